@@ -49,11 +49,8 @@ pub(crate) async fn ground(
         } else {
             let file = scope.find(&claim.path).map(|at| &scope.files[at].change);
             let path = file.map_or_else(|| claim.path.as_str().into(), |file| file.path.clone());
-            let guess = Location::bare(
-                path,
-                claim.side.unwrap_or(Side::New),
-                claim.line.unwrap_or(1).max(1),
-            );
+            let line = claim.line.unwrap_or(1).max(1);
+            let guess = Location::bare(path, claim.side.unwrap_or(Side::New), line);
             guess.into_finding(title, body, claim.risk, Confidence::Low)
         };
         citation::confirm(&claim.evidence, &mut finding, scope, codebase).await;

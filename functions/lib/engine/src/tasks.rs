@@ -2,14 +2,14 @@
 //!
 //! `table` defines the tasks. `prose`, `edits` and `test_files` each read and merge one kind of answer.
 
-mod edits;
+pub(crate) mod edits;
 mod examples;
 pub mod judge;
 pub mod probe;
-mod prose;
+pub(crate) mod prose;
 pub mod reply;
 mod table;
-mod test_files;
+pub(crate) mod test_files;
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;

@@ -63,37 +63,3 @@ fn enum_values(schema: &Value) -> Vec<&str> {
     let own = items("enum").chain(schema.get("const")).filter_map(Value::as_str);
     own.chain(items("oneOf").flat_map(enum_values)).collect()
 }
-
-/// Compares the schema of an answer with its snapshot.
-#[cfg(test)]
-pub(crate) fn assert_snapshot<A: Answer>(name: &str) {
-    let schema: Value = serde_json::from_str(of::<A>()).unwrap();
-    insta::assert_snapshot!(name, format!("{schema:#}"));
-}
-
-#[cfg(test)]
-mod tests {
-    use nitless_core::model::Tool;
-
-    use super::*;
-
-    #[test]
-    fn the_schemas_of_a_review_and_a_verification_match_their_snapshots() {
-        assert_snapshot::<ReviewAnswer>("review");
-        assert_snapshot::<VerifyAnswer>("verify");
-    }
-
-    #[test]
-    fn the_shared_schema_has_the_fields_of_a_review_and_then_of_a_verification() {
-        let both: Value = serde_json::from_str(&REVIEW_AND_VERIFY).unwrap();
-        assert_eq!(
-            both["required"],
-            json!(["summary", "findings", "mismatch", "previous", "files", "verdicts"])
-        );
-    }
-
-    #[test]
-    fn the_declarations_of_the_tools_match_their_snapshot() {
-        insta::assert_snapshot!("tools", Tool::declarations());
-    }
-}

@@ -34,7 +34,7 @@ pub(super) struct CiReportBuilder<'a> {
     rules: &'a Rules,
     /// Whether messages on unchanged lines count. A change can break the types of such lines, but does not cause their
     /// lints.
-    reports_unchanged_lines: bool,
+    is_type_check: bool,
     entries: usize,
     report: CiReport,
 }
@@ -59,13 +59,10 @@ impl CiReportBuilder<'_> {
     pub(super) fn annotate(&mut self, path: &RepoPath, line: u32, text: &str) {
         if self.paths.is_added(path, line) {
             if self.count_entry() {
-                self.report.annotate((
-                    path.clone(),
-                    line,
-                    self.one_line(text, MAX_ANNOTATION_CHARS),
-                ));
+                let text = self.one_line(text, MAX_ANNOTATION_CHARS);
+                self.report.annotate((path.clone(), line, text));
             }
-        } else if self.reports_unchanged_lines && self.may_mention(path) {
+        } else if self.is_type_check && self.may_mention(path) {
             self.failure("The type check at", &format!("{path}:{line}"), text);
         }
     }
@@ -76,10 +73,8 @@ impl CiReportBuilder<'_> {
                 self.one_line(name, MAX_ANNOTATION_CHARS),
                 self.one_line(output, MAX_FAILURE_CHARS),
             );
-            self.report.fail(format!(
-                "{what} `{name}` failed{}{output}",
-                if output.is_empty() { "." } else { ": " }
-            ));
+            let separator = if output.is_empty() { "." } else { ": " };
+            self.report.fail(format!("{what} `{name}` failed{separator}{output}"));
         }
     }
 
@@ -100,10 +95,8 @@ impl CiReportBuilder<'_> {
         } else {
             start
         };
-        shorten(
-            &self.rules.redactor().text(start).split_whitespace().collect::<Vec<_>>().join(" "),
-            most,
-        )
+        let redacted = self.rules.redactor().text(start);
+        shorten(&redacted.split_whitespace().collect::<Vec<_>>().join(" "), most)
     }
 
     pub(super) fn finish(self) -> CiReport {
@@ -115,15 +108,9 @@ impl CiReport {
     pub(super) fn builder<'a>(
         paths: &'a Paths,
         rules: &'a Rules,
-        reports_unchanged_lines: bool,
+        is_type_check: bool,
     ) -> CiReportBuilder<'a> {
-        CiReportBuilder {
-            paths,
-            rules,
-            reports_unchanged_lines,
-            entries: 0,
-            report: Self::default(),
-        }
+        CiReportBuilder { paths, rules, is_type_check, entries: 0, report: Self::default() }
     }
 
     /// Records whether a line ran. A line counts as run if any report says so.
@@ -178,10 +165,8 @@ impl CiReport {
             for (path, lines) in
                 files.iter().filter(|(_, lines)| lines.values().any(|has_run| !has_run))
             {
-                evidence.by_file.insert(
-                    path.clone(),
-                    vec![format!("No test ran these added lines: {}", uncovered_ranges(lines))],
-                );
+                let text = format!("No test ran these added lines: {}", uncovered_ranges(lines));
+                evidence.by_file.insert(path.clone(), vec![text]);
             }
         }
         for (path, line, text) in self.annotations {

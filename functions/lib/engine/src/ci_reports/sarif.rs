@@ -92,18 +92,12 @@ pub(super) fn read(text: &str, builder: &mut CiReportBuilder<'_>) -> Result<bool
             };
             let listed =
                 || artifacts.get(usize::try_from(file.index?).ok()?)?.location.uri.as_ref();
-            let path = file
-                .uri
-                .as_ref()
-                .or_else(listed)
-                .filter(|uri| uri.len() <= 3 * MAX_PATH_BYTES)
-                .and_then(|uri| paths.find(&percent_decode_str(uri).decode_utf8_lossy()));
+            let uri =
+                file.uri.as_ref().or_else(listed).filter(|uri| uri.len() <= 3 * MAX_PATH_BYTES);
+            let path = uri.and_then(|uri| paths.find(&percent_decode_str(uri).decode_utf8_lossy()));
             if let Some(path) = path {
-                builder.annotate(
-                    path,
-                    region.start_line,
-                    &format!("{} {}", rule_id.as_deref().unwrap_or_default(), message.text),
-                );
+                let text = format!("{} {}", rule_id.as_deref().unwrap_or_default(), message.text);
+                builder.annotate(path, region.start_line, &text);
             }
         }
     }

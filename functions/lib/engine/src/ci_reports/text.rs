@@ -39,10 +39,8 @@ pub(super) fn read_log(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
     let (paths, text) = (builder.paths, COLOUR.replace_all(text, ""));
     let mut heading = "";
     for line in text.lines().map(str::trim) {
-        let listed = LISTED
-            .captures(line)
-            .map(|it| it.extract().1)
-            .map(|[number, message]| [heading, number, message]);
+        let listed = LISTED.captures(line).map(|it| it.extract().1);
+        let listed = listed.map(|[number, message]| [heading, number, message]);
         let Some([path, number, message]) =
             listed.or_else(|| PLACED.captures(line).map(|it| it.extract().1))
         else {
@@ -50,15 +48,8 @@ pub(super) fn read_log(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
             continue;
         };
         if let (Some(path), Ok(number)) = (paths.find(path), number.parse()) {
-            builder.annotate(
-                path,
-                number,
-                if message.trim().is_empty() {
-                    heading
-                } else {
-                    message.trim_start_matches([' ', '-'])
-                },
-            );
+            let own = message.trim_start_matches([' ', '-']);
+            builder.annotate(path, number, if message.trim().is_empty() { heading } else { own });
         }
     }
     !text.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{'))

@@ -105,10 +105,8 @@ impl<'a> ParserState<'a> {
             }
             (Format::Cobertura, "class") => {
                 let name = capped_path(text("filename"));
-                let found = self
-                    .folders
-                    .iter()
-                    .filter_map(|folder| paths.find(&format!("{folder}/{name}")));
+                let found =
+                    self.folders.iter().filter_map(|it| paths.find(&format!("{it}/{name}")));
                 self.file =
                     found.max_by_key(|path| path.as_str().len()).or_else(|| paths.find(&name));
             }
@@ -128,11 +126,8 @@ impl<'a> ParserState<'a> {
             (Format::Junit, "failure" | "error")
                 if self.file.is_none_or(|path| builder.may_mention(path)) =>
             {
-                builder.failure(
-                    "The test",
-                    &self.test,
-                    &attribute(element, "message").filter(|it| !it.is_empty()).unwrap_or(message),
-                );
+                let stated = attribute(element, "message").filter(|it| !it.is_empty());
+                builder.failure("The test", &self.test, &stated.unwrap_or(message));
             }
             (Format::Checkstyle, "file") => self.file = paths.find(&text("name")),
             (Format::Checkstyle, "error") => {

@@ -6,6 +6,7 @@ use nitless_core::evidence::Wanted;
 use nitless_core::globs::{Glob, Globs};
 use nitless_settings::{Value, choice};
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, VariantNames};
 
 /// A repository's settings for when it is reviewed. The operator's settings apply to whatever is absent.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,17 +36,7 @@ pub struct Triggers {
 }
 
 /// What starts a review that nobody asked for.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::EnumString,
-    strum::VariantNames,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Trigger {
@@ -58,17 +49,7 @@ pub enum Trigger {
 }
 
 /// How failing or pending CI affects a clean review.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::EnumString,
-    strum::VariantNames,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum CiGating {

@@ -232,17 +232,11 @@ impl Rules {
         let usual = usual.map(|text| {
             source("REVIEW_DEFAULT_RULES".into(), text, FileSet::All, priority::INSTRUCTIONS)
         });
-        let general = source(
-            "review.instructions".into(),
-            &self.file.instructions.join("\n"),
-            FileSet::All,
-            priority::INLINE,
-        );
+        let text = self.file.instructions.join("\n");
+        let general = source("review.instructions".into(), &text, FileSet::All, priority::INLINE);
         let scoped = self.file.scopes.iter().map(|(globs, text)| {
-            let name = nitless_core::text::shorten(
-                &format!("path-instructions for {}", globs.written().join(" ")),
-                MAX_QUOTED_CHARS,
-            );
+            let name = format!("path-instructions for {}", globs.written().join(" "));
+            let name = nitless_core::text::shorten(&name, MAX_QUOTED_CHARS);
             source(name, text, FileSet::of(globs, files), priority::INLINE)
         });
         usual.into_iter().chain([general]).chain(scoped).collect()
@@ -263,13 +257,8 @@ impl Rules {
         let more = (mistakes.len() > MAX_MISTAKES).then(|| {
             format!("`nitless validate` names all {} problems with the rules.", mistakes.len())
         });
-        mistakes
-            .iter()
-            .take(MAX_MISTAKES)
-            .map(Mistake::to_string)
-            .chain(more)
-            .chain(notes)
-            .collect()
+        let listed = mistakes.iter().take(MAX_MISTAKES).map(Mistake::to_string);
+        listed.chain(more).chain(notes).collect()
     }
 
     /// Names the ignore globs that somebody wrote and that had no effect on this change.
@@ -441,23 +430,15 @@ pub(crate) fn quote(text: &str) -> String {
 
 /// A "did you mean" hint for a misspelt name, or an empty string if no known name is similar.
 fn hint(written: &str, known: &[&str]) -> String {
-    let alike = known
-        .iter()
-        .map(|name| (strsim::jaro(name, written), name))
-        .filter(|(likeness, _)| *likeness > 0.8);
-    alike
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, name)| format!(" (did you mean {}?)", quote(name)))
-        .unwrap_or_default()
+    let scored = known.iter().map(|name| (strsim::jaro(name, written), name));
+    let best =
+        scored.filter(|(similarity, _)| *similarity > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map(|(_, name)| format!(" (did you mean {}?)", quote(name))).unwrap_or_default()
 }
 
 pub(crate) fn list_names(names: &[impl AsRef<str>]) -> String {
-    let list = names
-        .iter()
-        .take(MAX_NAMES)
-        .map(|name| quote(name.as_ref()))
-        .collect::<Vec<_>>()
-        .join(", ");
+    let quoted: Vec<_> = names.iter().take(MAX_NAMES).map(|name| quote(name.as_ref())).collect();
+    let list = quoted.join(", ");
     match names.len().saturating_sub(MAX_NAMES) {
         0 => list,
         more => format!("{list} and {more} more"),

@@ -5,6 +5,7 @@ use std::time::Duration;
 use nitless_core::globs::GlobList;
 use nitless_settings::{Cap, choice, declare};
 use serde::Serialize;
+use strum::{Display, EnumString, VariantNames};
 
 use crate::report::presentation::{Phrase, Tone};
 use crate::report::{Confidence, Risk};
@@ -108,9 +109,7 @@ declare! {
 }
 
 /// A part of the repository file that the operator can lock, so that it has no effect.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Lock {
     /// `triggers`.
@@ -129,16 +128,7 @@ pub enum Lock {
 
 /// Which findings block a merge.
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Display, EnumString, VariantNames,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

@@ -6,6 +6,7 @@ use jiff::civil::Date;
 use nitless_core::globs::Glob;
 use nitless_core::journal::Key;
 use serde::{Deserialize, Deserializer, Serialize, de};
+use strum::{Display, EnumString, VariantNames};
 
 pub use self::file::{SUPPRESSIONS_FILE, SuppressionsFile};
 use crate::report::{Finding, ID_LENGTH, Risk};
@@ -56,16 +57,7 @@ fn expiry<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D:
 
 /// Why a finding is not wanted.
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]

@@ -97,12 +97,8 @@ impl<'a> Toolbox<'a> {
                     self.read_before(&path, *start_line, *end_line).await
                 } else {
                     let document = self.codebase.document(&path).await?;
-                    read(
-                        &path,
-                        &document.text().lines().collect::<Vec<_>>(),
-                        *start_line,
-                        *end_line,
-                    )
+                    let lines: Vec<_> = document.text().lines().collect();
+                    read(&path, &lines, *start_line, *end_line)
                 };
             }
             Tool::ReadDiff { path, skip } => return self.read_diff(path, skip.unwrap_or(0)),
@@ -186,14 +182,10 @@ impl<'a> Toolbox<'a> {
     async fn list_folder(&self, path: Option<&str>, skip: usize) -> Result<Output, ToolError> {
         let folder = normalised(path.unwrap_or_default())?;
         let files = self.within(&folder).await?;
-        let entries: BTreeSet<_> = (files.iter())
-            .filter_map(|file| {
-                file.as_str()[folder.as_str().len()..]
-                    .trim_start_matches('/')
-                    .split_inclusive('/')
-                    .next()
-            })
-            .collect();
+        let inner =
+            files.iter().map(|it| it.as_str()[folder.as_str().len()..].trim_start_matches('/'));
+        let entries: BTreeSet<_> =
+            inner.filter_map(|path| path.split_inclusive('/').next()).collect();
         if entries.is_empty() {
             return Err(ToolError::NoFolder);
         }

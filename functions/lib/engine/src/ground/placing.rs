@@ -47,17 +47,11 @@ pub(crate) async fn place(
                 .and_then(|start| hunk.texts.get(start..))
                 .is_some_and(|it| it.starts_with(original))
         };
+        let redactor = codebase.rules.redactor();
         Some(Placed {
             inline: file.commentable && Run::all(file, Side::New).any(is_held_by),
             original: original.join("\n"),
-            replacement: suggest(
-                [given, &quote],
-                replacement,
-                run,
-                span,
-                file,
-                codebase.rules.redactor(),
-            ),
+            replacement: suggest([given, &quote], replacement, run, span, file, redactor),
             lines,
         })
     })

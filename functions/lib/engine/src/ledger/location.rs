@@ -42,9 +42,9 @@ pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) -> Loc
         return LocationMatch::Unknown;
     }
     let search = Search::new(entry, scope, delta);
-    let (location_match, found) = search.run(own_file);
+    let (location, found) = search.run(own_file);
     let finding = &mut entry.finding;
-    if location_match != LocationMatch::Same {
+    if location != LocationMatch::Same {
         finding.suggestion = None;
     }
     if let Some(Found { file, lines, .. }) = found {
@@ -58,7 +58,7 @@ pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) -> Loc
             entry.old_path.clone_from(&file.old_path);
         }
     }
-    location_match
+    location
 }
 
 /// The index of the entry's file, also after a rename.
@@ -87,7 +87,7 @@ struct Search<'a> {
 struct Found {
     file: usize,
     lines: RangeInclusive<u32>,
-    location_match: LocationMatch,
+    location: LocationMatch,
     score: f64,
 }
 
@@ -138,7 +138,7 @@ impl<'a> Search<'a> {
         let in_own_file =
             own_file.and_then(|file| self.best(self.candidates(file, true, removal.is_none())));
         if let Some(found) = in_own_file.or_else(elsewhere) {
-            return (found.location_match, Some(found));
+            return (found.location, Some(found));
         }
         // Added code may have moved to a file that is not read. A deletion cannot move.
         let longest = self.own.iter().max_by_key(|line| line.trim().len());
@@ -146,7 +146,7 @@ impl<'a> Search<'a> {
             side == Side::New && longest.is_some_and(|line| file.may_hide(line, &self.finding.path))
         };
         let is_all_seen = self.scope.unlisted_files == 0 && !self.scope.files.iter().any(hides);
-        let location_match = match own_file.map(|file| &self.scope.files[file].change) {
+        let location = match own_file.map(|file| &self.scope.files[file].change) {
             _ if !is_all_seen => LocationMatch::Unknown,
             None => LocationMatch::Gone(ObsoleteReason::File),
             Some(_)
@@ -164,7 +164,7 @@ impl<'a> Search<'a> {
             }
             Some(_) => LocationMatch::Unknown,
         };
-        (location_match, None)
+        (location, None)
     }
 
     fn best(&self, candidates: impl IntoIterator<Item = Found>) -> Option<Found> {
@@ -206,7 +206,7 @@ impl<'a> Search<'a> {
                 let place = strsim::sorensen_dice(&around, &surroundings);
                 let similarity = strsim::sorensen_dice(&code, &self.code);
                 let is_in_place = place >= SAME_PLACE && (is_own_file || !around.is_empty());
-                let location_match = if is_same {
+                let location = if is_same {
                     LocationMatch::Same
                 } else if similarity >= SAME_CODE || self.has_shape_of(window) {
                     LocationMatch::Edited
@@ -215,13 +215,13 @@ impl<'a> Search<'a> {
                 };
                 let is_candidate = match (is_fresh, is_own_file) {
                     (false, _) => has_stayed || is_in_place,
-                    (true, true) => location_match != LocationMatch::Replaced || is_in_place,
+                    (true, true) => location != LocationMatch::Replaced || is_in_place,
                     (true, false) => is_same || (similarity >= SAME_CODE && is_in_place),
                 };
                 let number = |line: &Line| line.place.on(side).unwrap_or_default();
                 let lines = number(window[0])..=number(window[length - 1]);
                 if is_candidate {
-                    found.push(Found { file, lines, location_match, score: similarity + place });
+                    found.push(Found { file, lines, location, score: similarity + place });
                 }
             }
         }

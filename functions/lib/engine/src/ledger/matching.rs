@@ -85,10 +85,10 @@ pub(super) fn match_claim(
     earlier: &[(Entry, LocationMatch)],
     rules: &Rules,
 ) -> Match {
-    let decide = |(at, (known, location_match)): (usize, &(Entry, LocationMatch))| {
+    let decide = |(at, (known, location)): (usize, &(Entry, LocationMatch))| {
         let is_named = named == Some(&known.finding.id);
-        if !can_match(known, *location_match)
-            || !(is_named || is_clearly_same(&claim.finding, known, *location_match))
+        if !can_match(known, *location)
+            || !(is_named || is_clearly_same(&claim.finding, known, *location))
         {
             return None;
         }
@@ -96,7 +96,7 @@ pub(super) fn match_claim(
         let old = Rating::of(&known.finding, rules);
         // Two claims that both lack a verdict are compared as the reviewer rated them.
         let compared = if claim.finding.verified { old } else { Rating::claimed(known, rules) };
-        let is_unchanged = *location_match == LocationMatch::Same
+        let is_unchanged = *location == LocationMatch::Same
             && is_same_title(&claim.finding.title, &known.finding.title);
         Some(if known.status.is_closed_by_engine() {
             if is_unchanged || old.is_at_least(actual) { Match::Updates(at) } else { Match::New }
@@ -127,47 +127,41 @@ pub(super) fn match_claim(
 
 /// Whether a check's new finding is the same as a known one. A secret with a fingerprint is recognised by that, and
 /// anything else by its place.
-pub(super) fn is_made_again(made: &Entry, known: &Entry, location_match: LocationMatch) -> bool {
+pub(super) fn is_made_again(made: &Entry, known: &Entry, location: LocationMatch) -> bool {
     let (new, old) = (&made.finding, &known.finding);
     if known.maker != Origin::Code || (&new.path, &new.title) != (&old.path, &old.title) {
         return false;
     }
     match (&made.fingerprint, &known.fingerprint) {
         (Some(new), Some(old)) => new == old,
-        _ if matches!(location_match, LocationMatch::Same | LocationMatch::Edited) => {
-            gap(new, old) == 0
-        }
+        _ if matches!(location, LocationMatch::Same | LocationMatch::Edited) => gap(new, old) == 0,
         _ => new.id == old.id,
     }
 }
 
 /// Whether the verifier should be asked if a claim is this earlier finding.
-pub(super) fn is_near_enough(
-    claim: &Finding,
-    known: &Entry,
-    location_match: LocationMatch,
-) -> bool {
-    let is_placed = claim.grounded && location_match != LocationMatch::Unknown;
+pub(super) fn is_near_enough(claim: &Finding, known: &Entry, location: LocationMatch) -> bool {
+    let is_placed = claim.grounded && location != LocationMatch::Unknown;
     let is_near = |old: Finding| {
         old.path == claim.path && (!is_placed || gap(claim, &old) <= VERIFIER_DISTANCE)
     };
-    can_match(known, location_match) && known.finding.everywhere().any(is_near)
+    can_match(known, location) && known.finding.everywhere().any(is_near)
 }
 
 /// Whether a claim may match an earlier finding. A finding that the engine has closed matches only if its exact code is
 /// back.
-fn can_match(known: &Entry, location_match: LocationMatch) -> bool {
+fn can_match(known: &Entry, location: LocationMatch) -> bool {
     known.maker != Origin::Code
         && known.status != Status::Superseded(ObsoleteReason::Replaced)
-        && !matches!(location_match, LocationMatch::Gone(_))
-        && (!known.status.is_closed_by_engine() || location_match == LocationMatch::Same)
+        && !matches!(location, LocationMatch::Gone(_))
+        && (!known.status.is_closed_by_engine() || location == LocationMatch::Same)
 }
 
 /// Whether a claim has an earlier finding's title or fix, and is on its code.
-fn is_clearly_same(claim: &Finding, known: &Entry, location_match: LocationMatch) -> bool {
+fn is_clearly_same(claim: &Finding, known: &Entry, location: LocationMatch) -> bool {
     let old = &known.finding;
     let code = |finding: &Finding| squeeze(&finding.code().concat());
-    let is_on_its_code = match location_match {
+    let is_on_its_code = match location {
         _ if !claim.grounded || !old.grounded => true,
         LocationMatch::Same | LocationMatch::Edited => gap(claim, old) == 0,
         LocationMatch::Replaced => gap(claim, old) == 0 && known.status == Status::Open,

@@ -51,26 +51,26 @@ impl<'a> Ledger<'a> {
         let follow = |entry: &Entry| {
             let mut moved = Entry { has_aged: entry.has_aged || has_changed, ..entry.clone() };
             other_places::follow(&mut moved, scope, delta);
-            let mut location_match = location::follow(&mut moved, scope, delta);
-            if matches!(location_match, LocationMatch::Gone(_))
+            let mut location = location::follow(&mut moved, scope, delta);
+            if matches!(location, LocationMatch::Gone(_))
                 && !entry.status.is_closed_by_engine()
                 && let Some(next) = other_places::move_to_open_place(&moved, |_| true)
             {
-                (moved, location_match) = (next, LocationMatch::Same);
+                (moved, location) = (next, LocationMatch::Same);
             }
-            if matches!(location_match, LocationMatch::Edited | LocationMatch::Replaced)
+            if matches!(location, LocationMatch::Edited | LocationMatch::Replaced)
                 && entry.status.is_closed_by_engine()
             {
                 // The entry keeps its defective code, so that it is recognised if that code comes back.
                 return (entry.clone(), LocationMatch::Unknown);
             }
             let is_undone = |cure: &mut String| {
-                location_match == LocationMatch::Same && !fixes::is_fix_present(cure, scope)
+                location == LocationMatch::Same && !fixes::is_fix_present(cure, scope)
             };
             if moved.cure.take_if(is_undone).is_some() {
                 moved.status = Status::Open;
             }
-            (moved, location_match)
+            (moved, location)
         };
         Self {
             before: &past.ledger,
@@ -84,10 +84,10 @@ impl<'a> Ledger<'a> {
     /// The model's findings that a reviewer must know about: their code still exists, and the engine has not closed
     /// them.
     pub(crate) fn live(&self) -> impl Iterator<Item = &Entry> {
-        let is_live = |(entry, location_match): &&(Entry, LocationMatch)| {
+        let is_live = |(entry, location): &&(Entry, LocationMatch)| {
             entry.maker != Origin::Code
                 && !entry.status.is_closed_by_engine()
-                && !matches!(location_match, LocationMatch::Gone(_))
+                && !matches!(location, LocationMatch::Gone(_))
         };
         self.entries.iter().filter(is_live).map(|(entry, _)| entry)
     }
@@ -125,8 +125,8 @@ impl<'a> Ledger<'a> {
 
     /// The earlier findings that may be the same defect as a claim, the nearest first.
     pub(crate) fn near(&self, claim: &Finding) -> Vec<&Finding> {
-        let is_near = |(known, location_match): &&(Entry, LocationMatch)| {
-            known.finding.id != claim.id && matching::is_near_enough(claim, known, *location_match)
+        let is_near = |(known, location): &&(Entry, LocationMatch)| {
+            known.finding.id != claim.id && matching::is_near_enough(claim, known, *location)
         };
         let mut near: Vec<_> =
             self.entries.iter().filter(is_near).map(|(it, _)| &it.finding).collect();
@@ -205,13 +205,13 @@ impl<'a> Ledger<'a> {
         checks: &Checks,
         suppressions: &ActiveSuppressions,
     ) -> Vec<Entry> {
-        let update = |((entry, location_match), was): (&(Entry, LocationMatch), &Entry)| {
+        let update = |((entry, location), was): (&(Entry, LocationMatch), &Entry)| {
             let mut entry = entry.clone();
             if matches!(&entry.status, Status::Suppressed(id) if suppressions.has_dropped(id)) {
                 entry.status = Status::Open;
             }
             if entry.status == Status::Open {
-                let (status, cure) = self.new_status(&entry, *location_match, result, checks);
+                let (status, cure) = self.new_status(&entry, *location, result, checks);
                 // A place keeps its suggestion for as long as its code is unchanged, and so unfixed.
                 if cure.is_some()
                     && let Some(next) =
@@ -221,7 +221,7 @@ impl<'a> Ledger<'a> {
                 }
                 (entry.status, entry.cure) = (status, cure);
             }
-            if entry.cure.is_some() && *location_match != LocationMatch::Same {
+            if entry.cure.is_some() && *location != LocationMatch::Same {
                 // The new code is the fix. The entry keeps the defective code, by which it is recognised.
                 entry.finding = was.finding.clone();
             }
@@ -239,12 +239,11 @@ impl<'a> Ledger<'a> {
         is_taken: &mut [bool],
         suppressions: &ActiveSuppressions,
     ) {
-        let made_again =
-            self.entries.iter().enumerate().position(|(at, (known, location_match))| {
-                new.entry.maker == Origin::Code
-                    && !is_taken[at]
-                    && matching::is_made_again(&new.entry, known, *location_match)
-            });
+        let made_again = self.entries.iter().enumerate().position(|(at, (known, location))| {
+            new.entry.maker == Origin::Code
+                && !is_taken[at]
+                && matching::is_made_again(&new.entry, known, *location)
+        });
         let found = made_again.map_or_else(|| self.match_of(&new), Match::Updates);
         let mut new = new.entry;
         match found {
@@ -278,7 +277,7 @@ impl<'a> Ledger<'a> {
     fn new_status(
         &self,
         entry: &Entry,
-        location_match: LocationMatch,
+        location: LocationMatch,
         result: &BatchResult,
         checks: &Checks,
     ) -> (Status, Option<String>) {
@@ -288,7 +287,7 @@ impl<'a> Ledger<'a> {
             seen().find_map(|it| if let Observation::Fixed(cure) = it { Some(cure) } else { None });
         let may_be_fixed =
             entry.maker != Origin::Code && !seen().any(|it| *it == Observation::Repeated);
-        let status = match location_match {
+        let status = match location {
             LocationMatch::Gone(reason) => Status::Superseded(reason),
             _ if cure.is_some() && may_be_fixed => {
                 return (Status::Resolved(Resolution::Fixed), cure.cloned());

@@ -40,12 +40,8 @@ struct Secret<'a> {
 pub(crate) fn findings(file: &ScopedFile, scope: &Scope) -> Vec<Entry> {
     let mut secrets = distinct(file);
     if file.kind == Kind::Denied && is_key_store(&file.change) {
-        secrets.push(Secret {
-            label: "key store",
-            is_certain: false,
-            fingerprint: None,
-            lines: vec![1],
-        });
+        let label = "key store";
+        secrets.push(Secret { label, is_certain: false, fingerprint: None, lines: vec![1] });
     }
     let entry = |secret: Secret<'_>| Entry {
         fingerprint: secret.fingerprint.clone(),

@@ -89,30 +89,23 @@ impl<'a> BatchRunner<'a> {
             if completeness == Completeness::Whole {
                 self.ask_for_lost(&prompt, &mut answer).await;
             }
-            match (halves(&completeness), completeness) {
+            let why = match (halves(&completeness), completeness) {
                 (Some(halves), _) => {
                     answer.clear_summary();
                     let halves = halves.map(|half| self.read_part(half, splits + 1));
                     all = join_all(halves).await.into_iter().collect();
+                    None
                 }
                 (None, Completeness::Whole) if answer.unreadable() > 0 && !answer.has_items() => {
-                    let why = UnreadReason::Failed(format!(
+                    Some(UnreadReason::Failed(format!(
                         "none of the model's {} could be read",
                         A::KEY
-                    ));
-                    all.leave_unread(&batch, &why);
+                    )))
                 }
-                (None, Completeness::Whole) => {}
-                (None, Completeness::Cut) => all.leave_unread(&batch, &UnreadReason::Cut),
-                (None, Completeness::Unfinished) => {
-                    all.leave_unread(&batch, &UnreadReason::Unfinished);
-                }
-                (None, Completeness::Truncated) => {
-                    all.leave_unread(&batch, &UnreadReason::Truncated);
-                }
-                (None, Completeness::Overflow(message)) => {
-                    all.leave_unread(&batch, &UnreadReason::Failed(message));
-                }
+                (None, completeness) => completeness.into_reason(),
+            };
+            if let Some(why) = why {
+                all.leave_unread(&batch, &why);
             }
             all.parts.push(Part { pieces: batch, material: prompt.into_material(), answer });
             all

@@ -45,6 +45,19 @@ pub(crate) enum Completeness {
     Truncated,
 }
 
+impl Completeness {
+    /// Why the reply is incomplete, or `None` if it is whole.
+    pub(crate) fn into_reason(self) -> Option<UnreadReason> {
+        match self {
+            Self::Whole => None,
+            Self::Cut => Some(UnreadReason::Cut),
+            Self::Unfinished => Some(UnreadReason::Unfinished),
+            Self::Overflow(message) => Some(UnreadReason::Failed(message)),
+            Self::Truncated => Some(UnreadReason::Truncated),
+        }
+    }
+}
+
 /// The journal's record of one request.
 #[derive(Serialize, Deserialize)]
 struct Entry<A> {
@@ -126,18 +139,13 @@ impl<'a> Calls<'a> {
     ) -> Result<Reply<A>, UnreadReason> {
         let mut was_reduced = false;
         let reply = loop {
-            let request = Request::new(
-                prompt.stage,
-                prompt.system.clone(),
-                Arc::clone(&prompt.user),
-                schema::of::<A>(),
-            );
+            let (system, user) = (prompt.system.clone(), Arc::clone(&prompt.user));
             let request = Request {
                 terms: prompt.terms.clone(),
                 shared_bytes: prompt.shared_bytes,
                 shared_schema: matches!(prompt.stage, Stage::Review | Stage::Verify)
                     .then(|| schema::REVIEW_AND_VERIFY.as_str()),
-                ..request
+                ..Request::new(prompt.stage, system, user, schema::of::<A>())
             };
             let sized = match &tool_loop {
                 Some(it) => SizedRequest { request: it.next(request), tokens: it.request_tokens() },
@@ -163,10 +171,8 @@ impl<'a> Calls<'a> {
                 prompt = prompt.bare.as_deref().unwrap_or(prompt);
             }
         };
-        let answered = reply
-            .model
-            .clone()
-            .map(|model| (prompt.stage != Stage::Review || prompt.terms.choice.is_some(), model));
+        let is_general = prompt.stage == Stage::Review && prompt.terms.choice.is_none();
+        let answered = reply.model.clone().map(|model| (!is_general, model));
         self.models.lock().expect("no holder of the lock panics").extend(answered);
         if was_reduced && !matches!(reply.completeness, Completeness::Overflow(_)) {
             self.note(
@@ -204,15 +210,12 @@ impl<'a> Calls<'a> {
     ) -> Result<A, String> {
         let is_whole = |reply: &Reply<A>| reply.completeness == Completeness::Whole;
         let reply = self.ask(prompt, tool_loop, is_whole).await.map_err(|why| why.to_string())?;
-        match reply.completeness {
-            Completeness::Whole => Ok(reply.answer),
-            Completeness::Cut if prompt.stage.is_concise() => {
+        match reply.completeness.into_reason() {
+            None => Ok(reply.answer),
+            Some(UnreadReason::Cut) if prompt.stage.is_concise() => {
                 Err("the model's answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into())
             }
-            Completeness::Cut => Err(UnreadReason::Cut.to_string()),
-            Completeness::Unfinished => Err(UnreadReason::Unfinished.to_string()),
-            Completeness::Overflow(message) => Err(message),
-            Completeness::Truncated => Err(UnreadReason::Truncated.to_string()),
+            Some(why) => Err(why.to_string()),
         }
     }
 

@@ -95,10 +95,8 @@ impl<'a> ContextBuilder<'a> {
         let free = self.request_tokens(stage).saturating_sub(bare.tokens());
         // The tools' share is taken from the room for the diff and the context together, but it is never more than half
         // of the free room.
-        let room = self
-            .room_without_tools(stage, free.saturating_add(diff))
-            .saturating_sub(diff)
-            .max(free / 2);
+        let shared = self.room_without_tools(stage, free.saturating_add(diff));
+        let room = shared.saturating_sub(diff).max(free / 2);
         let tokens = rules.context_budget().for_diff(diff).min(room.saturating_sub(FRAME_TOKENS));
         let (context, tokens, related) =
             self.context().await.select(self.codebase(), scope, &focus, shown, tokens).await;

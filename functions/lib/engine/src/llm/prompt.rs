@@ -30,7 +30,7 @@ use crate::scope::listing::{self, Piece};
 use crate::scope::prompt_rules::PromptRules;
 use crate::scope::{Intent, Scope, ScopedFile};
 
-/// Each `SHARE` is a divisor of a prompt's room. These limit the rules for one file, the description and the file list.
+/// Each `SHARE` is a divisor of a prompt's room. These are for a file's rules, the description and the file list.
 const RULES_SHARE: usize = 3;
 const INTENT_SHARE: usize = 12;
 const FILE_LIST_SHARE: usize = 24;
@@ -234,20 +234,13 @@ impl<'a> Prompts<'a> {
         let commits = render(&Commits { commits: Data(fit(commits, COMMITS_SHARE, None)) });
         let documents = &scope.evidence.documents;
         let document = |(kind, text): &(_, String)| {
-            fit(
-                &format!("=== {kind}\n{text}"),
-                EVIDENCE_SHARE * documents.len(),
-                Some(&format!("the `{kind}` document")),
-            )
+            let name = format!("the `{kind}` document");
+            fit(&format!("=== {kind}\n{text}"), EVIDENCE_SHARE * documents.len(), Some(&name))
         };
-        let reported = render(&Reported {
-            documents: Data(documents.iter().map(document).collect::<Vec<_>>().join("\n\n")),
-            failures: Data(fit(
-                &scope.evidence.failures.join("\n"),
-                EVIDENCE_SHARE,
-                Some("what fails in CI"),
-            )),
-        });
+        let documents = Data(documents.iter().map(document).collect::<Vec<_>>().join("\n\n"));
+        let failures = scope.evidence.failures.join("\n");
+        let failures = Data(fit(&failures, EVIDENCE_SHARE, Some("what fails in CI")));
+        let reported = render(&Reported { failures, documents });
         let brief = specialist.map(|Reviewer { persona, .. }| {
             let own_rules =
                 own.map(|source| format!("`{}`", source.name)).collect::<Vec<_>>().join(", ");
@@ -432,31 +425,15 @@ impl<'a> Prompts<'a> {
     ) -> Prompt {
         let labels = Data(tokens::clip(&labels.join("\n"), self.room / INTENT_SHARE).to_owned());
         let lines = Data(listing::list(pieces, self.scope, &PromptRules::default()));
-        let diff =
-            render(&Diff { rules: Vec::new(), context: Data::NONE, observed: Data::NONE, lines });
-        Prompt::new(
-            Stage::Overview,
-            &OverviewSystem,
-            &OverviewUser {
-                preamble: &self.preamble,
-                diff,
-                labels,
-                wanted: wanted.join(", "),
-                may_invent,
-            },
-        )
+        let diff = render(&Diff { lines, ..Diff::EMPTY });
+        let wanted = wanted.join(", ");
+        let user = OverviewUser { preamble: &self.preamble, diff, labels, wanted, may_invent };
+        Prompt::new(Stage::Overview, &OverviewSystem, &user)
     }
 
     /// The tokens that a rule source for specific files adds to a prompt.
     pub(crate) fn rule_tokens(rule: &RuleSource) -> usize {
-        let with = |rules| {
-            tokens::count(&render(&Diff {
-                rules,
-                context: Data::NONE,
-                observed: Data::NONE,
-                lines: Data::NONE,
-            }))
-        };
+        let with = |rules| tokens::count(&render(&Diff { rules, ..Diff::EMPTY }));
         with(vec![rule]) - with(Vec::new())
     }
 

@@ -220,12 +220,8 @@ impl<'a> ToolLoop<'a> {
         let mut result = match self.toolbox.run(&tool).await {
             Ok(output) => {
                 let Shown { text, cut_lines, next_page } = output.fit(tokens);
-                render(&ToolMessage::Output {
-                    text: Data(text),
-                    output: &output,
-                    cut_lines: Data(cut_lines),
-                    next_page,
-                })
+                let (text, cut_lines) = (Data(text), Data(cut_lines));
+                render(&ToolMessage::Output { text, output: &output, cut_lines, next_page })
             }
             Err(error) => render(&ToolMessage::ToolError { error: &error }),
         };
@@ -253,11 +249,10 @@ impl<'a> ToolLoop<'a> {
         let mut excess = self.transcript_tokens().saturating_sub(self.room());
         let older = self.turns.split_last_mut().into_iter().flat_map(|(_, older)| older);
         for result in older.flat_map(|turn| &mut turn.results) {
-            let saved = if excess > 0 {
-                tokens::count(result).saturating_sub(tokens::count(&stub))
-            } else {
-                0
-            };
+            if excess == 0 {
+                break;
+            }
+            let saved = tokens::count(result).saturating_sub(tokens::count(&stub));
             if saved > 0 {
                 excess = excess.saturating_sub(saved);
                 result.clone_from(&stub);

@@ -46,19 +46,8 @@ impl Finding {
         let OtherPlace { path, start_line, line, side, title, suggestion, excerpt, .. } =
             place.clone();
         let title = title.unwrap_or_else(|| self.title.clone());
-        let (inline, other_places) = (false, Vec::new());
-        Self {
-            path,
-            start_line,
-            line,
-            side,
-            inline,
-            title,
-            suggestion,
-            excerpt,
-            other_places,
-            ..self.clone()
-        }
+        let alone = Self { inline: false, other_places: Vec::new(), ..self.clone() };
+        Self { path, start_line, line, side, title, suggestion, excerpt, ..alone }
     }
 
     /// The finding at its own place, and then at each other one.

@@ -112,11 +112,8 @@ impl<'a> BatchReviewer<'a> {
     /// Grounds and verifies all answers about a batch.
     async fn check(&self, Answers { parts, gaps }: Answers<ReviewAnswer>) -> BatchResult {
         let checked = parts.into_iter().map(|part| self.ground_and_verify(part));
-        join_all(checked)
-            .await
-            .into_iter()
-            .chain([BatchResult { gaps, ..BatchResult::default() }])
-            .collect()
+        let unread = BatchResult { gaps, ..BatchResult::default() };
+        join_all(checked).await.into_iter().chain([unread]).collect()
     }
 
     /// Sets a candidate's reviewer, and its rule if the quoted text is really in a rule source.

@@ -3,6 +3,7 @@
 use nitless_core::{Change, RepoPath};
 use serde::Serialize;
 
+use super::conclude::sentence;
 use super::{Pipeline, add_missing};
 use crate::config::settings::Strictness;
 use crate::ledger::past::Past;
@@ -83,37 +84,22 @@ impl Pipeline<'_> {
                 for piece in batch {
                     let Treatment { file, reviewers, rules, context, prompts: numbers, .. } =
                         &mut files[piece.file];
-                    let governing = pass
-                        .prompts
-                        .prompt_rules
-                        .all()
-                        .iter()
-                        .filter(|it| it.applies_to.has(&file.path));
+                    let sources = pass.prompts.prompt_rules.all().iter();
+                    let applying = sources.filter(|it| it.applies_to.has(&file.path));
                     add_missing(reviewers, [reviewer.clone()]);
-                    add_missing(rules, governing.map(|source| source.name.clone()));
+                    add_missing(rules, applying.map(|source| source.name.clone()));
                     add_missing(context, prompt.related.iter().cloned());
                     add_missing(numbers, [prompts.len() + 1]);
                 }
-                let model = prompt
-                    .terms
-                    .choice
-                    .as_ref()
-                    .map_or(&engine.model.profile().name, |it| &it.name)
-                    .clone();
+                let choice = prompt.terms.choice.as_ref();
+                let model = choice.map_or(&engine.model.profile().name, |it| &it.name).clone();
                 let (tokens, system) = (prompt.tokens(), engine.dated(&prompt.system));
-                prompts.push(Sent {
-                    reviewer: reviewer.clone(),
-                    model,
-                    tokens,
-                    system,
-                    user: prompt.user.to_string(),
-                });
+                let user = prompt.user.to_string();
+                prompts.push(Sent { reviewer: reviewer.clone(), model, tokens, system, user });
             }
             add_missing(&mut notes, pass.prompts.notes.iter().cloned());
             let warnings = pass.specialist.map(|_| pass.warnings(&pass.gaps)).unwrap_or_default();
-            notes.extend(
-                warnings.iter().map(|(clause, _)| crate::review::conclude::sentence(clause)),
-            );
+            notes.extend(warnings.iter().map(|(clause, _)| sentence(clause)));
         }
         Explanation { files, prompts, notes: self.session.notes(notes) }
     }

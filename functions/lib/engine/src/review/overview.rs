@@ -2,6 +2,7 @@
 
 use nitless_core::RepoPath;
 use nitless_core::content::Role;
+use nitless_settings::Cap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +23,7 @@ const MAX_STEP_CHARS: usize = 60;
 const MAX_LABEL_CHARS: usize = 50;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
-struct OverviewAnswer {
+pub(crate) struct OverviewAnswer {
     labels: Vec<String>,
     order: Vec<String>,
     /// `None` if any arrow could not be read.
@@ -106,17 +107,10 @@ impl Engine<'_> {
             labels.iter().map(|it| self.rules.redactor().text(it).into_owned()).collect();
         let prompt =
             |pieces: &[_]| prompts.overview(pieces, &wanted, &shown, self.may_invent_labels());
-        let room = self
-            .model
-            .profile()
-            .concise
-            .prompt_tokens
-            .or_max()
-            .saturating_sub(prompt(&[]).tokens());
+        let limit = self.model.profile().concise.prompt_tokens.or_max();
+        let room = limit.saturating_sub(prompt(&[]).tokens());
         let pieces =
-            Plan::new(scope, &PromptRules::default(), &[room], nitless_settings::Cap::at(1))
-                .batches
-                .concat();
+            Plan::new(scope, &PromptRules::default(), &[room], Cap::at(1)).batches.concat();
 
         let answer: OverviewAnswer = match calls.ask_whole(&prompt(&pieces), None).await {
             Ok(answer) => answer,
@@ -175,15 +169,4 @@ fn in_order(named: &[String], scope: &Scope) -> Vec<RepoPath> {
     let mut files: Vec<_> = scope.readable().collect();
     files.sort_by_key(|(at, file)| (ranks[*at], Role::of(&file.path)));
     files.into_iter().map(|(_, file)| file.path.clone()).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::answer::schema;
-
-    #[test]
-    fn the_schema_matches_its_snapshot() {
-        schema::assert_snapshot::<OverviewAnswer>("overview");
-    }
 }

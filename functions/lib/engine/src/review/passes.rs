@@ -148,10 +148,8 @@ impl ReviewPass<'_> {
     pub(super) fn warnings(&self, gaps: &[Gap]) -> Vec<(String, bool)> {
         let mut files = std::collections::BTreeMap::<_, Vec<&str>>::new();
         for Gap { piece, why } in gaps {
-            files
-                .entry(why)
-                .or_default()
-                .push(self.prompts.scope.files[piece.file].change.path.as_str());
+            let path = &self.prompts.scope.files[piece.file].change.path;
+            files.entry(why).or_default().push(path.as_str());
         }
         let warning = |(why, mut paths): (&UnreadReason, Vec<&str>)| {
             paths.sort_unstable();

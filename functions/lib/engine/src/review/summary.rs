@@ -14,7 +14,7 @@ use crate::llm::Progress;
 
 /// The model's summary of a change that was read in several batches.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
-struct SummaryAnswer {
+pub(crate) struct SummaryAnswer {
     summary: String,
     mismatch: Option<String>,
     /// Groups of findings that are one defect, by their numbers.
@@ -96,16 +96,5 @@ fn mark_cause(found: &mut [&mut NewEntry], numbers: &[usize], cause: usize) {
         if numbers.contains(&number) || new.cause.is_some_and(|it| earlier.contains(&it)) {
             new.cause = Some(cause);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::answer::schema;
-
-    #[test]
-    fn the_schema_matches_its_snapshot() {
-        schema::assert_snapshot::<SummaryAnswer>("summary");
     }
 }

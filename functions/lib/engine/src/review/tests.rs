@@ -20,6 +20,7 @@ mod prompts;
 mod properties;
 mod reviewers;
 mod rules;
+mod schemas;
 mod scope;
 mod secrets;
 mod tasks;

@@ -296,12 +296,8 @@ pub(crate) struct LineRange<'a> {
 
 impl<'a> LineRange<'a> {
     pub(crate) fn of(finding: &'a Finding) -> Self {
-        Self {
-            path: &finding.path,
-            side: finding.side,
-            first: finding.start_line,
-            last: finding.line,
-        }
+        let Finding { path, side, start_line, line, .. } = finding;
+        Self { path, side: *side, first: *start_line, last: *line }
     }
 
     pub(crate) fn at(path: &'a RepoPath, line: u32) -> Self {

@@ -126,12 +126,9 @@ impl Vetting<'_> {
         let delta = Delta::new(scope, &past.baseline, None);
         let checks = Checks::run(self.settings, Some(self.head), scope).await;
         let suppressions = ActiveSuppressions::of(self.settings, self.rules, &[], self.today);
-        let mut ledger = Ledger::new(&past, scope, &delta, self.rules).close(
-            &mut BatchResult::default(),
-            &checks,
-            &suppressions,
-            self.settings,
-        );
+        let earlier = Ledger::new(&past, scope, &delta, self.rules);
+        let mut ledger =
+            earlier.close(&mut BatchResult::default(), &checks, &suppressions, self.settings);
         let position =
             |entry: &Entry| self.known.iter().position(|it| it.finding.id == entry.finding.id);
         for entry in &mut ledger {
@@ -178,11 +175,8 @@ async fn lines_of(
     if let (Side::New, Ok(document)) = (side, codebase.document(path).await) {
         return (1..).zip(document.text().lines().map(excerpted)).collect();
     }
-    let hunks = changed(path, scope).into_iter().flat_map(FileChange::hunks);
-    hunks
-        .flat_map(|hunk| &hunk.lines)
-        .filter_map(|line| Some((line.place.on(side)?, excerpted(&line.text))))
-        .collect()
+    let lines = changed(path, scope).into_iter().flat_map(FileChange::lines);
+    lines.filter_map(|line| Some((line.place.on(side)?, excerpted(&line.text)))).collect()
 }
 
 fn changed<'s>(path: &RepoPath, scope: &'s Scope) -> Option<&'s FileChange> {

@@ -49,9 +49,8 @@ impl Baseline {
     /// The baseline of everything in scope, except the `unread` lines, which are given with their file's index.
     pub(crate) fn of(scope: &Scope, unread: &HashSet<(usize, Place)>, report: &Report) -> Self {
         let files = scope.readable().map(|(at, file)| {
-            let read = significant_lines(file)
-                .filter(|patch_line| !unread.contains(&(at, patch_line.line.place)));
-            let lines = read.map(|patch_line| patch_line.hash()).collect();
+            let read = significant_lines(file).filter(|it| !unread.contains(&(at, it.line.place)));
+            let lines = read.map(|it| it.hash()).collect();
             (file.path.clone(), Read { lines, summary: report.files[at].summary.clone() })
         });
         let files = files.filter(|(_, read): &(_, Read)| !read.lines.is_empty()).collect();
@@ -102,26 +101,20 @@ fn has_words(text: &str) -> bool {
 /// The lines that show what a patch does and where: the changed lines, and the context on either side up to the first
 /// line with a word. Further context changes with the base branch.
 fn significant_lines(file: &FileChange) -> impl Iterator<Item = PatchLine<'_>> {
-    fn in_reach<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<bool> {
-        let step = |reaches: &mut bool, line: &Line| {
-            let is_in_reach = *reaches || line.place.is_changed();
-            *reaches = line.place.is_changed() || (*reaches && !has_words(&line.text));
-            Some(is_in_reach)
+    fn near_changes<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<bool> {
+        let step = |continues: &mut bool, line: &Line| {
+            let is_near = *continues || line.place.is_changed();
+            *continues = line.place.is_changed() || (*continues && !has_words(&line.text));
+            Some(is_near)
         };
         lines.scan(false, step).collect()
     }
     file.hunks().iter().enumerate().flat_map(|(hunk, Hunk { heading, lines })| {
         let is_in_text_cell = heading == TEXT_CELL;
-        let (after, before) = (in_reach(lines.iter()), in_reach(lines.iter().rev()));
-        let patch_lines = lines.iter().enumerate().map(move |(index, line)| PatchLine {
-            hunk,
-            index,
-            line,
-            is_in_text_cell,
-        });
-        patch_lines.filter(move |patch_line| {
-            after[patch_line.index] || before[lines.len() - 1 - patch_line.index]
-        })
+        let (after, before) = (near_changes(lines.iter()), near_changes(lines.iter().rev()));
+        let located = move |(index, line)| PatchLine { hunk, index, line, is_in_text_cell };
+        let all = lines.iter().enumerate().map(located);
+        all.filter(move |it| after[it.index] || before[lines.len() - 1 - it.index])
     })
 }
 
@@ -167,14 +160,13 @@ impl<'a> Difference<'a> {
 
         let mut this = Self::default();
         let inserted = edits.iter().flat_map(|(_, inserted)| &patch_lines[inserted.clone()]);
-        this.fresh =
-            inserted.map(|patch_line| patch_line.line.place).filter(|it| it.is_changed()).collect();
+        this.fresh = inserted.map(|it| it.line.place).filter(|it| it.is_changed()).collect();
         for (removed, inserted) in edits {
-            let is_fresh = |patch_line: &PatchLine<'_>| this.fresh.contains(&patch_line.line.place);
+            let is_fresh = |it: &PatchLine<'_>| this.fresh.contains(&it.line.place);
             let is_replaced = widened(&inserted, 1).iter().any(is_fresh);
-            let reach = usize::from(!patch_lines[inserted.clone()].iter().any(is_fresh));
+            let margin = usize::from(!patch_lines[inserted.clone()].iter().any(is_fresh));
             this.left.extend(before[removed].iter().map(|hash| (*hash, is_replaced)));
-            for PatchLine { hunk, index, line, .. } in widened(&inserted, reach) {
+            for PatchLine { hunk, index, line, .. } in widened(&inserted, margin) {
                 this.touched.insert(line.place);
                 let end = file.hunks()[*hunk].lines.len().min(index + MARGIN + 1);
                 match (this.windows.last_mut(), index.saturating_sub(MARGIN)) {

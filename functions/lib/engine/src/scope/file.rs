@@ -87,12 +87,8 @@ impl ScopedFile {
         if matches!(self.change.kind, ChangeKind::Added | ChangeKind::Deleted) {
             return None;
         }
-        let is_needed = self.kind == Kind::Notebook
-            || self
-                .change
-                .hunks()
-                .iter()
-                .any(|hunk| depends_on_surroundings(hunk, &self.change.path, redactor));
+        let depends = |hunk| depends_on_surroundings(hunk, &self.change.path, redactor);
+        let is_needed = self.kind == Kind::Notebook || self.change.hunks().iter().any(depends);
         if is_needed { head.read(&self.change.path).await.ok().flatten() } else { None }
     }
 

@@ -62,9 +62,9 @@ pub(crate) fn describe(file: &FileChange) -> String {
 pub(crate) fn file_header(file: &FileChange, rules: &PromptRules) -> String {
     let names: Vec<_> =
         rules.specific_to(&[&file.path]).iter().map(|rule| format!("`{}`", rule.name)).collect();
-    let governed =
+    let suffix =
         if names.is_empty() { String::new() } else { format!(", rules: {}", names.join(", ")) };
-    format!("\n=== {}{governed}\n", describe(file))
+    format!("\n=== {}{suffix}\n", describe(file))
 }
 
 pub(crate) fn hunk_header(hunk: &Hunk) -> String {

@@ -41,13 +41,9 @@ impl PromptRules {
         let mut rooms: Vec<_> = read.map(|(_, file)| (&file.path, room)).collect();
         let mut fitted = Self::default();
         for source in all {
-            let governed: Vec<_> = rooms
-                .iter_mut()
-                .filter(|(path, _)| source.applies_to.has(path))
-                .map(|(_, room)| room)
-                .collect();
-            let Some(room) = governed.iter().map(|room| room.saturating_sub(FRAME_TOKENS)).min()
-            else {
+            let own = rooms.iter_mut().filter(|(path, _)| source.applies_to.has(path));
+            let own: Vec<_> = own.map(|(_, room)| room).collect();
+            let Some(room) = own.iter().map(|room| room.saturating_sub(FRAME_TOKENS)).min() else {
                 continue;
             };
             let mut text = tokens::clip(&source.text, room).to_owned();
@@ -60,16 +56,12 @@ impl PromptRules {
                 text.push_str("\n(cut short)");
             }
             let taken = tokens::count(&text) + FRAME_TOKENS;
-            for room in governed {
+            for room in own {
                 *room = room.saturating_sub(taken);
             }
             let name = source.name.replace(|c: char| c == '`' || c.is_control(), " ");
-            fitted.sources.push(RuleSource {
-                name,
-                text,
-                applies_to: source.applies_to.clone(),
-                priority: source.priority,
-            });
+            let applies_to = source.applies_to.clone();
+            fitted.sources.push(RuleSource { name, text, applies_to, priority: source.priority });
         }
         fitted
     }
@@ -134,16 +126,14 @@ impl PromptRules {
         let mut sources: Vec<_> =
             self.sources.iter().filter(|source| source.applies_to.has(path)).collect();
         sources.sort_by_key(|source| source.name != name);
+        let quote = quote.split_whitespace().collect::<Vec<_>>().join(" ");
         sources.into_iter().find_map(|source| {
             let (places, text): (Vec<_>, String) = significant_chars(&source.text).unzip();
             let start = places[text[..text.find(&wanted)?].chars().count()];
             Some(RuleCitation {
                 source: source.name.clone(),
                 section: section(&source.text, start),
-                quote: shorten(
-                    &quote.split_whitespace().collect::<Vec<_>>().join(" "),
-                    MAX_QUOTED_CHARS,
-                ),
+                quote: shorten(&quote, MAX_QUOTED_CHARS),
             })
         })
     }

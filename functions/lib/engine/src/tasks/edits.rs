@@ -14,7 +14,7 @@ use crate::report::Finding;
 use crate::report::proposal::Suggestion;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
-struct SuggestionsAnswer {
+pub(crate) struct SuggestionsAnswer {
     suggestions: Vec<RawSuggestion>,
     #[schemars(skip)]
     unreadable: usize,
@@ -156,16 +156,5 @@ impl TaskRun<'_> {
         }
         suggestion.parsed = breaks.is_some();
         Ok(suggestion)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::answer::schema;
-
-    #[test]
-    fn the_schema_matches_its_snapshot() {
-        schema::assert_snapshot::<SuggestionsAnswer>("suggestions");
     }
 }

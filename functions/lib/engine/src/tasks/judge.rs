@@ -1,6 +1,6 @@
 //! Asks a model which findings are the known defects of a labelled change.
 
-mod grade;
+pub(crate) mod grade;
 
 use askama::Template;
 use nitless_core::RepoPath;
@@ -41,7 +41,7 @@ struct User {
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
-struct JudgeAnswer {
+pub(crate) struct JudgeAnswer {
     /// An item that could not be read is `None`.
     #[schemars(with = "Vec<Match>")]
     matches: Vec<Option<Match>>,
@@ -120,16 +120,5 @@ impl Engine<'_> {
             format!("{number}. {place}\n{}\n\n", shorten(&text, MAX_DESCRIPTION_CHARS))
         });
         Data(entries.collect::<Vec<_>>().concat())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::answer::schema;
-
-    #[test]
-    fn the_schema_matches_its_snapshot() {
-        schema::assert_snapshot::<JudgeAnswer>("judge");
     }
 }

@@ -84,7 +84,7 @@ struct User {
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
-struct ProbeAnswer {
+pub(crate) struct ProbeAnswer {
     word: String,
 }
 
@@ -121,15 +121,5 @@ pub async fn probe(model: &dyn Model) -> Result<ToolUse, Unfit> {
         Some((_, false)) => Ok(ToolUse::Ignored),
         _ if reply.finish == Finish::Cut => Err(Unfit::Cut),
         _ => Err(Unfit::Unreadable),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_schema_matches_its_snapshot() {
-        schema::assert_snapshot::<ProbeAnswer>("probe");
     }
 }

@@ -16,7 +16,7 @@ pub(super) trait Prose: BatchAnswer {
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
-pub(super) struct Description {
+pub(crate) struct Description {
     title: String,
     body: String,
 }
@@ -49,7 +49,7 @@ impl Prose for Description {
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
-pub(super) struct TextEntry {
+pub(crate) struct TextEntry {
     /// `None` if the change needs no entry.
     entry: Option<String>,
 }
@@ -103,17 +103,5 @@ impl TaskRun<'_> {
             drafts.into_iter().map(|it| (it.title, it.text)).unzip();
         self.proposal.title = titles.into_iter().flatten().next();
         self.proposal.text = Some(texts.join("\n\n")).filter(|text| !text.is_empty());
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::answer::schema;
-
-    #[test]
-    fn the_schema_matches_its_snapshot() {
-        schema::assert_snapshot::<Description>("describe");
-        schema::assert_snapshot::<TextEntry>("changelog");
     }
 }

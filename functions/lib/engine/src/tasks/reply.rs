@@ -60,7 +60,7 @@ pub struct Contradiction {
 
 /// The model's answer about a message, before its quote is checked.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
-struct ReplyAnswer {
+pub(crate) struct ReplyAnswer {
     intent: Intent,
     contradiction: Option<RawContradiction>,
     #[schemars(required)]
@@ -188,15 +188,4 @@ async fn confirm(
     let code = shorten(&found.code().join("\n"), MAX_QUOTED_CHARS);
     let Finding { path, start_line: line, body: why, grounded, side, .. } = found;
     (grounded && side == Side::New).then_some(Contradiction { path, line, code, why })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::answer::schema;
-
-    #[test]
-    fn the_schema_matches_its_snapshot() {
-        schema::assert_snapshot::<ReplyAnswer>("reply");
-    }
 }

@@ -18,7 +18,7 @@ use crate::report::proposal::TestFile;
 use crate::review::add_missing;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
-struct TestFilesAnswer {
+pub(crate) struct TestFilesAnswer {
     files: Vec<RawTestFile>,
     #[schemars(skip)]
     unreadable: usize,
@@ -228,16 +228,5 @@ impl TaskRun<'_> {
         } else {
             Ok((path, is_new))
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::answer::schema;
-
-    #[test]
-    fn the_schema_matches_its_snapshot() {
-        schema::assert_snapshot::<TestFilesAnswer>("test-files");
     }
 }

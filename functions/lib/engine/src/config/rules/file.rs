@@ -10,7 +10,7 @@ mod presentation;
 mod redaction;
 mod review;
 mod reviewers;
-mod rules_config;
+mod rules;
 #[cfg(test)]
 mod tests;
 mod triggers;
@@ -25,7 +25,7 @@ use nitless_settings::Value as Setting;
 
 pub(super) use self::presentation::PresentationConfig;
 pub(super) use self::reviewers::{ReviewerConfig, persona};
-pub(super) use self::rules_config::{ExternalRules, NamedFile, RulesConfig};
+pub(super) use self::rules::{ExternalRules, NamedFile, RulesConfig};
 use super::yaml::{self, INHERITED_LINE, Node, RawMistake, Value};
 use super::{hint, quote};
 use crate::config::context_budget::Budget;
@@ -33,6 +33,9 @@ use crate::config::policy::Policy;
 use crate::config::settings::{Lock, ReviewSettings, Strictness};
 
 const MAX_GLOBS: usize = 1000;
+
+/// The known keys of a mapping, each with its value.
+type Entries<'n> = Vec<(&'static str, &'n Node)>;
 
 /// What a repository file declares, on top of any defaults that it inherits.
 #[derive(Debug, Default)]
@@ -47,8 +50,8 @@ pub(super) struct RepositoryFile {
     pub(super) path_strictness: Vec<(Globs, Strictness)>,
     pub(super) redactor: Redactor,
     pub(super) context: Budget,
-    pub(super) rules_config: RulesConfig,
-    pub(super) reviewer_configs: Vec<ReviewerConfig>,
+    pub(super) rules: RulesConfig,
+    pub(super) specialists: Vec<ReviewerConfig>,
     pub(super) presentation: PresentationConfig,
     pub(super) policy: Policy,
     /// Each list of globs that limits an entry to some files, with its line.
@@ -93,7 +96,7 @@ impl RepositoryFile {
                         | !std::mem::take(&mut self.path_strictness).is_empty()
                 }
                 Lock::CiGating => clear(&mut self.policy.ci_gating),
-                Lock::Reviewers => !std::mem::take(&mut self.reviewer_configs).is_empty(),
+                Lock::Reviewers => !std::mem::take(&mut self.specialists).is_empty(),
                 Lock::Evidence => clear(&mut self.policy.evidence),
                 Lock::Presentation => clear(&mut self.presentation),
             };
@@ -148,7 +151,7 @@ impl Reader {
         for (key, section) in self.keys(root, "the file", &keys)? {
             match key {
                 "review" => self.review(section)?,
-                "rules" => self.rules_config(section),
+                "rules" => self.rules(section),
                 "reviewers" => self.reviewers(section),
                 "triggers" => self.triggers(section),
                 "evidence" => self.evidence(section),
@@ -229,7 +232,7 @@ impl Reader {
         mapping: &'n Node,
         what: &str,
         known: &[&'static str],
-    ) -> Result<Vec<(&'static str, &'n Node)>, RawMistake> {
+    ) -> Result<Entries<'n>, RawMistake> {
         let entries = match &mapping.value {
             Value::Map(entries) => entries.as_slice(),
             Value::Empty => &[],
@@ -256,13 +259,28 @@ impl Reader {
         Ok(found)
     }
 
+    /// Like [`Self::keys`], but a plain text counts as the value of the key `shorthand`.
+    fn keys_or_shorthand<'n>(
+        &mut self,
+        entry: &'n Node,
+        what: &str,
+        known: &[&'static str],
+        shorthand: &'static str,
+    ) -> Result<Entries<'n>, RawMistake> {
+        if entry.text().is_some() {
+            Ok(vec![(shorthand, entry)])
+        } else {
+            self.keys(entry, what, known)
+        }
+    }
+
     /// Like [`Self::keys`], but a value that is not a mapping only adds a note.
     fn entries<'n>(
         &mut self,
         mapping: &'n Node,
         what: &str,
         known: &[&'static str],
-    ) -> Vec<(&'static str, &'n Node)> {
+    ) -> Entries<'n> {
         self.keys(mapping, what, known)
             .map_err(|mistake| self.file.notes.push(mistake))
             .unwrap_or_default()

@@ -81,15 +81,11 @@ impl<'a> Gatherer<'a> {
         neighbours: Option<&dyn Neighbours>,
     ) -> Gathered {
         let file = &self.rules.file;
-        let reviewer_configs = &file.reviewer_configs;
-        let named: Vec<_> = file
-            .rules_config
-            .files
-            .iter()
-            .chain(reviewer_configs.iter().flat_map(|config| &config.rules))
-            .collect();
-        let mut wanted = reviewers::persona_files(reviewer_configs);
-        wanted.extend(file.rules_config.doc_map.iter().map(|place| place.path.clone()));
+        let specialists = &file.specialists;
+        let of_reviewers = specialists.iter().flat_map(|config| &config.rules);
+        let named: Vec<_> = file.rules.files.iter().chain(of_reviewers).collect();
+        let mut wanted = reviewers::persona_files(specialists);
+        wanted.extend(file.rules.doc_map.iter().map(|place| place.path.clone()));
         for NamedFile { place, .. } in named {
             wanted.extend(self.cache.at(&place.path).await);
         }
@@ -99,7 +95,7 @@ impl<'a> Gatherer<'a> {
         self.cache.fetch(&[&wanted[..], &skills, &specs].concat()).await;
 
         let mut roots = Vec::from_iter(instructions);
-        let named = self.named_files(&file.rules_config.files, priority::NAMED).await;
+        let named = self.named_files(&file.rules.files, priority::NAMED).await;
         let named_sources: Vec<_> = named.iter().map(|file| file.source.name.clone()).collect();
         roots.extend(named);
         roots.extend(self.agent_rules(&agent_files));
@@ -110,7 +106,7 @@ impl<'a> Gatherer<'a> {
         sources.extend(self.mapped_docs().await);
         sources.extend(self.external(neighbours).await);
         self.found.sources = sources;
-        self.add_reviewers(reviewer_configs).await;
+        self.add_reviewers(specialists).await;
         self.note_stray_repository_files().await;
         self.finish()
     }
@@ -166,14 +162,11 @@ impl<'a> Gatherer<'a> {
         parse: impl FnOnce(&str) -> Result<T, RawMistake>,
     ) -> Option<T> {
         let parsed = parse(self.cache.text(path)?);
-        parsed
-            .map_err(|RawMistake { line, why }| {
-                self.note(
-                    path,
-                    RawMistake { line, why: format!("{why}, so the file is not used") },
-                );
-            })
-            .ok()
+        parsed.map_err(|mistake| self.note_unused(path, mistake)).ok()
+    }
+
+    fn note_unused(&mut self, path: &RepoPath, RawMistake { line, why }: RawMistake) {
+        self.note(path, RawMistake { line, why: format!("{why}, so the file is not used") });
     }
 
     fn source(&self, name: &str, page: &Page, applies_to: FileSet, usual: usize) -> RuleSource {
@@ -260,17 +253,11 @@ impl<'a> Gatherer<'a> {
         for NamedFile { place, paths, priority } in files {
             for path in self.found_at(place, None).await {
                 let Some((page, own)) = self.document(&path) else { continue };
-                if let (None, Err(RawMistake { line, why })) = (paths, page.globs()) {
-                    self.note(
-                        &path,
-                        RawMistake { line, why: format!("{why}, so the file is not used") },
-                    );
+                if let (None, Err(mistake)) = (paths, page.globs()) {
+                    self.note_unused(&path, mistake);
                 }
-                let applies_to = paths
-                    .as_ref()
-                    .map(|globs| FileSet::of(globs, self.files))
-                    .or(own)
-                    .unwrap_or(FileSet::All);
+                let listed = paths.as_ref().map(|globs| FileSet::of(globs, self.files));
+                let applies_to = listed.or(own).unwrap_or(FileSet::All);
                 self.check_priority(&path, &page);
                 let source = self.source(path.as_str(), &page, applies_to, usual);
                 let source = RuleSource { priority: priority.unwrap_or(source.priority), ..source };
@@ -281,7 +268,7 @@ impl<'a> Gatherer<'a> {
     }
 
     async fn skill_files(&mut self) -> Vec<RepoPath> {
-        match &self.rules.file.rules_config.skills {
+        match &self.rules.file.rules.skills {
             Some(selection) if selection.has_own && selection.folders.is_empty() => {
                 let pages = self.cache.pages_in(&SKILL_FOLDER.into()).await;
                 self.unless_ignored(pages).await
@@ -307,7 +294,7 @@ impl<'a> Gatherer<'a> {
     }
 
     fn skills(&mut self, paths: &[RepoPath]) -> Vec<RuleSource> {
-        let Some(selection) = &self.rules.file.rules_config.skills else { return Vec::new() };
+        let Some(selection) = &self.rules.file.rules.skills else { return Vec::new() };
         let own = paths
             .iter()
             .filter_map(|path| self.parse(path, |text| Skill::parse(path.as_str(), text))?);

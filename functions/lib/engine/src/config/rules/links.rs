@@ -130,8 +130,6 @@ async fn read(source: &dyn Source, resolved: Result<Resolved, LinkError>) -> Rea
 }
 
 pub(super) fn leads_to_nothing(real: &RepoPath) -> String {
-    format!(
-        "the link leads to {}, which is no file of this repository",
-        super::quote(real.as_str())
-    )
+    let real = super::quote(real.as_str());
+    format!("the link leads to {real}, which is no file of this repository")
 }

@@ -133,21 +133,15 @@ impl MergedFiles {
         let mut this = Self { last_valid: copies.clone(), ..Self::default() };
         let own = this.text(0, own, copies.own.as_deref());
         let inherits = own.as_deref().is_none_or(RepositoryFile::inherits);
-        let defaults = this.text(
-            1,
-            if inherits { defaults } else { Lookup::Absent },
-            copies.defaults.as_deref(),
-        );
-        match RepositoryFile::over(
-            defaults.as_deref().unwrap_or_default(),
-            own.as_deref().unwrap_or_default(),
-        ) {
+        let defaults = if inherits { defaults } else { Lookup::Absent };
+        let defaults = this.text(1, defaults, copies.defaults.as_deref());
+        match RepositoryFile::over(defaults.as_deref().unwrap_or(""), own.as_deref().unwrap_or(""))
+        {
             Ok(file) => this.file = file,
             Err(mistake) => {
-                this.broken = Some(format!(
-                    "`{}` cannot be joined with `{}`: {mistake}",
-                    this.names[0], this.names[1]
-                ));
+                let [own, defaults] = &this.names;
+                this.broken =
+                    Some(format!("`{own}` cannot be joined with `{defaults}`: {mistake}"));
             }
         }
         if this.broken.is_none() {

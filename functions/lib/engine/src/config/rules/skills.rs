@@ -1,6 +1,7 @@
 //! Skills: rule files that are chosen by pack, tag, phase and tier. Our own packs are skills too.
 
 use nitless_settings::choice;
+use strum::{Display, EnumString, VariantNames};
 
 use super::page::{Page, PageGlobs};
 use super::yaml::RawMistake;
@@ -16,18 +17,7 @@ const PACKS: [&str; 6] = [
 ];
 
 /// How much a skill is trusted.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub(super) enum Tier {
     Experimental,
@@ -36,7 +26,7 @@ pub(super) enum Tier {
 }
 
 /// The part of the work that a skill is about: any, design, code or tests.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub(super) enum Phase {
     Core,

@@ -23,7 +23,7 @@ pub(crate) struct OutputStyle {
 
 impl OutputStyle {
     pub(super) fn new(
-        presentation: &PresentationConfig,
+        own: &PresentationConfig,
         settings: &ReviewSettings,
         redactor: &Redactor,
     ) -> Self {
@@ -31,18 +31,15 @@ impl OutputStyle {
             own.or(usual).map(|it| redactor.text(&it.0).into_owned())
         };
         Self {
-            language: phrase(presentation.language.as_ref(), settings.language.as_ref()),
-            tone: presentation.tone.unwrap_or(settings.tone),
-            header: phrase(presentation.header.as_ref(), settings.header.as_ref()),
-            has_reading_order: presentation.reading_order.unwrap_or(false),
-            has_hand_off: presentation.hand_off.unwrap_or(false),
-            has_diagram: presentation.diagram.unwrap_or(settings.diagram_enabled),
-            has_nudge: presentation.nudge.unwrap_or(settings.nudge_enabled),
-            has_labels: presentation
-                .labels
-                .as_ref()
-                .map_or(settings.labels_enabled, |list| !list.is_empty()),
-            labels: presentation.labels.clone(),
+            language: phrase(own.language.as_ref(), settings.language.as_ref()),
+            tone: own.tone.unwrap_or(settings.tone),
+            header: phrase(own.header.as_ref(), settings.header.as_ref()),
+            has_reading_order: own.reading_order.unwrap_or(false),
+            has_hand_off: own.hand_off.unwrap_or(false),
+            has_diagram: own.diagram.unwrap_or(settings.diagram_enabled),
+            has_nudge: own.nudge.unwrap_or(settings.nudge_enabled),
+            has_labels: own.labels.as_ref().map_or(settings.labels_enabled, |it| !it.is_empty()),
+            labels: own.labels.clone(),
         }
     }
 }

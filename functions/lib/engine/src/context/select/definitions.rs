@@ -27,13 +27,13 @@ impl Search<'_> {
                 usage.document.iter().flat_map(|file| usage.uses.iter().map(move |it| (file, it))),
             );
         }
-        uses.sort_by_key(|(_, it)| it.use_kind);
+        uses.sort_by_key(|(_, it)| it.kind);
         let mut offered = HashSet::new();
-        for (document, Use { chain, line, use_kind, is_call, is_present, .. }) in uses {
+        for (document, Use { chain, line, kind, is_call, is_present, .. }) in uses {
             let meaning = match self.resolve(document, *line, chain, *is_call).await {
                 // The change may have removed the import along with the use.
                 Meaning::Unknown | Meaning::Library
-                    if !is_present && !use_kind.is_bare && chain.receiver().is_none() =>
+                    if !is_present && !kind.is_bare && chain.receiver().is_none() =>
                 {
                     self.infer_anywhere(document, chain).await
                 }
@@ -44,14 +44,14 @@ impl Search<'_> {
                 if offered
                     .insert((target.document.path.clone(), *target.definition.signature.start()))
                 {
-                    self.offer_definition(target, *use_kind);
+                    self.offer_definition(target, *kind);
                 }
             }
         }
     }
 
-    fn offer_definition(&mut self, Target { document, definition }: &Target, use_kind: UseKind) {
-        let (rank, least) = if use_kind.is_nearby {
+    fn offer_definition(&mut self, Target { document, definition }: &Target, kind: UseKind) {
+        let (rank, least) = if kind.is_nearby {
             (Rank::Nearby, Rank::Nearby)
         } else {
             (Rank::Signature, Rank::ShortBody)

@@ -28,11 +28,8 @@ pub(super) fn dropped(document: &Document, change: &FileChange) -> BTreeSet<Stri
     let imported: HashSet<_> = now.imports.iter().map(|it| &it.name).collect();
     let is_unbound = |name: &String| !imported.contains(name) && now.named(name).next().is_none();
     let old_imports = Outline::of(document.path.as_str(), &old_text).imports;
-    old_imports
-        .into_iter()
-        .map(|it| it.name)
-        .filter(|it| !it.is_empty() && is_unbound(it))
-        .collect()
+    let old_names = old_imports.into_iter().map(|it| it.name);
+    old_names.filter(|it| !it.is_empty() && is_unbound(it)).collect()
 }
 
 impl Search<'_> {
@@ -49,19 +46,15 @@ impl Search<'_> {
 
     pub(super) fn find_imports(&mut self, usage: &SymbolUsage) {
         let Some(document) = &usage.document else { return };
-        let changed = usage.uses.iter().filter(|it| !it.use_kind.is_nearby);
+        let changed = usage.uses.iter().filter(|it| !it.kind.is_nearby);
         let used: HashSet<_> = changed.filter_map(|it| it.chain.names.first()).collect();
         let imports = &document.outline().imports;
         let statements: Vec<_> = imports.chunk_by(|a, b| a.lines == b.lines).collect();
         let length: usize = statements.iter().map(|it| it[0].lines.clone().count()).sum();
         for statement in statements {
             let lines = &statement[0].lines;
-            let names: HashSet<_> = statement
-                .iter()
-                .map(|it| &it.name)
-                .filter(|it| used.contains(it))
-                .map(String::as_str)
-                .collect();
+            let names = statement.iter().map(|it| &it.name).filter(|it| used.contains(it));
+            let names: HashSet<_> = names.map(String::as_str).collect();
             if !names.is_empty() {
                 // In a long import list, the first or the last line names the module.
                 let is_wanted = |line: &u32| {

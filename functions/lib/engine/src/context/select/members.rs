@@ -98,10 +98,8 @@ impl Search<'_> {
         for definition in owner.document.outline().with_scopes(&owner.name) {
             bases.extend(self.bases_of(&owner.document, definition).await);
         }
-        bases
-            .into_iter()
-            .map(|it| Owner { document: it.document, name: it.definition.name })
-            .collect()
+        let owner = |it: Target| Owner { document: it.document, name: it.definition.name };
+        bases.into_iter().map(owner).collect()
     }
 
     /// The definitions of the bases that one definition names.

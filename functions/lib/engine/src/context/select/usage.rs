@@ -53,7 +53,7 @@ pub(super) struct Use {
     pub(super) line: u32,
     /// The first line of the definition that contains the use.
     enclosing: u32,
-    pub(super) use_kind: UseKind,
+    pub(super) kind: UseKind,
     pub(super) is_call: bool,
     /// Whether the use is in the present file, and not on a deleted line or in a finding.
     pub(super) is_present: bool,
@@ -85,11 +85,8 @@ impl SymbolUsage {
         let mut by_file = BTreeMap::<&RepoPath, (Option<&FileChange>, Vec<&[Line]>)>::new();
         for piece in *pieces {
             let file = &scope.files[piece.file].change;
-            by_file
-                .entry(&file.path)
-                .or_insert((Some(file), Vec::new()))
-                .1
-                .push(piece.lines(scope));
+            let (_, lines) = by_file.entry(&file.path).or_insert((Some(file), Vec::new()));
+            lines.push(piece.lines(scope));
         }
         for finding in focus.findings().iter().filter(|finding| finding.grounded) {
             by_file.entry(&finding.path).or_default();
@@ -152,9 +149,8 @@ impl SymbolUsage {
 
     /// Of the uses that must mean the same definition, keeps only the most wanted.
     fn drop_repeated_uses(&mut self) {
-        self.uses.sort_by(|a, b| {
-            (a.enclosing, &a.chain, a.use_kind).cmp(&(b.enclosing, &b.chain, b.use_kind))
-        });
+        self.uses
+            .sort_by(|a, b| (a.enclosing, &a.chain, a.kind).cmp(&(b.enclosing, &b.chain, b.kind)));
         self.uses.dedup_by(|a, b| (a.enclosing, &a.chain) == (b.enclosing, &b.chain));
     }
 
@@ -211,7 +207,7 @@ impl SymbolUsage {
                     chain: document.chain(number, mention),
                     line: number,
                     enclosing: enclosing.map_or(0, |it| *it.signature.start()),
-                    use_kind: UseKind { is_nearby, is_bare: self.is_bare(mention) },
+                    kind: UseKind { is_nearby, is_bare: self.is_bare(mention) },
                     is_call: self.is_call(mention),
                     is_present: true,
                 });
@@ -227,15 +223,15 @@ impl SymbolUsage {
             self.changed_definitions.entry(mention.name.to_owned()).or_insert(change).is_breaking =
                 true;
         } else {
-            let use_kind = UseKind { is_nearby: is_import(line), is_bare: self.is_bare(mention) };
-            self.note_absent(mention, above, use_kind);
+            let kind = UseKind { is_nearby: is_import(line), is_bare: self.is_bare(mention) };
+            self.note_absent(mention, above, kind);
         }
     }
 
     /// Notes a use on a deleted line or in a finding, as if it stood on a line of the file.
-    fn note_absent(&mut self, mention: Mention<'_>, line: u32, use_kind: UseKind) {
+    fn note_absent(&mut self, mention: Mention<'_>, line: u32, kind: UseKind) {
         let (chain, is_call) = (mention.chain(), self.is_call(mention));
-        self.uses.push(Use { chain, line, enclosing: line, use_kind, is_call, is_present: false });
+        self.uses.push(Use { chain, line, enclosing: line, kind, is_call, is_present: false });
     }
 
     /// Whether a mention is a call. In Ruby every member is one.

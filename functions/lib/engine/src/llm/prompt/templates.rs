@@ -43,6 +43,11 @@ pub(super) struct Diff<'a> {
     pub(super) lines: Data,
 }
 
+impl Diff<'_> {
+    pub(super) const EMPTY: Self =
+        Self { rules: Vec::new(), context: Data::NONE, observed: Data::NONE, lines: Data::NONE };
+}
+
 #[derive(Template)]
 #[template(path = "batch.system.md")]
 pub(super) struct BatchSystem;

@@ -31,16 +31,8 @@ impl BatchReviewer<'_> {
             let options = answer.cloned().into_iter().chain(at_other_places(claim));
             for option in options.collect::<Vec<_>>() {
                 if self.is_placed(&option).await {
-                    let Claim { path, side, line, quote, replacement, other_places, .. } = option;
-                    *claim = Claim {
-                        path,
-                        side,
-                        line,
-                        quote,
-                        replacement,
-                        other_places,
-                        ..claim.clone()
-                    };
+                    let Claim { title, body, risk, confidence, evidence, rule, .. } = claim.clone();
+                    *claim = Claim { title, body, risk, confidence, evidence, rule, ..option };
                     break;
                 }
             }

@@ -1,4 +1,4 @@
-//! Which rules reach which files, and what a finding can cite.
+//! Which rules apply to which files, and what a finding can cite.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,4 @@
-//! The findings that plain code makes of added secrets.
+//! The findings that the engine makes, without a model, for added secrets.
 
 use super::*;
 use crate::config::suppressions::SUPPRESSIONS_FILE;

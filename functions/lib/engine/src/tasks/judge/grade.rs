@@ -5,6 +5,7 @@ use nitless_core::Change;
 use nitless_core::model::{Data, Stage};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::EnumString;
 
 use crate::answer::{Answer, Fields, MAX_PROSE};
 use crate::llm::prompt::{Prompt, Prompts};
@@ -18,9 +19,7 @@ const MAX_FINDINGS_IN_CALL: usize = 12;
 const MARGINS: [u32; 2] = [40, 5];
 
 /// The judge's opinion of a finding.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::EnumString,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, EnumString)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Grade {
@@ -53,7 +52,7 @@ struct User {
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
-struct GradeAnswer {
+pub(crate) struct GradeAnswer {
     grades: Vec<RawGrade>,
 }
 
@@ -119,16 +118,5 @@ impl Engine<'_> {
             }
         }
         Ok(grades)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::answer::schema;
-
-    #[test]
-    fn the_schema_matches_its_snapshot() {
-        schema::assert_snapshot::<GradeAnswer>("grade");
     }
 }

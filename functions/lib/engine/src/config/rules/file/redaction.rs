@@ -5,7 +5,7 @@ use strum::VariantNames;
 
 use super::{Reader, last};
 use crate::config::rules::quote;
-use crate::config::rules::yaml::{Node, RawMistake, Value};
+use crate::config::rules::yaml::{Node, RawMistake};
 
 const MAX_PATTERNS: usize = 50;
 
@@ -67,10 +67,8 @@ impl Reader {
         if self.file.redactor.extra_patterns.len() == MAX_PATTERNS {
             return Err(entry.mistake(format!("there are more than {MAX_PATTERNS} extra patterns")));
         }
-        let fields = match entry.value {
-            Value::Text(_) => vec![("pattern", entry)],
-            _ => self.keys(entry, "an extra pattern", &["id", "pattern", "replacement"])?,
-        };
+        let keys = ["id", "pattern", "replacement"];
+        let fields = self.keys_or_shorthand(entry, "an extra pattern", &keys, "pattern")?;
         let text = |name| last(&fields, name).and_then(Node::text);
         let id = text("id").filter(|id| !id.is_empty()).unwrap_or("custom");
         let source =

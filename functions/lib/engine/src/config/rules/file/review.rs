@@ -61,10 +61,8 @@ impl Reader {
             }
             _ => {
                 if let Some(name) = self.artifact_name(value, key) {
-                    self.want(
-                        value,
-                        Artifact { name, kind: Some(Kind::Coverage), is_optional: false },
-                    );
+                    let kind = Some(Kind::Coverage);
+                    self.want(value, Artifact { name, kind, is_optional: false });
                 }
             }
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use nitless_core::globs::Globs;
 
-use super::rules_config::NamedFile;
+use super::rules::NamedFile;
 use super::{Reader, last};
 use crate::config::rules::yaml::{self, Node, RawMistake, Value};
 use crate::config::rules::{NamedPath, Persona};
@@ -31,26 +31,19 @@ pub(in crate::config::rules) struct ReviewerConfig {
 impl Reader {
     pub(super) fn reviewers(&mut self, list: &Node) {
         // A repository's list replaces the list that it inherits.
-        self.file.reviewer_configs.retain(|config| config.line != yaml::INHERITED_LINE);
-        for entry in
-            self.at_most(list, MAX_REVIEWERS.saturating_sub(self.file.reviewer_configs.len()))
-        {
+        self.file.specialists.retain(|config| config.line != yaml::INHERITED_LINE);
+        let room = MAX_REVIEWERS.saturating_sub(self.file.specialists.len());
+        for entry in self.at_most(list, room) {
             match self.reviewer_config(entry) {
-                Ok(config) => self.file.reviewer_configs.push(config),
+                Ok(config) => self.file.specialists.push(config),
                 Err(mistake) => self.note_dropped("this reviewer was", mistake),
             }
         }
     }
 
     fn reviewer_config(&mut self, entry: &Node) -> Result<ReviewerConfig, RawMistake> {
-        let fields = match entry.value {
-            Value::Text(_) => vec![("persona", entry)],
-            _ => self.keys(
-                entry,
-                "a reviewer",
-                &["persona", "name", "focus", "paths", "rules", "model", "timeout"],
-            )?,
-        };
+        let keys = ["persona", "name", "focus", "paths", "rules", "model", "timeout"];
+        let fields = self.keys_or_shorthand(entry, "a reviewer", &keys, "persona")?;
         let field = |name| last(&fields, name);
         let mut config = ReviewerConfig {
             line: entry.line,
@@ -131,9 +124,7 @@ pub(super) fn lines(list: &Node, key: &str) -> Result<Vec<String>, RawMistake> {
         }
         Value::Map(_) | Value::List(_) => None,
     };
-    let lines = list
-        .items()
-        .into_iter()
-        .map(|item| line(item).ok_or_else(|| item.mistake(format!("`{key}` must be text"))));
-    lines.filter(|line| line.as_ref().map_or(true, |it| !it.is_empty())).collect()
+    let text = |item| line(item).ok_or_else(|| item.mistake(format!("`{key}` must be text")));
+    let lines = list.items().into_iter().map(text);
+    lines.filter(|line| !line.as_ref().is_ok_and(String::is_empty)).collect()
 }

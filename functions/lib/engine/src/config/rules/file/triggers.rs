@@ -46,11 +46,9 @@ impl Reader {
     pub(super) fn short_list<T: Setting>(&mut self, list: &Node, key: &str) -> Vec<T> {
         let written: Vec<_> = match list.text() {
             Some(text) => nitless_core::globs::split_list(text).map(|item| (list, item)).collect(),
-            None => list
-                .items()
-                .into_iter()
-                .map(|item| (item, item.text().unwrap_or_default().trim()))
-                .collect(),
+            None => {
+                list.items().into_iter().map(|it| (it, it.text().unwrap_or("").trim())).collect()
+            }
         };
         if let Some((surplus, _)) = written.get(MAX_ITEMS) {
             self.note(surplus, format!("the entries after the first {MAX_ITEMS} were dropped"));
@@ -59,13 +57,9 @@ impl Reader {
             let item =
                 if (1..=MAX_ITEM_BYTES).contains(&text.len()) { T::parse(text).ok() } else { None };
             if item.is_none() {
-                self.note(
-                    node,
-                    format!(
-                        "each of `{key}` must be {} of up to {MAX_ITEM_BYTES} bytes",
-                        T::kind()
-                    ),
-                );
+                let kind = T::kind();
+                let why = format!("each of `{key}` must be {kind} of up to {MAX_ITEM_BYTES} bytes");
+                self.note(node, why);
             }
             item
         };

@@ -63,7 +63,7 @@ enum Kind {
 
 impl Gatherer<'_> {
     pub(super) async fn agent_files(&mut self) -> Vec<AgentFile> {
-        if !self.rules.file.rules_config.has_agent_files {
+        if !self.rules.file.rules.has_agent_files {
             return Vec::new();
         }
         let mut found = Vec::new();

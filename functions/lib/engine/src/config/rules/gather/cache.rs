@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use nitless_core::source::SourceError;
+use nitless_core::source::{MAX_RULE_BYTES, SourceError};
 use nitless_core::{RepoPath, Source};
 
 use crate::config::rules::links::{LinkError, Links, Resolved, leads_to_nothing};
@@ -66,11 +66,8 @@ impl<'a> FileCache<'a> {
     /// The files and links at any depth in a folder whose path has no link in it.
     async fn list(&mut self, folder: &RepoPath) -> Result<Vec<RepoPath>, SourceError> {
         let Some(all) = self.all_paths().await else { return self.source.list(folder).await };
-        let first = RepoPath::from(if folder.as_str().is_empty() {
-            String::new()
-        } else {
-            format!("{folder}/")
-        });
+        let slash = if folder.as_str().is_empty() { "" } else { "/" };
+        let first = RepoPath::from(format!("{folder}{slash}"));
         Ok(all.range(first..).take_while(|path| path.lies_in(folder)).cloned().collect())
     }
 
@@ -227,10 +224,7 @@ impl<'a> FileCache<'a> {
         for (path, error) in &self.failures {
             let cause = match error {
                 SourceError::TooLarge => {
-                    format!(
-                        "a rule file may have {} KiB",
-                        nitless_core::source::MAX_RULE_BYTES >> 10
-                    )
+                    format!("a rule file may have {} KiB", MAX_RULE_BYTES >> 10)
                 }
                 SourceError::Unavailable(words) => words.clone(),
             };

@@ -15,7 +15,7 @@ const SPEC_FOLDERS: [&str; 4] = ["docs/adr", "docs/decisions", "pages/explanatio
 
 impl Gatherer<'_> {
     pub(super) async fn spec_files(&mut self) -> Vec<RepoPath> {
-        let mut paths = self.pages_in_named(&self.rules.file.rules_config.spec_folders).await;
+        let mut paths = self.pages_in_named(&self.rules.file.rules.spec_folders).await;
         for folder in SPEC_FOLDERS {
             let pages = self.cache.pages_in(&folder.into()).await;
             paths.extend(self.unless_ignored(pages).await);
@@ -50,9 +50,9 @@ impl Gatherer<'_> {
                         .trim_matches('/')
                 })
                 .collect();
-            let governed = names.into_iter().filter_map(|name| by_name.get(name)).flatten();
+            let files = names.into_iter().filter_map(|name| by_name.get(name)).flatten();
             let applies_to =
-                own.unwrap_or_else(|| FileSet::Only(governed.copied().cloned().collect()));
+                own.unwrap_or_else(|| FileSet::Only(files.copied().cloned().collect()));
             Some(self.source(path.as_str(), &page, applies_to, priority::SPEC))
         };
         let sources = paths.iter().filter_map(spec).collect();
@@ -68,7 +68,7 @@ impl Gatherer<'_> {
     }
 
     pub(super) async fn mapped_docs(&mut self) -> Vec<RuleSource> {
-        let Some(map) = &self.rules.file.rules_config.doc_map else { return Vec::new() };
+        let Some(map) = &self.rules.file.rules.doc_map else { return Vec::new() };
         self.found_at(map, None).await;
         let Some((mappings, mistakes)) = self.parse(&map.path, doc_map::parse) else {
             return Vec::new();
@@ -81,20 +81,15 @@ impl Gatherer<'_> {
             .map(|Mapping { paths, docs }| (FileSet::of(&paths, self.files), docs))
             .collect();
 
-        for file in self
-            .files
-            .iter()
-            .filter(|file| !picked.iter().any(|(applies_to, _)| applies_to.has(&file.path)))
-        {
+        let is_mapped = |path| picked.iter().any(|(files, _)| files.has(path));
+        for file in self.files.iter().filter(|file| !is_mapped(&file.path)) {
             let why = format!("no mapping covers {}", quote(file.path.as_str()));
             self.found.unmapped.push(Mistake::new(&map.path, RawMistake { line: None, why }));
         }
         picked.retain(|(applies_to, _)| self.is_audit || !applies_to.is_empty());
 
-        let docs: Vec<_> = picked
-            .iter()
-            .flat_map(|(applies_to, docs)| docs.iter().map(move |doc| (applies_to, doc)))
-            .collect();
+        let docs = picked.iter().flat_map(|(files, docs)| docs.iter().map(move |doc| (files, doc)));
+        let docs: Vec<_> = docs.collect();
         let mut wanted = Vec::new();
         for (_, doc) in &docs {
             wanted.extend(self.cache.at(&doc.path).await);
@@ -112,7 +107,7 @@ impl Gatherer<'_> {
     }
 
     fn within_the_maps_limit(&mut self, mut sources: Vec<RuleSource>) -> Vec<RuleSource> {
-        let (mut room, mut cut) = (self.rules.file.rules_config.doc_map_bytes, Vec::new());
+        let (mut room, mut cut) = (self.rules.file.rules.doc_map_bytes, Vec::new());
         for RuleSource { name, text, .. } in &mut sources {
             if text.len() > room {
                 text.truncate(text.floor_char_boundary(room));

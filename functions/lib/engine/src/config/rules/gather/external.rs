@@ -13,7 +13,7 @@ impl Gatherer<'_> {
         neighbours: Option<&dyn Neighbours>,
     ) -> Vec<RuleSource> {
         let mut sources = Vec::new();
-        for external in &self.rules.file.rules_config.external {
+        for external in &self.rules.file.rules.external {
             let applies_to_any = |paths: Option<_>| {
                 paths.is_none_or(|globs| !FileSet::of(globs, self.files).is_empty())
             };
@@ -42,13 +42,8 @@ impl Gatherer<'_> {
         let neighbours =
             neighbours.ok_or("only the review of a pull request reaches another repository")?;
         let defaults = defaults_repository(neighbours.home());
-        if !self
-            .settings
-            .pattern_repos
-            .iter()
-            .chain(&defaults)
-            .any(|it| it.eq_ignore_ascii_case(name))
-        {
+        let mut allowed = self.settings.pattern_repos.iter().chain(&defaults);
+        if !allowed.any(|it| it.eq_ignore_ascii_case(name)) {
             return Err("REVIEW_PATTERN_REPOS does not list it".into());
         }
         let source = neighbours.visit(name).await.map_err(|error| error.to_string())?;
@@ -69,9 +64,7 @@ impl Gatherer<'_> {
         self.found.mistakes.extend(there.mistakes.into_iter().map(in_repository));
         self.found.not_followed.extend(there.not_followed.into_iter().map(in_repository));
         self.found.notes.extend(there.notes);
-        Ok(sources
-            .into_iter()
-            .map(|it| RuleSource { name: format!("{name}:{}", it.name), ..it })
-            .collect())
+        let qualify = |it: RuleSource| RuleSource { name: format!("{name}:{}", it.name), ..it };
+        Ok(sources.into_iter().map(qualify).collect())
     }
 }

@@ -26,12 +26,8 @@ fn files_of(name: &str) -> Vec<RepoPath> {
     if name.contains(['/', '.']) {
         return vec![name.into()];
     }
-    FOLDERS
-        .iter()
-        .flat_map(|folder| {
-            ["yml", "yaml", "json"].map(|end| format!("{folder}/{name}.{end}").into())
-        })
-        .collect()
+    let files = |folder| ["yml", "yaml", "json"].map(|end| format!("{folder}/{name}.{end}").into());
+    FOLDERS.into_iter().flat_map(files).collect()
 }
 
 fn is_named(config: &ReviewerConfig, name: &str) -> bool {
@@ -39,10 +35,10 @@ fn is_named(config: &ReviewerConfig, name: &str) -> bool {
 }
 
 /// Every file that may hold the persona of one of these reviewers.
-pub(super) fn persona_files(reviewer_configs: &[ReviewerConfig]) -> Vec<RepoPath> {
-    let personas = reviewer_configs.iter().filter_map(|config| config.persona.as_ref());
+pub(super) fn persona_files(specialists: &[ReviewerConfig]) -> Vec<RepoPath> {
+    let personas = specialists.iter().filter_map(|config| config.persona.as_ref());
     let mut names: Vec<_> = personas.map(|place| place.path.as_str()).collect();
-    if reviewer_configs.iter().any(|config| is_named(config, AUTO)) {
+    if specialists.iter().any(|config| is_named(config, AUTO)) {
         names.extend(BUILT_IN.map(|(name, _)| name));
     }
     names.into_iter().flat_map(files_of).collect()
@@ -50,19 +46,17 @@ pub(super) fn persona_files(reviewer_configs: &[ReviewerConfig]) -> Vec<RepoPath
 
 impl Gatherer<'_> {
     /// Adds the configured specialists. The named ones come first, so that `auto` adds only the rest.
-    pub(super) async fn add_reviewers(&mut self, reviewer_configs: &[ReviewerConfig]) {
-        let (autos, named): (Vec<_>, Vec<_>) = reviewer_configs
+    pub(super) async fn add_reviewers(&mut self, specialists: &[ReviewerConfig]) {
+        let (autos, named): (Vec<_>, Vec<_>) = specialists
             .iter()
             .filter(|config| !is_named(config, GENERAL_REVIEWER))
             .partition(|config| is_named(config, AUTO));
         for config in named {
-            let Some(mut persona) = config
-                .persona
-                .as_ref()
-                .map_or(Some(Persona::default()), |place| self.persona(place))
-            else {
-                continue;
+            let persona = match &config.persona {
+                Some(place) => self.persona(place),
+                None => Some(Persona::default()),
             };
+            let Some(mut persona) = persona else { continue };
             persona.name = config.name.clone().unwrap_or(persona.name);
             if persona.name == GENERAL_REVIEWER || self.has_reviewer(&persona.name) {
                 let why = format!(
@@ -115,14 +109,9 @@ impl Gatherer<'_> {
         let longest = Some(self.settings.specialist_timeout).filter(|it| !it.is_zero());
         let timeout =
             config.timeout.filter(|it| *it > Duration::ZERO).into_iter().chain(longest).min();
-        self.found.reviewers.push(Reviewer {
-            persona,
-            applies_to,
-            sources,
-            model: config.model.clone(),
-            timeout,
-            is_optional,
-        });
+        let model = config.model.clone();
+        let reviewer = Reviewer { persona, applies_to, sources, model, timeout, is_optional };
+        self.found.reviewers.push(reviewer);
     }
 
     /// Finds a persona. The repository's own persona comes before a built-in one of the same name.

@@ -54,10 +54,10 @@ pub(in crate::config::rules) struct ExternalRules {
 }
 
 impl Reader {
-    pub(super) fn rules_config(&mut self, section: &Node) {
+    pub(super) fn rules(&mut self, section: &Node) {
         if let Value::List(_) | Value::Text(_) = section.value {
             let files = self.named_files(section);
-            return self.file.rules_config.files.extend(files);
+            return self.file.rules.files.extend(files);
         }
         let keys = [
             "files",
@@ -73,33 +73,29 @@ impl Reader {
             match key {
                 "files" => {
                     let files = self.named_files(value);
-                    self.file.rules_config.files.extend(files);
+                    self.file.rules.files.extend(files);
                 }
                 "repositories" => {
-                    for entry in self.at_most(
-                        value,
-                        MAX_REPOSITORIES.saturating_sub(self.file.rules_config.external.len()),
-                    ) {
+                    let known = self.file.rules.external.len();
+                    for entry in self.at_most(value, MAX_REPOSITORIES.saturating_sub(known)) {
                         match self.external(entry) {
-                            Ok(external) => self.file.rules_config.external.push(external),
+                            Ok(external) => self.file.rules.external.push(external),
                             Err(mistake) => self.note_dropped("this repository was", mistake),
                         }
                     }
                 }
                 "packs" => self.selection().packs.extend(names(value)),
                 "agent-files" => {
-                    self.file.rules_config.has_agent_files =
-                        self.scalar(value, key).unwrap_or(true);
+                    self.file.rules.has_agent_files = self.scalar(value, key).unwrap_or(true);
                 }
-                "doc-map" => self.file.rules_config.doc_map = self.place(value, key),
+                "doc-map" => self.file.rules.doc_map = self.place(value, key),
                 "doc-map-max-bytes" => {
                     let bytes = self.number(value, key, &(1..=1 << 20));
-                    self.file.rules_config.doc_map_bytes =
-                        bytes.unwrap_or(self.file.rules_config.doc_map_bytes);
+                    self.file.rules.doc_map_bytes = bytes.unwrap_or(self.file.rules.doc_map_bytes);
                 }
                 "spec-dirs" => {
                     let folders = self.places(value, key);
-                    self.file.rules_config.spec_folders.extend(folders);
+                    self.file.rules.spec_folders.extend(folders);
                 }
                 _ => self.skills(value),
             }
@@ -107,10 +103,8 @@ impl Reader {
     }
 
     fn external(&mut self, entry: &Node) -> Result<ExternalRules, RawMistake> {
-        let fields = match entry.value {
-            Value::Text(_) => vec![("repository", entry)],
-            _ => self.keys(entry, "the entry", &["repository", "files", "paths"])?,
-        };
+        let keys = ["repository", "files", "paths"];
+        let fields = self.keys_or_shorthand(entry, "the entry", &keys, "repository")?;
         let name =
             last(&fields, "repository").and_then(|it| NamedPath::new(it.text()?, it.line).ok());
         let repository = name
@@ -130,7 +124,7 @@ impl Reader {
     }
 
     fn selection(&mut self) -> &mut Selection {
-        self.file.rules_config.skills.get_or_insert_default()
+        self.file.rules.skills.get_or_insert_default()
     }
 
     fn skills(&mut self, section: &Node) {
@@ -167,10 +161,8 @@ impl Reader {
     }
 
     fn named_file(&mut self, entry: &Node) -> Result<Option<NamedFile>, RawMistake> {
-        let fields = match entry.value {
-            Value::Text(_) => vec![("file", entry)],
-            _ => self.keys(entry, "the entry", &["file", "paths", "priority"])?,
-        };
+        let keys = ["file", "paths", "priority"];
+        let fields = self.keys_or_shorthand(entry, "the entry", &keys, "file")?;
         let file = last(&fields, "file").ok_or_else(|| entry.mistake("`file` is missing"))?;
         let paths = last(&fields, "paths").map(|list| self.all_globs(list, "paths")).transpose()?;
         let priority = last(&fields, "priority")
