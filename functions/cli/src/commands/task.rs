@@ -5,20 +5,13 @@ use std::path::Path;
 use clap::{Arg, ArgAction, ArgMatches, Args as _, Command, FromArgMatches};
 use nitless_bot::render::Answer;
 use nitless_core::model::Task;
+use nitless_engine::tasks::table::definition;
 use nitless_engine::{Past, Proposal};
+use strum::VariantArray;
 
 use crate::job::apply::Originals;
 use crate::job::{Job, JobError, RESULT, Target};
 use crate::output::{self, Exit, ProposalFormat, terminal};
-
-/// The tasks that are subcommands, each with its line in `--help`. A task that proposes code also gets `--apply`.
-const TASKS: &[(Task, &str)] = &[
-    (Task::Describe, "Propose a title and a description for a change"),
-    (Task::Changelog, "Propose a change's entry for the changelog"),
-    (Task::Improve, "Suggest edits that make the changed code better"),
-    (Task::AddDocs, "Suggest doc comments for the changed code"),
-    (Task::GenerateTests, "Propose tests of the changed code, without running them"),
-];
 
 #[derive(Debug, clap::Args)]
 #[group(id = "task")]
@@ -47,9 +40,9 @@ impl clap::Subcommand for TaskCommand {
             .conflicts_with_all(["diff", "pr"])
             .help("Write what is proposed to the working tree")
             .help_heading(RESULT);
-        parent.subcommands(TASKS.iter().map(|&(task, help)| {
-            let command = Args::augment_args(Command::new(<&str>::from(task))).about(help);
-            if task.is_prose() { command } else { command.arg(&apply) }
+        parent.subcommands(Task::VARIANTS.iter().map(|&task| {
+            let command = Args::augment_args(Command::new(<&str>::from(task))).about(definition(task).help);
+            if definition(task).is_prose() { command } else { command.arg(&apply) }
         }))
     }
 
@@ -66,7 +59,7 @@ impl FromArgMatches for TaskCommand {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let (name, flags) = matches.subcommand().expect("clap has matched a subcommand");
         let task: Task = name.parse().expect("the subcommand is named after a task");
-        let apply = !task.is_prose() && flags.get_flag("apply");
+        let apply = !definition(task).is_prose() && flags.get_flag("apply");
         Ok(Self { task, args: Args::from_arg_matches(flags)?, apply })
     }
 

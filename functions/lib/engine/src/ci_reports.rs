@@ -1,12 +1,12 @@
-//! What CI has found out about a change, cut down to what bears on it.
+//! Reads the reports of CI, and keeps what is relevant to a change.
 //!
-//! A fork's workflow writes whatever it likes, so none of it is trusted: each input is bounded, and
-//! what is kept is redacted and reaches the model as fenced data.
+//! A fork's workflow can upload anything, so no report is trusted. Each input has a size limit and is never written to
+//! disk. What is kept is redacted, and reaches the model as fenced data.
 
 mod archive;
+mod ci_report;
 mod paths;
 mod sarif;
-mod sheet;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -17,8 +17,8 @@ use nitless_core::text::shorten;
 use nitless_core::{Change, Source};
 
 pub use self::archive::MAX_REPORT_BYTES;
+use self::ci_report::CiReport;
 use self::paths::Paths;
-use self::sheet::CiReport;
 use crate::config::rules::{Rules, quote};
 
 const MAX_DOCUMENTS: usize = 10;
@@ -30,16 +30,16 @@ const MAX_NOTES: usize = 10;
 pub struct Collector<'a> {
     rules: &'a Rules,
     paths: Paths,
-    sheet: CiReport,
+    report: CiReport,
     reads_coverage: bool,
     /// How many more bytes may be unpacked.
-    allowance: usize,
+    unpack_bytes_left: usize,
     documents: Vec<(Kind, String)>,
     notes: Vec<String>,
 }
 
 impl<'a> Collector<'a> {
-    /// `head` tells which file a report means, where several have one name.
+    /// Starts a collection. `head` is used to decide which file a report means if several files have the same name.
     pub async fn new(
         change: &Change,
         rules: &'a Rules,
@@ -53,9 +53,9 @@ impl<'a> Collector<'a> {
         Self {
             rules,
             paths: Paths::new(change, rules, others),
-            sheet: CiReport::default(),
+            report: CiReport::default(),
             reads_coverage,
-            allowance: archive::MAX_UNPACKED_BYTES,
+            unpack_bytes_left: archive::MAX_UNPACKED_BYTES,
             documents: Vec::new(),
             notes: Vec::new(),
         }
@@ -70,11 +70,11 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// The same for one file of many, which may be no report. Says whether it is of note: a damaged
-    /// report is, and gets a note.
+    /// Like [`Self::add`], for one file of many that may not be a report. Returns whether the file is a report, even a
+    /// damaged one. A damaged report gets a note.
     pub fn offer(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> bool {
         self.take(name, kind, bytes).unwrap_or_else(|why| {
-            let is_meant = archive::is_one(bytes) || archive::may_be_a_report(name);
+            let is_meant = archive::is_zip(bytes) || archive::may_be_a_report(name);
             if is_meant {
                 self.miss(name, &why);
             }
@@ -83,14 +83,14 @@ impl<'a> Collector<'a> {
     }
 
     fn take(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> Result<bool, String> {
-        if archive::is_one(bytes) {
+        if archive::is_zip(bytes) {
             self.add_archive(name, kind, bytes)
         } else {
             self.add_file(name, kind, bytes)
         }
     }
 
-    /// Says whether its format is known. Nothing is kept of a file that is damaged.
+    /// Reads one file, and returns whether its format is known. Nothing is kept of a damaged file.
     fn add_file(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> Result<bool, String> {
         if bytes.len() > MAX_REPORT_BYTES {
             return Err(format!("it is larger than {} MiB", MAX_REPORT_BYTES >> 20));
@@ -124,23 +124,23 @@ impl<'a> Collector<'a> {
             _ => text::read_lcov(text, &mut builder),
         };
         self.paths.check()?;
-        self.sheet.absorb(builder.finish());
+        self.report.merge(builder.finish());
         Ok(is_known)
     }
 
-    /// Takes in a check that has failed.
+    /// Adds a check that has failed.
     pub fn add_failure(&mut self, FailedCheck { name, output, errors }: &FailedCheck) {
         let mut builder = CiReport::builder(&self.paths, self.rules, false);
         let told = errors
             .iter()
-            .filter(|(path, ..)| builder.may_tell_of(path))
-            .map(|(path, line, words)| format!("\n{path}:{line}: {words}"));
+            .filter(|(path, ..)| builder.may_mention(path))
+            .map(|(path, line, message)| format!("\n{path}:{line}: {message}"));
         let output = [output.clone()].into_iter().chain(told).collect::<String>();
         builder.failure("The check", name, &output);
-        self.sheet.absorb(builder.finish());
+        self.report.merge(builder.finish());
     }
 
-    /// Records that something was not read, for a reason.
+    /// Adds a note that a report was not read, and why.
     pub fn miss(&mut self, name: &str, why: &str) {
         let note =
             format!("The evidence in {} was not read: {}.", quote(name), why.trim_end_matches('.'));
@@ -149,13 +149,13 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// What it all comes to.
+    /// The evidence from all the reports.
     pub fn finish(mut self) -> Evidence {
-        if !self.reads_coverage && self.sheet.forget_coverage() {
+        if !self.reads_coverage && self.report.forget_coverage() {
             self.notes
                 .push("REVIEW_PATCH_COVERAGE_ENABLED is off, so coverage was not used.".into());
         }
-        let mut evidence = self.sheet.into_evidence();
+        let mut evidence = self.report.into_evidence();
         evidence.documents = self.documents;
         evidence.notes.extend(self.notes);
         evidence

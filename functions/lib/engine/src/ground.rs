@@ -1,8 +1,8 @@
-//! Ties a claim to the code that it quotes. The quote is the anchor; the line number only chooses
-//! between places where the quote really stands.
+//! Finds the code that a claim quotes. The quote decides the place. The line number only chooses between several
+//! occurrences of the quote.
 
 mod citation;
-mod dressing;
+mod markup;
 mod other_places;
 mod placing;
 pub(crate) mod quote;
@@ -17,10 +17,10 @@ use nitless_core::content::{self, Format, Role};
 use nitless_core::redact::Redactor;
 use nitless_core::text::squeeze;
 
-pub(crate) use self::other_places::has_left;
+pub(crate) use self::other_places::is_outside_patch;
 pub(crate) use self::placing::{Placed, place};
 use self::quote::Span;
-pub(crate) use self::suggestion::hides_something;
+pub(crate) use self::suggestion::has_hidden_characters;
 use crate::answer::Claim;
 use crate::context::codebase::Codebase;
 use crate::report::excerpt::excerpted;
@@ -49,11 +49,8 @@ pub(crate) async fn ground(
         } else {
             let file = scope.find(&claim.path).map(|at| &scope.files[at].change);
             let path = file.map_or_else(|| claim.path.as_str().into(), |file| file.path.clone());
-            let guess = Location::bare(
-                path,
-                claim.side.unwrap_or(Side::New),
-                claim.line.unwrap_or(1).max(1),
-            );
+            let line = claim.line.unwrap_or(1).max(1);
+            let guess = Location::bare(path, claim.side.unwrap_or(Side::New), line);
             guess.into_finding(title, body, claim.risk, Confidence::Low)
         };
         citation::confirm(&claim.evidence, &mut finding, scope, codebase).await;
@@ -62,7 +59,7 @@ pub(crate) async fn ground(
     findings
 }
 
-/// Where a claim's quote stands, and the most confidence that a finding may have there.
+/// The location of a claim's quote, and the highest confidence that a finding may have there.
 pub(crate) async fn locate(
     claim: &Claim,
     scope: &Scope,
@@ -73,8 +70,8 @@ pub(crate) async fn locate(
     {
         return Some((location, Confidence::High));
     }
-    // No later change to the diff could show that a finding outside it has gone, so it must not hold a
-    // merge by default.
+    // No later change to the diff could show that a finding outside it is fixed, so by default such a finding must not
+    // block a merge.
     if let Some(location) = outside(claim, scope, codebase).await {
         return Some((location, Confidence::Medium));
     }
@@ -98,7 +95,8 @@ fn by_file_name(claim: &Claim, scope: &Scope, redactor: &Redactor) -> Option<Loc
         |file: &FileChange| claim.path.split(separators).any(|it| it == file.path.file_name());
     let named = scope.readable().filter(|(_, file)| is_named(file));
     let mut places = named.filter_map(|(_, file)| in_hunks(claim, file, redactor));
-    places.next().filter(|_| places.next().is_none())
+    let first = places.next()?;
+    places.next().is_none().then_some(first)
 }
 
 /// Places a quote in a file that the change does not touch.
@@ -130,7 +128,8 @@ pub(crate) struct Location {
 }
 
 impl Location {
-    /// Lines of a file, on their hunk if they have one. They must not run past its end.
+    /// The location of some lines of a file, with an excerpt if they are in a hunk. They must not run past the hunk's
+    /// end.
     pub(crate) fn of_lines(file: &FileChange, side: Side, lines: RangeInclusive<u32>) -> Self {
         match Run::all(file, side).find(|run| run.numbers().contains(lines.start())) {
             Some(run) => run.at(file, lines),
@@ -149,18 +148,18 @@ impl Location {
     }
 
     /// Moves an earlier finding here.
-    pub(crate) fn take_in(self, finding: &mut Finding) {
+    pub(crate) fn move_finding(self, finding: &mut Finding) {
         (finding.start_line, finding.line) = self.lines.into_inner();
         (finding.path, finding.excerpt) = (self.path, self.excerpt);
         finding.inline &= self.commentable;
     }
 
-    /// A line that no code is known for.
+    /// The location of a line whose code is unknown.
     fn bare(path: RepoPath, side: Side, line: u32) -> Self {
         Self { path, side, lines: line..=line, commentable: false, excerpt: None, suggestion: None }
     }
 
-    /// A finding here. Its id and whether it blocks are settled once all findings are known.
+    /// Makes a finding at this location. Its id and whether it blocks are decided once all findings are known.
     pub(crate) fn into_finding(
         self,
         title: String,
@@ -218,9 +217,9 @@ impl<'a> Run<'a> {
         Self { side: Side::New, first: 1, texts: text.lines().collect(), changed: Vec::new() }
     }
 
-    /// The lines of a quote, where it stands nearest to the line that a model named.
+    /// The lines of the occurrence of a quote that is nearest to the line that the model named.
     fn find(&self, quote: &str, hint: Option<u32>) -> Option<RangeInclusive<u32>> {
-        readings(quote).find_map(|quote| {
+        quote_variants(quote).find_map(|quote| {
             let places = quote::occurrences(&quote, &self.texts).into_iter();
             places.map(|span| self.lines_of(span)).min_by_key(|lines| distance(hint, lines))
         })
@@ -238,7 +237,7 @@ impl<'a> Run<'a> {
         self.number(span.start.line)..=self.number(span.end.line)
     }
 
-    /// From the first changed line of a span to the last, if it has any.
+    /// The range from the first changed line of a span to the last, if the span has any.
     fn changed_lines_of(&self, span: Span) -> Option<RangeInclusive<u32>> {
         let changed = || (span.start.line..=span.end.line).filter(|at| self.changed[*at]);
         Some(self.number(changed().next()?)..=self.number(changed().next_back()?))
@@ -266,16 +265,16 @@ fn distance(hint: Option<u32>, lines: &RangeInclusive<u32>) -> Option<u32> {
     hint.map(|line| line.abs_diff(line.clamp(*lines.start(), *lines.end())))
 }
 
-/// The quote as given, then without what a model may have copied along with the code.
-pub(crate) fn readings(quote: &str) -> impl Iterator<Item = String> {
+/// The forms in which a quote is searched for: as given, and then without what a model may have copied with the code.
+pub(crate) fn quote_variants(quote: &str) -> impl Iterator<Item = String> {
     let unmarked = quote.lines().map(|line| line.strip_prefix(['+', '-']).unwrap_or(line));
     let unmarked = unmarked.collect::<Vec<_>>().join("\n");
     let unfenced = quote.trim().trim_matches('`').to_owned();
-    let readings = [quote.to_owned()].into_iter().chain(listing::without_gutter(quote));
+    let quote_variants = [quote.to_owned()].into_iter().chain(listing::without_gutter(quote));
     let escaped = content::escape_invisible(quote).into_owned();
-    readings
+    quote_variants
         .chain([unmarked, unfenced, escaped, with_backslashes(quote)])
-        .chain(notebook_readings(quote))
+        .chain(notebook_variants(quote))
 }
 
 /// The quote as a model meant it if it left its backslashes unescaped, so that the `\n` in a string of the
@@ -297,9 +296,9 @@ fn with_backslashes(quote: &str) -> String {
     code
 }
 
-/// A notebook's cells are shown without their JSON quoting where that can be done, and with it
-/// elsewhere. A model may quote them in the other form.
-fn notebook_readings(quote: &str) -> impl Iterator<Item = String> + use<> {
+/// The quote with and without JSON quoting. A notebook's cells are shown without that quoting where possible, and a
+/// model may quote them in the other form.
+fn notebook_variants(quote: &str) -> impl Iterator<Item = String> + use<> {
     let unquote =
         |line: &str| serde_json::from_str::<String>(line.trim().trim_end_matches(',')).ok();
     let unquoted = quote.lines().map(unquote).collect::<Option<String>>();
@@ -311,7 +310,7 @@ fn notebook_readings(quote: &str) -> impl Iterator<Item = String> + use<> {
 
 fn in_hunks(claim: &Claim, file: &FileChange, redactor: &Redactor) -> Option<Location> {
     let runs: Vec<_> = Run::all(file, Side::New).chain(Run::all(file, Side::Old)).collect();
-    readings(&claim.quote).find_map(|quote| {
+    quote_variants(&claim.quote).find_map(|quote| {
         let mut places = Vec::new();
         for run in &runs {
             for span in quote::occurrences(&quote, &run.texts) {
@@ -336,15 +335,15 @@ fn in_hunks(claim: &Claim, file: &FileChange, redactor: &Redactor) -> Option<Loc
         let (unlikeliness, _, run, span, lines) = places.first()?.clone();
         let is_certain = places.get(1).is_none_or(|(next, ..)| *next != unlikeliness);
         let replacement =
-            claim.replacement.as_deref().filter(|_| is_certain && run.side == Side::New);
+            if is_certain && run.side == Side::New { claim.replacement.as_deref() } else { None };
         let suggestion = replacement
             .and_then(|it| suggest([&claim.quote, &quote], it, run, span, file, redactor));
         Some(Location { suggestion, ..run.at(file, lines) })
     })
 }
 
-/// The lines that a `given` replacement makes of a span, which has the quote as it was stated and as
-/// it was read.
+/// The whole lines that result from putting the `given` replacement in a span. `stated` is the model's quote, and
+/// `quote` is the form of it that was found.
 fn suggest(
     [stated, quote]: [&str; 2],
     given: &str,
@@ -354,7 +353,7 @@ fn suggest(
     redactor: &Redactor,
 ) -> Option<String> {
     let original = &run.texts[span.start.line..=span.end.line];
-    let bare = dressing::bare_code(given, original, Role::of(&file.path) == Role::Docs)?;
+    let bare = markup::bare_code(given, original, Role::of(&file.path) == Role::Docs)?;
     let replacement = listing::without_gutter(bare).unwrap_or_else(|| bare.to_owned());
     // A quote that came with markers or backticks suggests a replacement that has them too.
     let is_decorated = quote != stated && replacement == bare && bare.starts_with(['+', '`']);
@@ -367,7 +366,7 @@ fn suggest(
     let is_whole_lines = squeeze(quote) == squeeze(&original.concat());
     if is_decorated
         || has_lost_backslashes
-        || (is_whole_lines && dressing::means_nothing(&replacement))
+        || (is_whole_lines && markup::means_nothing(&replacement))
         || Format::of(&file.path) == Format::Notebook
         || is_altered(&replacement)
         || original.iter().any(|line| is_altered(line))

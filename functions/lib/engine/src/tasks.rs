@@ -1,31 +1,32 @@
-//! One task, from a change to its proposal. Up to the model's answers it is a review with another
-//! prompt; each module here then has an answer type and a way to merge those of several batches.
+//! Runs a task, from a change to its proposal. A task is a review with another prompt and another kind of answer.
+//!
+//! `table` defines the tasks. `prose`, `edits` and `test_files` each read and merge one kind of answer.
 
-mod edits;
-mod exemplars;
+pub(crate) mod edits;
+mod examples;
 pub mod judge;
 pub mod probe;
-mod prose;
+pub(crate) mod prose;
 pub mod reply;
-mod test_files;
+pub mod table;
+pub(crate) mod test_files;
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures::future::join_all;
 use nitless_core::Change;
-use nitless_core::change::{ChangeKind, FileChange};
-use nitless_core::language::{Family, Language};
 use nitless_core::model::Task;
 use nitless_settings::Cap;
 
-use self::prose::{Description, Entry};
+use self::prose::{Description, TextEntry};
+use self::table::{Output, TaskDefinition};
 use crate::answer::BatchAnswer;
 use crate::ledger::Ledger;
 use crate::ledger::past::Past;
 use crate::llm::batch::Plan;
 use crate::llm::batch_runner::{Answers, BatchRunner};
-use crate::llm::prompt::Prompts;
+use crate::llm::prompt::{ExampleFiles, Prompts, TaskInstructions};
 use crate::llm::{Engine, Progress, Session};
 use crate::report::Outcome;
 use crate::report::proposal::Proposal;
@@ -35,81 +36,78 @@ use crate::scope::baseline::Delta;
 use crate::scope::coverage::{self, Gap};
 use crate::scope::listing::Piece;
 
-/// A task under way, and what has come of it so far.
+/// The state of a running task.
 struct TaskRun<'a> {
+    output: Output,
     runner: BatchRunner<'a>,
     batches: &'a [Vec<Piece>],
     gaps: Vec<Gap>,
-    /// What else fell short, a clause each.
+    /// Other problems that make the result incomplete, as one clause each.
     warnings: Vec<String>,
     proposal: Proposal,
 }
 
 impl Engine<'_> {
-    /// Does a task for all of a change. Of its past, only the findings matter: none is repeated.
+    /// Runs a task on a whole change. Only the findings of `past` are used, so that the task does not repeat them.
     pub async fn perform(&self, task: Task, change: Change, past: &Past) -> Proposal {
+        let TaskDefinition { instructions, output, skip, examples, lists_findings } =
+            table::definition(task);
+        let is_prose = output.is_prose();
         let mut scope = Scope::new(change, self.rules, self.head).await;
-        scope.skip(|file| why_unsuited(task, file));
+        scope.skip(skip);
         let delta = Delta::new(&scope, &past.baseline, None);
         let ledger = Ledger::new(past, &scope, &delta, self.rules);
         let raised: Vec<_> = ledger.live().map(|entry| &entry.finding).collect();
         let session = Session::new(self, &scope);
 
         let mut prompts = Prompts::new(&scope, self.rules, None, self.model.profile());
-        prompts.assign(task, &exemplars::gather(task, session.codebase(), &scope).await, &raised);
+        let examples = match examples {
+            Some(examples) => examples.read(session.codebase(), &scope).await,
+            None => ExampleFiles::default(),
+        };
+        let listed = if lists_findings { &raised[..] } else { &[] };
+        prompts.set_task(TaskInstructions { task, instructions, is_prose }, &examples, listed);
         // A plan keeps one call for merging, which only prose needs.
-        let cap =
-            Cap::at(self.settings.max_calls.or_max().saturating_add((!task.is_prose()).into()));
+        let cap = Cap::at(self.settings.max_calls.or_max().saturating_add(usize::from(!is_prose)));
         let Plan { batches, gaps } = session.plan_if_allowed(&prompts, scope.changed_lines(), cap);
-        prompts.plan_for(if task.is_prose() { batches.len() } else { usize::MAX });
+        prompts.set_batch_count(if is_prose { batches.len() } else { usize::MAX });
         session.context.prepare(&scope, &batches).await;
 
-        let runner = BatchRunner { prompts: &prompts, session: &session, peers: batches.len() };
+        let runner =
+            BatchRunner { prompts: &prompts, session: &session, batch_count: batches.len() };
         let proposal = Proposal::blank(task, &self.model.profile().name);
-        let mut work = TaskRun { runner, batches: &batches, gaps, warnings: Vec::new(), proposal };
-        match task {
-            Task::Describe => work.write::<Description>().await,
-            Task::Changelog => work.write::<Entry>().await,
-            Task::Improve | Task::AddDocs => work.suggest(&raised).await,
-            Task::GenerateTests => work.propose_tests().await,
+        let mut work =
+            TaskRun { output, runner, batches: &batches, gaps, warnings: Vec::new(), proposal };
+        match output {
+            Output::Description => work.propose_text::<Description>().await,
+            Output::Entry => work.propose_text::<TextEntry>().await,
+            Output::Edits | Output::CommentEdits => work.propose_edits(&raised).await,
+            Output::Tests => work.propose_tests().await,
         }
 
         let TaskRun { gaps, warnings, mut proposal, .. } = work;
-        let (files, whys) = coverage::account(&scope, &gaps);
-        let incompleteness = Incompleteness { whys, warnings, doubts: Vec::new() };
+        let (files, unread_reasons) = coverage::file_reports(&scope, &gaps);
+        let incompleteness =
+            Incompleteness { unread_reasons, warnings, serious_warnings: Vec::new() };
         (proposal.outcome, proposal.cause) =
-            incompleteness.judge(&scope, &files, !proposal.is_empty());
+            incompleteness.outcome(&scope, &files, !proposal.is_empty());
         if proposal.outcome == Outcome::Declined && gaps.is_empty() {
             proposal.cause = Some(format!("No changed file is one that `{task}` reads."));
         }
-        let receipt = session.calls.receipt();
+        let totals = session.calls.totals();
         Proposal {
             files,
             notes: session.notes(prompts.notes.iter().chain(&proposal.notes).cloned()),
-            model: receipt.name_or(&proposal.model),
-            usage: receipt.spend,
+            model: totals.name_or(&proposal.model),
+            usage: totals.spend,
             ..proposal
         }
     }
 }
 
-/// Why a task has no use for a file, if it has none.
-fn why_unsuited(task: Task, file: &FileChange) -> Option<&'static str> {
-    let path = file.path.as_str();
-    match task {
-        Task::Describe | Task::Changelog => None,
-        _ if file.kind == ChangeKind::Deleted => Some("deleted"),
-        Task::AddDocs | Task::GenerateTests if Family::of(path).is_none() => Some("not code"),
-        Task::AddDocs if Language::of(path).is_none() => {
-            Some("no parser for its language could confirm that only comments change")
-        }
-        Task::Improve | Task::AddDocs | Task::GenerateTests => None,
-    }
-}
-
-impl<'a> TaskRun<'a> {
-    /// Asks about every batch, side by side.
-    async fn answers<A: BatchAnswer + 'a>(&mut self) -> Vec<A> {
+impl TaskRun<'_> {
+    /// Asks the model about all batches concurrently.
+    async fn answers<A: BatchAnswer>(&mut self) -> Vec<A> {
         let (runner, progress) = (self.runner, self.runner.session.engine.progress);
         let (done, total) = (&AtomicUsize::new(0), self.batches.len());
         let mut reads = Vec::new();
@@ -124,17 +122,17 @@ impl<'a> TaskRun<'a> {
         let Answers { parts, gaps } = join_all(reads).await.into_iter().collect();
         self.gaps.extend(gaps);
         let answers: Vec<A> = parts.into_iter().map(|part| part.answer).collect();
-        let lost: usize = answers.iter().map(|answer| answer.tally().0).sum();
-        self.proposal.notes.extend((lost > 0).then(|| {
-            format!(
+        let lost: usize = answers.iter().map(A::unreadable).sum();
+        if lost > 0 {
+            self.proposal.notes.push(format!(
                 "Left out: {} that the model gave in a form that could not be read.",
                 conclude::count(lost, "item")
-            )
-        }));
+            ));
+        }
         answers
     }
 
-    /// Notes that something the model proposed is not passed on.
+    /// Adds a note that something which the model proposed is left out.
     fn leave_out(&mut self, what: &str, why: impl std::fmt::Display) {
         self.proposal.notes.push(format!("Left out, since {why}: {what}"));
     }

@@ -10,7 +10,7 @@ mod messages;
 mod partial;
 mod responses;
 
-use nitless_core::model::{LaneLimits, Lookup, Request, ToolCall, Tools};
+use nitless_core::model::{LaneLimits, Lookup, Request, Tool, ToolCall, Tools};
 use nitless_settings::{Cap, choice};
 use serde_json::{Map, Value, json};
 
@@ -254,7 +254,7 @@ impl Call<'_> {
 
 /// Each tool's `name`, `description` and `parameters`.
 fn declared_tools() -> Vec<Value> {
-    serde_json::from_str(Tools::DECLARED).expect("the tools are a list")
+    serde_json::from_str(Tool::declarations()).expect("the tools are a list")
 }
 
 /// A tool call's name and arguments, made valid so that they can be sent back to the model. A server that parses

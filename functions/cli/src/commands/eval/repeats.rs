@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use async_trait::async_trait;
 use nitless_core::Model;
-use nitless_core::model::{Completion, ModelError, Profile, Request, Spend, Tools};
+use nitless_core::model::{Completion, ModelError, Profile, Request, Spend, Tool, Tools};
 use serde::{Deserialize, Serialize};
 
 /// How many bytes a review sent, and how many of them repeated the start of an earlier request.
@@ -54,10 +54,9 @@ impl Model for Recording<'_> {
 
 /// A request's parts in the order in which providers read them.
 fn request_text(Request { tools, system, user, earlier_results, turns, .. }: &Request) -> String {
-    let declared = if *tools == Tools::None { "" } else { Tools::DECLARED };
-    let tools: String = declared.lines().map(str::trim).collect();
+    let tools = if *tools == Tools::None { "" } else { Tool::declarations() };
     let turns = turns
         .iter()
         .flat_map(|turn| turn.lookup.calls.iter().map(|it| &it.arguments).chain(&turn.results));
-    [&*tools, system, user, earlier_results].into_iter().chain(turns.map(String::as_str)).collect()
+    [tools, system, user, earlier_results].into_iter().chain(turns.map(String::as_str)).collect()
 }

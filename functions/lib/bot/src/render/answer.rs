@@ -8,6 +8,7 @@ use nitless_core::model::Task;
 use nitless_engine::Proposal;
 use nitless_engine::report::FileStatus;
 use nitless_engine::report::proposal::{Suggestion, TestFile};
+use nitless_engine::tasks::table::definition;
 
 use super::markdown::{self, Markdown};
 use super::section::{self, Section};
@@ -83,6 +84,10 @@ struct Page<'a> {
 }
 
 impl<'a> Page<'a> {
+    fn heading(&self) -> &'static str {
+        definition(self.proposal.task).heading
+    }
+
     fn new(answer: Answer<'a>) -> Self {
         let Answer { proposal, commit, elapsed, .. } = answer;
         let (inline, rest): (Vec<_>, Vec<_>) =

@@ -1,37 +1,37 @@
 //! Finds JSON objects in a model's reply.
 //!
-//! General JSON repair would also finish a string that was cut off, and so pass half a finding
-//! off as a whole one. This mends only the slips whose meaning is clear, and gives up a list item
-//! that it cannot mend rather than the whole answer.
+//! General JSON repair would also complete a string that was cut off, so half of a finding would look whole. This
+//! module repairs only the errors whose meaning is clear. If it cannot repair a list item, it drops that item and keeps
+//! the rest of the answer.
 
 mod string;
 
-use self::string::{Position, Text};
+use self::string::{Position, RepairedString};
 
 /// How many opening braces are tried, which keeps the work linear in the reply's length.
 const MAX_STARTS: usize = 64;
-/// The fields whose text may be written to a file, and so must not rest on a guess.
+/// The fields whose text may be written to a file, and so must not be guessed.
 const CODE_FIELDS: [&str; 2] = ["\"replacement\"", "\"code\""];
 
-/// An object from a reply, mended so that a strict parser can try it.
+/// An object from a reply, repaired so that a strict parser can try it.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Object {
-    /// An item of one of its lists that could not be mended is `null` here.
+    /// The object's text. A list item that could not be repaired is `null` here.
     pub(super) json: String,
-    /// Whether the reply ended inside it. It then holds only the list items that were complete.
+    /// Whether the reply ended inside the object. The object then has only the list items that were complete.
     pub(super) cut: bool,
 }
 
-/// What was made of an object.
+/// The value that was read from one object.
 pub(super) struct Found<'a, T> {
     pub(super) value: T,
     pub(super) cut: bool,
-    /// What follows it in the reply.
+    /// The text that follows the object in the reply.
     pub(super) rest: &'a str,
 }
 
-/// What `read` makes of each object in a reply that it accepts, whatever surrounds them. The `schema`
-/// tells which words are the names of fields.
+/// Finds the objects in a reply, whatever surrounds them, and returns those that `read` accepts. The `schema` tells
+/// which words are field names.
 pub(super) fn objects<'r, T>(
     reply: &'r str,
     schema: &str,
@@ -43,7 +43,7 @@ pub(super) fn objects<'r, T>(
     for _ in 0..MAX_STARTS {
         let Some(start) = starts.find(|start| *start >= resume) else { break };
         let text = &reply[start..];
-        let (object, length) = valid(text).unwrap_or_else(|| mend(text, schema));
+        let (object, length) = valid(text).unwrap_or_else(|| repair(text, schema));
         if let Some(value) = read(&object) {
             resume = start + length;
             found.push(Found { value, cut: object.cut, rest: &reply[resume..] });
@@ -52,7 +52,7 @@ pub(super) fn objects<'r, T>(
     found
 }
 
-/// The object that `text` starts with and its length, if it needs no mending.
+/// The object at the start of `text` and its length, if the object is valid JSON.
 fn valid(text: &str) -> Option<(Object, usize)> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde_json::Value>();
     values.next()?.ok()?;
@@ -60,13 +60,13 @@ fn valid(text: &str) -> Option<(Object, usize)> {
     Some((Object { json: text[..length].to_owned(), cut: false }, length))
 }
 
-/// Copies the object that `text` starts with, and tells how much of `text` it took. Strings are
-/// mended, trailing commas dropped, and missing commas between fields added.
-fn mend(text: &str, schema: &str) -> (Object, usize) {
+/// Copies the object at the start of `text`, and returns how many bytes of `text` it takes. Repairs strings, drops
+/// trailing commas, and adds missing commas between fields.
+fn repair(text: &str, schema: &str) -> (Object, usize) {
     let (mut json, mut open, mut rest) = (String::new(), Vec::new(), text);
-    // Where the object could be closed without keeping half of anything, and with what.
+    // The last length at which the object could be closed with only complete items, and the brackets that close it.
     let mut last_whole = (0, "");
-    // Where the list item that is being copied starts, and whether it is beyond mending.
+    // Where the current list item starts, and whether it cannot be repaired.
     let (mut item_start, mut is_item_broken) = (0, false);
     while let Some(c) = rest.chars().next() {
         rest = &rest[c.len_utf8()..];
@@ -77,7 +77,7 @@ fn mend(text: &str, schema: &str) -> (Object, usize) {
                     (_, true) => Position::Value { is_outermost: open.len() == 1 },
                     (_, false) => Position::Name,
                 };
-                let Some(string) = Text::read(rest, position, schema) else { break };
+                let Some(string) = RepairedString::read(rest, position, schema) else { break };
                 rest = &rest[string.length..];
                 is_item_broken |= string.has_swallowed_field;
                 append(&mut json, &string, position);
@@ -115,7 +115,7 @@ fn mend(text: &str, schema: &str) -> (Object, usize) {
     (Object { json, cut: true }, text.len())
 }
 
-fn append(json: &mut String, string: &Text, position: Position) {
+fn append(json: &mut String, string: &RepairedString, position: Position) {
     let before = json.trim_end();
     let name = before.trim_end_matches(':').trim_end();
     let is_code = CODE_FIELDS.iter().any(|field| name.ends_with(field));
@@ -137,7 +137,7 @@ mod tests {
 
     fn all(reply: &str) -> Vec<(Value, bool)> {
         let read = |object: &Object| Some((serde_json::from_str(&object.json).ok()?, object.cut));
-        let schema = r#"{"a": {}, "b": {}, "code": {}}"#;
+        let schema = r#"{"a":{},"b":{},"code":{}}"#;
         objects(reply, schema, read).into_iter().map(|found| found.value).collect()
     }
 
@@ -148,13 +148,13 @@ mod tests {
     }
 
     #[test]
-    fn slips_with_one_meaning_are_mended() {
+    fn syntax_errors_with_one_meaning_are_repaired() {
         let reply = "{\"a\": \"one\ntwo\t\\d+ \\\\\" \"b\": [1, 2, ], }";
         assert_eq!(all(reply), [(json!({"a": "one\ntwo\t\\d+ \\", "b": [1, 2]}), false)]);
     }
 
     #[test]
-    fn code_that_rests_on_a_guess_is_dropped() {
+    fn code_that_can_be_read_in_two_ways_is_dropped() {
         for (code, expected) in [
             (r#"say("x")"#, json!(r#"say("x")"#)),
             (r#"5" disk"#, json!(null)),
@@ -166,7 +166,7 @@ mod tests {
     }
 
     #[test]
-    fn an_item_that_cannot_be_mended_costs_only_itself() {
+    fn an_item_that_cannot_be_repaired_becomes_null() {
         for item in
             [r#"{"b": two}"#, r#"{"b": "C:\", "a": "x", "code": "y"}"#, r#"{"b": "\ud83d"}"#]
         {

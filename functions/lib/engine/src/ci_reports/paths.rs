@@ -1,7 +1,7 @@
 //! Tells which file of the repository a report means.
 //!
-//! Tools write paths from the root of the runner, from a source folder or from a package, with either
-//! kind of slash.
+//! A report's path may be absolute, or relative to a source folder or a package, with either kind of slash. A path that
+//! fits two files means neither.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::LazyLock;
@@ -38,18 +38,12 @@ fn key(path: &str) -> String {
 impl Paths {
     pub(super) fn new(change: &Change, rules: &Rules, others: Vec<RepoPath>) -> Self {
         let all = others.into_iter().chain(change.files.iter().map(|file| file.path.clone()));
-        let added =
-            change.files.iter().filter(|file| rules.exclusion(&file.path).is_none()).map(|file| {
-                let places =
-                    file.hunks().iter().flat_map(|hunk| &hunk.lines).map(|line| line.place);
-                (
-                    file.path.clone(),
-                    places
-                        .filter(|place| matches!(place, Place::Added(_)))
-                        .map(Place::number)
-                        .collect(),
-                )
-            });
+        let reviewed = change.files.iter().filter(|file| rules.exclusion(&file.path).is_none());
+        let added = reviewed.map(|file| {
+            let places = file.lines().map(|line| line.place);
+            let added = places.filter(|place| matches!(place, Place::Added(_)));
+            (file.path.clone(), added.map(Place::number).collect())
+        });
         Self {
             lookups: AtomicUsize::new(0),
             by_ending: all.map(|path| (key(path.as_str()), path)).collect(),
@@ -57,7 +51,8 @@ impl Paths {
         }
     }
 
-    /// The file at that very path, or else the only one that ends in it, or else the longest that it ends in.
+    /// The file that a report's path means: the file at exactly that path, or else the only file whose path ends in it,
+    /// or else the longest path that it ends in.
     pub(super) fn find(&self, written: &str) -> Option<&RepoPath> {
         // GitHub's runners check `NAME` out in `work/NAME/NAME`.
         static CHECKOUT: LazyLock<Regex> = LazyLock::new(|| {
@@ -84,12 +79,12 @@ impl Paths {
         }
     }
 
-    /// Fails once the reports have named more paths than is worth the time.
+    /// Fails once the reports have named too many paths.
     pub(super) fn check(&self) -> Result<(), String> {
-        let is_within = self.lookups.load(Relaxed) <= MAX_LOOKUPS;
-        is_within
-            .then_some(())
-            .ok_or_else(|| format!("a review looks up {MAX_LOOKUPS} paths at most"))
+        if self.lookups.load(Relaxed) > MAX_LOOKUPS {
+            return Err(format!("a review looks up {MAX_LOOKUPS} paths at most"));
+        }
+        Ok(())
     }
 
     pub(super) fn is_added(&self, path: &RepoPath, line: u32) -> bool {

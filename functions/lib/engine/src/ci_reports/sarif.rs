@@ -4,8 +4,8 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::ci_report::CiReportBuilder;
 use super::paths::MAX_PATH_BYTES;
-use super::sheet::CiReportBuilder;
 
 const MAX_OBJECTS: usize = 500_000;
 
@@ -60,7 +60,7 @@ struct Physical {
 #[serde(default)]
 struct File {
     uri: Option<String>,
-    /// Its place among the run's artifacts, or -1.
+    /// The file's index among the run's artifacts, or -1.
     index: Option<isize>,
 }
 
@@ -70,9 +70,9 @@ struct Region {
     start_line: u32,
 }
 
-/// Says whether it is such a log.
+/// Reads the results of a SARIF log, and returns whether the text is one.
 pub(super) fn read(text: &str, builder: &mut CiReportBuilder<'_>) -> Result<bool, String> {
-    // Each object takes room once it is parsed, however little it holds.
+    // Each parsed object takes memory, however small it is.
     if text.matches('{').count() > MAX_OBJECTS {
         return Err(format!("it holds more than {MAX_OBJECTS} objects"));
     }
@@ -92,18 +92,12 @@ pub(super) fn read(text: &str, builder: &mut CiReportBuilder<'_>) -> Result<bool
             };
             let listed =
                 || artifacts.get(usize::try_from(file.index?).ok()?)?.location.uri.as_ref();
-            let path = file
-                .uri
-                .as_ref()
-                .or_else(listed)
-                .filter(|uri| uri.len() <= 3 * MAX_PATH_BYTES)
-                .and_then(|uri| paths.find(&percent_decode_str(uri).decode_utf8_lossy()));
+            let uri =
+                file.uri.as_ref().or_else(listed).filter(|uri| uri.len() <= 3 * MAX_PATH_BYTES);
+            let path = uri.and_then(|uri| paths.find(&percent_decode_str(uri).decode_utf8_lossy()));
             if let Some(path) = path {
-                builder.remark(
-                    path,
-                    region.start_line,
-                    &format!("{} {}", rule_id.as_deref().unwrap_or_default(), message.text),
-                );
+                let text = format!("{} {}", rule_id.as_deref().unwrap_or_default(), message.text);
+                builder.annotate(path, region.start_line, &text);
             }
         }
     }

@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::sheet::CiReportBuilder;
+use super::ci_report::CiReportBuilder;
 
-/// Says whether it is LCOV.
+/// Reads an LCOV report, and returns whether the text is one.
 pub(super) fn read_lcov(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
     let (paths, mut file, mut is_lcov) = (builder.paths, None, false);
     for line in text.lines() {
@@ -23,41 +23,33 @@ pub(super) fn read_lcov(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
     is_lcov
 }
 
-/// Takes each message that names a file and a line. An empty log is a good one, and a list in JSON is none.
+/// Reads each message that names a file and a line, and returns whether the text is a log. An empty text is a clean
+/// log, and a JSON list is not a log.
 pub(super) fn read_log(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
     fn pattern(text: &str) -> Regex {
         Regex::new(text).expect("a pattern")
     }
     static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
-    // `a.py:3:1: words` and `a.ts(3,1): words`. Rust and Ruff put `--> a.rs:3:1` under the words.
+    // `a.py:3:1: message` and `a.ts(3,1): message`. Rust and Ruff put `--> a.rs:3:1` under the words.
     static PLACED: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^(?:-->\s*)?(.+?)[:(]([0-9]+)(?:[:,][0-9]+)?\)?(?::|\s|$)(.*)"));
-    // ESLint puts `3:1 words` under a line with the file.
+    // ESLint puts `3:1 message` under a line with the file.
     static LISTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([0-9]+):[0-9]+\s+(.*)"));
 
     let (paths, text) = (builder.paths, COLOUR.replace_all(text, ""));
     let mut heading = "";
     for line in text.lines().map(str::trim) {
-        let listed = LISTED
-            .captures(line)
-            .map(|it| it.extract().1)
-            .map(|[number, words]| [heading, number, words]);
-        let Some([path, number, words]) =
+        let listed = LISTED.captures(line).map(|it| it.extract().1);
+        let listed = listed.map(|[number, message]| [heading, number, message]);
+        let Some([path, number, message]) =
             listed.or_else(|| PLACED.captures(line).map(|it| it.extract().1))
         else {
             heading = line;
             continue;
         };
         if let (Some(path), Ok(number)) = (paths.find(path), number.parse()) {
-            builder.remark(
-                path,
-                number,
-                if words.trim().is_empty() {
-                    heading
-                } else {
-                    words.trim_start_matches([' ', '-'])
-                },
-            );
+            let own = message.trim_start_matches([' ', '-']);
+            builder.annotate(path, number, if message.trim().is_empty() { heading } else { own });
         }
     }
     !text.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{'))

@@ -9,13 +9,13 @@ mod imports;
 mod instructions;
 mod links;
 mod lookup;
-mod manner;
 mod page;
 mod place;
 mod reviewer;
 mod sections;
 mod skills;
 mod source;
+mod style;
 #[cfg(test)]
 mod tests;
 mod yaml;
@@ -32,16 +32,16 @@ use self::attributes::{Attributes, Mark};
 pub use self::audit::{Audit, audit};
 use self::file::RepositoryFile;
 use self::gather::{Gathered, Gatherer};
-use self::instructions::Chain;
-use self::lookup::Adopted;
+use self::instructions::InstructionFiles;
+use self::lookup::MergedFiles;
 pub use self::lookup::{DEFAULTS_FILES, LastValid, Lookup, REPOSITORY_FILES, defaults_repository};
-use self::manner::OutputStyle;
 pub use self::place::Mistake;
-use self::place::{PathError, Place};
+use self::place::{NamedPath, PathError};
 pub(crate) use self::reviewer::{Persona, Reviewer};
 use self::source::priority;
-pub(crate) use self::source::{Reach, RuleSource};
-use self::yaml::Fault;
+pub(crate) use self::source::{FileSet, RuleSource};
+use self::style::OutputStyle;
+use self::yaml::RawMistake;
 use crate::config::context_budget::Budget;
 use crate::config::policy::Policy;
 use crate::config::settings::{IGNORED_FILES, ReviewSettings, Strictness};
@@ -55,7 +55,7 @@ pub const SCHEMA: &str = include_str!("../../../../../docs/nitless.schema.json")
 pub(crate) const DENIED: &str = "may hold secrets, so no model reads it";
 const ENCRYPTED: &str = "is encrypted by a git filter, so it is never read";
 
-/// How many of a file's mistakes are spelt out.
+/// How many of a file's mistakes are listed.
 const MAX_MISTAKES: usize = 10;
 /// How many names one note lists.
 const MAX_NAMES: usize = 5;
@@ -64,21 +64,21 @@ const MAX_QUOTED_CHARS: usize = 80;
 /// The operator's and the repository's rules, together.
 #[derive(Debug, Default)]
 pub struct Rules {
-    /// What the operator ignores.
+    /// The files that the operator ignores.
     ignored: Globs,
     file: RepositoryFile,
     /// The names of the repository file and of the defaults that it inherits.
     file_names: [String; 2],
     attributes: Attributes,
-    /// Those that govern any of the change, the most important first.
+    /// The rule sources that apply to any changed file, the most important first.
     sources: Vec<RuleSource>,
     reviewers: Vec<Reviewer>,
     /// The reviewers whose personas could not be fetched, each with the cause.
-    absentees: Vec<(String, String)>,
+    missing_personas: Vec<(String, String)>,
     strictness: Strictness,
-    /// Findings below this risk are minor. With none, no finding is.
+    /// Findings below this risk are minor. With `None`, no finding is minor.
     inline_min_risk: Option<Risk>,
-    manner: OutputStyle,
+    style: OutputStyle,
     suppressions: Option<SuppressionsFile>,
     last_valid: LastValid,
     broken: Option<String>,
@@ -90,7 +90,7 @@ pub struct Rules {
 pub struct Origins<'a> {
     /// The repository's default branch, if it has one.
     pub default_branch: Option<&'a dyn Source>,
-    /// The other repositories, if its forge is at hand.
+    /// The other repositories, if the forge is available.
     pub neighbours: Option<&'a dyn Neighbours>,
 }
 
@@ -100,14 +100,14 @@ impl<'a> From<Option<&'a dyn Source>> for Origins<'a> {
     }
 }
 
-/// What validation made of a repository file.
+/// The result of validating a repository file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Validation {
-    /// It can be used, apart from what these sentences name.
+    /// The file can be used. Each sentence names a mistake that is skipped.
     Usable(Vec<String>),
-    /// It cannot be used.
+    /// The file cannot be used.
     Invalid {
-        /// The line at fault, where one is.
+        /// The line of the mistake, if it has one.
         line: Option<u32>,
         /// What is wrong.
         why: String,
@@ -123,15 +123,15 @@ pub fn is_repository_file(path: &RepoPath) -> bool {
 pub fn validate(text: &str) -> Validation {
     match RepositoryFile::parse(text) {
         Ok(file) => Validation::Usable(mistakes(&file, "On")),
-        Err(Fault { line, why }) => {
+        Err(RawMistake { line, why }) => {
             Validation::Invalid { line, why: Redactor::default().text(&why).into() }
         }
     }
 }
 
 impl Rules {
-    /// Reads the rules that a change calls for. `last_valid` is what [`Rules::last_valid`] gave on an
-    /// earlier review of this repository.
+    /// Reads the rules that a change needs. `last_valid` is what [`Rules::last_valid`] returned in an earlier review of
+    /// this repository.
     pub async fn load(
         settings: &ReviewSettings,
         origins: Origins<'_>,
@@ -141,19 +141,19 @@ impl Rules {
         let paths = change.files.iter().map(|file| &file.path);
         let paths: Vec<_> =
             paths.filter(|it| settings.ignored_files.globs.first_match(it).is_none()).collect();
-        let configurable = origins.default_branch.filter(|_| settings.repo_config_enabled);
-        let neighbours = origins.neighbours.filter(|_| configurable.is_some());
+        let configurable = if settings.repo_config_enabled { origins.default_branch } else { None };
+        let neighbours = configurable.and(origins.neighbours);
         let (own, defaults, chain, (attributes, attribute_notes), suppressions) = join5(
             Lookup::of_own(configurable),
             Lookup::of_defaults(neighbours),
-            Chain::read(origins.default_branch, &settings.instructions_file),
+            InstructionFiles::read(origins.default_branch, &settings.instructions_file),
             Attributes::load(configurable, &paths),
-            read_suppressions(configurable.filter(|_| settings.memory_enabled)),
+            read_suppressions(if settings.memory_enabled { configurable } else { None }),
         )
         .await;
 
         let mut rules =
-            Self { attributes, ..Self::new(settings, Adopted::new(own, defaults, last_valid)) };
+            Self { attributes, ..Self::new(settings, MergedFiles::new(own, defaults, last_valid)) };
         let mut notes = std::mem::take(&mut rules.notes);
         if rules.broken.is_none() {
             let files = rules.reviewable(change);
@@ -168,7 +168,7 @@ impl Rules {
                 };
                 notes.extend(rules.take(found));
             }
-            rules.sources = source::settle(std::mem::take(&mut rules.sources));
+            rules.sources = source::merge_duplicates(std::mem::take(&mut rules.sources));
         }
         match suppressions {
             Ok(file) => rules.suppressions = Some(file),
@@ -184,7 +184,7 @@ impl Rules {
             let (glob, why) = (quote(glob), GlobError::Negates);
             format!("In `REVIEW_IGNORED_FILES`, {glob} {why}, so it was dropped.")
         }));
-        notes.extend(rules.idle_globs(change));
+        notes.extend(rules.unmatched_globs_note(change));
         rules.notes = notes.iter().map(|note| rules.redactor().text(note).into()).collect();
         rules
     }
@@ -192,15 +192,15 @@ impl Rules {
     /// The rules of the repository file alone.
     fn new(
         settings: &ReviewSettings,
-        Adopted { mut file, names, last_valid, broken, mut notes }: Adopted,
+        MergedFiles { mut file, names, last_valid, broken, mut notes }: MergedFiles,
     ) -> Self {
-        notes.extend(file.submit_to(settings));
+        notes.extend(file.apply_locks(settings));
         Self {
             ignored: settings.ignored_files.globs.clone(),
             file_names: names,
             strictness: file.strictness.unwrap_or(settings.strictness),
             inline_min_risk: Some(settings.inline_min_risk),
-            manner: OutputStyle::new(&file.wishes, settings, &file.redactor),
+            style: OutputStyle::new(&file.presentation, settings, &file.redactor),
             last_valid,
             broken: broken.map(|why| file.redactor.text(&why).into_owned()),
             notes,
@@ -214,70 +214,65 @@ impl Rules {
         change.files.iter().filter(|file| self.exclusion(&file.path).is_none()).collect()
     }
 
-    /// The instructions that stand in the repository file, and the operator's if it has no others.
+    /// The instructions inside the repository file, and the operator's default rules if the repository has no file of
+    /// instructions.
     fn own_sources(
         &self,
         settings: &ReviewSettings,
         has_instructions: bool,
         files: &[&FileChange],
     ) -> Vec<RuleSource> {
-        let source = |name: String, text: &str, reach, priority| RuleSource {
+        let source = |name: String, text: &str, applies_to, priority| RuleSource {
             name,
             text: self.redactor().text(text).into_owned(),
-            reach,
+            applies_to,
             priority,
         };
-        let usual = settings.default_rules.as_ref().filter(|_| !has_instructions).map(|text| {
-            source("REVIEW_DEFAULT_RULES".into(), text, Reach::All, priority::INSTRUCTIONS)
+        let usual = if has_instructions { None } else { settings.default_rules.as_ref() };
+        let usual = usual.map(|text| {
+            source("REVIEW_DEFAULT_RULES".into(), text, FileSet::All, priority::INSTRUCTIONS)
         });
-        let general = source(
-            "review.instructions".into(),
-            &self.file.instructions.join("\n"),
-            Reach::All,
-            priority::INLINE,
-        );
+        let text = self.file.instructions.join("\n");
+        let general = source("review.instructions".into(), &text, FileSet::All, priority::INLINE);
         let scoped = self.file.scopes.iter().map(|(globs, text)| {
-            let name = nitless_core::text::shorten(
-                &format!("path-instructions for {}", globs.written().join(" ")),
-                MAX_QUOTED_CHARS,
-            );
-            source(name, text, Reach::of(globs, files), priority::INLINE)
+            let name = format!("path-instructions for {}", globs.written().join(" "));
+            let name = nitless_core::text::shorten(&name, MAX_QUOTED_CHARS);
+            source(name, text, FileSet::of(globs, files), priority::INLINE)
         });
         usual.into_iter().chain([general]).chain(scoped).collect()
     }
 
-    /// Takes on what was gathered, and gives the notes on it.
+    /// Stores the gathered sources and reviewers, and returns the notes about them.
     fn take(
         &mut self,
-        Gathered { sources, reviewers, mut mistakes, not_followed, notes, absentees, .. }: Gathered,
+        Gathered {
+            sources, reviewers, mut mistakes, not_followed, notes, missing_personas, ..
+        }: Gathered,
     ) -> Vec<String> {
         self.sources.extend(sources);
-        (self.reviewers, self.absentees) = (reviewers, absentees);
+        (self.reviewers, self.missing_personas) = (reviewers, missing_personas);
         mistakes.extend(not_followed);
         mistakes.sort();
         mistakes.dedup();
         let more = (mistakes.len() > MAX_MISTAKES).then(|| {
             format!("`nitless validate` names all {} problems with the rules.", mistakes.len())
         });
-        mistakes
-            .iter()
-            .take(MAX_MISTAKES)
-            .map(Mistake::to_string)
-            .chain(more)
-            .chain(notes)
-            .collect()
+        let listed = mistakes.iter().take(MAX_MISTAKES).map(Mistake::to_string);
+        listed.chain(more).chain(notes).collect()
     }
 
     /// Names the ignore globs that somebody wrote and that had no effect on this change.
-    fn idle_globs(&self, change: &Change) -> Option<String> {
+    fn unmatched_globs_note(&self, change: &Change) -> Option<String> {
         let paths = || change.files.iter().flat_map(|it| it.old_path.iter().chain([&it.path]));
-        let mut idle = self.file.ignored.unmatched(paths());
-        idle.extend(self.ignored.unmatched(paths()).into_iter().filter(|glob| !is_built_in(glob)));
-        (!idle.is_empty() && !change.files.is_empty())
-            .then(|| format!("Ignore globs that matched no changed file: {}.", name_some(&idle)))
+        let mut unmatched = self.file.ignored.unmatched(paths());
+        unmatched
+            .extend(self.ignored.unmatched(paths()).into_iter().filter(|glob| !is_built_in(glob)));
+        (!unmatched.is_empty() && !change.files.is_empty()).then(|| {
+            format!("Ignore globs that matched no changed file: {}.", list_names(&unmatched))
+        })
     }
 
-    /// What to keep for the next [`Rules::load`].
+    /// The last valid copies of the files, to keep for the next [`Rules::load`].
     pub fn last_valid(&self) -> &LastValid {
         &self.last_valid
     }
@@ -310,7 +305,7 @@ impl Rules {
         }
     }
 
-    /// Why a file is not read even where the rules name it, if that is so.
+    /// Why a file is never read, even if the rules name it.
     fn why_secret(&self, path: &RepoPath) -> Option<&'static str> {
         if self.is_denied(path) {
             Some(DENIED)
@@ -322,7 +317,7 @@ impl Rules {
     }
 
     /// Why [`Self::may_open`] refuses a file, if it does.
-    fn why_closed(&self, path: &RepoPath) -> Option<String> {
+    fn why_not_opened(&self, path: &RepoPath) -> Option<String> {
         if self.may_open(path) { None } else { self.exclusion(path) }
     }
 
@@ -331,8 +326,8 @@ impl Rules {
         denied::contains(path) || self.file.denied.first_match(path).is_some()
     }
 
-    /// Whether a file that is not under review may be shown to the model. Lockfiles and generated
-    /// code may, and nothing that the operator or the repository has named.
+    /// Whether a file that is not under review may be shown to the model. Lockfiles and generated code may be shown. A
+    /// file that the operator or the repository has excluded may not.
     pub fn may_open(&self, path: &RepoPath) -> bool {
         self.why_secret(path).is_none()
             && self.file.ignored.first_match(path).is_none()
@@ -348,28 +343,28 @@ impl Rules {
         &self.file.redactor
     }
 
-    /// What the repository says of when it is reviewed, and with what evidence.
+    /// The repository's settings for when it is reviewed, and with what CI evidence.
     pub fn policy(&self) -> &Policy {
         &self.file.policy
     }
 
     /// Whether the review picks labels, and so has to be told which there are.
     pub fn wants_labels(&self) -> bool {
-        self.manner.has_labels
+        self.style.has_labels
     }
 
     pub(crate) fn sources(&self) -> &[RuleSource] {
         &self.sources
     }
 
-    /// The specialists that the change calls for.
+    /// The specialists that the change needs.
     pub(crate) fn reviewers(&self) -> &[Reviewer] {
         &self.reviewers
     }
 
-    /// Why any more of them cannot read it, a clause each.
-    pub(crate) fn absences(&self) -> impl Iterator<Item = String> {
-        self.absentees
+    /// A clause for each specialist whose persona could not be read.
+    pub(crate) fn missing_persona_warnings(&self) -> impl Iterator<Item = String> {
+        self.missing_personas
             .iter()
             .map(|(name, why)| format!("the persona {} could not be read: {why}", quote(name)))
     }
@@ -386,11 +381,11 @@ impl Rules {
         Some(risk) < self.inline_min_risk
     }
 
-    pub(crate) fn manner(&self) -> &OutputStyle {
-        &self.manner
+    pub(crate) fn style(&self) -> &OutputStyle {
+        &self.style
     }
 
-    /// The committed suppressions, unless their file is there and cannot be used.
+    /// The committed suppressions. `None` if their file exists and cannot be used.
     pub(crate) fn suppressions(&self) -> Option<&SuppressionsFile> {
         self.suppressions.as_ref()
     }
@@ -400,7 +395,7 @@ impl Rules {
         &self.notes
     }
 
-    /// Adds a sentence to those notes.
+    /// Adds a sentence to [`Self::notes`].
     pub fn add_note(&mut self, note: &str) {
         self.notes.push(self.redactor().text(note).into_owned());
     }
@@ -416,7 +411,7 @@ async fn read_suppressions(source: Option<&dyn Source>) -> Result<SuppressionsFi
     SuppressionsFile::parse(&text.unwrap_or_default())
 }
 
-/// A sentence for each of a usable file's first mistakes, starting with `place` and its line.
+/// A sentence for each of the first mistakes of a usable file. Each starts with `place` and the line.
 fn mistakes(file: &RepositoryFile, place: &str) -> Vec<String> {
     let total = file.notes.len();
     let named = file.notes.iter().take(MAX_MISTAKES);
@@ -426,27 +421,24 @@ fn mistakes(file: &RepositoryFile, place: &str) -> Vec<String> {
         .collect()
 }
 
-/// Somebody's text, short and on one line, for a note.
+/// Quotes untrusted text for a note: redacted, shortened, on one line and in backticks.
 pub(crate) fn quote(text: &str) -> String {
     let text = Redactor::default().text(text).replace(|c: char| c == '`' || c.is_control(), " ");
     let end = text.char_indices().nth(MAX_QUOTED_CHARS).map(|(end, _)| end);
     end.map_or_else(|| format!("`{text}`"), |end| format!("`{}…`", &text[..end]))
 }
 
-/// Which of some names a misspelt one may mean, in brackets, or nothing.
+/// A "did you mean" hint for a misspelt name, or an empty string if no known name is similar.
 fn hint(written: &str, known: &[&str]) -> String {
-    let alike = known
-        .iter()
-        .map(|name| (strsim::jaro(name, written), name))
-        .filter(|(likeness, _)| *likeness > 0.8);
-    alike
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, name)| format!(" (did you mean {}?)", quote(name)))
-        .unwrap_or_default()
+    let scored = known.iter().map(|name| (strsim::jaro(name, written), name));
+    let best =
+        scored.filter(|(similarity, _)| *similarity > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map(|(_, name)| format!(" (did you mean {}?)", quote(name))).unwrap_or_default()
 }
 
-pub(crate) fn name_some(names: &[&str]) -> String {
-    let list = names.iter().take(MAX_NAMES).map(|name| quote(name)).collect::<Vec<_>>().join(", ");
+pub(crate) fn list_names(names: &[impl AsRef<str>]) -> String {
+    let quoted: Vec<_> = names.iter().take(MAX_NAMES).map(|name| quote(name.as_ref())).collect();
+    let list = quoted.join(", ");
     match names.len().saturating_sub(MAX_NAMES) {
         0 => list,
         more => format!("{list} and {more} more"),

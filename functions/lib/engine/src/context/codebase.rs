@@ -1,5 +1,4 @@
-//! The one door to the files of the revision under review. What the rules keep from the model does
-//! not pass it.
+//! The only access to the files of the revision under review. It hides the files that the rules keep from the model.
 
 mod document;
 
@@ -24,7 +23,7 @@ pub(crate) struct Codebase<'a> {
     redactor: Arc<Redactor>,
     changed: Vec<&'a RepoPath>,
     /// The files that the change has moved out of a denied path.
-    smuggled: HashSet<&'a RepoPath>,
+    moved_from_denied: HashSet<&'a RepoPath>,
     paths: OnceCell<Vec<RepoPath>>,
     shortfall: OnceLock<String>,
     documents: Mutex<HashMap<RepoPath, Arc<OnceCell<Opened>>>>,
@@ -42,26 +41,26 @@ pub(crate) enum ReadError {
 }
 
 impl<'a> Codebase<'a> {
-    /// `whole` is all of the change, whatever part of it is to be read.
+    /// Opens a revision. `whole` is the whole change, even if only a part of it is read.
     pub(crate) fn new(head: Option<&'a dyn Source>, rules: &'a Rules, whole: &'a Scope) -> Self {
         let present = whole.readable().filter(|(_, file)| file.kind != ChangeKind::Deleted);
-        let smuggled = whole.files.iter().map(|file| &file.change);
-        let smuggled =
-            smuggled.filter(|it| it.old_path.as_ref().is_some_and(|old| rules.is_denied(old)));
+        let moved_from_denied = whole.files.iter().map(|file| &file.change);
+        let moved_from_denied = moved_from_denied
+            .filter(|it| it.old_path.as_ref().is_some_and(|old| rules.is_denied(old)));
         Self {
-            head: head.filter(|_| rules.broken().is_none()),
+            head: if rules.broken().is_none() { head } else { None },
             rules,
             redactor: Arc::new(rules.redactor().clone()),
             changed: present.map(|(_, file)| &file.path).collect(),
-            smuggled: smuggled.map(|file| &file.path).collect(),
+            moved_from_denied: moved_from_denied.map(|file| &file.path).collect(),
             paths: OnceCell::new(),
             shortfall: OnceLock::new(),
             documents: Mutex::default(),
         }
     }
 
-    /// Whether there is more to read than the diff.
-    pub(crate) fn is_at_hand(&self) -> bool {
+    /// Whether the revision's files are available, and not only the diff.
+    pub(crate) fn is_available(&self) -> bool {
         self.head.is_some()
     }
 
@@ -69,7 +68,7 @@ impl<'a> Codebase<'a> {
         self.head?.commit()
     }
 
-    /// Why a search does not cover the repository, once one has been found not to.
+    /// Why searches do not cover the whole repository, once that is known.
     pub(crate) fn shortfall(&self) -> Option<&str> {
         self.shortfall.get().map(String::as_str)
     }
@@ -79,7 +78,7 @@ impl<'a> Codebase<'a> {
         let list = async || {
             let Some(head) = self.head else { return Vec::new() };
             let Inventory { mut paths, shortfall } =
-                head.open(&self.changed).await.unwrap_or_else(|error| self.fall_short(&error));
+                head.open(&self.changed).await.unwrap_or_else(|error| self.record_failure(&error));
             if let Some(shortfall) = shortfall {
                 self.shortfall.get_or_init(|| shortfall.why.to_string());
             }
@@ -90,7 +89,7 @@ impl<'a> Codebase<'a> {
         self.paths.get_or_init(list).await
     }
 
-    /// Visits the text of some of [`Self::paths`], each with its index. It is not redacted.
+    /// Calls `visit` with the index and the unredacted text of each of the given paths from [`Self::paths`].
     pub(crate) async fn scan(
         &self,
         paths: &[&RepoPath],
@@ -104,17 +103,17 @@ impl<'a> Codebase<'a> {
         if let Some(head) = self.head
             && let Err(error) = head.scan(paths, &mut visit).await
         {
-            self.fall_short(&error);
+            self.record_failure(&error);
         }
     }
 
-    fn fall_short(&self, error: &SourceError) -> Inventory {
+    fn record_failure(&self, error: &SourceError) -> Inventory {
         self.shortfall.get_or_init(|| error.to_string());
         Inventory::default()
     }
 
     fn is_excluded(&self, path: &RepoPath) -> bool {
-        self.smuggled.contains(path) || !self.rules.may_open(path)
+        self.moved_from_denied.contains(path) || !self.rules.may_open(path)
     }
 
     pub(crate) async fn document(&self, path: &RepoPath) -> Opened {
@@ -134,7 +133,7 @@ impl<'a> Codebase<'a> {
             Err(error) => Err(ReadError::Unreadable(error.to_string())),
         };
         let opened = cell.get_or_init(read).await.clone();
-        // A model may open any number of large files, and none is worth its memory afterwards.
+        // A model may open any number of large files, so those are not kept in memory.
         let is_large = opened.as_ref().is_ok_and(|it| it.unredacted().len() > MAX_SCANNED_BYTES);
         if is_large && !self.changed.contains(&path) {
             self.documents.lock().expect("no holder of the lock panics").remove(path);
@@ -148,7 +147,7 @@ impl<'a> Codebase<'a> {
     }
 }
 
-/// A path as the repository spells it, which is empty for the root.
+/// Normalises a path that a model gave. The result is empty for the root.
 pub(crate) fn normalised(path: &str) -> Result<RepoPath, ReadError> {
     let parts: Vec<_> = path.trim().split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     let is_absolute = path.trim().starts_with('/') && !parts.is_empty();

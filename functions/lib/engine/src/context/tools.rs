@@ -8,11 +8,10 @@ use std::collections::BTreeSet;
 use nitless_core::RepoPath;
 use nitless_core::change::{ChangeKind, Content, FileChange, before};
 use nitless_core::language::Family;
-use nitless_core::model::ToolCall;
+use nitless_core::model::{Tool, ToolCall};
 use nitless_core::text::shorten;
 use nitless_syntax::{Kind, Likeness, mentions};
 use regex::{Regex, RegexBuilder};
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
@@ -20,7 +19,7 @@ pub(crate) use self::output::{NextPage, Output, Shown};
 use crate::context::codebase::{Codebase, MAX_WIDTH, ReadError, normalised, numbered};
 use crate::context::index::Index;
 use crate::scope::listing::{self, Piece};
-use crate::scope::rulebook::Rulebook;
+use crate::scope::prompt_rules::PromptRules;
 use crate::scope::{self, Scope};
 
 const MAX_LINES: u32 = 400;
@@ -32,68 +31,55 @@ const MAX_MATCHES_IN_FILE: usize = 8;
 /// After this many matches, a search no longer notes where the further ones are.
 const MAX_NOTED_MATCHES: usize = 150;
 const MAX_TEXT_CHARS: usize = 200;
-/// How many files are parsed for a definition, and how much of each definition is shown.
+/// How many files are parsed for a definition, and how many lines of each definition are shown.
 const MAX_DEFINING_FILES: usize = 8;
 const MAX_DEFINITION_LINES: usize = 60;
 
-/// A call that has been understood. `schemas/tools.json` describes these to the model.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Tool {
-    ReadFile { path: String, start_line: Option<u32>, end_line: Option<u32>, before: Option<bool> },
-    ReadDiff { path: String, skip: Option<usize> },
-    ListFolder { path: Option<String>, skip: Option<usize> },
-    Search { text: String, path: Option<String> },
-    FindDefinition { name: String, path: Option<String> },
-    FindReferences { name: String, path: Option<String> },
-}
-
 /// Why a call has no output.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Fault {
-    /// The tool is unknown, or its arguments do not fit it, in these words.
+pub(crate) enum ToolError {
+    /// The tool is unknown, or its arguments are invalid, with the parser's message.
     Malformed(String),
     Read(ReadError),
     NotChanged,
     NoEarlierText,
-    /// The earlier text is wanted of a file that the change adds.
+    /// The call asks for the earlier text of a file that the change adds.
     Added,
     NoFolder,
-    /// The range lies outside a file of so many lines.
+    /// The range is outside the file, which has this many lines.
     Range(u32),
     NotOneLine,
     NotOneName,
     /// The turn has too many calls before this one.
-    Surplus,
+    TooManyCalls,
 }
 
-impl From<ReadError> for Fault {
+impl From<ReadError> for ToolError {
     fn from(error: ReadError) -> Self {
         Self::Read(error)
     }
 }
 
-impl Tool {
-    pub(crate) fn of(ToolCall { name, arguments, .. }: &ToolCall) -> Result<Self, Fault> {
-        let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
-        let tool = serde_json::from_str(arguments)
-            .and_then(|arguments: Value| serde_json::from_value(json!({name: arguments})));
-        tool.map_err(|error| Fault::Malformed(shorten(&error.to_string(), 2 * MAX_TEXT_CHARS)))
-    }
+/// Parses a model's call into a tool with its arguments.
+pub(crate) fn parse_call(ToolCall { name, arguments, .. }: &ToolCall) -> Result<Tool, ToolError> {
+    let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
+    let tool = serde_json::from_str(arguments)
+        .and_then(|arguments: Value| serde_json::from_value(json!({name: arguments})));
+    tool.map_err(|error| ToolError::Malformed(shorten(&error.to_string(), 2 * MAX_TEXT_CHARS)))
+}
 
-    /// The file or folder that it opens.
-    pub(crate) fn place(&self) -> Option<RepoPath> {
-        match self {
-            Self::ReadFile { path, .. } | Self::ReadDiff { path, .. } => normalised(path).ok(),
-            Self::ListFolder { path, .. } => normalised(path.as_deref().unwrap_or_default()).ok(),
-            _ => None,
-        }
+/// The file or folder that a call opens. A search opens none.
+pub(crate) fn opened_path(tool: &Tool) -> Option<RepoPath> {
+    match tool {
+        Tool::ReadFile { path, .. } | Tool::ReadDiff { path, .. } => normalised(path).ok(),
+        Tool::ListFolder { path, .. } => normalised(path.as_deref().unwrap_or_default()).ok(),
+        _ => None,
     }
 }
 
 pub(crate) struct Toolbox<'a> {
     pub(crate) codebase: Codebase<'a>,
-    /// All of the change, whatever part of it is being read.
+    /// The whole change, even if only a part of it is being read.
     whole: &'a Scope,
     index: OnceCell<Index>,
 }
@@ -103,7 +89,7 @@ impl<'a> Toolbox<'a> {
         Self { codebase, whole, index: OnceCell::new() }
     }
 
-    pub(crate) async fn run(&self, tool: &Tool) -> Result<Output, Fault> {
+    pub(crate) async fn run(&self, tool: &Tool) -> Result<Output, ToolError> {
         let mut searched = match tool {
             Tool::ReadFile { path, start_line, end_line, before } => {
                 let path = normalised(path)?;
@@ -111,12 +97,8 @@ impl<'a> Toolbox<'a> {
                     self.read_before(&path, *start_line, *end_line).await
                 } else {
                     let document = self.codebase.document(&path).await?;
-                    read(
-                        &path,
-                        &document.text().lines().collect::<Vec<_>>(),
-                        *start_line,
-                        *end_line,
-                    )
+                    let lines: Vec<_> = document.text().lines().collect();
+                    read(&path, &lines, *start_line, *end_line)
                 };
             }
             Tool::ReadDiff { path, skip } => return self.read_diff(path, skip.unwrap_or(0)),
@@ -128,7 +110,7 @@ impl<'a> Toolbox<'a> {
                     || text.contains('\n')
                     || text.chars().count() > MAX_TEXT_CHARS
                 {
-                    return Err(Fault::NotOneLine);
+                    return Err(ToolError::NotOneLine);
                 }
                 self.search(&literal(text, true), |_| true, path.as_deref()).await?
             }
@@ -141,7 +123,7 @@ impl<'a> Toolbox<'a> {
                 self.search(&literal(name, false), is_whole, path.as_deref()).await?
             }
         };
-        searched.is_narrow = self.codebase.shortfall().is_some();
+        searched.is_incomplete = self.codebase.shortfall().is_some();
         Ok(searched)
     }
 
@@ -151,19 +133,19 @@ impl<'a> Toolbox<'a> {
         path: &RepoPath,
         first: Option<u32>,
         last: Option<u32>,
-    ) -> Result<Output, Fault> {
+    ) -> Result<Output, ToolError> {
         let renamed =
             || self.whole.files.iter().find(|it| it.change.old_path.as_ref() == Some(path));
         let file = self.whole.file(path).or_else(renamed);
         if file.is_some_and(|it| it.change.kind == ChangeKind::Added) {
-            return Err(Fault::Added);
+            return Err(ToolError::Added);
         }
         let is_available = file.is_none_or(|it| {
-            let has_hunks = it.kind == scope::Kind::Text && it.set_aside.is_none();
+            let has_hunks = it.kind == scope::Kind::Text && it.skip_reason.is_none();
             has_hunks || it.change.content == Content::Unchanged
         });
         if !is_available {
-            return Err(Fault::NoEarlierText);
+            return Err(ToolError::NoEarlierText);
         }
         let change = file.map(|file| &file.change);
         let now = match change {
@@ -172,44 +154,40 @@ impl<'a> Toolbox<'a> {
         };
         let hunks = change.map(FileChange::hunks).unwrap_or_default();
         match &before::lines(now.as_ref().map_or("", |it| it.text()), hunks)[..] {
-            [] => Err(Fault::NoEarlierText),
+            [] => Err(ToolError::NoEarlierText),
             lines => read(path, lines, first, last),
         }
     }
 
-    fn read_diff(&self, path: &str, skip: usize) -> Result<Output, Fault> {
-        let file = self.whole.find(normalised(path)?.as_str()).ok_or(Fault::NotChanged)?;
+    fn read_diff(&self, path: &str, skip: usize) -> Result<Output, ToolError> {
+        let file = self.whole.find(normalised(path)?.as_str()).ok_or(ToolError::NotChanged)?;
         let hunks = self.whole.files[file].change.hunks().iter().enumerate();
         let pieces: Vec<_> =
             hunks.map(|(at, it)| Piece::new(file, at, 0..it.lines.len())).collect();
-        let diff = listing::list(&pieces, self.whole, &Rulebook::default());
+        let diff = listing::list(&pieces, self.whole, &PromptRules::default());
         let rows = diff.trim_start().lines().map(|line| shorten(line, MAX_WIDTH) + "\n");
         Ok(Output::page(rows, skip, MAX_LINES as usize))
     }
 
     /// The files at or under a path.
-    async fn within(&self, path: &RepoPath) -> Result<Vec<&RepoPath>, Fault> {
+    async fn within(&self, path: &RepoPath) -> Result<Vec<&RepoPath>, ToolError> {
         let is_within = |file: &&RepoPath| {
             let rest = file.as_str().strip_prefix(path.as_str());
             path.as_str().is_empty() || rest.is_some_and(|it| it.is_empty() || it.starts_with('/'))
         };
         let files: Vec<_> = self.codebase.paths().await.iter().filter(is_within).collect();
-        if files.is_empty() { Err(Fault::NoFolder) } else { Ok(files) }
+        if files.is_empty() { Err(ToolError::NoFolder) } else { Ok(files) }
     }
 
-    async fn list_folder(&self, path: Option<&str>, skip: usize) -> Result<Output, Fault> {
+    async fn list_folder(&self, path: Option<&str>, skip: usize) -> Result<Output, ToolError> {
         let folder = normalised(path.unwrap_or_default())?;
         let files = self.within(&folder).await?;
-        let entries: BTreeSet<_> = (files.iter())
-            .filter_map(|file| {
-                file.as_str()[folder.as_str().len()..]
-                    .trim_start_matches('/')
-                    .split_inclusive('/')
-                    .next()
-            })
-            .collect();
+        let inner =
+            files.iter().map(|it| it.as_str()[folder.as_str().len()..].trim_start_matches('/'));
+        let entries: BTreeSet<_> =
+            inner.filter_map(|path| path.split_inclusive('/').next()).collect();
         if entries.is_empty() {
-            return Err(Fault::NoFolder);
+            return Err(ToolError::NoFolder);
         }
         let redactor = self.codebase.rules.redactor();
         let row = |entry: &str| {
@@ -218,14 +196,14 @@ impl<'a> Toolbox<'a> {
         Ok(Output::page(entries.into_iter().map(row), skip, MAX_ENTRIES))
     }
 
-    /// A line counts only if it matches once redacted, so that no search can spell a secret out.
-    /// That holds for a literal, and would not for a pattern.
+    /// Searches for a literal. A line counts only if it matches after redaction, so that searches cannot reveal a
+    /// secret letter by letter. This protection would not work for a regular expression.
     async fn search(
         &self,
         literal: &Regex,
         is_wanted: impl Fn(&str) -> bool + Send + Sync,
         path: Option<&str>,
-    ) -> Result<Output, Fault> {
+    ) -> Result<Output, ToolError> {
         let rules = self.codebase.rules;
         let mut files = self.within(&normalised(path.unwrap_or_default())?).await?;
         files.sort_by_cached_key(|file| {
@@ -261,7 +239,7 @@ impl<'a> Toolbox<'a> {
         Ok(output)
     }
 
-    async fn find_definition(&self, name: &str, path: Option<&str>) -> Result<Output, Fault> {
+    async fn find_definition(&self, name: &str, path: Option<&str>) -> Result<Output, ToolError> {
         let files = self.within(&normalised(path.unwrap_or_default())?).await?;
         let is_code = |path: &RepoPath| Family::of(path.as_str()).is_some();
         let index = self.index.get_or_init(|| Index::over(&self.codebase, is_code)).await;
@@ -290,17 +268,17 @@ impl<'a> Toolbox<'a> {
     }
 }
 
-/// A range of a file's lines.
+/// The output for a range of a file's lines.
 fn read(
     path: &RepoPath,
     lines: &[&str],
     first: Option<u32>,
     last: Option<u32>,
-) -> Result<Output, Fault> {
+) -> Result<Output, ToolError> {
     let count = u32::try_from(lines.len()).unwrap_or(u32::MAX);
     let mut wanted = first.unwrap_or(1).max(1)..=last.unwrap_or(count).min(count);
     if wanted.is_empty() {
-        return Err(Fault::Range(count));
+        return Err(ToolError::Range(count));
     }
     let mut output = Output::default();
     output.line_count = Some(count);
@@ -314,7 +292,7 @@ fn read(
     Ok(output)
 }
 
-/// A line from shortly before its match, if that lies too far to the right to be shown.
+/// A line to show for a match. If the match is too far to the right, the line starts shortly before it.
 fn near<'l>(literal: &Regex, line: &'l str) -> Cow<'l, str> {
     match literal.find(line).filter(|found| found.end() > MAX_WIDTH) {
         Some(found) => {
@@ -330,9 +308,12 @@ fn literal(text: &str, in_any_case: bool) -> Regex {
     pattern.expect("a short literal is a valid pattern")
 }
 
-/// The last name in what a model gave as one, such as `pay` in `Till::pay()`.
-fn bare_name(given: &str) -> Result<&str, Fault> {
+/// The last part of a name that a model gave, such as `pay` in `Till::pay()`.
+fn bare_name(given: &str) -> Result<&str, ToolError> {
     let given = given.split(['(', '<']).next().unwrap_or_default();
     let is_one = !given.trim().contains(char::is_whitespace) && given.len() <= MAX_TEXT_CHARS;
-    mentions(given).last().filter(|_| is_one).map(|it| it.name).ok_or(Fault::NotOneName)
+    match mentions(given).last() {
+        Some(last) if is_one => Ok(last.name),
+        _ => Err(ToolError::NotOneName),
+    }
 }

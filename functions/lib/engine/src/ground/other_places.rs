@@ -1,4 +1,4 @@
-//! Ties the other places of a claim to their code, each with its part of the fix.
+//! Finds the code of a claim's other places, each with its part of the fix.
 
 use nitless_core::change::FileChange;
 use nitless_core::text::squeeze;
@@ -10,8 +10,8 @@ use crate::report::excerpt::excerpted;
 use crate::report::{Finding, MAX_OTHER_PLACES, OtherPlace};
 use crate::scope::Scope;
 
-/// Gives a finding those of its claim's other places whose quotes are there. A fix is offered whole or
-/// not at all, so one edit that cannot be placed withholds the others.
+/// Gives a finding the other places of its claim whose quotes are found. A fix is offered whole or not at all, so one
+/// edit that cannot be placed removes the others.
 pub(super) async fn add(
     claim: &Claim,
     finding: &mut Finding,
@@ -65,7 +65,7 @@ async fn locate(
 const MAX_EXCERPT_LINES: usize = 12;
 
 impl OtherPlace {
-    /// A finding's own place.
+    /// The finding's own place, in the form of an other place.
     pub(crate) fn of(finding: &Finding, scope: &Scope) -> Self {
         let file = scope.file(&finding.path).map(|file| &file.change);
         Self {
@@ -73,7 +73,8 @@ impl OtherPlace {
             start_line: finding.start_line,
             line: finding.line,
             side: finding.side,
-            is_changed: file.is_some_and(|it| !it.hunks().is_empty() && !has_left(finding, it)),
+            is_changed: file
+                .is_some_and(|it| !it.hunks().is_empty() && !is_outside_patch(finding, it)),
             title: None,
             suggestion: finding.suggestion.clone(),
             excerpt: finding.excerpt.clone().map(|mut excerpt| {
@@ -85,10 +86,10 @@ impl OtherPlace {
 }
 
 /// Whether a file's patch can be read, and changes none of the finding's lines any longer.
-pub(crate) fn has_left(finding: &Finding, file: &FileChange) -> bool {
+pub(crate) fn is_outside_patch(finding: &Finding, file: &FileChange) -> bool {
     let own = finding.code().into_iter().filter(|line| line.contains(char::is_alphanumeric));
     let own: Vec<_> = own.map(squeeze).collect();
-    let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
+    let lines = file.lines();
     let mut changed =
         lines.filter(|it| it.place.is_changed() && it.place.on(finding.side).is_some());
     !file.hunks().is_empty() && !changed.any(|line| own.contains(&squeeze(&excerpted(&line.text))))

@@ -1,24 +1,24 @@
-//! Ties a proposed edit to its lines. Unlike a finding, it is of no use anywhere but at one place.
+//! Finds the lines of a proposed edit. Unlike a finding, an edit is useless unless its place is certain.
 
 use std::ops::RangeInclusive;
 
 use nitless_core::change::{FileChange, Side};
 
-use super::{Run, distance, quote, readings, suggest};
+use super::{Run, distance, quote, quote_variants, suggest};
 use crate::answer::Quotation;
 use crate::context::codebase::Codebase;
 
-/// Lines of a file as it is after the change, and what is to stand there.
+/// Lines of a file after the change, with their replacement.
 pub(crate) struct Placed {
     pub(crate) lines: RangeInclusive<u32>,
-    /// Whether a comment on them could replace exactly them.
+    /// Whether a suggestion in a comment could replace exactly these lines.
     pub(crate) inline: bool,
     pub(crate) original: String,
-    /// None if the intended file is in doubt.
+    /// The new lines. `None` if it is unclear what the model meant.
     pub(crate) replacement: Option<String>,
 }
 
-/// Places a quote that stands once in its file, or once at the line that it names.
+/// Places a quote that occurs once in its file, or once at the line that the model named.
 pub(crate) async fn place(
     Quotation { line, quote: given, .. }: &Quotation,
     replacement: &str,
@@ -30,7 +30,7 @@ pub(crate) async fn place(
         Ok(document) => vec![Run::of_text(document.text())],
         Err(_) => Run::all(file, Side::New).collect(),
     };
-    readings(given).find_map(|quote| {
+    quote_variants(given).find_map(|quote| {
         let mut places = Vec::new();
         for run in &runs {
             places
@@ -47,17 +47,11 @@ pub(crate) async fn place(
                 .and_then(|start| hunk.texts.get(start..))
                 .is_some_and(|it| it.starts_with(original))
         };
+        let redactor = codebase.rules.redactor();
         Some(Placed {
             inline: file.commentable && Run::all(file, Side::New).any(is_held_by),
             original: original.join("\n"),
-            replacement: suggest(
-                [given, &quote],
-                replacement,
-                run,
-                span,
-                file,
-                codebase.rules.redactor(),
-            ),
+            replacement: suggest([given, &quote], replacement, run, span, file, redactor),
             lines,
         })
     })

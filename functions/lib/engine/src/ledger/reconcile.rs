@@ -1,26 +1,26 @@
-//! Sets what a round finds against what earlier rounds found. A finding that the model leaves out
-//! stays as it was: only evidence closes one.
+//! Compares the findings of a round with those of earlier rounds. A finding that the model does not mention stays as it
+//! was: only evidence closes it.
 
 use std::cmp::Reverse;
 
 use nitless_core::journal::Key;
 
+use super::location::{self, LocationMatch};
 use super::matching::{self, Match};
-use super::trail::{self, LocationMatch};
-use super::{Entry, NewEntry, ObsoleteReason, Origin, Resolution, Status, evidence, places};
+use super::{Entry, NewEntry, ObsoleteReason, Origin, Resolution, Status, fixes, other_places};
 use crate::answer::Fix;
 use crate::config::rules::Rules;
 use crate::config::settings::ReviewSettings;
 use crate::ledger::checks::Checks;
 use crate::ledger::past::Past;
-use crate::ledger::suppressions::Memory;
+use crate::ledger::suppressions::ActiveSuppressions;
 use crate::ledger::{BatchResult, merge};
 use crate::report::{Finding, ID_LENGTH};
 use crate::scope::Scope;
 use crate::scope::baseline::Delta;
 
 /// How many earlier findings the verifier sees beside one claim.
-const MAX_IN_SIGHT: usize = 5;
+const MAX_NEAR_FINDINGS: usize = 5;
 
 /// The earlier findings, each at the place that its code now has.
 pub(crate) struct Ledger<'a> {
@@ -31,12 +31,12 @@ pub(crate) struct Ledger<'a> {
     rules: &'a Rules,
 }
 
-/// What a round has seen of an earlier finding.
+/// What the model has said about an earlier finding in this round.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Observation {
-    /// The model has quoted a fix, and this line of it bears that out.
+    /// The model has quoted a fix, and this line of the change confirms it.
     Fixed(String),
-    /// The model has claimed it again.
+    /// The model has reported the finding again.
     Repeated,
 }
 
@@ -50,27 +50,27 @@ impl<'a> Ledger<'a> {
         let has_changed = delta.has_changed(scope);
         let follow = |entry: &Entry| {
             let mut moved = Entry { has_aged: entry.has_aged || has_changed, ..entry.clone() };
-            places::follow(&mut moved, scope, delta);
-            let mut trail = trail::follow(&mut moved, scope, delta);
-            if matches!(trail, LocationMatch::Gone(_))
-                && !entry.status.is_over()
-                && let Some(next) = places::take_over(&moved, |_| true)
+            other_places::follow(&mut moved, scope, delta);
+            let mut location = location::follow(&mut moved, scope, delta);
+            if matches!(location, LocationMatch::Gone(_))
+                && !entry.status.is_closed_by_engine()
+                && let Some(next) = other_places::move_to_open_place(&moved, |_| true)
             {
-                (moved, trail) = (next, LocationMatch::Same);
+                (moved, location) = (next, LocationMatch::Same);
             }
-            if matches!(trail, LocationMatch::Edited | LocationMatch::Replaced)
-                && entry.status.is_over()
+            if matches!(location, LocationMatch::Edited | LocationMatch::Replaced)
+                && entry.status.is_closed_by_engine()
             {
-                // It keeps its faulty code, by which it is known if that comes back.
+                // The entry keeps its defective code, so that it is recognised if that code comes back.
                 return (entry.clone(), LocationMatch::Unknown);
             }
             let is_undone = |cure: &mut String| {
-                trail == LocationMatch::Same && !evidence::still_holds(cure, scope)
+                location == LocationMatch::Same && !fixes::is_fix_present(cure, scope)
             };
             if moved.cure.take_if(is_undone).is_some() {
                 moved.status = Status::Open;
             }
-            (moved, trail)
+            (moved, location)
         };
         Self {
             before: &past.ledger,
@@ -81,17 +81,18 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// The model's findings that still have code and are not over: what a reviewer has to know of.
+    /// The model's findings that a reviewer must know about: their code still exists, and the engine has not closed
+    /// them.
     pub(crate) fn live(&self) -> impl Iterator<Item = &Entry> {
-        let is_live = |(entry, trail): &&(Entry, LocationMatch)| {
+        let is_live = |(entry, location): &&(Entry, LocationMatch)| {
             entry.maker != Origin::Code
-                && !entry.status.is_over()
-                && !matches!(trail, LocationMatch::Gone(_))
+                && !entry.status.is_closed_by_engine()
+                && !matches!(location, LocationMatch::Gone(_))
         };
         self.entries.iter().filter(is_live).map(|(entry, _)| entry)
     }
 
-    /// The serious findings that still want a verdict, as the reviewer rated them.
+    /// The serious findings that still need a verdict, with the rating that the reviewer gave them.
     pub(crate) fn unverified(&self) -> Vec<Finding> {
         let open =
             self.live().filter(|it| it.status == Status::Open && it.finding.risk.is_serious());
@@ -102,12 +103,12 @@ impl<'a> Ledger<'a> {
         open.filter_map(claimed).collect()
     }
 
-    /// The fixes that the code bears out.
+    /// The fixes that the code confirms.
     pub(crate) fn confirm(&self, fixes: &[Fix]) -> Vec<(String, Observation)> {
         let confirm = |fix: &Fix| {
             let mut pairs = self.before.iter().zip(&self.entries);
             let (was, (now, _)) = pairs.find(|(was, _)| was.finding.id == fix.id)?;
-            let cure = evidence::cure(fix, was, &now.finding, self.scope, self.delta)?;
+            let cure = fixes::cure(fix, was, &now.finding, self.scope, self.delta)?;
             Some((fix.id.clone(), Observation::Fixed(cure)))
         };
         fixes.iter().filter_map(confirm).collect()
@@ -122,40 +123,40 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// The earlier findings that a claim may be in other words, the nearest first.
+    /// The earlier findings that may be the same defect as a claim, the nearest first.
     pub(crate) fn near(&self, claim: &Finding) -> Vec<&Finding> {
-        let is_near = |(known, trail): &&(Entry, LocationMatch)| {
-            known.finding.id != claim.id && matching::is_in_sight(claim, known, *trail)
+        let is_near = |(known, location): &&(Entry, LocationMatch)| {
+            known.finding.id != claim.id && matching::is_near_enough(claim, known, *location)
         };
         let mut near: Vec<_> =
             self.entries.iter().filter(is_near).map(|(it, _)| &it.finding).collect();
         near.sort_by_key(|known| (known.minor && !claim.minor, matching::gap(claim, known)));
-        near.truncate(MAX_IN_SIGHT);
+        near.truncate(MAX_NEAR_FINDINGS);
         near
     }
 
-    /// Whether a claim is too slight to be raised on lines that have had their review. The lines of an
-    /// earlier finding are still under discussion.
+    /// Whether a claim is dropped, because it is not serious and an earlier round has reviewed its lines. The lines of
+    /// an earlier finding are still under discussion, so claims on them are kept.
     pub(crate) fn is_too_late(&self, claim: &Finding) -> bool {
         !claim.risk.is_serious()
             && self.delta.has_reviewed(self.scope, claim)
             && self.near(claim).iter().all(|known| matching::gap(claim, known) > 0)
     }
 
-    /// The ledger after the round, most serious first. `result` gives up its findings.
+    /// The ledger after the round, most serious first. The findings are moved out of `result`.
     pub(crate) fn close(
         &self,
         result: &mut BatchResult,
         checks: &Checks,
-        memory: &Memory,
+        suppressions: &ActiveSuppressions,
         settings: &ReviewSettings,
     ) -> Vec<Entry> {
         // Only a finding that was verified again has an id already.
         let (verified_again, mut found): (Vec<_>, Vec<_>) =
             result.findings.drain(..).partition(|new| !new.entry.finding.id.is_empty());
         found.extend(checks.findings.iter().cloned().map(NewEntry::from));
-        let is_slight = |new: &mut NewEntry| new.entry.finding.risk < settings.min_risk;
-        result.below_min_risk += found.extract_if(.., is_slight).count();
+        let is_below_min_risk = |new: &mut NewEntry| new.entry.finding.risk < settings.min_risk;
+        result.below_min_risk += found.extract_if(.., is_below_min_risk).count();
         found.retain(|new| {
             let Match::Repeats(at) = self.match_of(new) else { return true };
             result
@@ -164,22 +165,25 @@ impl<'a> Ledger<'a> {
             false
         });
 
-        let mut entries = self.after_observations(result, checks, memory);
+        let mut entries = self.after_observations(result, checks, suppressions);
         for NewEntry { entry: update, .. } in verified_again {
             let is_it =
                 |it: &&mut Entry| it.finding.id == update.finding.id && it.status == Status::Open;
             if let Some(entry) = entries.iter_mut().find(is_it) {
-                (entry.finding, entry.maker, entry.status) =
-                    (update.finding, update.maker, update.status);
+                entry.finding = update.finding;
+                entry.maker = update.maker;
+                entry.status = update.status;
             }
         }
         let mut is_taken = vec![false; entries.len()];
-        for new in merge::settle(found, self.scope, settings, self.rules) {
-            self.admit(new, &mut entries, &mut is_taken, memory);
+        for new in merge::merge_findings(found, self.scope, settings, self.rules) {
+            self.insert(new, &mut entries, &mut is_taken, suppressions);
         }
         for Entry { finding, status, .. } in &mut entries {
-            matching::weigh(finding, self.rules);
-            if let Some(id) = memory.hiding(finding).filter(|_| *status == Status::Open) {
+            matching::apply_rating(finding, self.rules);
+            if *status == Status::Open
+                && let Some(id) = suppressions.hiding(finding)
+            {
                 *status = Status::Suppressed(id.to_owned());
             }
         }
@@ -199,25 +203,26 @@ impl<'a> Ledger<'a> {
         &self,
         result: &BatchResult,
         checks: &Checks,
-        memory: &Memory,
+        suppressions: &ActiveSuppressions,
     ) -> Vec<Entry> {
-        let update = |((entry, trail), was): (&(Entry, LocationMatch), &Entry)| {
+        let update = |((entry, location), was): (&(Entry, LocationMatch), &Entry)| {
             let mut entry = entry.clone();
-            if matches!(&entry.status, Status::Suppressed(id) if memory.has_dropped(id)) {
+            if matches!(&entry.status, Status::Suppressed(id) if suppressions.has_dropped(id)) {
                 entry.status = Status::Open;
             }
             if entry.status == Status::Open {
-                let (status, cure) = self.fate(&entry, *trail, result, checks);
+                let (status, cure) = self.new_status(&entry, *location, result, checks);
                 // A place keeps its suggestion for as long as its code is unchanged, and so unfixed.
                 if cure.is_some()
-                    && let Some(next) = places::take_over(&entry, |it| it.suggestion.is_some())
+                    && let Some(next) =
+                        other_places::move_to_open_place(&entry, |it| it.suggestion.is_some())
                 {
                     return next;
                 }
                 (entry.status, entry.cure) = (status, cure);
             }
-            if entry.cure.is_some() && *trail != LocationMatch::Same {
-                // What it has moved to is the fix, and it is known by the fault.
+            if entry.cure.is_some() && *location != LocationMatch::Same {
+                // The new code is the fix. The entry keeps the defective code, by which it is recognised.
                 entry.finding = was.finding.clone();
             }
             entry
@@ -225,19 +230,19 @@ impl<'a> Ledger<'a> {
         self.entries.iter().zip(self.before).map(update).collect()
     }
 
-    /// Adds a finding to `entries`, or puts it in the place of the earlier one that it is. No earlier
-    /// entry is taken twice.
-    fn admit(
+    /// Adds a finding to `entries`, or lets it replace the earlier entry for the same defect. No earlier entry is
+    /// replaced twice.
+    fn insert(
         &self,
         new: NewEntry,
         entries: &mut Vec<Entry>,
         is_taken: &mut [bool],
-        memory: &Memory,
+        suppressions: &ActiveSuppressions,
     ) {
-        let made_again = self.entries.iter().enumerate().position(|(at, (known, trail))| {
+        let made_again = self.entries.iter().enumerate().position(|(at, (known, location))| {
             new.entry.maker == Origin::Code
                 && !is_taken[at]
-                && matching::is_made_again(&new.entry, known, *trail)
+                && matching::is_made_again(&new.entry, known, *location)
         });
         let found = made_again.map_or_else(|| self.match_of(&new), Match::Updates);
         let mut new = new.entry;
@@ -248,30 +253,31 @@ impl<'a> Ledger<'a> {
                 if old.status.is_settled() {
                     new.status = old.status.clone();
                 }
-                (entries[at], is_taken[at]) = (new, true);
+                entries[at] = new;
+                is_taken[at] = true;
                 return;
             }
             Match::Replaces(at) if !is_taken[at] && entries[at].status == Status::Open => {
-                (entries[at].status, is_taken[at]) =
-                    (Status::Superseded(ObsoleteReason::Replaced), true);
+                entries[at].status = Status::Superseded(ObsoleteReason::Replaced);
+                is_taken[at] = true;
             }
             _ => {}
         }
         // An id names one finding, in the ledger and in a suppression.
         while entries.iter().any(|old| old.finding.id == new.finding.id)
-            || memory.names_another(&new)
+            || suppressions.names_another(&new)
         {
             new.finding.id = Key::of([new.finding.id.as_str()]).short(ID_LENGTH);
         }
         entries.push(new);
     }
 
-    /// What becomes of an open finding, and what cured it. One that code made is taken for fixed
-    /// until it is made again.
-    fn fate(
+    /// The new status of an open finding, and the line that fixed it. A check's finding counts as fixed until the check
+    /// makes it again.
+    fn new_status(
         &self,
         entry: &Entry,
-        trail: LocationMatch,
+        location: LocationMatch,
         result: &BatchResult,
         checks: &Checks,
     ) -> (Status, Option<String>) {
@@ -279,12 +285,13 @@ impl<'a> Ledger<'a> {
         let seen = || result.observations.iter().filter(|(of, _)| of == id).map(|(_, it)| it);
         let cure =
             seen().find_map(|it| if let Observation::Fixed(cure) = it { Some(cure) } else { None });
-        let cure = cure.filter(|_| {
-            entry.maker != Origin::Code && !seen().any(|it| *it == Observation::Repeated)
-        });
-        let status = match trail {
-            LocationMatch::Gone(loss) => Status::Superseded(loss),
-            _ if cure.is_some() => return (Status::Resolved(Resolution::Fixed), cure.cloned()),
+        let may_be_fixed =
+            entry.maker != Origin::Code && !seen().any(|it| *it == Observation::Repeated);
+        let status = match location {
+            LocationMatch::Gone(reason) => Status::Superseded(reason),
+            _ if cure.is_some() && may_be_fixed => {
+                return (Status::Resolved(Resolution::Fixed), cure.cloned());
+            }
             _ if entry.maker == Origin::Code && checks.have_covered(path, self.scope) => {
                 Status::Resolved(Resolution::Fixed)
             }

@@ -1,4 +1,4 @@
-//! Puts a batch to the model, in parts if it proves too large.
+//! Sends a batch to the model, and splits the batch if it is too large.
 
 use futures::future::{BoxFuture, join_all};
 
@@ -9,20 +9,19 @@ use crate::llm::{Session, batch};
 use crate::scope::coverage::{Gap, UnreadReason};
 use crate::scope::listing::Piece;
 
-/// How often a batch is halved. A cut answer is paid for in full, while an overflow is not.
+/// How often a batch is halved. A cut answer is paid for in full, but an overflow is free.
 const MAX_SPLITS_WHEN_CUT: usize = 2;
 const MAX_SPLITS_ON_OVERFLOW: usize = 5;
 
-/// What the questions about one change share.
+/// Asks the model about the batches of one change.
 #[derive(Clone, Copy)]
 pub(crate) struct BatchRunner<'a> {
     pub(crate) prompts: &'a Prompts<'a>,
     pub(crate) session: &'a Session<'a>,
-    /// How many batches there are.
-    pub(crate) peers: usize,
+    pub(crate) batch_count: usize,
 }
 
-/// What the model said of some batches, before any of it is checked.
+/// The model's answers about some batches, before they are checked.
 #[derive(Default)]
 pub(crate) struct Answers<A> {
     pub(crate) parts: Vec<Part<A>>,
@@ -54,17 +53,17 @@ impl<A: Default> FromIterator<Self> for Answers<A> {
 }
 
 impl<'a> BatchRunner<'a> {
-    pub(crate) async fn read<A: BatchAnswer + 'a>(self, batch: &[Piece]) -> Answers<A> {
+    pub(crate) async fn read<A: BatchAnswer>(self, batch: &[Piece]) -> Answers<A> {
         self.read_part(batch.to_vec(), 0).await
     }
 
-    fn read_part<A: BatchAnswer + 'a>(
+    fn read_part<A: BatchAnswer>(
         self,
         batch: Vec<Piece>,
         splits: usize,
     ) -> BoxFuture<'a, Answers<A>> {
         Box::pin(async move {
-            let halves = |extent: &Completeness| match extent {
+            let halves = |completeness: &Completeness| match completeness {
                 Completeness::Cut | Completeness::Unfinished if splits < MAX_SPLITS_WHEN_CUT => {
                     batch::halve(&batch)
                 }
@@ -73,72 +72,71 @@ impl<'a> BatchRunner<'a> {
                 }
                 _ => None,
             };
-            let lasts = |reply: &Reply<A>| match &reply.extent {
-                Completeness::Whole => reply.answer.tally().0 == 0,
-                extent => halves(extent).is_some(),
+            let is_reusable = |reply: &Reply<A>| match &reply.completeness {
+                Completeness::Whole => reply.answer.unreadable() == 0,
+                completeness => halves(completeness).is_some(),
             };
             let mut all = Answers::default();
             let prompt = self.session.context.review_prompt(self.prompts, &batch).await;
-            let Reply { mut answer, extent, .. } = match self.ask(&prompt, lasts).await {
+            let Reply { mut answer, completeness, .. } = match self.ask(&prompt, is_reusable).await
+            {
                 Ok(reply) => reply,
                 Err(why) => {
                     all.leave_unread(&batch, &why);
                     return all;
                 }
             };
-            if extent == Completeness::Whole {
+            if completeness == Completeness::Whole {
                 self.ask_for_lost(&prompt, &mut answer).await;
             }
-            match (halves(&extent), extent) {
+            let why = match (halves(&completeness), completeness) {
                 (Some(halves), _) => {
-                    answer.divide();
+                    answer.clear_summary();
                     let halves = halves.map(|half| self.read_part(half, splits + 1));
                     all = join_all(halves).await.into_iter().collect();
+                    None
                 }
-                (None, Completeness::Whole) if matches!(answer.tally(), (1.., 0)) => {
-                    let why = UnreadReason::Failed(format!(
+                (None, Completeness::Whole) if answer.unreadable() > 0 && !answer.has_items() => {
+                    Some(UnreadReason::Failed(format!(
                         "none of the model's {} could be read",
                         A::KEY
-                    ));
-                    all.leave_unread(&batch, &why);
+                    )))
                 }
-                (None, Completeness::Whole) => {}
-                (None, Completeness::Cut) => all.leave_unread(&batch, &UnreadReason::Cut),
-                (None, Completeness::Unfinished) => {
-                    all.leave_unread(&batch, &UnreadReason::Unfinished);
-                }
-                (None, Completeness::Truncated) => {
-                    all.leave_unread(&batch, &UnreadReason::Truncated);
-                }
-                (None, Completeness::Overflow(words)) => {
-                    all.leave_unread(&batch, &UnreadReason::Failed(words));
-                }
+                (None, completeness) => completeness.into_reason(),
+            };
+            if let Some(why) = why {
+                all.leave_unread(&batch, &why);
             }
             all.parts.push(Part { pieces: batch, material: prompt.into_material(), answer });
             all
         })
     }
 
-    /// Asks once more for the items that an answer gave in the wrong shape. If that fails they stay lost,
-    /// which the answer still says.
+    /// Asks once more for the items that an answer gave in the wrong shape. If that fails, the answer still counts them
+    /// as unreadable.
     async fn ask_for_lost<A: BatchAnswer>(self, prompt: &Prompt, answer: &mut A) {
-        let Some(prompt) = answer.kept_titles().map(|kept| prompt.for_lost_findings(&kept)) else {
+        let Some(prompt) = answer.titles_for_retry().map(|kept| prompt.for_lost_findings(&kept))
+        else {
             return;
         };
         if let Ok(again) = self.session.calls.ask(&prompt, None, |_: &Reply<A>| false).await {
-            answer.recover(again.answer);
+            answer.merge_retry(again.answer);
         }
     }
 
-    /// Asks with the tools.
+    /// Asks the model, with the tools on offer.
     pub(crate) async fn ask<A: Answer>(
         self,
         prompt: &Prompt,
-        lasts: impl Fn(&Reply<A>) -> bool,
+        is_reusable: impl Fn(&Reply<A>) -> bool,
     ) -> Result<Reply<A>, UnreadReason> {
         self.session
             .calls
-            .ask(prompt, Some(self.session.context.tool_loop(prompt, self.peers)), lasts)
+            .ask(
+                prompt,
+                Some(self.session.context.tool_loop(prompt, self.batch_count)),
+                is_reusable,
+            )
             .await
     }
 }

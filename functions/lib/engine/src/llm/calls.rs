@@ -9,103 +9,115 @@ use nitless_core::text::shorten;
 use nitless_core::tokens;
 use serde::{Deserialize, Serialize};
 
-use crate::answer::{self, Answer};
+use crate::answer::{self, Answer, schema};
 use crate::llm::meter::Meter;
 use crate::llm::prompt::Prompt;
 use crate::llm::tool_loop::ToolLoop;
 use crate::llm::{Engine, truncation};
 use crate::scope::coverage::UnreadReason;
 
-/// Part of every journal key. Changing the shape of [`Reply`] or of an answer changes it too.
-const JOURNAL_FORMAT: &str = "5";
+/// Part of every journal key. Change it whenever the shape of [`Reply`] or of an answer changes.
+const JOURNAL_FORMAT: &str = "6";
 /// How much of a refusal or an unreadable reply is quoted, in characters.
 const MAX_QUOTED: usize = 200;
 
-/// What came of a question that the model did not simply fail.
+/// The model's reply to a question, whole or not.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Reply<A> {
     pub(crate) answer: A,
-    pub(crate) extent: Completeness,
+    pub(crate) completeness: Completeness,
     limit_was_raised: bool,
     lacked_tools: bool,
     model: Option<String>,
 }
 
-/// How much of a question a reply covers.
+/// Whether a reply is complete, and if not, why.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Completeness {
     Whole,
-    /// The output limit ended it; the answer holds the items that were complete.
+    /// The reply reached the output limit. The answer has the items that were complete.
     Cut,
-    /// The same, where the server says that the answer ended by itself.
+    /// The reply stops in the middle of its JSON, although the server reports a normal end.
     Unfinished,
-    /// The prompt did not fit, in the provider's words; the answer is empty.
+    /// The prompt was too long, with the provider's message. The answer is empty.
     Overflow(String),
-    /// The server read only a part of the prompt, and did not say so. The answer is to that part.
+    /// The server read only a part of the prompt, and did not say so. The answer is about that part.
     Truncated,
 }
 
-/// What the journal keeps of a question.
+impl Completeness {
+    /// Why the reply is incomplete, or `None` if it is whole.
+    pub(crate) fn into_reason(self) -> Option<UnreadReason> {
+        match self {
+            Self::Whole => None,
+            Self::Cut => Some(UnreadReason::Cut),
+            Self::Unfinished => Some(UnreadReason::Unfinished),
+            Self::Overflow(message) => Some(UnreadReason::Failed(message)),
+            Self::Truncated => Some(UnreadReason::Truncated),
+        }
+    }
+}
+
+/// The journal's record of one request.
 #[derive(Serialize, Deserialize)]
 struct Entry<A> {
-    #[serde(rename = "said")]
     response: CachedResponse<A>,
-    /// The run that it serves, unless it serves all.
+    /// The only run that may reuse the response. `None` if every run may.
     only_for: Option<String>,
 }
 
-/// What came of one call that was answered, and so paid for.
+/// The result of one call that was answered, and so paid for.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum CachedResponse<A> {
     Reply(Reply<A>),
     /// The model wants tools run first.
     Lookup(Lookup),
-    /// Nothing can be made of it, for this reason.
-    Useless(String),
-    /// It calls for another try, in this way.
-    Unfinished(Try),
+    /// The reply cannot be used, for this reason.
+    Unusable(String),
+    /// The model has to be asked again, with these options.
+    Retry(RetryOptions),
 }
 
-/// How a question is put. No try is the same request as an earlier one.
+/// How a retry differs from the first request. No retry repeats an earlier request.
 #[derive(Default, Clone, Copy, Serialize, Deserialize)]
-struct Try {
-    /// An earlier reply was unreadable.
+struct RetryOptions {
+    /// Whether to add a reminder, because an earlier reply was unreadable.
     reminds: bool,
-    /// An earlier reply was all reasoning.
+    /// Whether to raise the output limit, because an earlier reply was all reasoning.
     raises_limit: bool,
 }
 
-/// One request of a question, complete but for the date.
-struct Ask {
+/// A request with its size in tokens. It lacks only the date.
+struct SizedRequest {
     request: Request,
     tokens: usize,
 }
 
-/// Where a request leaves its question.
+/// The result of one request: a reply, or calls to tools.
 enum Step<A> {
     Reply(Reply<A>),
     Lookup(Lookup),
 }
 
-/// The calls of one review.
+/// Makes the model calls of one review, within its token limit.
 pub(crate) struct Calls<'a> {
     engine: &'a Engine<'a>,
     meter: Meter,
     notes: Mutex<BTreeSet<String>>,
-    /// The models that have answered, each with whether it was to anything but the usual review.
+    /// The models that have answered. The flag is false for the general review, so that its model sorts first.
     models: Mutex<BTreeSet<(bool, String)>>,
 }
 
-/// What the calls of one review came to.
-pub(crate) struct Receipt {
+/// The totals of the calls of one review.
+pub(crate) struct CallTotals {
     pub(crate) spend: Spend,
     /// The models that answered, the reviewer first.
     models: Vec<String>,
 }
 
-impl Receipt {
-    /// The models that answered, or else the one that was to.
+impl CallTotals {
+    /// The names of the models that answered, or else the `planned` name.
     pub(crate) fn name_or(&self, planned: &str) -> String {
         if self.models.is_empty() { planned.to_owned() } else { self.models.join(", ") }
     }
@@ -117,34 +129,29 @@ impl<'a> Calls<'a> {
         Self { engine, meter, notes: Mutex::default(), models: Mutex::default() }
     }
 
-    /// Answers a prompt, with as many rounds of tools as its tool loop allows. `lasts` says whether a
-    /// later run should act on a fresh reply too, rather than ask again.
+    /// Gets the reply to a prompt, with as many rounds of tools as the tool loop allows. `is_reusable` says whether
+    /// later runs may take a new reply from the journal instead of asking again.
     pub(crate) async fn ask<A: Answer>(
         &self,
         mut prompt: &Prompt,
         mut tool_loop: Option<ToolLoop<'_>>,
-        lasts: impl Fn(&Reply<A>) -> bool,
+        is_reusable: impl Fn(&Reply<A>) -> bool,
     ) -> Result<Reply<A>, UnreadReason> {
-        let mut has_shed = false;
+        let mut was_reduced = false;
         let reply = loop {
-            let request = Request::new(
-                prompt.stage,
-                prompt.system.clone(),
-                Arc::clone(&prompt.user),
-                A::SCHEMA,
-            );
+            let (system, user) = (prompt.system.clone(), Arc::clone(&prompt.user));
             let request = Request {
                 terms: prompt.terms.clone(),
                 shared_bytes: prompt.shared_bytes,
                 shared_schema: matches!(prompt.stage, Stage::Review | Stage::Verify)
-                    .then(|| answer::BATCH_SCHEMA.as_str()),
-                ..request
+                    .then(|| schema::REVIEW_AND_VERIFY.as_str()),
+                ..Request::new(prompt.stage, system, user, schema::of::<A>())
             };
-            let ask = match &tool_loop {
-                Some(it) => Ask { request: it.next(request), tokens: it.request_tokens() },
-                None => Ask { request, tokens: prompt.tokens() },
+            let sized = match &tool_loop {
+                Some(it) => SizedRequest { request: it.next(request), tokens: it.request_tokens() },
+                None => SizedRequest { request, tokens: prompt.tokens() },
             };
-            let reply = match self.step(&ask, &lasts).await? {
+            let reply = match self.step(&sized, &is_reusable).await? {
                 Step::Reply(reply) => reply,
                 Step::Lookup(lookup) => {
                     let tool_loop =
@@ -154,28 +161,27 @@ impl<'a> Calls<'a> {
                 }
             };
             let is_bare = prompt.bare.is_none() && tool_loop.as_ref().is_none_or(ToolLoop::is_idle);
-            if is_bare || !matches!(reply.extent, Completeness::Overflow(_)) {
+            if is_bare || !matches!(reply.completeness, Completeness::Overflow(_)) {
                 break reply;
             }
-            // What was looked up goes first, then the context, and only then does the diff give way.
-            has_shed = true;
+            // After an overflow, the tool results are dropped first and then the context. The caller splits the diff
+            // last.
+            was_reduced = true;
             if !tool_loop.take().is_some_and(|it| it.has_turns()) {
                 prompt = prompt.bare.as_deref().unwrap_or(prompt);
             }
         };
-        let answered = reply
-            .model
-            .clone()
-            .map(|model| (prompt.stage != Stage::Review || prompt.terms.choice.is_some(), model));
+        let is_general = prompt.stage == Stage::Review && prompt.terms.choice.is_none();
+        let answered = reply.model.clone().map(|model| (!is_general, model));
         self.models.lock().expect("no holder of the lock panics").extend(answered);
-        if has_shed && !matches!(reply.extent, Completeness::Overflow(_)) {
+        if was_reduced && !matches!(reply.completeness, Completeness::Overflow(_)) {
             self.note(
                 "A prompt was too long for the model, and was sent again with less of the code \
                  around the diff. Declare the model's `context-tokens` in AI_MODELS."
                     .into(),
             );
         }
-        if tool_loop.is_some_and(|it| it.is_starved()) {
+        if tool_loop.is_some_and(|it| it.was_ended_by_token_limit()) {
             self.note(
                 "The model had fewer rounds of tools, to stay within REVIEW_MAX_TOKENS_PER_REVIEW."
                     .into(),
@@ -196,64 +202,63 @@ impl<'a> Calls<'a> {
         Ok(reply)
     }
 
-    /// The same for a question that has no use for a part of an answer. The error is a clause.
+    /// Like [`Self::ask`], but accepts only a complete answer. The error is a clause.
     pub(crate) async fn ask_whole<A: Answer>(
         &self,
         prompt: &Prompt,
         tool_loop: Option<ToolLoop<'_>>,
     ) -> Result<A, String> {
-        let is_whole = |reply: &Reply<A>| reply.extent == Completeness::Whole;
+        let is_whole = |reply: &Reply<A>| reply.completeness == Completeness::Whole;
         let reply = self.ask(prompt, tool_loop, is_whole).await.map_err(|why| why.to_string())?;
-        match reply.extent {
-            Completeness::Whole => Ok(reply.answer),
-            Completeness::Cut if prompt.stage.is_concise() => {
+        match reply.completeness.into_reason() {
+            None => Ok(reply.answer),
+            Some(UnreadReason::Cut) if prompt.stage.is_concise() => {
                 Err("the model's answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into())
             }
-            Completeness::Cut => Err(UnreadReason::Cut.to_string()),
-            Completeness::Unfinished => Err(UnreadReason::Unfinished.to_string()),
-            Completeness::Overflow(words) => Err(words),
-            Completeness::Truncated => Err(UnreadReason::Truncated.to_string()),
+            Some(why) => Err(why.to_string()),
         }
     }
 
-    /// Gets a request answered. The key holds the tools' results, so an answer is never taken for
-    /// that to other code.
+    /// Gets the response to one request, from the journal or the model. The journal key includes the tool results, so
+    /// an answer is never reused for different code.
     async fn step<A: Answer>(
         &self,
-        ask: &Ask,
-        lasts: impl Fn(&Reply<A>) -> bool,
+        sized: &SizedRequest,
+        is_reusable: impl Fn(&Reply<A>) -> bool,
     ) -> Result<Step<A>, UnreadReason> {
         let Engine { model, journal, salt, run, .. } = self.engine;
-        let Request { system, user, tools, earlier_results, turns, terms, .. } = &ask.request;
+        let Request { system, user, tools, earlier_results, turns, terms, .. } = &sized.request;
         let turns =
             serde_json::to_string(&(tools, earlier_results, turns)).expect("a turn is plain data");
         let fingerprint =
             terms.choice.as_ref().map_or(&model.profile().fingerprint, |it| &it.fingerprint);
-        let key = Key::of([JOURNAL_FORMAT, salt, fingerprint, A::SCHEMA, system, user, &turns]);
+        let key =
+            Key::of([JOURNAL_FORMAT, salt, fingerprint, schema::of::<A>(), system, user, &turns]);
         let entry = journal.get(key).await.unwrap_or_else(|error| {
             tracing::warn!(%error, "could not read the journal");
             None
         });
         let entry = entry.and_then(|entry| serde_json::from_str::<Entry<A>>(&entry).ok());
-        let serves =
+        let is_for_this_run =
             |entry: &Entry<A>| entry.only_for.is_none() || entry.only_for.as_deref() == *run;
         let mut response = entry
-            .filter(serves)
-            .map_or(CachedResponse::Unfinished(Try::default()), |it| it.response);
+            .filter(is_for_this_run)
+            .map_or(CachedResponse::Retry(RetryOptions::default()), |it| it.response);
         loop {
             response = match response {
                 CachedResponse::Reply(reply) => return Ok(Step::Reply(reply)),
                 CachedResponse::Lookup(lookup) => return Ok(Step::Lookup(lookup)),
-                CachedResponse::Useless(why) => return Err(UnreadReason::Failed(why)),
-                CachedResponse::Unfinished(next) => self.ask_model(ask, next).await?,
+                CachedResponse::Unusable(why) => return Err(UnreadReason::Failed(why)),
+                CachedResponse::Retry(next) => self.ask_model(sized, next).await?,
             };
-            let lasts = match &response {
-                CachedResponse::Reply(reply) => lasts(reply),
+            let is_reusable = match &response {
+                CachedResponse::Reply(reply) => is_reusable(reply),
                 CachedResponse::Lookup(_) => true,
-                CachedResponse::Useless(_) | CachedResponse::Unfinished(_) => false,
+                CachedResponse::Unusable(_) | CachedResponse::Retry(_) => false,
             };
-            if lasts || run.is_some() {
-                let entry = Entry { response, only_for: run.filter(|_| !lasts).map(str::to_owned) };
+            if is_reusable || run.is_some() {
+                let only_for = if is_reusable { None } else { run.map(str::to_owned) };
+                let entry = Entry { response, only_for };
                 let text = serde_json::to_string(&entry).expect("a reply is plain data");
                 if let Err(error) = journal.put(key, &text).await {
                     tracing::warn!(%error, "could not write the journal");
@@ -263,90 +268,103 @@ impl<'a> Calls<'a> {
         }
     }
 
-    /// Asks the model once. An unreadable reply earns one more try without tools, which may be what
-    /// it stumbled over. A reply that reasoning left no room for earns one with a higher output limit.
+    /// Asks the model once. An unreadable reply gets one retry without tools, which may have confused the model. A
+    /// reply that was all reasoning gets one retry with a higher output limit.
     async fn ask_model<A: Answer>(
         &self,
-        ask: &Ask,
-        how: Try,
+        sized: &SizedRequest,
+        options: RetryOptions,
     ) -> Result<CachedResponse<A>, UnreadReason> {
         let mut request =
-            if how.reminds { ask.request.without_tools() } else { ask.request.clone() };
+            if options.reminds { sized.request.without_tools() } else { sized.request.clone() };
         request.system = self.engine.dated(&request.system);
-        if how.reminds {
-            request.user = format!("{}\n\n{}", request.user, Prompt::AGAIN).into();
+        if options.reminds {
+            request.user = format!("{}\n\n{}", request.user, Prompt::RETRY_REMINDER).into();
         }
         let limits = self.engine.model.profile().limits(request.stage);
-        let limit_was_raised = how.raises_limit;
+        let limit_was_raised = options.raises_limit;
         let may_raise = !limit_was_raised && limits.retry_answer_tokens > limits.answer_tokens;
         request.output_limit = limit_was_raised.then_some(limits.retry_answer_tokens);
         let Completion { text, finish, lookup, lacked_tools, model, input_tokens } =
-            match self.complete(&mut request, ask.tokens).await? {
+            match self.complete(&mut request, sized.tokens).await? {
                 Ok(completion) => completion,
-                Err(words) => {
+                Err(message) => {
                     // The prompt has fitted before, so only the raised limit can be too large.
-                    let extent = if limit_was_raised {
+                    let completeness = if limit_was_raised {
                         Completeness::Cut
                     } else {
-                        Completeness::Overflow(words)
+                        Completeness::Overflow(message)
                     };
-                    let (answer, lacked_tools, model) = (A::default(), false, None);
                     return Ok(CachedResponse::Reply(Reply {
-                        answer,
-                        extent,
+                        answer: A::default(),
+                        completeness,
                         limit_was_raised,
-                        lacked_tools,
-                        model,
+                        lacked_tools: false,
+                        model: None,
                     }));
                 }
             };
         let model = model.map(|name| self.engine.rules.redactor().text(&name).into_owned());
-        let reply = |answer, extent| {
-            CachedResponse::Reply(Reply { answer, extent, limit_was_raised, lacked_tools, model })
+        let reply = |answer, completeness| {
+            CachedResponse::Reply(Reply {
+                answer,
+                completeness,
+                limit_was_raised,
+                lacked_tools,
+                model,
+            })
         };
-        if truncation::has_struck(&request, ask.tokens, input_tokens) {
+        if truncation::was_truncated(&request, sized.tokens, input_tokens) {
             let answer = answer::parse(&text, finish, self.engine.rules.redactor());
-            return Ok(reply(answer.unzip().0.unwrap_or_default(), Completeness::Truncated));
+            return Ok(reply(
+                answer.map(|(answer, _)| answer).unwrap_or_default(),
+                Completeness::Truncated,
+            ));
         }
-        match lookup.filter(|_| finish == Finish::Complete) {
-            Some(lookup) if request.tools == Tools::Offered => {
+        if finish == Finish::Complete
+            && let Some(lookup) = lookup
+        {
+            if request.tools == Tools::Offered {
                 return Ok(CachedResponse::Lookup(self.redacted(lookup)));
             }
-            Some(_) if how.reminds && text.trim().is_empty() => {
-                return Ok(CachedResponse::Useless(
+            if options.reminds && text.trim().is_empty() {
+                return Ok(CachedResponse::Unusable(
                     "the model kept calling tools, and gave no answer".into(),
                 ));
             }
-            _ => {}
         }
-        let (is_empty, useless) =
-            (text.trim().is_empty(), |what| CachedResponse::Useless(self.failure(what, &text)));
+        let is_empty = text.trim().is_empty();
+        let unusable = |what| CachedResponse::Unusable(self.failure(what, &text));
         // An answer this short can have reached its limit only by reasoning.
         let is_short = tokens::count(&text) < limits.answer_tokens / 10;
         Ok(match (finish, answer::parse(&text, finish, self.engine.rules.redactor())) {
-            (Finish::Refused, _) => useless("the model refused"),
+            (Finish::Refused, _) => unusable("the model refused"),
             (_, Some((answer, false))) => reply(answer, Completeness::Whole),
             (Finish::Cut, answer)
                 if may_raise && is_short && answer.as_ref().is_none_or(|(it, _)| it.is_empty()) =>
             {
-                CachedResponse::Unfinished(Try { raises_limit: true, ..how })
+                CachedResponse::Retry(RetryOptions { raises_limit: true, ..options })
             }
             (Finish::Cut, None) if is_empty => reply(A::default(), Completeness::Cut),
-            // Beside tools there may have been no format to keep it from prose.
+            // With tools on offer, the server may not have enforced the JSON format.
             (Finish::Cut, None) if request.tools == Tools::Offered && !text.contains('{') => {
-                CachedResponse::Unfinished(Try { reminds: true, ..how })
+                CachedResponse::Retry(RetryOptions { reminds: true, ..options })
             }
             (Finish::Cut, None) => reply(A::default(), Completeness::Cut),
             (Finish::Cut, Some((answer, true))) => reply(answer, Completeness::Cut),
             // Some servers call it a normal stop when the context runs out mid-answer.
             (Finish::Complete, Some((answer, true))) => reply(answer, Completeness::Unfinished),
-            (Finish::Complete, None) if how.reminds => useless("the model gave no readable answer"),
-            (Finish::Complete, None) => CachedResponse::Unfinished(Try { reminds: true, ..how }),
+            (Finish::Complete, None) if options.reminds => {
+                unusable("the model gave no readable answer")
+            }
+            (Finish::Complete, None) => {
+                CachedResponse::Retry(RetryOptions { reminds: true, ..options })
+            }
         })
     }
 
-    /// Makes one call under the ceiling, with a lower output limit if the ceiling has no room for the
-    /// whole. The inner error is the provider's words for an overflow.
+    /// Makes one call within the review's token limit, and lowers the output limit if necessary. The inner error is the
+    /// provider's message for an overflow.
     async fn complete(
         &self,
         request: &mut Request,
@@ -374,11 +392,11 @@ impl<'a> Calls<'a> {
         }
         reservation.settle(spend);
         result.map(Ok).or_else(|error| {
-            let words = self.engine.rules.redactor().text(&error.message).into_owned();
+            let message = self.engine.rules.redactor().text(&error.message).into_owned();
             match error.kind {
-                ErrorKind::ContextOverflow => Ok(Err(words)),
-                ErrorKind::Allowance => Err(UnreadReason::Allowance(words)),
-                _ => Err(UnreadReason::Failed(words)),
+                ErrorKind::ContextOverflow => Ok(Err(message)),
+                ErrorKind::Allowance => Err(UnreadReason::Allowance(message)),
+                _ => Err(UnreadReason::Failed(message)),
             }
         })
     }
@@ -407,13 +425,13 @@ impl<'a> Calls<'a> {
     }
 
     /// What the calls so far have used.
-    pub(crate) fn receipt(&self) -> Receipt {
+    pub(crate) fn totals(&self) -> CallTotals {
         let mut models = Vec::new();
         for (_, model) in &*self.models.lock().expect("no holder of the lock panics") {
             if !models.contains(model) {
                 models.push(model.clone());
             }
         }
-        Receipt { spend: self.meter.spent(), models }
+        CallTotals { spend: self.meter.spent(), models }
     }
 }

@@ -10,12 +10,13 @@ mod templates;
 use std::sync::{Arc, OnceLock};
 
 use askama::Template;
-use nitless_core::model::{CallOptions, Data, Profile, Stage, Task, render};
+use nitless_core::model::{CallOptions, Data, Profile, Stage, render};
 use nitless_core::{RepoPath, content, tokens};
 
+pub(crate) use self::tasks::{Draft, ExampleFiles, TaskInstructions};
 use self::templates::{
-    BatchSystem, Brief, Candidate, Commits, Diff, LostFindings, Misquoted, OutputStyle,
-    OverviewSystem, OverviewUser, Preamble, Purpose, Recall, ReplySystem, ReplyUser, Reported,
+    BatchSystem, Brief, Candidate, Commits, Diff, EarlierRounds, LostFindings, Misquoted,
+    OutputStyle, OverviewSystem, OverviewUser, Preamble, Purpose, ReplySystem, ReplyUser, Reported,
     ReviewUser, Specialist, SummarySystem, SummaryUser, VerifyUser,
 };
 use crate::answer::Claim;
@@ -26,46 +27,45 @@ use crate::llm::history::{self, History, Precedents};
 use crate::report::{Finding, GENERAL_REVIEWER};
 use crate::scope::baseline::Delta;
 use crate::scope::listing::{self, Piece};
-use crate::scope::rulebook::Rulebook;
+use crate::scope::prompt_rules::PromptRules;
 use crate::scope::{Intent, Scope, ScopedFile};
 
-/// The most of a prompt that the rules for one file, the author's description and the list
-/// of files may each take, as divisors of the room.
+/// Each `SHARE` is a divisor of a prompt's room. These are for a file's rules, the description and the file list.
 const RULES_SHARE: usize = 3;
 const INTENT_SHARE: usize = 12;
 const FILE_LIST_SHARE: usize = 24;
-/// The same for the linked issues, and for the subjects of the commits.
+/// The shares of the linked issues and of the commit subjects.
 const ISSUES_SHARE: usize = 16;
 const COMMITS_SHARE: usize = 64;
-/// The same for what fails in CI, for its documents, and for what it says of a batch's files.
+/// The share of each kind of CI evidence: failures, documents, and messages about a batch's files.
 const EVIDENCE_SHARE: usize = 16;
-/// What the heading and the fence around the last take.
+/// The tokens of the heading and the fence around CI's messages about a batch's files.
 const EVIDENCE_FRAME: usize = 140;
-/// The same for earlier findings, and for a message together with its thread.
+/// The share of the earlier findings, and of a message or its thread.
 const HISTORY_SHARE: usize = 6;
 /// In a prompt with less room, the steps of a review would crowd out the diff.
 const MIN_ROOM_FOR_STEPS: usize = 5_000;
-/// Kept free for what is added when a prompt is sent: the date, and a reminder after a bad reply.
+/// The tokens that are kept for later additions: the date, and a reminder after an unreadable reply.
 const LATE_ADDITIONS: usize = 64;
 
-/// A question, complete but for the date. The same material always gives the same prompt.
+/// A prompt that lacks only the date. The same inputs always give the same prompt.
 pub(crate) struct Prompt {
     pub(crate) stage: Stage,
     pub(crate) system: String,
     pub(crate) user: Arc<str>,
-    /// How many bytes at the start of `user` the other prompts about its batch have too.
+    /// How many bytes at the start of `user` are the same in all prompts about the same batch.
     pub(crate) shared_bytes: usize,
-    /// The code from beyond the diff that it holds.
+    /// The code from outside the diff that the prompt contains.
     pub(crate) context: String,
-    /// The same without the code from beyond the diff, if it holds any.
+    /// This prompt without its context, if it has any context.
     pub(crate) bare: Option<Box<Self>>,
-    /// The files that that code is from.
+    /// The files that the context comes from.
     pub(crate) related: Vec<RepoPath>,
     pub(crate) terms: CallOptions,
     tokens: OnceLock<usize>,
 }
 
-/// What a verification takes over from its review's prompt, so that nothing is chosen or counted twice.
+/// What a verification reuses from its review's prompt, so that the context is not chosen or counted twice.
 #[derive(Default)]
 pub(crate) struct Material {
     /// The code from beyond the diff.
@@ -100,13 +100,13 @@ impl Prompt {
         }
     }
 
-    /// Notes that it is another prompt and so many tokens more. That saves counting them all again,
-    /// and gives it a plainer form for a model that finds it too long.
+    /// Records that this prompt is the `bare` prompt plus `tokens` of context. That saves counting it again, and gives
+    /// a shorter prompt to fall back on after an overflow.
     pub(crate) fn adding_to(self, bare: Self, tokens: usize) -> Self {
         Self { tokens: (bare.tokens() + tokens).into(), bare: Some(Box::new(bare)), ..self }
     }
 
-    /// The part that later prompts about its batch share. It is empty if they share none.
+    /// The part that later prompts about the same batch reuse. It is empty if this prompt shares nothing.
     pub(crate) fn into_material(self) -> Material {
         if self.shared_bytes == 0 {
             return Material::default();
@@ -124,7 +124,8 @@ impl Prompt {
         tokens::count(&self.user[self.shared_bytes..])
     }
 
-    /// Gives it its `bare` form, and takes the tokens of both from the `material` that they start with.
+    /// Sets the `bare` form of this prompt, and takes the token counts of both from the `material` that they start
+    /// with.
     pub(crate) fn starting_with(self, material: &Material, bare: Self) -> Self {
         let bare = Self { tokens: (material.bare_tokens + bare.job_tokens()).into(), ..bare };
         if self.user.len() == bare.user.len() {
@@ -134,22 +135,22 @@ impl Prompt {
         Self { tokens: tokens.into(), bare: Some(Box::new(bare)), ..self }
     }
 
-    /// How many of its tokens a part of the material takes. It is quicker to count the rest.
+    /// The tokens of one `part` of the prompt. It is faster to count the rest and subtract.
     pub(crate) fn tokens_of(&self, part: &str) -> usize {
         let (above, below) = self.user.split_once(part.trim()).unwrap_or((&self.user, ""));
         let rest: usize = [&self.system, above, below].map(tokens::count).iter().sum();
         self.tokens().saturating_sub(rest + LATE_ADDITIONS)
     }
 
-    /// The same prompt, asking only for the findings that its first answer gave in the wrong shape.
+    /// A follow-up prompt that asks only for the findings which the first answer gave in the wrong shape.
     pub(crate) fn for_lost_findings(&self, kept_titles: &[&str]) -> Self {
         self.followed_by(&render(&LostFindings { kept: Data(kept_titles.join("\n")) }))
     }
 
-    /// The same prompt, asking only for true quotes for some claims.
+    /// A follow-up prompt that asks only for correct quotes for some claims.
     pub(crate) fn for_true_quotes(&self, claims: &[&Claim]) -> Self {
         let list = |Claim { title, path, body, .. }: &&Claim| {
-            format!("{title}\n{path}: {}", history::brief(body))
+            format!("{title}\n{path}: {}", history::one_line(body))
         };
         let findings = Data(claims.iter().map(list).collect::<Vec<_>>().join("\n\n"));
         self.followed_by(&render(&Misquoted { findings }))
@@ -168,10 +169,10 @@ impl Prompt {
         }
     }
 
-    /// Added to a prompt whose first reply could not be read.
-    pub(crate) const AGAIN: &str = include_str!("../../templates/again.md");
+    /// The text that is added to a prompt whose first reply could not be read.
+    pub(crate) const RETRY_REMINDER: &str = include_str!("../../templates/again.md");
 
-    /// The tokens that it takes when sent.
+    /// The size of the prompt in tokens, as it is sent.
     pub(crate) fn tokens(&self) -> usize {
         *self.tokens.get_or_init(|| {
             tokens::count(&self.system) + tokens::count(&self.user) + LATE_ADDITIONS
@@ -184,22 +185,22 @@ pub(crate) struct Prompts<'a> {
     pub(crate) scope: &'a Scope,
     rules: &'a Rules,
     specialist: Option<&'a Reviewer>,
-    /// What is asked for each batch, if not its review.
-    task: Option<Task>,
-    pub(crate) rulebook: Rulebook,
-    /// Those that its reviews are asked on.
+    /// The task that each batch's prompt asks for. `None` for a review.
+    task: Option<TaskInstructions>,
+    pub(crate) prompt_rules: PromptRules,
+    /// The model and the time limit of this reviewer's calls.
     pub(crate) terms: CallOptions,
-    manner: String,
+    style: String,
     intent: String,
     commits: String,
-    /// Whether a summary call is planned, which then judges the commits in the batches' place.
+    /// Whether a summary call is planned. That call then sees the commits, and the batches do not.
     has_summary: bool,
     preamble: String,
     history: String,
-    /// What a task is to go by, or what a specialist is to look for.
+    /// The examples and findings for a task, or the instructions for a specialist.
     brief: String,
     room: usize,
-    /// What the budget cut.
+    /// Notes on what did not fit the prompt.
     pub(crate) notes: Vec<String>,
 }
 
@@ -213,10 +214,10 @@ impl<'a> Prompts<'a> {
         let room = profile.main.prompt_tokens.min(profile.concise.prompt_tokens).or_max();
         let own = specialist.map(|it| it.sources.as_slice()).unwrap_or_default();
         let own = own.iter().filter(|source| !rules.sources().contains(source));
-        let mut rulebook =
-            Rulebook::fit(own.clone().chain(rules.sources()), scope, room / RULES_SHARE);
-        rulebook.set_apart(own.clone(), scope);
-        let mut notes = rulebook.notes();
+        let mut prompt_rules =
+            PromptRules::fit(own.clone().chain(rules.sources()), scope, room / RULES_SHARE);
+        prompt_rules.move_to_brief(own.clone(), scope);
+        let mut notes = prompt_rules.notes();
         let mut fit = |text: &str, share: usize, name: Option<&str>| {
             let kept = tokens::clip(text, room / share);
             if kept.len() == text.len() {
@@ -233,71 +234,63 @@ impl<'a> Prompts<'a> {
         let commits = render(&Commits { commits: Data(fit(commits, COMMITS_SHARE, None)) });
         let documents = &scope.evidence.documents;
         let document = |(kind, text): &(_, String)| {
-            fit(
-                &format!("=== {kind}\n{text}"),
-                EVIDENCE_SHARE * documents.len(),
-                Some(&format!("the `{kind}` document")),
-            )
+            let name = format!("the `{kind}` document");
+            fit(&format!("=== {kind}\n{text}"), EVIDENCE_SHARE * documents.len(), Some(&name))
         };
-        let reported = render(&Reported {
-            documents: Data(documents.iter().map(document).collect::<Vec<_>>().join("\n\n")),
-            failures: Data(fit(
-                &scope.evidence.failures.join("\n"),
-                EVIDENCE_SHARE,
-                Some("what fails in CI"),
-            )),
-        });
+        let documents = Data(documents.iter().map(document).collect::<Vec<_>>().join("\n\n"));
+        let failures = scope.evidence.failures.join("\n");
+        let failures = Data(fit(&failures, EVIDENCE_SHARE, Some("what fails in CI")));
+        let reported = render(&Reported { failures, documents });
         let brief = specialist.map(|Reviewer { persona, .. }| {
             let own_rules =
                 own.map(|source| format!("`{}`", source.name)).collect::<Vec<_>>().join(", ");
             let name = format!("the persona `{}`", persona.name);
             let persona = render(&Specialist { persona });
             let persona = fit(rules.redactor().text(&persona).trim(), INTENT_SHARE, Some(&name));
-            render(&Brief { persona, rules: rulebook.apart(), own_rules })
+            render(&Brief { persona, rules: prompt_rules.in_brief(), own_rules })
         });
-        // Source that is renamed to a denied name has left the program, so the model has to hear of it.
+        // Source that is renamed to a denied name has left the program, so the model must be told of it.
         let files = scope.files.iter().map(|file| &file.change).filter(|file| {
             file.old_path.iter().chain([&file.path]).any(|path| !rules.is_denied(path))
         });
         let files: Vec<_> = files.map(listing::describe).collect();
         let files = Data(fit(&files.join("\n"), FILE_LIST_SHARE, None));
-        let manner = render(&OutputStyle {
-            language: rules.manner().language.as_deref(),
-            tone: rules.manner().tone,
+        let style = render(&OutputStyle {
+            language: rules.style().language.as_deref(),
+            tone: rules.style().tone,
         });
         let preamble = render(&Preamble {
-            rules: rulebook.general(),
-            manner: &manner,
+            rules: prompt_rules.general(),
+            style: &style,
             intent: &intent,
             reported,
             files,
             has_altered_lines: scope.files.iter().any(ScopedFile::has_altered_lines),
         });
-        let (history, brief, terms) =
-            (String::new(), brief.unwrap_or_default(), CallOptions::default());
+
         Self {
             scope,
             rules,
             specialist,
             task: None,
-            rulebook,
-            terms,
-            manner,
+            prompt_rules,
+            terms: CallOptions::default(),
+            style,
             intent,
             commits,
             has_summary: false,
             preamble,
-            history,
-            brief,
+            history: String::new(),
+            brief: brief.unwrap_or_default(),
             room,
             notes,
         }
     }
 
-    /// What the reviewer's findings are signed with.
-    pub(crate) fn signature(&self) -> String {
+    /// The reviewer's name, as it is shown with its findings.
+    pub(crate) fn display_name(&self) -> String {
         self.specialist.map_or(GENERAL_REVIEWER.into(), |it| {
-            self.rules.redactor().text(&it.persona.signature()).into_owned()
+            self.rules.redactor().text(&it.persona.display_name()).into_owned()
         })
     }
 
@@ -308,7 +301,7 @@ impl<'a> Prompts<'a> {
             + if observed.is_empty() { 0 } else { tokens::count(&observed) + EVIDENCE_FRAME }
     }
 
-    /// What CI says of some files, within its share.
+    /// CI's messages about some files, cut to their share of the prompt.
     fn observed<'p>(&self, paths: impl Iterator<Item = &'p RepoPath>) -> String {
         let said = paths.filter_map(|path| {
             Some(format!("=== {path}\n{}\n", self.scope.evidence.by_file.get(path)?.join("\n")))
@@ -318,24 +311,25 @@ impl<'a> Prompts<'a> {
         if kept.len() == said.len() { said } else { format!("{kept}\n(cut short)") }
     }
 
-    /// Every push adds a commit. If each prompt named them, no answer would outlast a push, so only
-    /// the one prompt that sums up the change does.
-    pub(crate) fn plan_for(&mut self, batches: usize) {
+    /// Records how many batches there are. Every push adds a commit, so a prompt that lists the commits cannot be
+    /// reused after a push. With several batches, only the summary prompt lists them.
+    pub(crate) fn set_batch_count(&mut self, batches: usize) {
         self.has_summary = batches > 1;
     }
 
-    /// Has the reviewer told of earlier rounds, and of a focus.
-    pub(crate) fn recall(&mut self, ledger: &Ledger<'_>, delta: &Delta<'_>) {
+    /// Adds to the prompts the findings of earlier rounds, and any focus that somebody asked for.
+    pub(crate) fn add_history(&mut self, ledger: &Ledger<'_>, delta: &Delta<'_>) {
         let History { is_partial, findings, left_out } =
             History::new(ledger, self.scope, delta.is_partial(), self.room / HISTORY_SHARE);
         let focus = content::visible_prose(delta.focus.unwrap_or_default());
         let focus = self.rules.redactor().text(&focus);
         let focus = Data(tokens::clip(&focus, self.room / FILE_LIST_SHARE).to_owned());
-        let mismatch = Data(delta.standing_mismatch().unwrap_or_default().to_owned());
-        self.history = render(&Recall { findings: Data(findings), focus, mismatch, is_partial });
-        self.notes.extend((left_out > 0).then(|| {
-            format!("The prompt had no room for {left_out} of the open findings, so no fix of those was looked for.")
-        }));
+        let mismatch = Data(delta.kept_mismatch().unwrap_or_default().to_owned());
+        self.history =
+            render(&EarlierRounds { findings: Data(findings), focus, mismatch, is_partial });
+        if left_out > 0 {
+            self.notes.push(            format!("The prompt had no room for {left_out} of the open findings, so no fix of those was looked for."));
+        }
     }
 
     pub(crate) fn reply(&self, pieces: &[Piece], context: &str, message: &Message) -> Prompt {
@@ -359,7 +353,7 @@ impl<'a> Prompts<'a> {
 
     pub(crate) fn review(&self, pieces: &[Piece], context: &str) -> Prompt {
         let commits = if self.has_summary { "" } else { &self.commits };
-        if let Some(task) = self.task {
+        if let Some(task) = &self.task {
             return self.for_task(task, commits, self.diff(pieces, context), Data::NONE);
         }
         let has_steps = self.room >= MIN_ROOM_FOR_STEPS;
@@ -368,12 +362,12 @@ impl<'a> Prompts<'a> {
         Prompt { terms: self.terms.clone(), ..prompt }
     }
 
-    /// All that the prompts about one batch start with.
+    /// The text that all prompts about one batch start with.
     pub(crate) fn material(&self, pieces: &[Piece], context: &str) -> String {
         format!("{}\n\n{}\n\n", self.preamble, self.diff(pieces, context))
     }
 
-    /// `cited` is the code outside the diff that the findings name.
+    /// The prompt that asks for verdicts on some findings. `cited` is the code outside the diff that they name.
     pub(crate) fn verify(
         &self,
         pieces: &[Piece],
@@ -408,11 +402,11 @@ impl<'a> Prompts<'a> {
         let notes: Vec<_> = summaries.iter().map(|summary| tokens::clip(summary, each)).collect();
         let findings =
             (1..).zip(findings).map(|(number, Finding { path, line, title, body, .. })| {
-                format!("{number}. {path}:{line}: {title}\n{}", history::brief(body))
+                format!("{number}. {path}:{line}: {title}\n{}", history::one_line(body))
             });
         let findings = findings.collect::<Vec<_>>().join("\n\n");
         let user = SummaryUser {
-            manner: &self.manner,
+            style: &self.style,
             intent: &self.intent,
             commits: &self.commits,
             notes: Data(notes.join("\n\n")),
@@ -430,32 +424,16 @@ impl<'a> Prompts<'a> {
         may_invent: bool,
     ) -> Prompt {
         let labels = Data(tokens::clip(&labels.join("\n"), self.room / INTENT_SHARE).to_owned());
-        let lines = Data(listing::list(pieces, self.scope, &Rulebook::default()));
-        let diff =
-            render(&Diff { rules: Vec::new(), context: Data::NONE, observed: Data::NONE, lines });
-        Prompt::new(
-            Stage::Overview,
-            &OverviewSystem,
-            &OverviewUser {
-                preamble: &self.preamble,
-                diff,
-                labels,
-                wanted: wanted.join(", "),
-                may_invent,
-            },
-        )
+        let lines = Data(listing::list(pieces, self.scope, &PromptRules::default()));
+        let diff = render(&Diff { lines, ..Diff::EMPTY });
+        let wanted = wanted.join(", ");
+        let user = OverviewUser { preamble: &self.preamble, diff, labels, wanted, may_invent };
+        Prompt::new(Stage::Overview, &OverviewSystem, &user)
     }
 
-    /// The tokens that a source for some files adds to a prompt.
+    /// The tokens that a rule source for specific files adds to a prompt.
     pub(crate) fn rule_tokens(rule: &RuleSource) -> usize {
-        let with = |rules| {
-            tokens::count(&render(&Diff {
-                rules,
-                context: Data::NONE,
-                observed: Data::NONE,
-                lines: Data::NONE,
-            }))
-        };
+        let with = |rules| tokens::count(&render(&Diff { rules, ..Diff::EMPTY }));
         with(vec![rule]) - with(Vec::new())
     }
 
@@ -465,8 +443,8 @@ impl<'a> Prompts<'a> {
                 .chunk_by(|a, b| a.file == b.file)
                 .map(|of_file| &self.scope.files[of_file[0].file].change.path)
         };
-        let rules = self.rulebook.own_to_any(&files().collect::<Vec<_>>());
-        let lines = Data(listing::list(pieces, self.scope, &self.rulebook));
+        let rules = self.prompt_rules.specific_to(&files().collect::<Vec<_>>());
+        let lines = Data(listing::list(pieces, self.scope, &self.prompt_rules));
         render(&Diff {
             rules,
             context: Data(context.to_owned()),

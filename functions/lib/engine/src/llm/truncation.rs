@@ -1,4 +1,4 @@
-//! Tells from a reply's usage that its server has dropped a part of the prompt without a word.
+//! Detects from a reply's token usage that the server has silently dropped a part of the prompt.
 //!
 //! Every model counts tokens in its own way, so a count that is merely lower than ours proves nothing.
 
@@ -10,13 +10,12 @@ const SMALLEST_WINDOW: usize = 2_048;
 /// How near to a window, or to half of one, Ollama cuts.
 const SLACK: usize = 8;
 
-/// Whether a server that reports having `read` so many tokens cannot have read all of a request, which
-/// by our count has `sent`.
-pub(crate) fn has_struck(request: &Request, sent: usize, read: usize) -> bool {
+/// Whether the server dropped a part of a request. `sent` is our count of its tokens, and `read` is the server's count.
+pub(crate) fn was_truncated(request: &Request, sent: usize, read: usize) -> bool {
     let is_round = |count: usize| count.is_multiple_of(1_000) || count.is_multiple_of(1_024);
     let fills_a_window = (10..usize::BITS).any(|power| read.abs_diff(1 << power) <= SLACK)
         || read >= SMALLEST_WINDOW && (is_round(read) || is_round(read.saturating_add(1)));
-    // Less than any window holds is no cut, but a gateway's wrong count.
+    // A count below the smallest window is a gateway's wrong count, and does not show a cut.
     let is_credible = fills_a_window || read >= SMALLEST_WINDOW;
     if !is_credible || read >= sent - sent / 10 {
         return false;
@@ -38,11 +37,15 @@ mod tests {
 
     fn is_cut(text: &str, read: impl Fn(usize) -> usize) -> bool {
         let sent = tokens::count(text);
-        has_struck(&Request::new(Stage::Review, String::new(), text.into(), ""), sent, read(sent))
+        was_truncated(
+            &Request::new(Stage::Review, String::new(), text.into(), ""),
+            sent,
+            read(sent),
+        )
     }
 
     #[test]
-    fn a_count_that_no_vocabulary_explains_or_that_fills_a_window_is_a_cut() {
+    fn a_far_too_low_or_window_sized_token_count_means_truncation() {
         let code = "let total = price + fee;\n".repeat(700);
         assert!(
             is_cut(&code, |sent| sent / 2)
@@ -58,7 +61,7 @@ mod tests {
     }
 
     #[test]
-    fn a_short_prompt_and_one_in_a_script_that_others_count_lower_are_not() {
+    fn a_low_count_for_a_short_or_chinese_prompt_is_not_truncation() {
         assert!(!is_cut("let total = 1;".repeat(300).as_str(), |_| 1_024));
         assert!(!is_cut(&"// 计算订单的总金额并扣除手续费\n".repeat(1_500), |sent| {
             sent * 4 / 10

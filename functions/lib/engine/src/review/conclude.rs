@@ -1,5 +1,6 @@
 //! Decides a review's outcome and verdict from what was read and found.
 
+use crate::config::rules::list_names;
 use crate::ledger::{Entry, Status};
 use crate::llm::{Engine, Session};
 use crate::report::presentation::{Overview, Presentation};
@@ -10,7 +11,7 @@ use crate::review::combine::Combined;
 use crate::scope::Scope;
 use crate::scope::coverage::{self, UnreadReason};
 
-/// How many distinct reasons a cause spells out. Each file still has its own.
+/// How many different reasons the report's cause lists. Each file still has its own reason.
 const MAX_CAUSES: usize = 3;
 
 impl Pipeline<'_> {
@@ -34,7 +35,7 @@ impl Pipeline<'_> {
     }
 }
 
-/// Writes the report. Without a summary from the model, counts stand in for it.
+/// Writes the report. If the model gave no summary, the summary is a count of files and findings.
 fn report(
     session: &Session<'_>,
     scope: &Scope,
@@ -42,43 +43,47 @@ fn report(
     overview: Overview,
     ledger: &[Entry],
 ) -> Report {
-    let (engine, receipt) = (session.engine, session.calls.receipt());
+    let (engine, totals) = (session.engine, session.calls.totals());
     let Summary { summary, mismatch } = summary;
-    let (mut files, whys) = coverage::account(scope, &result.gaps);
+    let (mut files, unread_reasons) = coverage::file_reports(scope, &result.gaps);
     for (file, summary) in result.walkthrough {
         files[file].summary.get_or_insert(summary);
     }
     let open = ledger.iter().filter(|entry| entry.status == Status::Open);
     let findings: Vec<_> = open.map(|entry| entry.finding.clone()).collect();
     notes.extend(too_late_note(&result.too_late));
-    let lost = (result.unreadable > 0).then(|| {
-        format!(
-            "the model gave {} in a form that could not be read",
-            count(result.unreadable, "finding")
-        )
-    });
-    notes.extend(lost.iter().map(|lost| sentence(lost)));
-
+    let mut serious_warnings = Vec::new();
     let needs_verifying = |it: &Finding| !it.verified && it.risk.is_serious() && !it.minor;
-    let unverified = (engine.settings.verifier_enabled && findings.iter().any(needs_verifying))
-        .then(|| "a serious finding could not be verified".into());
-    // A lost finding must not be what makes a review look clean, or lets it pass.
-    let lost = lost.filter(|_| findings.iter().all(|it| it.minor) || result.has_lost_serious);
-    let doubts: Vec<_> = unverified.into_iter().chain(lost).collect();
+    if engine.settings.verifier_enabled && findings.iter().any(needs_verifying) {
+        serious_warnings.push("a serious finding could not be verified".into());
+    }
+    if result.unreadable > 0 {
+        let unreadable = count(result.unreadable, "finding");
+        let clause = format!("the model gave {unreadable} in a form that could not be read");
+        notes.push(sentence(&clause));
+        // An unreadable finding must not be the reason why a review looks clean or passes.
+        if findings.iter().all(|it| it.minor) || result.has_lost_serious {
+            serious_warnings.push(clause);
+        }
+    }
     let lacks_only_files = files.iter().any(|file| file.status.is_unread())
         && warnings.is_empty()
-        && doubts.is_empty()
+        && serious_warnings.is_empty()
         && scope.unlisted_files == 0;
-    let (outcome, cause) =
-        Incompleteness { whys, warnings, doubts }.judge(scope, &files, !findings.is_empty());
+    let (outcome, cause) = Incompleteness { unread_reasons, warnings, serious_warnings }.outcome(
+        scope,
+        &files,
+        !findings.is_empty(),
+    );
     let reviewed = with_status(&files, FileStatus::Reviewed);
     let verdict = Verdict::of(outcome, &findings, &files);
-    // A review that failed has read no file in full, so what the model said is of a fragment.
-    let summary = summary.filter(|_| outcome != Outcome::Failed).unwrap_or_else(|| {
+    // A failed review has read no file in full, so the model's summary describes only a fragment.
+    let summary = if outcome == Outcome::Failed { None } else { summary };
+    let summary = summary.unwrap_or_else(|| {
         let changed = count(files.len() + scope.unlisted_files, "changed file");
         format!("{reviewed} of {changed} reviewed, with {}.", count(findings.len(), "finding"))
     });
-    let manner = engine.rules.manner();
+    let style = engine.rules.style();
     Report {
         version: report::VERSION,
         outcome,
@@ -96,16 +101,16 @@ fn report(
         reviewers,
         rules,
         presentation: Presentation {
-            header: manner.header.clone(),
-            hand_off: manner.has_hand_off,
+            header: style.header.clone(),
+            hand_off: style.has_hand_off,
             overview,
         },
-        model: receipt.name_or(&engine.model.profile().name),
-        usage: receipt.spend,
+        model: totals.name_or(&engine.model.profile().name),
+        usage: totals.spend,
     }
 }
 
-/// Names the claims that were left out for being slight and on lines that an earlier round had reviewed.
+/// The note on claims that were left out, because they are not serious and an earlier round had reviewed their lines.
 fn too_late_note(claims: &[Finding]) -> Option<String> {
     let name = |claim: &Finding| format!("{}:{}: {}", claim.path, claim.line, claim.title);
     let names: Vec<_> = claims.iter().map(name).collect();
@@ -113,31 +118,31 @@ fn too_late_note(claims: &[Finding]) -> Option<String> {
         format!(
             "Left out: {} below high risk and not verified, on lines that an earlier round had reviewed: {}. `/review` reads those lines again.",
             count(names.len(), "finding"),
-            crate::config::rules::name_some(&names.iter().map(String::as_str).collect::<Vec<_>>())
+            list_names(&names)
         )
     })
 }
 
-/// All that keeps a reading from being complete.
+/// Everything that makes a review or a task incomplete.
 pub(crate) struct Incompleteness {
     /// Why lines went unread.
-    pub(crate) whys: Vec<UnreadReason>,
-    /// What else was left undone, a clause each.
+    pub(crate) unread_reasons: Vec<UnreadReason>,
+    /// Other problems, as one clause each. Only the first few causes are listed.
     pub(crate) warnings: Vec<String>,
-    /// The same for what is always spelt out.
-    pub(crate) doubts: Vec<String>,
+    /// Problems that are always listed, as one clause each.
+    pub(crate) serious_warnings: Vec<String>,
 }
 
 impl Incompleteness {
     /// The outcome and its cause.
-    pub(crate) fn judge(
+    pub(crate) fn outcome(
         self,
         scope: &Scope,
         files: &[FileReport],
         has_results: bool,
     ) -> (Outcome, Option<String>) {
-        let mut causes: Vec<_> = self.whys.iter().map(UnreadReason::to_string).collect();
-        causes.extend(scope.files.iter().filter_map(|file| match &file.set_aside {
+        let mut causes: Vec<_> = self.unread_reasons.iter().map(UnreadReason::to_string).collect();
+        causes.extend(scope.files.iter().filter_map(|file| match &file.skip_reason {
             Some((status, why)) if status.is_unread() => {
                 Some(format!("{}: {why}", file.change.path))
             }
@@ -149,10 +154,10 @@ impl Incompleteness {
             let unlisted = count(scope.unlisted_files, "changed file");
             causes.push(format!("the forge would not list {unlisted}; split the change"));
         }
-        causes.extend(self.doubts);
+        causes.extend(self.serious_warnings);
 
         let reviewed = with_status(files, FileStatus::Reviewed);
-        let was_refused = match self.whys[..] {
+        let was_refused = match self.unread_reasons[..] {
             [UnreadReason::TooLarge { .. }] => true,
             [UnreadReason::Allowance(_)] => reviewed == 0 && !has_results,
             _ => false,
@@ -183,33 +188,30 @@ fn with_status(files: &[FileReport], status: FileStatus) -> usize {
     files.iter().filter(|file| file.status == status).count()
 }
 
-/// The notes that the operator and the repository have asked for, on a change of so many `lines`.
-fn advice(
-    engine: &Engine<'_>,
-    report: &Report,
-    ledger: &[Entry],
-    lines: usize,
-) -> impl Iterator<Item = String> + use<> {
+/// The optional notes that the operator and the repository have switched on. `lines` is the size of the change.
+fn advice(engine: &Engine<'_>, report: &Report, ledger: &[Entry], lines: usize) -> Vec<String> {
     let settings = engine.settings;
     let is_large = report.files.len() >= settings.nudge_files.or_max()
         || lines >= settings.nudge_lines.or_max();
     let is_quiet =
         report.outcome == Outcome::Reviewed && !ledger.iter().any(|entry| entry.finding.inline);
-    let nudge = (engine.rules.manner().has_nudge && is_large && is_quiet).then_some(
+    let mut notes = Vec::new();
+    if engine.rules.style().has_nudge && is_large && is_quiet {
+        notes.push(
         "This change is large, and no line of it drew a comment. It may be sound, or its size may have hidden \
-         something: `/review` with a path or a topic takes a closer look.",
-    );
-    nudge
-        .into_iter()
-        .chain(settings.staging.then_some("This review comes from a staging deployment."))
-        .map(str::to_owned)
+         something: `/review` with a path or a topic takes a closer look.".into());
+    }
+    if settings.staging {
+        notes.push("This review comes from a staging deployment.".into());
+    }
+    notes
 }
 
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// A clause as a sentence. A first word that may be a path or a name keeps its spelling.
+/// Turns a clause into a sentence. A first word that may be a path or a name keeps its spelling.
 pub(crate) fn sentence(clause: &str) -> String {
     let mut sentence = format!("{}.", clause.trim_end_matches('.'));
     let first_word = clause.split(' ').next().unwrap_or_default();

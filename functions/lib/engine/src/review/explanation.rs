@@ -1,9 +1,10 @@
-//! What a review would send, and why, found without calling the model.
+//! Shows what a review would send and why, without calling the model.
 
 use nitless_core::{Change, RepoPath};
 use serde::Serialize;
 
-use super::{Pipeline, add};
+use super::conclude::sentence;
+use super::{Pipeline, add_missing};
 use crate::config::settings::Strictness;
 use crate::ledger::past::Past;
 use crate::llm::Engine;
@@ -17,40 +18,40 @@ pub struct Explanation {
     pub files: Vec<Treatment>,
     /// The prompt of each batch, as it would be sent.
     pub prompts: Vec<Sent>,
-    /// What the review would say of its rules and limits, a sentence each.
+    /// The notes that the review would have about its rules and limits.
     pub notes: Vec<String>,
 }
 
-/// What one file gets.
+/// How a review would treat one file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Treatment {
-    /// The fate that it would have.
+    /// The status that the file would have.
     #[serde(flatten)]
     pub file: FileReport,
-    /// Which of its findings would block.
+    /// Which findings in the file would block.
     pub strictness: Strictness,
-    /// Who would read it.
+    /// The reviewers that would read the file.
     pub reviewers: Vec<String>,
-    /// The rule sources that any of them would hold it to.
+    /// The rule sources that those reviewers would apply to the file.
     pub rules: Vec<String>,
-    /// The files that its prompts would show code from, beyond the diff.
+    /// The other files from which the file's prompts would show code.
     pub context: Vec<RepoPath>,
-    /// Those prompts, counted from 1.
+    /// The numbers of the prompts that contain the file, counted from 1.
     pub prompts: Vec<usize>,
 }
 
-/// One prompt.
+/// One prompt, as it would be sent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Sent {
-    /// Whose it is.
+    /// The reviewer that the prompt belongs to.
     pub reviewer: String,
-    /// The model that would get it.
+    /// The model that would get the prompt.
     pub model: String,
-    /// Its length.
+    /// The size of the prompt in tokens.
     pub tokens: usize,
-    /// The instructions.
+    /// The system message.
     pub system: String,
-    /// The material.
+    /// The user message.
     pub user: String,
 }
 
@@ -74,42 +75,31 @@ impl Pipeline<'_> {
             prompts: Vec::new(),
         };
         let mut files: Vec<_> =
-            coverage::account(scope, &passes.general.gaps).0.into_iter().map(bare).collect();
+            coverage::file_reports(scope, &passes.general.gaps).0.into_iter().map(bare).collect();
         let (mut prompts, mut notes) = (Vec::new(), scope.evidence.notes.clone());
         for pass in passes.all() {
-            let reviewer = pass.prompts.signature();
+            let reviewer = pass.prompts.display_name();
             for batch in &pass.batches {
                 let prompt = self.session.context.review_prompt(&pass.prompts, batch).await;
                 for piece in batch {
                     let Treatment { file, reviewers, rules, context, prompts: numbers, .. } =
                         &mut files[piece.file];
-                    let governing =
-                        pass.prompts.rulebook.all().iter().filter(|it| it.reach.has(&file.path));
-                    add(reviewers, [reviewer.clone()]);
-                    add(rules, governing.map(|source| source.name.clone()));
-                    add(context, prompt.related.iter().cloned());
-                    add(numbers, [prompts.len() + 1]);
+                    let sources = pass.prompts.prompt_rules.all().iter();
+                    let applying = sources.filter(|it| it.applies_to.has(&file.path));
+                    add_missing(reviewers, [reviewer.clone()]);
+                    add_missing(rules, applying.map(|source| source.name.clone()));
+                    add_missing(context, prompt.related.iter().cloned());
+                    add_missing(numbers, [prompts.len() + 1]);
                 }
-                let model = prompt
-                    .terms
-                    .choice
-                    .as_ref()
-                    .map_or(&engine.model.profile().name, |it| &it.name)
-                    .clone();
+                let choice = prompt.terms.choice.as_ref();
+                let model = choice.map_or(&engine.model.profile().name, |it| &it.name).clone();
                 let (tokens, system) = (prompt.tokens(), engine.dated(&prompt.system));
-                prompts.push(Sent {
-                    reviewer: reviewer.clone(),
-                    model,
-                    tokens,
-                    system,
-                    user: prompt.user.to_string(),
-                });
+                let user = prompt.user.to_string();
+                prompts.push(Sent { reviewer: reviewer.clone(), model, tokens, system, user });
             }
-            add(&mut notes, pass.prompts.notes.iter().cloned());
+            add_missing(&mut notes, pass.prompts.notes.iter().cloned());
             let warnings = pass.specialist.map(|_| pass.warnings(&pass.gaps)).unwrap_or_default();
-            notes.extend(
-                warnings.iter().map(|(clause, _)| crate::review::conclude::sentence(clause)),
-            );
+            notes.extend(warnings.iter().map(|(clause, _)| sentence(clause)));
         }
         Explanation { files, prompts, notes: self.session.notes(notes) }
     }

@@ -1,10 +1,10 @@
-//! Has the model pick labels for a change, put its files in order and draw its flow, all in one call.
+//! Asks the model for a change's labels, its reading order and a diagram of its flow, all in one call.
 
 use nitless_core::RepoPath;
 use nitless_core::content::Role;
-use nitless_core::redact::Redactor;
+use nitless_settings::Cap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::Pipeline;
 use super::passes::Passes;
@@ -15,52 +15,44 @@ use crate::llm::calls::Calls;
 use crate::llm::prompt::Prompts;
 use crate::report::presentation::{Arrow, Overview};
 use crate::scope::Scope;
-use crate::scope::rulebook::Rulebook;
+use crate::scope::prompt_rules::PromptRules;
 
 const MAX_ARROWS: usize = 30;
 const MAX_STEP_CHARS: usize = 60;
-/// GitHub's limit.
+/// The longest label that GitHub accepts.
 const MAX_LABEL_CHARS: usize = 50;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
-struct OverviewAnswer {
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct OverviewAnswer {
     labels: Vec<String>,
     order: Vec<String>,
-    /// None if any arrow could not be read.
+    /// `None` if any arrow could not be read.
+    #[schemars(required)]
     flow: Option<Vec<Arrow>>,
 }
 
 impl Answer for OverviewAnswer {
-    const SCHEMA: &'static str = include_str!("../../schemas/overview.json");
     const KEY: &'static str = "labels";
 
-    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
-        let fields = Fields { object, redactor };
+    fn read(fields: &Fields<'_>) -> Option<Self> {
         let arrow = |it: &Fields<'_>| {
             let [from, to, label] = ["from", "to", "label"].map(|key| it.text(key, MAX_STEP_CHARS));
             Some(Arrow { from: from?, to: to?, label })
         };
         let flow = fields.list("flow").unwrap_or_default().iter().map(arrow).collect();
-        ["labels", "order", "flow"].iter().any(|key| object[key].is_array()).then(|| Self {
+        let has_list = ["labels", "order", "flow"].iter().any(|key| fields.object[key].is_array());
+        has_list.then(|| Self {
             labels: fields.texts("labels"),
             order: fields.texts("order"),
             flow,
         })
-    }
-
-    fn is_empty(&self) -> bool {
-        false
-    }
-
-    fn absorb(&mut self, later: Self) {
-        *self = later;
     }
 }
 
 impl Pipeline<'_> {
     /// The overview of the change. The earlier overview is kept if this round reads little or nothing.
     pub(super) async fn overview(&self, passes: &Passes<'_>) -> Overview {
-        if self.standing_summary().is_some() || passes.general.batches.is_empty() {
+        if self.kept_summary().is_some() || passes.general.batches.is_empty() {
             return self.past.baseline.overview.clone();
         }
         self.engine.ask_for_overview(self.whole, &self.session.calls).await
@@ -70,40 +62,41 @@ impl Pipeline<'_> {
 impl Engine<'_> {
     /// The fields of an overview that are wanted. With none, no call is made.
     pub(crate) fn overview_fields(&self, scope: &Scope) -> Vec<&'static str> {
-        let manner = self.rules.manner();
-        let has_labels = manner.has_labels
+        let style = self.rules.style();
+        let has_labels = style.has_labels
             && (self.may_invent_labels() || !self.labels_on_offer(scope).is_empty());
-        let has_order = manner.has_reading_order && scope.readable().nth(1).is_some();
-        [("`labels`", has_labels), ("`order`", has_order), ("`flow`", manner.has_diagram)]
+        let has_order = style.has_reading_order && scope.readable().nth(1).is_some();
+        [("`labels`", has_labels), ("`order`", has_order), ("`flow`", style.has_diagram)]
             .into_iter()
             .filter_map(|(field, is_wanted)| is_wanted.then_some(field))
             .collect()
     }
 
     fn may_invent_labels(&self) -> bool {
-        self.rules.manner().has_labels
+        self.rules.style().has_labels
             && self.settings.labels_allow_create
-            && self.rules.manner().labels.is_none()
+            && self.rules.style().labels.is_none()
     }
 
-    /// The repository's labels, as far as its file allows them.
+    /// The labels that the model may pick: those that the repository file lists, or else all of the repository's
+    /// labels.
     fn labels_on_offer(&self, scope: &Scope) -> Vec<String> {
-        let manner = self.rules.manner();
+        let style = self.rules.style();
         let known =
             |name: &String| scope.known_labels.iter().find(|it| is_same_label(it, name)).cloned();
-        match &manner.labels {
+        match &style.labels {
             Some(listed) => listed
                 .iter()
                 .filter_map(|name| {
                     known(name).or_else(|| self.settings.labels_allow_create.then(|| name.clone()))
                 })
                 .collect(),
-            None if manner.has_labels => scope.known_labels.clone(),
+            None if style.has_labels => scope.known_labels.clone(),
             None => Vec::new(),
         }
     }
 
-    /// Shows the model as much of a whole change as one call holds. A failure costs only the overview.
+    /// Asks for the overview, with as much of the change as fits one call. A failure loses only the overview.
     async fn ask_for_overview(&self, scope: &Scope, calls: &Calls<'_>) -> Overview {
         let (wanted, labels) = (self.overview_fields(scope), self.labels_on_offer(scope));
         if wanted.is_empty() {
@@ -114,16 +107,10 @@ impl Engine<'_> {
             labels.iter().map(|it| self.rules.redactor().text(it).into_owned()).collect();
         let prompt =
             |pieces: &[_]| prompts.overview(pieces, &wanted, &shown, self.may_invent_labels());
-        let room = self
-            .model
-            .profile()
-            .concise
-            .prompt_tokens
-            .or_max()
-            .saturating_sub(prompt(&[]).tokens());
-        let pieces = Plan::new(scope, &Rulebook::default(), &[room], nitless_settings::Cap::at(1))
-            .batches
-            .concat();
+        let limit = self.model.profile().concise.prompt_tokens.or_max();
+        let room = limit.saturating_sub(prompt(&[]).tokens());
+        let pieces =
+            Plan::new(scope, &PromptRules::default(), &[room], Cap::at(1)).batches.concat();
 
         let answer: OverviewAnswer = match calls.ask_whole(&prompt(&pieces), None).await {
             Ok(answer) => answer,
@@ -135,24 +122,24 @@ impl Engine<'_> {
             }
         };
         let diagram = answer.flow.filter(|arrows| arrows.len() <= MAX_ARROWS);
-        let manner = self.rules.manner();
-        if manner.has_diagram && diagram.is_none() {
+        let style = self.rules.style();
+        if style.has_diagram && diagram.is_none() {
             calls.note(format!(
                 "The diagram was dropped, since it had a broken arrow or more than {MAX_ARROWS}."
             ));
         }
         Overview {
             labels: self.allowed(answer.labels, &labels),
-            reading_order: if manner.has_reading_order {
+            reading_order: if style.has_reading_order {
                 in_order(&answer.order, scope)
             } else {
                 Vec::new()
             },
-            diagram: diagram.filter(|_| manner.has_diagram).unwrap_or_default(),
+            diagram: if style.has_diagram { diagram.unwrap_or_default() } else { Vec::new() },
         }
     }
 
-    /// The labels that may be had, each once and as the repository spells it.
+    /// The picked labels that are allowed, each once and spelled as in the repository.
     fn allowed(&self, picked: Vec<String>, on_offer: &[String]) -> Vec<String> {
         let is_plain = |name: &String| {
             (1..=MAX_LABEL_CHARS).contains(&name.chars().count())
@@ -173,7 +160,7 @@ fn is_same_label(a: &str, b: &str) -> bool {
     a.to_lowercase() == b.to_lowercase()
 }
 
-/// Every file that is read: those that the model has named, and then the others by what they are for.
+/// All files that are read, in reading order: those that the model named, and then the others by their role.
 fn in_order(named: &[String], scope: &Scope) -> Vec<RepoPath> {
     let mut ranks = vec![usize::MAX; scope.files.len()];
     for (rank, at) in named.iter().filter_map(|path| scope.find(path)).enumerate() {

@@ -1,13 +1,37 @@
-//! Sums up a change that was read in several batches, and finds the defects that two of them report.
+//! Summarises a change that was read in several batches, and finds the defects that several batches report.
 
 use std::cmp::Reverse;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::Pipeline;
 use super::batch_review::{Reviewed, Summary};
 use super::passes::Passes;
-use crate::answer::SummaryAnswer;
+use crate::answer::{Answer, Fields, MAX_PROSE, MAX_REMARK};
 use crate::ledger::NewEntry;
 use crate::llm::Progress;
+
+/// The model's summary of a change that was read in several batches.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct SummaryAnswer {
+    summary: String,
+    mismatch: Option<String>,
+    /// Groups of findings that are one defect, by their numbers.
+    same_cause: Vec<Vec<usize>>,
+}
+
+impl Answer for SummaryAnswer {
+    const KEY: &'static str = "summary";
+
+    fn read(fields: &Fields<'_>) -> Option<Self> {
+        Some(Self {
+            summary: fields.text(Self::KEY, MAX_PROSE)?,
+            mismatch: fields.text("mismatch", MAX_REMARK),
+            same_cause: Vec::deserialize(&fields.object["same_cause"]).unwrap_or_default(),
+        })
+    }
+}
 
 impl Pipeline<'_> {
     /// Says what the whole change does, and marks the findings that have one cause.
@@ -21,21 +45,21 @@ impl Pipeline<'_> {
     async fn ask_for_summary(&self, passes: &Passes<'_>, reviewed: &mut Reviewed) -> Summary {
         let Reviewed { results, summaries } = reviewed;
         let parts: Vec<_> = summaries.iter().filter_map(|part| part.summary.clone()).collect();
-        let standing = self.standing_summary();
-        let wants_summary = standing.is_none() && parts.len() > 1;
+        let kept = self.kept_summary();
+        let wants_summary = kept.is_none() && parts.len() > 1;
         let may_repeat = results.iter().flatten().filter(|it| !it.findings.is_empty()).count() > 1;
-        let unasked = Summary {
-            summary: standing.or_else(|| (!parts.is_empty()).then(|| parts.join(" "))),
+        let without_call = Summary {
+            summary: kept.or_else(|| (!parts.is_empty()).then(|| parts.join(" "))),
             mismatch: None,
         };
         if !passes.has_summary_call() || !(wants_summary || may_repeat) {
-            return unasked;
+            return without_call;
         }
         let mut found = Vec::new();
         if may_repeat {
             found.extend(results.iter_mut().flatten().flat_map(|it| &mut it.findings));
         }
-        // If the list has to be cut, it loses the least serious.
+        // If the list is cut to fit, the least serious findings are dropped.
         found.sort_by_key(|new| Reverse(new.entry.finding.risk));
         let findings: Vec<_> = found.iter().map(|new| &new.entry.finding).collect();
         let prompt = passes.general.prompts.summary(&parts, &findings, self.engine.model.profile());
@@ -45,7 +69,11 @@ impl Pipeline<'_> {
                 for (group, numbers) in same_cause.into_iter().enumerate() {
                     mark_cause(&mut found, &numbers, group);
                 }
-                if wants_summary { Summary { summary: Some(summary), mismatch } } else { unasked }
+                if wants_summary {
+                    Summary { summary: Some(summary), mismatch }
+                } else {
+                    without_call
+                }
             }
             Err(why) if wants_summary => {
                 calls.note(format!("The change could not be summed up: {why}."));
@@ -53,13 +81,14 @@ impl Pipeline<'_> {
             }
             Err(why) => {
                 calls.note(format!("The findings of different batches were not compared: {why}."));
-                unasked
+                without_call
             }
         }
     }
 }
 
-/// Gives one cause to the findings with some numbers, and to all that already share one with them.
+/// Gives the same `cause` to the findings with the given `numbers`, and to every finding that already shares a cause
+/// with one of them.
 fn mark_cause(found: &mut [&mut NewEntry], numbers: &[usize], cause: usize) {
     let members = (1..).zip(found.iter()).filter(|(number, _)| numbers.contains(number));
     let earlier: Vec<_> = members.filter_map(|(_, new)| new.cause).collect();

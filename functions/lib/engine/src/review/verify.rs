@@ -1,4 +1,4 @@
-//! Has a fresh, sceptical call try to refute each candidate. It can only lower or reject.
+//! Asks the model, in a new call, to try to refute each candidate. It can only lower a rating or reject a candidate.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,7 @@ use nitless_core::content::MAX_LINE_BYTES;
 use nitless_core::model::Stage;
 use nitless_core::{RepoPath, tokens};
 
-use crate::answer::{Decision, Ruling, VerifyAnswer};
+use crate::answer::{CandidateVerdict, Decision, VerifyAnswer};
 use crate::context::select::Focus;
 use crate::ledger::{BatchResult, Entry, NewEntry, Origin, Status};
 use crate::llm::calls::{Completeness, Reply};
@@ -24,12 +24,12 @@ use crate::scope::listing::Piece;
 
 /// The most candidates in one call, so that the verdicts fit the concise lane's output limit.
 const MAX_CANDIDATES: usize = 20;
-/// Where the whole batch does not fit beside its candidates, how many lines around each are tried.
+/// The numbers of lines around each candidate that are tried if the whole batch does not fit the prompt.
 const MARGINS: [u32; 2] = [40, 5];
 /// How many lines are shown on each side of code that a candidate cites, and the most tokens of such code.
 const CITED_MARGIN: u32 = 4;
 const MAX_CITED_TOKENS: usize = 2_000;
-/// The room that the tools must have beside the review's own material and the candidates.
+/// The tokens that must be left for the tools if the verifier reuses the review's material.
 const TOOL_ROOM: usize = 2_000;
 /// How many lines around a finding count as part of what it claims.
 pub(crate) const CLAIM_MARGIN: u32 = 3;
@@ -67,10 +67,10 @@ impl BatchReviewer<'_> {
 
     /// Verifies findings of an earlier round, with the diff around them.
     async fn verify_earlier(&self, findings: Vec<Finding>) -> BatchResult {
-        let spots: Vec<_> = findings.iter().map(Spot::of).collect();
-        let mut pieces = around(&spots, MARGINS[0], self.scope);
+        let ranges: Vec<_> = findings.iter().map(LineRange::of).collect();
+        let mut pieces = around(&ranges, MARGINS[0], self.scope);
         // The part of a long line that a finding is about is no longer known, so all of it is shown.
-        for Piece { file, hunk, lines, .. } in around(&spots, 0, self.scope) {
+        for Piece { file, hunk, lines, .. } in around(&ranges, 0, self.scope) {
             for at in lines {
                 let length = self.scope.files[file].change.hunks()[hunk].lines[at].text.len();
                 let whole = Piece { part: Some(0..length), ..Piece::new(file, hunk, at..at + 1) };
@@ -98,8 +98,8 @@ impl BatchReviewer<'_> {
             };
             let mut result = BatchResult::default();
             for (index, candidate) in group.iter().cloned().enumerate() {
-                match answer.as_ref().map(|answer| answer.on(index)) {
-                    Ok(Some(ruling)) => self.apply(ruling, candidate, &mut result),
+                match answer.as_ref().map(|answer| answer.verdict_on(index)) {
+                    Ok(Some(verdict)) => self.apply(verdict, candidate, &mut result),
                     Ok(None) => {
                         self.leave_unverified(candidate, "it gave no verdict", &mut result);
                     }
@@ -125,25 +125,25 @@ impl BatchReviewer<'_> {
                 self.prompts.verify(batch, &review.context, &cited, group, &self.precedents);
             let bare = self.prompts.verify(batch, "", "", group, &self.precedents);
             let prompt = prompt.starting_with(review, bare);
-            let for_tools =
-                (room - self.session.context.beside_tools(Stage::Verify, room)).min(TOOL_ROOM);
+            let for_tools = (room - self.session.context.room_without_tools(Stage::Verify, room))
+                .min(TOOL_ROOM);
             if prompt.tokens() <= room - for_tools
                 && let Some(answer) = self.ask_for_verdicts(&prompt, group.len()).await?
             {
                 return Ok(answer);
             }
         }
-        let spots: Vec<_> = group.iter().map(Spot::of).collect();
-        let claimed = around(&spots, CLAIM_MARGIN, self.scope);
+        let ranges: Vec<_> = group.iter().map(LineRange::of).collect();
+        let claimed = around(&ranges, CLAIM_MARGIN, self.scope);
         let mut tried = None;
         for margin in [None].into_iter().chain(MARGINS.map(Some)) {
-            let pieces =
-                margin.map_or_else(|| batch.to_vec(), |it| narrowed(batch, &spots, it, self.scope));
+            let pieces = margin
+                .map_or_else(|| batch.to_vec(), |it| narrowed(batch, &ranges, it, self.scope));
             let build =
                 |context: &str| self.prompts.verify(&pieces, context, "", group, &self.precedents);
             // A batch that fills the prompt would leave the verifier nothing to check a claim with.
             let room = if margin.is_none() {
-                self.session.context.beside_tools(Stage::Verify, room)
+                self.session.context.room_without_tools(Stage::Verify, room)
             } else {
                 room
             };
@@ -161,17 +161,20 @@ impl BatchReviewer<'_> {
         Err(UnreadReason::NoRoom)
     }
 
-    /// The verdicts on so many candidates, or none if the prompt proves too long for the model.
+    /// Asks for the verdicts on `count` candidates. Returns `None` if the prompt is too long for the model.
     async fn ask_for_verdicts(
         &self,
         prompt: &Prompt,
         count: usize,
     ) -> Result<Option<VerifyAnswer>, UnreadReason> {
-        let lasts =
-            |reply: &Reply<VerifyAnswer>| (0..count).all(|index| reply.answer.on(index).is_some());
-        let reply = self.runner().ask(prompt, lasts).await?;
-        match reply.extent {
-            Completeness::Cut if (0..count).all(|index| reply.answer.on(index).is_none()) => {
+        let is_reusable = |reply: &Reply<VerifyAnswer>| {
+            (0..count).all(|index| reply.answer.verdict_on(index).is_some())
+        };
+        let reply = self.runner().ask(prompt, is_reusable).await?;
+        match reply.completeness {
+            Completeness::Cut
+                if (0..count).all(|index| reply.answer.verdict_on(index).is_none()) =>
+            {
                 Err(UnreadReason::Failed(
                     "its answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into(),
                 ))
@@ -221,28 +224,28 @@ impl BatchReviewer<'_> {
         result.findings.push(Entry { maker, ..Entry::new(finding, self.scope) }.into());
     }
 
-    fn apply(&self, ruling: &Ruling, mut finding: Finding, result: &mut BatchResult) {
-        if ruling.decision == Decision::Rejected {
+    fn apply(&self, verdict: &CandidateVerdict, mut finding: Finding, result: &mut BatchResult) {
+        if verdict.decision == Decision::Rejected {
             let Finding { id, path, line, title, .. } = finding;
             result.refuted.push(id);
-            result.rejected.push(Rejected { path, line, title, reason: ruling.reason.clone() });
+            result.rejected.push(Rejected { path, line, title, reason: verdict.reason.clone() });
             return;
         }
         let precedents = self.precedents.of(&finding);
         let precedent =
-            precedents.into_iter().find(|it| Some(&it.id) == ruling.covered_by.as_ref());
+            precedents.into_iter().find(|it| Some(&it.id) == verdict.covered_by.as_ref());
         let claimed = (finding.risk, finding.confidence);
-        finding.risk = finding.risk.min(ruling.risk.unwrap_or(finding.risk));
+        finding.risk = finding.risk.min(verdict.risk.unwrap_or(finding.risk));
         finding.confidence =
-            finding.confidence.min(ruling.confidence.unwrap_or(finding.confidence));
-        if ruling.decision == Decision::Downgraded && (finding.risk, finding.confidence) == claimed
+            finding.confidence.min(verdict.confidence.unwrap_or(finding.confidence));
+        if verdict.decision == Decision::Downgraded && (finding.risk, finding.confidence) == claimed
         {
             finding.confidence = match finding.confidence {
                 Confidence::High => Confidence::Medium,
                 Confidence::Medium | Confidence::Low => Confidence::Low,
             };
         }
-        if ruling.fix_is_sound == Some(false) {
+        if verdict.fix_is_sound == Some(false) {
             finding.withhold_fix();
         }
         finding.verified = true;
@@ -254,7 +257,7 @@ impl BatchReviewer<'_> {
             Some(Precedent { id, kind: PrecedentKind::Suppression, .. }) => {
                 new.entry.status = Status::Suppressed(id);
             }
-            // Anybody can comment, so a remark saves a comment and does no more.
+            // Anybody can comment, so a remark only saves our own comment. The finding stays open.
             Some(Precedent { kind: PrecedentKind::Remark { author }, .. }) => {
                 let Finding { path, line, inline, .. } = &mut new.entry.finding;
                 self.session.calls.note(format!(
@@ -268,37 +271,33 @@ impl BatchReviewer<'_> {
     }
 }
 
-/// The diff around some spots, with the parts that a batch has of long lines at those spots.
-fn narrowed(batch: &[Piece], spots: &[Spot<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
-    let own = around(spots, 0, scope);
+/// The diff around some line ranges, plus the batch's parts of any long lines in those ranges.
+fn narrowed(batch: &[Piece], ranges: &[LineRange<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
+    let own = around(ranges, 0, scope);
     let is_own = |part: &&Piece| {
         let holds = |it: &Piece| {
             (it.file, it.hunk) == (part.file, part.hunk) && it.lines.contains(&part.lines.start)
         };
         part.part.is_some() && own.iter().any(holds)
     };
-    let mut pieces = around(spots, margin, scope);
+    let mut pieces = around(ranges, margin, scope);
     pieces.extend(batch.iter().filter(is_own).cloned());
     pieces.sort_by_key(|piece| (piece.file, piece.hunk));
     pieces
 }
 
 /// Lines of a file that the model has to see.
-pub(crate) struct Spot<'a> {
+pub(crate) struct LineRange<'a> {
     path: &'a RepoPath,
     side: Side,
     first: u32,
     last: u32,
 }
 
-impl<'a> Spot<'a> {
+impl<'a> LineRange<'a> {
     pub(crate) fn of(finding: &'a Finding) -> Self {
-        Self {
-            path: &finding.path,
-            side: finding.side,
-            first: finding.start_line,
-            last: finding.line,
-        }
+        let Finding { path, side, start_line, line, .. } = finding;
+        Self { path, side: *side, first: *start_line, last: *line }
     }
 
     pub(crate) fn at(path: &'a RepoPath, line: u32) -> Self {
@@ -306,17 +305,18 @@ impl<'a> Spot<'a> {
     }
 }
 
-/// The parts of the diff within `margin` lines of a spot.
-pub(crate) fn around(spots: &[Spot<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
+/// The parts of the diff within `margin` lines of any of the ranges.
+pub(crate) fn around(ranges: &[LineRange<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
     let mut pieces = Vec::new();
     for (file, change) in scope.readable() {
-        let here: Vec<_> = spots.iter().filter(|spot| *spot.path == change.path).collect();
+        let here: Vec<_> = ranges.iter().filter(|range| *range.path == change.path).collect();
         for (hunk, lines) in change.hunks().iter().map(|hunk| &hunk.lines).enumerate() {
             let mut windows: Vec<_> = (here.iter())
-                .filter_map(|spot| {
-                    let find =
-                        |number| lines.iter().position(|it| it.place.on(spot.side) == Some(number));
-                    let (first, last) = (find(spot.first)?, find(spot.last)?);
+                .filter_map(|range| {
+                    let find = |number| {
+                        lines.iter().position(|it| it.place.on(range.side) == Some(number))
+                    };
+                    let (first, last) = (find(range.first)?, find(range.last)?);
                     let margin = margin as usize;
                     Some(first.saturating_sub(margin)..lines.len().min(last + margin + 1))
                 })
@@ -324,7 +324,9 @@ pub(crate) fn around(spots: &[Spot<'_>], margin: u32, scope: &Scope) -> Vec<Piec
             windows.sort_by_key(|window| window.start);
             windows.dedup_by(|next, kept| {
                 let touches = next.start <= kept.end;
-                kept.end = if touches { kept.end.max(next.end) } else { kept.end };
+                if touches {
+                    kept.end = kept.end.max(next.end);
+                }
                 touches
             });
             pieces.extend(windows.into_iter().map(|lines| Piece::new(file, hunk, lines)));
@@ -333,8 +335,8 @@ pub(crate) fn around(spots: &[Spot<'_>], margin: u32, scope: &Scope) -> Vec<Piec
     pieces
 }
 
-/// With no verifier, a serious finding that hedges is not taken at its word that it is certain. A
-/// clause that asks for something to be checked is advice, not doubt.
+/// Without a verifier, lowers the confidence of a serious finding that uses words such as "might". A clause that asks
+/// the author to check something is advice, and does not count as doubt.
 fn discount_hedging(finding: &mut Finding) {
     const HEDGES: &[&str] = &["may", "might", "could", "potentially", "possibly"];
     const REQUESTS: &[&str] = &["verify", "check", "confirm"];

@@ -18,7 +18,7 @@ use crate::report::presentation::Overview;
 use crate::report::{Finding, Outcome, Report};
 use crate::scope::Scope;
 
-/// An author who could find two lines with one hash could swap the second in unread.
+/// The length of a line's hash. An author who found two lines with one hash could swap one for the other unreviewed.
 const HASH_DIGITS: usize = 32;
 /// How many lines of the patch are shown on either side of a difference.
 const MARGIN: usize = 12;
@@ -27,30 +27,30 @@ const MARGIN: usize = 12;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Baseline {
     files: BTreeMap<RepoPath, Read>,
-    /// The summary that stands until a round writes another.
+    /// The summary, which is kept until a round writes a new one.
     pub summary: String,
-    /// The same for how the change differs from its description.
+    /// How the change differs from its description. It is kept like the summary.
     pub mismatch: Option<String>,
-    /// The same for its labels, its reading order and its diagram.
+    /// The labels, the reading order and the diagram. They are kept like the summary.
     #[serde(default)]
     pub(crate) overview: Overview,
-    /// Whether the round that made it fell short.
+    /// Whether the round that made the baseline was incomplete.
     is_partial: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 struct Read {
-    /// The hashes of its [`telling`] lines, end to end.
+    /// The hashes of the file's [`significant_lines`], joined into one string.
     lines: String,
     summary: Option<String>,
 }
 
 impl Baseline {
-    /// All that is in scope, but for the `unread` lines, each given with its file's index.
+    /// The baseline of everything in scope, except the `unread` lines, which are given with their file's index.
     pub(crate) fn of(scope: &Scope, unread: &HashSet<(usize, Place)>, report: &Report) -> Self {
         let files = scope.readable().map(|(at, file)| {
-            let read = telling(file).filter(|spot| !unread.contains(&(at, spot.line.place)));
-            let lines = read.map(|spot| spot.hash()).collect();
+            let read = significant_lines(file).filter(|it| !unread.contains(&(at, it.line.place)));
+            let lines = read.map(|it| it.hash()).collect();
             (file.path.clone(), Read { lines, summary: report.files[at].summary.clone() })
         });
         let files = files.filter(|(_, read): &(_, Read)| !read.lines.is_empty()).collect();
@@ -63,7 +63,7 @@ impl Baseline {
         }
     }
 
-    /// Whether the round that made it fell short.
+    /// Whether the round that made the baseline was incomplete.
     pub fn is_partial(&self) -> bool {
         self.is_partial
     }
@@ -73,21 +73,22 @@ impl Baseline {
     }
 }
 
-/// A line, and where it stands in its file's patch.
-struct Spot<'a> {
+/// A line with its position in its file's patch.
+struct PatchLine<'a> {
     hunk: usize,
     index: usize,
     line: &'a Line,
     is_in_text_cell: bool,
 }
 
-impl Spot<'_> {
+impl PatchLine<'_> {
     fn hash(&self) -> String {
         hash(self.line.place.marker(), &self.line.text, self.is_in_text_cell)
     }
 }
 
-/// A line of a notebook's text cell has a hash of its own, so that it is read again if it becomes code.
+/// The hash of a line. A line in a notebook's text cell gets a different hash, so that it is read again if it becomes
+/// code.
 fn hash(marker: char, text: &str, is_in_text_cell: bool) -> String {
     let kind = if is_in_text_cell { TEXT_CELL } else { "" };
     Key::of([&format!("{marker}{kind}"), text]).short(HASH_DIGITS)
@@ -97,38 +98,34 @@ fn has_words(text: &str) -> bool {
     text.contains(char::is_alphanumeric)
 }
 
-/// The lines that tell what a patch does, and where: those that it changes, and on either side the
-/// context up to the first line with a word on it. Further context moves with the base branch.
-fn telling(file: &FileChange) -> impl Iterator<Item = Spot<'_>> {
-    fn in_reach<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<bool> {
-        let step = |reaches: &mut bool, line: &Line| {
-            let is_in_reach = *reaches || line.place.is_changed();
-            *reaches = line.place.is_changed() || (*reaches && !has_words(&line.text));
-            Some(is_in_reach)
+/// The lines that show what a patch does and where: the changed lines, and the context on either side up to the first
+/// line with a word. Further context changes with the base branch.
+fn significant_lines(file: &FileChange) -> impl Iterator<Item = PatchLine<'_>> {
+    fn near_changes<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<bool> {
+        let step = |continues: &mut bool, line: &Line| {
+            let is_near = *continues || line.place.is_changed();
+            *continues = line.place.is_changed() || (*continues && !has_words(&line.text));
+            Some(is_near)
         };
         lines.scan(false, step).collect()
     }
     file.hunks().iter().enumerate().flat_map(|(hunk, Hunk { heading, lines })| {
         let is_in_text_cell = heading == TEXT_CELL;
-        let (after, before) = (in_reach(lines.iter()), in_reach(lines.iter().rev()));
-        let spots = lines.iter().enumerate().map(move |(index, line)| Spot {
-            hunk,
-            index,
-            line,
-            is_in_text_cell,
-        });
-        spots.filter(move |spot| after[spot.index] || before[lines.len() - 1 - spot.index])
+        let (after, before) = (near_changes(lines.iter()), near_changes(lines.iter().rev()));
+        let located = move |(index, line)| PatchLine { hunk, index, line, is_in_text_cell };
+        let all = lines.iter().enumerate().map(located);
+        all.filter(move |it| after[it.index] || before[lines.len() - 1 - it.index])
     })
 }
 
 /// How a change differs from the baseline, and so what a round reads.
 pub(crate) struct Delta<'a> {
     baseline: &'a Baseline,
-    /// For each file in scope. None for one that the baseline does not have.
+    /// The difference of each file in scope. `None` for a file that the baseline does not have.
     files: Vec<Option<Difference<'a>>>,
-    /// Which of them somebody has asked to have read again.
+    /// For each file, whether somebody has asked to have it read again.
     asked_for: Vec<bool>,
-    /// What they asked for, if it was not files.
+    /// The topic that somebody asked the review to focus on, if the request named no files.
     pub(crate) focus: Option<&'a str>,
 }
 
@@ -136,11 +133,11 @@ pub(crate) struct Delta<'a> {
 struct Difference<'a> {
     /// The changed lines that have not been read.
     fresh: HashSet<Place>,
-    /// Those, and the lines that have new neighbours.
+    /// The fresh lines, and the lines that have new neighbours.
     touched: HashSet<Place>,
     /// The hash of each line that has left the patch, and whether changed lines came in its place.
     left: Vec<(&'a str, bool)>,
-    /// What to show: a hunk's index and some of its lines, in order.
+    /// The parts to show, in order, each as a hunk's index and a range of its lines.
     windows: Vec<(usize, Range<usize>)>,
 }
 
@@ -148,8 +145,8 @@ impl<'a> Difference<'a> {
     fn between(read: &'a Read, file: &FileChange) -> Self {
         let digits = (0..read.lines.len()).step_by(HASH_DIGITS);
         let before: Vec<_> = digits.filter_map(|at| read.lines.get(at..at + HASH_DIGITS)).collect();
-        let spots: Vec<_> = telling(file).collect();
-        let after: Vec<_> = spots.iter().map(Spot::hash).collect();
+        let patch_lines: Vec<_> = significant_lines(file).collect();
+        let after: Vec<_> = patch_lines.iter().map(PatchLine::hash).collect();
         let mut input = InternedInput::<&str>::default();
         input.update_before(before.iter().copied());
         input.update_after(after.iter().map(String::as_str));
@@ -158,18 +155,18 @@ impl<'a> Difference<'a> {
         let edits: Vec<_> =
             diff.hunks().map(|it| (indices(it.before), indices(it.after))).collect();
         let widened = |range: &Range<usize>, by: usize| {
-            &spots[range.start.saturating_sub(by)..spots.len().min(range.end + by)]
+            &patch_lines[range.start.saturating_sub(by)..patch_lines.len().min(range.end + by)]
         };
 
         let mut this = Self::default();
-        let came = edits.iter().flat_map(|(_, came)| &spots[came.clone()]);
-        this.fresh = came.map(|spot| spot.line.place).filter(|it| it.is_changed()).collect();
-        for (went, came) in edits {
-            let is_fresh = |spot: &Spot<'_>| this.fresh.contains(&spot.line.place);
-            let is_replaced = widened(&came, 1).iter().any(is_fresh);
-            let reach = usize::from(!spots[came.clone()].iter().any(is_fresh));
-            this.left.extend(before[went].iter().map(|hash| (*hash, is_replaced)));
-            for Spot { hunk, index, line, .. } in widened(&came, reach) {
+        let inserted = edits.iter().flat_map(|(_, inserted)| &patch_lines[inserted.clone()]);
+        this.fresh = inserted.map(|it| it.line.place).filter(|it| it.is_changed()).collect();
+        for (removed, inserted) in edits {
+            let is_fresh = |it: &PatchLine<'_>| this.fresh.contains(&it.line.place);
+            let is_replaced = widened(&inserted, 1).iter().any(is_fresh);
+            let margin = usize::from(!patch_lines[inserted.clone()].iter().any(is_fresh));
+            this.left.extend(before[removed].iter().map(|hash| (*hash, is_replaced)));
+            for PatchLine { hunk, index, line, .. } in widened(&inserted, margin) {
                 this.touched.insert(line.place);
                 let end = file.hunks()[*hunk].lines.len().min(index + MARGIN + 1);
                 match (this.windows.last_mut(), index.saturating_sub(MARGIN)) {
@@ -192,32 +189,32 @@ impl<'a> Delta<'a> {
         };
         let words = request.map(str::trim).filter(|words| !words.is_empty());
         let named = words.and_then(|words| named_files(words, scope));
-        // After a round that fell short, what it left unread comes first.
+        // After an incomplete round, a request reads what was left unread and not everything.
         let wants_all = request.is_some() && !baseline.is_partial;
         Self {
             baseline,
             files: changes().map(compare).collect(),
-            focus: words.filter(|_| named.is_none()),
+            focus: if named.is_none() { words } else { None },
             asked_for: named.unwrap_or_else(|| vec![wants_all; scope.files.len()]),
         }
     }
 
     /// The difference of a file that is not read whole.
     fn part(&self, file: usize) -> Option<&Difference<'a>> {
-        self.files[file].as_ref().filter(|_| !self.asked_for[file])
+        if self.asked_for[file] { None } else { self.files[file].as_ref() }
     }
 
-    /// Whether some or all of a file is left out, for having been read.
+    /// Whether some or all of a file is left out, because an earlier round has read it.
     pub(crate) fn is_part(&self, file: usize) -> bool {
         self.part(file).is_some()
     }
 
-    /// Whether any of the change is left out, for having been read.
+    /// Whether any part of the change is left out, because an earlier round has read it.
     pub(crate) fn is_partial(&self) -> bool {
         (0..self.files.len()).any(|file| self.is_part(file))
     }
 
-    /// The change with only what is to be read, unless that is all of it.
+    /// The part of the change that this round reads. `None` if it reads everything.
     pub(crate) fn narrow(&self, scope: &Scope) -> Option<Scope> {
         let cut = |file: usize, hunks: &[Hunk]| {
             let Some(part) = self.part(file) else { return hunks.to_vec() };
@@ -234,8 +231,8 @@ impl<'a> Delta<'a> {
         self.is_partial().then(|| scope.with_hunks(cut))
     }
 
-    /// The earlier summary, while most of the change is as it was.
-    pub(crate) fn standing_summary(&self, whole: &Scope, read: &Scope) -> Option<String> {
+    /// The earlier summary, if this round reads at most half of the change.
+    pub(crate) fn kept_summary(&self, whole: &Scope, read: &Scope) -> Option<String> {
         let stands = self.is_partial()
             && !self.baseline.is_partial
             && read.changed_lines() * 2 <= whole.changed_lines();
@@ -243,8 +240,8 @@ impl<'a> Delta<'a> {
     }
 
     /// The earlier mismatch, unless all of the change is read again.
-    pub(crate) fn standing_mismatch(&self) -> Option<&str> {
-        self.baseline.mismatch.as_deref().filter(|_| self.is_partial())
+    pub(crate) fn kept_mismatch(&self) -> Option<&str> {
+        if self.is_partial() { self.baseline.mismatch.as_deref() } else { None }
     }
 
     /// Whether a line is a changed one that no round has read.
@@ -252,7 +249,7 @@ impl<'a> Delta<'a> {
         place.is_changed() && self.files[file].as_ref().is_none_or(|it| it.fresh.contains(&place))
     }
 
-    /// Whether the change is other than it was when it was last read.
+    /// Whether the change differs from the version that was last read.
     pub(crate) fn has_changed(&self, scope: &Scope) -> bool {
         let differs =
             |file: usize| self.files[file].as_ref().is_none_or(|it| !it.windows.is_empty());
@@ -265,7 +262,7 @@ impl<'a> Delta<'a> {
     }
 
     /// Whether a line is fresh, or a changed one that somebody has asked to have read again.
-    pub(crate) fn is_due(&self, file: usize, place: Place) -> bool {
+    pub(crate) fn needs_review(&self, file: usize, place: Place) -> bool {
         self.is_fresh(file, place) || (place.is_changed() && self.asked_for[file])
     }
 
@@ -277,7 +274,7 @@ impl<'a> Delta<'a> {
     }
 
     /// Whether any of these lines has left a file's patch, and if so whether others took its place.
-    pub(crate) fn departure(&self, file: usize, side: Side, lines: &[&str]) -> Option<Departure> {
+    pub(crate) fn removal(&self, file: usize, side: Side, lines: &[&str]) -> Option<Removal> {
         let markers = [if side == Side::New { '+' } else { '-' }, ' '];
         let lines = lines.iter().filter(|line| has_words(line));
         let hashes_of = |line| markers.map(|it| [hash(it, line, false), hash(it, line, true)]);
@@ -285,27 +282,28 @@ impl<'a> Delta<'a> {
         let left = self.files[file].as_ref()?.left.iter();
         let own = left.filter(|(hash, _)| hashes.iter().any(|own| own == hash));
         let is_replaced = own.map(|(_, is_replaced)| *is_replaced).max()?;
-        Some(if is_replaced { Departure::Rewritten } else { Departure::Reverted })
+        Some(if is_replaced { Removal::Rewritten } else { Removal::Reverted })
     }
 }
 
 /// How lines left a patch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Departure {
+pub(crate) enum Removal {
     Rewritten,
     Reverted,
 }
 
-/// The files that some words name, if every one of them is a path or a glob that names any.
+/// For each file, whether a request names it. Returns `None` unless every word is a path or a glob that matches a
+/// changed file.
 fn named_files(words: &str, scope: &Scope) -> Option<Vec<bool>> {
     let mut named = vec![false; scope.files.len()];
     for word in words.split_whitespace().map(|word| word.trim_matches(['`', ','])) {
         let globs = Glob::new(word).and_then(|glob| Globs::new(&[glob])).unwrap_or_default();
         let is_named = |path: &RepoPath| path.as_str() == word || globs.first_match(path).is_some();
-        let files = scope.files.iter().enumerate().filter(|(_, file)| is_named(&file.change.path));
-        if files.map(|(at, _)| named[at] = true).count() == 0 {
-            return None;
-        }
+        let mut files =
+            (0..named.len()).filter(|at| is_named(&scope.files[*at].change.path)).peekable();
+        files.peek()?;
+        files.for_each(|at| named[at] = true);
     }
     Some(named)
 }

@@ -19,18 +19,18 @@ use crate::report::{FileReport, FileStatus};
 use crate::scope::Kind;
 
 pub(crate) struct ScopedFile {
-    /// The file, redacted. One that is set aside has no hunks, so that no later step can leak them.
+    /// The file, redacted. A file that is not read has no hunks, so that no later step can leak them.
     pub(crate) change: FileChange,
     pub(crate) kind: Kind,
-    /// Why it is not read, if it is not.
-    pub(crate) set_aside: Option<(FileStatus, String)>,
-    /// Whether it brings in content that is not read.
+    /// The status and the reason, if the file is not read.
+    pub(crate) skip_reason: Option<(FileStatus, String)>,
+    /// Whether the file adds content that is not read.
     pub(crate) unseen: bool,
-    /// Whether its lines have bytes that are not UTF-8.
+    /// Whether the file's lines have bytes that are not UTF-8.
     pub(crate) has_invalid_bytes: bool,
-    /// The secrets that it adds, each with its line.
+    /// The secrets that the file adds, each with its line.
     pub(crate) secrets: Vec<(u32, Hit)>,
-    /// A hash of each added line of a file that is set aside.
+    /// A hash of each added line, if the file is not read.
     unread_lines: HashSet<u64>,
 }
 
@@ -41,25 +41,25 @@ impl ScopedFile {
         head: Option<&dyn Source>,
     ) -> Self {
         let kind = kind_after_rename(&mut change, rules, head).await;
-        let set_aside = kind.set_aside();
+        let skip_reason = kind.skip_reason();
         let was_excluded =
             change.old_path.as_ref().is_some_and(|old| rules.exclusion(old).is_some());
         let is_empty =
             matches!(kind, Kind::NothingToRead(_)) && change.content == Content::Unchanged;
         let mut file = Self {
-            unseen: was_excluded || (set_aside.is_some() && !is_empty),
+            unseen: was_excluded || (skip_reason.is_some() && !is_empty),
             has_invalid_bytes: false,
             secrets: Vec::new(),
             unread_lines: HashSet::new(),
             change,
             kind,
-            set_aside,
+            skip_reason,
         };
         if file.kind.is_scanned() {
             let text = file.text_if_needed(head, rules.redactor()).await;
             file.show_and_redact(text.as_deref(), rules.redactor());
         }
-        if file.set_aside.is_some() {
+        if file.skip_reason.is_some() {
             let added = file.change.lines().filter(|line| matches!(line.place, Place::Added(_)));
             file.unread_lines = added.map(|line| hash(&line.text)).collect();
             if let Content::Text(hunks) = &mut file.change.content {
@@ -83,14 +83,12 @@ impl ScopedFile {
         head: Option<&dyn Source>,
         redactor: &Redactor,
     ) -> Option<String> {
-        let is_whole = matches!(self.change.kind, ChangeKind::Added | ChangeKind::Deleted);
-        let head = head.filter(|_| !is_whole)?;
-        let is_needed = self.kind == Kind::Notebook
-            || self
-                .change
-                .hunks()
-                .iter()
-                .any(|hunk| depends_on_surroundings(hunk, &self.change.path, redactor));
+        let head = head?;
+        if matches!(self.change.kind, ChangeKind::Added | ChangeKind::Deleted) {
+            return None;
+        }
+        let depends = |hunk| depends_on_surroundings(hunk, &self.change.path, redactor);
+        let is_needed = self.kind == Kind::Notebook || self.change.hunks().iter().any(depends);
         if is_needed { head.read(&self.change.path).await.ok().flatten() } else { None }
     }
 
@@ -123,12 +121,13 @@ impl ScopedFile {
             let with_secrets = self.secrets.iter().map(|(line, _)| Place::Added(*line)).collect();
             *hunks = notebook.without_hidden(hunks, &with_secrets);
             if hunks.is_empty() {
-                self.set_aside = Some((FileStatus::Skipped, "only its outputs changed".into()));
+                self.skip_reason = Some((FileStatus::Skipped, "only its outputs changed".into()));
             }
         }
     }
 
-    /// The same file with other hunks, and without what only the whole change needs.
+    /// A copy of the file with other hunks. It lacks the secrets and the line hashes, which only the whole change
+    /// needs.
     pub(super) fn with_hunks(&self, hunks: impl FnOnce(&[Hunk]) -> Vec<Hunk>) -> Self {
         let FileChange { path, old_path, kind, content, commentable } = &self.change;
         let content = match content {
@@ -139,14 +138,14 @@ impl ScopedFile {
         Self {
             change: FileChange { path, old_path, kind: *kind, content, commentable: *commentable },
             kind: self.kind.clone(),
-            set_aside: self.set_aside.clone(),
+            skip_reason: self.skip_reason.clone(),
             secrets: Vec::new(),
             unread_lines: HashSet::new(),
             ..*self
         }
     }
 
-    /// Whether the model sees any of its lines in another form than the file has them.
+    /// Whether the model sees any line in another form than the file has it.
     pub(crate) fn has_altered_lines(&self) -> bool {
         self.change.lines().any(|Line { text, .. }| {
             self.kind == Kind::Notebook || text.len() > MAX_LINE_BYTES || content::is_altered(text)
@@ -156,7 +155,7 @@ impl ScopedFile {
     /// Whether the change is known to leave no added or deleted line of code in the file.
     pub(crate) fn has_no_changed_code(&self) -> bool {
         matches!(self.change.content, Content::Unchanged | Content::Symlink | Content::Submodule)
-            || (self.kind == Kind::Notebook && self.set_aside.is_some())
+            || (self.kind == Kind::Notebook && self.skip_reason.is_some())
     }
 
     /// Whether the file is not read, and the change may have moved this line of `origin` into it.
@@ -170,10 +169,10 @@ impl ScopedFile {
         }
     }
 
-    /// The file's entry in the report, given why any of it that was meant to be read was not.
+    /// The file's entry in the report. `gap` says why a part that should have been read was not.
     pub(crate) fn report(&self, gap: Option<(FileStatus, String)>) -> FileReport {
         let unseen = self.unseen || gap.is_some();
-        let (status, reason) = self.set_aside.clone().or(gap).unzip();
+        let (status, reason) = self.skip_reason.clone().or(gap).unzip();
         let invalid = self.has_invalid_bytes.then(|| "some characters are not UTF-8".to_owned());
         FileReport {
             path: self.change.path.clone(),

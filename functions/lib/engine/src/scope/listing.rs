@@ -7,9 +7,9 @@ use nitless_core::change::{FileChange, Hunk, Line};
 use nitless_core::content::MAX_LINE_BYTES;
 
 use crate::scope::Scope;
-use crate::scope::rulebook::Rulebook;
+use crate::scope::prompt_rules::PromptRules;
 
-/// How much of a longer line stands for it among its neighbours, in bytes.
+/// How many bytes of a very long line are shown if the line is only context.
 const START_BYTES: usize = 200;
 
 /// Consecutive lines of one hunk, or a part of one line.
@@ -19,7 +19,7 @@ pub(crate) struct Piece {
     pub(crate) file: usize,
     pub(crate) hunk: usize,
     pub(crate) lines: Range<usize>,
-    /// The bytes that it has of its one line, if it has only some.
+    /// The byte range, if the piece is only a part of one line.
     pub(crate) part: Option<Range<usize>>,
 }
 
@@ -37,8 +37,8 @@ impl Piece {
     }
 }
 
-/// Lists pieces, which are grouped by file.
-pub(crate) fn list(pieces: &[Piece], scope: &Scope, rules: &Rulebook) -> String {
+/// Writes the diff of some pieces, which must be grouped by file.
+pub(crate) fn list(pieces: &[Piece], scope: &Scope, rules: &PromptRules) -> String {
     let mut text = String::new();
     for of_file in pieces.chunk_by(|a, b| a.file == b.file) {
         text += &file_header(&scope.files[of_file[0].file].change, rules);
@@ -59,12 +59,12 @@ pub(crate) fn describe(file: &FileChange) -> String {
     format!("{} ({}{from})", file.path, file.kind).replace(char::is_control, "\u{fffd}")
 }
 
-pub(crate) fn file_header(file: &FileChange, rules: &Rulebook) -> String {
+pub(crate) fn file_header(file: &FileChange, rules: &PromptRules) -> String {
     let names: Vec<_> =
-        rules.own_to_any(&[&file.path]).iter().map(|rule| format!("`{}`", rule.name)).collect();
-    let governed =
+        rules.specific_to(&[&file.path]).iter().map(|rule| format!("`{}`", rule.name)).collect();
+    let suffix =
         if names.is_empty() { String::new() } else { format!(", rules: {}", names.join(", ")) };
-    format!("\n=== {}{governed}\n", describe(file))
+    format!("\n=== {}{suffix}\n", describe(file))
 }
 
 pub(crate) fn hunk_header(hunk: &Hunk) -> String {
@@ -89,8 +89,7 @@ impl fmt::Display for Numbered<'_> {
     }
 }
 
-/// Code that a model copied together with the markers, numbers and bars, without them. `None`
-/// unless every line has them.
+/// Removes the markers, numbers and bars that a model copied with some code. Returns `None` unless every line has them.
 pub(crate) fn without_gutter(code: &str) -> Option<String> {
     let lines = code.lines().map(|line| {
         let (gutter, text) = line.split_once('|')?;

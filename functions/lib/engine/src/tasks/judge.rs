@@ -1,17 +1,16 @@
-//! Has a model say which findings are the known defects of a labelled change.
+//! Asks a model which findings are the known defects of a labelled change.
 
-mod grade;
+pub(crate) mod grade;
 
 use askama::Template;
 use nitless_core::RepoPath;
 use nitless_core::model::{Data, Stage};
-use nitless_core::redact::Redactor;
 use nitless_core::text::shorten;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 pub use self::grade::{Grade, Graded};
-use crate::answer::{Answer, Fields};
+use crate::answer::{Answer, Fields, MAX_PROSE};
 use crate::llm::Engine;
 use crate::llm::calls::Calls;
 use crate::llm::prompt::Prompt;
@@ -22,9 +21,9 @@ const MAX_DESCRIPTION_CHARS: usize = 1_500;
 /// A defect that a change is known to have.
 #[derive(Debug, Clone, Copy)]
 pub struct Known<'a> {
-    /// Its file.
+    /// The file with the defect.
     pub path: &'a RepoPath,
-    /// Its first line.
+    /// The first line of the defect.
     pub line: u32,
     /// What is wrong.
     pub description: &'a str,
@@ -41,37 +40,46 @@ struct User {
     findings: Data,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct JudgeAnswer {
-    /// The number of a defect and of a finding, or none for an entry that could not be read.
-    pairs: Vec<Option<(u32, u32)>>,
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct JudgeAnswer {
+    /// An item that could not be read is `None`.
+    #[schemars(with = "Vec<Match>")]
+    matches: Vec<Option<Match>>,
+}
+
+/// A defect and a finding that are the same, by their numbers in the prompt.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Match {
+    reason: String,
+    defect: u32,
+    finding: u32,
 }
 
 impl Answer for JudgeAnswer {
-    const SCHEMA: &'static str = include_str!("../../schemas/judge.json");
     const KEY: &'static str = "matches";
 
-    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
-        let matches = Fields { object, redactor }.list(Self::KEY)?;
-        Some(Self {
-            pairs: matches.iter().map(|it| it.number("defect").zip(it.number("finding"))).collect(),
-        })
+    fn read(fields: &Fields<'_>) -> Option<Self> {
+        let read = |it: &Fields<'_>| {
+            let reason = it.text("reason", MAX_PROSE).unwrap_or_default();
+            Some(Match { reason, defect: it.number("defect")?, finding: it.number("finding")? })
+        };
+        Some(Self { matches: fields.list(Self::KEY)?.iter().map(read).collect() })
     }
 
     fn is_empty(&self) -> bool {
-        self.pairs.is_empty()
+        self.matches.is_empty()
     }
 
-    fn absorb(&mut self, later: Self) {
-        let defect = |pair: &Option<(u32, u32)>| pair.map(|(defect, _)| defect);
-        self.pairs.retain(|draft| later.pairs.iter().all(|pair| defect(pair) != defect(draft)));
-        self.pairs.extend(later.pairs);
+    fn merge(&mut self, later: Self) {
+        let defect = |item: &Option<Match>| item.as_ref().map(|it| it.defect);
+        self.matches.retain(|draft| later.matches.iter().all(|item| defect(item) != defect(draft)));
+        self.matches.extend(later.matches);
     }
 }
 
 impl Engine<'_> {
-    /// The pairs of a defect's and a finding's index that tell of the same fault, or why the model
-    /// gave no such list.
+    /// Returns the index of each defect with the index of the finding that reports it, or the reason why the model gave
+    /// no such list.
     pub async fn judge(
         &self,
         defects: &[Known<'_>],
@@ -89,11 +97,12 @@ impl Engine<'_> {
         let answer: JudgeAnswer = Calls::new(self).ask_whole(&prompt, None).await?;
         let index =
             |number: u32, count: usize| (number as usize).checked_sub(1).filter(|at| *at < count);
-        let indices = |pair: Option<(u32, u32)>| {
-            index(pair?.0, defects.len()).zip(index(pair?.1, findings.len()))
+        let indices = |item: Option<Match>| {
+            let Match { defect, finding, .. } = item?;
+            index(defect, defects.len()).zip(index(finding, findings.len()))
         };
-        (answer.pairs.into_iter().map(indices).collect::<Option<_>>())
-            .ok_or_else(|| "it named a defect or a finding that there is not".into())
+        let pairs: Option<_> = answer.matches.into_iter().map(indices).collect();
+        pairs.ok_or_else(|| "it named a defect or a finding that there is not".into())
     }
 
     fn list_findings<'f>(&self, findings: impl Iterator<Item = &'f Finding>) -> Data {
@@ -104,7 +113,7 @@ impl Engine<'_> {
         }))
     }
 
-    /// Numbers some texts, each under its place.
+    /// Writes a numbered list of texts, each under its place.
     fn list(&self, entries: impl Iterator<Item = (String, String)>) -> Data {
         let entries = (1..).zip(entries).map(|(number, (place, text))| {
             let text = self.rules.redactor().text(&text);

@@ -4,24 +4,24 @@ use askama::Template;
 use nitless_core::Model;
 use nitless_core::model::{ErrorKind, Finish, ModelError, Request, Stage, Tools, Turn, render};
 use nitless_core::redact::Redactor;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::answer::{self, Answer};
+use crate::answer::{self, Answer, Fields, schema};
 
 const PATH: &str = "probe.txt";
-/// Only the tool's result says this.
+/// The word that the model can learn only from the tool's result.
 const WORD: &str = "marmalade";
 
-/// What a model that answers in JSON makes of tools.
+/// How a model that answers in JSON handles tools.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToolUse {
-    /// It called one, and used the result.
+    /// The model called a tool and used the result.
     Works,
-    /// Its server takes none.
+    /// The model's server does not accept tools.
     Refused,
-    /// It called none, or took no notice of the result.
+    /// The model called no tool, or ignored the result.
     Ignored,
 }
 
@@ -30,33 +30,33 @@ pub enum ToolUse {
 pub struct ModelCheck {
     /// The model's role and name, as they are shown.
     pub name: String,
-    /// How it did.
+    /// The result of the probe.
     pub result: Result<ToolUse, Unfit>,
 }
 
-/// Why a model cannot review. A text is the cause, in the server's words where there are any.
+/// Why a model cannot review. A variant's text is the cause, as the server gave it if possible.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
 pub enum Unfit {
-    /// Its settings do not suit its server.
+    /// The model's settings do not suit its server.
     #[error("{0}")]
     Settings(String),
-    /// Its server did not answer, or is down.
+    /// The server did not answer, or is down.
     #[error("{0}")]
     Unreachable(String),
-    /// Its server has no room for the call now.
+    /// The server is limiting the rate of calls.
     #[error("{0}")]
     RateLimited(String),
     /// The account is out of credit.
     #[error("{0}")]
     SpendLimit(String),
-    /// Its server refused the call.
+    /// The server refused the call.
     #[error("{0}")]
     Rejected(String),
-    /// It reached its output limit first.
+    /// The model reached its output limit before it answered.
     #[error("its answer was cut at the output limit")]
     Cut,
-    /// It said something other than the answer.
+    /// The model's reply is not the JSON that was asked for.
     #[error("it did not answer in the JSON that was asked for")]
     Unreadable,
 }
@@ -83,32 +83,27 @@ struct User {
     path: &'static str,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct ProbeAnswer {
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct ProbeAnswer {
     word: String,
 }
 
 impl Answer for ProbeAnswer {
-    const SCHEMA: &'static str = include_str!("../../schemas/probe.json");
     const KEY: &'static str = "word";
 
-    fn from_json(object: &Value, _: &Redactor) -> Option<Self> {
-        Self::deserialize(object).ok()
+    fn read(fields: &Fields<'_>) -> Option<Self> {
+        Self::deserialize(fields.object).ok()
     }
 
     fn is_empty(&self) -> bool {
         self.word.is_empty()
     }
-
-    fn absorb(&mut self, later: Self) {
-        *self = later;
-    }
 }
 
-/// Asks for a word that only a tool can tell. It takes three calls at most.
+/// Asks the model for a word that only a tool can tell it. This takes at most three calls.
 pub async fn probe(model: &dyn Model) -> Result<ToolUse, Unfit> {
     let (system, user) = (render(&System), render(&User { path: PATH }).into());
-    let mut request = Request::new(Stage::Probe, system, user, ProbeAnswer::SCHEMA);
+    let mut request = Request::new(Stage::Probe, system, user, schema::of::<ProbeAnswer>());
     request.tools = Tools::Offered;
     let mut reply = model.complete(&request).await.0?;
     if let Some(lookup) = reply.lookup {

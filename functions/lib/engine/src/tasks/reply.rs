@@ -1,50 +1,51 @@
-//! Reads what a writer says to the reviewer: whether it declines a finding, whether the code
-//! contradicts its reason, and what to answer.
+//! Reads a writer's comment to the reviewer, and decides whether it declines a finding, whether the code contradicts
+//! its reason, and what to answer.
 
 use futures::future::join_all;
 use nitless_core::change::Side;
 use nitless_core::model::Stage;
 use nitless_core::text::shorten;
 use nitless_core::{Change, RepoPath, tokens};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::answer::{Claim, ReplyAnswer};
+use crate::answer::{Answer, Claim, Fields, MAX_PROSE, MAX_REMARK};
 use crate::context::codebase::Codebase;
 use crate::context::select::Focus;
 use crate::ground;
 use crate::llm::prompt::Prompts;
 use crate::llm::{Engine, Message, Session};
-use crate::report::Finding;
+use crate::report::{Confidence, Finding, Risk};
 use crate::review::verify;
 use crate::scope::Scope;
 use crate::scope::listing::{self, Piece};
 
 /// The most tokens of the diff that go with one message.
 const MAX_DIFF_TOKENS: usize = 12_000;
-/// How many lines around its finding are shown, where that many fit.
+/// How many lines are shown around a message's finding. The largest margin that fits is used.
 const MARGINS: [u32; 2] = [40, 5];
 const MAX_QUOTED_CHARS: usize = 500;
 
 impl Message {
-    /// The lines that it is about, if any.
-    fn spots(&self) -> Vec<verify::Spot<'_>> {
-        let of_thread = self.place.as_ref().map(|(path, line)| verify::Spot::at(path, *line));
-        Vec::from_iter(self.finding.as_ref().map(verify::Spot::of).or(of_thread))
+    /// The lines that the message is about, if any.
+    fn ranges(&self) -> Vec<verify::LineRange<'_>> {
+        let of_thread = self.place.as_ref().map(|(path, line)| verify::LineRange::at(path, *line));
+        Vec::from_iter(self.finding.as_ref().map(verify::LineRange::of).or(of_thread))
     }
 }
 
-/// What the model made of a message.
+/// The model's response to a message.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Response {
-    /// Whether it says that its finding will not be acted on.
+    /// Whether the message says that its finding will not be fixed.
     pub declines: bool,
-    /// Code that refutes the reason it gives.
+    /// Code that refutes the reason that the message gives.
     pub contradiction: Option<Contradiction>,
-    /// An answer to it, in Markdown.
+    /// The answer to the message, in Markdown.
     pub answer: Option<String>,
 }
 
-/// Lines of the repository that refute a stated reason. They are known to be there.
+/// Lines of the repository that refute a stated reason. The engine has checked that they exist.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contradiction {
     /// The file.
@@ -53,12 +54,54 @@ pub struct Contradiction {
     pub line: u32,
     /// The lines, as the file has them.
     pub code: String,
-    /// What they show.
+    /// How the lines refute the reason.
     pub why: String,
 }
 
+/// The model's answer about a message, before its quote is checked.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct ReplyAnswer {
+    intent: Intent,
+    contradiction: Option<RawContradiction>,
+    #[schemars(required)]
+    answer: Option<String>,
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Intent {
+    Decline,
+    #[default]
+    Other,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct RawContradiction {
+    path: String,
+    quote: String,
+    why: String,
+}
+
+impl Answer for ReplyAnswer {
+    const KEY: &'static str = "intent";
+
+    fn read(fields: &Fields<'_>) -> Option<Self> {
+        let read_contradiction = |it: Fields<'_>| {
+            let (path, quote) = (it.text("path", MAX_PROSE)?, it.code("quote")?);
+            Some(RawContradiction { path, quote, why: it.text("why", MAX_REMARK)? })
+        };
+        let declines = fields.word::<String>(Self::KEY)? == "decline";
+        Some(Self {
+            intent: if declines { Intent::Decline } else { Intent::Other },
+            contradiction: read_contradiction(fields.nested("contradiction")),
+            answer: fields.text("answer", MAX_PROSE),
+        })
+    }
+}
+
 impl Engine<'_> {
-    /// Reads each message beside the change, with one call for each. An error says why one was not.
+    /// Responds to each message about a change, with one call for each. An error is the reason why a message got no
+    /// response.
     pub async fn respond(
         &self,
         change: Change,
@@ -73,44 +116,45 @@ impl Engine<'_> {
         let respond = async |message: &Message| {
             let budget = self.model.profile().concise.prompt_tokens.or_max();
             let room = budget.saturating_sub(prompts.reply(&[], "", message).tokens());
-            let room = session.context.beside_tools(Stage::Reply, room).min(MAX_DIFF_TOKENS);
+            let room = session.context.room_without_tools(Stage::Reply, room).min(MAX_DIFF_TOKENS);
             let pieces = relevant(message, &prompts, room);
-            let meant = verify::around(&message.spots(), verify::CLAIM_MARGIN, &scope);
+            let meant = verify::around(&message.ranges(), verify::CLAIM_MARGIN, &scope);
             let focus = Focus::Claims(&meant, message.finding.as_slice());
             let build = |context: &str| prompts.reply(&pieces, context, message);
             let prompt =
                 session.context.add_context(&prompts, (&pieces, focus), build(""), build).await;
             let tool_loop = session.context.tool_loop(&prompt, messages.len());
-            let ReplyAnswer { declines, objection, answer } =
+            let ReplyAnswer { intent, contradiction, answer } =
                 session.calls.ask_whole(&prompt, Some(tool_loop)).await?;
-            let contradiction = confirm(objection, &scope, session.codebase()).await;
-            Ok(Response { declines, contradiction, answer })
+            let contradiction = confirm(contradiction, &scope, session.codebase()).await;
+            Ok(Response { declines: intent == Intent::Decline, contradiction, answer })
         };
         join_all(messages.iter().map(respond)).await
     }
 }
 
-/// The lines around the message's place, then whole hunks while they fit, its own file's first.
+/// The part of the diff that goes with a message: the lines around its place, and then whole hunks while they fit,
+/// starting with the message's own file.
 fn relevant(
     message: &Message,
-    Prompts { scope, rulebook, .. }: &Prompts<'_>,
+    Prompts { scope, prompt_rules, .. }: &Prompts<'_>,
     mut room: usize,
 ) -> Vec<Piece> {
     let mut fits = |pieces: &[Piece]| {
-        let size = tokens::count(&listing::list(pieces, scope, rulebook));
+        let size = tokens::count(&listing::list(pieces, scope, prompt_rules));
         room.checked_sub(size).inspect(|left| room = *left).is_some()
     };
-    let spots = message.spots();
-    let near = MARGINS.map(|margin| verify::around(&spots, margin, scope));
+    let ranges = message.ranges();
+    let near = MARGINS.map(|margin| verify::around(&ranges, margin, scope));
     let mut pieces = near.into_iter().find(|pieces| fits(pieces)).unwrap_or_default();
 
-    let home = pieces.first().map(|piece| (piece.file, piece.hunk));
+    let own_hunk = pieces.first().map(|piece| (piece.file, piece.hunk));
     let mut files: Vec<_> = scope.readable().collect();
-    files.sort_by_key(|(file, _)| home.is_none_or(|(own, _)| own != *file));
+    files.sort_by_key(|(file, _)| own_hunk.is_none_or(|(own, _)| own != *file));
     for (file, change) in files {
         for (hunk, whole) in change.hunks().iter().enumerate() {
             let piece = [Piece::new(file, hunk, 0..whole.lines.len())];
-            if home != Some((file, hunk)) && fits(&piece) {
+            if own_hunk != Some((file, hunk)) && fits(&piece) {
                 pieces.extend(piece);
             }
         }
@@ -119,12 +163,28 @@ fn relevant(
     pieces
 }
 
+/// Returns the contradiction if its quote is in the new version of its file.
 async fn confirm(
-    objection: Option<Claim>,
+    raw: Option<RawContradiction>,
     scope: &Scope,
     codebase: &Codebase<'_>,
 ) -> Option<Contradiction> {
-    let found = ground::ground(codebase, scope, &[objection?]).await.pop()?;
+    let RawContradiction { path, quote, why } = raw?;
+    let claim = Claim {
+        path,
+        side: Some(Side::New),
+        line: None,
+        quote,
+        title: String::new(),
+        body: why,
+        risk: Risk::Low,
+        confidence: Confidence::High,
+        replacement: None,
+        other_places: Vec::new(),
+        evidence: Vec::new(),
+        rule: None,
+    };
+    let found = ground::ground(codebase, scope, &[claim]).await.pop()?;
     let code = shorten(&found.code().join("\n"), MAX_QUOTED_CHARS);
     let Finding { path, start_line: line, body: why, grounded, side, .. } = found;
     (grounded && side == Side::New).then_some(Contradiction { path, line, code, why })

@@ -5,7 +5,7 @@ use nitless_engine::config::suppressions::EVERYWHERE;
 use nitless_engine::ledger::{Resolution, Status};
 use nitless_engine::report::Standing;
 use nitless_forge::PullState;
-use strum::IntoEnumIterator;
+use strum::{IntoEnumIterator, VariantArray};
 
 use super::parser::{self};
 use super::{CommentHandler, IGNORE};
@@ -58,7 +58,7 @@ pub(super) enum Argument {
 
 impl Command {
     pub(super) fn all() -> impl Iterator<Item = Self> {
-        Self::iter().chain(Task::iter().map(Self::Task))
+        Self::iter().chain(Task::VARIANTS.iter().copied().map(Self::Task))
     }
 
     pub(super) fn spec(self) -> Spec {

@@ -13,8 +13,9 @@ const DENIED: &str = "
     {,.,*.}{secrets,credentials}{,.*}.{yml,yaml,json,toml,ini,cfg,conf,properties,xml,txt,csv,tfvars}
     client_secret*.json, service{,-,_}account{,-key,_key,key}.json";
 
-/// Templates and translations are written to be committed, and the rest is code. All are reviewed, redacted.
-const SPARED: &str = "
+/// The exceptions to [`DENIED`]: templates, translations and code. They are meant to be committed, and are reviewed
+/// after redaction.
+const ALLOWED: &str = "
     *[._-]{example,sample,template,dist}, {,*[._-]}{example,sample,template}.*
     .env*.{js,cjs,mjs,ts,py,rb,php,go,rs,md}, /.github/workflows/*.{yml,yaml}
     **/{templates,tasks}/**/*.{yml,yaml}, **/res/layout*/*.xml
@@ -24,11 +25,11 @@ const SPARED: &str = "
 const KEYS: &str = "
     *.{pem,key,p8,p12,pfx,ppk,jks,jceks,keystore,keytab,kdbx}, id_{rsa,dsa,ecdsa,ed25519}";
 
-/// What people and editors add to the name of a copy.
+/// The suffixes that people and editors add to the name of a copy.
 const COPIES: [&str; 7] = [".bak", ".backup", ".new", ".old", ".orig", ".save", "~"];
 
 static LISTS: LazyLock<[Globs; 3]> = LazyLock::new(|| {
-    [KEYS, DENIED, SPARED].map(|list| {
+    [KEYS, DENIED, ALLOWED].map(|list| {
         let globs: Result<Vec<_>, _> = split_list(list).map(Glob::new).collect();
         globs.and_then(|globs| Globs::of_files(&globs)).expect("the built-in globs are valid")
     })
@@ -41,6 +42,6 @@ pub(super) fn contains(path: &RepoPath) -> bool {
 }
 
 fn is_listed(path: &RepoPath) -> bool {
-    let [key, denied, spared] = LISTS.each_ref().map(|list| list.first_match(path).is_some());
-    key || denied && !spared
+    let [key, denied, allowed] = LISTS.each_ref().map(|list| list.first_match(path).is_some());
+    key || denied && !allowed
 }

@@ -1,7 +1,7 @@
-//! Makes sense of the repository file, `.github/nitless.yml`.
+//! Parses the repository file, `.github/nitless.yml`.
 //!
-//! A mistake is a [`Fault`], which makes the whole file unusable, where it leaves unknown what the
-//! repository wanted kept from the model. Any other mistake is a note, and the rest applies.
+//! A mistake makes the whole file unusable if it leaves unclear what the repository wants to hide from the model. Any
+//! other mistake becomes a note, and the rest of the file applies.
 
 mod context;
 pub(super) mod doc_map;
@@ -10,7 +10,7 @@ mod presentation;
 mod redaction;
 mod review;
 mod reviewers;
-mod standards;
+mod rules;
 #[cfg(test)]
 mod tests;
 mod triggers;
@@ -23,16 +23,19 @@ use nitless_core::globs::{Glob, GlobError, Globs};
 use nitless_core::redact::Redactor;
 use nitless_settings::Value as Setting;
 
-pub(super) use self::presentation::Wishes;
+pub(super) use self::presentation::PresentationConfig;
 pub(super) use self::reviewers::{ReviewerConfig, persona};
-pub(super) use self::standards::{Borrowed, NamedFile, Standards};
-use super::yaml::{self, ELSEWHERE, Fault, Node, Value};
+pub(super) use self::rules::{ExternalRules, NamedFile, RulesConfig};
+use super::yaml::{self, INHERITED_LINE, Node, RawMistake, Value};
 use super::{hint, quote};
 use crate::config::context_budget::Budget;
 use crate::config::policy::Policy;
 use crate::config::settings::{Lock, ReviewSettings, Strictness};
 
 const MAX_GLOBS: usize = 1000;
+
+/// The known keys of a mapping, each with its value.
+type Entries<'n> = Vec<(&'static str, &'n Node)>;
 
 /// What a repository file declares, on top of any defaults that it inherits.
 #[derive(Debug, Default)]
@@ -41,37 +44,37 @@ pub(super) struct RepositoryFile {
     pub(super) denied: Globs,
     /// Instructions for all files, not yet redacted.
     pub(super) instructions: Vec<String>,
-    /// The same for some.
+    /// Instructions for the files that some globs match, not yet redacted.
     pub(super) scopes: Vec<(Globs, String)>,
     pub(super) strictness: Option<Strictness>,
     pub(super) path_strictness: Vec<(Globs, Strictness)>,
     pub(super) redactor: Redactor,
     pub(super) context: Budget,
-    pub(super) standards: Standards,
-    pub(super) hires: Vec<ReviewerConfig>,
-    pub(super) wishes: Wishes,
+    pub(super) rules: RulesConfig,
+    pub(super) specialists: Vec<ReviewerConfig>,
+    pub(super) presentation: PresentationConfig,
     pub(super) policy: Policy,
-    /// Each list of globs that says which files something is for, with its line.
+    /// Each list of globs that limits an entry to some files, with its line.
     pub(super) path_lists: Vec<(Globs, u32)>,
-    /// The mistakes that were passed over in its own text.
-    pub(super) notes: Vec<Fault>,
+    /// The mistakes that were skipped in the file itself, not counting those in inherited defaults.
+    pub(super) notes: Vec<RawMistake>,
 }
 
 impl RepositoryFile {
-    pub(super) fn parse(text: &str) -> Result<Self, Fault> {
+    pub(super) fn parse(text: &str) -> Result<Self, RawMistake> {
         Self::over("", text)
     }
 
-    /// Reads a file as if some defaults, which are valid by themselves, stood at its top.
-    pub(super) fn over(defaults: &str, text: &str) -> Result<Self, Fault> {
+    /// Parses a file as if the `defaults` were written at its top. The defaults must be valid by themselves.
+    pub(super) fn over(defaults: &str, text: &str) -> Result<Self, RawMistake> {
         let (mut defaults, mut reader) = (yaml::parse(defaults)?, Reader::default());
-        defaults.displace();
+        defaults.mark_inherited();
         reader.root(&defaults)?;
         reader.root(&yaml::parse(text)?)?;
         reader.finish()
     }
 
-    /// Whether a file wants its owner's defaults. One that cannot be read may.
+    /// Whether a file inherits its owner's defaults. A file that cannot be parsed counts as inheriting.
     pub(super) fn inherits(text: &str) -> bool {
         let root = yaml::parse(text).ok();
         root.as_ref()
@@ -79,8 +82,8 @@ impl RepositoryFile {
             .is_none_or(|it| bool::parse(it) != Ok(false))
     }
 
-    /// Takes out what the operator does not allow, and says so in a sentence each.
-    pub(super) fn submit_to(&mut self, settings: &ReviewSettings) -> Vec<String> {
+    /// Removes the settings that the operator does not allow, and returns a note for each.
+    pub(super) fn apply_locks(&mut self, settings: &ReviewSettings) -> Vec<String> {
         fn clear<T: Default + PartialEq>(part: &mut T) -> bool {
             std::mem::take(part) != T::default()
         }
@@ -93,18 +96,20 @@ impl RepositoryFile {
                         | !std::mem::take(&mut self.path_strictness).is_empty()
                 }
                 Lock::CiGating => clear(&mut self.policy.ci_gating),
-                Lock::Reviewers => !std::mem::take(&mut self.hires).is_empty(),
+                Lock::Reviewers => !std::mem::take(&mut self.specialists).is_empty(),
                 Lock::Evidence => clear(&mut self.policy.evidence),
-                Lock::Presentation => clear(&mut self.wishes),
+                Lock::Presentation => clear(&mut self.presentation),
             };
-            notes.extend(was_set.then(|| {
-                format!("The operator has locked `{lock}`, so the repository's own has no effect.")
-            }));
+            if was_set {
+                notes.push(format!(
+                    "The operator has locked `{lock}`, so the repository's own has no effect."
+                ));
+            }
         }
         let wanted = &mut self.policy.evidence;
-        wanted.wait =
-            Some(wanted.wait.map_or(settings.evidence_wait, |own| own.min(settings.evidence_wait)))
-                .filter(|_| !wanted.is_empty());
+        let wait =
+            wanted.wait.map_or(settings.evidence_wait, |own| own.min(settings.evidence_wait));
+        wanted.wait = (!wanted.is_empty()).then_some(wait);
         let unread = wanted.artifacts.extract_if(.., |it| {
             it.kind == Some(Kind::Coverage) && !settings.patch_coverage_enabled
         });
@@ -122,24 +127,14 @@ impl RepositoryFile {
 struct Reader {
     ignored: Vec<Glob>,
     denied: Vec<Glob>,
-    instructions: Vec<String>,
-    scopes: Vec<(Globs, String)>,
-    strictness: Option<Strictness>,
-    path_strictness: Vec<(Globs, Strictness)>,
-    redactor: Redactor,
-    context: Budget,
-    standards: Standards,
-    hires: Vec<ReviewerConfig>,
-    wishes: Wishes,
-    policy: Policy,
-    path_lists: Vec<(Globs, u32)>,
-    notes: Vec<Fault>,
+    /// Everything that has been read so far, except `ignored` and `denied`, which are compiled at the end.
+    file: RepositoryFile,
     /// Whether `denyFiles` may stand for `deny-files`, as it may for redaction and context.
     camel_case: bool,
 }
 
 impl Reader {
-    fn root(&mut self, root: &Node) -> Result<(), Fault> {
+    fn root(&mut self, root: &Node) -> Result<(), RawMistake> {
         let keys = [
             "review",
             "rules",
@@ -156,7 +151,7 @@ impl Reader {
         for (key, section) in self.keys(root, "the file", &keys)? {
             match key {
                 "review" => self.review(section)?,
-                "rules" => self.standards(section),
+                "rules" => self.rules(section),
                 "reviewers" => self.reviewers(section),
                 "triggers" => self.triggers(section),
                 "evidence" => self.evidence(section),
@@ -175,7 +170,7 @@ impl Reader {
         Ok(())
     }
 
-    /// The first items of a list. Any more are noted.
+    /// The first `most` items of a list. Adds a note if there are more.
     fn at_most<'n>(&mut self, list: &'n Node, most: usize) -> Vec<&'n Node> {
         let mut items = list.items();
         if let Some(surplus) = items.get(most) {
@@ -185,26 +180,30 @@ impl Reader {
         items
     }
 
-    /// A list of globs that is of no use unless it is all valid.
-    fn all_globs(&mut self, list: &Node, key: &str) -> Result<Globs, Fault> {
+    /// Compiles a list of globs. One invalid glob fails the whole list.
+    fn all_globs(&mut self, list: &Node, key: &str) -> Result<Globs, RawMistake> {
         let globs: Vec<_> = self.globs(list, key)?.into_iter().collect::<Result<_, _>>()?;
         if globs.is_empty() {
-            return Err(list.fault(format!("`{key}` is empty")));
+            return Err(list.mistake(format!("`{key}` is empty")));
         }
         let globs = compile(&globs)?;
-        self.path_lists.push((globs.clone(), list.line));
+        self.file.path_lists.push((globs.clone(), list.line));
         Ok(globs)
     }
 
-    /// The globs of a list, or what is wrong with each. Those that negate are noted and left out.
-    fn globs(&mut self, list: &Node, key: &str) -> Result<Vec<Result<Glob, Fault>>, Fault> {
+    /// Each glob of a list, or its mistake. A negated glob is left out with a note.
+    fn globs(
+        &mut self,
+        list: &Node,
+        key: &str,
+    ) -> Result<Vec<Result<Glob, RawMistake>>, RawMistake> {
         let mut globs = Vec::new();
         for item in list.items() {
             let text = match &item.value {
                 Value::Text(text) => text,
-                // To YAML, an unquoted `!name` is a tag on nothing.
+                // YAML reads an unquoted `!name` as a tag on an empty value.
                 Value::Empty => "",
-                _ => return Err(item.fault(format!("`{key}` must be a list of globs in quotes"))),
+                _ => return Err(item.mistake(format!("`{key}` must be a list of globs in quotes"))),
             };
             if text.trim().is_empty() {
                 self.note(item, format!("an entry of `{key}` is empty, or starts with `!`"));
@@ -213,13 +212,14 @@ impl Reader {
             let is_glob =
                 |it: &&str| !(it.is_empty() || it.starts_with('#') && text.contains('\n'));
             for written in text.lines().map(str::trim).filter(is_glob) {
-                let fault = |error: GlobError| item.fault(format!("{} {error}", quote(written)));
+                let mistake =
+                    |error: GlobError| item.mistake(format!("{} {error}", quote(written)));
                 match Glob::new(written) {
-                    Err(error @ GlobError::Negates) => self.note_dropped("it was", fault(error)),
-                    glob => globs.push(glob.map_err(fault)),
+                    Err(error @ GlobError::Negates) => self.note_dropped("it was", mistake(error)),
+                    glob => globs.push(glob.map_err(mistake)),
                 }
                 if globs.len() > MAX_GLOBS {
-                    return Err(item.fault(format!("`{key}` has more than {MAX_GLOBS} globs")));
+                    return Err(item.mistake(format!("`{key}` has more than {MAX_GLOBS} globs")));
                 }
             }
         }
@@ -232,12 +232,14 @@ impl Reader {
         mapping: &'n Node,
         what: &str,
         known: &[&'static str],
-    ) -> Result<Vec<(&'static str, &'n Node)>, Fault> {
+    ) -> Result<Entries<'n>, RawMistake> {
         let entries = match &mapping.value {
             Value::Map(entries) => entries.as_slice(),
             Value::Empty => &[],
             _ => {
-                return Err(mapping.fault(format!("{what} must hold keys such as `{}:`", known[0])));
+                return Err(
+                    mapping.mistake(format!("{what} must hold keys such as `{}:`", known[0]))
+                );
             }
         };
         let mut found = Vec::new();
@@ -257,14 +259,31 @@ impl Reader {
         Ok(found)
     }
 
-    /// The same, where something other than a mapping is only noted.
+    /// Like [`Self::keys`], but a plain text counts as the value of the key `shorthand`.
+    fn keys_or_shorthand<'n>(
+        &mut self,
+        entry: &'n Node,
+        what: &str,
+        known: &[&'static str],
+        shorthand: &'static str,
+    ) -> Result<Entries<'n>, RawMistake> {
+        if entry.text().is_some() {
+            Ok(vec![(shorthand, entry)])
+        } else {
+            self.keys(entry, what, known)
+        }
+    }
+
+    /// Like [`Self::keys`], but a value that is not a mapping only adds a note.
     fn entries<'n>(
         &mut self,
         mapping: &'n Node,
         what: &str,
         known: &[&'static str],
-    ) -> Vec<(&'static str, &'n Node)> {
-        self.keys(mapping, what, known).map_err(|fault| self.notes.push(fault)).unwrap_or_default()
+    ) -> Entries<'n> {
+        self.keys(mapping, what, known)
+            .map_err(|mistake| self.file.notes.push(mistake))
+            .unwrap_or_default()
     }
 
     fn scalar<T: Setting>(&mut self, node: &Node, key: &str) -> Option<T> {
@@ -287,39 +306,29 @@ impl Reader {
     }
 
     fn note(&mut self, node: &Node, why: impl Into<String>) {
-        self.notes.push(node.fault(why));
+        self.file.notes.push(node.mistake(why));
     }
 
-    /// Notes that a mistake cost the file one entry.
-    fn note_dropped(&mut self, what: &str, Fault { line, why }: Fault) {
-        self.notes.push(Fault { line, why: format!("{why}, so {what} dropped") });
+    /// Notes that one entry was dropped because of a mistake.
+    fn note_dropped(&mut self, what: &str, RawMistake { line, why }: RawMistake) {
+        self.file.notes.push(RawMistake { line, why: format!("{why}, so {what} dropped") });
     }
 
-    fn finish(mut self) -> Result<RepositoryFile, Fault> {
-        self.notes.retain(|note| note.line != Some(ELSEWHERE));
-        self.notes.sort_by_key(|note| note.line);
-        self.notes.dedup();
+    fn finish(mut self) -> Result<RepositoryFile, RawMistake> {
+        self.file.notes.retain(|note| note.line != Some(INHERITED_LINE));
+        self.file.notes.sort_by_key(|note| note.line);
+        self.file.notes.dedup();
         Ok(RepositoryFile {
             ignored: compile(&self.ignored)?,
             denied: compile(&self.denied)?,
-            instructions: self.instructions,
-            scopes: self.scopes,
-            strictness: self.strictness,
-            path_strictness: self.path_strictness,
-            redactor: self.redactor,
-            context: self.context,
-            standards: self.standards,
-            hires: self.hires,
-            wishes: self.wishes,
-            policy: self.policy,
-            path_lists: self.path_lists,
-            notes: self.notes,
+            ..self.file
         })
     }
 }
 
-fn compile(globs: &[Glob]) -> Result<Globs, Fault> {
-    Globs::new(globs).map_err(|_| Fault { line: None, why: "its globs are too complex".into() })
+fn compile(globs: &[Glob]) -> Result<Globs, RawMistake> {
+    Globs::new(globs)
+        .map_err(|_| RawMistake { line: None, why: "its globs are too complex".into() })
 }
 
 fn last<'n>(entries: &[(&str, &'n Node)], name: &str) -> Option<&'n Node> {

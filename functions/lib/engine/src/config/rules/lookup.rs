@@ -18,18 +18,18 @@ pub const REPOSITORY_FILES: [&str; 4] = [
     ".github/thrillhousebot.yaml",
 ];
 
-/// The names of the defaults within their repository, likewise.
+/// The names of the defaults file within its repository. The first that exists is read.
 pub const DEFAULTS_FILES: [&str; 2] = [".github/nitless.yml", ".github/nitless.yaml"];
 
-/// The repository that holds the defaults for `owner/name`, unless that is the one.
+/// The repository that holds the defaults for the repository `home`. `None` if `home` is that repository itself.
 pub fn defaults_repository(home: &str) -> Option<String> {
     let (owner, _) =
         home.split_once('/').filter(|(_, name)| !name.eq_ignore_ascii_case(".github"))?;
     Some(format!("{owner}/.github"))
 }
 
-/// The text that each file had when it was last read and valid. An empty one records that there was
-/// no file.
+/// The text of the repository file and of the defaults when each was last valid. An empty text means that there was no
+/// file.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LastValid {
     own: Option<String>,
@@ -44,8 +44,8 @@ impl LastValid {
         RepositoryFile::over(defaults, own).unwrap_or_default().redactor
     }
 
-    /// The policy of some files, with these copies in place of any that cannot be used. None if one
-    /// could not be read, and has no copy.
+    /// The policy from the repository file and the defaults. The last valid copy replaces a file that cannot be used.
+    /// Returns `None` if a file could not be read and has no copy.
     pub fn policy(
         &self,
         settings: &ReviewSettings,
@@ -53,33 +53,34 @@ impl LastValid {
         defaults: Lookup,
     ) -> Option<Policy> {
         let is_unread = [&own, &defaults].iter().any(|it| matches!(it, Lookup::Failed(..)));
-        let mut adopted = Adopted::new(own, defaults, self);
-        adopted.file.submit_to(settings);
-        (adopted.broken.is_none() || !is_unread).then_some(adopted.file.policy)
+        let mut merged = MergedFiles::new(own, defaults, self);
+        merged.file.apply_locks(settings);
+        (merged.broken.is_none() || !is_unread).then_some(merged.file.policy)
     }
 }
 
-/// What looking for one of the files came to, with the name that it goes by.
+/// The result of looking for the repository file or the defaults.
 #[derive(Debug, Default)]
 pub enum Lookup {
-    /// There is nowhere to look, or it is not wanted.
+    /// No lookup was made, because there is nowhere to look or the file is not wanted.
     #[default]
     NotMade,
-    /// There is none.
+    /// The file does not exist.
     Absent,
-    /// It has this text.
+    /// The file's name and its text.
     Found(String, String),
-    /// It may be there.
+    /// The file may exist and could not be read: its name and the error.
     Failed(String, SourceError),
 }
 
 impl Lookup {
-    /// Whether it found a text that is no repository file.
+    /// Whether the file was found and is not a valid repository file.
     pub fn is_invalid(&self) -> bool {
         matches!(self, Self::Found(_, text) if RepositoryFile::parse(text).is_err())
     }
 
-    /// The first of some names that a revision has, read through any links. `prefix` goes before its name.
+    /// Reads the first of the `names` that exists in a revision, through any links. `prefix` is put before the name in
+    /// the result.
     pub async fn among(names: &[&str], source: &dyn Source, prefix: &str) -> Self {
         let paths: Vec<_> = names.iter().copied().map(RepoPath::from).collect();
         let reads = links::read_through(source, &paths).await;
@@ -115,11 +116,11 @@ impl Lookup {
     }
 }
 
-/// What the two files come to.
+/// The repository file merged with its owner's defaults.
 #[derive(Debug, Default)]
-pub(super) struct Adopted {
+pub(super) struct MergedFiles {
     pub(super) file: RepositoryFile,
-    /// The names of the repository's own and of the defaults.
+    /// The name of the repository file, and the name of the defaults.
     pub(super) names: [String; 2],
     pub(super) last_valid: LastValid,
     /// Why the repository's exclusions are unknown.
@@ -127,26 +128,20 @@ pub(super) struct Adopted {
     pub(super) notes: Vec<String>,
 }
 
-impl Adopted {
+impl MergedFiles {
     pub(super) fn new(own: Lookup, defaults: Lookup, copies: &LastValid) -> Self {
         let mut this = Self { last_valid: copies.clone(), ..Self::default() };
         let own = this.text(0, own, copies.own.as_deref());
         let inherits = own.as_deref().is_none_or(RepositoryFile::inherits);
-        let defaults = this.text(
-            1,
-            if inherits { defaults } else { Lookup::Absent },
-            copies.defaults.as_deref(),
-        );
-        match RepositoryFile::over(
-            defaults.as_deref().unwrap_or_default(),
-            own.as_deref().unwrap_or_default(),
-        ) {
+        let defaults = if inherits { defaults } else { Lookup::Absent };
+        let defaults = this.text(1, defaults, copies.defaults.as_deref());
+        match RepositoryFile::over(defaults.as_deref().unwrap_or(""), own.as_deref().unwrap_or(""))
+        {
             Ok(file) => this.file = file,
-            Err(fault) => {
-                this.broken = Some(format!(
-                    "`{}` cannot be joined with `{}`: {fault}",
-                    this.names[0], this.names[1]
-                ));
+            Err(mistake) => {
+                let [own, defaults] = &this.names;
+                this.broken =
+                    Some(format!("`{own}` cannot be joined with `{defaults}`: {mistake}"));
             }
         }
         if this.broken.is_none() {
@@ -158,12 +153,12 @@ impl Adopted {
         this
     }
 
-    /// The text to use: the file's, or its copy where the file cannot be used.
+    /// The text to use for one file: its own, or its last valid copy. `which` is the file's index in `names`.
     fn text(&mut self, which: usize, lookup: Lookup, copy: Option<&str>) -> Option<String> {
-        // That there was no file still holds for all we know while the forge is down, but says
-        // nothing about a file that has since appeared.
+        // An empty copy means that there was no file. That is still our best knowledge while the forge is down, but it
+        // says nothing about a file that has appeared since.
         let real_copy = copy.filter(|copy| !copy.is_empty());
-        let (name, trouble, copy) = match lookup {
+        let (name, problem, copy) = match lookup {
             Lookup::NotMade => return None,
             Lookup::Absent => return Some(String::new()),
             Lookup::Found(name, text) => match RepositoryFile::parse(&text) {
@@ -172,8 +167,8 @@ impl Adopted {
                     self.names[which] = name;
                     return Some(text);
                 }
-                Err(fault) => {
-                    (name, format!("on the default branch is invalid: {fault}"), real_copy)
+                Err(mistake) => {
+                    (name, format!("on the default branch is invalid: {mistake}"), real_copy)
                 }
             },
             Lookup::Failed(name, error) => {
@@ -181,13 +176,11 @@ impl Adopted {
                 (name, format!("could not be read from the default branch: {error}"), copy)
             }
         };
-        let (trouble, copy) = (
-            format!("`{name}` {trouble}"),
-            copy.filter(|copy| RepositoryFile::parse(copy).is_ok()),
-        );
+        let problem = format!("`{name}` {problem}");
+        let copy = copy.filter(|copy| RepositoryFile::parse(copy).is_ok());
         match copy {
-            Some(_) => self.notes.push(format!("{trouble}. The last valid rules were used.")),
-            None => self.broken = self.broken.take().or(Some(trouble)),
+            Some(_) => self.notes.push(format!("{problem}. The last valid rules were used.")),
+            None => self.broken = self.broken.take().or(Some(problem)),
         }
         self.names[which] = name;
         copy.map(str::to_owned)

@@ -7,31 +7,31 @@ use nitless_core::globs::{Glob, Globs, split_list};
 use regex::Regex;
 
 use super::source::priority;
-use super::yaml::{self, Fault, Node, Value};
+use super::yaml::{self, Node, RawMistake, Value};
 use super::{quote, without_bom};
 
 /// The names that different tools give to the list of globs.
 const GLOB_KEYS: [&str; 5] = ["paths", "globs", "applyTo", "files", "path_patterns"];
 
-/// A page. Its front matter belongs to other tools too, so a key that we do not know is no mistake.
+/// A Markdown file. Other tools use its front matter too, so an unknown key is not a mistake.
 pub(super) struct Page {
     pub(super) front: Node,
     pub(super) body: String,
 }
 
-/// The files that some globs name, but for those of the globs that start with `!`.
+/// The globs of a page's front matter. Those that start with `!` are exceptions.
 #[derive(Debug)]
-pub(super) struct Cover {
+pub(super) struct PageGlobs {
     named: Globs,
     excepted: Globs,
 }
 
-impl Cover {
+impl PageGlobs {
     pub(super) fn has(&self, path: &RepoPath) -> bool {
         self.named.first_match(path).is_some() && self.excepted.first_match(path).is_none()
     }
 
-    /// Whether it has a file that goes by two names. An exception under either name holds.
+    /// Whether the globs match a file under either of two names. An exception under either name excludes the file.
     pub(super) fn has_either(&self, one: &RepoPath, other: &RepoPath) -> bool {
         let matches = |globs: &Globs| [one, other].iter().any(|it| globs.first_match(it).is_some());
         matches(&self.named) && !matches(&self.excepted)
@@ -39,7 +39,7 @@ impl Cover {
 }
 
 impl Page {
-    pub(super) fn parse(text: &str) -> Result<Self, Fault> {
+    pub(super) fn parse(text: &str) -> Result<Self, RawMistake> {
         static FRONT: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?s)\A(\s*---[ \t\xA0]*\n(?:.*?\n)??)---[ \t\xA0]*(?:\n|\z)")
                 .expect("a pattern")
@@ -57,8 +57,8 @@ impl Page {
             format!("{key}'{}'", value.trim_end().replace('\'', "''"))
         });
         let front =
-            yaml::parse(&quoted).or_else(|fault| yaml::parse(&written).map_err(|_| fault))?;
-        // Prose between two horizontal rules is no front matter.
+            yaml::parse(&quoted).or_else(|mistake| yaml::parse(&written).map_err(|_| mistake))?;
+        // Prose between two horizontal rules is not front matter.
         Ok(match front.value {
             Value::Map(_) | Value::Empty => {
                 Self { front, body: text[found[0].len()..].trim().to_owned() }
@@ -67,7 +67,7 @@ impl Page {
         })
     }
 
-    /// A page that is all prose.
+    /// A page without front matter.
     pub(super) fn plain(text: &str) -> Self {
         Self {
             front: Node { line: 1, value: Value::Empty },
@@ -86,8 +86,8 @@ impl Page {
         items.into_iter().filter_map(Node::text).flat_map(split_list).collect()
     }
 
-    /// The files that it says it is for, if it says.
-    pub(super) fn globs(&self) -> Result<Option<Cover>, Fault> {
+    /// The globs of the files that the page applies to, if it has any.
+    pub(super) fn globs(&self) -> Result<Option<PageGlobs>, RawMistake> {
         let mut keys = GLOB_KEYS.into_iter().filter(|key| !self.words(key).is_empty());
         let Some((key, list)) = keys.find_map(|key| Some((key, self.get(key)?))) else {
             return Ok(None);
@@ -95,32 +95,34 @@ impl Page {
         let compile = |written: Vec<&str>| {
             let glob = |written: &str| {
                 Glob::new(written.trim_start_matches('!'))
-                    .map_err(|error| list.fault(format!("{} {error}", quote(written))))
+                    .map_err(|error| list.mistake(format!("{} {error}", quote(written))))
             };
             Globs::new(&written.into_iter().map(glob).collect::<Result<Vec<_>, _>>()?)
-                .map_err(|_| list.fault("its globs are too complex"))
+                .map_err(|_| list.mistake("its globs are too complex"))
         };
         let (excepted, mut named): (Vec<_>, Vec<_>) =
             self.words(key).into_iter().partition(|it| it.starts_with('!'));
         named.extend(named.is_empty().then_some("**"));
-        Ok(Some(Cover { named: compile(named)?, excepted: compile(excepted)? }))
+        Ok(Some(PageGlobs { named: compile(named)?, excepted: compile(excepted)? }))
     }
 
-    /// Whether it says that it is for every file.
+    /// Whether the front matter says that the page applies to every file.
     pub(super) fn is_always_on(&self) -> bool {
         matches!(self.words("alwaysApply")[..], [word] if word.eq_ignore_ascii_case("true"))
             || self.words("trigger") == ["always_on"]
     }
 
-    /// The priority that it asks for, if any.
-    pub(super) fn priority(&self) -> Result<Option<usize>, Fault> {
+    /// The priority in the front matter, if any.
+    pub(super) fn priority(&self) -> Result<Option<usize>, RawMistake> {
         let Some(node) = self.get("priority").filter(|it| !it.items().is_empty()) else {
             return Ok(None);
         };
         let number = node.text().and_then(|text| text.trim().parse().ok());
         number.filter(|it| *it <= priority::HIGHEST).map(Some).ok_or_else(|| {
             let highest = priority::HIGHEST;
-            node.fault(format!("`priority` must be from 0 to {highest}, so the usual one is used"))
+            node.mistake(format!(
+                "`priority` must be from 0 to {highest}, so the usual one is used"
+            ))
         })
     }
 }
@@ -155,7 +157,7 @@ mod tests {
     }
 
     #[test]
-    fn a_page_with_none_keeps_all_of_its_text() {
+    fn a_page_without_front_matter_keeps_all_of_its_text() {
         for text in ["Rule.", "---\nA rule.\n---\nAnother.", "---\nRule.", "A.\n---\nb: c\n---"] {
             let page = Page::parse(text).unwrap();
             assert!(page.body == text && page.globs().unwrap().is_none(), "{text}");
@@ -165,7 +167,7 @@ mod tests {
 
     #[test]
     fn a_mistake_has_the_line_of_the_file() {
-        let fault = Page::parse("---\nname: a\nglobs: '[a'\n---\n").unwrap().globs().unwrap_err();
-        assert_eq!(fault.line, Some(3));
+        let mistake = Page::parse("---\nname: a\nglobs: '[a'\n---\n").unwrap().globs().unwrap_err();
+        assert_eq!(mistake.line, Some(3));
     }
 }

@@ -1,4 +1,4 @@
-//! Places in the repository: those that its files name, and those where they have mistakes.
+//! The paths that configuration files name, and the mistakes in those files.
 
 use std::fmt;
 
@@ -6,16 +6,16 @@ use nitless_core::RepoPath;
 use serde::Serialize;
 
 use super::quote;
-use super::yaml::Fault;
+use super::yaml::RawMistake;
 
 /// A file or a folder, with the line that names it.
 #[derive(Debug, Clone)]
-pub(super) struct Place {
+pub(super) struct NamedPath {
     pub(super) path: RepoPath,
     pub(super) line: u32,
 }
 
-/// Each follows the name of a key.
+/// Why a path is invalid. Each message follows the name of a key.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum PathError {
     #[error("must be the path of a file or a folder")]
@@ -24,7 +24,7 @@ pub(super) enum PathError {
     Outside,
 }
 
-impl Place {
+impl NamedPath {
     pub(super) fn new(written: &str, line: u32) -> Result<Self, PathError> {
         let parts: Vec<_> =
             written.trim().split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
@@ -37,8 +37,8 @@ impl Place {
         }
     }
 
-    pub(super) fn fault(&self, why: &str) -> Fault {
-        Fault { line: Some(self.line), why: format!("{} {why}", quote(self.path.as_str())) }
+    pub(super) fn mistake(&self, why: &str) -> RawMistake {
+        RawMistake { line: Some(self.line), why: format!("{} {why}", quote(self.path.as_str())) }
     }
 }
 
@@ -47,14 +47,14 @@ impl Place {
 pub struct Mistake {
     /// The file.
     pub path: RepoPath,
-    /// The line, where one is at fault.
+    /// The line of the mistake, if it has one.
     pub line: Option<u32>,
     /// What is wrong, as a clause.
     pub why: String,
 }
 
 impl Mistake {
-    pub(super) fn new(path: &RepoPath, Fault { line, why }: Fault) -> Self {
+    pub(super) fn new(path: &RepoPath, RawMistake { line, why }: RawMistake) -> Self {
         Self { path: path.clone(), line, why }
     }
 }

@@ -1,5 +1,5 @@
-//! Offers the imports of a changed file, which tell the model whose each name is, and the lines that
-//! still use an import that was deleted.
+//! Offers the imports of a changed file, which tell the model where each name comes from, and the lines that still use
+//! a deleted import.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -8,8 +8,8 @@ use nitless_syntax::{Outline, is_import};
 
 use super::Search;
 use super::dependants::{MAX_USES_IN_FILE, mentions_of};
-use super::page::{Excerpt, Rank};
-use super::touch::SymbolUsage;
+use super::excerpts::{Excerpt, Rank};
+use super::usage::SymbolUsage;
 use crate::context::codebase::Document;
 
 /// The most lines of imports that are shown although no changed line uses them.
@@ -28,17 +28,14 @@ pub(super) fn dropped(document: &Document, change: &FileChange) -> BTreeSet<Stri
     let imported: HashSet<_> = now.imports.iter().map(|it| &it.name).collect();
     let is_unbound = |name: &String| !imported.contains(name) && now.named(name).next().is_none();
     let old_imports = Outline::of(document.path.as_str(), &old_text).imports;
-    old_imports
-        .into_iter()
-        .map(|it| it.name)
-        .filter(|it| !it.is_empty() && is_unbound(it))
-        .collect()
+    let old_names = old_imports.into_iter().map(|it| it.name);
+    old_names.filter(|it| !it.is_empty() && is_unbound(it)).collect()
 }
 
 impl Search<'_> {
-    pub(super) fn find_uses_of_dropped_imports(&mut self, touch: &SymbolUsage) {
-        let Some(document) = &touch.document else { return };
-        for name in &touch.dropped_imports {
+    pub(super) fn find_uses_of_dropped_imports(&mut self, usage: &SymbolUsage) {
+        let Some(document) = &usage.document else { return };
+        for name in &usage.dropped_imports {
             let uses = mentions_of(document, name).into_iter();
             let uses = uses.filter(|(_, mention)| mention.qualifier().is_none());
             for (line, _) in uses.take(MAX_USES_IN_FILE) {
@@ -47,23 +44,19 @@ impl Search<'_> {
         }
     }
 
-    pub(super) fn find_imports(&mut self, touch: &SymbolUsage) {
-        let Some(document) = &touch.document else { return };
-        let changed = touch.uses.iter().filter(|it| !it.usage.is_nearby);
+    pub(super) fn find_imports(&mut self, usage: &SymbolUsage) {
+        let Some(document) = &usage.document else { return };
+        let changed = usage.uses.iter().filter(|it| !it.kind.is_nearby);
         let used: HashSet<_> = changed.filter_map(|it| it.chain.names.first()).collect();
         let imports = &document.outline().imports;
         let statements: Vec<_> = imports.chunk_by(|a, b| a.lines == b.lines).collect();
         let length: usize = statements.iter().map(|it| it[0].lines.clone().count()).sum();
         for statement in statements {
             let lines = &statement[0].lines;
-            let names: HashSet<_> = statement
-                .iter()
-                .map(|it| &it.name)
-                .filter(|it| used.contains(it))
-                .map(String::as_str)
-                .collect();
+            let names = statement.iter().map(|it| &it.name).filter(|it| used.contains(it));
+            let names: HashSet<_> = names.map(String::as_str).collect();
             if !names.is_empty() {
-                // Of a long list, the two ends name the module.
+                // In a long import list, the first or the last line names the module.
                 let is_wanted = |line: &u32| {
                     [lines.start(), lines.end()].contains(&line)
                         || document.mentions(*line).any(|it| names.contains(it.name))

@@ -56,7 +56,7 @@ impl Owner {
 }
 
 impl Search<'_> {
-    /// The member of a name in the first of some types that has one, or else in their bases.
+    /// The member with a name in the first of some types that has one, or else in their bases.
     pub(super) async fn member(&mut self, owners: Vec<Owner>, name: &str) -> Meaning {
         let mut waiting = VecDeque::from(owners);
         while let Some(owner) = waiting.pop_front() {
@@ -76,7 +76,7 @@ impl Search<'_> {
         }
         if Scoping::of(from.as_str()).has_open_types {
             let is_go = Language::of(from.as_str()) == Some(Language::Go);
-            let paths = self.definers(from, name).all();
+            let paths = self.defining_files(from, name).all();
             let paths: Vec<_> = paths.filter(|it| !is_go || it.folder() == from.folder()).collect();
             for path in paths.into_iter().take(MAX_FILES) {
                 let Some(other) = self.open(path).await else { continue };
@@ -98,10 +98,8 @@ impl Search<'_> {
         for definition in owner.document.outline().with_scopes(&owner.name) {
             bases.extend(self.bases_of(&owner.document, definition).await);
         }
-        bases
-            .into_iter()
-            .map(|it| Owner { document: it.document, name: it.definition.name })
-            .collect()
+        let owner = |it: Target| Owner { document: it.document, name: it.definition.name };
+        bases.into_iter().map(owner).collect()
     }
 
     /// The definitions of the bases that one definition names.

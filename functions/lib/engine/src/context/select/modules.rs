@@ -14,30 +14,30 @@ use nitless_syntax::Scoping;
 use super::affinity::{FOLDER_FILES, Name, nearness};
 use crate::context::codebase::Codebase;
 
-/// The most places that one import is looked for in.
+/// The most modules that one import may resolve to.
 const MAX_PLACES: usize = 4;
 /// The folder that imports leave out of their paths.
 const SOURCES: &str = "src";
 
 /// A module in the repository: the path of a folder, or of a file without its extension.
-pub(super) type Place = String;
+pub(super) type ModulePath = String;
 
-/// The places that imports can name.
+/// The modules that imports can name.
 pub(super) struct Modules {
-    /// Every place in some files, by its last name.
+    /// Every module, by the last part of its path.
     places: HashMap<Name, Vec<Prefix>>,
     /// The source folders of the Rust crates, by the crates' names.
     crates: HashMap<Name, Vec<RepoPath>>,
 }
 
-/// A place, as the start of a file's path.
+/// A module's path, stored as a prefix of a file's path.
 struct Prefix {
     file: usize,
     length: usize,
 }
 
 impl Modules {
-    /// `files` are in order of their paths.
+    /// Collects the modules of some files, which must be in order of their paths.
     pub(super) fn new(files: &[RepoPath]) -> Self {
         let (mut places, mut previous) = (HashMap::<_, Vec<_>>::default(), "");
         for (file, path) in files.iter().map(RepoPath::as_str).enumerate() {
@@ -69,21 +69,24 @@ impl Modules {
         self
     }
 
-    /// The place that a path of Rust names, if it starts with one of the repository's crates.
-    fn in_crate(&self, from: &RepoPath, module: &[&str]) -> Option<Place> {
-        let (name, rest) = module.split_first().filter(|_| is_rust(from))?;
+    /// The module that a Rust path names, if the path starts with one of the repository's crates.
+    fn in_crate(&self, from: &RepoPath, module: &[&str]) -> Option<ModulePath> {
+        if !is_rust(from) {
+            return None;
+        }
+        let (name, rest) = module.split_first()?;
         let folders = self.crates.get(&Name::of(name))?.iter();
         let sources = folders.max_by_key(|folder| (nearness(from, folder), *folder))?;
         Some(rest.iter().fold(sources.to_string(), |place, part| inside(&place, part)))
     }
 
-    /// The places that a file may mean by a module, best first. A library has none.
+    /// The modules of the repository that an import may mean, best first. The list is empty for a library.
     pub(super) fn locate(
         &self,
         files: &[RepoPath],
         from: &RepoPath,
         module: &[String],
-    ) -> Vec<Place> {
+    ) -> Vec<ModulePath> {
         let mut module: Vec<_> = module.iter().map(String::as_str).collect();
         if let Some(last) =
             module.last_mut().filter(|it| Family::of(it) == Family::of(from.as_str()))
@@ -106,7 +109,7 @@ impl Modules {
             let shared = pairs.take_while(|(own, part)| Name::of(own) == Name::of(part)).count();
             let fits = match module.len() - shared {
                 0 if shared > 1 || is_alias => true,
-                // One name alone is a library's, unless it is a crate or lies on the way to the user.
+                // A single name means a library, unless it is a crate or its parent folder contains the importing file.
                 0 => {
                     let parent = RepoPath::from(RepoPath::from(place).folder());
                     !is_go && (place.ends_with("/src") || from.lies_in(&parent))
@@ -135,8 +138,8 @@ fn package_name(manifest: &str) -> Option<&str> {
     value.split(['"', '\'']).nth(1)
 }
 
-/// The place that a module names, if it starts from the importing file or its crate.
-fn relative(from: &RepoPath, module: &[&str]) -> Option<Place> {
+/// The module that an import names, if the import starts from the importing file or its crate.
+fn relative(from: &RepoPath, module: &[&str]) -> Option<ModulePath> {
     let own = stem(from.as_str());
     let stands_for_folder = FOLDER_FILES.contains(&stem(from.file_name()));
     let start = match *module.first()? {
@@ -165,8 +168,8 @@ fn stem(path: &str) -> &str {
     path.rsplit_once('.').map_or(path, |(stem, _)| stem.trim_end_matches(".d"))
 }
 
-/// The place that has a name inside another.
-pub(super) fn inside(place: &str, name: &str) -> Place {
+/// The path of the module `name` inside another module.
+pub(super) fn inside(place: &str, name: &str) -> ModulePath {
     if place.is_empty() { name.to_owned() } else { format!("{place}/{name}") }
 }
 
@@ -179,7 +182,7 @@ pub(super) fn starting_with(files: &[RepoPath], prefix: &str) -> Range<usize> {
 /// The files that are the module at a place: `till.ts`, or `till/index.ts`.
 pub(super) fn files_at<'f>(files: &'f [RepoPath], place: &str) -> Vec<&'f RepoPath> {
     let stems = [place.to_owned()].into_iter().chain(FOLDER_FILES.map(|name| inside(place, name)));
-    let with_stem = |own: Place| {
+    let with_stem = |own: ModulePath| {
         let near = &files[starting_with(files, &format!("{own}."))];
         near.iter().filter(move |path| stem(path.as_str()) == own)
     };
@@ -205,7 +208,7 @@ mod tests {
     }
 
     #[test]
-    fn an_alias_or_a_host_is_passed_over() {
+    fn an_alias_or_a_host_at_the_start_of_an_import_is_skipped() {
         check("web/a.ts", "@/shop/till", "src/shop/till.ts", Some("src/shop/till"));
         check("a.go", "acme.io/shop/pkg/till", "pkg/till/a.go", Some("pkg/till"));
         check("a/src/a.rs", "shop_core", "lib/shop-core/src/lib.rs", Some("lib/shop-core/src"));

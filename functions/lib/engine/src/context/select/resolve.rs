@@ -13,7 +13,7 @@ use nitless_syntax::{Chain, Definition, Imported, Kind, Origin, Scoping, Variabl
 
 use super::Search;
 use super::members::Owner;
-use super::modules::Place;
+use super::modules::ModulePath;
 use crate::context::codebase::Document;
 
 /// How many lookups one chain may take. The limit also ends cycles of imports and of variables.
@@ -34,11 +34,11 @@ pub(super) struct Target {
 pub(super) enum Meaning {
     /// A definition and its overloads. There is at least one.
     Defined(Vec<Target>),
-    Module(Vec<Place>),
+    Module(Vec<ModulePath>),
     Variable(Arc<Document>, Variable),
-    /// A value whose members are those of the first of these types that has them.
+    /// A value of one of these types. A member is looked up in the first type that has it.
     Instance(Vec<Owner>),
-    /// Something that is defined outside the repository.
+    /// A name that is defined outside the repository.
     Library,
     Unknown,
 }
@@ -119,9 +119,10 @@ impl Search<'_> {
         chain: &'a Chain,
     ) -> BoxFuture<'a, Meaning> {
         async move {
-            let Some((first, rest)) = chain.names.split_first().filter(|_| self.step()) else {
+            let Some((first, rest)) = chain.names.split_first() else { return Meaning::Unknown };
+            if !self.step() {
                 return Meaning::Unknown;
-            };
+            }
             let mut meaning = self.start(document, line, first, chain).await;
             for (at, name) in rest.iter().enumerate() {
                 meaning = match self.value_of(meaning).await {
@@ -150,7 +151,7 @@ impl Search<'_> {
         if is_module && matches!(name, "crate" | "super") {
             return Meaning::Module(self.locate(document, &[name.to_owned()]));
         }
-        let variable = local(document, line, name).filter(|_| !is_module);
+        let variable = if is_module { None } else { local(document, line, name) };
         if let Some(owner) = Owner::around(document, line) {
             if SELVES.contains(&name) {
                 return Meaning::Instance(vec![owner]);
@@ -179,7 +180,7 @@ impl Search<'_> {
         self.infer_global(document, name).await.unwrap_or(unknown)
     }
 
-    /// What a name means that the file defines, inherits, imports or shares with its package.
+    /// The meaning of a name that the file defines, inherits, imports or shares with its package.
     async fn in_scope(
         &mut self,
         document: &Arc<Document>,
@@ -214,7 +215,7 @@ impl Search<'_> {
         if has_wildcard { self.through_wildcards(document, name).await } else { None }
     }
 
-    /// What the members come from that follow a name: a module, or the type of a value.
+    /// Resolves a meaning to the thing whose members can follow it: a module, or the type of a value.
     fn value_of(&mut self, meaning: Meaning) -> BoxFuture<'_, Meaning> {
         async move {
             let (document, line, origin) = match meaning {
@@ -254,7 +255,7 @@ fn local<'d>(document: &'d Document, line: u32, name: &str) -> Option<&'d Variab
     })
 }
 
-/// What tells the type of a function's result, or of a value that has no members of its own.
+/// The declaration that gives the type of a function's result, or of a value that has no members of its own.
 fn origin_of(document: &Document, definition: &Definition) -> Option<Origin> {
     match definition.kind {
         Kind::Function => definition.result.clone().map(Origin::Type),

@@ -1,4 +1,4 @@
-//! What each template is filled with.
+//! The values that each prompt template is filled with.
 
 use askama::Template;
 use nitless_core::change::Side;
@@ -13,7 +13,7 @@ use crate::report::presentation::Tone;
 #[template(path = "preamble.md")]
 pub(super) struct Preamble<'a> {
     pub(super) rules: Vec<&'a RuleSource>,
-    pub(super) manner: &'a str,
+    pub(super) style: &'a str,
     pub(super) intent: &'a str,
     pub(super) reported: String,
     pub(super) files: Data,
@@ -43,6 +43,11 @@ pub(super) struct Diff<'a> {
     pub(super) lines: Data,
 }
 
+impl Diff<'_> {
+    pub(super) const EMPTY: Self =
+        Self { rules: Vec::new(), context: Data::NONE, observed: Data::NONE, lines: Data::NONE };
+}
+
 #[derive(Template)]
 #[template(path = "batch.system.md")]
 pub(super) struct BatchSystem;
@@ -50,7 +55,7 @@ pub(super) struct BatchSystem;
 #[derive(Template)]
 #[template(path = "review.user.md")]
 pub(super) struct ReviewUser<'a> {
-    /// Whether the steps of a review are spelt out.
+    /// Whether the prompt lists the steps of a review.
     pub(super) has_steps: bool,
     pub(super) commits: &'a str,
     pub(super) history: &'a str,
@@ -59,7 +64,7 @@ pub(super) struct ReviewUser<'a> {
 
 #[derive(Template)]
 #[template(path = "history.md")]
-pub(super) struct Recall {
+pub(super) struct EarlierRounds {
     pub(super) findings: Data,
     pub(super) focus: Data,
     pub(super) mismatch: Data,
@@ -113,7 +118,7 @@ pub(super) struct SummarySystem;
 #[derive(Template)]
 #[template(path = "summary.user.md")]
 pub(super) struct SummaryUser<'a> {
-    pub(super) manner: &'a str,
+    pub(super) style: &'a str,
     pub(super) intent: &'a str,
     pub(super) commits: &'a str,
     pub(super) notes: Data,
@@ -121,7 +126,7 @@ pub(super) struct SummaryUser<'a> {
 }
 
 #[derive(Template)]
-#[template(path = "manner.md")]
+#[template(path = "style.md")]
 pub(super) struct OutputStyle<'a> {
     pub(super) language: Option<&'a str>,
     pub(super) tone: Tone,

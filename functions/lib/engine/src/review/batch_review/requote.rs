@@ -1,4 +1,4 @@
-//! Gives the claims whose quotes are nowhere one chance at true ones.
+//! Asks the model once more for the quotes of claims whose code was not found.
 
 use super::BatchReviewer;
 use crate::answer::{Claim, ReviewAnswer};
@@ -7,8 +7,8 @@ use crate::report::is_same_title;
 use crate::scope::listing::Piece;
 
 impl BatchReviewer<'_> {
-    /// Asks for the misquoted claims again. Only the place and the fix of a claim can change. One that
-    /// gets no true quote moves to another of its places, or else stays as it is.
+    /// Asks again for the misquoted claims. Only the place and the fix of a claim can change. A claim that gets no
+    /// correct quote moves to another of its places, or else stays as it is.
     pub(super) async fn repair_quotes(&self, batch: &[Piece], claims: &mut [Claim]) {
         let mut misquoted = Vec::new();
         for (at, claim) in claims.iter().enumerate() {
@@ -31,16 +31,8 @@ impl BatchReviewer<'_> {
             let options = answer.cloned().into_iter().chain(at_other_places(claim));
             for option in options.collect::<Vec<_>>() {
                 if self.is_placed(&option).await {
-                    let Claim { path, side, line, quote, replacement, other_places, .. } = option;
-                    *claim = Claim {
-                        path,
-                        side,
-                        line,
-                        quote,
-                        replacement,
-                        other_places,
-                        ..claim.clone()
-                    };
+                    let Claim { title, body, risk, confidence, evidence, rule, .. } = claim.clone();
+                    *claim = Claim { title, body, risk, confidence, evidence, rule, ..option };
                     break;
                 }
             }
@@ -52,8 +44,8 @@ impl BatchReviewer<'_> {
     }
 }
 
-/// The answer that gives a claim again: the one with its title, or else the only new title in a file
-/// where no other claim was `asked` for. `all` has every claim of the batch.
+/// Finds the new version of a claim among the `answers`. It has the claim's title, or else it is the only new title in
+/// a file where no other claim was `asked` for. `all` has every claim of the batch.
 fn answer_to<'a>(
     claim: &Claim,
     answers: &'a [Claim],
@@ -66,11 +58,12 @@ fn answer_to<'a>(
         let mut new = answers.iter().filter(|answer| {
             answer.path == claim.path && !all.iter().any(|it| has_title_of(answer, it))
         });
-        new.next().filter(|_| is_alone && new.next().is_none())
+        let first = new.next()?;
+        (is_alone && new.next().is_none()).then_some(first)
     })
 }
 
-/// The claim as made at each of its other places. It has no fix there, since its own edit is lost.
+/// Copies of the claim at each of its other places. They have no fix, because the claim's own edit cannot be placed.
 fn at_other_places(claim: &Claim) -> impl Iterator<Item = Claim> {
     let mut places = claim.other_places.clone();
     for place in &mut places {

@@ -1,33 +1,33 @@
-//! Has a model grade findings against the code, since a finding that matches no label may still be right.
+//! Asks a model to grade findings against the code, because a finding that matches no label may still be right.
 
 use askama::Template;
 use nitless_core::Change;
 use nitless_core::model::{Data, Stage};
-use nitless_core::redact::Redactor;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use strum::EnumString;
 
 use crate::answer::{Answer, Fields, MAX_PROSE};
 use crate::llm::prompt::{Prompt, Prompts};
 use crate::llm::{Engine, Session};
 use crate::report::Finding;
-use crate::review::verify::{Spot, around};
+use crate::review::verify::{LineRange, around};
 use crate::scope::Scope;
 
 const MAX_FINDINGS_IN_CALL: usize = 12;
-/// How many lines of the diff around each finding are shown: the most of these that fits.
+/// How many lines of the diff are shown around each finding. The largest margin that fits is used.
 const MARGINS: [u32; 2] = [40, 5];
 
-/// What a judge makes of a finding.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::EnumString)]
+/// The judge's opinion of a finding.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, EnumString)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Grade {
-    /// It is a true fault of the change.
+    /// The finding is a real defect of the change.
     Right,
-    /// It is true, and no fault of the change.
+    /// The finding is true, but it is not a defect of the change.
     Taste,
-    /// It is untrue.
+    /// The finding is false.
     Wrong,
 }
 
@@ -36,7 +36,7 @@ pub enum Grade {
 pub struct Graded {
     /// The grade.
     pub grade: Grade,
-    /// What the judge traced.
+    /// The judge's reason for the grade.
     pub reason: String,
 }
 
@@ -51,38 +51,42 @@ struct User {
     findings: Data,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct GradeAnswer {
-    /// Each grade with the number of its finding.
-    grades: Vec<(u32, Graded)>,
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct GradeAnswer {
+    grades: Vec<RawGrade>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct RawGrade {
+    /// The finding's number in the prompt.
+    finding: u32,
+    reason: String,
+    grade: Grade,
 }
 
 impl Answer for GradeAnswer {
-    const SCHEMA: &'static str = include_str!("../../../schemas/grade.json");
     const KEY: &'static str = "grades";
 
-    fn from_json(object: &Value, redactor: &Redactor) -> Option<Self> {
+    fn read(fields: &Fields<'_>) -> Option<Self> {
         let read = |it: &Fields<'_>| {
             let reason = it.text("reason", MAX_PROSE).unwrap_or_default();
-            Some((it.number("finding")?, Graded { grade: it.word("grade")?, reason }))
+            Some(RawGrade { finding: it.number("finding")?, reason, grade: it.word("grade")? })
         };
-        Some(Self {
-            grades: Fields { object, redactor }.list(Self::KEY)?.iter().filter_map(read).collect(),
-        })
+        Some(Self { grades: fields.list(Self::KEY)?.iter().filter_map(read).collect() })
     }
 
     fn is_empty(&self) -> bool {
         self.grades.is_empty()
     }
 
-    fn absorb(&mut self, later: Self) {
+    fn merge(&mut self, later: Self) {
         self.grades.extend(later.grades);
     }
 }
 
 impl Engine<'_> {
-    /// A grade for each finding, in order, or why the model gave none. The model has the diff around the
-    /// findings and the tools, and is told neither their ratings nor any label.
+    /// Returns a grade for each finding, in order, or the reason why the model gave none. The model gets the diff
+    /// around the findings and the tools, but no ratings and no labels.
     pub async fn grade(
         &self,
         change: Change,
@@ -94,13 +98,13 @@ impl Engine<'_> {
         let room = self.model.profile().limits(Stage::Judge).prompt_tokens.or_max();
         let mut grades = Vec::new();
         for group in findings.chunks(MAX_FINDINGS_IN_CALL) {
-            let spots: Vec<_> = group.iter().map(|finding| Spot::of(finding)).collect();
+            let ranges: Vec<_> = group.iter().map(|finding| LineRange::of(finding)).collect();
             let [wide, narrow] = MARGINS.map(|margin| {
-                let material = prompts.material(&around(&spots, margin, &scope), "");
+                let material = prompts.material(&around(&ranges, margin, &scope), "");
                 let findings = self.list_findings(group.iter().copied());
                 Prompt::new(Stage::Judge, &System, &User { material, findings })
             });
-            let prompt = if wide.tokens() <= context.beside_tools(Stage::Judge, room) {
+            let prompt = if wide.tokens() <= context.room_without_tools(Stage::Judge, room) {
                 wide
             } else {
                 narrow
@@ -108,8 +112,9 @@ impl Engine<'_> {
             let answer: GradeAnswer =
                 calls.ask_whole(&prompt, Some(context.tool_loop(&prompt, 1))).await?;
             for (number, _) in (1..).zip(group) {
-                let last = answer.grades.iter().rfind(|(of, _)| *of == number);
-                grades.push(last.ok_or("it left a finding without a grade")?.1.clone());
+                let last = answer.grades.iter().rfind(|it| it.finding == number);
+                let last = last.ok_or("it left a finding without a grade")?;
+                grades.push(Graded { grade: last.grade, reason: last.reason.clone() });
             }
         }
         Ok(grades)

@@ -4,23 +4,23 @@ use std::time::Duration;
 
 use nitless_core::globs::Globs;
 
-use super::standards::NamedFile;
+use super::rules::NamedFile;
 use super::{Reader, last};
-use crate::config::rules::yaml::{self, Fault, Node, Value};
-use crate::config::rules::{Persona, Place};
+use crate::config::rules::yaml::{self, Node, RawMistake, Value};
+use crate::config::rules::{NamedPath, Persona};
 use crate::report::Risk;
 
 const MAX_REVIEWERS: usize = 8;
 const MAX_NAME_CHARS: usize = 40;
 
-/// One entry of the list.
+/// One entry of the `reviewers` list.
 #[derive(Debug)]
 pub(in crate::config::rules) struct ReviewerConfig {
     pub(in crate::config::rules) line: u32,
     pub(in crate::config::rules) name: Option<String>,
     /// A persona's name or file.
-    pub(in crate::config::rules) persona: Option<Place>,
-    /// What it is to look at, in place of a persona or besides one.
+    pub(in crate::config::rules) persona: Option<NamedPath>,
+    /// What the reviewer should look at, instead of a persona or in addition to one.
     pub(in crate::config::rules) focus: Vec<String>,
     pub(in crate::config::rules) paths: Option<Globs>,
     pub(in crate::config::rules) rules: Vec<NamedFile>,
@@ -30,27 +30,22 @@ pub(in crate::config::rules) struct ReviewerConfig {
 
 impl Reader {
     pub(super) fn reviewers(&mut self, list: &Node) {
-        // A repository's list takes the place of the one that it inherits.
-        self.hires.retain(|hire| hire.line != yaml::ELSEWHERE);
-        for entry in self.at_most(list, MAX_REVIEWERS.saturating_sub(self.hires.len())) {
-            match self.hire(entry) {
-                Ok(hire) => self.hires.push(hire),
-                Err(fault) => self.note_dropped("this reviewer was", fault),
+        // A repository's list replaces the list that it inherits.
+        self.file.specialists.retain(|config| config.line != yaml::INHERITED_LINE);
+        let room = MAX_REVIEWERS.saturating_sub(self.file.specialists.len());
+        for entry in self.at_most(list, room) {
+            match self.reviewer_config(entry) {
+                Ok(config) => self.file.specialists.push(config),
+                Err(mistake) => self.note_dropped("this reviewer was", mistake),
             }
         }
     }
 
-    fn hire(&mut self, entry: &Node) -> Result<ReviewerConfig, Fault> {
-        let fields = match entry.value {
-            Value::Text(_) => vec![("persona", entry)],
-            _ => self.keys(
-                entry,
-                "a reviewer",
-                &["persona", "name", "focus", "paths", "rules", "model", "timeout"],
-            )?,
-        };
+    fn reviewer_config(&mut self, entry: &Node) -> Result<ReviewerConfig, RawMistake> {
+        let keys = ["persona", "name", "focus", "paths", "rules", "model", "timeout"];
+        let fields = self.keys_or_shorthand(entry, "a reviewer", &keys, "persona")?;
         let field = |name| last(&fields, name);
-        let mut hire = ReviewerConfig {
+        let mut config = ReviewerConfig {
             line: entry.line,
             name: field("name").map(name).transpose()?,
             persona: field("persona").and_then(|it| self.place(it, "persona")),
@@ -60,19 +55,21 @@ impl Reader {
             model: field("model").and_then(|it| self.scalar(it, "model")),
             timeout: field("timeout").and_then(|it| self.scalar(it, "timeout")),
         };
-        match (&hire.persona, &hire.name) {
-            (None, None) => return Err(entry.fault("`persona` or `name` is missing")),
-            (None, Some(name)) if hire.focus.is_empty() && hire.rules.is_empty() => {
-                hire.persona = Place::new(name, entry.line).ok();
+        match (&config.persona, &config.name) {
+            (None, None) => return Err(entry.mistake("`persona` or `name` is missing")),
+            (None, Some(name)) if config.focus.is_empty() && config.rules.is_empty() => {
+                config.persona = NamedPath::new(name, entry.line).ok();
             }
             _ => {}
         }
-        Ok(hire)
+        Ok(config)
     }
 }
 
-/// A persona in YAML or JSON, and the mistakes that were passed over.
-pub(in crate::config::rules) fn persona(text: &str) -> Result<(Persona, Vec<Fault>), Fault> {
+/// Parses a persona in YAML or JSON. Also returns the mistakes that were skipped.
+pub(in crate::config::rules) fn persona(
+    text: &str,
+) -> Result<(Persona, Vec<RawMistake>), RawMistake> {
     let (root, mut reader) = (yaml::parse(text)?, Reader::default());
     let keys = ["name", "display_name", "identity", "focus", "ignore", "severity", "auto-paths"];
     let fields = reader.keys(&root, "a persona", &keys)?;
@@ -80,7 +77,7 @@ pub(in crate::config::rules) fn persona(text: &str) -> Result<(Persona, Vec<Faul
         last(&fields, key).map(|it| lines(it, key)).transpose().map(Option::unwrap_or_default)
     };
     let mut persona = Persona {
-        name: name(last(&fields, "name").ok_or_else(|| root.fault("`name` is missing"))?)?,
+        name: name(last(&fields, "name").ok_or_else(|| root.mistake("`name` is missing"))?)?,
         title: list("display_name")?.pop(),
         identity: list("identity")?.join("\n"),
         focus: list("focus")?,
@@ -91,7 +88,7 @@ pub(in crate::config::rules) fn persona(text: &str) -> Result<(Persona, Vec<Faul
             .transpose()?,
     };
     if persona.identity.is_empty() && persona.focus.is_empty() {
-        return Err(root.fault("`identity` or `focus` is missing"));
+        return Err(root.mistake("`identity` or `focus` is missing"));
     }
     let levels = last(&fields, "severity")
         .map(|it| reader.entries(it, "`severity`", &["major", "minor", "nit"]));
@@ -103,22 +100,22 @@ pub(in crate::config::rules) fn persona(text: &str) -> Result<(Persona, Vec<Faul
         };
         persona.risks.push((risk, lines(meaning, level)?.join(" ")));
     }
-    Ok((persona, reader.notes))
+    Ok((persona, reader.file.notes))
 }
 
-fn name(node: &Node) -> Result<String, Fault> {
+fn name(node: &Node) -> Result<String, RawMistake> {
     let name = node.text().unwrap_or_default().trim().to_lowercase();
     let is_plain = name.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | ' '));
     if !is_plain || !(1..=MAX_NAME_CHARS).contains(&name.chars().count()) {
-        return Err(node.fault(format!(
+        return Err(node.mistake(format!(
             "`name` must be up to {MAX_NAME_CHARS} letters, digits, spaces and dashes"
         )));
     }
     Ok(name)
 }
 
-/// The texts of a list. To YAML, an item with a colon in it is a mapping.
-pub(super) fn lines(list: &Node, key: &str) -> Result<Vec<String>, Fault> {
+/// The texts of a list. YAML reads an item with a colon as a mapping, which is turned back into text.
+pub(super) fn lines(list: &Node, key: &str) -> Result<Vec<String>, RawMistake> {
     let line = |item: &Node| match &item.value {
         Value::Text(text) => Some(text.trim().to_owned()),
         Value::Empty => Some(String::new()),
@@ -127,9 +124,7 @@ pub(super) fn lines(list: &Node, key: &str) -> Result<Vec<String>, Fault> {
         }
         Value::Map(_) | Value::List(_) => None,
     };
-    let lines = list
-        .items()
-        .into_iter()
-        .map(|item| line(item).ok_or_else(|| item.fault(format!("`{key}` must be text"))));
-    lines.filter(|line| line.as_ref().map_or(true, |it| !it.is_empty())).collect()
+    let text = |item| line(item).ok_or_else(|| item.mistake(format!("`{key}` must be text")));
+    let lines = list.items().into_iter().map(text);
+    lines.filter(|line| !line.as_ref().is_ok_and(String::is_empty)).collect()
 }

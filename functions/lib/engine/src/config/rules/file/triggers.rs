@@ -23,7 +23,7 @@ impl Reader {
             "base-branches",
             "ignored-base-branches",
         ];
-        let mut own = std::mem::take(&mut self.policy.triggers);
+        let mut own = std::mem::take(&mut self.file.policy.triggers);
         for (key, value) in self.entries(section, "`triggers`", &keys) {
             match key {
                 "when" => own.when = self.scalar(value, key).or(own.when),
@@ -39,32 +39,27 @@ impl Reader {
                 _ => own.ignored_base_branches = Some(self.short_list::<Branches>(value, key)),
             }
         }
-        self.policy.triggers = own;
+        self.file.policy.triggers = own;
     }
 
-    /// A list, or a text with commas. It takes the place of any earlier one.
+    /// Reads a list, or a text with commas, within the size limits. The caller replaces any earlier list with it.
     pub(super) fn short_list<T: Setting>(&mut self, list: &Node, key: &str) -> Vec<T> {
         let written: Vec<_> = match list.text() {
             Some(text) => nitless_core::globs::split_list(text).map(|item| (list, item)).collect(),
-            None => list
-                .items()
-                .into_iter()
-                .map(|item| (item, item.text().unwrap_or_default().trim()))
-                .collect(),
+            None => {
+                list.items().into_iter().map(|it| (it, it.text().unwrap_or("").trim())).collect()
+            }
         };
         if let Some((surplus, _)) = written.get(MAX_ITEMS) {
             self.note(surplus, format!("the entries after the first {MAX_ITEMS} were dropped"));
         }
         let item = |(node, text): (&Node, &str)| {
-            let item = T::parse(text).ok().filter(|_| (1..=MAX_ITEM_BYTES).contains(&text.len()));
+            let item =
+                if (1..=MAX_ITEM_BYTES).contains(&text.len()) { T::parse(text).ok() } else { None };
             if item.is_none() {
-                self.note(
-                    node,
-                    format!(
-                        "each of `{key}` must be {} of up to {MAX_ITEM_BYTES} bytes",
-                        T::kind()
-                    ),
-                );
+                let kind = T::kind();
+                let why = format!("each of `{key}` must be {kind} of up to {MAX_ITEM_BYTES} bytes");
+                self.note(node, why);
             }
             item
         };

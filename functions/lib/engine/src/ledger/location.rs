@@ -1,0 +1,240 @@
+//! Follows an earlier finding's code into a newer version of the change.
+
+use std::ops::RangeInclusive;
+
+use nitless_core::change::{ChangeKind, FileChange, Line, Side};
+use nitless_core::text::squeeze;
+
+use super::{Entry, ObsoleteReason};
+use crate::ground::{Location, is_outside_patch};
+use crate::report::excerpt::{excerpted, is_shortened};
+use crate::report::{Excerpt, Finding};
+use crate::scope::baseline::{Delta, Removal};
+use crate::scope::{Scope, ScopedFile};
+
+/// Edited lines count as the same code from this similarity on.
+const SAME_CODE: f64 = 0.6;
+/// Lines count as being in the same place from this similarity of their surroundings on.
+const SAME_PLACE: f64 = 0.8;
+/// Code with fewer characters, not counting white space, is too common to be recognised in another file.
+const DISTINCTIVE: usize = 12;
+/// How many lines on either side are a finding's surroundings, as in its excerpt.
+const AROUND: usize = 2;
+
+/// Where a finding's code has gone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum LocationMatch {
+    /// The code is there, unchanged.
+    Same,
+    /// The code is there, edited.
+    Edited,
+    /// Other code is in its place.
+    Replaced,
+    /// The code cannot be seen, which proves nothing.
+    Unknown,
+    Gone(ObsoleteReason),
+}
+
+/// Moves an entry to where its code now is, and says what was found there.
+pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) -> LocationMatch {
+    let own_file = own_file(entry, scope);
+    if entry.is_outside && own_file.is_none() {
+        return LocationMatch::Unknown;
+    }
+    let search = Search::new(entry, scope, delta);
+    let (location, found) = search.run(own_file);
+    let finding = &mut entry.finding;
+    if location != LocationMatch::Same {
+        finding.suggestion = None;
+    }
+    if let Some(Found { file, lines, .. }) = found {
+        let file = &scope.files[file].change;
+        Location::of_lines(file, finding.side, lines).move_finding(finding);
+        entry.old_path.clone_from(&file.old_path);
+    } else {
+        finding.inline = false;
+        if let Some(file) = own_file.map(|at| &scope.files[at].change) {
+            finding.path = file.path.clone();
+            entry.old_path.clone_from(&file.old_path);
+        }
+    }
+    location
+}
+
+/// The index of the entry's file, also after a rename.
+fn own_file(entry: &Entry, scope: &Scope) -> Option<usize> {
+    let origin = entry.old_path.as_ref().unwrap_or(&entry.finding.path);
+    let is_renamed = |file: &FileChange| {
+        file.kind != ChangeKind::Copied && file.old_path.as_ref().unwrap_or(&file.path) == origin
+    };
+    let files = || scope.files.iter().map(|file| &file.change);
+    files()
+        .position(|file| file.path == entry.finding.path)
+        .or_else(|| files().position(is_renamed))
+}
+
+struct Search<'a> {
+    finding: &'a Finding,
+    is_on_changed_lines: bool,
+    scope: &'a Scope,
+    delta: &'a Delta<'a>,
+    own: Vec<&'a str>,
+    code: String,
+    /// The lines around the finding, each without its white space.
+    neighbours: Vec<String>,
+}
+
+struct Found {
+    file: usize,
+    lines: RangeInclusive<u32>,
+    location: LocationMatch,
+    score: f64,
+}
+
+impl<'a> Search<'a> {
+    fn new(entry: &'a Entry, scope: &'a Scope, delta: &'a Delta<'a>) -> Self {
+        let Entry { finding, is_on_changed_lines, .. } = entry;
+        let own = finding.code();
+        let others = finding.excerpt.iter().flat_map(Excerpt::numbered);
+        let others = others.filter(|(number, _)| !finding.covers(*number));
+        let neighbours = others.map(|(_, line)| squeeze(line)).collect();
+        let code = own.iter().copied().map(squeeze).collect();
+        Self {
+            finding,
+            is_on_changed_lines: *is_on_changed_lines,
+            scope,
+            delta,
+            own,
+            code,
+            neighbours,
+        }
+    }
+
+    fn run(&self, own_file: Option<usize>) -> (LocationMatch, Option<Found>) {
+        let side = self.finding.side;
+        let removal = own_file.and_then(|file| {
+            // Without a baseline, the whole file is read again. Code that replaces lines which have left the patch is
+            // then reviewed like any new code.
+            let has_gone = || {
+                self.is_on_changed_lines
+                    && is_outside_patch(self.finding, &self.scope.files[file].change)
+            };
+            // The baseline cannot be searched for a line of which the excerpt has only the start.
+            if self.delta.knows(file) && !self.own.iter().any(|line| is_shortened(line)) {
+                self.delta.removal(file, side, &self.own)
+            } else {
+                has_gone().then_some(Removal::Reverted)
+            }
+        });
+        let elsewhere = || {
+            if self.code.len() < DISTINCTIVE {
+                return None;
+            }
+            let others =
+                self.scope.readable().map(|(file, _)| file).filter(|it| Some(*it) != own_file);
+
+            self.best(others.flat_map(|file| self.candidates(file, false, false)))
+        };
+        let in_own_file =
+            own_file.and_then(|file| self.best(self.candidates(file, true, removal.is_none())));
+        if let Some(found) = in_own_file.or_else(elsewhere) {
+            return (found.location, Some(found));
+        }
+        // Added code may have moved to a file that is not read. A deletion cannot move.
+        let longest = self.own.iter().max_by_key(|line| line.trim().len());
+        let hides = |file: &ScopedFile| {
+            side == Side::New && longest.is_some_and(|line| file.may_hide(line, &self.finding.path))
+        };
+        let is_all_seen = self.scope.unlisted_files == 0 && !self.scope.files.iter().any(hides);
+        let location = match own_file.map(|file| &self.scope.files[file].change) {
+            _ if !is_all_seen => LocationMatch::Unknown,
+            None => LocationMatch::Gone(ObsoleteReason::File),
+            Some(_)
+                if own_file.is_some_and(|file| self.scope.files[file].has_no_changed_code()) =>
+            {
+                LocationMatch::Gone(ObsoleteReason::Lines)
+            }
+            Some(file) if file.kind == ChangeKind::Deleted && side == Side::New => {
+                LocationMatch::Gone(ObsoleteReason::File)
+            }
+            Some(file)
+                if removal == Some(Removal::Reverted) && is_outside_patch(self.finding, file) =>
+            {
+                LocationMatch::Gone(ObsoleteReason::Lines)
+            }
+            Some(_) => LocationMatch::Unknown,
+        };
+        (location, None)
+    }
+
+    fn best(&self, candidates: impl IntoIterator<Item = Found>) -> Option<Found> {
+        let distance = |found: &Found| found.lines.start().abs_diff(self.finding.start_line);
+        let order =
+            |a: &Found, b: &Found| a.score.total_cmp(&b.score).then(distance(b).cmp(&distance(a)));
+        candidates.into_iter().max_by(order)
+    }
+
+    /// The places in a file that may be the finding's code. Lines that an earlier round has read count only if they are
+    /// identical. Unless the finding's code `has_stayed` in the patch, they must also be in the same place, because
+    /// otherwise they are only a copy.
+    fn candidates(&self, file: usize, is_own_file: bool, has_stayed: bool) -> Vec<Found> {
+        let (side, length) = (self.finding.side, self.own.len());
+        if length == 0 {
+            return Vec::new();
+        }
+        let (mut found, surroundings) = (Vec::new(), self.neighbours.concat());
+        for hunk in self.scope.files[file].change.hunks() {
+            let lines: Vec<_> =
+                hunk.lines.iter().filter(|it| it.place.on(side).is_some()).collect();
+            for (at, window) in lines.windows(length).enumerate() {
+                let is_fresh = window.iter().any(|line| self.delta.is_fresh(file, line.place));
+                if !is_fresh && !is_own_file {
+                    continue;
+                }
+                let code = text_of(window);
+                let is_same = code == self.code;
+                if !is_fresh && !is_same {
+                    continue;
+                }
+                // A line that was next to the finding has only moved into the gap.
+                if !is_same && self.neighbours.contains(&code) {
+                    continue;
+                }
+                let before = &lines[at.saturating_sub(AROUND)..at];
+                let after = &lines[at + length..lines.len().min(at + length + AROUND)];
+                let around = text_of(before) + &text_of(after);
+                let place = strsim::sorensen_dice(&around, &surroundings);
+                let similarity = strsim::sorensen_dice(&code, &self.code);
+                let is_in_place = place >= SAME_PLACE && (is_own_file || !around.is_empty());
+                let location = if is_same {
+                    LocationMatch::Same
+                } else if similarity >= SAME_CODE || self.has_shape_of(window) {
+                    LocationMatch::Edited
+                } else {
+                    LocationMatch::Replaced
+                };
+                let is_candidate = match (is_fresh, is_own_file) {
+                    (false, _) => has_stayed || is_in_place,
+                    (true, true) => location != LocationMatch::Replaced || is_in_place,
+                    (true, false) => is_same || (similarity >= SAME_CODE && is_in_place),
+                };
+                let number = |line: &Line| line.place.on(side).unwrap_or_default();
+                let lines = number(window[0])..=number(window[length - 1]);
+                if is_candidate {
+                    found.push(Found { file, lines, location, score: similarity + place });
+                }
+            }
+        }
+        found
+    }
+
+    fn has_shape_of(&self, window: &[&Line]) -> bool {
+        let now: Vec<_> = window.iter().map(|line| line.text.as_str()).collect();
+        let renames = super::fixes::renames(&self.own, &now);
+        renames.is_some_and(|renames| renames.len() == 1)
+    }
+}
+
+fn text_of(lines: &[&Line]) -> String {
+    lines.iter().map(|line| squeeze(&excerpted(&line.text))).collect()
+}

@@ -1,0 +1,80 @@
+//! The other places of a finding whose defect is in several places.
+
+use nitless_core::RepoPath;
+use nitless_core::change::Side;
+use nitless_core::edit::Edit;
+use serde::{Deserialize, Serialize};
+
+use super::{Excerpt, Finding};
+
+/// The most other places that one finding has, so that its record stays small.
+pub(crate) const MAX_OTHER_PLACES: usize = 8;
+
+/// Other lines that have a finding's defect, or where its fix needs an edit. They were found by their quote.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OtherPlace {
+    /// The file.
+    pub path: RepoPath,
+    /// The first line.
+    pub start_line: u32,
+    /// The last line.
+    pub line: u32,
+    /// The version of the file that the line numbers refer to.
+    pub side: Side,
+    /// Whether the change adds or deletes any of the lines.
+    pub is_changed: bool,
+    /// The title of the finding that was merged in from this place, if that title differs.
+    pub title: Option<String>,
+    /// Whole lines that replace `start_line..=line`, as a part of the finding's fix.
+    pub suggestion: Option<String>,
+    /// The lines and a few around them.
+    pub excerpt: Option<Excerpt>,
+}
+
+impl OtherPlace {
+    /// The edit that this place's suggestion makes, if it has one.
+    pub fn edit(&self) -> Option<Edit<'_>> {
+        let text = self.suggestion.as_deref()?;
+        (self.side == Side::New).then_some(Edit { lines: self.start_line..=self.line, text })
+    }
+}
+
+impl Finding {
+    /// A copy of the finding that has the given place as its only place.
+    #[must_use]
+    pub fn at(&self, place: &OtherPlace) -> Self {
+        let OtherPlace { path, start_line, line, side, title, suggestion, excerpt, .. } =
+            place.clone();
+        let title = title.unwrap_or_else(|| self.title.clone());
+        let alone = Self { inline: false, other_places: Vec::new(), ..self.clone() };
+        Self { path, start_line, line, side, title, suggestion, excerpt, ..alone }
+    }
+
+    /// The finding at its own place, and then at each other one.
+    pub fn everywhere(&self) -> impl Iterator<Item = Self> {
+        [self.clone()].into_iter().chain(self.other_places.iter().map(|place| self.at(place)))
+    }
+
+    /// Every edit of the finding's fix, each with its file.
+    pub fn edits(&self) -> impl Iterator<Item = (&RepoPath, Edit<'_>)> {
+        let others = self.other_places.iter().filter_map(|it| Some((&it.path, it.edit()?)));
+        self.edit().map(|edit| (&self.path, edit)).into_iter().chain(others)
+    }
+
+    /// Removes every edit of the finding's fix.
+    pub fn withhold_fix(&mut self) {
+        self.suggestion = None;
+        for place in &mut self.other_places {
+            place.suggestion = None;
+        }
+    }
+
+    /// Whether any place of the finding overlaps the `new` place.
+    pub(crate) fn overlaps(&self, new: &OtherPlace) -> bool {
+        let meets = |path: &RepoPath, side: Side, first: u32, last: u32| {
+            (path, side) == (&new.path, new.side) && first <= new.line && new.start_line <= last
+        };
+        meets(&self.path, self.side, self.start_line, self.line)
+            || self.other_places.iter().any(|it| meets(&it.path, it.side, it.start_line, it.line))
+    }
+}

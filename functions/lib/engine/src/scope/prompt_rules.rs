@@ -1,0 +1,162 @@
+//! The rule sources that fit one reviewer's prompts, and the check of a finding's citation against them.
+
+use nitless_core::text::shorten;
+use nitless_core::{RepoPath, tokens};
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+
+use crate::config::rules::{FileSet, RuleSource, list_names};
+use crate::report::RuleCitation;
+use crate::scope::Scope;
+
+/// The tokens of a source's heading, and of its name in a file's header.
+const FRAME_TOKENS: usize = 48;
+/// A source that would be cut to fewer tokens is dropped.
+const LEAST_TOKENS: usize = 100;
+/// A shorter quote would be found in any text.
+const LEAST_QUOTED_CHARS: usize = 8;
+const MAX_QUOTED_CHARS: usize = 300;
+const MAX_SECTION_CHARS: usize = 100;
+
+/// The rule sources that apply to any file that is read, the most important first.
+#[derive(Default)]
+pub(crate) struct PromptRules {
+    sources: Vec<RuleSource>,
+    /// The names of the sources that were cut short, and of the sources that did not fit at all.
+    cut: Vec<String>,
+    dropped: Vec<String>,
+    /// The names of the sources that are shown in a specialist's brief.
+    in_brief: Vec<String>,
+}
+
+impl PromptRules {
+    /// Cuts the sources so that the sources of each file take at most `room` tokens together.
+    pub(crate) fn fit<'s>(
+        all: impl IntoIterator<Item = &'s RuleSource>,
+        scope: &Scope,
+        room: usize,
+    ) -> Self {
+        let mut all: Vec<_> = all.into_iter().collect();
+        all.sort_by_key(|source| std::cmp::Reverse(source.priority));
+        let read = scope.readable().filter(|(_, file)| !file.hunks().is_empty());
+        let mut rooms: Vec<_> = read.map(|(_, file)| (&file.path, room)).collect();
+        let mut fitted = Self::default();
+        for source in all {
+            let own = rooms.iter_mut().filter(|(path, _)| source.applies_to.has(path));
+            let own: Vec<_> = own.map(|(_, room)| room).collect();
+            let Some(room) = own.iter().map(|room| room.saturating_sub(FRAME_TOKENS)).min() else {
+                continue;
+            };
+            let mut text = tokens::clip(&source.text, room).to_owned();
+            if text.len() < source.text.len() {
+                if room < LEAST_TOKENS {
+                    fitted.dropped.push(source.name.clone());
+                    continue;
+                }
+                fitted.cut.push(source.name.clone());
+                text.push_str("\n(cut short)");
+            }
+            let taken = tokens::count(&text) + FRAME_TOKENS;
+            for room in own {
+                *room = room.saturating_sub(taken);
+            }
+            let name = source.name.replace(|c: char| c == '`' || c.is_control(), " ");
+            let applies_to = source.applies_to.clone();
+            fitted.sources.push(RuleSource { name, text, applies_to, priority: source.priority });
+        }
+        fitted
+    }
+
+    /// Moves a specialist's `own` sources to its brief if they apply to all of its files. The prompt before the brief
+    /// is then the same as the general reviewer's.
+    pub(crate) fn move_to_brief<'s>(
+        &mut self,
+        own: impl Iterator<Item = &'s RuleSource>,
+        scope: &Scope,
+    ) {
+        let read = || scope.readable().filter(|(_, file)| !file.hunks().is_empty());
+        let own = own.filter(|source| read().all(|(_, file)| source.applies_to.has(&file.path)));
+        self.in_brief = own.map(|source| source.name.clone()).collect();
+    }
+
+    /// The sources that are shown in a specialist's brief.
+    pub(crate) fn in_brief(&self) -> Vec<&RuleSource> {
+        self.sources.iter().filter(|source| self.in_brief.contains(&source.name)).collect()
+    }
+
+    fn shared(&self) -> impl Iterator<Item = &RuleSource> {
+        self.sources.iter().filter(|source| !self.in_brief.contains(&source.name))
+    }
+
+    /// Notes on the sources that did not fit.
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let cut = (!self.cut.is_empty())
+            .then(|| format!("Only the start of {} fitted the prompt.", list_names(&self.cut)));
+        let dropped = (!self.dropped.is_empty()).then(|| {
+            format!("The prompt had no room for the rules in {}.", list_names(&self.dropped))
+        });
+        cut.into_iter().chain(dropped).collect()
+    }
+
+    pub(crate) fn all(&self) -> &[RuleSource] {
+        &self.sources
+    }
+
+    /// The sources that apply to every file.
+    pub(crate) fn general(&self) -> Vec<&RuleSource> {
+        self.shared().filter(|source| source.applies_to == FileSet::All).collect()
+    }
+
+    /// The sources that apply to any of the `paths`, but not to every file.
+    pub(crate) fn specific_to(&self, paths: &[&RepoPath]) -> Vec<&RuleSource> {
+        self.shared()
+            .filter(|source| {
+                source.applies_to != FileSet::All
+                    && paths.iter().any(|path| source.applies_to.has(path))
+            })
+            .collect()
+    }
+
+    /// Finds a quote in the sources that apply to a file. The source's `name` from the model only chooses between
+    /// sources that contain the quote.
+    pub(crate) fn cite(&self, path: &RepoPath, name: &str, quote: &str) -> Option<RuleCitation> {
+        let wanted: String = significant_chars(quote).map(|(_, c)| c).collect();
+        if wanted.chars().count() < LEAST_QUOTED_CHARS {
+            return None;
+        }
+        let mut sources: Vec<_> =
+            self.sources.iter().filter(|source| source.applies_to.has(path)).collect();
+        sources.sort_by_key(|source| source.name != name);
+        let quote = quote.split_whitespace().collect::<Vec<_>>().join(" ");
+        sources.into_iter().find_map(|source| {
+            let (places, text): (Vec<_>, String) = significant_chars(&source.text).unzip();
+            let start = places[text[..text.find(&wanted)?].chars().count()];
+            Some(RuleCitation {
+                source: source.name.clone(),
+                section: section(&source.text, start),
+                quote: shorten(&quote, MAX_QUOTED_CHARS),
+            })
+        })
+    }
+}
+
+/// The characters of a text without white space and Markdown emphasis, each with its offset.
+fn significant_chars(text: &str) -> impl Iterator<Item = (usize, char)> {
+    text.char_indices().filter(|(_, c)| !c.is_whitespace() && !matches!(c, '*' | '_' | '`'))
+}
+
+/// The last heading that starts at or before an offset.
+fn section(text: &str, place: usize) -> Option<String> {
+    let (mut heading, mut is_inside) = (None::<String>, false);
+    for (event, range) in Parser::new(text).into_offset_iter() {
+        match event {
+            Event::Start(Tag::Heading { .. }) if range.start > place => break,
+            Event::Start(Tag::Heading { .. }) => (heading, is_inside) = (Some(String::new()), true),
+            Event::End(TagEnd::Heading(_)) => is_inside = false,
+            Event::Text(words) | Event::Code(words) if is_inside => {
+                heading.get_or_insert_default().push_str(&words);
+            }
+            _ => {}
+        }
+    }
+    heading.filter(|words| !words.is_empty()).map(|words| shorten(&words, MAX_SECTION_CHARS))
+}
