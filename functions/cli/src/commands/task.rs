@@ -41,7 +41,8 @@ impl clap::Subcommand for TaskCommand {
             .help("Write what is proposed to the working tree")
             .help_heading(RESULT);
         parent.subcommands(Task::VARIANTS.iter().map(|&task| {
-            let command = Args::augment_args(Command::new(<&str>::from(task))).about(definition(task).help);
+            let command =
+                Args::augment_args(Command::new(<&str>::from(task))).about(definition(task).help);
             if definition(task).is_prose() { command } else { command.arg(&apply) }
         }))
     }

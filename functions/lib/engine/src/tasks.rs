@@ -50,9 +50,9 @@ struct TaskRun<'a> {
 impl Engine<'_> {
     /// Runs a task on a whole change. Only the findings of `past` are used, so that the task does not repeat them.
     pub async fn perform(&self, task: Task, change: Change, past: &Past) -> Proposal {
-        let TaskDefinition { instructions, output, skip, examples, lists_findings } =
+        let is_prose = table::definition(task).is_prose();
+        let TaskDefinition { instructions, output, skip, examples, lists_findings, .. } =
             table::definition(task);
-        let is_prose = output.is_prose();
         let mut scope = Scope::new(change, self.rules, self.head).await;
         scope.skip(skip);
         let delta = Delta::new(&scope, &past.baseline, None);
@@ -66,7 +66,7 @@ impl Engine<'_> {
             None => ExampleFiles::default(),
         };
         let listed = if lists_findings { &raised[..] } else { &[] };
-        prompts.set_task(TaskInstructions { task, instructions, is_prose }, &examples, listed);
+        prompts.set_task(TaskInstructions { task, instructions: instructions(), is_prose }, &examples, listed);
         // A plan keeps one call for merging, which only prose needs.
         let cap = Cap::at(self.settings.max_calls.or_max().saturating_add(usize::from(!is_prose)));
         let Plan { batches, gaps } = session.plan_if_allowed(&prompts, scope.changed_lines(), cap);
