@@ -1,4 +1,4 @@
-//! The time, as something that a test can supply.
+//! A clock that a test can replace, and helpers for time.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,12 +12,12 @@ use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 pub struct Clock(Arc<dyn Fn() -> Timestamp + Send + Sync>);
 
 impl Clock {
-    /// A clock that asks `now`.
+    /// Makes a clock that calls `now` for the time.
     pub fn new(now: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
         Self(Arc::new(now))
     }
 
-    /// The time.
+    /// The current time.
     pub fn now(&self) -> Timestamp {
         (self.0)()
     }
@@ -33,7 +33,7 @@ impl Default for Clock {
     }
 }
 
-/// The time from one moment to another, or none if the other comes first.
+/// The time from `from` to `to`, or zero if `to` is earlier.
 pub(crate) fn between(from: Timestamp, to: Timestamp) -> Duration {
     to.duration_since(from).try_into().unwrap_or_default()
 }

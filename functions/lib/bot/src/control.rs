@@ -37,16 +37,16 @@ use crate::settings::ControlSettings;
 
 /// The only writer of a pull request and of its state. It holds the App's key, and no model.
 pub struct Control {
-    /// What the operator wants.
+    /// The operator's settings.
     pub settings: ControlSettings,
-    /// Who the bot acts as.
+    /// The App or the user that the bot acts as on the forge.
     pub account: Arc<dyn Account>,
-    /// What it runs on.
+    /// The store, the queues and the clock.
     pub platform: Platform,
 }
 
 impl Control {
-    /// Looks again at what an event is about, and does all that can be done for it now.
+    /// Reads the current state of what an event is about, and does everything that can be done for it now.
     #[tracing::instrument(
         name = "control",
         skip_all,
@@ -80,7 +80,7 @@ impl Control {
         result.inspect_err(|error| tracing::warn!(%error, "the event was not handled"))
     }
 
-    /// A repository, with writes that wait for their installation's turn.
+    /// A client for a repository, whose writes keep to the installation's rate limit.
     pub(crate) fn forge(&self, repo: &InstalledRepo) -> Arc<dyn Forge> {
         let pacer = Pacer::new(self, repo.installation, Urgency::Ordinary);
         self.account.forge(repo, Arc::new(pacer))

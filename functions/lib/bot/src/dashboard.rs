@@ -1,8 +1,7 @@
 //! What people do to a pull request from the dashboard: ask for a draft, edit it, and decide on it.
 //!
-//! Nothing here changes the pull request or its state. It leaves an [`Order`] in the store, which control
-//! takes in with the write that removes it. The order is due at once, so the sweep delivers it if its
-//! event is lost.
+//! Nothing here changes the pull request or its state. Each action stores a [`DashboardRequest`], which control deletes
+//! in the same write that accepts it. The request is due at once, so the sweep delivers it if its event is lost.
 
 mod draft;
 mod status;
@@ -20,13 +19,13 @@ pub use crate::records::edits::{Edit, Edits};
 use crate::records::{self, RETENTION, keys};
 use crate::state::{Ask, MAX_ARGUMENT_CHARS, Order, Request, State, pull_ref};
 
-/// One pull request. Whether somebody may do these things to it is for the caller to say.
+/// The dashboard's actions on one pull request. The caller has to check that the user may take them.
 pub struct DashboardActions<'a> {
     platform: &'a Platform,
     pull: PullRef,
 }
 
-/// Why something was not done. Each text is for the person who asked.
+/// Why a dashboard action was refused. Each message is for the person who asked.
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     /// The draft is not the pull request's current one.
@@ -34,20 +33,20 @@ pub enum Refusal {
         "This draft is no longer waiting: the pull request has moved on, or somebody has decided on it."
     )]
     Stale,
-    /// What the draft was made from will soon have expired.
+    /// The draft's records will soon expire.
     #[error(
         "This draft is over four weeks old, and cannot be published. Start another from its pull request's page."
     )]
     Old,
-    /// The edits are not those that the person saw.
+    /// The edits have changed since the person opened the draft.
     #[error("Somebody else has changed this draft since you opened it.")]
     Changed,
-    /// Control has yet to take in the order before.
+    /// Control has not accepted the previous request yet.
     #[error(
         "An earlier request for this pull request is still being handled. Try again in a moment."
     )]
     Busy,
-    /// The edits are no use as they are, for this reason.
+    /// The edits are invalid, for this reason.
     #[error("{0}")]
     Invalid(String),
     /// The store failed.
@@ -56,13 +55,13 @@ pub enum Refusal {
 }
 
 impl<'a> DashboardActions<'a> {
-    /// The desk of a pull request, which control need not have heard of.
+    /// Makes the actions for a pull request, which need not have a stored state yet.
     pub fn new(platform: &'a Platform, repo: &InstalledRepo, number: u64) -> Self {
         Self { platform, pull: pull_ref(repo, number) }
     }
 
-    /// Asks for a review that waits as a draft. `focus` is what may follow `/review`, and `salt` is
-    /// something new, so that the model is asked afresh.
+    /// Asks for a review that waits as a draft. `focus` is the text that could follow `/review`. `salt` must be new, so
+    /// that the model is asked again.
     pub async fn request(&self, focus: &str, salt: &str) -> Result<(), Refusal> {
         let words =
             self.redactor().await?.text(focus.trim()).chars().take(MAX_ARGUMENT_CHARS).collect();
@@ -82,6 +81,7 @@ impl<'a> DashboardActions<'a> {
         Ok(records::last_valid(self.store(), &self.pull).await?.redactor())
     }
 
+    /// Stores a request for control, in one transaction with `extra_write`, and wakes control.
     async fn order(&self, asks: Ask, along: Option<Action>) -> Result<(), Refusal> {
         let (now, key, pull) = (self.platform.now(), keys::order(&self.pull), self.pull.clone());
         let content = records::encode(&Order { pull: pull.clone(), asks }, Some(now + RETENTION));
@@ -94,6 +94,7 @@ impl<'a> DashboardActions<'a> {
         Ok(())
     }
 
+    /// Applies writes, and returns the new revision. A conflict becomes the matching refusal.
     async fn write(&self, actions: Vec<Action>) -> Result<String, Refusal> {
         match self.store().write(actions).await {
             Ok(revision) => Ok(revision.as_str().to_owned()),

@@ -1,4 +1,4 @@
-//! Why a message was not handled.
+//! The error of handling a queue message, and the redaction of error messages.
 
 use std::fmt::Display;
 
@@ -7,11 +7,11 @@ use nitless_events::QueueError;
 use nitless_forge::InvalidName;
 use nitless_store::{Key, StoreError};
 
-/// Why a message was not handled, and should be delivered again. A failure of the forge or the
-/// model is none of these: it becomes part of the pull request's state.
+/// Why a queue message was not handled, and should be delivered again. A failure of the forge or the model is not such
+/// an error: it is recorded in the pull request's state.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The store failed, or another writer got there first.
+    /// The store failed, or another writer changed the record first.
     #[error(transparent)]
     Store(#[from] StoreError),
     /// A queue failed.
@@ -20,28 +20,28 @@ pub enum Error {
     /// The message names a repository that cannot exist.
     #[error(transparent)]
     Name(#[from] InvalidName),
-    /// A later release wrote a record, which is left as it is.
+    /// A newer release wrote the record, so this release leaves it unchanged.
     #[error("{key} has format {found}, which is newer than this release of Nitless")]
     NewerRecord {
-        /// Where it is.
+        /// The record's key.
         key: Key,
-        /// Its format.
+        /// The record's format version.
         found: u32,
     },
-    /// A record is missing or is not what its key says. Its text is left out of the message.
+    /// A record is missing or cannot be decoded. The message leaves out the record's text.
     #[error("{0} is missing or damaged")]
     BadRecord(Key),
 }
 
-/// The most of an error's text that is kept.
+/// Longer error messages are cut to this length.
 const MAX_CAUSE_CHARS: usize = 1000;
 
-/// An error's text, fit to be stored, posted or logged.
+/// An error's message, redacted and cut short so that it can be stored, posted or logged.
 pub(crate) fn cause(redactor: &Redactor, error: &dyn Display) -> String {
     redactor.text(&error.to_string()).chars().take(MAX_CAUSE_CHARS).collect()
 }
 
-/// The same, where no repository's own patterns are at hand.
+/// An error's message, cut short and redacted with only the built-in patterns.
 pub(crate) fn redacted_message(error: &dyn Display) -> String {
     cause(&Redactor::default(), error)
 }

@@ -1,8 +1,8 @@
 //! What each review did and cost, kept for the dashboard.
 //!
-//! Control's [`HistoryWriter`] and a worker's [`CallLog`] write it, each in one transaction with the thing that
-//! it tells of, so every total counts that thing once. [`History`] reads it, with a number of reads that
-//! does not depend on how much there is.
+//! Control's [`HistoryWriter`] and a worker's [`CallLog`] write the history. Each writes in one transaction with the
+//! event that it records, so every total counts that event once. [`History`] reads it, with a number of reads that does
+//! not depend on its size.
 
 mod call_log;
 mod review;
@@ -42,35 +42,35 @@ const CONCURRENT_READS: usize = 32;
 /// The index that lists reviews of every kind.
 const ALL: &str = "all";
 
-/// Reads the history. Who may see which repository is for its caller to say.
+/// Reads the history. The caller has to check who may see which repository.
 #[derive(Clone, Copy)]
 pub struct History<'a>(pub &'a Platform);
 
-/// Some reviews, newest first.
+/// One page of a list of reviews, newest first.
 #[derive(Debug, Default)]
 pub struct Page<'r> {
-    /// Each with its repository.
+    /// The reviews, each with its repository.
     pub reviews: Vec<(&'r InstalledRepo, Review)>,
-    /// The first of those that follow.
+    /// The first review of the next page, if there is one.
     pub next: Option<Id>,
 }
 
-/// All that is kept of one review.
+/// Everything that is stored about one review.
 #[derive(Debug)]
 pub struct ReviewDetail {
     /// The review.
     pub review: Review,
-    /// Its model calls, in the order that they began.
+    /// The review's model calls, in the order that they began.
     pub calls: Vec<Call>,
-    /// What it found, in the model's own words.
+    /// The review's report, without any edits.
     pub report: Option<Report>,
-    /// What people changed in its draft.
+    /// What people changed in the review's draft.
     pub edits: Edits,
-    /// What has since become of its findings, by id, while the pull request's ledger is kept.
+    /// The current status of each finding, by ID. Empty once the pull request's ledger has expired.
     pub statuses: HashMap<String, ledger::Status>,
 }
 
-/// Runs a read for each of some things, several at once, and gives the results in their order.
+/// Runs `read` for each input, several at once, and returns the results in the order of the inputs.
 async fn each<T, R, F>(things: Vec<T>, read: impl Fn(T) -> F) -> Result<Vec<R>, Error>
 where
     F: Future<Output = Result<R, Error>>,
@@ -93,7 +93,7 @@ impl History<'_> {
         self.range(all, from, limit).await?.iter().map(decode).collect()
     }
 
-    /// Those of some repositories that anything is kept of. It takes a read for each installation.
+    /// Keeps only the repositories that have stored data. This takes one read for each installation.
     pub async fn known(self, mut repos: Vec<&InstalledRepo>) -> Result<Vec<&InstalledRepo>, Error> {
         let installations: HashSet<_> = repos.iter().map(|repo| repo.installation.0).collect();
         let listed = each(Vec::from_iter(installations), |id| {
@@ -109,8 +109,7 @@ impl History<'_> {
         Ok(repos)
     }
 
-    /// Each repository's totals for each day from `since` on that has any. It takes a read for each
-    /// repository.
+    /// Reads each repository's daily totals from `since` on. This takes one read for each repository.
     pub async fn totals<'r>(
         self,
         repos: &[&'r InstalledRepo],
@@ -125,14 +124,14 @@ impl History<'_> {
         .await
     }
 
-    /// Whether the whole deployment has used 95% of a month's budget, by the count that stops reviews.
+    /// Whether the deployment has used 95% of this month's budget, according to the counter that enforces it.
     pub async fn is_nearly_spent(self, budget_usd: f64) -> Result<bool, Error> {
         let tab: Option<SpendCounter> =
             records::get(&*self.0.store, &keys::spend(day_of(self.0.now()))).await?;
         Ok(tab.is_some_and(|tab| tab.spent >= Usd::of(budget_usd * 0.95).micros))
     }
 
-    /// Up to `size` reviews of one kind or of all, starting with `from`. It takes a read for each
+    /// Reads up to `size` reviews of one kind or of all kinds, starting at `from`. This takes one read for each
     /// repository, and one for each review.
     pub async fn page<'r>(
         self,
@@ -172,7 +171,7 @@ impl History<'_> {
         records::get(&*self.0.store, &Repo::from(repo).review(id)).await
     }
 
-    /// One review in full, unless it has expired.
+    /// Reads one review with its calls, report and edits. `None` if it has expired.
     pub async fn dossier(
         self,
         repo: &InstalledRepo,
@@ -183,7 +182,7 @@ impl History<'_> {
         let report = async {
             let Some(attempt) = review.attempt else { return Ok(None) };
             match reports::load(store, &keys.report(id, attempt)).await {
-                // It was written a moment before the review's own record, and so expires first.
+                // The report was written just before the review's own record, and so expires first.
                 Err(Error::BadRecord(_)) => Ok(None),
                 loaded => loaded.map(Some),
             }
@@ -206,7 +205,7 @@ impl History<'_> {
         }))
     }
 
-    /// Each repository's lessons in force, newest first.
+    /// Reads each repository's active suppressions, newest first.
     pub async fn lessons<'r>(
         self,
         repos: &[&'r InstalledRepo],
@@ -217,7 +216,7 @@ impl History<'_> {
         .await
     }
 
-    /// Takes a lesson back. What it has hidden comes back with its pull request's next round.
+    /// Removes a suppression. The findings that it hid come back in the next round of their pull requests.
     pub async fn forget(self, repo: &InstalledRepo, id: &str, by: &Login) -> Result<(), Error> {
         let store = &*self.0.store;
         let Some(lesson) = suppressions::one(store, repo, id).await? else { return Ok(()) };

@@ -24,7 +24,8 @@ pub struct PullReader<'a> {
 }
 
 impl PullReader<'_> {
-    /// The change, and the commit that its rules are read from: `rules_at`, or else the default branch's head.
+    /// Reads the change, and returns it with the commit to read rules from: `rules_at`, or else the default branch's
+    /// head.
     pub async fn change(self, rules_at: Option<&Sha>) -> Result<(Change, Sha)> {
         let rules_at = async {
             match rules_at {
@@ -44,13 +45,13 @@ impl PullReader<'_> {
         }
     }
 
-    /// Adds the results of CI that the rules ask for. The collector records what could not be read, and
-    /// the error is one that may go away by itself.
+    /// Adds the results of CI that the rules ask for. The collector records what could not be read. Only a transient
+    /// failure is also returned as an error.
     pub async fn evidence(self, rules: &Rules, into: &mut Collector<'_>) -> Result<()> {
         evidence::gather(self.forge, self.head, &rules.policy().evidence, into).await
     }
 
-    /// The earlier findings in a `ledger`, together with other people's comments on the lines.
+    /// Combines the earlier findings in a `ledger` with other people's inline comments.
     pub async fn past(self, ledger: Vec<Entry>, redactor: &Redactor) -> Past {
         let remarks = remarks::gather(self.forge, self.number, redactor).await;
         Past { ledger, remarks, ..Past::default() }

@@ -1,4 +1,4 @@
-//! The life of a pull request: its state, the plan, the review and the publishing.
+//! Takes a pull request from a webhook to a published review: its state, the plan, the review and the posts.
 //!
 //! [`Control`] handles events. It alone changes a pull request's state and writes to the forge.
 //! [`Worker`] handles the work that control sends: it runs the review and stores the report.

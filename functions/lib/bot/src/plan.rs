@@ -39,23 +39,24 @@ use crate::state::{
 const SHORTEST_POLL: Duration = Duration::from_mins(1);
 /// Work that has waited this long is sent again, with a fresh token, in case it was lost.
 const RESEND_AFTER: Duration = Duration::from_mins(30);
-/// How often a pull request looks whether the operator has lifted a pause, or changed a limit.
+/// How often control checks whether the operator has ended a pause.
 const PAUSED_POLL: Duration = Duration::from_mins(15);
+/// How often control checks whether the operator has changed a spending limit.
 const LIMITS_POLL: Duration = Duration::from_hours(1);
-/// How long after a push to its base a pull request is read again. The forge renews its diff in its own time.
+/// How long after a push to its base a pull request is read again. The forge updates the diff with a delay.
 const BASE_LOOKS: [Duration; 2] = [Duration::from_secs(10), Duration::from_mins(2)];
 
-/// What control found when it looked.
+/// What control has read from the forge and the store before it plans.
 #[derive(Debug, Clone)]
 pub(crate) struct Observed {
     pub pull: PullRequest,
-    /// The worker's record of the attempt that was current.
+    /// The worker's record of the review's current attempt.
     pub run: Option<Run>,
-    /// The same for the comment that was being read.
+    /// The comment that a worker is answering, and the worker's record of that attempt.
     pub asked: Option<(CommentId, Run)>,
-    /// The id of the event that woke control.
+    /// The ID of the event that woke control.
     pub delivery: String,
-    /// What a webhook that control had not seen before says has happened.
+    /// The action in the webhook that woke control, unless that webhook is a repeat.
     pub news: Option<nitless_events::Action>,
 }
 
@@ -64,18 +65,18 @@ pub(crate) struct Observed {
 pub(crate) enum Next {
     Act(Action),
     WakeAt(Timestamp),
-    /// Nothing is outstanding.
+    /// Nothing is left to do, so no timer is needed.
     Rest,
 }
 
 impl Next {
-    /// Wakes at the end of the first of some waits, all counted from `since`, that has not ended yet.
+    /// Wakes control when the next of `waits` ends. All of them count from `since`.
     fn wake_after(since: Timestamp, waits: &[Duration], now: Timestamp) -> Self {
         let mut ends = waits.iter().map(|wait| since + *wait);
         ends.find(|at| *at > now).map_or(Self::Rest, Self::WakeAt)
     }
 
-    /// The first of two plans to call for anything.
+    /// Combines two plans: the first action wins, and with no action the earlier timer wins.
     fn or(self, other: impl FnOnce() -> Self) -> Self {
         match self {
             Self::Act(_) => self,
@@ -89,7 +90,7 @@ impl Next {
     }
 }
 
-/// Decides what to do next. The state that comes back records the intent to do it.
+/// Decides what to do next. The returned state records the intent to do it.
 pub(crate) fn plan(
     mut state: State,
     observed: &Observed,
@@ -105,12 +106,13 @@ pub(crate) fn plan(
     (state, next)
 }
 
+/// Applies the rules in order of priority, and returns the first action that is needed, or else a timer.
 fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Timestamp) -> Next {
     if let Some(until) = state.paused_until {
         return Next::WakeAt(until);
     }
-    // A create in doubt comes first even if its generation has passed: an approval or a spinning
-    // check that arrives late must be seen by the rules below.
+    // An unconfirmed write comes first even if its generation has ended: the rules below must see an approval or a
+    // pending check that arrives late.
     if let Some(UnconfirmedWrite { create, look_again_at }) = &state.unconfirmed {
         return match *look_again_at {
             Some(at) if at > now => Next::WakeAt(at),
@@ -161,7 +163,7 @@ fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Tim
         .or(|| lag::next_read(state, now))
 }
 
-/// Whether a review that is about to be posted fell short, as one did that a writer has passed.
+/// Whether an earlier override may also cover this incomplete review, which is about to be posted.
 fn may_keep_override(state: &State, publication: &Publication) -> bool {
     state.last_override.is_some()
         && publication.step == Step::Review
@@ -190,7 +192,7 @@ fn pending_action(state: &State, step: Option<Step>) -> Option<Action> {
         (state.requests.label == Label::Consumed).then_some(Action::RemoveLabel),
         (state.pending.contains(&PendingWork::Labels) && step.is_none_or(|it| it == Step::Done))
             .then_some(Action::AddLabels),
-        // A review has first to dismiss those that it overturns.
+        // The review goes first, because it has to dismiss the earlier reviews that it overturns.
         (state.pending.contains(&PendingWork::RefreshComments) && step != Some(Step::Review))
             .then_some(Action::RefreshComments),
         state.merge_groups.last().filter(|_| has_concluded).cloned().map(Action::CheckGroup),
@@ -198,7 +200,7 @@ fn pending_action(state: &State, step: Option<Step>) -> Option<Action> {
     owed.into_iter().flatten().next()
 }
 
-/// Ends a check that was left behind, or makes the current generation's show what it should.
+/// The action that ends the check of an earlier generation, or brings the current generation's check up to date.
 fn sync_check(state: &State, settings: &VerdictSettings, now: Timestamp) -> Option<Action> {
     let shadow = settings.mode == Mode::Shadow;
     let current = |generation| generation == state.generation && !shadow;
@@ -222,7 +224,7 @@ fn sync_check(state: &State, settings: &VerdictSettings, now: Timestamp) -> Opti
     }
 }
 
-/// What the current generation's check should show. None while it should stay as it is.
+/// What the current generation's check should show. `None` if it should stay as it is.
 pub(crate) fn check_state(
     state: &State,
     current: &Generation,
@@ -264,6 +266,7 @@ pub(crate) fn check_state(
     })
 }
 
+/// Sends an attempt to a worker with `dispatch`, or waits for the worker that has it.
 fn run(
     attempt: Attempt,
     run: Option<&Run>,
@@ -280,12 +283,13 @@ fn run(
     } else if attempt.start_at > now {
         Next::WakeAt(attempt.start_at)
     } else {
-        // Each look costs a request to the forge, so a long queue is polled less and less often.
+        // Each poll costs a request to the forge, so a long queue is polled less and less often.
         let poll = (between(attempt.start_at, now) / 2).max(SHORTEST_POLL);
         Next::WakeAt(resend_at.min(now + poll))
     }
 }
 
+/// Plans the next step of publishing a review.
 fn publish(publication: &Publication, settings: &ControlSettings, now: Timestamp) -> Next {
     Next::Act(match (publication.step, publication.reread_ci_at) {
         (Step::Ledger, _) => Action::UpdateLedger,
@@ -304,10 +308,11 @@ fn publish(publication: &Publication, settings: &ControlSettings, now: Timestamp
     })
 }
 
+/// Plans the wait for the retry of an incomplete review.
 fn retry(Retry { at, limits, .. }: Retry, settings: &ControlSettings, now: Timestamp) -> Next {
     Next::WakeAt(match limits {
-        // Only a pause or a filter keeps its time from starting a generation. An event tells of the end
-        // of either, unless it is the operator's pause.
+        // A retry that is due has started a new generation by now, unless a pause or a filter prevented that. An event
+        // reports the end of either, except for the operator's pause.
         _ if at <= now && settings.triggers.paused => now + PAUSED_POLL,
         _ if at <= now => return Next::Rest,
         Some(_) => at.min(now + LIMITS_POLL),

@@ -11,29 +11,29 @@ use nitless_telemetry::Metrics;
 use crate::clock::Clock;
 use crate::settings::HistorySettings;
 
-/// Longer than any run, whose records must not expire under it.
+/// The history is kept at least this long, so that no record expires while its review is running.
 const SHORTEST_HISTORY: Duration = Duration::from_hours(24);
 
-/// DynamoDB and SQS, or one SQLite file, with the time and the metrics.
+/// The store and the queues (DynamoDB and SQS, or one SQLite file), with the clock and the metrics.
 #[derive(Clone)]
 pub struct Platform {
     /// Where all state is kept.
     pub store: Arc<dyn Store>,
     /// Carries events and work.
     pub queue: Arc<dyn Queue>,
-    /// The time.
+    /// Tells the time.
     pub clock: Clock,
-    /// Where measures go.
+    /// Where measurements are sent.
     pub metrics: Metrics,
     /// What is kept for the dashboard.
     pub history: HistorySettings,
-    /// Since when this process has had the store to itself, if it has. A lease from before then is
-    /// a dead process's, and need not be waited out.
+    /// When this process started, if no other process uses the store. An older lease then belongs to a dead process,
+    /// and can be taken over at once.
     pub alone_since: Option<Timestamp>,
 }
 
 impl Platform {
-    /// One on the system's clock that shares its store and measures nothing.
+    /// Makes a platform with the system's clock, a shared store and no metrics.
     pub fn new(store: Arc<dyn Store>, queue: Arc<dyn Queue>) -> Self {
         Self {
             store,
@@ -49,7 +49,8 @@ impl Platform {
         self.clock.now()
     }
 
-    /// When something expires that joins the history now, and is needed for a time in any case.
+    /// The expiry of a history record that is written now and is needed for `at_least`. `None` if the history is kept
+    /// for ever.
     pub(crate) fn kept_until(&self, at_least: Duration) -> Option<Timestamp> {
         let kept_for = Some(self.history.retention).filter(|time| !time.is_zero())?;
         Some(self.now() + kept_for.max(at_least).max(SHORTEST_HISTORY))

@@ -41,14 +41,14 @@ pub enum Hop {
     BackToControl,
 }
 
-/// How a hop went. The text is the cause of its failure, redacted.
+/// The result of a hop. The error is the redacted cause of its failure.
 pub type HopResult = Result<(), String>;
 
 /// One probe, and the store that holds its results.
 pub struct Probe<'a> {
     /// The store.
     pub store: &'a dyn Store,
-    /// Its id.
+    /// The probe's ID.
     pub id: u64,
 }
 
@@ -74,7 +74,7 @@ impl Probe<'_> {
         self.put(hop.into(), &HopResult::Ok(())).await
     }
 
-    /// Stores how a hop went, and gives its value if it worked.
+    /// Stores the result of a hop, and returns the value if the hop worked.
     pub(crate) async fn record<T>(
         &self,
         hop: Hop,
@@ -97,7 +97,7 @@ impl Probe<'_> {
     }
 }
 
-/// The AWS SDK wraps a refusal in several errors that say nothing.
+/// The redacted message of the innermost error. The AWS SDK wraps a refusal in several errors that say nothing.
 fn root_cause(error: &dyn StdError) -> String {
     redacted_message(&successors(Some(error), |&error| error.source()).last().unwrap_or(error))
 }

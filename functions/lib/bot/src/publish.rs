@@ -1,5 +1,4 @@
-//! Puts a finished review on its pull request. Every step first looks at what is there, so any of
-//! them can be repeated.
+//! Posts a finished review on its pull request. Every step first reads what is there, so any step can be repeated.
 
 mod embedded_state;
 mod own_posts;
@@ -29,31 +28,31 @@ use crate::render::{self, Dismissal, Fix, Links, Marker, Notice, Round};
 use crate::state::PublishWarning;
 use crate::verdict::{Verdict, clears_blockers};
 
-/// One report, and where it goes.
+/// Posts one report on its pull request, as a review and a summary comment.
 pub(crate) struct Publisher<'a> {
     pub posts: OwnPosts<'a>,
     pub account: Account,
     pub pull: &'a PullRequest,
-    /// Tells this review from others of the same head.
+    /// With `edition`, distinguishes this review from other reviews of the same head.
     pub generation: u64,
     pub edition: u32,
     pub report: &'a Report,
-    /// Every finding that the pull request has had, where a ledger is kept.
+    /// Every finding that the pull request has had.
     pub records: &'a [Record],
-    /// Who has passed the check, and why.
+    /// Who has overridden the check, and why.
     pub overridden_by: Option<&'a (Login, String)>,
-    /// Who has published it from a draft.
+    /// Who published the review, if it was a draft.
     pub editor: Option<&'a Login>,
     pub elapsed: Duration,
     pub verdict: Verdict,
-    /// When the review will be made again.
+    /// When the review will be retried, if it will.
     pub retry: Option<Timestamp>,
     pub redactor: &'a Redactor,
-    /// What the summary is to carry, where there is no store.
+    /// The state to embed in the summary, in CI mode.
     pub embedded: Option<&'a EmbeddedState>,
 }
 
-/// Whether the forge would answer the same to another try.
+/// Whether another try would fail in the same way.
 pub(crate) fn is_permanent(error: &ForgeError) -> bool {
     !error.is_transient() && !matches!(error, ForgeError::Unauthorized(_))
 }
@@ -64,7 +63,7 @@ impl Publisher<'_> {
     pub(crate) async fn review(&self) -> Result<Vec<PublishWarning>> {
         let earlier = self.posts.reviews().await?;
         let mut undismissed = self.dismiss_overturned(&earlier).await?;
-        // Only a reviewer's newest stance counts, so a new one replaces what could not be dismissed.
+        // Only a reviewer's newest verdict counts, so a new verdict replaces one that could not be dismissed.
         let mut warnings = Vec::new();
         if self.verdict.event == ReviewEvent::Comment {
             warnings.append(&mut undismissed);
@@ -107,7 +106,8 @@ impl Publisher<'_> {
         Ok(warnings)
     }
 
-    /// Gives a mishap if the forge will not dismiss the review that counts.
+    /// Dismisses our earlier reviews that no longer apply. Returns a warning if the forge refuses to dismiss the one
+    /// that counts.
     async fn dismiss_overturned(&self, earlier: &[PostedReview]) -> Result<Vec<PublishWarning>> {
         let mut warnings = Vec::new();
         for review in earlier {
@@ -124,7 +124,7 @@ impl Publisher<'_> {
                         Dismissal::Unblocked => PublishWarning::BlockStands(words),
                         _ => PublishWarning::ApprovalStands(words),
                     };
-                    // An older review that a newer stance has replaced no longer counts either.
+                    // An older review does not count anyway, since a newer verdict has replaced it.
                     if stance(earlier).is_some_and(|newest| newest.id == review.id) {
                         warnings.push(warning);
                     }
@@ -142,7 +142,7 @@ impl Publisher<'_> {
         clears_blockers(standing) || (had_blockers && standing != Standing::Blocked)
     }
 
-    /// Whether the review asks for something that our earlier ones do not.
+    /// Whether this review approves or requests changes, and our earlier reviews do not already.
     fn changes_stance(&self, earlier: &[PostedReview]) -> bool {
         let stands = |state| stance(earlier).filter(|review| review.state == state);
         match self.verdict.event {
@@ -154,7 +154,7 @@ impl Publisher<'_> {
         }
     }
 
-    /// Submits the review, giving up whichever part of it the forge objects to.
+    /// Submits the review. If the forge refuses a part of it, this tries again without that part.
     async fn submit(
         &self,
         comments: Vec<NewInlineComment>,
@@ -193,7 +193,7 @@ impl Publisher<'_> {
                         return Ok(());
                     }
                 }
-                // One bad comment sinks the whole review, and the forge does not say which.
+                // One bad comment fails the whole review, and the forge does not say which.
                 Refusal::BadAnchor | Refusal::Other if !review.comments.is_empty() => {
                     review.comments.clear();
                     warnings.push(PublishWarning::CommentsRefused(cause(self.redactor, &error)));
@@ -226,7 +226,7 @@ impl Publisher<'_> {
         Ok(Some(comment.url))
     }
 
-    /// The inline comments that the report's findings may have, from this round or an earlier one.
+    /// The addresses of our inline comments from this round or an earlier one, by finding ID.
     pub(crate) async fn posted_findings(&self) -> Result<BTreeMap<String, Url>> {
         if self.report.findings.is_empty() {
             return Ok(BTreeMap::new());
@@ -234,7 +234,7 @@ impl Publisher<'_> {
         Ok(self.posts.roots().await?.into_iter().map(|(id, root)| (id, root.url)).collect())
     }
 
-    /// The round as it is put into words, with no links to comments yet.
+    /// The round in the form that posts are rendered from. It has no links to comments yet.
     pub(crate) fn round(&self, warnings: &[PublishWarning]) -> Round<'_> {
         let ci_warning = self.verdict.ci_warning.map(Notice::CiNotGreen);
         Round {
@@ -276,12 +276,12 @@ impl Publisher<'_> {
     }
 }
 
-/// The review that decides what we ask of the pull request: the newest that does more than comment.
+/// Our review that counts for the merge: the newest that does more than comment.
 fn stance(reviews: &[PostedReview]) -> Option<&PostedReview> {
     reviews.iter().rfind(|review| review.state != ReviewState::Commented)
 }
 
-/// Each finding whose comment does not show what has become of it, with that comment and its new text.
+/// The findings whose comment does not show their current status, each with the comment's ID and its new text.
 pub(crate) fn stale_comments<'a>(
     records: &'a [Record],
     roots: &Roots,
@@ -300,7 +300,7 @@ fn inline(finding: &Finding, files: &Url, fix: Fix) -> NewInlineComment {
     NewInlineComment { path: finding.path.clone(), side, start_line, line, body }
 }
 
-/// Says who has published a generation's draft, and how much they have left out.
+/// The notice that says who published a generation's draft, and how many findings they discarded.
 pub(crate) fn drafted(by: &Login, records: &[Record], generation: u64) -> Notice {
     let withheld = records.iter().filter(|it| it.is_withheld && it.since.0 == generation);
     Notice::Drafted(by.to_string(), withheld.count())

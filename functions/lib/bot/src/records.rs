@@ -1,4 +1,4 @@
-//! The versioned form in which values are kept in the store. [`keys`] says where.
+//! Reads and writes versioned records in the store. [`keys`] says where each record is kept.
 
 #[cfg(test)]
 mod tests;
@@ -35,14 +35,14 @@ struct Record<T> {
     data: T,
 }
 
-/// The content that holds a value.
+/// Encodes a value as a record of the current format.
 pub(crate) fn encode(data: &impl Serialize, expires_at: Option<Timestamp>) -> Content {
     let body = serde_json::to_string(&Record { version: VERSION, data })
         .expect("a record holds no map with keys that are not text");
     Content { body, due_at: None, expires_at }
 }
 
-/// The value that an item holds.
+/// Decodes the value in an item. Fails if a newer release wrote it.
 pub(crate) fn decode<T: DeserializeOwned>(item: &Item) -> Result<T, Error> {
     let damaged = |_| Error::BadRecord(item.key.clone());
     let body = &item.content.body;
@@ -53,7 +53,7 @@ pub(crate) fn decode<T: DeserializeOwned>(item: &Item) -> Result<T, Error> {
     Ok(serde_json::from_str::<Record<T>>(body).map_err(damaged)?.data)
 }
 
-/// The value under a key.
+/// Reads and decodes the value under a key.
 pub(crate) async fn get<T: DeserializeOwned>(
     store: &dyn Store,
     key: &Key,
@@ -61,7 +61,7 @@ pub(crate) async fn get<T: DeserializeOwned>(
     store.get(key).await?.as_ref().map(decode).transpose()
 }
 
-/// The last valid copies of a repository's files.
+/// Reads the last valid copies of the repository file and of its owner's defaults.
 pub(crate) async fn last_valid(
     store: &dyn Store,
     pull: &nitless_events::PullRef,
@@ -69,7 +69,7 @@ pub(crate) async fn last_valid(
     Ok(get(store, &keys::rules(pull)).await?.unwrap_or_default())
 }
 
-/// A value as it was read, to be written back with others unless it has changed meanwhile.
+/// A value with the revision that it was read at, so that it can be written back only if it is unchanged.
 pub(crate) struct Read<T> {
     pub value: Option<T>,
     pub expires_at: Option<Timestamp>,
@@ -85,12 +85,13 @@ impl<T: Serialize + DeserializeOwned> Read<T> {
         Ok(Self { value, expires_at, revision: item.map(|item| item.revision), key })
     }
 
+    /// The write that stores `value`, on condition that the record has not changed since it was read.
     pub(crate) fn put(self, value: &T, expires_at: Option<Timestamp>) -> Action {
         Action::put(self.key, encode(value, expires_at), Condition::unchanged(self.revision))
     }
 }
 
-/// The write that puts content under a key, in place of anything but a newer release's record.
+/// The write that stores a value under a key. It replaces any record but that of a newer release.
 pub(crate) async fn replacing(
     store: &dyn Store,
     key: Key,
@@ -101,7 +102,7 @@ pub(crate) async fn replacing(
     Ok(Action::put(key, content, Condition::unchanged(item.map(|item| item.revision))))
 }
 
-/// Makes that write.
+/// Stores a value under a key. It replaces any record but that of a newer release.
 pub(crate) async fn put(store: &dyn Store, key: Key, content: Content) -> Result<(), Error> {
     contended(|| async {
         store.write(vec![replacing(store, key.clone(), content.clone()).await?]).await?;
@@ -110,8 +111,8 @@ pub(crate) async fn put(store: &dyn Store, key: Key, content: Content) -> Result
     .await
 }
 
-/// Changes a value that many processes share. `change` runs again whenever another got there first,
-/// and nothing is written if it changes nothing.
+/// Changes a value that many processes share, and keeps it for `kept_for`. `change` runs again if another process wrote
+/// first. Nothing is written if the value stays the same.
 pub(crate) async fn update<T, R>(
     store: &dyn Store,
     key: &Key,
@@ -136,7 +137,8 @@ where
     .await
 }
 
-/// Repeats a read and a conditional write. Each loss is another writer's progress, so this ends.
+/// Repeats a read and a conditional write while the write meets a conflict. Each conflict means that another writer has
+/// made progress, so this ends.
 pub(crate) async fn contended<R, F>(attempt: impl Fn() -> F) -> Result<R, Error>
 where
     F: Future<Output = Result<R, Error>>,
@@ -144,7 +146,7 @@ where
     contended_for(|_| true, attempt).await
 }
 
-/// The same where a loss of any item but those that are shared is final.
+/// Repeats a read and a conditional write, but only after a conflict on a key that `is_shared` accepts.
 pub(crate) async fn contended_for<R, F>(
     is_shared: impl Fn(&Key) -> bool,
     attempt: impl Fn() -> F,

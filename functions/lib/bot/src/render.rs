@@ -1,4 +1,4 @@
-//! Every word that the bot posts, as pure functions of a report and a few plain facts.
+//! All the text that the bot posts, as pure functions of a report and a few plain facts.
 //!
 //! The sentences are in this crate's `templates`. Whatever a model, an author or a server wrote
 //! reaches them only through the `markdown` module, which makes it inert and bounds its size.
@@ -28,7 +28,7 @@ pub(crate) use verdict::outdated;
 
 use nitless_engine::ledger::Status;
 
-/// A passage that anyone may have written, as a comment would show it.
+/// Turns untrusted text into the safe Markdown that a comment would show.
 pub fn prose(text: &str) -> String {
     markdown::prose(text).0
 }
@@ -38,7 +38,7 @@ pub fn help(name: &str) -> String {
     Reply::Help.text(name, Marker::Reply(0))
 }
 
-/// The sentence that says what closed a finding. It is empty for one that is open.
+/// The sentence that says what closed a finding. It is empty for an open finding.
 pub fn fate(status: &Status) -> String {
     finding::status(status, "").0
 }
@@ -52,7 +52,7 @@ pub enum Dismissal {
     /// An approval that a later round did not repeat.
     #[strum(to_string = "A later review did not approve.")]
     NotRepeated,
-    /// A request for changes with nothing left behind it.
+    /// A request for changes whose blockers are all closed.
     #[strum(to_string = "No blocking finding is open any longer.")]
     Unblocked,
 }

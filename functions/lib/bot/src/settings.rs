@@ -8,7 +8,7 @@ use nitless_engine::config::policy::{Branches, CiGating, Policy, Trigger};
 use nitless_forge::Login;
 use nitless_settings::{BaseUrl, Cap, Group, Problems, Sources, Value, choice, declare};
 
-/// All that control is told.
+/// All the settings that control needs.
 #[derive(Debug, Clone, Default)]
 pub struct ControlSettings {
     /// Which pull requests are reviewed, and when.
@@ -24,7 +24,7 @@ pub struct ControlSettings {
 }
 
 impl ControlSettings {
-    /// Reads each group.
+    /// Reads each group of settings, and adds any invalid value to `problems`.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Self {
         Self {
             triggers: Group::read(sources, problems),
@@ -35,7 +35,7 @@ impl ControlSettings {
         }
     }
 
-    /// The same with what a repository has set for itself.
+    /// These settings, overridden by what the repository's own `policy` sets.
     pub(crate) fn under(&self, policy: &Policy) -> Self {
         let (triggers, verdicts) = (self.triggers.under(policy), self.verdicts.under(policy));
         Self { triggers, verdicts, ..self.clone() }
@@ -43,7 +43,7 @@ impl ControlSettings {
 }
 
 impl TriggerSettings {
-    /// The same with what a repository has set for itself.
+    /// These settings, overridden by what the repository's own `policy` sets.
     #[must_use]
     pub fn under(&self, policy: &Policy) -> Self {
         let (own, usual) = (policy.triggers.clone(), self.clone());
@@ -68,7 +68,7 @@ impl TriggerSettings {
 }
 
 impl VerdictSettings {
-    /// The same with what a repository has set for itself.
+    /// These settings, overridden by what the repository's own `policy` sets.
     #[must_use]
     pub fn under(&self, policy: &Policy) -> Self {
         Self { ci_gating: policy.ci_gating.unwrap_or(self.ci_gating), ..*self }
@@ -161,7 +161,7 @@ declare! {
 }
 
 impl CommandSettings {
-    /// Whether a task's switch is on.
+    /// Whether a task's command is enabled.
     pub(crate) fn allows(&self, task: Task) -> bool {
         match task {
             Task::Describe => self.describe_enabled,
@@ -197,7 +197,7 @@ declare! {
 }
 
 impl LimitSettings {
-    /// Refuses a budget that could not be kept, since nobody knows what this model costs.
+    /// Fails if there is a monthly budget and a model's price is unknown, since the budget could not be enforced.
     pub fn check_prices(&self, model: &Profile) -> Result<(), Problems> {
         let mut problems = Problems::default();
         if self.monthly_budget.micros > 0 && model.dearest.is_none() {
@@ -208,7 +208,7 @@ impl LimitSettings {
         problems.check()
     }
 
-    /// Differs between any two settings that differ.
+    /// A value that changes whenever one of the limits changes.
     pub(crate) fn fingerprint(&self) -> [usize; 2] {
         [self.daily_tokens.or_max(), self.monthly_budget.micros]
     }
@@ -221,13 +221,13 @@ pub struct Usd {
 }
 
 impl Usd {
-    /// The amount, unless it is 0.
+    /// The amount in dollars, or `None` if it is 0.
     #[expect(clippy::cast_precision_loss, reason = "amounts are far below 2^52")]
     pub fn dollars(self) -> Option<f64> {
         (self.micros > 0).then(|| self.micros as f64 / 1e6)
     }
 
-    /// Rounds up, so that no call is free.
+    /// Converts dollars, rounding up so that no call counts as free.
     #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it saturates")]
     pub(crate) fn of(dollars: f64) -> Self {
         Self { micros: (dollars * 1e6).ceil() as usize }
@@ -245,15 +245,15 @@ impl Value for Usd {
     }
 }
 
-/// How much say the bot has.
+/// What the bot may do to a pull request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum Mode {
-    /// It can block a merge, and approve one.
+    /// The bot can block a merge, and approve one.
     Verdict,
-    /// It only advises.
+    /// The bot only comments.
     Comment,
-    /// It posts nothing.
+    /// The bot records the review and posts nothing.
     Shadow,
 }
 
@@ -261,11 +261,11 @@ pub enum Mode {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum Approve {
-    /// Nobody's.
+    /// No pull request is approved.
     Never,
-    /// Those of authors who can push to the repository.
+    /// Pull requests are approved if their author can push to the repository.
     Writers,
-    /// Everybody's.
+    /// Every clean pull request is approved.
     Always,
 }
 

@@ -44,52 +44,53 @@ use crate::settings::VerdictSettings;
 /// How long the records of a review are kept after it has ended.
 pub(crate) const RETENTION: Duration = Duration::from_hours(30 * 24);
 
-/// One pull request. Only control writes it.
+/// The state of one pull request. Only control writes it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct State {
     pub pull: PullRef,
-    /// Advances whenever work for the pull request as it was stops being wanted.
+    /// The number of the current generation. It rises whenever earlier work is no longer wanted.
     pub generation: u64,
     /// The current generation, unless the pull request is closed.
     #[serde(rename = "open")]
     pub current: Option<Generation>,
-    /// What its repository had set for itself when that was last read.
+    /// The repository's own settings, as last read.
     #[serde(default)]
     pub policy: Option<Policy>,
-    /// What has become of its base branch.
+    /// What is known of the base branch.
     #[serde(default)]
     pub base: Base,
-    /// Who is known to have pushed to it.
+    /// The accounts that are known to have pushed to the pull request.
     #[serde(default)]
     pub pushers: Pushers,
-    /// When a webhook last told of a change that the forge's API did not show.
+    /// When a webhook last reported a change that the forge's API did not show yet.
     #[serde(default)]
     pub lagged_at: Option<Timestamp>,
-    /// The newest override of a review that has a report. It may stand for later heads too.
+    /// The newest override of a review that has a report. It may also apply to later heads.
     #[serde(default)]
     pub last_override: Option<ReviewOverride>,
     /// Our newest check run.
     pub check: Option<OwnCheck>,
-    /// What an approval of ours may stand for. It is set before the approval is sent.
+    /// The head and base that we may have approved. This is set before the approval is sent.
     pub approved: Option<Subject>,
     /// Whether there may be approvals of ours from before this state began.
     pub has_unknown_past: bool,
     /// The last few attempts that were running when their generation ended.
     #[serde(rename = "overtaken")]
     pub superseded: Vec<SupersededAttempt>,
-    /// Whether a blocking finding was open when the ledger was last added up.
+    /// Whether a blocking finding was open at the last update of the ledger.
     pub blocked: bool,
-    /// The head whose last review fell short, unless a writer has passed it.
+    /// The head whose last review was incomplete, unless a writer has overridden its check.
     pub fell_short: Option<Sha>,
-    /// Whether a draft that would not have passed has been left without a decision.
+    /// Whether a draft that would have failed the check was replaced without anybody deciding on it.
     #[serde(default)]
     pub has_left_a_draft: bool,
-    /// The head that the last review which did not fail was of. A draft counts once it is published.
+    /// The head of the last review that did not fail. A draft counts once it is published.
     pub reviewed_head: Option<Sha>,
-    /// The ledger's digest when it was last added up.
+    /// The ledger's digest at its last update.
     pub digest: Option<u64>,
+    /// How long the ledger's findings are kept.
     pub ledger: Retention,
-    /// The last round that the ledger has taken in. The next reads what differs from it.
+    /// The last round that was added to the ledger. The next round reads what differs from it.
     pub baseline: Option<RoundRef>,
     /// When a review last ended without failing.
     pub reviewed_at: Option<Timestamp>,
@@ -97,11 +98,12 @@ pub(crate) struct State {
     pub requests: UserRequests,
     #[serde(rename = "chores")]
     pub pending: BTreeSet<PendingWork>,
+    /// The comment that is being handled, if any.
     #[serde(rename = "errand")]
     pub comment_job: Option<CommentJob>,
-    /// The commits of a merge queue that are yet to get our check.
+    /// The commits of a merge queue that still need our check.
     pub merge_groups: Vec<Sha>,
-    /// A create that was sent, and is not known to have arrived or failed.
+    /// A create request that was sent, and is not known to have worked or failed.
     #[serde(rename = "doubt")]
     pub unconfirmed: Option<UnconfirmedWrite>,
     /// No action is taken before this time.
@@ -118,61 +120,61 @@ pub(crate) struct State {
 /// What control has seen of a pull request's base branch.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Base {
-    /// The commit that the forge last compared the head with.
+    /// The base commit that the forge last compared the head with.
     pub commit: Option<Sha>,
-    /// How many files the diff had then.
+    /// The number of files in the last diff that the forge made.
     pub files: Option<usize>,
-    /// How often it was rewritten, so that the same head may have another diff.
+    /// How often the base was rewritten. After a rewrite, the same head may have another diff.
     pub rewrites: u32,
-    /// When we last heard of a push to it.
+    /// When a webhook last reported a push to the base.
     pub pushed_at: Option<Timestamp>,
     /// Whether the pull request has ever been given another base branch.
     pub was_retargeted: bool,
 }
 
-/// How the pull request's findings are kept.
+/// How long a pull request's findings are kept.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Retention {
-    /// It has had no round.
+    /// The pull request has had no round, so there are no findings.
     Nothing,
-    /// For as long as it is open.
+    /// The findings have no expiry, because the pull request is open.
     Live,
-    /// They expire, since it has closed.
+    /// The findings expire, because the pull request is closed.
     Archived,
 }
 
-/// The attempt that finished a round.
+/// Identifies a round by the attempt that finished it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct RoundRef {
     pub generation: u64,
     pub attempt: u32,
 }
 
-/// Something that is owed, whatever the generation.
+/// Work that control still has to do, even if a new generation starts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum PendingWork {
-    /// Comments are waiting.
+    /// Comments are waiting in the inbox.
     Comments,
     /// A thread may have been resolved, or opened again.
     Threads,
     /// The ledger may have changed.
     #[serde(rename = "tally")]
     Ledger,
-    /// Our earlier posts may not show what has become of their findings.
+    /// Our earlier posts may not show the current status of their findings.
     #[serde(rename = "tidy")]
     RefreshComments,
-    /// The first round has picked labels.
+    /// The first round has picked labels to add.
     Labels,
 }
 
-/// A create whose fate is unknown. The forge has no idempotency keys, so it is looked for twice
-/// before it may be sent again.
+/// A create request that may or may not have worked. The forge has no idempotency keys, so control searches for the
+/// result twice before it sends the request again.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct UnconfirmedWrite {
     pub create: Create,
-    /// When to look for the second time. None before the first look.
+    /// The time of the second search. `None` before the first search.
     pub look_again_at: Option<Timestamp>,
 }
 
@@ -242,19 +244,19 @@ impl State {
         }
     }
 
-    /// The operator's settings for a verdict, as its repository has them.
+    /// The verdict settings for this pull request: the operator's, overridden by the repository's policy.
     pub(crate) fn verdicts(&self, usual: &VerdictSettings) -> VerdictSettings {
         self.policy.as_ref().map_or_else(|| usual.clone(), |policy| usual.under(policy))
     }
 
-    /// Its entry under its head, while it is open.
+    /// The pull request's entry in the index of heads. `None` if it is closed.
     pub(crate) fn head_entry(&self) -> Option<HeadIndexEntry> {
         let head = self.current.as_ref()?.subject.head.clone();
         let check = self.check.as_ref().filter(|check| check.head == head).and_then(|it| it.id);
         Some(HeadIndexEntry { pull: self.pull.clone(), head, check })
     }
 
-    /// The attempt that a worker should be making, if any.
+    /// The attempt at the review that a worker should be running, if any.
     pub(crate) fn attempt(&self) -> Option<Attempt> {
         match self.current.as_ref()?.phase {
             Phase::Running(attempt) => Some(attempt),
@@ -262,7 +264,7 @@ impl State {
         }
     }
 
-    /// The comment that a worker should be reading, with the attempt at that.
+    /// The comment that a worker should be answering, and the attempt at it.
     pub(crate) fn asking(&self) -> Option<(CommentId, Attempt)> {
         let CommentJob { comment, stage: Stage::Asking(attempt), .. } =
             self.comment_job.as_ref()?
@@ -272,12 +274,12 @@ impl State {
         Some((comment.id, *attempt))
     }
 
-    /// What the history knows the current generation by.
+    /// The ID of the current generation's review in the history.
     pub(crate) fn id(&self) -> Option<Id> {
         Some(Id::new(self.pull.number, self.current.as_ref()?.since, self.generation))
     }
 
-    /// The current generation's review, while it waits for a person.
+    /// The current generation's review, if it is a draft that waits for a writer.
     pub(crate) fn draft(&self) -> Option<&Publication> {
         match &self.current.as_ref()?.phase {
             Phase::Drafted { publication, .. } => Some(publication),
@@ -292,7 +294,7 @@ impl State {
             .is_some_and(|current| current.phase == Phase::Skipped(Skip::PausedHere))
     }
 
-    /// Whether no event has come before this one.
+    /// Whether control has never tried to read this pull request before.
     pub(crate) fn is_unheard_of(&self) -> bool {
         self.generation == 0 && self.failed_reads == 0
     }

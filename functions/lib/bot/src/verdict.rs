@@ -9,28 +9,29 @@ use serde::{Deserialize, Serialize};
 use crate::render::{Approval, Hold};
 use crate::settings::{Approve, Mode, VerdictSettings};
 
-/// All that a verdict depends on besides the settings. What is not known counts against approval.
+/// Everything that a verdict depends on, besides the settings. An unknown fact counts against approval.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub(crate) struct Facts {
     pub outcome: Outcome,
     pub standing: Standing,
+    /// Whether the change has content that was not read, such as a binary or ignored file.
     pub unseen_content: bool,
     pub author_can_push: Option<bool>,
     pub ci: Option<CiState>,
     /// Whether the author has settled a blocker themselves.
     pub is_self_cleared: bool,
-    /// Whether a writer has passed the check of a review that fell short.
+    /// Whether a writer has overridden the check of an incomplete review.
     pub is_overridden: bool,
     /// The ledger's digest, so that the check is written again when a finding closes.
     pub digest: Option<u64>,
-    /// Whether its round has a finding or a mismatch that the pull request has not been shown.
+    /// Whether the round has a finding or a mismatch that is not posted yet.
     #[serde(default)]
     pub has_news: bool,
-    /// Whether the report is another job's word. The service has none such, so this is never stored.
+    /// Whether an untrusted job made the report. This happens only in CI mode, so it is never stored.
     #[serde(skip)]
     pub is_untrusted: bool,
-    /// Whether another reviewer on our account asks for changes. Nor is this.
+    /// Whether another reviewer on our account requests changes. This happens only in CI mode, so it is never stored.
     #[serde(skip)]
     pub has_blocking_sibling: bool,
 }
@@ -47,16 +48,16 @@ pub(crate) enum CiState {
     Unreadable,
 }
 
-/// What is published.
+/// What a review means for the merge: the review event, and the conclusion of the check.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Verdict {
     pub event: ReviewEvent,
     pub conclusion: Conclusion,
     /// Whether the bot only advises.
     pub advisory: bool,
-    /// What CI holds up.
+    /// Why CI holds the verdict, if it does.
     pub hold: Option<Hold>,
-    /// What CI would hold up if gating were strict.
+    /// Why CI would hold the verdict, if `REVIEW_CI_GATING` only warns.
     pub ci_warning: Option<Hold>,
     /// For a clean review, whether it approves, or why not.
     pub approval: Option<Approval>,
@@ -73,7 +74,7 @@ impl From<Ci> for CiState {
     }
 }
 
-/// Whether a review proves that no blocker is open. One that left code unread does not.
+/// Whether a review proves that no blocker is open. A review that left code unread does not.
 pub(crate) fn clears_blockers(standing: Standing) -> bool {
     matches!(standing, Standing::NothingToReview | Standing::Findings | Standing::Clean)
 }
@@ -94,13 +95,13 @@ impl Facts {
         has_blocking_sibling: false,
     };
 
-    /// What a report tells by itself.
+    /// The facts that can be read from a report alone.
     pub(crate) fn of(report: &Report) -> Self {
         let (standing, unseen_content) = (report.standing(), report.has_unseen_content());
         Self { outcome: report.outcome, standing, unseen_content, ..Self::FAILED }
     }
 
-    /// Whether another review could read more.
+    /// Whether the review failed or left something unread, so that another review could read more.
     pub(crate) fn fell_short(self) -> bool {
         self.outcome != Outcome::Reviewed && self.standing != Standing::NothingToReview
     }
@@ -116,7 +117,7 @@ impl Facts {
             && self.verdict(settings).approval == Some(Approval::AuthorCannotPush)
     }
 
-    /// Looks the facts up in the table.
+    /// Works out the verdict from the facts and the settings.
     pub(crate) fn verdict(self, settings: &VerdictSettings) -> Verdict {
         let advisory = settings.mode != Mode::Verdict;
         let clean = self.standing == Standing::Clean;

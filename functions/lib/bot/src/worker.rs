@@ -37,9 +37,9 @@ use crate::settings::LimitSettings;
 use crate::state::run::{Run, RunStatus, Totals};
 use crate::state::{Attempt, State, installed_repo};
 
-/// How long a worker may be silent before it is taken for dead.
+/// How long a worker may go without renewing its lease before it counts as dead.
 const LEASE: Duration = Duration::from_mins(1);
-/// The time before the deadline that is kept for handing back to control.
+/// The time before the deadline that is reserved for handing the work back to control.
 const HAND_OFF: Duration = Duration::from_secs(5);
 
 /// Runs reviews and stores their reports. It holds the model, and cannot write to the forge.
@@ -48,22 +48,22 @@ pub struct Worker {
     pub settings: ReviewSettings,
     /// How much all reviews may spend.
     pub limits: LimitSettings,
-    /// Whether the operator has stopped all reviews. Control may not know yet, or not have looked.
+    /// Whether the operator has paused all reviews. Control may not have acted on that yet.
     pub is_paused: bool,
     /// The forge, which is read with the token that comes with the work.
     pub host: Arc<dyn Host>,
-    /// The model to ask. It leaves long waits to its caller.
+    /// The model to ask. It returns an error instead of making a long wait itself.
     pub model: Arc<dyn Model>,
-    /// Names the workers that ask the same models with the same keys, and so share a rate limit. None
-    /// is the group of the general settings.
+    /// Names the workers that ask the same models with the same keys, and so share a rate limit. `None` is the group of
+    /// the general settings.
     pub model_group: Option<String>,
-    /// What it runs on.
+    /// The store, the queues and the clock.
     pub platform: Platform,
 }
 
 impl Worker {
-    /// Runs one attempt at a review, a task or the reading of a comment. What is not done by
-    /// `deadline` is handed back to control.
+    /// Runs one attempt at a review, a task or the analysis of a comment. What is not done by `deadline` is handed back
+    /// to control.
     #[tracing::instrument(
         name = "review",
         skip_all,
@@ -83,7 +83,7 @@ impl Worker {
         let before = run_key(work, work.attempt.saturating_sub(1));
         let before: Option<Run> = records::get(&*self.platform.store, &before).await?;
         if let Some(run) = self.claim(work, before.as_ref()).await? {
-            // Control looks at long-waiting work seldom, and has to see the lease to miss it.
+            // Control rarely polls work that has waited long. It has to see the lease now, to notice if it expires.
             if awaited(&state, work).is_some_and(|it| it.start_at + LEASE * 2 < self.platform.now())
             {
                 self.wake_control(work, "claimed").await.ok();
@@ -98,7 +98,7 @@ impl Worker {
         self.wake_control(work, "ended").await
     }
 
-    /// If this is lost, control's own timer finds out.
+    /// Sends control an event about the work. If the event is lost, control's own timer wakes it later.
     async fn wake_control(&self, work: &Work, what: &str) -> Result<(), Error> {
         let id = format!("{what} {} {}", job(work), work.attempt);
         Ok(self
@@ -108,6 +108,7 @@ impl Worker {
             .await?)
     }
 
+    /// Runs a claimed attempt beside its heartbeat, and stores how it ended.
     async fn attempt(
         &self,
         work: &Work,
@@ -134,21 +135,21 @@ impl Worker {
             context.qualify(status)
         };
         let (status, ()) = futures::join!(review, accounting.keep());
-        // What a comment says, and what it is told, stays out of the log.
+        // The text of a comment and of its answer stays out of the log.
         let logged = Some(&status).filter(|it| !matches!(it, RunStatus::Answered(_)));
         tracing::info!(status = logged.map(tracing::field::debug), "the attempt has ended");
         accounting.close(status).await
     }
 
-    /// The pull request's state, as long as control is waiting for this very attempt.
+    /// Reads the pull request's state. `None` unless control is still waiting for this attempt.
     async fn wanted(&self, work: &Work) -> Result<Option<State>, Error> {
         let state: Option<State> =
             records::get(&*self.platform.store, &keys::state(&work.pull)).await?;
         Ok(state.filter(|state| awaited(state, work).is_some_and(|it| it.number == work.attempt)))
     }
 
-    /// Takes the attempt's lease, unless another delivery of the same work has taken it, or
-    /// has a fresher token to take it with.
+    /// Takes the attempt's lease. `None` if another delivery of the same work has taken it, or if the work's token is
+    /// stale, in which case control sends the work again with a new one.
     async fn claim(&self, work: &Work, before: Option<&Run>) -> Result<Option<Run>, Error> {
         let now = self.platform.now();
         if work.stale_at <= now.as_second() {
@@ -169,8 +170,8 @@ impl Worker {
         }
     }
 
-    /// Whether an attempt that another has claimed is over. One whose worker is known to have died
-    /// is ended here.
+    /// Whether an attempt that another worker has claimed is over. If that worker is known to be dead, this ends the
+    /// attempt.
     async fn has_ended(&self, work: &Work) -> Result<bool, Error> {
         let run: Option<Run> =
             records::get(&*self.platform.store, &run_key(work, work.attempt)).await?;
@@ -194,7 +195,7 @@ impl Worker {
     }
 }
 
-/// Makes the attempt, and says how it ended.
+/// Runs the review, the task or the reply that the work is for, and returns how it ended.
 async fn perform(
     context: &AttemptContext<'_>,
     state: &State,
@@ -203,7 +204,7 @@ async fn perform(
     if context.accounting.worker.is_paused {
         return Ok(RunStatus::Deferred { until: context.now() + LEASE });
     }
-    // Finding the line still full must not cost the forge's reads.
+    // Wait for a slot first, so that no reads of the forge are wasted if the model is still busy.
     if was_deferred {
         context.await_turn().await;
     }
@@ -226,7 +227,7 @@ fn run_key(work: &Work, attempt: u32) -> Key {
     }
 }
 
-/// The attempt that control is waiting for, at whatever the work is about.
+/// The attempt that control is waiting for, at the review or the comment that the work is for.
 fn awaited(state: &State, work: &Work) -> Option<Attempt> {
     state.current.as_ref()?;
     match work.comment {
@@ -235,7 +236,7 @@ fn awaited(state: &State, work: &Work) -> Option<Attempt> {
     }
 }
 
-/// Names what the work is about, among all else on its pull request.
+/// A name for the review or the comment that the work is for. It is unique within the pull request.
 fn job(work: &Work) -> String {
     work.comment.map_or_else(|| work.generation.to_string(), |id| format!("comment {id}"))
 }

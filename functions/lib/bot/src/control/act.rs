@@ -18,29 +18,29 @@ use crate::render::{Dismissal, Marker};
 use crate::settings::ControlSettings;
 use crate::state::{Create, Publication, RunResult, State};
 
-/// A token lasts an hour, and an attempt a quarter of that.
+/// How long a worker may start with a token. A token lasts an hour, and an attempt a quarter of an hour.
 const TOKEN_IS_FRESH_FOR: Duration = Duration::from_mins(45);
 
 static REDACTOR: LazyLock<Redactor> = LazyLock::new(Redactor::default);
 
-/// Why an action did not end.
+/// Why an action has no result.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum ActionError {
-    /// The plan deals with this.
+    /// The forge failed. The plan decides whether to try again.
     #[error(transparent)]
     Forge(#[from] ForgeError),
     /// The action has to wait this long.
     #[error("postponed")]
     Postponed(Duration),
-    /// Control cannot go on.
+    /// The store or a queue failed, so the event has to be delivered again.
     #[error(transparent)]
     Own(#[from] Error),
 }
 
-/// Control, at work on one pull request.
+/// Carries out actions on one pull request.
 pub(super) struct Actor<'a> {
     pub control: &'a Control,
-    /// Control's, as the repository has them.
+    /// Control's settings, overridden by the repository's policy.
     pub settings: &'a ControlSettings,
     pub repo: &'a InstalledRepo,
     pub posts: OwnPosts<'a>,
@@ -127,6 +127,7 @@ impl Actor<'_> {
         })
     }
 
+    /// Searches the forge for the result of a create request that got no answer.
     async fn look_for(&self, create: &Create) -> Result<Search, ForgeError> {
         let found = match create {
             Create::Check { head, generation, .. } => {
@@ -160,6 +161,7 @@ impl Actor<'_> {
         self.posts.say(marker, None, &delta.text(self.pull.head.short(), marker)).await
     }
 
+    /// Sends an attempt to the work queue: at a `comment`'s question or task, or else at the review.
     async fn dispatch(
         &self,
         comment: Option<CommentId>,
@@ -195,7 +197,7 @@ impl Actor<'_> {
         &*self.control.platform.store
     }
 
-    /// The current round's report as it stands, and every finding's record.
+    /// The current round's report with the findings that are open now, and the record of every finding.
     pub(super) async fn report(&self) -> Result<(Report, Vec<Record>), Error> {
         let records = self.ledger().await?.records;
         Ok((self.report_with(&records).await?, records))

@@ -36,8 +36,8 @@ pub(super) async fn fan_out(
     Ok(())
 }
 
-/// Counts a rewrite of the base if the head has stayed, and the diff has more files or starts at another
-/// commit. This makes up for a webhook that was lost, or that came before the forge had renewed the diff.
+/// Counts a rewrite of the base if the head is the same, and the diff has more files or starts at another commit. This
+/// covers a webhook that was lost, or that came before the forge had updated the diff.
 pub(super) async fn follow(
     forge: &dyn Forge,
     pull: &PullRequest,
@@ -46,7 +46,7 @@ pub(super) async fn follow(
     let Some(now) = &pull.base_commit else { return Ok(()) };
     let subject = state.current.as_ref().map(|current| &current.subject);
     if subject.is_some_and(|it| it.head == pull.head && it.base_ref == pull.base_ref) {
-        // GitHub may go on naming an older commit of the base.
+        // GitHub may still report an older commit of the base, so the number of files is compared too.
         let has_grown = state.base.files.is_some_and(|files| files < pull.totals.files);
         let has_moved = match &state.base.commit {
             // GitHub can fail on a large comparison every time, and that must not stop all other work.
@@ -62,7 +62,7 @@ pub(super) async fn follow(
     Ok(())
 }
 
-/// Whether a head has different merge bases with two commits. One that cannot be found counts as different.
+/// Whether a head has different merge bases with two commits. A merge base that cannot be found counts as different.
 async fn starts_differ(
     forge: &dyn Forge,
     bases: [&Sha; 2],

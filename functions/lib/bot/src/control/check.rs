@@ -22,14 +22,14 @@ use crate::records::{self, keys};
 use crate::render::{self, CheckText};
 use crate::state::{CheckState, HeadIndexEntry, Override, Phase, RunResult, State};
 
-/// How often a check that would pass looks again at a sibling that is still being reviewed.
+/// How often a check that would pass polls a sibling that is still being reviewed.
 const SIBLING_POLL: Duration = Duration::from_mins(1);
 
 /// Another pull request that has, or had, the same head.
 struct Sibling {
     number: u64,
     check: Option<CheckId>,
-    /// What its own verdict calls for. None if it has left the commit.
+    /// The status that the sibling's own verdict calls for. `None` if the commit is no longer its head.
     status: Option<CheckStatus>,
 }
 
@@ -43,7 +43,7 @@ impl Sibling {
 }
 
 impl Actor<'_> {
-    /// What tells a generation's check from any other on the same commit.
+    /// The external ID that separates a generation's check from any other on the same commit.
     pub(super) fn check_key(&self, generation: u64) -> String {
         format!("{}/{generation}", self.posts.number)
     }
@@ -65,7 +65,8 @@ impl Actor<'_> {
         Ok(self.posts.forge.create_check(&check).await?.id)
     }
 
-    /// It is a courtesy, so a refusal stops nothing. One round that follows another keeps it up.
+    /// Shows or hides the forge's sign that a review is running. The sign is optional, so a refusal is ignored. It
+    /// stays on when one round replaces another.
     async fn show_reviewing(&self, check_state: &CheckState) -> Result<(), ForgeError> {
         let is_reviewing = check_state.is_pending() || *check_state == CheckState::Superseded;
         match self.posts.forge.show_reviewing(self.posts.number, is_reviewing).await {
@@ -95,7 +96,7 @@ impl Actor<'_> {
         Ok(self.posts.forge.find_check(commit, None).await?.is_some())
     }
 
-    /// Gives a merge queue's commit what our own check has concluded.
+    /// Gives a merge queue's commit the conclusion of the pull request's own check.
     pub(super) async fn check_group(&self, commit: &Sha) -> Result<(), ActionError> {
         let Some(own) = &self.state.check else { return Ok(()) };
         if !self.has_group_check(commit).await? {
@@ -111,7 +112,8 @@ impl Actor<'_> {
         Ok(())
     }
 
-    /// What our check should show, after bringing the checks of any siblings into line with it.
+    /// The report for our check: the worst verdict among the pull requests with this head. If that is our own, this
+    /// also updates the siblings' checks to show it.
     async fn agreed_report(
         &self,
         head: &Sha,
@@ -148,6 +150,7 @@ impl Actor<'_> {
         Ok(own)
     }
 
+    /// Reads the other pull requests that have, or had, this head.
     async fn siblings(&self, head: &Sha) -> Result<Vec<Sibling>, Error> {
         let (store, settings) = (&*self.control.platform.store, &self.settings.verdicts);
         let (all, own) =
@@ -210,13 +213,13 @@ impl Actor<'_> {
         let publisher = self.publisher(&report, &records);
         let mut round = publisher.round(&self.publication().warnings);
         round.links.summary.clone_from(&self.publication().summary);
-        // Without its link a finding is printed in full, which beats a check that never concludes.
+        // A finding with no link is printed in full, which is better than a check that never concludes.
         round.links.comments = publisher.posted_findings().await.unwrap_or_default();
         Ok(round.check())
     }
 }
 
-/// Lets go of a pull request that can no longer be read, with one try at ending its check.
+/// Gives up on a pull request that can no longer be read, after one try at ending its check.
 pub(super) async fn abandon(forge: &dyn Forge, state: &mut State) {
     state.generation += u64::from(state.current.take().is_some());
     let spinning = state.check.as_mut().filter(|check| check.check_state.is_pending());
@@ -237,8 +240,8 @@ fn report(status: CheckStatus, CheckText { title, summary }: CheckText) -> Check
     CheckReport { status, title, summary, details: None }
 }
 
-/// Which conclusion prevails on a commit. Those that let a merge through rank alike, so a hold that
-/// lifts later leaves no trace.
+/// Ranks conclusions: the highest one wins on a shared commit. All that allow a merge rank the same, so a hold that
+/// ends later leaves nothing behind on another check.
 fn weight(conclusion: Conclusion) -> u8 {
     match conclusion {
         Conclusion::Cancelled => 0,

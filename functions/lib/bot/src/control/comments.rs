@@ -1,5 +1,5 @@
-//! Sees to one comment: who wrote it, what it asks, and whether they may ask that. All that is done
-//! for it can be done again to the same end.
+//! Handles one comment: who wrote it, what it asks for, and whether they may ask for that. Every step can be repeated
+//! with the same result.
 
 mod commands;
 mod findings;
@@ -19,28 +19,28 @@ use crate::records::{self, RETENTION, keys, pages};
 use crate::render::{Marker, Reply};
 use crate::state::{Attempt, CommentAnalysis, CommentEffect, CommentJob, CommentOutcome, Stage};
 
-/// How often those with no authority are sent the help on one pull request.
+/// How often the help is sent on one pull request to people with no permission.
 const MAX_HELPS: usize = 3;
 
-/// What somebody may have the bot do.
+/// What the author of a comment may ask the bot to do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Authority {
     None,
-    /// They are on the operator's list: they may spend, and may decide nothing.
+    /// The author is on the operator's list, and may ask for reviews and answers but decide nothing.
     Listed,
     Writer,
 }
 
-/// A person's comment, being seen to.
+/// Handles one comment that a person wrote.
 struct CommentHandler<'a> {
     actor: &'a Actor<'a>,
     said: &'a UserComment,
     author: &'a Login,
     authority: Authority,
-    /// What the bot is mentioned by.
+    /// The name that mentions the bot, without the `@`.
     name: String,
     redactor: Redactor,
-    /// The model's reading of it, once that has been asked for.
+    /// The model's analysis of the comment, if the job has been to a worker.
     analysis: Option<&'a CommentAnalysis>,
 }
 
@@ -49,7 +49,7 @@ impl Actor<'_> {
         self.state.comment_job.as_ref().expect("the plan acts only on an errand that it has")
     }
 
-    /// The oldest comment that is waiting.
+    /// The oldest comment in the inbox.
     pub(super) async fn pick_comment(&self) -> Result<Option<CommentRef>, Error> {
         let all = keys::inbox(&self.state.pull, None);
         self.store()
@@ -60,6 +60,7 @@ impl Actor<'_> {
             .transpose()
     }
 
+    /// Takes a comment out of the inbox, and records that it has been handled.
     pub(super) async fn close_comment(&self, comment: CommentRef) -> Result<(), Error> {
         let pull = &self.state.pull;
         let content = records::encode(&(), Some(self.control.platform.now() + RETENTION));
@@ -70,6 +71,7 @@ impl Actor<'_> {
         Ok(())
     }
 
+    /// Reads a comment and its author's permission from the forge, and acts on the comment.
     pub(super) async fn handle_comment(
         &self,
         comment: CommentRef,
@@ -104,7 +106,7 @@ impl Actor<'_> {
     }
 }
 
-/// What a comment gets that is not for us, or whose author may not ask.
+/// The outcome of a comment that is not for us, or whose author has no permission.
 const IGNORE: CommentOutcome =
     CommentOutcome { stage: Stage::Close, effect: None, may_have_decided: false };
 
@@ -155,7 +157,8 @@ impl CommentHandler<'_> {
         })
     }
 
-    /// The eyes are a courtesy, so a refusal of them stops nothing.
+    /// Reacts to the comment with eyes, the first time that it is handled. The reaction is optional, so a refusal is
+    /// ignored.
     async fn acknowledge(&self) -> Result<(), ActionError> {
         if self.analysis.is_some() {
             return Ok(());
@@ -175,7 +178,7 @@ impl CommentHandler<'_> {
         CommentOutcome { stage: Stage::Reply { thread: self.thread(), body }, effect, ..IGNORE }
     }
 
-    /// Leaves messages for a worker to put to the model.
+    /// Stores messages for a worker to send to the model, and moves the job to that stage.
     async fn ask(
         &self,
         messages: &[Message],

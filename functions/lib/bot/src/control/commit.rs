@@ -27,7 +27,7 @@ pub(super) async fn fan_out(
         else {
             continue;
         };
-        // A hold that begins after this look reads CI for itself, and has a timer.
+        // A hold that begins after this read checks CI itself, and has a timer.
         let is_held =
             state.publication().is_some_and(|it| it.is_held(&state.verdicts(&settings.verdicts)));
         let cause = rerun_of.map(|_| Cause::Button).or(is_held.then_some(Cause::Ci));

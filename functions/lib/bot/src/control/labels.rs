@@ -1,4 +1,4 @@
-//! Puts on a pull request the labels that its review has picked.
+//! Adds the labels that a review has picked to its pull request.
 
 use nitless_engine::Report;
 
@@ -6,7 +6,7 @@ use super::act::{ActionError, Actor};
 use crate::settings::Mode;
 
 impl Actor<'_> {
-    /// A label that starts or stops reviews is never the model's to give.
+    /// The report's labels that may be added. The model may never add a label that starts or stops reviews.
     pub(super) fn labels_to_add(&self, report: &Report) -> Vec<String> {
         let (settings, triggers) = (self.settings, &self.settings.triggers);
         let is_on = settings.review.labels_apply && settings.verdicts.mode != Mode::Shadow;
@@ -21,8 +21,8 @@ impl Actor<'_> {
         report.presentation.overview.labels.iter().filter(is_free).cloned().collect()
     }
 
-    /// A label can set off a workflow, and a change can talk a model into one. So they go on only for
-    /// an author who could have put them on.
+    /// Adds the labels, but only if the author could have added them too. A label can start a workflow, and a change
+    /// can persuade the model to pick one.
     pub(super) async fn add_labels(&self) -> Result<(), ActionError> {
         let Some(author) = self.pull.author.as_ref().filter(|_| self.state.publication().is_some())
         else {

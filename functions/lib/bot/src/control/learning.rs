@@ -1,4 +1,4 @@
-//! Turns the findings that writers have turned down into lessons for later reviews.
+//! Turns the findings that writers have declined into suppressions for later reviews.
 
 use jiff::ToSpan;
 use nitless_engine::config::suppressions::{EVERYWHERE, Feedback, MAX_RATIONALE, Suppression};
@@ -12,13 +12,13 @@ use crate::records::ledger::Record;
 use crate::records::suppressions::{self, Lesson};
 use crate::render::Marker;
 
-/// Nobody asked for such a lesson in so many words, so it does not last for good.
+/// How many days such a suppression lasts. Nobody asked for it explicitly, so it expires.
 const DAYS: i32 = 180;
-/// How many of those who gave one comment a thumbs-down are asked about.
+/// How many of the people who gave one comment a thumbs-down are checked for write access.
 const MAX_DISLIKERS: usize = 10;
 
 impl Actor<'_> {
-    /// Remembers that a finding was not wanted in its file, unless that is known or was forgotten.
+    /// Adds a suppression for a finding in its file, unless that suppression exists or was removed.
     pub(super) async fn learn(
         &self,
         finding: &Finding,
@@ -32,7 +32,7 @@ impl Actor<'_> {
             ..Suppression::new(Feedback::WontFix, reason.chars().take(MAX_RATIONALE).collect())
         };
         rule.name(finding);
-        // A file's name may be no valid glob. The finding's id is still tied to it.
+        // A file's name may not be a valid glob. The finding's ID still ties the suppression to that file.
         let anywhere = Suppression { scope: EVERYWHERE.into(), ..rule.clone() };
         let Ok(rule) = rule.checked().or_else(|_| anywhere.checked()) else { return Ok(()) };
         let (store, pull) = (self.store(), &self.state.pull);
@@ -45,7 +45,8 @@ impl Actor<'_> {
         Ok(())
     }
 
-    /// No webhook tells of a reaction, so they are looked at after each later round and at the close.
+    /// Adds a suppression for each finding whose comment has a writer's thumbs-down. No webhook reports a reaction, so
+    /// this runs after each later round and at the close.
     pub(super) async fn learn_from_dislikes(&self, records: &[Record]) -> Result<(), ActionError> {
         let forge = self.posts.forge;
         let mut disliked = forge.line_comments(self.posts.number).await?;

@@ -1,4 +1,4 @@
-//! Keeps the ledger: takes each round into it, adds it up, and puts it away at the close.
+//! Maintains the ledger: adds each round to it, summarises it, and archives it when the pull request closes.
 
 use nitless_engine::Report;
 use nitless_engine::ledger::Status;
@@ -19,7 +19,7 @@ impl Actor<'_> {
         Ledger::load(self.store(), &self.state.pull).await
     }
 
-    /// What a finding's new status is dated by.
+    /// The current generation and head, which are recorded with a finding's new status.
     pub(super) fn moment(&self) -> (u64, Sha) {
         (self.state.generation, self.pull.head.clone())
     }
@@ -40,6 +40,7 @@ impl Actor<'_> {
         Ok(Some((records::get(self.store(), &key).await?.ok_or(Error::BadRecord(key))?, editor)))
     }
 
+    /// Adds a round that has just ended to the ledger, and summarises the ledger for the state.
     pub(super) async fn update_ledger(&self) -> Result<LedgerSummary, Error> {
         let mut ledger = self.ledger().await?;
         let mut baseline = self.state.baseline;
@@ -53,7 +54,7 @@ impl Actor<'_> {
             let (now, at) = (self.moment(), self.control.platform.now());
             match self.edits().await? {
                 Some((edits, editor)) => {
-                    // Later rounds carry the summary on, and must carry the editor's.
+                    // Later rounds reuse the summary, and must reuse the edited one.
                     let copy = records::encode(&edits, Some(at + RETENTION));
                     records::put(self.store(), keys::rewording(&self.state.pull, round), copy)
                         .await?;
@@ -69,7 +70,7 @@ impl Actor<'_> {
             Some(_) => Some(self.report_with(records).await?),
             None => None,
         };
-        // Only the first round's go on, so that one which a person takes off stays off.
+        // Only the first round adds labels, so that a label which a person removes stays off.
         let is_first = self.state.baseline.is_none() && baseline.is_some();
         let mut pending = Vec::new();
         if is_first && report.as_ref().is_some_and(|it| !self.labels_to_add(it).is_empty()) {
@@ -121,7 +122,7 @@ impl Actor<'_> {
         if let Some((edits, _)) = self.edits().await? {
             edits.reword(&mut report);
         }
-        // A round that never saw the change has not found the places of earlier findings in it.
+        // A round that never saw the change has not updated the lines of earlier findings.
         if self.round() != self.state.baseline {
             for finding in &mut report.findings {
                 finding.inline = false;
@@ -130,7 +131,7 @@ impl Actor<'_> {
         Ok(report)
     }
 
-    /// Gives the findings of a closed pull request their expiry, or takes it off a reopened one's.
+    /// Gives the findings an expiry when the pull request closes, and removes it when it reopens.
     pub(super) async fn archive(&self) -> Result<(), ActionError> {
         let mut ledger = self.ledger().await?;
         for record in &mut ledger.records {

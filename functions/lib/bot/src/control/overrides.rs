@@ -1,4 +1,4 @@
-//! Decides whether the override of an earlier review stands for the current one.
+//! Decides whether the override of an earlier review also applies to the current one.
 
 use std::collections::HashSet;
 
@@ -13,8 +13,8 @@ use crate::records::keys::Repo;
 use crate::records::reports;
 
 impl Actor<'_> {
-    /// Whether all that this review lacks is files that the overridden one left unread, and the change
-    /// to each is as it was then.
+    /// Whether this review is incomplete only for files that the overridden review also left unread, and the change to
+    /// each of them is still the same.
     pub(super) async fn is_covered_by_override(&self) -> Result<bool, ActionError> {
         let (Some(earlier), Some(base_commit)) =
             (&self.state.last_override, &self.pull.base_commit)
@@ -38,7 +38,7 @@ impl Actor<'_> {
         Ok(then == self.versions(&files, base_commit, &self.pull.head).await?)
     }
 
-    /// The ids of the files' contents before a change, and after it.
+    /// The blob IDs of the files before a change, and after it.
     async fn versions(
         &self,
         files: &[&FileReport],

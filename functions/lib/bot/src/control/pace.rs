@@ -14,9 +14,9 @@ use crate::clock::{between, next_millisecond};
 use crate::platform::Platform;
 use crate::records::{self, keys};
 
-/// A longer wait is spent on the timer, since on Lambda waiting is billed.
+/// A longer wait uses the pull request's timer, since Lambda bills the time spent sleeping.
 const LONGEST_SLEEP: Duration = Duration::from_secs(5);
-/// An action that is put off starts over, so one that has begun to write waits longer.
+/// A postponed action starts again from its beginning, so one that has already written sleeps for longer.
 const LONGEST_SLEEP_MIDWAY: Duration = Duration::from_secs(30);
 /// A write reaches the forge a little after its turn, so the windows are a little wider.
 const MINUTE: Duration = Duration::from_secs(65);
@@ -25,27 +25,27 @@ const HOUR: Duration = Duration::from_secs(3605);
 const URGENT_SHARE: usize = 25;
 const KEPT_FOR: Duration = Duration::from_hours(24);
 
-/// Whether a write may pass those that are waiting.
+/// Whether a write may go before those that are waiting.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Urgency {
     Ordinary,
-    /// Something wrong stands until it is made, such as an approval of an older head.
+    /// The pull request shows something wrong until the write is made, such as an approval of an older head.
     Urgent,
 }
 
-/// One installation's writes.
+/// The stored schedule of one installation's writes. A turn is the time at which one write may be sent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Writes {
     /// The turns of the last hour and those just ahead, in order. The hourly limit bounds them.
     turns: Vec<Timestamp>,
-    /// Until when the forge itself has asked us to stay away.
+    /// The end of the wait that the forge's own rate limit asked for.
     blocked_until: Option<Timestamp>,
-    /// When the last writer that was put off will be back.
+    /// When the last postponed writer will try again.
     last_return: Option<Timestamp>,
 }
 
 impl Writes {
-    /// Takes the next turn if it comes by `latest`, and otherwise says when to come back.
+    /// Takes the next turn if it comes by `latest`. Otherwise the error is the time to try again.
     fn take(
         &mut self,
         limits: WriteLimits,
@@ -69,14 +69,14 @@ impl Writes {
         if urgency == Urgency::Urgent {
             return Err(turn);
         }
-        // Each return costs reads, so those who wait come back no faster than they can be served.
+        // Each try costs reads, so postponed writers come back no faster than they can be served.
         let spacing = (HOUR / u32::try_from(per_hour).unwrap_or(u32::MAX)).max(interval);
         let back = self.last_return.map_or(turn, |last| turn.max(last + spacing));
         Err(*self.last_return.insert(back))
     }
 }
 
-/// The pace of one action.
+/// Makes the writes of one action wait for their turns.
 pub(super) struct Pacer {
     platform: Platform,
     key: Key,
@@ -96,7 +96,7 @@ impl Pacer {
         }
     }
 
-    /// Passes on to every other writer that the forge has turned this one away.
+    /// Tells every other writer to wait, after the forge's rate limit has refused a write of this one.
     pub(super) async fn back_off(&self, wait: Duration) {
         let now = self.platform.now();
         let block =

@@ -1,4 +1,4 @@
-//! Reads what a repository has set for itself, and sees to what its reviews need from elsewhere.
+//! Reads a repository's own settings, makes tokens for its rule sources, and checks for the CI results it wants.
 
 use nitless_core::source::SourceError;
 use nitless_engine::config::policy::Policy;
@@ -16,7 +16,8 @@ use crate::plan::EvidenceStatus;
 use crate::records;
 
 impl Control {
-    /// A token for another private repository. A public one's review gets none, so it cannot quote one.
+    /// A token for another, private repository. The review of a public repository gets none, so it cannot quote private
+    /// text.
     async fn pass(
         &self,
         repo: &InstalledRepo,
@@ -26,8 +27,8 @@ impl Control {
         if pull.is_public { Ok(None) } else { self.account.external_repo_token(repo, other).await }
     }
 
-    /// The repository's policy. A file that cannot be read gives way to its last valid copy, and is
-    /// the inner error where there is none.
+    /// Reads the repository's policy. If a file cannot be read, its last valid copy is used. The inner error is a
+    /// transient failure for which there is no such copy.
     pub(super) async fn policy(
         &self,
         forge: &dyn Forge,
@@ -72,8 +73,8 @@ impl Control {
     }
 }
 
-/// Reads the first of some names that the default branch has. One request is enough, unless the file is a
-/// link. That request then gives the link's target as its text, which is no valid repository file.
+/// Reads the first of `names` that exists on the default branch. One request is enough, unless the file is a link. That
+/// request then returns the link's target as its text, which is not a valid repository file.
 async fn look_up(forge: &dyn Forge, names: &[&str]) -> Result<Lookup, ForgeError> {
     let Some((name, text)) = forge.first_file(names).await? else { return Ok(Lookup::Absent) };
     let found = Lookup::Found(name, text);
@@ -100,7 +101,7 @@ impl Actor<'_> {
         Ok(passes)
     }
 
-    /// Whether all the evidence that the review is to wait for is there.
+    /// Checks whether CI has produced all the results that the review waits for.
     pub(super) async fn look_for_evidence(&self) -> Result<EvidenceStatus, ForgeError> {
         let Some(Policy { evidence: wanted, .. }) = &self.state.policy else {
             return Ok(EvidenceStatus::Complete);

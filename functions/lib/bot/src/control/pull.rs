@@ -1,5 +1,5 @@
-//! Looks at one pull request: load the state, observe, then plan, save and act until there is
-//! nothing left to do but wait.
+//! Reconciles one pull request: load the state, read the forge, then plan, save and act until there is nothing left to
+//! do but wait.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,7 +27,7 @@ use crate::state::{State, installed_repo};
 /// How soon the sweep wakes a pull request whose control died during an action.
 const ACTION_TIMEOUT: Duration = Duration::from_mins(1);
 
-/// Why a pull request is looked at.
+/// Why control was woken for a pull request.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum WakeReason<'a> {
     Cause(Cause),
@@ -35,13 +35,14 @@ pub(super) enum WakeReason<'a> {
     MergeGroup(&'a str),
 }
 
-/// One look.
+/// Reconciles one pull request after one event.
 struct Reconciler<'a> {
     control: &'a Control,
     repo: InstalledRepo,
     number: PullNumber,
 }
 
+/// Handles one event about a pull request.
 pub(super) async fn reconcile(
     control: &Control,
     event: &Event,
@@ -53,7 +54,8 @@ pub(super) async fn reconcile(
     let reconciler =
         Reconciler { control, repo: installed_repo(pull)?, number: PullNumber(pull.number) };
 
-    // The state is read before the forge, so a save that succeeds rests on the newer look.
+    // The state is read before the forge, so a save that succeeds is based on a newer read of the forge than the last
+    // save was.
     let (mut state, mut saved) = Saved::load(platform, pull).await?;
     let is_timer = reason == WakeReason::Cause(Cause::Timer);
     if is_timer && !saved.is_due() {
@@ -79,7 +81,7 @@ pub(super) async fn reconcile(
         Err(error) => return reconciler.retry_read(&error, state, saved).await,
     };
     saved.title.clone_from(&current.title);
-    // Only what may start a review is worth the requests.
+    // Only an event that may start a review is worth the requests for the policy.
     let is_known = state.policy.is_some()
         && state.current.as_ref().is_some_and(|it| it.subject.head == current.head);
     let is_routine = matches!(
@@ -146,7 +148,7 @@ pub(super) async fn reconcile(
 }
 
 impl Reconciler<'_> {
-    /// Takes a new event into the state, and gives what it says has happened to the pull request.
+    /// Records an event in the state, unless it is a repeat. Returns the action of a new webhook.
     async fn record_event(
         &self,
         event: &Event,
@@ -176,7 +178,7 @@ impl Reconciler<'_> {
         Ok(if let WakeReason::Cause(Cause::Webhook(action)) = reason { Some(action) } else { None })
     }
 
-    /// Takes in what has become of the base, and who has pushed if the plan depends on that.
+    /// Records changes to the base, and who has pushed if the plan depends on that.
     async fn read_history(
         &self,
         forge: &dyn Forge,
@@ -209,6 +211,7 @@ impl Reconciler<'_> {
         (self.control.account.forge(&self.repo, pacer.clone()), pacer)
     }
 
+    /// Carries out one action. The inner error is for the plan, and the outer one fails the event.
     async fn act(
         &self,
         action: &Action,
@@ -243,7 +246,7 @@ impl Reconciler<'_> {
         })
     }
 
-    /// Arranges another look at a pull request that could not be read.
+    /// Schedules another read of a pull request that could not be read.
     async fn retry_read(
         &self,
         error: &ForgeError,
@@ -257,7 +260,7 @@ impl Reconciler<'_> {
             check::abandon(&*self.forge(Urgency::Urgent).0, &mut state).await;
         }
         saved.save(&state, due_at).await?;
-        // The webhook that tells of an uninstall may never have come.
+        // The webhook that reports an uninstall may never have come.
         if matches!(failure, Failure::Permanent(_)) {
             removal::suspect(platform, self.repo.installation.0, &[self.repo.id.0]).await?;
         }
@@ -265,7 +268,7 @@ impl Reconciler<'_> {
     }
 }
 
-/// Logs a forge's error, and sorts it by what the plan should do about it.
+/// Logs a forge's error, and classifies it by what the plan should do about it.
 fn failure(action: &str, error: &ForgeError) -> Failure {
     if let ForgeError::Postponed { wait } = error {
         tracing::info!(action, seconds = wait.as_secs(), "waiting for a turn to write");

@@ -1,7 +1,8 @@
-//! Has the forge send again the webhooks that did not reach us. It never does so by itself.
+//! Asks the forge to send again the webhooks that did not reach us. GitHub never does so by itself, and keeps
+//! deliveries for 3 days.
 //!
-//! A pass reads the deliveries since the last one, and notes each webhook that failed. The notes
-//! count the attempts, so an entry that is read twice does no harm.
+//! A pass reads the deliveries since the last pass, and stores a record for each webhook that failed. The records count
+//! the attempts, so a delivery that is read twice does no harm.
 
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ const PERIOD: Duration = Duration::from_mins(5);
 const MAX_ATTEMPTS: u32 = 8;
 /// A delivery is listed only once it has ended, so a pass reads back this far beyond the last.
 const OVERLAP: Duration = Duration::from_mins(10);
-/// What one pass does at most. With more to do, the next follows at once.
+/// The limits of one pass. If there is more to do, the next pass follows at once.
 const MAX_PAGES: usize = 10;
 const MAX_REDELIVERIES: usize = 50;
 /// Enterprise Server lists deliveries for seven days.
@@ -30,23 +31,23 @@ const KEPT_FOR: Duration = Duration::from_hours(8 * 24);
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Cursor {
     pub next_pass_at: Timestamp,
-    /// All that were delivered before this have been read.
+    /// All deliveries before this time have been read.
     read_before: Timestamp,
-    /// A reading that has not got back that far yet: its next page, and the newest that it saw.
+    /// Set while a read has not reached `read_before` yet: its next page, and the time of the newest delivery it saw.
     unfinished: Option<(String, Timestamp)>,
 }
 
 /// A webhook that has failed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Failed {
-    /// An attempt that the forge can repeat, until the webhook has got through.
+    /// The ID of a delivery attempt that the forge can repeat. `None` once the webhook has arrived.
     attempt: Option<u64>,
     has_arrived: bool,
     redeliveries: u32,
     next_at: Timestamp,
 }
 
-/// Why a pass stopped short.
+/// Why a pass ended early.
 #[derive(Debug, thiserror::Error)]
 enum Stop {
     #[error(transparent)]
@@ -55,6 +56,7 @@ enum Stop {
     Own(#[from] Error),
 }
 
+/// Runs one pass, if it is due.
 pub(super) async fn look(control: &Control) -> Result<(), Error> {
     let (store, now) = (&*control.platform.store, control.platform.now());
     let mut cursor: Cursor = records::get(store, &keys::cursor()).await?.unwrap_or_default();
@@ -80,7 +82,7 @@ pub(super) async fn look(control: &Control) -> Result<(), Error> {
     records::put(store, keys::cursor(), records::encode(&cursor, None)).await
 }
 
-/// Reads on from the cursor, and says whether it has read all that is new.
+/// Reads deliveries from the cursor on, and returns whether it has read all new ones.
 async fn read(control: &Control, cursor: &mut Cursor) -> Result<bool, Stop> {
     for _ in 0..MAX_PAGES {
         let (page, newest) = cursor.unfinished.clone().unzip();
@@ -102,6 +104,7 @@ async fn read(control: &Control, cursor: &mut Cursor) -> Result<bool, Stop> {
     Ok(false)
 }
 
+/// Records that a webhook has failed, or that its redelivery has arrived.
 async fn note(control: &Control, attempt: &DeliveryAttempt) -> Result<(), Error> {
     let has_arrived = attempt.has_arrived();
     if has_arrived && !attempt.redelivery {
@@ -114,7 +117,7 @@ async fn note(control: &Control, attempt: &DeliveryAttempt) -> Result<(), Error>
     .await
 }
 
-/// Asks for the webhooks whose time has come, and says whether that was all of them.
+/// Asks for the redeliveries that are due, and returns whether it asked for all of them.
 async fn redeliver(control: &Control) -> Result<bool, Stop> {
     let (store, now) = (&*control.platform.store, control.platform.now());
     let mut asked = 0;

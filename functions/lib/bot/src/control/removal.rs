@@ -1,7 +1,6 @@
-//! Deletes all that is stored of a repository once the App has lost it.
+//! Deletes all the stored data of a repository once the App has lost access to it.
 //!
-//! A webhook or a refused read only raises the suspicion. Nothing is deleted until the forge
-//! confirms it.
+//! A webhook or a refused read only schedules a check. Nothing is deleted until the forge confirms the loss.
 
 use std::time::Duration;
 
@@ -20,7 +19,7 @@ use crate::state::RepoIndexEntry;
 /// What one event deletes at most, so that it ends well within control's time.
 const MAX_PULLS: usize = 100;
 const MAX_OTHER_ITEMS: usize = 2000;
-/// Longer than a worker runs. Whatever the last one wrote is deleted in a second round.
+/// The wait before a second deletion. It is longer than a worker runs, so it catches what the last worker wrote.
 const SECOND_ROUND: Duration = Duration::from_mins(20);
 const ASK_AGAIN: Duration = Duration::from_hours(1);
 
@@ -38,7 +37,7 @@ pub(super) async fn list(store: &dyn Store, pull: &PullRef) -> Result<(), Error>
     }
 }
 
-/// Has the sweep bring up these repositories of an installation, or with none named, all of them.
+/// Schedules a check of the App's access to these repositories, or to all of the installation's if none is named.
 pub(super) async fn suspect(
     platform: &Platform,
     installation_id: u64,
@@ -57,7 +56,7 @@ pub(super) async fn suspect(
     write(store, &writes).await
 }
 
-/// Asks the forge about a suspected repository, and deletes the next part of its data.
+/// Asks the forge whether the App still has a repository, and deletes the next part of its data if not.
 pub(super) async fn look(
     control: &Control,
     installation_id: u64,
@@ -98,7 +97,8 @@ pub(super) async fn look(
     write(store, &[Action::put(key, content, unchanged)]).await
 }
 
-/// Says whether that was all. An entry of a list goes only after what it lists.
+/// Deletes a part of a repository's data, and returns whether nothing is left. An entry of a list is deleted only after
+/// the data that it points to.
 async fn delete_some(store: &dyn Store, listing: RepoIndexEntry) -> Result<bool, Error> {
     let partition = keys::repo_partition(listing.installation_id, listing.repository_id);
     let pulls = store.query(&partition, keys::PULLS).await?;

@@ -22,14 +22,14 @@ use crate::state::{Ask, CheckState, Order, Phase, State, UserRequests};
 /// A worker may still write to a pull request's partition for a while after its last save.
 const LISTED_LONGER: Duration = Duration::from_hours(24);
 
-/// What the store holds of a state.
+/// A pull request's state as it was last loaded or saved.
 pub(super) struct Saved<'a> {
     platform: &'a Platform,
     item: Option<Item>,
     state: State,
-    /// What must reach the store with the next save.
+    /// Writes that must be in the same transaction as the next save.
     along: Vec<Action>,
-    /// The pull request's, for the history.
+    /// The pull request's title, for the history.
     pub title: String,
 }
 
@@ -39,7 +39,7 @@ impl<'a> Saved<'a> {
         pull: &PullRef,
     ) -> Result<(State, Self), Error> {
         let item = platform.store.get(&keys::state(pull)).await?;
-        // The event has the newer word on the repository's name.
+        // The repository may have been renamed, and the event has the newer name.
         let state = match &item {
             Some(item) => State { pull: pull.clone(), ..records::decode(item)? },
             None => State::new(pull.clone()),
@@ -47,13 +47,13 @@ impl<'a> Saved<'a> {
         Ok((state.clone(), Self { platform, item, state, along: Vec::new(), title: String::new() }))
     }
 
-    /// Whether its timer has run out.
+    /// Whether the state's timer has run out.
     pub(super) fn is_due(&self) -> bool {
         let due_at = self.item.as_ref().and_then(|item| item.content.due_at);
         due_at.is_some_and(|at| at <= self.platform.now())
     }
 
-    /// Has the next save remember a webhook delivery, and says whether it is a new one.
+    /// Records a webhook delivery with the next save. Returns false if it is a repeat.
     pub(super) async fn note_delivery(
         &mut self,
         event: &Event,
@@ -70,7 +70,7 @@ impl<'a> Saved<'a> {
         Ok(true)
     }
 
-    /// Has the next save put a comment in the inbox, and says whether it is a new one.
+    /// Puts a comment in the inbox with the next save. Returns false if it is a repeat.
     pub(super) async fn note_comment(&mut self, comment: CommentRef) -> Result<bool, Error> {
         let (store, pull) = (&*self.platform.store, &self.state.pull);
         let key = keys::inbox(pull, Some(comment));
@@ -84,7 +84,8 @@ impl<'a> Saved<'a> {
         Ok(true)
     }
 
-    /// Takes in what the dashboard has left, and has the next save remove it. Says whether there was any.
+    /// Moves the dashboard's request into `requests`, and deletes it with the next save. Returns false if there is
+    /// none.
     pub(super) async fn take_order(&mut self, requests: &mut UserRequests) -> Result<bool, Error> {
         let key = keys::order(&self.state.pull);
         let Some(item) = self.platform.store.get(&key).await? else { return Ok(false) };
@@ -145,7 +146,7 @@ impl<'a> Saved<'a> {
         Ok(())
     }
 
-    /// Counts a generation once, when its end has been saved.
+    /// Logs and measures a generation once, when its end has been saved.
     fn measure(&self, before: &State) {
         let Some(current) = &self.state.current else { return };
         if before.generation == self.state.generation && end(before).is_some() {

@@ -14,13 +14,13 @@ use crate::platform::Platform;
 use crate::records::{self, keys};
 use crate::state::{Order, RepoIndexEntry, State};
 
-/// The most timers that one sweep sees to. The rest wait for the next.
+/// The most timers that one sweep handles. The rest wait for the next sweep.
 const MAX_WAKES: usize = 1000;
 const CONCURRENT_SENDS: usize = 16;
 /// A timer that has been due for this long shows that control is not keeping up.
 pub const OVERDUE: Duration = Duration::from_mins(10);
 
-/// Wakes control for all that is due, the look for failed webhooks included.
+/// Wakes control for every record that is due, and for the search for failed webhooks.
 pub async fn sweep(platform: &Platform) -> Result<(), Error> {
     let woken = wake_due(platform).await;
     let cursor: Option<Cursor> = records::get(&*platform.store, &keys::cursor()).await?;
@@ -31,7 +31,7 @@ pub async fn sweep(platform: &Platform) -> Result<(), Error> {
     woken
 }
 
-/// Wakes control for each record that is due. One that cannot be woken does not hold up the others.
+/// Wakes control for each record that is due. A failure for one record does not stop the others.
 pub async fn wake_due(platform: &Platform) -> Result<(), Error> {
     let now = platform.now();
     let due = platform.store.due(now, MAX_WAKES).await?;
@@ -56,8 +56,8 @@ async fn wake(platform: &Platform, item: Item, now: Timestamp) -> Result<(), Err
     Ok(platform.queue.send_event(&Event::new(timer_id(item.revision.as_str(), now), about)).await?)
 }
 
-/// The queue drops a repeated id, so a timer that control has yet to get to is sent only once a
-/// minute however often the sweep runs.
+/// The ID of a timer's event. The queue drops a repeated ID, so a timer that control has not handled yet is sent only
+/// once a minute, however often the sweep runs.
 fn timer_id(revision: &str, now: Timestamp) -> String {
     format!("timer {} {revision}", now.as_second() / 60)
 }

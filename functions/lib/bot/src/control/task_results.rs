@@ -1,4 +1,4 @@
-//! Posts what a task proposes, and then takes back what it had proposed before.
+//! Posts the result of a task, and then hides the task's earlier results.
 
 use nitless_core::change::Side;
 use nitless_engine::report::proposal::Suggestion;
@@ -30,7 +30,7 @@ impl Actor<'_> {
         if posts.has_answer(marker).await? {
             return Ok(());
         }
-        // A review may have ended while the model was at work. Only one of this head has lines to compare.
+        // A review may have ended while the task ran. Its findings' lines can be compared only if the head is the same.
         let is_stale = self.pull.head != head;
         let is_reviewed = !is_stale && self.state.publication().is_some();
         let records = if is_reviewed { self.ledger().await?.records } else { Vec::new() };
@@ -76,8 +76,8 @@ impl Actor<'_> {
         Ok(())
     }
 
-    /// Empties every earlier answer to the same task, so that none of its suggestions can be committed.
-    /// A review's own text goes last, which also marks it as done.
+    /// Empties every earlier result of the same task, so that none of its suggestions can be committed. A review's own
+    /// text is edited last, which also marks it as done.
     pub(super) async fn hide_old_results(&self) -> Result<(), ForgeError> {
         let (CommentJob { comment, task, .. }, OwnPosts { forge, number, .. }) =
             (self.comment_job(), self.posts);
@@ -115,7 +115,7 @@ impl Actor<'_> {
 }
 
 impl OwnPosts<'_> {
-    /// Whether an answer is there, as a review or as a comment.
+    /// Whether we have posted a task's result with this marker, as a review or as a comment.
     pub(super) async fn has_answer(self, marker: Marker<'_>) -> Result<bool, ForgeError> {
         Ok(self.has_said(marker, None).await? || self.answer_in_review(marker).await?.is_some())
     }

@@ -9,7 +9,7 @@ use crate::records::ledger::Record;
 use crate::render;
 
 impl Actor<'_> {
-    /// Has a writer settle a finding.
+    /// Sets the status that a writer chose for a finding, at the current generation and head.
     pub(super) fn settle(&self, record: &mut Record, status: Status, by: &Login) {
         record.settle(status, &self.moment(), by, self.pull);
     }
@@ -22,8 +22,8 @@ impl Actor<'_> {
         Ok(ledger.save(None).await?)
     }
 
-    /// Shows on our earlier posts what has become of their findings. Each edit comes last of its
-    /// post's writes, so that it also marks them as done.
+    /// Edits our earlier posts to show the current status of their findings. The edit is the last write for each post,
+    /// so that it also marks the post as done.
     pub(super) async fn refresh_comments(&self) -> Result<(), ActionError> {
         let (forge, number) = (self.posts.forge, self.posts.number);
         if self.state.publication().is_none() && !self.state.blocked {
@@ -44,7 +44,7 @@ impl Actor<'_> {
             forge.edit_line_comment(root, &body).await?;
         }
 
-        // Folding a review hides its comments too, so one with an open finding stays in view.
+        // Hiding a review hides its comments too, so one with an open finding stays visible.
         let open = ledger.records.iter().filter(|record| record.is_open());
         let needed: Vec<_> = open.filter_map(|it| roots.get(&it.finding().id)?.review).collect();
         for review in self.posts.reviews().await? {
@@ -61,7 +61,7 @@ impl Actor<'_> {
 }
 
 impl OwnPosts<'_> {
-    /// Settles the findings whose threads a writer has resolved, and opens those that are no longer.
+    /// Settles the findings whose threads a writer has resolved, and reopens those whose threads are unresolved again.
     pub(crate) async fn read_threads(
         self,
         records: Vec<&mut Record>,
@@ -106,7 +106,7 @@ pub(super) fn thread_of<'a>(
     threads.iter().find(|thread| thread.first == root.id)
 }
 
-/// The result of a call that the App may not have the permission for, or that the forge may not support.
+/// Turns a call's error into `None` if the App lacks the permission, or the forge does not support the call.
 pub(super) fn unless_forbidden<T>(result: Result<T, ForgeError>) -> Result<Option<T>, ForgeError> {
     match result {
         Err(ForgeError::Forbidden(_) | ForgeError::Unsupported(_)) => Ok(None),

@@ -1,4 +1,4 @@
-//! A review that waits for a person.
+//! Reads, edits, previews and decides on a review that waits as a draft.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -18,7 +18,7 @@ use crate::records::{RETENTION, Read, pages, reports};
 use crate::render::{self, Round};
 use crate::state::{Decision, Generation, Id, Phase, Publication, RoundRef, RunResult};
 
-/// It leaves control time to publish a draft before that round's records expire.
+/// A draft can be published for this long, which leaves control time before the round's records expire.
 const LASTS: Duration = Duration::from_hours(28 * 24);
 
 /// The current draft of a pull request.
@@ -26,9 +26,9 @@ pub struct Draft<'a> {
     desk: &'a DashboardActions<'a>,
     id: Id,
     current: Generation,
-    /// What the model wrote.
+    /// The report as the model wrote it.
     pub report: Report,
-    /// What people have made of it.
+    /// The changes that people have made to the report.
     pub edits: Edits,
     read: Read<Edits>,
     updates: Vec<Update>,
@@ -40,12 +40,12 @@ pub struct Draft<'a> {
 pub struct Preview {
     /// The summary comment.
     pub summary: String,
-    /// Each new comment on lines, with its finding.
+    /// Each new inline comment, with its finding.
     pub comments: Vec<(Finding, String)>,
 }
 
 impl DashboardActions<'_> {
-    /// A draft, as long as it is waiting.
+    /// Loads a draft. Fails if it no longer waits for a decision.
     pub async fn draft(&self, id: Id) -> Result<Draft<'_>, Refusal> {
         let state =
             self.state().await?.filter(|state| state.id() == Some(id)).ok_or(Refusal::Stale)?;
@@ -73,24 +73,24 @@ impl DashboardActions<'_> {
 }
 
 impl Draft<'_> {
-    /// Names the edits as they are now. A change has to say which it was made to.
+    /// The revision of the stored edits. Saving or deciding needs it, so that no change overwrites another.
     pub fn revision(&self) -> &str {
         self.read.revision.as_ref().map_or("", Revision::as_str)
     }
 
-    /// The findings that can be edited: those that the pull request has not been shown.
+    /// The findings that can be edited, which are those not yet posted on the pull request.
     pub fn new_findings(&self) -> impl Iterator<Item = &Finding> {
         let new = self.updates.iter().filter(|update| update.is_new());
         let new: HashSet<_> = new.map(|update| &update.entry.finding.id).collect();
         self.report.findings.iter().filter(move |finding| new.contains(&finding.id))
     }
 
-    /// Whether a finding's title has to stay, since code made it and knows it again by that.
+    /// Whether a finding's title cannot be edited, because code raised the finding and recognises it by that title.
     pub fn has_fixed_title(&self, id: &str) -> bool {
         self.updates.iter().any(|it| it.entry.finding.id == id && it.entry.maker == Origin::Code)
     }
 
-    /// What would be posted if `by` published it now. Comments are shown to be on `page`.
+    /// Renders what would be posted if `by` published the draft now. Links to comments point to `page`.
     pub async fn preview(&self, by: &Login, page: &Url) -> Result<Preview, Refusal> {
         let Generation { subject, author, phase, .. } = &self.current;
         let mut ledger = Ledger::load(self.desk.store(), &self.desk.pull).await?;
@@ -117,7 +117,7 @@ impl Draft<'_> {
         Ok(Preview { summary: round.summary(), comments: comments.collect() })
     }
 
-    /// Replaces the edits that had a revision.
+    /// Replaces the stored edits, unless they have changed since `revision`.
     pub async fn save(self, revision: &str, mut edits: Edits) -> Result<(), Refusal> {
         let desk = self.desk;
         for (id, edit) in &mut edits.findings {
@@ -127,8 +127,8 @@ impl Draft<'_> {
         desk.write(vec![self.replace(revision, &edits)?]).await.map(drop)
     }
 
-    /// Has control publish it with the edits of a revision, or discard it. Control looks at the head
-    /// first, and publishes nothing if that has moved.
+    /// Asks control to publish the draft with the edits of `revision`, or to discard it. Control reads the head first,
+    /// and publishes nothing if that has moved.
     pub async fn decide(self, revision: &str, by: &Login, publishes: bool) -> Result<(), Refusal> {
         let (desk, edits) = (self.desk, Edits { is_final: true, ..self.edits.clone() });
         let decision = Decision { generation: self.id.generation, by: by.clone(), publishes };

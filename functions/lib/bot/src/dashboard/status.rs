@@ -8,42 +8,42 @@ use crate::records::{self, keys};
 use crate::state::run::Run;
 use crate::state::{CheckState, Generation, Id, Phase, Skip, State, Step};
 
-/// A pull request, as control last left it.
+/// The status of a pull request, as control last saved it.
 #[derive(Debug)]
 pub struct Standing {
-    /// What is going on.
+    /// What the service is doing for the pull request.
     pub activity: Activity,
-    /// Its newest review, and the commit that this is of.
+    /// The ID of the pull request's newest review, and the commit under review.
     pub current: Option<(Id, Sha)>,
-    /// Whether something that a person has asked for is yet to be taken in.
+    /// Whether a request from the dashboard is still waiting for control.
     pub has_order: bool,
 }
 
-/// What is going on with a pull request.
+/// What the service is doing for a pull request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Activity {
-    /// No event has told of it, or only a comment.
+    /// The service has had no event about the pull request, or only comments.
     Unheard,
-    /// The forge has not let it be read.
+    /// The pull request could not be read from the forge.
     Unreadable,
-    /// It was closed when it was last read.
+    /// The pull request was closed when it was last read.
     Closed,
-    /// Its review waits for a worker, or for a pause after a push.
+    /// The review waits for a worker, or for the delay after a push.
     Queued,
-    /// Its review waits for evidence from CI.
+    /// The review waits for results from CI.
     AwaitingCi,
-    /// Its review waits for room at the model.
+    /// The review waits for a free slot at the model.
     Waiting,
-    /// A worker has ended so many of so many steps.
+    /// A worker is reviewing. The numbers are the steps that are done and the steps in all.
     Reviewing(usize, usize),
-    /// Its review is being posted.
+    /// The review is being posted.
     Publishing,
-    /// Nothing is under way. Its newest review says how things were left.
+    /// Nothing is in progress. The newest review shows the result.
     Resting,
 }
 
 impl Standing {
-    /// Whether it will soon change by itself.
+    /// Whether the status will soon change without any action by the user.
     pub fn is_live(&self) -> bool {
         use Activity::{Publishing, Queued, Reviewing, Waiting};
         self.has_order || matches!(self.activity, Queued | Waiting | Reviewing(..) | Publishing)
@@ -51,9 +51,9 @@ impl Standing {
 }
 
 impl DashboardActions<'_> {
-    /// How the pull request stands.
+    /// Reads the pull request's current status.
     pub async fn standing(&self) -> Result<Standing, Error> {
-        // An order goes with the write that takes it in, so in this order it is never missed in both.
+        // Control deletes a request in the write that saves the state. Reading the request first cannot miss both.
         let has_order = self.store().get(&keys::order(&self.pull)).await?.is_some();
         let Some(state) = self.state().await? else {
             return Ok(Standing { activity: Activity::Unheard, current: None, has_order });

@@ -1,4 +1,4 @@
-//! Enters a worker's calls and its report in the history.
+//! Records a worker's model calls and its report in the history.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use crate::records::{RETENTION, Read, contended, encode, reports};
 
 const MAX_MODEL_CHARS: usize = 100;
 
-/// One attempt's way into the history.
+/// Writes one attempt's model calls and report to the history.
 pub(crate) struct CallLog<'a> {
     pub platform: &'a Platform,
     pub repo: Repo,
@@ -25,11 +25,12 @@ pub(crate) struct CallLog<'a> {
     pub started_at: Timestamp,
 }
 
-/// A call, with the key that it has to itself.
+/// A model call, and the key of its record.
 #[derive(Debug)]
 pub(crate) struct LoggedCall(Key, Call);
 
 impl LoggedCall {
+    /// Adds the call's result, which [`CallLog::count`] then stores.
     pub(crate) fn end(
         &mut self,
         model: &str,
@@ -38,7 +39,7 @@ impl LoggedCall {
         error: Option<&ModelError>,
     ) {
         let mut usage = Usage::from(spend);
-        // A call that was turned away has no price to be unknown.
+        // A refused call used no tokens, so it does not count as a call of unknown price.
         if error.is_some() && usage.tokens() == 0 {
             usage.unpriced_calls = 0;
         }
@@ -49,7 +50,7 @@ impl LoggedCall {
 }
 
 impl CallLog<'_> {
-    /// A call that is about to be made, and the write that shows it to be in flight.
+    /// Starts the record of a call, and returns it with the write that shows the call as in flight.
     pub(crate) fn begin(&self, name: &str, stage: Stage, attempt: u32) -> (LoggedCall, Action) {
         let call =
             Call { stage: stage.to_string(), attempt, started_at: self.platform.now(), end: None };
@@ -87,7 +88,7 @@ impl CallLog<'_> {
         .await
     }
 
-    /// Stores an attempt's report. Control may have to publish it again for a long time.
+    /// Stores an attempt's report. It is kept for at least [`RETENTION`], since control may have to publish it again.
     pub(crate) async fn file(&self, report: Report, attempt: u32) -> Result<(), Error> {
         let (store, mut findings) = (&*self.platform.store, BTreeMap::new());
         for finding in &report.findings {
@@ -107,7 +108,7 @@ impl CallLog<'_> {
         .await
     }
 
-    /// The write that changes the review's record, if it has one.
+    /// The write that applies `change` to the review's record, if that record exists.
     async fn amend(&self, change: impl FnOnce(&mut Review)) -> Result<Option<Action>, Error> {
         let mut read =
             Read::<Review>::from(&*self.platform.store, self.repo.review(self.id)).await?;

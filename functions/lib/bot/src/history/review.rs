@@ -1,4 +1,4 @@
-//! One generation of a pull request, as the history has it.
+//! The history's records of a review and of its model calls.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use super::Usage;
 use crate::render::{Check, CheckText};
 use crate::state::{Id, Skip};
 
-/// How a review stands, or how it ended.
+/// The state that a review is in, or how it ended.
 #[derive(
     Debug,
     Clone,
@@ -32,23 +32,23 @@ use crate::state::{Id, Skip};
 pub enum Kind {
     /// Everything that was meant to be read was read.
     Reviewed,
-    /// Some of it was not.
+    /// Some of the change was not read.
     Partial,
     /// Nothing could be read.
     Failed,
-    /// There was nothing to read, or a cap forbade it.
+    /// There was nothing to read, or a limit prevented the review.
     Declined,
-    /// It was not meant to be made.
+    /// The triggers or a pause skipped the review.
     Skipped,
-    /// A worker has it, or soon will.
+    /// A worker is running the review, or soon will.
     Running,
-    /// It waits for a person.
+    /// The review is a draft that waits for a writer's decision.
     Draft,
-    /// A person has thrown its draft away.
+    /// A writer has discarded the review's draft.
     Discarded,
-    /// A newer generation came first.
+    /// A newer generation began before the review was published.
     Superseded,
-    /// Its pull request closed first.
+    /// The pull request closed before the review was published.
     Closed,
 }
 
@@ -63,38 +63,38 @@ impl From<Outcome> for Kind {
     }
 }
 
-/// A review. Its size does not depend on the pull request's.
+/// The history's record of one generation's review. Its size does not depend on the size of the pull request.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Review {
-    /// Which.
+    /// The review's ID.
     pub id: Id,
-    /// How it stands.
+    /// The state that the review is in, or how it ended.
     pub kind: Kind,
-    /// The pull request's title when it began, redacted.
+    /// The pull request's title when the review began, redacted.
     pub title: String,
     /// Who opened the pull request.
     pub author: Option<Login>,
-    /// The commit that it is of.
+    /// The commit under review.
     pub head: Sha,
-    /// When it was called for.
+    /// When the review's generation began.
     pub since: Timestamp,
-    /// When a worker first took it up.
+    /// When a worker first started on the review.
     pub started_at: Option<Timestamp>,
-    /// When it had its result.
+    /// When the review had its result.
     pub ended_at: Option<Timestamp>,
-    /// Whether it has been a draft.
+    /// Whether the review has ever been a draft.
     pub was_draft: bool,
-    /// Who published or discarded that draft, and when.
+    /// Who published or discarded the review's draft, and when.
     pub decided: Option<(Login, Timestamp)>,
-    /// When its check concluded.
+    /// When the review's check concluded.
     pub published_at: Option<Timestamp>,
-    /// Why it has no report, if its attempts ran out.
+    /// The cause of the last failure, if every attempt failed.
     pub cause: Option<String>,
-    /// How many findings of each risk its report has.
+    /// The number of findings in the report, by risk.
     pub findings: BTreeMap<Risk, usize>,
-    /// What its calls used, with those that answered comments while it was the newest.
+    /// What the review's model calls used, including calls for comments while it was the newest review.
     pub usage: Usage,
-    /// The model that answered its first call.
+    /// The model that answered the review's first call.
     pub model: Option<String>,
     pub(crate) skip: Option<Skip>,
     /// The attempt whose report counts.
@@ -102,12 +102,12 @@ pub struct Review {
 }
 
 impl Review {
-    /// Why it was skipped, in the words of its check.
+    /// The check's text that says why the review was skipped, if it was.
     pub fn skipped_for(&self) -> Option<CheckText> {
         self.skip.as_ref().map(|skip| Check::Skipped(skip.reason()).text())
     }
 
-    /// Whether what it found has been kept from the pull request's readers.
+    /// Whether the review is an unpublished draft, whose findings the pull request's readers have not seen.
     pub fn is_private(&self) -> bool {
         self.was_draft && self.published_at.is_none()
     }
@@ -116,25 +116,25 @@ impl Review {
 /// One call to a model.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Call {
-    /// What it was for, as in `X-Nitless-Stage`.
+    /// The call's purpose, as in `X-Nitless-Stage`.
     pub stage: String,
-    /// The worker's try that made it.
+    /// The number of the attempt that made the call.
     pub attempt: u32,
-    /// When it began.
+    /// When the call began.
     pub started_at: Timestamp,
-    /// How it ended. None while it is in flight, and for good if its worker died.
+    /// How the call ended. `None` while it is in flight, and for ever if its worker died.
     pub end: Option<Answered>,
 }
 
-/// The end of a call.
+/// How a model call ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Answered {
     /// The model that answered, or else the one that was asked.
     pub model: String,
-    /// How long it took, its retries included.
+    /// How long the call took, including its retries.
     pub duration: Duration,
-    /// What it used.
+    /// The call's tokens and cost.
     pub usage: Usage,
-    /// The kind of its failure, such as `rate_limited`.
+    /// The kind of the call's failure, such as `rate_limited`, if it failed.
     pub error: Option<String>,
 }

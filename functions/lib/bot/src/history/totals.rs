@@ -1,4 +1,4 @@
-//! What one repository's day adds up to. Its size is bounded, however busy the day.
+//! One repository's totals for one day. The record's size is bounded, however busy the day is.
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
@@ -17,28 +17,28 @@ use crate::platform::Platform;
 use crate::records::Read;
 use crate::records::keys::Repo;
 
-/// Each class of durations is this much longer than the one before, so a median is within 2.5%.
+/// Each bucket of durations is this much longer than the one before, so a median is accurate to 2.5%.
 const CLASS_RATIO: f64 = 1.05;
-/// A server chooses the name that it answers under, so any further ones are lumped together.
+/// A server chooses the model name in its answer, so names beyond this many are counted together.
 const MAX_MODELS: usize = 20;
 const OTHER_MODELS: &str = "(others)";
 
-/// Counts and sums, which add up across days and repositories.
+/// Counts and sums of reviews, model calls and findings, which can be added across days and repositories.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
     /// The reviews that ended, by outcome.
     pub reviews: BTreeMap<Kind, usize>,
-    /// Those that were skipped, by reason.
+    /// The skipped reviews, by reason.
     pub skips: BTreeMap<String, usize>,
-    /// What was used, by model and then by stage.
+    /// The tokens and cost, by model and then by stage.
     pub usage: BTreeMap<String, BTreeMap<String, Usage>>,
-    /// What had become of the findings of the pull requests that were merged.
+    /// The findings of merged pull requests, by risk and then by confidence.
     pub fates: BTreeMap<Risk, BTreeMap<Confidence, Fates>>,
-    /// How many reviews took each class of time.
+    /// The number of reviews in each bucket of durations.
     times: BTreeMap<u16, usize>,
 }
 
-/// What some calls used.
+/// The tokens and cost of some model calls.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     /// Requests sent, retries included.
@@ -49,7 +49,7 @@ pub struct Usage {
     pub cached_input_tokens: usize,
     /// Output tokens, reasoning included.
     pub output_tokens: usize,
-    /// In US dollars, without the unpriced calls.
+    /// The cost in US dollars, without the unpriced calls.
     pub cost_usd: f64,
     /// The calls whose price or usage is unknown.
     pub unpriced_calls: usize,
@@ -58,19 +58,19 @@ pub struct Usage {
     pub estimated: bool,
 }
 
-/// What had become of some findings by the time of the merge.
+/// Counts findings by their status when their pull request was merged.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fates {
-    /// The code was changed, or a writer said that it had been.
+    /// The findings that a push fixed, or that a writer resolved.
     pub fixed: usize,
-    /// A writer turned it down, or a suppression hid it.
+    /// The findings that a writer declined, or that a suppression hid.
     pub declined: usize,
-    /// It was still open.
+    /// The findings that were still open.
     pub ignored: usize,
 }
 
 impl Usage {
-    /// Input and output together.
+    /// The sum of input and output tokens.
     pub fn tokens(self) -> usize {
         self.input_tokens.saturating_add(self.output_tokens)
     }
@@ -94,7 +94,7 @@ impl From<Spend> for Usage {
     }
 }
 
-// The counts of tokens are the provider's word, so they saturate.
+// The provider reports the token counts and could report any number, so the sums saturate.
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.calls += other.calls;
@@ -109,7 +109,7 @@ impl AddAssign for Usage {
 }
 
 impl Fates {
-    /// All three together.
+    /// The number of findings with any status.
     pub fn all(self) -> usize {
         self.fixed + self.declined + self.ignored
     }
@@ -153,12 +153,12 @@ impl AddAssign<&Self> for Totals {
 }
 
 impl Totals {
-    /// What was used with the models that `is_wanted` picks.
+    /// The total usage of the models that `is_wanted` accepts.
     pub fn used(&self, is_wanted: impl Fn(&str) -> bool) -> Usage {
         sum(self.usage.iter().filter(|(model, _)| is_wanted(model)).flat_map(|(_, it)| it.values()))
     }
 
-    /// What became of the findings that `is_wanted` picks.
+    /// Counts the findings of merged pull requests whose risk and confidence `is_wanted` accepts.
     pub fn fates_of(&self, is_wanted: impl Fn(Risk, Confidence) -> bool) -> Fates {
         let all = self.fates.iter().flat_map(|(risk, it)| it.iter().map(move |it| (*risk, it)));
         sum(all
@@ -166,7 +166,7 @@ impl Totals {
             .map(|(_, (_, it))| it))
     }
 
-    /// The time from being called for to having a result, which half of the reviews stayed within.
+    /// The median time from the start of a generation to the result of its review.
     pub fn median(&self) -> Option<Duration> {
         let (half, mut seen) = (sum(self.times.values()).div_ceil(2), 0);
         let (class, _) = self.times.iter().find(|(_, count)| {

@@ -21,15 +21,16 @@ use crate::state::{CheckState, Generation, Phase, Retention, RunResult, Skip, St
 
 const MAX_TITLE_CHARS: usize = 300;
 
-/// One save of a state.
+/// Makes the history's writes for one save of a state, from the state `before` and `after` it.
 pub(crate) struct HistoryWriter<'a> {
     platform: &'a Platform,
     before: &'a State,
     after: &'a State,
+    /// The pull request's title.
     title: &'a str,
 }
 
-/// All of a generation that the history follows.
+/// The parts of a generation that the history records. A change in any of them updates the review's record.
 #[derive(Clone, PartialEq)]
 struct Snapshot<'a> {
     id: Id,
@@ -93,7 +94,7 @@ impl<'a> HistoryWriter<'a> {
         Self { platform, before, after, title }
     }
 
-    /// The writes that have to go with the save. Each is on condition of what was read for it.
+    /// The writes that must be in the same transaction as the save. Each requires that its record is unchanged.
     pub(crate) async fn writes(&self) -> Result<Vec<Action>, Error> {
         let (mut writes, mut counted) = (Vec::new(), Totals::default());
         let (mut former, latest) = (Snapshot::at(self.before), Snapshot::at(self.after));
@@ -118,7 +119,7 @@ impl<'a> HistoryWriter<'a> {
             }
         }
 
-        // With no check it was in shadow mode, and nobody has seen its findings.
+        // A pull request with no check was in shadow mode, so nobody has seen its findings.
         let has_closed =
             (self.before.ledger, self.after.ledger) == (Retention::Live, Retention::Archived);
         if has_closed && self.after.check.is_some() {
@@ -134,7 +135,7 @@ impl<'a> HistoryWriter<'a> {
         Repo::from(&self.after.pull)
     }
 
-    /// Brings a review's record up to date, and its entries in the indexes.
+    /// The writes that bring a review's record and its index entries up to date.
     async fn record(
         &self,
         snapshot: &Snapshot<'_>,
@@ -168,7 +169,7 @@ impl<'a> HistoryWriter<'a> {
         Ok(writes)
     }
 
-    /// Counts a draft's findings as they are published.
+    /// Counts a published draft's findings again, without the discarded ones.
     async fn leave_out_discarded(&self, review: &mut Review) -> Result<(), Error> {
         let (store, repo, id) = (&*self.platform.store, self.repo(), review.id);
         let edits: Edits = records::get(store, &repo.edits(id)).await?.unwrap_or_default();
@@ -209,7 +210,8 @@ impl<'a> HistoryWriter<'a> {
         })
     }
 
-    /// Only a merge counts, since only that is final. What was taken back or replaced is left out.
+    /// Counts the findings of a merged pull request by status, since only a merge is final. Refuted and replaced
+    /// findings are left out.
     async fn count_fates(&self, totals: &mut Totals) -> Result<(), Error> {
         for record in Ledger::load(&*self.platform.store, &self.after.pull).await?.records {
             let fates = match (record.was_fixed, &record.entry.status) {

@@ -1,4 +1,4 @@
-//! Fetches what a repository wants its reviews to take from CI.
+//! Fetches the results of CI that a repository wants its reviews to read.
 
 use nitless_core::evidence::{MAX_ARCHIVE_BYTES, Wanted};
 use nitless_engine::ci_reports::Collector;
@@ -8,8 +8,8 @@ use nitless_forge::{ForgeError, Result, Sha, Upload, Uploads, Workflows};
 /// The most artifacts that one review downloads.
 const MAX_DOWNLOADS: usize = 20;
 
-/// Hands a collector what is `wanted` of a commit. What cannot be had is noted there. The error is one
-/// that may pass, and comes once all else has been tried.
+/// Adds a commit's `wanted` results to a collector, which also records what is missing. A transient error is returned
+/// only after everything else has been tried.
 pub(super) async fn gather(
     ci: &(impl Workflows + ?Sized),
     commit: &Sha,

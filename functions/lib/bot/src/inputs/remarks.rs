@@ -1,4 +1,4 @@
-//! What others have said on a pull request's lines, which a review is not to say again.
+//! Reads other people's inline comments, so that a review does not repeat them.
 
 use nitless_core::content::visible_prose;
 use nitless_core::redact::Redactor;
@@ -8,7 +8,7 @@ use nitless_forge::{Forge, PullNumber, UserComment};
 use crate::error::redacted_message;
 use crate::render::Marker;
 
-/// How many of the newest threads that others began are looked at, and how much of each.
+/// How many of the newest threads by other people are read.
 const MAX_REMARKS: usize = 500;
 const MAX_REMARK_CHARS: usize = 1_000;
 
@@ -17,7 +17,7 @@ pub(super) async fn gather(
     number: PullNumber,
     redactor: &Redactor,
 ) -> Vec<Remark> {
-    // Without these a finding may repeat somebody's comment, which is no reason to fail.
+    // Without the comments a finding may repeat one of them, which is no reason to fail the review.
     let comments = forge.line_comments(number).await;
     let comments = comments.inspect_err(|error| {
         tracing::warn!(error = redacted_message(error), "comments were not read");

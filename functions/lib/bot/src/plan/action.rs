@@ -85,7 +85,7 @@ pub(crate) enum Done {
     WithdrawApproval {
         is_withdrawn: bool,
     },
-    /// The ID is none if the forge refused the check.
+    /// The ID is `None` if the forge refused the check.
     CreateCheck(CheckState, Option<CheckId>),
     UpdateCheck(CheckState),
     Dispatch(Result<(), String>),

@@ -51,7 +51,7 @@ pub(crate) fn apply_result(
     apply(state, done, settings, now);
 }
 
-/// The result that a failed action ends with. If it gets another try, this schedules that and gives none.
+/// The result that a failed action ends with. If it gets another try, this schedules that and returns `None`.
 fn give_up(state: &mut State, action: &Action, failure: Failure, now: Timestamp) -> Option<Done> {
     // A review with many comments can meet the rate limit every time, and a plainer post can replace it.
     let can_be_replaced = matches!(action, Action::PostReview | Action::PostTaskResult { .. });
@@ -88,8 +88,8 @@ fn apply(state: &mut State, done: Done, settings: &VerdictSettings, now: Timesta
     let subject = state.current.as_ref().map(|current| current.subject.clone());
     match done {
         Done::LookFor(create, search) => apply_search(state, create, search, now),
-        // An approval that the forge keeps now stands for the new subject. The next review tries
-        // again to withdraw it, and says so if it cannot.
+        // An approval that the forge keeps now applies to the new subject. The next review tries again to withdraw it,
+        // and says so if it cannot.
         Done::WithdrawApproval { is_withdrawn } => {
             state.has_unknown_past = false;
             state.approved = if is_withdrawn { None } else { subject };
@@ -185,7 +185,7 @@ fn apply_dispatch(state: &mut State, result: Result<(), String>, now: Timestamp)
     }
 }
 
-/// Ends the wait for evidence, unless there is reason and time to look again. The review says what it lacks.
+/// Ends the wait for CI's results, unless they may still come in time. The review then says what is missing.
 fn poll_ci_wait(state: &mut State, evidence: EvidenceStatus, now: Timestamp) {
     let Some(current) = &mut state.current else { return };
     let may_come = |wait: &CiWait| match evidence {
@@ -257,7 +257,7 @@ pub(crate) fn apply_failed_read(
     (!is_denied).then(|| now + pause(state.failed_reads))
 }
 
-/// The wait after so many failures in a row.
+/// The wait after this many failures in a row. It doubles with each failure.
 fn pause(failures: u32) -> Duration {
     SHORTEST_PAUSE
         .saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1)))

@@ -1,4 +1,4 @@
-//! The part of the plan that sees to comments. It goes on beside a review, and yields to it.
+//! The part of the plan that handles comments. It runs beside a review, whose actions come first.
 
 use jiff::Timestamp;
 use nitless_forge::CommentRef;
@@ -12,7 +12,7 @@ use crate::state::{
     RunResult, Stage, State, Step,
 };
 
-/// The worker's record of the errand's current attempt.
+/// The worker's record of the job's current attempt.
 fn current_run<'a>(comment_job: &CommentJob, observed: &'a Observed) -> Option<&'a Run> {
     let (Stage::Asking(attempt), Some((comment, run))) = (&comment_job.stage, &observed.asked)
     else {
@@ -21,7 +21,7 @@ fn current_run<'a>(comment_job: &CommentJob, observed: &'a Observed) -> Option<&
     (*comment == comment_job.comment.id && run.attempt == attempt.number).then_some(run)
 }
 
-/// Brings the errand up to date with the worker.
+/// Brings the comment job up to date with the worker's record.
 pub(super) fn observe(state: &mut State, observed: &Observed, now: Timestamp) {
     let Some(comment_job) = &mut state.comment_job else { return };
     let Stage::Asking(attempt) = comment_job.stage else { return };
@@ -41,6 +41,7 @@ pub(super) fn observe(state: &mut State, observed: &Observed, now: Timestamp) {
     };
 }
 
+/// Plans the next step of the comment job, or picks the next comment.
 pub(super) fn next(
     state: &State,
     observed: &Observed,
@@ -120,7 +121,7 @@ fn post_summary_again(state: &mut State) {
     }
 }
 
-/// Passes the check of the current head, which was paused or whose review fell short.
+/// Overrides the check of the current head, which was paused or whose review was incomplete.
 fn take_override(state: &mut State, given: Override) {
     let (review, base_commit) = (state.id(), state.base.commit.clone());
     let Some(current) = &mut state.current else { return };

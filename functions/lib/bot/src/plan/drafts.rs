@@ -1,4 +1,4 @@
-//! The part of the plan that holds a review for a person, and does as they decide.
+//! The part of the plan that keeps a review as a draft, and applies a writer's decision on it.
 
 use std::time::Duration;
 
@@ -8,11 +8,11 @@ use nitless_engine::report::{Outcome, Standing};
 use crate::settings::{Mode, VerdictSettings};
 use crate::state::{Decision, Generation, Phase, Publication, Skip, State};
 
-/// The least time that a draft which fell short has for being posted, before its review is made again.
+/// After an incomplete draft is published, its retry waits at least this long, so that the posts can be made.
 const POSTING_TIME: Duration = Duration::from_mins(2);
 
-/// Makes a draft of a review that has just ended, if one is wanted and there is anything to edit.
-/// Says whether that holds back a check which would not have passed.
+/// Turns a review that has just ended into a draft, if a draft is wanted and there is anything to edit. Returns whether
+/// it made a draft that would have failed the check.
 pub(super) fn hold(current: &mut Generation, settings: &VerdictSettings) -> bool {
     let Phase::Reviewed(publication @ Publication { facts, .. }) = &current.phase else {
         return false;
@@ -32,14 +32,14 @@ pub(super) fn hold(current: &mut Generation, settings: &VerdictSettings) -> bool
     would_fail
 }
 
-/// Whether a draft that is discarded gives way to the verdict that its head had before.
+/// Whether discarding the draft brings back the verdict that its head had before.
 pub(super) fn has_a_verdict_behind(state: &State, settings: &VerdictSettings) -> bool {
     !settings.hold
         && state.current.as_ref().map(|current| &current.subject.head)
             == state.reviewed_head.as_ref()
 }
 
-/// Carries out a decision, unless the draft that it is about has gone.
+/// Publishes or discards a draft, unless that draft is no longer the current one.
 pub(super) fn decide(
     state: &mut State,
     decision: Decision,

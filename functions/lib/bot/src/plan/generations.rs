@@ -24,14 +24,14 @@ const WORKFLOW_GRACE: Duration = Duration::from_mins(1);
 #[derive(Default)]
 struct Start {
     request: Option<Request>,
-    /// Why it gets no review. A request overrules this.
+    /// Why the generation gets no review. A request overrules this.
     skip: Option<Skip>,
     at: Timestamp,
     retries: usize,
     tokens_used: usize,
 }
 
-/// All that the decision on a generation depends on, when nobody has asked for a review.
+/// Everything that decides whether a new generation starts, when nobody has asked for a review.
 struct Situation<'a> {
     state: &'a State,
     observed: &'a Observed,
@@ -66,7 +66,7 @@ pub(super) fn start_if_needed(
     state.base.was_retargeted |= before.is_some_and(|before| before.base_ref != pull.base_ref);
     state.requests.is_unannounced &= !has_moved && state.requests.request.is_none();
 
-    // A request waits out a pause, even if its review had begun.
+    // A request waits until the pause ends, even if its review had begun.
     let is_paused = triggers::halt(state, &settings.triggers).is_some();
     if is_paused
         && let Some(Generation { phase: Phase::Running(_), request: request @ Some(_), .. }) =
@@ -170,6 +170,7 @@ impl Situation<'_> {
     }
 }
 
+/// Replaces the current generation with a new one.
 fn begin(state: &mut State, start: Start, subject: Subject, observed: &Observed, now: Timestamp) {
     let Start { request, skip, at, retries, tokens_used } = start;
     let phase = match skip {
@@ -202,10 +203,10 @@ fn begin(state: &mut State, start: Start, subject: Subject, observed: &Observed,
     });
 }
 
-/// Who has pushed. None after a new base, which can bring anybody's commits into the diff.
+/// Who has pushed. `None` after a change of base, which can bring anybody's commits into the diff.
 fn known_pushers(state: &State, has_moved: bool) -> Option<Pushers> {
     let mut pushers = state.pushers.clone();
-    // A webhook can tell of a push before the API shows it. The pushes up to the skipped head stay known.
+    // A webhook can report a push before the API shows it. The pushes up to the skipped head stay known.
     if let Some(Generation { subject, phase: Phase::Skipped(Skip::IgnoredAuthor(_)), .. }) =
         &state.current
         && !has_moved
@@ -221,7 +222,7 @@ fn has_lost_its_report(publication: &Publication, state: &State, now: Timestamp)
         && between(publication.ended_at, now) + LONGEST_WAIT > RETENTION
 }
 
-/// Whether what has happened calls for another review of a head that has had one.
+/// Whether a webhook's action calls for another review of a head that has had one.
 fn is_asked_for(facts: Facts, news: Option<Action>) -> bool {
     match news {
         Some(Action::Rerun) => facts.fell_short(),
@@ -230,6 +231,7 @@ fn is_asked_for(facts: Facts, news: Option<Action>) -> bool {
     }
 }
 
+/// Whether a retry's time has come, or the spending limits that stopped its review have changed.
 fn has_come(Retry { at, limits, .. }: Retry, settings: &ControlSettings, now: Timestamp) -> bool {
     at <= now || limits.is_some_and(|limits| limits != settings.limits.fingerprint())
 }

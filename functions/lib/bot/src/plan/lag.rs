@@ -21,8 +21,7 @@ const REREADS: [Duration; 4] = [
     Duration::from_mins(30),
 ];
 
-/// Notes a webhook whose change is missing from the read that followed it. `pull` is none if that
-/// read failed.
+/// Records a webhook whose change is missing from the read that followed it. `pull` is `None` if that read failed.
 pub(crate) fn note_lag(
     state: &mut State,
     action: Action,

@@ -16,19 +16,21 @@ use crate::verdict::Facts;
 
 /// How many attempts may fail or die.
 const MAX_FAILURES: u32 = 4;
-/// Lambda's own guard against endless chains is off, and this stands in for it. Each hand-off adds
-/// to the journal, so it leaves a review more than a day of the model's time.
+/// Lambda's own protection against endless recursion is off, and this limit replaces it. Each hand-off adds to the
+/// journal, so the limit still gives a review more than a day of the model's time.
 const MAX_HAND_OFFS: u32 = 200;
 /// Each failure after the first adds this to the wait before the next attempt.
 const FAILURE_PAUSE: Duration = Duration::from_secs(15);
 /// How long work may wait for a worker.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_hours(24);
-/// How long a call that was in flight at a push may go on, and for how many pushes that is minded.
+/// How long a model call that was in flight at a push may go on.
 const SUPERSEDED_FOR: Duration = Duration::from_mins(15);
+/// How many superseded attempts the state remembers.
 const MAX_SUPERSEDED: usize = 4;
 /// The minutes before each further review of a head that met an outage: about six hours in all.
 const OUTAGE_PAUSES: [u64; 7] = [2, 5, 15, 30, 60, 120, 120];
 
+/// Applies decisions on drafts, starts a new generation if one is needed, and records the worker's progress.
 pub(super) fn observe(
     state: &mut State,
     observed: &Observed,
@@ -38,8 +40,8 @@ pub(super) fn observe(
     state.failed_reads = 0;
     state.paused_until.take_if(|until| *until <= now);
     let (generation, running) = (state.generation, current_run(state, observed));
-    // A draft that is to be published meets the head as it is now, like any other review. One that is
-    // discarded has to be saved as that, before any generation follows it.
+    // A draft is published before the head is compared, so that a push replaces it like any other review. A discard
+    // comes after, because it has to be saved before another generation follows it.
     if let Some(publish) = state.requests.decision.take_if(|decision| decision.publishes) {
         drafts::decide(state, publish, &settings.verdicts, now);
     }
@@ -82,7 +84,7 @@ pub(super) fn observe(
             (facts.fell_short() && !facts.is_overridden).then(|| subject.head.clone());
         if facts.outcome != Outcome::Failed {
             (state.reviewed_at, state.reviewed_head) = (Some(ended_at), Some(subject.head.clone()));
-            // Until its tally, the ledger does not have what the draft found.
+            // The draft's findings count only once they are in the ledger.
             state.has_left_a_draft &= step == Step::Ledger;
         }
         if settings.verdicts.mode == Mode::Shadow && step != Step::Ledger {
@@ -97,12 +99,13 @@ pub(super) fn current_run<'a>(state: &State, observed: &'a Observed) -> Option<&
     observed.run.as_ref().filter(|run| (run.generation, run.attempt) == current)
 }
 
-/// What has become of a review that was running.
+/// Whether work that was sent to a worker goes on, or how it ended.
 pub(super) enum Progress {
     Running(Attempt),
     Ended(RunResult, Facts, Option<RetryReason>),
 }
 
+/// Reads the worker's record of an attempt, and decides whether to wait, try again or end.
 pub(super) fn follow_run(attempt: Attempt, run: Option<&Run>, now: Timestamp) -> Progress {
     let give_up = |cause: &str, retry_reason| {
         Progress::Ended(RunResult::GaveUp(cause.into()), Facts::FAILED, retry_reason)
@@ -149,12 +152,13 @@ pub(super) fn follow_run(attempt: Attempt, run: Option<&Run>, now: Timestamp) ->
     }
 }
 
+/// The retry after an outage, unless the retries are used up.
 fn after_outage(retries: usize, tokens_used: usize, now: Timestamp) -> Option<Retry> {
     let minutes = *OUTAGE_PAUSES.get(retries)?;
     Some(Retry { at: now + Duration::from_mins(minutes), limits: None, tokens_used })
 }
 
-/// The end of a review for which the forge would give no token.
+/// The phase of a review that could not be sent to a worker, because the forge gave no token.
 pub(super) fn undispatched(
     cause: String,
     retries: usize,

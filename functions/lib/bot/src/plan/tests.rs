@@ -20,7 +20,7 @@ type Exchange = (Action, Result<Done, Failure>);
 const FIRST: CheckId = CheckId(1);
 const SECOND: CheckId = CheckId(2);
 
-/// A state, and all that its next plan is given.
+/// A state, and the other inputs of its next plan.
 struct Case {
     state: State,
     observed: Observed,
@@ -40,7 +40,7 @@ fn check(case: &mut Case, second: i64, exchanges: &[Exchange], wake: Option<i64>
     );
 }
 
-/// Plans past any tally, with a ledger that holds just what the worker found.
+/// Plans the next action. An update of the ledger is applied on the way, with just what the worker found.
 fn next_effect(case: &mut Case, second: i64) -> Next {
     let next;
     (case.state, next) = plan(case.state.clone(), &case.observed, &case.settings, at(second));
@@ -71,7 +71,7 @@ fn sha(digit: &str) -> Sha {
     digit.repeat(40).parse().unwrap()
 }
 
-/// An action that works, and finds nothing of note.
+/// An action with its ordinary, successful result.
 fn ok(action: Action) -> Exchange {
     let done = match action.clone() {
         WithdrawApproval => Done::WithdrawApproval { is_withdrawn: true },
@@ -105,7 +105,7 @@ fn facts(standing: Standing) -> Facts {
     Facts { outcome, standing, unseen_content: false, ..Facts::FAILED }
 }
 
-/// Review, summary and check, after `before`.
+/// The exchanges in `before`, followed by those that post the review, the summary and the check.
 fn published(before: &[Exchange], facts: Facts) -> Vec<Exchange> {
     let steps =
         [ok(PostReview), ok(PostSummary), ok(UpdateCheck(FIRST, CheckState::Verdict(facts)))];
@@ -113,7 +113,7 @@ fn published(before: &[Exchange], facts: Facts) -> Vec<Exchange> {
 }
 
 impl Case {
-    /// A pull request that control has yet to see.
+    /// A pull request that control has not seen yet.
     fn new() -> Self {
         let (owner, name) = ("acme".to_owned(), "shop".to_owned());
         let pull = PullRequest {
@@ -153,14 +153,14 @@ impl Case {
         }
     }
 
-    /// One whose first review was sent to a worker at second 0.
+    /// A pull request whose first review was sent to a worker at second 0.
     fn running() -> Self {
         let mut case = Self::new();
         check(&mut case, 0, &[created(CheckState::InProgress, FIRST), dispatched(1, 0)], Some(60));
         case
     }
 
-    /// One whose first review has ended, which control has yet to see.
+    /// A pull request whose first review has ended, which control has not seen yet.
     fn finished(standing: Standing) -> Self {
         let mut case = Self::running();
         case.worker_says(RunStatus::Finished {

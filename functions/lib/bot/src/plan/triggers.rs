@@ -1,4 +1,4 @@
-//! Whether a pull request is reviewed unasked, and what an event asks for.
+//! Decides whether a pull request is reviewed without a request, and records what an event asks for.
 
 use jiff::Timestamp;
 use nitless_engine::config::policy::{Branches, Trigger};
@@ -11,7 +11,7 @@ use crate::state::{Label, PendingWork, Request, Skip, State};
 /// How many of a merge queue's commits may wait for their checks.
 const MAX_MERGE_GROUPS: usize = 8;
 
-/// Notes what a new event asks for. This comes before the pull request is read, which may fail.
+/// Records what a new event asks for. This runs before the pull request is read, because that read may fail.
 pub(crate) fn record_event(
     state: &mut State,
     cause: Cause,
@@ -51,7 +51,7 @@ pub(crate) fn record_event(
     }
 }
 
-/// Notes who a webhook says has pushed. After a webhook that was lost, the pushes are no longer all known.
+/// Records who pushed, according to a webhook. If an earlier webhook was lost, the list stays marked as incomplete.
 pub(crate) fn record_push(pushers: &mut Pushers, Push { by, before, after }: &Push) {
     pushers.add(Some(by.into()));
     let is_next = match (before, &pushers.known_up_to) {
@@ -64,14 +64,14 @@ pub(crate) fn record_push(pushers: &mut Pushers, Push { by, before, after }: &Pu
     }
 }
 
-/// Notes a commit that a merge queue wants checked.
+/// Records a commit that a merge queue wants checked.
 pub(crate) fn record_merge_group(state: &mut State, commit: Sha) {
     state.requests.is_unannounced = false;
     state.merge_groups.insert(0, commit);
     state.merge_groups.truncate(MAX_MERGE_GROUPS);
 }
 
-/// Takes the label that asks for a review as one request, however long it stays on.
+/// Turns the label that asks for a review into one request, however long the label stays on.
 pub(super) fn consume_label(
     state: &mut State,
     pull: &PullRequest,
@@ -88,13 +88,13 @@ pub(super) fn consume_label(
     }
 }
 
-/// Why no review may run, even one that is asked for.
+/// The pause that stops every review, even a requested one, if there is such a pause.
 pub(super) fn halt(state: &State, triggers: &TriggerSettings) -> Option<Skip> {
     let here = state.requests.is_paused().then_some(Skip::PausedHere);
     triggers.paused.then_some(Skip::Paused).or(here)
 }
 
-/// Why a new generation gets no review, unless it is asked for. `filter` is what [`filter`] gave.
+/// Why a new generation gets no review without a request. `filter` is the result of [`filter`].
 pub(super) fn skip(
     state: &State,
     filter: Option<Skip>,
@@ -105,7 +105,7 @@ pub(super) fn skip(
     }
     let unwanted = filter.or(unasked(state.reviewed_at.is_some(), triggers));
     match halt(state, triggers) {
-        // `/pause` is not to blame for a head that would not have been read without it.
+        // `/pause` is not the reason if the head would have been skipped anyway.
         Some(Skip::PausedHere) if unwanted.is_some() && state.requests.request.is_none() => {
             unwanted
         }
@@ -113,8 +113,8 @@ pub(super) fn skip(
     }
 }
 
-/// Why the filters leave a pull request out. An ignored author's is left out only if all of it is known
-/// to be the work of ignored accounts. `pushers` is none if others have had a hand in it some other way.
+/// Why the filters skip a pull request, if they do. An ignored author's pull request is skipped only if ignored
+/// accounts are known to have made all its pushes. `pushers` is `None` if others' commits may be in the diff.
 pub(crate) fn filter(
     pull: &PullRequest,
     pushers: Option<&Pushers>,
@@ -140,7 +140,7 @@ pub(crate) fn filter(
     reasons.into_iter().flatten().next()
 }
 
-/// Why a head waits to be asked for.
+/// Skips a head that `REVIEW_TRIGGER` reviews only on request.
 pub(crate) fn unasked(has_been_reviewed: bool, triggers: &TriggerSettings) -> Option<Skip> {
     match triggers.trigger {
         Trigger::Request => Some(Skip::NotRequested),
@@ -149,7 +149,7 @@ pub(crate) fn unasked(has_been_reviewed: bool, triggers: &TriggerSettings) -> Op
     }
 }
 
-/// The first of a pull request's labels that is one of these, as the pull request spells it.
+/// The first of a pull request's labels that is in `labels`, ignoring case, as the pull request spells it.
 pub(crate) fn label_among<'a>(pull: &'a PullRequest, labels: &[String]) -> Option<&'a str> {
     let is_listed = |own: &&String| labels.iter().any(|it| it.to_lowercase() == own.to_lowercase());
     pull.labels.iter().find(is_listed).map(String::as_str)

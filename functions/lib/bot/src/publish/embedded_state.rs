@@ -1,4 +1,5 @@
-//! A pull request's ledger where there is no store: it travels in the last line of our summary.
+//! A pull request's ledger and baseline in CI mode. There is no store, so they are kept in the last line of our
+//! summary.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -20,35 +21,35 @@ use crate::inputs::PullReader;
 use crate::publish::{OwnPosts, is_permanent};
 use crate::records::ledger::Record;
 
-/// The format's version is a part of the opening.
+/// The start of the state's line, which includes the format's version.
 const OPEN: &str = "<!-- nitless:ledger 1 ";
 const CLOSE: &str = " -->";
-/// The most of a summary that it takes.
+/// The most bytes that the state may take in a summary.
 const MAX_BYTES: usize = 30_000;
 const MAX_UNPACKED_BYTES: u64 = 4 << 20;
-/// An abridged finding that is larger has very long lines, or a path that was made up.
+/// An abridged finding that is larger than this has very long lines, or a path that was made up.
 const BULKY_BYTES: usize = 4_000;
 
-/// What one reviewer's earlier rounds have found and read. The default is that of none.
+/// What one reviewer's earlier rounds have found and read. The default is the state before the first round.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct EmbeddedState {
     /// The commit of the last round.
     head: Option<Sha>,
-    /// The branch that it was then to be merged into.
+    /// The base branch of the last round.
     base: String,
     pub(crate) records: Vec<Record>,
     baseline: Baseline,
-    /// Whether a job that is not trusted has said what was read.
+    /// Whether the baseline comes from an untrusted job.
     #[serde(rename = "is_hearsay")]
     is_untrusted: bool,
-    /// The ids of the findings that such a job has closed.
+    /// The IDs of the findings that an untrusted job has closed.
     #[serde(rename = "closed_on_hearsay")]
     closed_by_untrusted: BTreeSet<String>,
 }
 
 impl EmbeddedState {
-    /// Reads it from the summary that the forge's token wrote under a name, and takes in which threads
-    /// a writer has resolved since. A summary by anybody else counts for nothing.
+    /// Loads the state from the summary that the forge's token wrote as the reviewer `name`, and settles the findings
+    /// whose threads a writer has resolved since. Summaries by anybody else are ignored.
     pub async fn recall(
         forge: &dyn Forge,
         number: PullNumber,
@@ -62,7 +63,7 @@ impl EmbeddedState {
         Ok(embedded)
     }
 
-    /// Reads the threads of the findings that `is_wanted` picks.
+    /// Updates the findings that `is_wanted` accepts from the state of their threads.
     pub(crate) async fn read_threads(
         &mut self,
         posts: OwnPosts<'_>,
@@ -72,32 +73,32 @@ impl EmbeddedState {
         let records = self.records.iter_mut().filter(|record| is_wanted(record)).collect();
         match posts.read_threads(records, pull, &(0, pull.head.clone())).await {
             Err(error) if !is_permanent(&error) => Err(error),
-            // A token that may not ask who can push lets nobody settle anything.
+            // If the token may not ask who can push, no resolved thread settles a finding.
             _ => Ok(()),
         }
     }
 
-    /// Every finding.
+    /// Every finding that the pull request has had.
     pub fn ledger(&self) -> Vec<Entry> {
         self.records.iter().map(|record| record.entry.clone()).collect()
     }
 
-    /// Whether its last round was of the pull request as it stands.
+    /// Whether the last round covered the pull request's current head and base.
     pub fn is_of(&self, pull: &PullRequest) -> bool {
         self.head.as_ref() == Some(&pull.head) && self.base == pull.base_ref
     }
 
-    /// Whether its last round read all that it was meant to.
+    /// Whether the last round read everything that it was meant to.
     pub(crate) fn is_complete(&self) -> bool {
         self.head.is_some() && !self.baseline.is_partial()
     }
 
-    /// What the next round has to know, with what others have said on the lines.
+    /// The input of the next round: the ledger, the baseline and other people's inline comments.
     pub async fn past(&self, reader: PullReader<'_>, redactor: &Redactor) -> Past {
         Past { baseline: self.baseline.clone(), ..reader.past(self.ledger(), redactor).await }
     }
 
-    /// What it is once a round of `head` against `base` has left a ledger and a baseline.
+    /// The state after a round of `head` against `base`, which produced `ledger` and `baseline`.
     #[must_use]
     pub fn after(
         &self,
@@ -136,7 +137,7 @@ impl EmbeddedState {
         }
     }
 
-    /// The same for a round that may approve, and so has to see for itself what it has only been told of.
+    /// Removes what untrusted jobs have read or closed. A round that may approve has to check those parts itself.
     #[must_use]
     pub fn without_untrusted(mut self) -> Self {
         if self.is_untrusted {
@@ -150,7 +151,7 @@ impl EmbeddedState {
         self
     }
 
-    /// The ids of the blockers that are open, or that only the author has settled.
+    /// The IDs of the blockers that are open, or that only the author has settled.
     pub(crate) fn blockers(&self) -> BTreeSet<&str> {
         let counts = |it: &&Record| (it.is_open() || it.is_self_settled) && it.finding().blocking;
         self.records.iter().filter(counts).map(|it| it.finding().id.as_str()).collect()
@@ -160,7 +161,7 @@ impl EmbeddedState {
         !self.blockers().is_empty()
     }
 
-    /// That of a summary, unless it has none that can be read.
+    /// Decodes the state in the last line of a summary. `None` if it is missing or damaged.
     pub(crate) fn read(summary: &str) -> Option<Self> {
         let packed =
             summary.trim_end().lines().next_back()?.strip_prefix(OPEN)?.strip_suffix(CLOSE)?;
@@ -169,9 +170,10 @@ impl EmbeddedState {
         serde_json::from_slice(&json).ok()
     }
 
-    /// Its line, and how many findings that has no room for. The baseline goes first, which only costs
-    /// a longer next round. Then findings are abridged, and only then left out: those that are over,
-    /// those that are still bulky, and the least serious.
+    /// Encodes the state as one line, and returns that with the number of findings that did not fit. To make room, the
+    /// baseline is dropped first, which only makes the next round longer. Then findings are abridged, and only then
+    /// dropped: first fixed and obsolete ones, then bulky ones, then the least serious. A dropped finding gets no
+    /// second comment if it is found again.
     pub(crate) fn write(&self) -> (String, usize) {
         let mut embedded = self.clone();
         let whole = embedded.line().or_else(|| {
@@ -200,7 +202,7 @@ impl EmbeddedState {
         }
     }
 
-    /// None if it is too large to post, or to be read again.
+    /// Compresses the state into one line. `None` if that is too large to post, or to read again.
     fn line(&self) -> Option<String> {
         let json = Some(json(self)).filter(|json| json.len() as u64 <= MAX_UNPACKED_BYTES)?;
         let mut encoder = DeflateEncoder::new(Vec::new(), Compression::best());

@@ -1,4 +1,4 @@
-//! Finds our own posts on a pull request, and takes back those that no longer hold.
+//! Finds our own posts on a pull request, and dismisses our reviews that no longer apply.
 
 use std::collections::BTreeMap;
 
@@ -9,16 +9,16 @@ use nitless_forge::{
 use crate::publish::EmbeddedState;
 use crate::render::{self, Dismissal, Marker};
 
-/// Comments that began a thread, by the id of their finding.
+/// The first comment of each of our threads, by finding ID.
 pub(crate) type Roots = BTreeMap<String, InlineComment>;
 
-/// What we have posted on one pull request. The forge picks our posts by their author, and the
-/// markers then tell the bot's from anything else that the same account wrote.
+/// Our posts on one pull request. The forge selects them by author, and markers then separate the bot's posts from
+/// anything else that the same account wrote.
 #[derive(Clone, Copy)]
 pub(crate) struct OwnPosts<'a> {
     pub forge: &'a dyn Forge,
     pub number: PullNumber,
-    /// Tells our reviews and our summary from those of other reviewers on the same account.
+    /// The reviewer's name, which separates our posts from those of other reviewers on the same account.
     pub name: Option<&'a str>,
 }
 
@@ -33,12 +33,13 @@ impl OwnPosts<'_> {
         Ok(reviews)
     }
 
-    /// What a finding's comment is marked with. Two reviewers give one id to findings on the same code.
+    /// The ID in the marker of a finding's comment. It includes the reviewer's name, because two reviewers give the
+    /// same ID to findings on the same code.
     pub(super) fn mark_of(self, id: &str) -> String {
         self.name.map_or_else(|| id.to_owned(), |name| format!("{name}_{id}"))
     }
 
-    /// The id in such a mark, if it is ours.
+    /// The finding's ID within a marker's ID, if the marker is this reviewer's.
     fn id_in(self, mark: &str) -> Option<&str> {
         let (name, id) = mark.rsplit_once('_').map_or((None, mark), |(name, id)| (Some(name), id));
         (name == self.name).then_some(id)
@@ -48,8 +49,8 @@ impl OwnPosts<'_> {
         render::signer(body) == self.name
     }
 
-    /// Whether another reviewer on our account asks for changes. On Gitea one's request dismisses
-    /// another's, so their ledgers count too.
+    /// Whether another reviewer on our account requests changes. On Gitea one reviewer's request dismisses another's,
+    /// so their ledgers count too.
     pub(crate) async fn is_blocked_by_a_sibling(self) -> Result<bool> {
         let (reviews, comments) = (
             self.forge.own_reviews(self.number).await?,
@@ -66,12 +67,13 @@ impl OwnPosts<'_> {
             }))
     }
 
-    /// Whether the review with a marker is there.
+    /// Whether we have posted a review with this marker.
     pub(crate) async fn has_review(self, marker: Marker<'_>) -> Result<bool> {
         Ok(self.reviews().await?.iter().any(|review| marker.is_on(&review.body)))
     }
 
-    /// Whether the comment with a marker is there, in a thread or else in the conversation.
+    /// Whether we have posted a comment with this marker: an inline one if there is a `thread`, and otherwise one in
+    /// the conversation.
     pub(crate) async fn has_said(
         self,
         marker: Marker<'_>,
@@ -90,7 +92,7 @@ impl OwnPosts<'_> {
         })
     }
 
-    /// Posts that comment, unless it is there.
+    /// Posts a comment in a `thread` or in the conversation, unless one with its marker is there already.
     pub(crate) async fn say(
         self,
         marker: Marker<'_>,
@@ -139,7 +141,7 @@ impl OwnPosts<'_> {
         self.dismiss_all(ReviewState::Approved, why).await
     }
 
-    /// Lifts every request for changes of ours.
+    /// Dismisses every request for changes that we have made.
     pub(crate) async fn lift_blocks(self) -> Result<()> {
         self.dismiss_all(ReviewState::ChangesRequested, Dismissal::Unblocked).await
     }
@@ -155,7 +157,7 @@ impl OwnPosts<'_> {
         self.forge.dismiss_review(self.number, review.id, &why.to_string()).await
     }
 
-    /// Deletes the pending reviews that are leftovers of ours.
+    /// Deletes the pending reviews that an earlier try of ours left behind.
     pub(crate) async fn delete_pending_reviews(self, account: Account) -> Result<()> {
         let reviews = self.forge.own_reviews(self.number).await?;
         for review in reviews.iter().filter(|review| review.state == ReviewState::Pending) {
@@ -166,7 +168,7 @@ impl OwnPosts<'_> {
         Ok(())
     }
 
-    /// Whether a pending review holds no word but ours.
+    /// Whether a pending review holds only text that the bot wrote.
     async fn is_leftover(self, review: &PostedReview) -> Result<bool> {
         let is_ours = |body: &String| matches!(Marker::read(body), Some(Marker::Finding(mark)) if self.id_in(mark).is_some());
         let has_our_body = review.body.is_empty()
@@ -176,11 +178,11 @@ impl OwnPosts<'_> {
     }
 }
 
-/// Whose account the review is posted from.
+/// The kind of account that a review is posted from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Account {
-    /// The App's. A pending review there is a leftover of ours.
+    /// The App's account. A pending review there was left behind by the bot.
     App,
-    /// A person's. A pending review there may be their unfinished work.
+    /// A person's account. A pending review there may be their unfinished work.
     User,
 }

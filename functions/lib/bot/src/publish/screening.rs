@@ -11,7 +11,7 @@ use crate::render::Check;
 use crate::settings::TriggerSettings;
 use crate::state::Skip;
 
-/// All that decides whether a run reviews its pull request.
+/// Decides whether a run in CI skips its pull request.
 pub struct Screening<'a> {
     /// The repository.
     pub forge: &'a dyn Forge,
@@ -19,17 +19,17 @@ pub struct Screening<'a> {
     pub number: PullNumber,
     /// The pull request.
     pub pull: &'a PullRequest,
-    /// The operator's settings, as the repository has them.
+    /// The operator's triggers, overridden by the repository's policy.
     pub triggers: &'a TriggerSettings,
-    /// What earlier runs have left.
+    /// The state that earlier runs have left in the summary.
     pub embedded: &'a EmbeddedState,
     /// Whether the user has asked for a review, whatever the triggers say.
     pub is_requested: bool,
 }
 
 impl Screening<'_> {
-    /// The report of a run that is skipped, or none if the review is to be made. Earlier findings that
-    /// are open stay in it, so that a skip passes no blocker.
+    /// The report of a skipped run, or `None` if the review should run. The report keeps the open findings of earlier
+    /// runs, so that a skip cannot hide a blocker.
     pub async fn skipped(&self) -> Result<Option<Report>, ForgeError> {
         let cause = match self.skip().await? {
             None => return Ok(None),

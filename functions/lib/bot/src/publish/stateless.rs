@@ -17,8 +17,8 @@ use crate::settings::{Mode, VerdictSettings};
 use crate::state::PublishWarning;
 use crate::verdict::{CiState, Facts, Verdict};
 
-/// A report to publish as whoever holds the forge's token. There is no check run, and publishing
-/// it again repeats nothing.
+/// Publishes a report as the owner of the forge's token. There is no check run, and publishing the same report again
+/// posts nothing twice.
 pub struct StatelessPublisher<'a> {
     /// The repository.
     pub forge: &'a dyn Forge,
@@ -32,27 +32,27 @@ pub struct StatelessPublisher<'a> {
     pub elapsed: Duration,
     /// What the review may do.
     pub settings: &'a VerdictSettings,
-    /// Covers the forge's words where the summary quotes them.
+    /// Redacts the forge's messages where the summary quotes them.
     pub redactor: &'a Redactor,
-    /// The ledger after the review, which the summary then carries.
+    /// The state after the review, to embed in the summary.
     pub embedded: &'a EmbeddedState,
-    /// Sets this reviewer apart from others on the same account.
+    /// The reviewer's name, which separates it from others on the same account.
     pub name: Option<&'a str>,
     /// Whether the report is trusted enough to approve on.
     pub may_approve: bool,
 }
 
-/// What has been posted.
+/// The result of publishing a report.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Posted {
-    /// The summary, if one was called for.
+    /// The address of the summary, if the review needed one.
     pub summary: Option<Url>,
-    /// The forge's words, if it would not take the review. The summary then has all of it.
+    /// The forge's message, if it refused the review. The summary then has every finding in full.
     pub refusal: Option<String>,
 }
 
 impl StatelessPublisher<'_> {
-    /// For a run that has no report to post: an earlier approval must not stand for what it did not read.
+    /// Withdraws our approvals after a run that has no report to post, so that none applies to unread code.
     pub async fn withdraw(
         forge: &dyn Forge,
         number: PullNumber,
@@ -82,7 +82,7 @@ impl StatelessPublisher<'_> {
         let embedded = &mut embedded.clone();
         embedded.read_threads(posts, pull, Record::needs_thread_read).await?;
         let verdict = self.verdict(posts).await?;
-        // A result can come back after another has overturned it, and must then be posted anew.
+        // A result can come back after another has overturned it, and must then be posted again.
         let generation = posts.undismissed(&pull.head, digest(report, verdict.event)).await?;
         let mut publisher = Publisher {
             posts,
@@ -110,7 +110,7 @@ impl StatelessPublisher<'_> {
         }
         let mut warnings = submit(&publisher).await?;
         if verdict.event == ReviewEvent::Approve {
-            // A sibling may have asked for changes since we looked, and then the approval goes again.
+            // Another reviewer on our account may have requested changes meanwhile. Then the approval is withdrawn.
             publisher.verdict = self.verdict(posts).await?;
             if publisher.verdict.event != ReviewEvent::Approve {
                 warnings = submit(&publisher).await?;
@@ -123,7 +123,7 @@ impl StatelessPublisher<'_> {
         Ok(Posted { summary, refusal: warnings.into_iter().find_map(refusal) })
     }
 
-    /// Shows on our earlier comments what has become of their findings.
+    /// Edits our earlier comments to show the current status of their findings.
     async fn mark_closed(&self, posts: OwnPosts<'_>) -> Result<(), ForgeError> {
         let roots =
             if self.embedded.records.is_empty() { Roots::new() } else { posts.roots().await? };
@@ -133,8 +133,8 @@ impl StatelessPublisher<'_> {
         Ok(())
     }
 
-    /// Reads what could stand against an approval for as long as the verdict is one. With no check run,
-    /// CI has nothing else to hold.
+    /// Works out the verdict. The author's permission, other reviewers and CI are read only while the verdict is still
+    /// an approval. With no check run, an approval is all that CI can hold.
     async fn verdict(&self, posts: OwnPosts<'_>) -> Result<Verdict, ForgeError> {
         let ungated = VerdictSettings { ci_gating: CiGating::Off, ..*self.settings };
         let is_self_cleared =
@@ -162,7 +162,7 @@ impl StatelessPublisher<'_> {
     }
 }
 
-/// With nowhere to wait, a create that got no answer is looked for once and never repeated.
+/// Posts the review. CI mode cannot wait, so a request that got no answer is searched for once and never repeated.
 async fn submit(publisher: &Publisher<'_>) -> Result<Vec<PublishWarning>, ForgeError> {
     match publisher.review().await {
         Err(ForgeError::MaybeApplied(_))
@@ -174,7 +174,7 @@ async fn submit(publisher: &Publisher<'_>) -> Result<Vec<PublishWarning>, ForgeE
     }
 }
 
-/// The same for the summary.
+/// Posts the summary. A request that got no answer is searched for once and never repeated.
 async fn summarise(
     publisher: &Publisher<'_>,
     warnings: &[PublishWarning],
@@ -187,7 +187,7 @@ async fn summarise(
     }
 }
 
-/// Stands in for the generation: it is the same for reviews that say the same.
+/// Replaces the generation's number in CI mode: a hash that is equal for reviews with the same findings and event.
 fn digest(report: &Report, event: ReviewEvent) -> u64 {
     let event = match event {
         ReviewEvent::Approve => "approve",

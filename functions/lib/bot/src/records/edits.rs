@@ -1,4 +1,4 @@
-//! What people have changed in a draft. The model's own words stay in its report.
+//! The changes that people have made to a draft. The model's original text stays in the report.
 
 use std::collections::BTreeMap;
 
@@ -15,14 +15,14 @@ use crate::records::ledger::{Ledger, Update};
 const MAX_TITLE_CHARS: usize = 300;
 const MAX_PROSE_CHARS: usize = 10_000;
 
-/// The changes to one draft. What is absent stays as it was.
+/// The changes to one draft. A field that is `None` keeps the model's text.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edits {
-    /// In place of the summary.
+    /// The new summary.
     pub summary: Option<String>,
-    /// In place of how the change differs from its description. Empty leaves that out.
+    /// The new text on how the change differs from its description. An empty text removes it.
     pub mismatch: Option<String>,
-    /// By the finding's id.
+    /// The changes to findings, by finding ID.
     pub findings: BTreeMap<String, Edit>,
     pub(crate) is_final: bool,
 }
@@ -30,18 +30,18 @@ pub struct Edits {
 /// The changes to one finding.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
-    /// In place of its title.
+    /// The finding's new title.
     pub title: Option<String>,
-    /// In place of its text.
+    /// The finding's new text.
     pub body: Option<String>,
-    /// Whether its suggestion is left out.
+    /// Whether the finding's suggested fix is left out.
     pub drops_suggestion: bool,
-    /// Who has discarded it.
+    /// Who has discarded the finding, if anybody has.
     pub discarded_by: Option<Login>,
 }
 
 impl Edit {
-    /// Puts a finding into the editor's words.
+    /// Applies the changes to a finding.
     pub fn reword(&self, finding: &mut Finding) {
         self.title.iter().for_each(|title| finding.title.clone_from(title));
         self.body.iter().for_each(|body| finding.body.clone_from(body));
@@ -52,7 +52,7 @@ impl Edit {
 }
 
 impl Edits {
-    /// These changes, to a draft that nobody has decided on.
+    /// Makes the changes for a draft that nobody has decided on yet.
     pub fn new(
         summary: Option<String>,
         mismatch: Option<String>,
@@ -61,12 +61,12 @@ impl Edits {
         Self { summary, mismatch, findings, is_final: false }
     }
 
-    /// Whether somebody has decided on the draft. It then changes no more.
+    /// Whether somebody has decided on the draft, after which it cannot be edited.
     pub fn is_final(&self) -> bool {
         self.is_final
     }
 
-    /// Puts a report's own texts into the editor's words.
+    /// Applies the changes to a report's summary and mismatch, but not to its findings.
     pub fn reword(&self, report: &mut Report) {
         self.reword_gist(&mut report.summary, &mut report.mismatch);
     }
@@ -78,8 +78,7 @@ impl Edits {
         }
     }
 
-    /// Takes an edited round into the ledger. A discarded finding is declined, so that no later round
-    /// raises it again.
+    /// Adds an edited round to the ledger. A discarded finding is declined, so that no later round raises it again.
     pub(crate) fn adopt(
         &self,
         mut updates: Vec<Update>,
@@ -107,7 +106,7 @@ impl Edits {
         }
     }
 
-    /// Redacts what people have typed, or says what is wrong with it.
+    /// Checks and redacts the texts that people have typed. The error is a message for them.
     pub(crate) fn check(&mut self, redactor: &Redactor) -> Result<(), String> {
         let mut texts = vec![(&mut self.summary, "The summary", MAX_PROSE_CHARS, true)];
         texts.push((&mut self.mismatch, "The remark on the description", MAX_PROSE_CHARS, true));

@@ -1,7 +1,7 @@
 //! Where everything is kept in the store, and for how long.
 //!
-//! `REPO` stands for an installation's id and a repository's, so that what one installation stored
-//! can be deleted without touching another's.
+//! `REPO` stands for an installation's ID and a repository's ID, so that one installation's data can be deleted without
+//! touching another's. The keys are a stored format, so some keep an older name than their function has.
 //!
 //! | Partition | Sort key | Writer | Kept for |
 //! |---|---|---|---|
@@ -42,7 +42,7 @@ use nitless_store::Key;
 
 use crate::state::{Id, RoundRef};
 
-/// What the sort key of each entry in a list starts with.
+/// The prefixes of the sort keys in each list.
 pub(crate) const PULLS: &str = "pull#";
 pub(crate) const REPOS: &str = "repo#";
 pub(crate) const FAILED_WEBHOOKS: &str = "failed#";
@@ -79,6 +79,7 @@ pub(crate) fn baseline(pull: &PullRef, RoundRef { generation, attempt }: RoundRe
     Key::new(pull_partition(pull), format!("baseline#{generation}#{attempt}"))
 }
 
+/// The key of the edits that apply to the summary in a round's baseline.
 pub(crate) fn rewording(pull: &PullRef, RoundRef { generation, attempt }: RoundRef) -> Key {
     Key::new(pull_partition(pull), format!("rewording#{generation}#{attempt}"))
 }
@@ -91,12 +92,12 @@ pub(crate) fn finding(pull: &PullRef, id: &str) -> Key {
     Key::new(pull_partition(pull), format!("finding#{id}"))
 }
 
-/// These sort by id.
+/// A comment's part of a key. The ID is padded, so that keys sort by ID.
 fn comment_name(CommentRef { id, is_on_lines }: CommentRef) -> String {
     format!("{:020}{}", id.0, if is_on_lines { "L" } else { "" })
 }
 
-/// A comment that is waiting, or what the keys of all of them start with.
+/// The key of a comment that waits to be handled. With no comment, the prefix of all such keys.
 pub(crate) fn inbox(pull: &PullRef, comment: Option<CommentRef>) -> Key {
     Key::new(
         pull_partition(pull),
@@ -108,6 +109,7 @@ pub(crate) fn heard(pull: &PullRef, comment: CommentRef) -> Key {
     Key::new(pull_partition(pull), format!("heard#{}", comment_name(comment)))
 }
 
+/// The key of the messages that a worker has to send to the model for a comment.
 pub(crate) fn question(pull: &PullRef, comment: CommentId) -> Key {
     Key::new(pull_partition(pull), format!("question#{comment}"))
 }
@@ -136,7 +138,7 @@ pub(crate) fn listed_pull(pull: &PullRef) -> Key {
     of_repo(pull, format!("{PULLS}{}", pull.number))
 }
 
-/// What the keys of all that have had a commit as their head start with.
+/// The key prefix of all the pull requests that have had a commit as their head.
 pub(crate) fn head_entries(pull: &PullRef, head: &Sha) -> Key {
     head_entries_in(pull.installation_id, pull.repository_id, head)
 }
@@ -198,7 +200,7 @@ pub(crate) fn probe(id: u64, name: &str) -> Key {
     Key::new(format!("probe#{id}"), name)
 }
 
-/// An installation's id and a repository's.
+/// Identifies a repository within one installation.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Repo(pub u64, pub u64);
 
@@ -214,7 +216,7 @@ impl From<&InstalledRepo> for Repo {
     }
 }
 
-/// The keys of its history. One that ends in `#` is what others start with.
+/// The keys of a repository's history. A key that ends in `#` is a prefix for a query.
 impl Repo {
     pub(crate) fn history(self) -> String {
         format!("history#{}#{}", self.0, self.1)

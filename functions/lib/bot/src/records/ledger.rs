@@ -1,4 +1,4 @@
-//! A pull request's findings in the store, an item for each. Only control writes them.
+//! A pull request's findings in the store, one item for each. Only control writes them.
 
 use std::cmp::Reverse;
 
@@ -18,43 +18,43 @@ use crate::error::Error;
 /// A longer suggestion cannot be posted, and might not fit in an item.
 const MAX_SUGGESTION_BYTES: usize = 32_000;
 
-/// One finding, and its history with us.
+/// One finding, with the record of how it got its status.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Record {
     pub entry: Entry,
-    /// The generation and the head at which it got its status.
+    /// The generation and the head at which the finding got its status.
     pub since: (u64, Sha),
-    /// The comment that gave it its status, so that the comment can be read again to the same end.
+    /// The comment that set the status. Handling that comment again then gives the same result.
     pub decided_in: Option<CommentId>,
-    /// Whether the pull request's own author settled it.
+    /// Whether the pull request's own author settled the finding.
     pub is_self_settled: bool,
-    /// The decline that we have pushed back on.
+    /// The comment whose decline of the finding we have disputed.
     pub disputed_in: Option<CommentId>,
-    /// Whether its thread may have been resolved before it came back or its risk was raised. That
-    /// settles nothing. The flag is cleared when the thread is next seen unresolved.
+    /// Whether the finding's thread may have been resolved before the finding came back or its risk was raised. Such a
+    /// resolution does not settle it. The flag is cleared when the thread is next seen unresolved.
     pub has_stale_resolution: bool,
-    /// Once the pull request is merged, whether it had been fixed.
+    /// Whether the finding was fixed before the merge. `None` until the pull request is merged.
     pub was_fixed: Option<bool>,
-    /// Whether it was discarded from a draft, and so is never shown on the pull request.
+    /// Whether the finding was discarded from a draft, and so is never shown on the pull request.
     #[serde(default)]
     pub is_withheld: bool,
-    /// When a round last raised its risk to high or critical. An older comment cannot settle it.
+    /// When a round last raised the risk to high or critical. An older comment cannot settle the finding.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raised_at: Option<Timestamp>,
 }
 
-/// An entry as a round leaves it, with the status that the round found it in.
+/// A ledger entry after a round, with the status that it had when the round began.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Update {
     pub was: Option<Status>,
     pub entry: Entry,
 }
 
-/// All of a pull request's findings, as they were read and as they have been changed since.
+/// All of a pull request's findings, loaded from the store so that they can be changed and saved.
 pub(crate) struct Ledger<'a> {
     store: &'a dyn Store,
     pull: &'a PullRef,
-    /// What each of the first records was read from.
+    /// The items that `records` were loaded from, in the same order. Records that were added since have none.
     items: Vec<Item>,
     pub records: Vec<Record>,
 }
@@ -88,8 +88,8 @@ impl Record {
         (self.decided_in, self.is_self_settled) = (None, false);
     }
 
-    /// Takes in what a round has made of it, which found it with the status `was`. What a person has
-    /// decided meanwhile stands, unless the round has raised the risk to high or critical.
+    /// Applies a round's version of the entry. `was` is the status that the round started from. A status that a person
+    /// set during the round stays, unless the round has raised the risk to high or critical.
     pub(crate) fn update(&mut self, was: Option<&Status>, entry: Entry, now: &(u64, Sha)) {
         let (was_open, is_raised) = (self.is_open(), self.is_raised_by(&entry));
         let is_undisturbed = was == Some(&self.entry.status);
@@ -100,7 +100,7 @@ impl Record {
         self.entry = Entry { status: self.entry.status.clone(), ..entry };
     }
 
-    /// Whether its thread has to be read before a writer can settle it by resolving that thread.
+    /// Whether the finding's thread has to be read before a writer can settle the finding by resolving that thread.
     pub(crate) fn needs_thread_read(&self) -> bool {
         self.is_open() && self.has_stale_resolution
     }
@@ -109,7 +109,7 @@ impl Record {
         entry.finding.risk.is_serious() && entry.finding.risk > self.finding().risk
     }
 
-    /// Has a writer settle it, who may be the pull request's author.
+    /// Sets the status that a writer chose, and records whether that writer is the pull request's author.
     pub(crate) fn settle(
         &mut self,
         status: Status,
@@ -123,13 +123,13 @@ impl Record {
 }
 
 impl Update {
-    /// Whether it brings a finding that is new, or that has come back.
+    /// Whether the update opens a finding that is new, or that has come back.
     pub(crate) fn is_new(&self) -> bool {
         self.was != Some(Status::Open) && self.entry.status == Status::Open
     }
 }
 
-/// A round's report, with the findings that are open now in place of its own.
+/// Replaces a report's findings with those that are open now, and updates its verdict.
 pub(crate) fn report_with(report: Report, records: &[Record]) -> Report {
     let open = records.iter().filter(|record| record.is_open());
     let mut findings: Vec<_> = open.map(|record| record.finding().clone()).collect();
@@ -164,7 +164,7 @@ impl<'a> Ledger<'a> {
         self.records.iter_mut().find(|record| record.finding().id == id)
     }
 
-    /// Takes in a round's findings.
+    /// Applies a round's updates. `since` is the round's generation and head.
     pub(crate) fn adopt(&mut self, updates: Vec<Update>, now: &(u64, Sha), at: Timestamp) {
         for Update { was, mut entry } in updates {
             let bytes: usize = entry.finding.edits().map(|(_, edit)| edit.text.len()).sum();
@@ -183,7 +183,8 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// Differs between ledgers in which any finding has another status. None for an empty one.
+    /// A hash that changes whenever any finding's status changes. `None` for an empty ledger. The hash is stored, and
+    /// depends on the `Debug` text of `Status`.
     pub(crate) fn digest(&self) -> Option<u64> {
         let mut statuses: Vec<_> = self
             .records
@@ -194,7 +195,7 @@ impl<'a> Ledger<'a> {
         (!statuses.is_empty()).then(|| Digest::of(statuses.iter().map(String::as_str)).number())
     }
 
-    /// Writes what has changed.
+    /// Writes the records that have changed.
     pub(crate) async fn save(&self, expires_at: Option<Timestamp>) -> Result<(), Error> {
         let writes = self.records.iter().enumerate().filter_map(|(at, record)| {
             let (item, content) = (self.items.get(at), encode(record, expires_at));

@@ -13,12 +13,12 @@ const PAGE_BYTES: usize = MAX_BODY_BYTES / 3;
 /// This many pages always fit in one write.
 const PAGES_PER_WRITE: usize = MAX_WRITE_BYTES / MAX_BODY_BYTES;
 
-/// The key of a part of what is kept below `key`.
+/// The key of one part of the value under `key`.
 pub(super) fn below(key: &Key, part: &str) -> Key {
     Key::new(&key.partition, format!("{}#{part}", key.sort))
 }
 
-/// The writes that keep a value below a key where nothing is kept yet.
+/// Splits a value into pages, and returns the writes that store them. They fail if the pages exist already.
 pub(crate) fn split(
     key: &Key,
     value: &impl Serialize,
@@ -37,7 +37,7 @@ pub(crate) fn split(
     pages
 }
 
-/// Applies writes, as many at once as are sure to fit.
+/// Applies writes in batches that are sure to fit the store's size limit.
 pub(crate) async fn write(store: &dyn Store, pages: &[Action]) -> Result<(), Error> {
     for batch in pages.chunks(PAGES_PER_WRITE) {
         store.write(batch.to_vec()).await?;
@@ -45,7 +45,7 @@ pub(crate) async fn write(store: &dyn Store, pages: &[Action]) -> Result<(), Err
     Ok(())
 }
 
-/// Every value below a key, in the order of their own keys.
+/// Reads every value below a key, in the order of their own keys.
 pub(crate) async fn read<T: DeserializeOwned>(
     store: &dyn Store,
     key: &Key,

@@ -9,7 +9,7 @@ use nitless_store::{Key, Store};
 use super::pages::{self, below};
 use crate::error::Error;
 
-/// Stores a report. The part that [`load`] cannot do without is written last.
+/// Stores a report. The part that [`load`] requires is written last, so a partly stored report is never read.
 pub(crate) async fn save(
     store: &dyn Store,
     key: &Key,

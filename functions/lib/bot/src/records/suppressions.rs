@@ -1,4 +1,4 @@
-//! What a repository's writers have taught, an item for each lesson.
+//! The suppressions that a repository's writers have added, one item for each.
 
 use std::cmp::Reverse;
 
@@ -14,32 +14,33 @@ use super::{RETENTION, decode, encode, get, keys, put};
 use crate::clock::day_of;
 use crate::error::Error;
 
-/// How many of the newest lessons are in force.
+/// Only this many of the newest suppressions apply.
 const MAX_LESSONS: usize = 1000;
 
-/// A suppression that a writer has taught, in so many words or by declining a finding.
+/// A suppression that a writer has added with `/remember`, or by declining a finding.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lesson {
-    /// What is not wanted.
+    /// Which findings to hide.
     pub rule: Suppression,
-    /// Who taught it.
+    /// The writer who added the suppression.
     pub teacher: Login,
-    /// When it was taught, or forgotten.
+    /// When the suppression was added, or else when it was removed.
     pub at: Timestamp,
-    /// What took it back. It stays for a while, so that the thumbs-down that taught it does not teach it
-    /// again.
+    /// Where the suppression was removed, if it was. The record stays for a while, so that the same thumbs-down does
+    /// not add it again.
     pub(crate) forgotten_in: Option<Retraction>,
 }
 
+/// Where a suppression was removed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum Retraction {
     Comment(CommentId),
-    /// This person, on the dashboard.
+    /// The person with this login removed it on the dashboard.
     Dashboard(Login),
 }
 
-/// The lessons in force, newest first.
+/// Reads a repository's active suppressions, newest first.
 pub(crate) async fn all(
     store: &dyn Store,
     repo: impl Into<Repo>,
@@ -54,7 +55,7 @@ pub(crate) async fn all(
     Ok(lessons)
 }
 
-/// The lesson with an id, even if it has been forgotten.
+/// Reads the suppression with an ID, even if it has been removed.
 pub(crate) async fn one(
     store: &dyn Store,
     repo: impl Into<Repo>,

@@ -23,7 +23,7 @@ fn item(body: &str) -> Item {
     Item { key: Key::new("p", "s"), revision: Revision::fresh(), content: Content::new(body) }
 }
 
-/// What a record holds once it has been read as a `T`.
+/// The JSON of a record after it is decoded as a `T` and encoded again.
 fn reread<T: Serialize + DeserializeOwned>(body: &str) -> Value {
     serde_json::to_value(decode::<T>(&item(body)).unwrap()).unwrap()
 }

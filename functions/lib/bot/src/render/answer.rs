@@ -1,4 +1,4 @@
-//! What a task proposes, in words.
+//! Renders the result of a task.
 
 use std::time::Duration;
 
@@ -14,30 +14,30 @@ use super::section::{self, Section};
 use super::summary::{POST_BYTES, Row, rows};
 use super::{Marker, finding, receipt};
 
-/// A proposal, and how it is shown.
+/// A task's proposal, with the facts that decide how it is shown.
 #[derive(Debug, Clone, Copy)]
 pub struct Answer<'a> {
-    /// What is proposed.
+    /// What the task proposes.
     pub proposal: &'a Proposal,
-    /// The commit that was read, if it was one.
+    /// The commit that was read. `None` for uncommitted work or a bare diff.
     pub commit: Option<&'a str>,
-    /// How long it took.
+    /// How long the task took.
     pub elapsed: Duration,
     /// Whether the pull request has another head by now.
     pub is_stale: bool,
-    /// How many suggestions were taken out since, for a finding on their lines.
+    /// How many suggestions were removed because an open finding is on the same lines.
     pub raised: usize,
-    /// Whether the suggestions that can be are comments on their lines.
+    /// Whether suggestions are posted as inline comments where that is possible.
     pub has_comments: bool,
 }
 
 impl<'a> Answer<'a> {
-    /// The whole of it as one document.
+    /// Renders the whole proposal as one Markdown document.
     pub fn markdown(self) -> String {
         format!("{}\n", Page::new(self))
     }
 
-    /// The text of its review or its comment, within the forge's limits.
+    /// Renders the body of the review or comment that carries the proposal, within the forge's limits.
     pub(crate) fn post(self, marker: Marker<'_>) -> String {
         let mut page = Page::new(self);
         let size = markdown::fill(&page).0.len();
@@ -49,7 +49,7 @@ impl<'a> Answer<'a> {
         marker.stamp(&markdown::fill(&page))
     }
 
-    /// The comments on lines that answer the comment with an id.
+    /// Renders the inline comments. `to` is the ID of the comment that asked for the task.
     pub(crate) fn comments(self, to: u64) -> impl Iterator<Item = (&'a Suggestion, String)> {
         self.proposal.suggestions.iter().enumerate().filter_map(move |(number, suggestion)| {
             let comment = Comment { suggestion, block: self.committable(suggestion)? };
@@ -63,7 +63,7 @@ impl<'a> Answer<'a> {
     }
 }
 
-/// A post of ours with nothing left in it but its marker.
+/// The new text of a task's earlier result: its marker, and a note that it was replaced.
 pub(crate) fn replaced(post: &str) -> String {
     format!("{}\nA newer answer has replaced this one.", post.lines().next().unwrap_or_default())
 }
@@ -73,9 +73,9 @@ pub(crate) fn replaced(post: &str) -> String {
 struct Page<'a> {
     answer: Answer<'a>,
     proposal: &'a Proposal,
-    /// How many suggestions are on their lines.
+    /// How many suggestions are posted as inline comments.
     inline: usize,
-    /// The other suggestions, or the files of tests.
+    /// The suggestions that are not inline, or the test files.
     blocks: Section,
     uncovered: Section,
     notes: Section,
@@ -126,7 +126,7 @@ struct Comment<'a> {
     block: Markdown,
 }
 
-/// Code for a file, to copy.
+/// A code block to copy into a file, highlighted by the file's extension.
 fn copyable(path: &RepoPath, code: &str) -> Option<Markdown> {
     markdown::file(path.file_name().rsplit('.').next().unwrap_or_default(), code)
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::markdown;
 
-/// The words of a check run.
+/// The text of a check run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CheckText {
     /// One line of plain text, shown beside the check's name.
@@ -19,38 +19,38 @@ pub struct CheckText {
 pub enum Check<'a> {
     /// The review has not started.
     Queued,
-    /// It waits for evidence from CI.
+    /// The review waits for results from CI.
     AwaitingCi,
-    /// It is running.
+    /// The review is running.
     InProgress,
-    /// It is running, and has had to wait for the model.
+    /// The review is running, and has had to wait for the model.
     Waiting,
-    /// It has ended, and waits for a person.
+    /// The review has ended, and waits as a draft for a writer's decision.
     Drafted,
-    /// A push or a change of base overtook it.
+    /// A push or a change of base came before the review ended.
     Superseded,
-    /// The pull request was closed before it ended.
+    /// The pull request was closed before the review ended.
     Closed,
-    /// It is not meant to run.
+    /// The review is skipped.
     Skipped(Skip<'a>),
-    /// It is not meant to run, and a blocking finding from an earlier push is open.
+    /// The review is skipped, and a blocking finding from an earlier push is open.
     StillBlocked(Skip<'a>),
-    /// It is not meant to run, and the last review of this head fell short.
+    /// The review is skipped, and the last review of this head was incomplete.
     StillIncomplete(Skip<'a>),
-    /// It gets no review, after a draft that would not have passed.
+    /// The review is skipped, after an unpublished draft that would have failed the check.
     StillDrafted(Skip<'a>),
-    /// A comment has paused its reviews, and a writer has passed the check.
+    /// A comment has paused reviews, and a writer has overridden the check.
     PauseOverridden {
         /// The writer's login.
         by: &'a str,
-        /// Why they passed it.
+        /// The writer's reason for the override.
         reason: &'a str,
     },
-    /// The pull request with this number has the same head, and its verdict prevails.
+    /// The pull request with this number has the same head, and its verdict wins.
     SharedHead(u64),
-    /// It is on a merge queue's commit of the pull request with this number.
+    /// The check is on a merge queue's commit for the pull request with this number.
     MergeGroup(u64),
-    /// Every attempt failed, the last for this cause. It may be made again at this time.
+    /// Every attempt failed. The values are the cause of the last failure, and the time of the retry if there is one.
     GaveUp(&'a str, Option<Timestamp>),
 }
 
@@ -59,23 +59,23 @@ pub enum Check<'a> {
 pub enum Skip<'a> {
     /// The operator has paused the service.
     Paused,
-    /// It is a draft.
+    /// The pull request is a draft.
     Draft,
-    /// `WEBHOOK_IGNORED_AUTHORS` names its author, who has this login.
+    /// The author, who has this login, is in `WEBHOOK_IGNORED_AUTHORS`.
     IgnoredAuthor(&'a str),
-    /// A comment has paused it.
+    /// A comment has paused reviews of this pull request.
     PausedHere,
-    /// It has this label, which `WEBHOOK_EXCLUDED_LABELS` names.
+    /// The pull request has this label, which is in `WEBHOOK_EXCLUDED_LABELS`.
     ExcludedLabel(&'a str),
-    /// It has none of `WEBHOOK_REQUIRED_LABELS`.
+    /// The pull request has none of `WEBHOOK_REQUIRED_LABELS`.
     MissingLabel,
-    /// This setting leaves out its base branch.
+    /// The setting with this name excludes the base branch.
     Base(&'static str),
-    /// It comes from a fork.
+    /// The pull request comes from a fork.
     Fork,
-    /// Nobody has asked for one.
+    /// Nobody has asked for a review.
     NotRequested,
-    /// The writer with this login has discarded its draft.
+    /// The writer with this login has discarded the review's draft.
     Discarded(&'a str),
 }
 

@@ -1,4 +1,4 @@
-//! One finding in words: as a comment on its lines, and as a row of the summary.
+//! Renders one finding: as an inline comment, and as a row of the summary.
 
 use askama::Template;
 use askama::filters::Safe;
@@ -14,9 +14,9 @@ use super::{Marker, Round};
 /// How a comment shows its finding's fix.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fix {
-    /// As lines that the forge offers to commit.
+    /// The fix is a suggestion that the forge offers to commit.
     ToCommit,
-    /// As a block of code.
+    /// The fix is a code block to copy.
     ToCopy,
 }
 
@@ -33,8 +33,8 @@ pub fn inline_comment(finding: &Finding, files: Option<&Url>, fix: Fix) -> Strin
     }))
 }
 
-/// A finding's comment, with a first paragraph that says what closed it at `commit`, if anything has.
-/// While it is open, its heading shows its present rating.
+/// Updates a finding's comment to show its status. A closed finding gets a first paragraph that says what closed it at
+/// `commit`. An open finding gets a heading with its current risk and confidence.
 pub(crate) fn marked(
     comment: &str,
     Entry { finding, status: now, .. }: &Entry,
@@ -71,7 +71,7 @@ pub(super) fn status(status: &Status, commit: &str) -> Markdown {
     markdown::fill(&Sentence { status, commit })
 }
 
-/// A finding's title, place and id.
+/// A finding's title, location and ID.
 pub(super) fn name(finding: &Finding) -> Markdown {
     let place = place(finding);
     Safe(format!("{} · {place} · {}", markdown::line(&finding.title), markdown::code(&finding.id)))
@@ -124,7 +124,7 @@ struct Row<'a> {
     other_places: Option<Markdown>,
 }
 
-/// A finding's other places, each with its link, its own title and its part of the fix.
+/// Lists a finding's other locations, each with its link, its own title and its part of the fix.
 fn other_places(finding: &Finding, files: Option<&Url>) -> Option<Markdown> {
     #[derive(Template)]
     #[template(path = "other-place.md")]
@@ -160,7 +160,7 @@ fn risk(finding: &Finding) -> Markdown {
     })
 }
 
-/// What stands between a finding and certainty, if anything does.
+/// The note on a finding that is unverified, or whose confidence is not high.
 fn doubt(finding: &Finding) -> Option<Markdown> {
     let doubt = match (finding.confidence, finding.verified) {
         (Confidence::High, true) => return None,
@@ -171,7 +171,7 @@ fn doubt(finding: &Finding) -> Option<Markdown> {
     Some(markdown::line(doubt))
 }
 
-/// The rule that a finding rests on: where it stands, and its words.
+/// The rule that a finding is based on: its source, its section and a quote.
 fn rule(finding: &Finding) -> Option<Markdown> {
     let RuleCitation { source, section, quote } = finding.rule.as_ref()?;
     let section =
@@ -208,7 +208,7 @@ fn evidence(finding: &Finding, files: Option<&Url>) -> Option<Markdown> {
     (!places.is_empty()).then(|| Safe(places.join(", ")))
 }
 
-/// The finding's lines in the reviewed commit, where they are known to be there.
+/// A link to the finding's lines in the reviewed commit, if they are known to be there.
 fn permalink(files: &Url, finding: &Finding) -> Option<Url> {
     link_to(files, &finding.path, &lines(finding))
         .filter(|_| finding.grounded && finding.side == Side::New)

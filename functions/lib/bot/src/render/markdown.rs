@@ -19,7 +19,7 @@ use url::Url;
 
 use self::inline::Inline;
 
-/// Markdown that is fit to post: the only thing that a `.md` template can print.
+/// Markdown that is safe to post: the only thing that a `.md` template can print.
 pub(super) type Markdown = Safe<String>;
 
 /// What `askama.toml` names as the escaper of `.md` templates. It does not implement
@@ -37,7 +37,7 @@ pub(super) fn fill(template: &impl Template) -> Markdown {
     Safe(template.render().expect("our templates print only strings"))
 }
 
-/// Text on one line, as it was typed. Only its code spans count as Markdown.
+/// Renders text on one line, as it was typed. Only its code spans count as Markdown.
 pub(super) fn line(text: impl Display) -> Markdown {
     let text = mask(&visible(&text.to_string(), LINE_BYTES).replace('\n', " "));
     let mut inline = Inline::default();
@@ -53,7 +53,7 @@ pub(super) fn line(text: impl Display) -> Markdown {
     Safe(inline.finish())
 }
 
-/// A passage that keeps its paragraphs, lists, emphasis and code. All else reads as it was typed.
+/// Renders a passage with its paragraphs, lists, emphasis and code. Everything else shows as it was typed.
 pub(super) fn prose(text: &str) -> Markdown {
     // Escapes and indentation make the output longer than the input, by no fixed factor.
     let mut limit = PASSAGE_BYTES;
@@ -78,7 +78,7 @@ pub(super) fn names(names: &[String]) -> Markdown {
     Safe(first.chain((names.len() > MOST).then(|| "…".into())).collect::<Vec<_>>().join(", "))
 }
 
-/// A diagram for GitHub to draw; none if it is too long to show whole.
+/// A Mermaid block for GitHub to draw. `None` if it is too long to show whole.
 pub(super) fn diagram(mermaid: &str) -> Option<Markdown> {
     exact("mermaid", mermaid)
 }
@@ -88,18 +88,18 @@ pub(super) fn block(text: &str) -> Markdown {
     Safe(blocks::fence("text", &visible(text, PASSAGE_BYTES)))
 }
 
-/// Lines to apply by hand, as a block of code; none if they cannot be shown byte for byte.
+/// A code block of lines to apply by hand. `None` if they cannot be shown byte for byte.
 pub(super) fn replacement(language: &str, lines: &str) -> Option<Markdown> {
     exact(blocks::highlighting(language), lines)
 }
 
-/// The same for a whole file, which may take most of a comment.
+/// A code block of a whole file, which may take most of a comment. `None` if it cannot be shown byte for byte.
 pub(super) fn file(language: &str, lines: &str) -> Option<Markdown> {
     (visible(lines, 3 * PASSAGE_BYTES) == lines)
         .then(|| Safe(blocks::fence(blocks::highlighting(language), lines)))
 }
 
-/// Lines that GitHub offers to commit; none if they cannot be shown byte for byte.
+/// A block of lines that GitHub offers to commit. `None` if they cannot be shown byte for byte.
 pub(super) fn suggestion(lines: &str) -> Option<Markdown> {
     exact("suggestion", lines)
 }
@@ -108,7 +108,7 @@ fn exact(info: &str, lines: &str) -> Option<Markdown> {
     (visible(lines, PASSAGE_BYTES) == lines).then(|| Safe(blocks::fence(info, lines)))
 }
 
-/// An address that the forge gave us, to stand between a link's parentheses.
+/// Escapes an address from the forge, for use between a link's parentheses.
 pub(super) fn target(url: &Url) -> Markdown {
     let url = url.as_str().replace('(', "%28").replace(')', "%29").replace('\\', "%5C");
     Safe(url.replace('&', "&amp;"))
@@ -124,7 +124,7 @@ pub(super) fn time(at: &Timestamp) -> Markdown {
     Safe(at.strftime("%H:%M UTC on %-d %B").to_string())
 }
 
-/// A number, with its thousands set apart.
+/// A number, with commas between its thousands.
 pub(super) fn number(number: usize) -> Markdown {
     Safe(match number {
         0..1000 => number.to_string(),
@@ -132,12 +132,12 @@ pub(super) fn number(number: usize) -> Markdown {
     })
 }
 
-/// A number of things whose plural ends in "s".
+/// A number and a noun whose plural ends in "s", such as "3 files".
 pub(super) fn count(count: usize, noun: &'static str) -> Markdown {
     Safe(format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" }))
 }
 
-/// The start of a text, with the characters that hide or reorder others spelt out.
+/// Cuts a text to `limit` bytes, and escapes the characters that hide or reorder others.
 ///
 /// A very long run of backticks is shortened too: GitHub's parser knows no code span delimited by
 /// more than 80, and lets 255 close any fence.
@@ -166,9 +166,9 @@ fn cut(text: &str, limit: usize) -> Cow<'_, str> {
     format!("{}{MARK}", &text[..end]).into()
 }
 
-/// The characters that start links, definitions, HTML, entities, escapes and quotes, each with a
-/// stand-in that [`visible`] has freed. The parser sees only the stand-ins, so `Vec<T>`, `a[i](x)`,
-/// `&amp;` and `\.` come through it as the text that a reviewer of code means them to be.
+/// The characters that start links, definitions, HTML, entities, escapes and quotes. Each is replaced for the parser by
+/// a control character, which [`visible`] has removed from the text. So `Vec<T>`, `a[i](x)`, `&amp;` and `\.` stay the
+/// plain text that a reviewer of code means them to be.
 const MASKS: [(char, char); 5] =
     [('[', '\x01'), ('<', '\x02'), ('&', '\x03'), ('\\', '\x04'), ('>', '\x05')];
 

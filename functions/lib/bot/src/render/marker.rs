@@ -1,4 +1,4 @@
-//! The hidden first line by which the bot knows its own posts again.
+//! The hidden first line by which the bot recognises its own posts.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use nitless_core::model::Task;
 
 use super::markdown::Markdown;
 
-/// What a post of ours is. It displays as an HTML comment, which readers do not see.
+/// Says which kind of post the bot has made. It displays as an HTML comment, which readers do not see.
 ///
 /// Only a body's first line counts, and that line is always ours, so a marker inside quoted code
 /// marks nothing. Anyone can copy one, though: check the post's author as well.
@@ -23,24 +23,24 @@ pub enum Marker<'a> {
         /// How often a decision had changed the round's findings by then.
         edition: u32,
     },
-    /// The comment of counts after the round of this generation.
+    /// The follow-up comment with the counts of this generation's round.
     Delta(u64),
-    /// The reply to the comment with this id.
+    /// The reply to the comment with this ID.
     Reply(u64),
-    /// The inline comment for the finding with this id.
+    /// The inline comment for the finding with this ID.
     Finding(&'a str),
-    /// The review or the comment that has what a task proposes.
+    /// The review or the comment that carries a task's result.
     Answer {
         /// The task.
         task: Task,
-        /// The id of the comment that asked for it.
+        /// The ID of the comment that asked for the task.
         to: u64,
     },
-    /// An inline comment of such a review.
+    /// An inline comment with one suggestion of a task's result.
     Suggestion {
-        /// The id of the comment that asked for it.
+        /// The ID of the comment that asked for the task.
         to: u64,
-        /// Its place among the suggestions.
+        /// The suggestion's index in the result.
         number: usize,
     },
 }
@@ -49,7 +49,7 @@ const OPEN: &str = "<!-- nitless:";
 const CLOSE: &str = " -->";
 
 impl<'a> Marker<'a> {
-    /// The marker that a body opens with.
+    /// Parses the marker in the first line of a body.
     pub fn read(body: &'a str) -> Option<Self> {
         let inside = body.lines().next()?.strip_prefix(OPEN)?.strip_suffix(CLOSE)?;
         match *inside.splitn(4, ' ').collect::<Vec<_>>() {
@@ -77,18 +77,18 @@ impl<'a> Marker<'a> {
         body.lines().next() == Some(&self.to_string())
     }
 
-    /// A body that opens with this marker.
+    /// Puts this marker before a body.
     pub(super) fn stamp(self, body: &Markdown) -> String {
         format!("{self}\n{body}\n")
     }
 }
 
-/// The name of the reviewer that a post is by, which one that has a name puts in the second line.
+/// Reads the reviewer's name from the second line of a post. `None` if the reviewer has no name.
 pub(crate) fn signer(body: &str) -> Option<&str> {
     body.lines().nth(1)?.strip_prefix(OPEN)?.strip_prefix("by ")?.strip_suffix(CLOSE)
 }
 
-/// A post that has its marker, with such a name.
+/// Inserts the reviewer's name, if there is one, as a hidden line after a post's marker.
 pub(crate) fn signed(body: String, name: Option<&str>) -> String {
     match name {
         Some(name) => body.replacen('\n', &format!("\n{OPEN}by {}{CLOSE}\n", word(name)), 1),
@@ -114,7 +114,7 @@ impl fmt::Display for Marker<'_> {
     }
 }
 
-/// An id or a commit, without anything that could end the comment or the line.
+/// Removes from an ID or a commit anything that could end the HTML comment or the line.
 fn word(text: &str) -> String {
     text.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(64).collect()
 }

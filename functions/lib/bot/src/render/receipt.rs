@@ -32,7 +32,7 @@ pub(super) fn line(commit: Option<&str>, model: &str, usage: Spend, elapsed: Dur
     })
 }
 
-/// A cost, which is never rounded down to nothing.
+/// Formats a cost, and never rounds it down to zero.
 fn dollars(cost: f64) -> Markdown {
     Safe(match cost {
         ..=0.0 | 0.1.. => format!("${cost:.2}"),

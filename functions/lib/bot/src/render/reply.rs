@@ -1,4 +1,4 @@
-//! What the bot says in answer to a comment, and between rounds.
+//! Renders the bot's replies to comments, and the follow-up comment after a round.
 
 use askama::Template;
 use nitless_core::model::Task;
@@ -13,11 +13,11 @@ use super::markdown::{self, Markdown};
 use super::section::{self, Section};
 use super::{Marker, finding};
 
-/// The room for a reply's list. A reply is kept in the state until it is posted.
+/// The most bytes in a reply's list. A reply is kept in the state until it is posted.
 const LIST_BYTES: usize = 40_000;
 const MAX_QUOTED_CHARS: usize = 300;
 
-/// An answer to a comment. Its words are in `templates/reply.md`.
+/// A reply to a comment. Its text is in `templates/reply.md`.
 #[derive(Debug)]
 pub(crate) enum Reply<'a> {
     Help,
@@ -33,14 +33,14 @@ pub(crate) enum Reply<'a> {
         left: usize,
     },
     CannotResolve,
-    /// The check on this commit was passed.
+    /// The check on this commit was overridden.
     Overridden(&'a str),
     OwnOverride,
     NeedsReason,
     BlockerIsOpen,
     OverrideIsStale,
     NothingToOverride,
-    /// Lessons with their teachers.
+    /// The newest suppressions, each with the login of its author, and the number in all.
     Learnings {
         listed: Vec<(&'a Suppression, &'a str)>,
         total: usize,
@@ -51,11 +51,11 @@ pub(crate) enum Reply<'a> {
     NoSuchLesson,
     Fates(&'a [Fate]),
     Answer(&'a str),
-    /// The model did not read the comment, for this cause.
+    /// The model could not analyse the comment, for this cause.
     Unread(&'a str),
     OutOfAnswers,
     SwitchedOff(Task),
-    /// The task has come to nothing, for this cause.
+    /// The task failed, for this cause.
     Undone(Task, &'a str),
 }
 
@@ -64,11 +64,11 @@ pub(crate) enum Reply<'a> {
 pub(crate) enum Fate {
     Resolved(Finding),
     Declined(Finding),
-    /// It was declined, and the reason could not be checked for this cause.
+    /// The finding was declined, but the reason could not be checked, for this cause.
     Unchecked(Finding, String),
-    /// It stays open, since the code contradicts this reason.
+    /// The finding stays open, since the code contradicts this reason.
     Disputed(Finding, String, Contradiction),
-    /// It stays open, since its risk was raised after the comment was written.
+    /// The finding stays open, since its risk was raised after the comment was written.
     Graver(Finding),
     Already(Finding, Status),
     Unknown,
@@ -76,7 +76,7 @@ pub(crate) enum Fate {
 }
 
 impl Reply<'_> {
-    /// The comment, for a bot that is mentioned as `@name`.
+    /// Renders the reply, for a bot that is mentioned as `@name`.
     pub(crate) fn text(&self, name: &str, marker: Marker<'_>) -> String {
         let rows: Vec<_> = match self {
             Self::Fates(fates) => {
@@ -118,7 +118,7 @@ struct Lesson<'a> {
     teacher: &'a str,
 }
 
-/// Something to write after a mention, as code, so that it does nothing here.
+/// An example of a mention, as code so that it does not mention the bot here.
 fn said(name: &str, words: &str) -> Markdown {
     markdown::code(format_args!("@{name} {words}"))
 }

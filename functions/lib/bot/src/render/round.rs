@@ -10,32 +10,32 @@ use url::Url;
 
 use super::{CheckText, Marker, summary, verdict};
 
-/// A finished review, ready to be put into words. Start from [`Round::new`].
+/// A finished review, ready to be rendered. Start from [`Round::new`].
 #[derive(Debug, Clone)]
 pub struct Round<'a> {
     /// What the review found.
     pub report: &'a Report,
-    /// How long it took.
+    /// How long the review took.
     pub elapsed: Duration,
-    /// The commit that it read; none for uncommitted work or a bare diff.
+    /// The commit that was reviewed. `None` for uncommitted work or a bare diff.
     pub commit: Option<&'a str>,
-    /// Where its parts can be seen.
+    /// The addresses that the summary links to.
     pub links: Links,
     /// Whether the bot only advises, and so neither blocks nor approves.
     pub advisory: bool,
-    /// What CI holds up. Only a clean review shows it.
+    /// Why CI holds the verdict, if it does. Only a clean review shows this.
     pub hold: Option<Hold>,
-    /// Whether the bot approved, or why not. Only a clean review shows it.
+    /// Whether the bot approved, or why not. Only a clean review shows this.
     pub approval: Option<Approval>,
-    /// What went wrong in publishing.
+    /// What readers have to know about how the review was published.
     pub notices: Vec<Notice>,
     /// The findings that are no longer open, each with the commit at which it closed.
     pub closed: Vec<(&'a Entry, &'a str)>,
-    /// The bytes of the summary comment that something else needs.
+    /// The bytes of the summary comment that are reserved for the embedded state.
     pub reserved: usize,
 }
 
-/// Where the parts of a round can be seen.
+/// The addresses of a round's posts and files.
 #[derive(Debug, Clone, Default)]
 pub struct Links {
     /// The inline comments that were really posted, by finding id. The summary links to these,
@@ -50,62 +50,62 @@ pub struct Links {
 /// Why CI holds a clean review's verdict.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Hold {
-    /// It is still running.
+    /// CI is still running.
     Pending,
-    /// It has failed.
+    /// CI has failed.
     Failing,
-    /// Its state could not be read.
+    /// The state of CI could not be read.
     Unreadable,
 }
 
-/// Whether a clean review came with an approval.
+/// Whether the bot approved a clean review, or why not.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Approval {
-    /// It did.
+    /// The bot approved.
     Given,
-    /// No: `REVIEW_APPROVE` is `never`.
+    /// Not approved, because `REVIEW_APPROVE` is `never`.
     SwitchedOff,
-    /// No: `REVIEW_APPROVE` is `writers`, and the author cannot push.
+    /// Not approved, because `REVIEW_APPROVE` is `writers` and the author cannot push.
     AuthorCannotPush,
-    /// No: an ignored, binary or linked file or a submodule changed.
+    /// Not approved, because an ignored, binary or linked file or a submodule changed.
     UnseenContent,
-    /// No: the author has settled a blocker themselves.
+    /// Not approved, because the author has settled a blocker themselves.
     SelfCleared,
-    /// No: a reviewer with another name on the same account asks for changes.
+    /// Not approved, because a reviewer with another name on the same account requests changes.
     SiblingBlocks,
-    /// No: the report was made by a job that is not trusted.
+    /// Not approved, because an untrusted job made the report.
     Untrusted,
 }
 
-/// Something about publishing, which a reader has to know.
+/// A note in the summary about how the review was published.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Notice {
-    /// The forge would not dismiss our earlier approval, in these words.
+    /// The forge refused to dismiss our earlier approval, with this message.
     ApprovalStands(String),
-    /// The forge would not dismiss our earlier request for changes, in these words.
+    /// The forge refused to dismiss our earlier request for changes, with this message.
     BlockStands(String),
-    /// The forge would not take the inline comments, in these words.
+    /// The forge refused the inline comments, with this message.
     CommentsRefused(String),
-    /// The forge would not take the review at all, in these words.
+    /// The forge refused the whole review, with this message.
     ReviewRefused(String),
     /// The repository does not let a CI job approve.
     JobMayNotApprove,
     /// CI would hold the verdict, but `REVIEW_CI_GATING` only warns.
     CiNotGreen(Hold),
-    /// The review fell short, and will be made again at this time.
+    /// The review was incomplete, and will be retried at this time.
     Retry(Timestamp),
-    /// The writer with this login has passed the check, for this reason.
+    /// The writer with this login has overridden the check, for this reason.
     Overridden(String, String),
-    /// The writer with this login has published it from a draft, without so many of its findings.
+    /// The writer with this login has published the review from a draft, and discarded this many findings.
     Drafted(String, usize),
     /// The review is by the reviewer with this name.
     Named(String),
-    /// The summary has no room to remember so many findings.
+    /// This many findings did not fit in the state that the summary embeds.
     Forgetful(usize),
 }
 
 impl<'a> Round<'a> {
-    /// A round of which only the report and its duration are known.
+    /// Makes a round from only a report and its duration.
     pub fn new(report: &'a Report, elapsed: Duration) -> Self {
         Self {
             report,

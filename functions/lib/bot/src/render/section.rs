@@ -44,7 +44,7 @@ impl Section {
         self.total - self.rows.len()
     }
 
-    /// Keeps each row, in order, that still fits. One huge row costs only itself.
+    /// Keeps each row, in order, that still fits. A huge row is dropped, and later rows are still kept.
     fn keep(&mut self, mut room: usize) {
         self.rows.retain(|row| room.checked_sub(size(row)).inspect(|left| room = *left).is_some());
     }

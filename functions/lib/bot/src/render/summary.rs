@@ -122,7 +122,7 @@ impl<'a> Summary<'a> {
         markdown::diagram(&self.round.report.presentation.overview.mermaid()?)
     }
 
-    /// The findings that block, or all the main ones if none does.
+    /// The prompt for a coding agent. It has the findings that block, or all the main ones if none does.
     fn hand_off(&self) -> Option<Markdown> {
         let report = self.round.report;
         let blocks = report.findings.iter().any(|finding| finding.blocking);
@@ -166,8 +166,7 @@ impl HandOff<'_> {
     }
 }
 
-/// Whether a finding is too unsure to stand among the others. One that blocks is never folded away
-/// for that, nor is one that has a comment of its own.
+/// Whether a finding is folded away for its low confidence. A finding that blocks or has its own comment never is.
 fn is_doubt(round: &Round<'_>, finding: &Finding) -> bool {
     finding.confidence == Confidence::Low
         && !finding.blocking

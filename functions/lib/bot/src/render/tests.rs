@@ -1,4 +1,4 @@
-//! A sample review, and tests of what is said about it.
+//! A sample review, and tests of the text that is rendered for it.
 
 mod inert;
 mod limits;

@@ -1,4 +1,4 @@
-//! What a round adds up to, and why.
+//! Renders a round's verdict and the reasons for it.
 
 use askama::Template;
 use nitless_engine::report::{FileStatus, Outcome, Prominence, Standing};
@@ -6,7 +6,7 @@ use nitless_engine::report::{FileStatus, Outcome, Prominence, Standing};
 use super::markdown::{self, Markdown};
 use super::{Approval, Hold, Notice, Round};
 
-/// The verdict in a few words of plain text, all of them ours.
+/// The verdict in a few words of plain text, with nothing from the model or the author.
 pub(super) fn headline(round: &Round<'_>) -> String {
     let report = round.report;
     let blocking = report.findings.iter().filter(|finding| finding.blocking).count();
@@ -36,7 +36,7 @@ pub(super) fn headline(round: &Round<'_>) -> String {
     {
         return format!("{shortfall}; overridden");
     }
-    // A review that fell short never says "no findings".
+    // An incomplete review never says "no findings".
     if report.findings.is_empty() {
         shortfall.to_owned()
     } else {
@@ -44,7 +44,7 @@ pub(super) fn headline(round: &Round<'_>) -> String {
     }
 }
 
-/// `minor` names the round's findings, if it has any.
+/// The headline of a clean review. `minor` describes the round's findings, if it has any.
 fn clean_headline(round: &Round<'_>, minor: &str) -> String {
     let findings = if round.report.findings.is_empty() { "No findings" } else { minor };
     let rest = match (round.hold, round.approval) {
@@ -62,7 +62,7 @@ pub(super) fn reasons(round: &Round<'_>) -> Markdown {
     markdown::fill(&Reasons { round })
 }
 
-/// The body that a review gets once nothing in it counts. It keeps its marker.
+/// The new body of a review that has no open finding left. It keeps its marker.
 pub(crate) fn outdated(review: &str) -> String {
     let marker = review.lines().next().unwrap_or_default();
     format!("{marker}\nNothing in this review is still open. The summary comment is up to date.")

@@ -7,12 +7,12 @@ use super::Skip;
 use crate::settings::{Mode, VerdictSettings};
 use crate::verdict::Facts;
 
-/// A check run of ours.
+/// A check run that we created.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct OwnCheck {
     pub head: Sha,
     pub generation: u64,
-    /// None if the forge would not create it.
+    /// `None` if the forge refused to create the check.
     pub id: Option<CheckId>,
     #[serde(rename = "face")]
     pub check_state: CheckState,
@@ -23,37 +23,37 @@ pub(crate) struct OwnCheck {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CheckState {
     Queued,
-    /// Queued, until CI has given its evidence.
+    /// Queued, until CI has produced the results that the review needs.
     AwaitingCi,
     InProgress,
     /// In progress, and taking turns at the model with other reviews.
     Waiting,
-    /// A draft is waiting for a person.
+    /// A draft is waiting for a writer's decision.
     Drafted,
     Superseded,
     Closed,
     Skipped(Skip),
-    /// Not read, because of `/pause`.
+    /// Not reviewed, because of `/pause`.
     Paused,
-    /// Not read because of `/pause`, and passed by another writer.
+    /// Not reviewed because of `/pause`, and overridden by another writer.
     PauseOverridden,
     /// Skipped, while a blocker from an earlier push is open.
     StillBlocked(Skip),
-    /// Skipped, on a head whose review fell short.
+    /// Skipped, on a head whose last review was incomplete.
     #[serde(rename = "still_short")]
     StillIncomplete(Skip),
-    /// Skipped, after a draft that would not have passed.
+    /// Skipped, after an unpublished draft that would have failed the check.
     StillDrafted(Skip),
     Verdict(Facts),
 }
 
 impl CheckState {
-    /// Whether a check that shows this has yet to conclude.
+    /// Whether a check in this state has no conclusion yet.
     pub(crate) fn is_pending(&self) -> bool {
         matches!(self, Self::Queued | Self::AwaitingCi | Self::InProgress | Self::Waiting)
     }
 
-    /// The status that goes with it.
+    /// The status that the forge shows for a check in this state.
     pub(crate) fn status(&self, settings: &VerdictSettings) -> CheckStatus {
         CheckStatus::Completed(match self {
             Self::Queued | Self::AwaitingCi => return CheckStatus::Queued,

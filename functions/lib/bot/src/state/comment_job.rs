@@ -11,33 +11,34 @@ use serde::{Deserialize, Serialize};
 
 use super::{Attempt, Override, Request};
 
-/// A comment that is being seen to. They are taken one at a time, in the order of their ids.
+/// A comment that control is handling. Comments are handled one at a time, in the order of their IDs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct CommentJob {
     pub comment: CommentRef,
     pub stage: Stage,
-    /// The task that it has been found to ask for.
+    /// The task that the comment asks for, once that is known.
     #[serde(default)]
     pub task: Option<Task>,
 }
 
+/// The next step in handling a comment.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Stage {
-    /// It is read and obeyed: first by itself, and again with the model's reading if it needed one.
+    /// Control reads the comment and acts on it. If that needs the model, this stage runs again with the analysis.
     #[serde(rename = "obey")]
     Handle(Option<CommentAnalysis>),
-    /// A worker has it, or soon will.
+    /// A worker is running the comment's question or task, or soon will.
     Asking(Attempt),
-    /// It gets this reply, in a thread or else in the conversation.
+    /// Control posts this reply, in the thread if there is one and otherwise in the conversation.
     Reply { thread: Option<CommentId>, body: String },
-    /// It gets the offer that this attempt has stored.
+    /// Control posts the task result that this attempt has stored.
     #[serde(rename = "deliver")]
     PostResult { attempt: u32 },
-    /// Earlier answers to its task are taken back.
+    /// Control hides earlier results of the same task.
     #[serde(rename = "retire")]
     HideOldResults,
-    /// It is marked as done.
+    /// Control marks the comment as handled.
     Close,
 }
 
@@ -48,7 +49,7 @@ impl Stage {
     }
 }
 
-/// What a task has come to.
+/// The result of a task, which a worker stores and control posts.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct TaskResult {
     pub proposal: Proposal,
@@ -57,12 +58,12 @@ pub(crate) struct TaskResult {
     pub elapsed: Duration,
 }
 
-/// What the model made of a comment.
+/// The model's analysis of a comment.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct CommentAnalysis {
-    /// Each with the id of the finding that it is about.
+    /// The model's responses, each with the ID of the finding that it is about.
     pub responses: Vec<(Option<String>, Response)>,
-    /// Why any is missing.
+    /// Why a response is missing, if one is.
     pub failure: Option<String>,
 }
 
@@ -71,6 +72,7 @@ impl CommentAnalysis {
         Self { responses: Vec::new(), failure: Some(cause) }
     }
 
+    /// The response about a finding, or about no finding. The error says why there is none.
     pub(crate) fn on(&self, finding: Option<&str>) -> Result<&Response, &str> {
         let own = self.responses.iter().find(|(id, _)| id.as_deref() == finding);
         let failure = self.failure.as_deref().unwrap_or("the comment was edited meanwhile");
@@ -78,10 +80,10 @@ impl CommentAnalysis {
     }
 }
 
-/// What obeying a comment comes to.
+/// The result of handling a comment.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct CommentOutcome {
-    /// What is left to do for it.
+    /// The next stage of the comment's job.
     pub stage: Stage,
     pub effect: Option<CommentEffect>,
     /// Whether the ledger may have changed.
@@ -93,14 +95,14 @@ pub(crate) struct CommentOutcome {
 pub(crate) enum CommentEffect {
     Review(Request),
     Task(Task),
-    /// A comment of this time pauses, or resumes.
+    /// Pauses reviews if true, and otherwise resumes them. The time is the comment's.
     Pause(Timestamp, bool),
     /// The summary is to be posted again.
     Summary,
-    /// A writer passes the check, for a reason.
+    /// A writer overrides the check, for a reason.
     Override(Override),
-    /// It has used up one of the answers.
+    /// The comment counts against the limit on answers from the model.
     Answer,
-    /// It has used up one of the replies to strangers.
+    /// The comment counts against the limit on help for people with no permission.
     Help,
 }

@@ -8,7 +8,8 @@ use super::{Override, Publication, Request, Retry};
 use crate::render;
 use crate::verdict::Facts;
 
-/// An attempt that may still have calls in flight, whose answers are worth waiting for.
+/// An attempt of an earlier generation that may still have calls in flight. Waiting for their answers avoids paying
+/// twice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SupersededAttempt {
     pub generation: u64,
@@ -16,24 +17,24 @@ pub(crate) struct SupersededAttempt {
     pub at: Timestamp,
 }
 
-/// A generation of an open pull request.
+/// The period in which one review of an open pull request is wanted.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Generation {
     pub subject: Subject,
     /// When the generation began.
     pub since: Timestamp,
-    /// The id of the event that began it.
+    /// The ID of the event that began the generation.
     pub delivery: String,
-    /// How many generations before it, in a row, fell short for an outage.
+    /// How many generations in a row before this one were incomplete because of an outage.
     pub retries: usize,
-    /// What the generations that it follows by itself have used of the ceiling on tokens.
+    /// The tokens used by the earlier generations that this one retries. They count against the review's token limit.
     pub tokens_used: usize,
     pub author: Option<Login>,
-    /// What it was asked for by, if it was.
+    /// The request that started the generation, if there was one.
     pub request: Option<Request>,
-    /// Who has published its draft, if it had one.
+    /// Who published the generation's draft, if it had one.
     pub editor: Option<Login>,
-    /// Set while its review waits for evidence from CI.
+    /// Set while the review waits for results from CI.
     #[serde(default, rename = "vigil")]
     pub ci_wait: Option<CiWait>,
     /// The override of a head that `/pause` has left unread.
@@ -47,13 +48,13 @@ pub(crate) struct Generation {
 pub(crate) struct CiWait {
     #[serde(rename = "look_at")]
     pub poll_at: Timestamp,
-    /// Until when workflows may yet start. After that, none that is not running will upload anything.
+    /// The time until which workflows may still start. After it, only a running workflow can upload anything.
     pub grace_ends: Timestamp,
-    /// When the review starts without them.
+    /// When the review starts even if results are missing.
     pub until: Timestamp,
 }
 
-/// What a review is of. New commits on the base branch do not change it.
+/// The head and base that a review covers. New commits on the base branch do not change it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Subject {
     pub head: Sha,
@@ -67,15 +68,15 @@ pub(crate) struct Subject {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Phase {
-    /// It gets no review.
+    /// The generation gets no review.
     Skipped(Skip),
-    /// A worker has it, or soon will.
+    /// A worker is running the review, or soon will.
     Running(Attempt),
-    /// Its review has ended, and waits for a person. The ledger knows nothing of it yet.
+    /// The review has ended, and waits for a writer's decision. Its findings are not in the ledger yet.
     Drafted { publication: Publication, is_advisory: bool },
-    /// Its review has ended, and is published or being published.
+    /// The review has ended, and is published or being published.
     Reviewed(Publication),
-    /// Its review has ended in shadow mode, and stays in the store.
+    /// The review has ended in shadow mode, so it is stored and not posted.
     Recorded(Facts, Option<Retry>),
 }
 
@@ -95,17 +96,17 @@ pub(crate) enum Skip {
     UnlistedBase,
     Fork,
     NotRequested,
-    /// A writer has discarded its draft. As with an override, an author does not pass their own check.
+    /// A writer has discarded the draft. As with an override, this does not pass the check if the writer is an author.
     Discarded {
         by: Login,
         passes: bool,
     },
-    /// Only talk has told us of it. It gets no check, as if we had not heard of it.
+    /// We know of the pull request only from comments. It gets no check.
     Unannounced,
 }
 
 impl Skip {
-    /// It, as it is put into words.
+    /// The reason in the form that the check's text is rendered from.
     pub(crate) fn reason(&self) -> render::Skip<'_> {
         match self {
             Self::Paused => render::Skip::Paused,
@@ -123,20 +124,20 @@ impl Skip {
     }
 }
 
-/// The current try at a generation's review, or at reading a comment.
+/// One try at a generation's review, or at a comment's question or task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Attempt {
-    /// Counts from 1, hand-offs included.
+    /// The attempt's number, from 1. Hand-offs count too.
     pub number: u32,
     /// How many earlier attempts failed or died.
     pub failures: u32,
-    /// How many others ran out of time or met the forge's rate limit.
+    /// How many earlier attempts ran out of time or met the forge's rate limit.
     pub hand_offs: u32,
-    /// Whether any has had to wait for the model.
+    /// Whether any attempt has had to wait for the model.
     pub has_waited: bool,
-    /// The earliest that a worker should take it up.
+    /// The earliest time at which a worker should start the attempt.
     pub start_at: Timestamp,
-    /// When the queue last took it.
+    /// When the attempt was last sent to the work queue.
     pub sent_at: Option<Timestamp>,
 }
 

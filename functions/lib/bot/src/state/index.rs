@@ -4,20 +4,21 @@ use nitless_events::PullRef;
 use nitless_forge::{CheckId, Sha};
 use serde::{Deserialize, Serialize};
 
-/// A pull request's entry in the list of those that have, or had, a commit as their head.
+/// A pull request's entry in the index from a commit to the pull requests that have, or had, it as their head.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct HeadIndexEntry {
     pub pull: PullRef,
     pub head: Sha,
-    /// Its newest check on that commit.
+    /// The pull request's newest check on that commit.
     pub check: Option<CheckId>,
 }
 
-/// A repository's entry in the list of its installation's. It is due while it may have been lost.
+/// A repository's entry in its installation's list. The entry has a `due_at` time while the App may have lost access to
+/// the repository.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct RepoIndexEntry {
     pub installation_id: u64,
     pub repository_id: u64,
-    /// Whether all of its data has been deleted once.
+    /// Whether the first of the two deletions of the repository's data is done.
     pub emptied: bool,
 }

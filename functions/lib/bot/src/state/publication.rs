@@ -12,37 +12,38 @@ use crate::render::Delta;
 use crate::settings::VerdictSettings;
 use crate::verdict::Facts;
 
-/// A review that has ended, on its way to the pull request.
+/// A review that has ended, and how much of it is published.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Publication {
     #[serde(rename = "ending")]
     pub result: RunResult,
     pub ended_at: Timestamp,
     pub facts: Facts,
-    /// What is posted next. It goes back to the start when the facts change.
+    /// The next step of publishing. It goes back to posting the review when the facts change.
     pub step: Step,
     /// When CI is read again for a held verdict.
     pub reread_ci_at: Option<Timestamp>,
-    /// When a review that fell short is made again.
+    /// When an incomplete review is run again.
     #[serde(rename = "again")]
     pub retry: Option<Retry>,
     #[serde(rename = "mishaps")]
     pub warnings: Vec<PublishWarning>,
+    /// The address of the summary comment, once it is posted.
     pub summary: Option<Url>,
-    /// How often a decision has changed its findings. Each may call for another review.
+    /// How often a decision has changed the findings. Each change may need another review to be posted.
     pub edition: u32,
-    /// The comment of counts that is yet to be posted.
+    /// The counts for the follow-up comment, until that is posted.
     pub delta: Option<Delta>,
-    /// Who has passed its check, and why.
+    /// Who has overridden the check, and why.
     #[serde(rename = "waiver")]
     pub overridden_by: Option<(Login, String)>,
-    /// Whether its unread files have been compared with those of an earlier override.
+    /// Whether the review's unread files have been compared with those of an earlier override.
     #[serde(default)]
     pub has_compared_unread_files: bool,
 }
 
 impl Publication {
-    /// Passes its check, and has the summary say so.
+    /// Overrides the review's check, and has the summary posted again to say so.
     pub(crate) fn take_override(&mut self, Override { by, reason }: Override) {
         (self.overridden_by, self.retry) = (Some((by, reason)), None);
         self.facts.is_overridden = true;
@@ -55,23 +56,23 @@ impl Publication {
     }
 }
 
-/// The plan to make a review again.
+/// A scheduled repeat of an incomplete review.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Retry {
     pub at: Timestamp,
-    /// The limits on spending, if one of them stopped it. It is made sooner if they change.
+    /// The fingerprint of the spending limits, if one stopped the review. The retry starts early if they change.
     pub limits: Option<[usize; 2]>,
-    /// What has been used of the ceiling on tokens.
+    /// The tokens used so far, which count against the review's token limit.
     pub tokens_used: usize,
 }
 
-/// Where a review's report is.
+/// How a review's attempts ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum RunResult {
-    /// This attempt stored it, this long after the first one began.
+    /// This attempt stored a report, `elapsed` after the first attempt began.
     Reported { attempt: u32, elapsed: Duration },
-    /// There is none: the attempts ran out, the last for this cause.
+    /// There is no report, because every attempt failed. The text is the cause of the last failure.
     GaveUp(String),
 }
 
@@ -79,7 +80,7 @@ pub(crate) enum RunResult {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Step {
-    /// The round is taken into the ledger. From then on its findings outlast it.
+    /// Adds the round to the ledger. From then on, its findings stay even if a push replaces the round.
     Ledger,
     Review,
     Summary,
@@ -87,7 +88,7 @@ pub(crate) enum Step {
     Done,
 }
 
-/// Something that the forge would not do in publishing, with its words.
+/// Something that the forge refused during publishing. The text is the forge's message.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum PublishWarning {
@@ -115,7 +116,7 @@ pub(crate) struct Override {
     pub reason: String,
 }
 
-/// The override of a review, with what it takes to find the files that were left unread.
+/// The override of a review, with the data needed to find the files that were left unread.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ReviewOverride {
     pub given: Override,

@@ -5,25 +5,24 @@ use nitless_events::PullRef;
 use nitless_forge::{CommentId, Login};
 use serde::{Deserialize, Serialize};
 
-/// The most that is kept of a focus, or of the reason for an override.
+/// A longer focus, or a longer reason for an override, is cut to this length.
 pub(crate) const MAX_ARGUMENT_CHARS: usize = 2_000;
 
-/// What people want of a pull request.
+/// What people have asked for on one pull request.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct UserRequests {
     /// A review that has been asked for, and has not begun.
     pub request: Option<Request>,
-    /// The newest comment to pause or resume it, and whether that pauses. Its time comes first, since
-    /// comments in threads are numbered apart from the others.
+    /// The newest `/pause` or `/resume`.
     pub pause: Option<(Timestamp, CommentId, bool)>,
     pub label: Label,
-    /// What is to become of a draft, once the pull request has been read.
+    /// A decision on a draft, which takes effect once the pull request has been read.
     pub decision: Option<Decision>,
-    /// Whether only talk has told us of it, as of one that was open before the App was installed.
+    /// Whether we know of the pull request only from comments, for example if it is older than the installation.
     pub is_unannounced: bool,
     /// How many mentions the model has been asked to answer.
     pub answers: usize,
-    /// How often somebody with no authority has been sent the help.
+    /// How often the help was sent to somebody with no permission.
     pub helps: usize,
 }
 
@@ -33,20 +32,20 @@ impl UserRequests {
     }
 }
 
-/// Somebody's wish for a review, whatever the triggers say.
+/// A person's request for a review, which overrules the triggers.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Request {
-    /// Makes the model be asked afresh.
+    /// Becomes part of the journal's keys, so that the model is asked again.
     pub salt: String,
-    /// Paths or a focus, redacted. None for a review of only what has not been read.
+    /// The paths or the topic to review, redacted. `None` reviews only what has not been read yet.
     #[serde(rename = "words")]
     pub focus: Option<String>,
-    /// Whether the review is to wait for a person, even where others do not.
+    /// Whether the review waits as a draft, even if `REVIEW_HOLD` is off.
     #[serde(default)]
     pub is_draft: bool,
 }
 
-/// A writer's word on the draft of one generation.
+/// A writer's decision to publish or discard the draft of one generation.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Decision {
     pub generation: u64,
@@ -61,16 +60,16 @@ impl Request {
     }
 }
 
-/// What has become of the label that asks for a review.
+/// The state of the label that asks for a review.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Label {
     #[default]
     Absent,
-    /// It has had its effect, and is to be taken off.
+    /// The label has started a review, and has to be removed.
     #[serde(rename = "heeded")]
     Consumed,
-    /// It has had its effect, and stays on.
+    /// The label has started a review, and stays because we cannot or may not remove it.
     Stuck,
 }
 

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use nitless_forge::RepoName;
 use serde::{Deserialize, Serialize};
 
-/// Names a review within its repository. Generations count from 1 again once a state has expired, so
-/// its time is part of it.
+/// Identifies a review within its repository. It includes the review's start time, because generations count from 1
+/// again after a state has expired.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Id {
     /// The pull request's number.
@@ -22,17 +22,17 @@ impl Id {
         Self { number, millisecond: since.as_millisecond().unsigned_abs(), generation }
     }
 
-    /// The path of its page on the dashboard.
+    /// The path of the review's page on the dashboard.
     pub fn page(self, repo: &RepoName) -> String {
         format!("/reviews/{repo}/{self}")
     }
 
-    /// A text by which the newest of a repository's reviews sorts first.
+    /// A sort key that puts a repository's newest review first.
     pub(crate) fn by_time(self) -> String {
         format!("{:016x}#{:x}#{}", !self.millisecond, !self.generation, self.number)
     }
 
-    /// The same among those of one pull request.
+    /// A sort key that groups reviews by pull request, and puts the newest of each first.
     pub(crate) fn by_pull(self) -> String {
         format!("{}#{:016x}#{:x}", self.number, !self.millisecond, !self.generation)
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::state::CommentAnalysis;
 use crate::verdict::Facts;
 
-/// One attempt. The worker that creates this record owns the attempt, and alone writes it again.
+/// The stored record of one attempt. The worker that creates it owns the attempt, and is its only writer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Run {
     pub generation: u64,
@@ -17,20 +17,20 @@ pub(crate) struct Run {
     /// When the generation's first attempt began.
     pub started_at: Timestamp,
     pub totals: Totals,
-    /// The start of the journal key of each question that it has put and has no answer to.
+    /// A prefix of the journal key of each model call that has no answer yet.
     pub asking: Vec<String>,
-    /// How many of its steps have ended, and how many are planned.
+    /// How many of the review's steps have ended, and how many are planned.
     #[serde(default)]
     pub progress: (usize, usize),
     pub status: RunStatus,
 }
 
-/// What a generation's attempts have come to so far. Each takes it over from the one before.
+/// What all of a generation's attempts have used so far. Each attempt continues from the totals of the one before.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Totals {
     pub spend: Spend,
-    /// The most that the calls with no known cost can have used: those in flight, those that died
-    /// with their worker, and those whose server reported nothing.
+    /// The most tokens that calls with no known cost can have used. Such a call is in flight, or died with its worker,
+    /// or got no usage from its server.
     pub unsettled_tokens: usize,
     /// How often in a row a call has met the provider's rate limit.
     pub throttled: usize,
@@ -38,22 +38,22 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
-    /// What a receipt shows. It is an estimate if it lacks a call whose cost is not known.
+    /// The spend to show in a receipt. It is marked as an estimate if the cost of any call is unknown.
     pub(crate) fn shown(self) -> Spend {
         Spend { estimated: self.spend.estimated || self.unsettled_tokens > 0, ..self.spend }
     }
 
-    /// What counts against the review's ceiling.
+    /// The tokens that count against the review's token limit.
     pub(crate) fn tokens(self) -> usize {
         self.spend.tokens().saturating_add(self.unsettled_tokens)
     }
 }
 
-/// How an attempt stands.
+/// Whether an attempt is running, or how it ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum RunStatus {
-    /// The worker is alive, or was. Past this time it is taken for dead.
+    /// A worker holds the lease. After `until`, the worker counts as dead.
     Leased { until: Timestamp },
     /// The report is stored.
     Finished {
@@ -62,11 +62,11 @@ pub(crate) enum RunStatus {
         #[serde(rename = "setback")]
         retry_reason: Option<RetryReason>,
     },
-    /// The comment that the work was for has been read, or its task has come to nothing.
+    /// The model has analysed the comment, or the comment's task has failed.
     Answered(CommentAnalysis),
-    /// What its task has come to is stored.
+    /// The task's result is stored.
     Proposed,
-    /// The worker's time is up, and it has added to the journal. Another can go on from there.
+    /// The worker ran out of time after adding to the journal. Another attempt can continue from there.
     HandedOff,
     /// The model has no room for a call before this time.
     Deferred { until: Timestamp },
@@ -80,24 +80,24 @@ pub(crate) enum RunStatus {
     },
 }
 
-/// Why a review that fell short may do better later.
+/// Why an incomplete review may do better later.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum RetryReason {
-    /// Something was down.
+    /// The forge, the model or the store was unavailable.
     Outage,
-    /// An allowance is used up until this time.
+    /// A spending limit is used up until this time.
     #[serde(rename = "allowance")]
     Budget(Timestamp),
 }
 
 impl RunStatus {
-    /// A failure of something that is likely to come back.
+    /// The status after a failure that is likely to be temporary.
     pub(crate) fn outage(cause: impl Into<String>) -> Self {
         Self::Failed { cause: cause.into(), retry_reason: Some(RetryReason::Outage) }
     }
 
-    /// The end of a worker that said nothing more.
+    /// The status of an attempt whose worker stopped renewing its lease.
     pub(crate) fn died() -> Self {
         Self::outage("the worker died or ran out of memory")
     }

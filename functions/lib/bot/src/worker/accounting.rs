@@ -1,7 +1,7 @@
-//! All that an attempt holds in the store: its lease, its slots and its reservations.
+//! Keeps what an attempt holds in the store: its lease, its slots at the model and its reservations of budget.
 //!
-//! A call is entered before it is made. It is settled beside the review and not in its way, so that
-//! nothing stands between an answer and the journal.
+//! A model call is recorded before it is made. The heartbeat settles it afterwards, beside the review, so that nothing
+//! delays an answer on its way to the journal.
 
 use std::collections::BTreeSet;
 use std::mem;
@@ -28,30 +28,32 @@ use crate::state::State;
 use crate::state::run::{Run, RunStatus, Totals};
 
 const RENEW_EVERY: Duration = Duration::from_secs(20);
-/// This keeps the record small. Further questions may be put again by a run that overtakes this one.
+/// The most pending journal keys in a run's record, which keeps it small. A run that supersedes this one may repeat the
+/// calls beyond that.
 const MAX_ASKING: usize = 200;
-/// The waits before the last tries at counting, which fit in the time that is kept for a hand-off.
+/// The waits before the last tries at counting calls in the history. They fit in the time reserved for a hand-off.
 const COUNTING_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
 const LINE_KEPT_FOR: Duration = Duration::from_hours(24);
 
+/// The lease, the slots and the reservations of one attempt.
 pub(super) struct Accounting<'a> {
     pub worker: &'a Worker,
     pub work: &'a Work,
-    /// Names the generation, in the line and in the journal.
+    /// Identifies the generation or the comment, in the semaphore and in the journal.
     pub name: String,
-    /// What the earlier attempts came to.
+    /// What the earlier attempts have used.
     pub opening: Totals,
-    /// Where its calls join the history.
+    /// Writes the attempt's calls to the history.
     pub call_log: CallLog<'a>,
-    /// Locked across each write, so that none lands on top of a later one.
+    /// Stays locked during each write, so that no write overwrites a later one.
     own: AsyncMutex<Own>,
     ended: Mutex<Vec<Ended>>,
     asking: Mutex<BTreeSet<String>>,
     progress: Mutex<(usize, usize)>,
-    /// Tells [`Self::keep`] that there is something to do.
+    /// Tells [`Self::heartbeat`] that there is something to do.
     nudge: Notify,
     is_closing: AtomicBool,
-    /// Tells a waiting call that one of our own has been settled.
+    /// Tells a waiting call that another call of this attempt has been settled.
     pub settled: Notify,
 }
 
@@ -59,26 +61,26 @@ struct Own {
     run: Run,
     leased_until: Timestamp,
     in_flight: usize,
-    /// How many calls it has entered.
+    /// How many calls the attempt has begun.
     entered: usize,
-    /// Those that have ended, and that the history is yet to count.
+    /// The calls that have ended, and that the history has not counted yet.
     uncounted: Vec<LoggedCall>,
 }
 
-/// A call that has ended, and is yet to be settled.
+/// A model call that has ended, and is not settled yet.
 pub(super) struct Ended {
     pub reservation: Reservation,
-    /// None if it was never made.
+    /// `None` if the call was never made.
     pub call: Option<LoggedCall>,
     pub spend: Spend,
-    /// Whether it was answered with no word of what that cost.
+    /// Whether the call was answered with no usage figures.
     pub is_unreported: bool,
-    /// How often in a row it has met the provider's rate limit.
+    /// How often in a row the call has met the provider's rate limit.
     pub throttled: usize,
     pub duration: Duration,
 }
 
-/// Why a call is not entered.
+/// Why a model call cannot begin.
 pub(super) enum Obstacle {
     ModelSemaphore(Wait),
     Budget(Refusal),
@@ -115,17 +117,17 @@ impl<'a> Accounting<'a> {
         }
     }
 
-    /// Whether any call is in flight or yet to be settled.
+    /// Whether any call is in flight or not settled yet.
     pub(super) async fn is_busy(&self) -> bool {
         self.own.lock().await.in_flight > 0
     }
 
-    /// What the generation has come to, as far as it is settled.
+    /// What the generation has used, according to the calls that are settled.
     pub(super) async fn totals(&self) -> Totals {
         self.own.lock().await.run.totals
     }
 
-    /// Notes that a question is about to be put, or has been answered.
+    /// Records that the model is about to be asked for a journal key, or that the key has its answer.
     pub(super) fn set_asking(&self, question: String, is_open: bool) {
         let mut asking = self.asking.lock().unwrap_or_else(PoisonError::into_inner);
         if !is_open {
@@ -135,21 +137,21 @@ impl<'a> Accounting<'a> {
         }
     }
 
-    /// Notes how far the review has come, for whoever is watching.
+    /// Records the review's progress, for the dashboard.
     pub(super) fn set_progress(&self, Progress { done, total }: Progress) {
         tracing::debug!(done, total, "a step has ended");
         *self.progress.lock().unwrap_or_else(PoisonError::into_inner) = (done, total);
         self.nudge.notify_one();
     }
 
-    /// Says whether a call could start now, and otherwise keeps a place in line.
+    /// Checks whether a call could start now. If not, the attempt waits in the semaphore's queue.
     pub(super) async fn peek(&self) -> Result<Result<(), Wait>, Error> {
         let own = self.own.lock().await;
         let caller = self.caller(&own);
         self.line(|line| line.ask(caller, self.cap(), self.worker.platform.now())).await
     }
 
-    /// Takes a slot and a reservation for a call.
+    /// Takes a slot and a reservation for a call, and records the call as in flight.
     pub(super) async fn enter(
         &self,
         stage: Stage,
@@ -194,19 +196,19 @@ impl<'a> Accounting<'a> {
         Ok(Ok((reservation, call)))
     }
 
-    /// Hands in a call that has ended.
+    /// Hands a call that has ended to the heartbeat, which settles it.
     pub(super) fn end(&self, call: Ended) {
         self.ended.lock().unwrap_or_else(PoisonError::into_inner).push(call);
         self.nudge.notify_one();
     }
 
-    /// Has every worker that asks the same models leave them alone until a time.
+    /// Stops every worker that uses the same models from calling them before `until`.
     pub(super) async fn pause_all(&self, until: Timestamp) -> Result<(), Error> {
         self.line(|line| line.pause(self.worker.model_group.as_deref(), until)).await
     }
 
-    /// Settles calls and renews the lease, until told to stop. It is never cancelled half-way, or a
-    /// renewal could land on top of the final record.
+    /// Settles calls and renews the lease, until [`Self::stop_heartbeat`]. It must not be cancelled half-way, or a
+    /// renewal could overwrite the final record.
     pub(super) async fn keep(&self) {
         loop {
             timeout(RENEW_EVERY, self.nudge.notified()).await.ok();
@@ -228,7 +230,7 @@ impl<'a> Accounting<'a> {
         self.nudge.notify_one();
     }
 
-    /// Gives back all that the attempt holds, and records how it ended.
+    /// Releases everything that the attempt holds, and records how it ended.
     pub(super) async fn close(&self, status: RunStatus) -> Result<(), Error> {
         let mut own = self.own.lock().await;
         self.settle(&mut own).await;
@@ -260,7 +262,7 @@ impl<'a> Accounting<'a> {
         Ok(())
     }
 
-    /// A call that could not be counted is tried again later, which cannot count it twice.
+    /// Counts ended calls in the history. A call that fails is tried again later, which cannot count it twice.
     async fn count(&self, own: &mut Own) {
         while let Some(call) = own.uncounted.last() {
             if let Err(error) = self.call_log.count(call).await {
@@ -270,6 +272,7 @@ impl<'a> Accounting<'a> {
         }
     }
 
+    /// Replaces the reservation of each ended call with what the call really used.
     async fn settle(&self, own: &mut Own) {
         let ended = mem::take(&mut *self.ended.lock().unwrap_or_else(PoisonError::into_inner));
         for Ended { reservation, call, spend, is_unreported, throttled, duration } in ended {
@@ -314,7 +317,7 @@ impl<'a> Accounting<'a> {
     }
 }
 
-/// Whatever is not renewed or given back lapses by itself.
+/// Only logs a failed write, because whatever is not renewed or released expires by itself.
 fn warn(result: Result<(), Error>) {
     if let Err(error) = result {
         tracing::warn!(%error, "the attempt's records were not brought up to date");

@@ -1,4 +1,4 @@
-//! Stands between the engine and the model, and stops an attempt that should not go on.
+//! Wraps the model for the engine, and stops an attempt that should not go on.
 
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -31,22 +31,22 @@ use crate::records::{self, RETENTION, keys};
 use crate::state::run::{RetryReason, RunStatus};
 use crate::state::{Generation, RoundRef, State, Subject, SupersededAttempt};
 
-/// An attempt starts calls for this long, or for two thirds of its time if that is less. Then it
-/// goes to the back of the queue, which lets smaller reviews by.
+/// An attempt starts calls for this long, or for two thirds of its time if that is less. Then it goes to the back of
+/// the queue, so that smaller reviews get a turn.
 const LONGEST_TURN: Duration = Duration::from_mins(10);
 /// A call that starts this soon after an attempt's first one would have no more time in the next attempt.
 const FIRST_CALLS_WITHIN: Duration = Duration::from_secs(30);
-/// How long an attempt with no call in flight waits, before it goes to wait in the queue.
+/// How long an attempt with no call in flight waits, before it ends and leaves the wait to the work queue.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 pub(super) const POLL: Duration = Duration::from_secs(1);
-/// How long an attempt stays away when other reviews' reservations are in its way.
+/// How long an attempt is deferred when other reviews have reserved the rest of the budget.
 const AWAY_WHILE_BUSY: Duration = Duration::from_mins(1);
 const LONGEST_BACK_OFF: Duration = Duration::from_hours(1);
-/// How often a call in flight looks whether its pull request has closed.
+/// How often a call in flight checks whether its pull request has closed.
 const CLOSE_POLL: Duration = Duration::from_secs(3);
 
-/// One attempt. As a [`Model`], it refuses every call once the attempt is stopped. Calls in flight
-/// go on, so that their answers reach the journal, unless the pull request has closed or the time is up.
+/// The context of one attempt. As a [`Model`], it refuses every call once the attempt is stopped. Calls in flight go
+/// on, so that their answers reach the journal, unless the pull request has closed or the time is up.
 pub(super) struct AttemptContext<'a> {
     pub accounting: &'a Accounting<'a>,
     pub forge: &'a dyn Forge,
@@ -55,12 +55,14 @@ pub(super) struct AttemptContext<'a> {
     pub baseline: Option<RoundRef>,
     /// How many attempts at the same work have failed.
     pub failures: u32,
+    /// No call starts after this time.
     last_call_at: Timestamp,
     deadline: Option<Timestamp>,
-    /// The least time that is kept for a call. A model may think far longer than it has so far.
+    /// The least time that is reserved for a call, since a model may think far longer than it has so far. On Lambda a
+    /// worker has 15 minutes and reserves 10, so after 5 minutes it leaves further calls to the next worker.
     call_time: Duration,
     first_call_at: OnceLock<Timestamp>,
-    /// One call at a time asks for its turn, in the order that they came.
+    /// Lets calls ask for a slot one at a time, in the order that they came.
     turnstile: AsyncMutex<()>,
     is_outsider: OnceCell<bool>,
     stop: OnceLock<RunStatus>,
@@ -139,7 +141,7 @@ impl<'a> AttemptContext<'a> {
         self.stop.get().cloned()
     }
 
-    /// Stops the attempt, unless something else has.
+    /// Stops the attempt with a status, unless it is stopped already. Returns the error to give to the engine.
     pub(super) fn stop(&self, status: RunStatus) -> ModelError {
         self.stop.get_or_init(|| status);
         ModelError { kind: ErrorKind::Stopped, message: "the attempt was stopped".to_owned() }
@@ -150,7 +152,7 @@ impl<'a> AttemptContext<'a> {
         self.stop(RunStatus::outage(redacted_message(error)))
     }
 
-    /// Takes in a failure of the forge. One that control can put right stops the attempt.
+    /// Records a failure of the forge. A failure that control can fix, such as a refused token, stops the attempt.
     pub(super) fn note_failure(&self, error: &ForgeError) {
         match error {
             ForgeError::RateLimited { wait } => {
@@ -167,6 +169,7 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
+    /// Records why the review may do better later. A spending limit counts for more than an outage.
     pub(super) fn note(&self, retry_reason: RetryReason) {
         let mut noted = self.retry_reason.lock().unwrap_or_else(PoisonError::into_inner);
         *noted = (*noted).max(Some(retry_reason));
@@ -181,8 +184,8 @@ impl<'a> AttemptContext<'a> {
         self.has_journalled.store(true, Relaxed);
     }
 
-    /// An attempt that ran out of time with nothing to show is a failure, or the next would follow
-    /// it for ever.
+    /// Turns a hand-off into a failure if the attempt added nothing to the journal. Otherwise hand-offs could go on for
+    /// ever.
     pub(super) fn qualify(&self, status: RunStatus) -> RunStatus {
         if status == RunStatus::HandedOff && !self.has_journalled.load(Relaxed) {
             let cause = "no model call was answered within the worker's time".into();
@@ -198,7 +201,7 @@ impl<'a> AttemptContext<'a> {
         self.admit(ask).await.ok();
     }
 
-    /// Asks until it is let in, or the wait proves too long to pay for.
+    /// Repeats `ask` until the call may start. Defers the attempt if the wait is too long to pay for.
     async fn admit<T, F>(&self, ask: impl Fn() -> F) -> Result<T, ModelError>
     where
         F: Future<Output = Result<Result<T, Obstacle>, Error>>,
@@ -227,8 +230,8 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Enters a call in the books, and gives the request to send. That has a lower output limit if
-    /// the allowance has no room for the usual one.
+    /// Begins a call in the accounting, and returns the request to send. That has a lower output limit if the budget
+    /// has no room for the usual one.
     async fn enter(
         &self,
         request: &Request,
@@ -268,7 +271,7 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Whether the calls count against the share of authors who cannot push. In doubt they do.
+    /// Whether the calls count against the share of authors who cannot push. They do if the permission is unknown.
     async fn is_outsider(&self) -> bool {
         let ask = || async {
             match &self.current.author {
@@ -280,7 +283,7 @@ impl<'a> AttemptContext<'a> {
         *self.is_outsider.get_or_init(ask).await
     }
 
-    /// Ends once the pull request has closed. A failure of the store is no reason to give up an answer.
+    /// Waits until the pull request has closed. A failure of the store is no reason to give up an answer.
     async fn until_closed(&self) {
         let (store, pull) = (&*self.accounting.worker.platform.store, &self.accounting.work.pull);
         loop {
@@ -292,8 +295,8 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Ends when a call in flight has to be given up, with the status of the attempt. That is a little
-    /// before the attempt itself is ended, so that the call is still counted.
+    /// Waits until a call in flight has to be cancelled, and returns the attempt's status. That is a little before the
+    /// attempt's own timeout, so that the call is still counted.
     async fn until_cut_off(&self) -> RunStatus {
         let left = self.deadline.map_or(Duration::MAX, |at| between(self.now(), at));
         match timeout(left.saturating_sub(HAND_OFF + POLL), self.until_closed()).await {
@@ -305,7 +308,7 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Makes a call that has been entered in the books.
+    /// Makes a model call that has its slot and reservation, and records its result.
     async fn call(
         &self,
         request: &Request,
@@ -317,7 +320,7 @@ impl<'a> AttemptContext<'a> {
         let (answer, spend) =
             match select(worker.model.complete(request), pin!(self.until_cut_off())).await {
                 Either::Left((ended, _)) => ended,
-                // A call that is broken off may be billed in full, and its server never says.
+                // A cancelled call may be billed in full, and its server never reports the usage.
                 Either::Right((status, _)) => {
                     (Err(self.stop(status)), Spend { calls: 1, ..reservation.most })
                 }

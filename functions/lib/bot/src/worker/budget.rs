@@ -1,7 +1,7 @@
 //! Keeps all workers within a repository's daily tokens and the deployment's monthly budget.
 //!
-//! A call reserves the most that it can use before it is made, and settles up afterwards. A
-//! reservation that is never settled comes to count as spent: the call may well have been billed.
+//! A call reserves the most that it can use before it is made, and is settled afterwards. A reservation that is never
+//! settled later counts as spent, because the call may have been billed.
 
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ use crate::settings::Usd;
 
 /// Authors who cannot push get one part in this many of a repository's tokens.
 const OUTSIDERS_PART: usize = 4;
-/// With no new reservation for this long, those that are still open have died with their workers.
+/// With no new reservation for this long, the open ones are assumed to belong to dead workers.
 const ABANDONED_AFTER: Duration = Duration::from_mins(15);
 const ALERT_PERCENT: f64 = 80.0;
 const DAY_KEPT_FOR: Duration = Duration::from_hours(2 * 24);
@@ -39,13 +39,13 @@ pub(crate) struct Day {
 /// Why a call may not be made.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Refusal {
-    /// Only calls in flight are in the way.
+    /// The call would fit, but for the reservations of calls in flight.
     Busy,
-    /// The limit has no room for it, in these words. A fresh one begins at this time.
+    /// The limit has no room for the call, as `message` says. The limit resets at `until`.
     Spent { words: String, until: Timestamp },
 }
 
-/// A limit, as it is named to people.
+/// A spending limit, with the name that messages use for it.
 #[derive(Clone, Copy)]
 struct Limit {
     amount: Cap,
@@ -53,7 +53,7 @@ struct Limit {
     resets_on: Date,
 }
 
-/// What one call has set aside.
+/// The tokens and cost that one call has reserved.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Reservation {
     pub most: Spend,

@@ -1,5 +1,5 @@
-//! The files that the engine is given. The engine makes do when they fail, and the worker can do
-//! better: another attempt, where there would be a poorer review.
+//! Wraps the files that the engine reads, to notice failed reads. The engine would go on and write a poorer review, but
+//! the worker can start another attempt instead.
 
 use std::sync::Arc;
 
@@ -11,10 +11,10 @@ use nitless_forge::{ExternalRepos, ForgeError, Sha};
 use super::attempt::AttemptContext;
 use crate::state::run::{RetryReason, RunStatus};
 
-/// After this many failed attempts, a review goes on without the rest of the repository, or its evidence.
+/// After this many failed attempts, a review goes on without the rest of the repository, or without CI's results.
 pub(super) const PATIENT_ATTEMPTS: u32 = 2;
 
-/// The files of one commit.
+/// The files of one commit. Failed reads are reported to the attempt.
 pub(super) struct Files<'a> {
     files: Arc<dyn Source>,
     context: &'a AttemptContext<'a>,
@@ -63,8 +63,8 @@ impl Source for Files<'_> {
         self.files.list(folder).await
     }
 
-    /// Prompts with less context are other prompts, which no earlier attempt has had answered. So a
-    /// failure that may pass is waited out first.
+    /// Prompts with less context differ from those that earlier attempts have paid for. So a transient failure stops
+    /// the first attempts.
     async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError> {
         let result = self.files.open(changed).await;
         if let Err(why @ SourceError::Unavailable(_))
@@ -87,7 +87,7 @@ impl Source for Files<'_> {
     }
 }
 
-/// The other repositories, whose failures count as this one's do.
+/// The other repositories that rules are read from. Failed reads are reported to the attempt.
 pub(super) struct WatchedRepos<'a> {
     pub repos: ExternalRepos<'a>,
     pub context: &'a AttemptContext<'a>,

@@ -1,4 +1,4 @@
-//! Gathers all that a review or a task works from, the same for each of its attempts.
+//! Gathers the inputs of a review or a task, so that each of its attempts gets the same ones.
 
 use std::collections::BTreeMap;
 
@@ -21,10 +21,11 @@ use crate::error::{Error, redacted_message};
 use crate::records::{self, RETENTION, keys, pages};
 use crate::state::run::RunStatus;
 
+/// The commit to read each other repository at, by the repository's name.
 type Pins = BTreeMap<String, Sha>;
 
-/// What could change between two attempts while the head stays. The first attempt freezes it, so
-/// that a later one asks the same questions and finds them answered in the journal.
+/// The inputs that could change between two attempts on the same head. The first attempt stores them, so that a later
+/// one sends the same prompts and finds their answers in the journal.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Inputs {
     default_head: Sha,
@@ -42,7 +43,7 @@ pub(crate) struct Inputs {
     past: Past,
 }
 
-/// What the engine is given.
+/// The inputs that the engine needs for a review or a task.
 pub(super) struct Material {
     pub change: Change,
     pub rules: Rules,
@@ -50,7 +51,8 @@ pub(super) struct Material {
     pub today: Date,
 }
 
-/// The material, unless the forge will not give the change. The guard has then been told.
+/// Gathers the engine's inputs. The inner error means that the forge did not return the change, which has then been
+/// reported to the `context`.
 pub(super) async fn gather(
     context: &AttemptContext<'_>,
 ) -> Result<Result<Material, ForgeError>, Error> {
@@ -110,8 +112,8 @@ pub(super) async fn gather(
     Ok(Ok(Material { change, rules, past, today }))
 }
 
-/// The rules at a commit, and at these of other repositories. They come with the commits that they
-/// were read at, and with the last valid copies from before.
+/// Loads the rules at a commit, and at `pins` in other repositories. Also returns the commits that those were read at,
+/// and the last valid copies of the files from before this load.
 pub(super) async fn rules(
     context: &AttemptContext<'_>,
     commit: &Sha,
@@ -132,8 +134,8 @@ pub(super) async fn rules(
     Ok((rules, others.repos.pins(), last_valid))
 }
 
-/// What CI has found, for a review. A failure that may pass stops the first attempts, since the
-/// evidence is frozen.
+/// Collects CI's results for a review. A transient failure stops the first attempts, because later attempts reuse what
+/// is collected here.
 async fn evidence_on(context: &AttemptContext<'_>, change: &Change, rules: &Rules) -> Evidence {
     if rules.policy().evidence.is_empty()
         || context.accounting.work.comment.is_some()

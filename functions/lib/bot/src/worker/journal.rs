@@ -1,5 +1,5 @@
-//! The journal that the engine is given. The engine makes do when it fails, and the worker can do
-//! better: another attempt, where there would be a second bill.
+//! The engine's journal, kept in the store. If a read fails, the engine would go on and pay for the call again, so the
+//! worker starts another attempt instead.
 
 use std::time::Duration;
 
@@ -15,8 +15,9 @@ use crate::records::{self, keys};
 use crate::state::run::{Run, RunStatus};
 
 const RETENTION: Duration = Duration::from_hours(7 * 24);
+/// How long an attempt is deferred while a superseded run waits for an answer that both need.
 const AWAY_FOR_AN_ANSWER: Duration = Duration::from_secs(20);
-/// An answer is worth waiting for the store: the seconds before each further try at keeping it.
+/// The seconds before each further try at storing an answer. The answer is paid for, so it is worth the wait.
 const PAUSES: [u64; 3] = [1, 3, 10];
 
 #[async_trait]
@@ -53,7 +54,7 @@ impl Journal for AttemptContext<'_> {
 }
 
 impl AttemptContext<'_> {
-    /// Reads the journal, once no run that this one has overtaken is waiting for the same answer.
+    /// Reads the journal. If a superseded run is waiting for the same answer, this waits for it too.
     async fn await_answer(&self, key: Key) -> Result<Option<String>, Error> {
         let (store, pull) = (&*self.accounting.worker.platform.store, &self.accounting.work.pull);
         let gives_up_at = self.now() + PATIENCE;
@@ -70,6 +71,7 @@ impl AttemptContext<'_> {
         }
     }
 
+    /// Whether a superseded run is still waiting for the answer to a journal key.
     async fn is_being_asked(&self, question: &String) -> Result<bool, Error> {
         let (store, pull) = (&*self.accounting.worker.platform.store, &self.accounting.work.pull);
         for it in self.superseded {
@@ -86,7 +88,7 @@ impl AttemptContext<'_> {
     }
 }
 
-/// Enough of a key to tell one question from another.
+/// A prefix of a journal key, long enough to tell one call from another.
 fn question(key: Key) -> String {
     key.to_string()[..12].to_owned()
 }

@@ -11,7 +11,8 @@ use crate::records::ledger::{Ledger, Update};
 use crate::records::{self, RETENTION, keys, pages, suppressions};
 use crate::state::RoundRef;
 
-/// All of the past but the baseline, which never changes and so need not be frozen.
+/// Reads the ledger, the suppressions and other people's comments. The baseline is left out, because it never changes
+/// and so need not be stored with the inputs.
 pub(super) async fn gather(
     context: &AttemptContext<'_>,
     redactor: &Redactor,
@@ -30,7 +31,7 @@ pub(super) async fn gather(
     })
 }
 
-/// What earlier rounds have read. Once that has expired, all is read again.
+/// Loads what earlier rounds have read. After 30 days without a round that has expired, and everything is read again.
 pub(super) async fn baseline(context: &AttemptContext<'_>) -> Result<Baseline, Error> {
     let Some(round) = context.baseline else { return Ok(Baseline::default()) };
     let (store, pull) = (&*context.accounting.worker.platform.store, &context.accounting.work.pull);
@@ -42,7 +43,7 @@ pub(super) async fn baseline(context: &AttemptContext<'_>) -> Result<Baseline, E
     Ok(baseline)
 }
 
-/// Stores what control needs to take a round into the ledger, and says whether any finding is new.
+/// Stores what control needs to add a round to the ledger, and returns whether any finding is new.
 pub(super) async fn leave(
     context: &AttemptContext<'_>,
     past: &Past,

@@ -1,4 +1,4 @@
-//! One attempt at reading a comment, from fetching the change to the model's word on it.
+//! One attempt at analysing a comment, from fetching the change to the model's response.
 
 use std::collections::BTreeMap;
 

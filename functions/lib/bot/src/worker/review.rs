@@ -11,7 +11,7 @@ use crate::error::{Error, redacted_message};
 use crate::state::run::RunStatus;
 use crate::verdict::Facts;
 
-/// Makes the attempt, and says how it ended.
+/// Runs the review, stores its report, and returns how the attempt ended.
 pub(super) async fn run(context: &AttemptContext<'_>) -> Result<RunStatus, Error> {
     let Accounting { worker, work, opening, .. } = context.accounting;
     let (mut report, has_news) = match inputs::gather(context).await? {
@@ -31,7 +31,7 @@ pub(super) async fn run(context: &AttemptContext<'_>) -> Result<RunStatus, Error
     })
 }
 
-/// The report, and whether it has a finding or a mismatch that the pull request has not been shown.
+/// Runs the engine. Returns the report, and whether it has a finding or a mismatch that is not posted yet.
 async fn review(context: &AttemptContext<'_>, material: Material) -> Result<(Report, bool), Error> {
     let Material { change, rules, past, today } = material;
     let head = context.head();

@@ -1,7 +1,7 @@
 //! Shares the model among all workers: its slots, and the pauses that providers ask for.
 //!
-//! Reviews stand in line, not calls. A review that gets a slot goes to the back for its next one,
-//! so a review of a hundred batches holds up a small one for a single call.
+//! The queue holds reviews, not calls. A review that gets a slot goes to the back for its next one, so a review of a
+//! hundred batches delays a small one for only a single call.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,21 +10,21 @@ use jiff::Timestamp;
 use nitless_settings::Cap;
 use serde::{Deserialize, Serialize};
 
-/// Further reviews get no place, and ask again later. This keeps the record small.
+/// The longest queue, which keeps the record small. Further reviews ask again later.
 const MAX_PLACES: usize = 64;
-/// A review that has left to wait in the queue stays away this long for each one ahead of it.
+/// A deferred review comes back after this long for each full set of slots that is ahead of it.
 const AWAY_PER_PLACE: Duration = Duration::from_secs(15);
 
-/// The one line of a deployment.
+/// The stored slots and queue for the model. A deployment has one such record.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ModelSemaphore {
     /// No call to the general models starts before this, since their provider has answered 429.
     resume_at: Timestamp,
-    /// The same for each other [`Worker::model_group`](super::Worker::model_group).
+    /// The time before which no call starts, for each other [`Worker::model_group`](super::Worker::model_group).
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     groups_resume_at: BTreeMap<String, Timestamp>,
     slots: Vec<Slots>,
-    /// Longest waiting first.
+    /// The queue of reviews, with the longest wait first.
     places: Vec<Place>,
 }
 
@@ -36,35 +36,36 @@ struct Slots {
     until: Timestamp,
 }
 
+/// A review that waits for a slot.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Place {
     run: String,
-    /// When a review that waits in the queue is expected. Until then others may pass it.
+    /// When a deferred review is expected back. Until then others may go before it.
     back_at: Option<Timestamp>,
     until: Timestamp,
 }
 
-/// A review, as the line knows it.
+/// A review that asks the semaphore for a slot.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Caller<'a> {
     pub run: &'a str,
     pub model_group: Option<&'a str>,
     pub in_flight: usize,
-    /// When its slots and its place lapse unless it is heard from.
+    /// When the review's slots and its place in the queue expire, unless it renews them.
     pub until: Timestamp,
 }
 
 /// Why a call may not start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Wait {
-    /// It cannot before this time.
+    /// The call cannot start before this time.
     Until(Timestamp),
-    /// It may at any moment. One who leaves should come back at this time.
+    /// A slot may become free at any moment. A review that is deferred should come back at this time.
     Turn(Timestamp),
 }
 
 impl ModelSemaphore {
-    /// Says whether a call may start, and otherwise keeps the caller a place.
+    /// Checks whether a call may start. If not, the caller gets or keeps a place in the queue.
     pub(super) fn ask(&mut self, caller: Caller<'_>, cap: Cap, now: Timestamp) -> Result<(), Wait> {
         self.slots.retain(|slots| slots.until > now);
         self.places.retain(|place| place.until > now);
@@ -97,8 +98,8 @@ impl ModelSemaphore {
         self.renew(Caller { in_flight: caller.in_flight + 1, ..caller });
     }
 
-    /// Records how many calls a caller has in flight, and that it is alive. The count replaces
-    /// whatever was there, so a write that was lost is made up for by the next.
+    /// Records how many calls a caller has in flight, and that it is alive. The count replaces the stored one, so the
+    /// next write corrects a lost one.
     pub(super) fn renew(&mut self, Caller { run, in_flight, until, .. }: Caller<'_>) {
         self.slots.retain(|slots| slots.run != run);
         if in_flight > 0 {

@@ -28,7 +28,7 @@ pub(super) async fn run(
         }
     };
     let files = context.head();
-    // Whoever asks again wants another answer.
+    // Whoever gives the command again wants a new answer.
     let engine = Engine { salt: &comment.to_string(), ..context.engine(&rules, &files, today) };
     let mut proposal = engine.perform(task, change, &past).await;
     if let Some(status) = context.stopped() {

@@ -93,7 +93,7 @@ impl CommentHandler<'_> {
             Command::Remember => self.remember(words).await?,
             Command::Forget => self.forget(words.trim_matches('`')).await?,
             _ if pull.state != PullState::Open => self.reply(&Reply::Closed, None),
-            // Webhooks come out of order, and the newest comment has the last word.
+            // Webhooks come out of order, and the newest comment wins.
             Command::Pause | Command::Resume
                 if state.requests.pause > Some((self.said.at, self.said.id, true)) =>
             {
@@ -120,7 +120,7 @@ impl CommentHandler<'_> {
         })
     }
 
-    /// Leaves a task to a worker.
+    /// Hands a task to a worker, unless the task is disabled or reviews are paused.
     fn start_task(&self, task: Task) -> CommentOutcome {
         let Actor { state, settings, control, .. } = self.actor;
         if !settings.talk.allows(task) {
@@ -133,6 +133,7 @@ impl CommentHandler<'_> {
         }
     }
 
+    /// Replies with a link to the summary. If there is none, this has it posted again or starts a review.
     async fn summary(&self) -> Result<CommentOutcome, ActionError> {
         let Actor { state, posts, .. } = self.actor;
         let effect = match (posts.summary().await?, state.publication()) {
@@ -180,6 +181,7 @@ impl CommentHandler<'_> {
         Ok(self.reply(&Reply::Resolved { count, left }, None))
     }
 
+    /// Passes the check of a paused or incomplete review, or replies with the reason why not.
     async fn override_check(&self, reason: String) -> Result<CommentOutcome, ActionError> {
         let Actor { state, pull, posts, .. } = self.actor;
         let standing = match state.publication() {

@@ -1,4 +1,4 @@
-//! Hears what is said about findings: directives, replies in their threads, and questions.
+//! Handles comments about findings: directives, replies in their threads, and questions.
 
 use nitless_core::content::visible_prose;
 use nitless_engine::Message;
@@ -14,13 +14,15 @@ use crate::records::ledger::Record;
 use crate::render::{Fate, Marker, Reply};
 use crate::state::{CommentEffect, CommentOutcome};
 
-/// The most declines in one comment that the model re-checks. The rest are taken on trust.
+/// The most declines in one comment that the model checks against the code. The rest are accepted unchecked.
 const MAX_RECHECKS: usize = 20;
 /// How many of a thread's last comments the model sees.
 const MAX_THREAD: usize = 10;
 const MAX_MESSAGE_CHARS: usize = 8_000;
 
 impl CommentHandler<'_> {
+    /// Resolves or declines the findings that the directives name. If a reason has to be checked, this asks the model
+    /// and runs again with its analysis.
     pub(super) async fn directives(
         &self,
         directives: &[Directive],
@@ -71,7 +73,7 @@ impl CommentHandler<'_> {
                     .on(Some(&finding.id))
                 {
                     Ok(response) => self.decline(record, reason.as_deref(), Some(response)).await?,
-                    // The maintainer's word is the default, and an outage does not change that.
+                    // A writer's decline is accepted by default, and an outage does not change that.
                     Err(cause) => {
                         self.decline(record, reason.as_deref(), None).await?;
                         Fate::Unchecked(finding, cause.to_owned())
@@ -87,7 +89,7 @@ impl CommentHandler<'_> {
         self.ask(&messages, None).await
     }
 
-    /// Hears a mention, or a reply in a thread, which may decline that thread's finding.
+    /// Handles a mention, or a reply in a thread, which may decline that thread's finding.
     pub(super) async fn talk(&self, is_mention: bool) -> Result<CommentOutcome, ActionError> {
         let Actor { state, control, posts, .. } = self.actor;
         let (talk, of_thread) = (&control.settings.talk, self.finding_of_thread().await?);
@@ -98,7 +100,7 @@ impl CommentHandler<'_> {
                 && record.as_ref().is_some_and(|it| self.is_undecided(it))
         });
         let wants_answer = is_mention && talk.replies_enabled && !state.requests.is_paused();
-        // The answer has been counted by the time that its reading comes.
+        // When the analysis arrives, this comment's answer has been counted already.
         let answers = state.requests.answers.saturating_sub(usize::from(self.analysis.is_some()));
         let may_answer = wants_answer && answers < talk.max_replies.or_max();
 
@@ -139,7 +141,7 @@ impl CommentHandler<'_> {
         })
     }
 
-    /// The id of the finding whose thread the comment is in.
+    /// The ID of the finding whose thread the comment is in.
     async fn finding_of_thread(&self) -> Result<Option<String>, ActionError> {
         let Some(thread) = self.thread() else { return Ok(None) };
         Ok(self
@@ -163,18 +165,20 @@ impl CommentHandler<'_> {
             && record.raised_at.is_some_and(|at| self.said.at.as_second() < at.as_second())
     }
 
-    /// We push back once, and then defer.
+    /// Whether we may dispute a decline of this finding. We dispute once, and accept the next decline.
     fn may_dispute(&self, record: &Record) -> bool {
         self.actor.settings.talk.recheck_declines
             && record.is_open()
             && record.disputed_in.is_none_or(|comment| comment == self.said.id)
     }
 
+    /// Sets a finding's status on behalf of the comment's author.
     fn decide(&self, record: &mut Record, status: Status) {
         self.actor.settle(record, status, self.author);
         record.decided_in = Some(self.said.id);
     }
 
+    /// Declines a finding and adds a suppression for it, unless the model's `response` contradicts the reason.
     async fn decline(
         &self,
         record: &mut Record,
@@ -197,6 +201,7 @@ impl CommentHandler<'_> {
         Ok(Fate::Declined(finding))
     }
 
+    /// Builds a redacted message for the model, with the earlier `comments` of the same thread.
     fn message(&self, text: &str, record: Option<&Record>, comments: &[UserComment]) -> Message {
         let clean = |text: &str| {
             self.redactor

@@ -17,29 +17,29 @@ use super::commands::{Argument, Command, Spec};
 /// What a comment asks for.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Order {
-    /// A command, with the words that follow it.
+    /// A command, with its argument.
     Command(Command, String),
     Directives(Vec<Directive>),
-    /// It speaks to the bot in its own words.
+    /// The comment mentions the bot, with no command or directive.
     Mention,
 }
 
-/// A statement about findings.
+/// `@bot resolved …` or `@bot declined …`, with the text that follows it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Directive {
-    /// Whether it declines them, and does not call them resolved.
+    /// True for `declined`, and false for `resolved`.
     pub declines: bool,
-    /// The text that names them.
+    /// The text that names the findings.
     naming: String,
     /// The lines below a decline, unless they hold only quoted material.
     reason: Option<String>,
 }
 
-/// A comment in two forms, whose offsets agree.
+/// A comment with parts blanked out in two ways. A byte offset means the same place in both.
 struct Text {
-    /// Without its quotes, blocks of code and HTML.
+    /// The comment without its quotes, code blocks and HTML.
     own: String,
-    /// Without its spans of code either.
+    /// The comment without its quotes, code blocks, HTML and code spans.
     plain: String,
 }
 
@@ -76,7 +76,7 @@ impl Text {
         if !declines {
             return Directive { declines, naming: self.own[start..end].to_owned(), reason: None };
         }
-        // The directive may wrap once.
+        // The names may start on the next line.
         if self.own[start..self.line_end(start)].trim().is_empty() {
             start = end.min(self.line_end(start) + 1);
         }
@@ -119,7 +119,7 @@ fn pattern_of(pattern: &str) -> Regex {
     Regex::new(&format!("(?im){pattern}")).expect("the name is escaped")
 }
 
-/// What a comment asks of the bot that is mentioned as `@name`, if anything.
+/// Parses what a comment asks of the bot that is mentioned as `@name`, if anything.
 pub(crate) fn parse(comment: &str, name: &str) -> Option<Order> {
     let text = Text::new(comment);
     let mention = format!(r"(?:^|[^0-9A-Za-z_/@])@{}(?:\[bot\])?", regex::escape(name));
@@ -145,7 +145,7 @@ pub(crate) fn parse(comment: &str, name: &str) -> Option<Order> {
     })
 }
 
-/// The words of a comment that are its author's own, unless it has none.
+/// A comment's text without its quotes, code blocks and HTML. `None` if no words are left outside code spans.
 pub(crate) fn own_words(comment: &str) -> Option<String> {
     let Text { own, plain } = Text::new(comment);
     plain.contains(char::is_alphanumeric).then(|| own.trim().to_owned())

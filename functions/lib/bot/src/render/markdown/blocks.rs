@@ -1,4 +1,4 @@
-//! Parses a passage and writes it anew, with nothing but paragraphs, lists, emphasis and code.
+//! Parses a passage and writes it again, with nothing but paragraphs, lists, emphasis and code.
 
 use std::mem;
 
@@ -44,9 +44,9 @@ struct Writer<'a> {
 }
 
 enum Emphasis<'a> {
-    /// Emphasis, which these asterisks close.
+    /// Real emphasis, which these asterisks close.
     Meant(&'static str),
-    /// Code that only looks like it, such as `__init__` or `2*n*m`, with its delimiter.
+    /// Code that only looks like emphasis, such as `__init__` or `2*n*m`, with its delimiter.
     Typed(&'a str),
 }
 
@@ -98,7 +98,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Follows the start or end of a block. A heading becomes a paragraph, and a rule goes.
+    /// Handles the start or end of a block. A heading becomes a paragraph, and a horizontal rule is dropped.
     fn cross(&mut self, boundary: Event<'_>) {
         match boundary {
             Event::Start(Tag::CodeBlock(kind)) => {
@@ -118,7 +118,7 @@ impl<'a> Writer<'a> {
             }
             Event::Start(Tag::Item) => {
                 if let Some(list) = self.lists.last_mut() {
-                    // Ten digits make no marker.
+                    // A number with ten digits is not a valid list marker.
                     let number = list.number.map(|number| number.min(999_999_999));
                     list.marker = Some(number.map_or("- ".to_owned(), |n| format!("{n}. ")));
                     list.number = number.map(|number| number + 1);

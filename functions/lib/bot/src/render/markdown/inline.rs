@@ -18,7 +18,7 @@ static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Debug, Default)]
 pub(super) struct Inline {
     written: String,
-    /// Text that waits for its end, since a parser may hand over one word in several pieces.
+    /// Text that is not written yet, since the parser may split one word into several pieces.
     pending: String,
 }
 
@@ -40,7 +40,7 @@ impl Inline {
         self.written.push_str(mark);
     }
 
-    /// The paragraph.
+    /// Returns the finished paragraph.
     pub(super) fn finish(mut self) -> String {
         self.flush();
         self.written.trim_end().to_owned()

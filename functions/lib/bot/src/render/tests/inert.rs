@@ -26,10 +26,10 @@ fn hostile() -> impl Strategy<Value = String> {
     prop::collection::vec(prop::sample::select(PIECES), 0..30).prop_map(|pieces| pieces.concat())
 }
 
-/// What parsing a post finds, once it is sure that none of it is active.
+/// The structure of a post, after checking that nothing in it is active.
 #[derive(Debug, Default)]
 pub(super) struct Outline {
-    /// Its HTML, headings and links, in order.
+    /// The post's HTML, headings and links, in order.
     pub(super) frame: Vec<String>,
     /// The language and text of each block of code.
     code: Vec<(String, String)>,

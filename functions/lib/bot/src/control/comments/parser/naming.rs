@@ -1,5 +1,5 @@
-//! Finds the findings that a directive names. Closing the wrong one is worse than closing none, so a
-//! name is an id, or else both a place and a title.
+//! Finds the findings that a directive names. Closing the wrong one is worse than closing none, so a name is an ID, or
+//! else both a location and a title.
 
 use std::sync::LazyLock;
 
@@ -8,19 +8,19 @@ use regex::Regex;
 
 use super::Directive;
 
-/// What part of a directive comes to.
+/// What one name in a directive refers to.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Named {
-    /// The finding with this id, and the reason given for it.
+    /// The finding with this ID, and the reason given for it.
     One(String, Option<String>),
-    /// No finding.
+    /// The name matches no finding.
     Unknown,
-    /// Several findings alike, with these ids.
+    /// The name matches several findings, which have these IDs.
     Ambiguous(Vec<String>),
 }
 
 impl Directive {
-    /// What it names. In the thread of a finding it need name nothing.
+    /// The findings that the directive names. If it names none and is in a finding's thread, it means that finding.
     pub(crate) fn names(&self, findings: &[&Finding], of_thread: Option<&str>) -> Vec<Named> {
         static PLACE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"[^\s`(\[:]+:[0-9]+").expect("the pattern is valid"));
@@ -85,7 +85,7 @@ impl Directive {
     }
 }
 
-/// A text's first paragraph, and any list after it. An id further down is talk about a finding.
+/// A text's first paragraph, and any list after it. An ID further down only discusses a finding.
 fn opening(text: &str) -> String {
     let mut paragraphs = text.split("\n\n").map(str::trim).filter(|it| !it.is_empty());
     let first = paragraphs.next().into_iter();
@@ -95,7 +95,7 @@ fn opening(text: &str) -> String {
         .join("\n")
 }
 
-/// The ways to write a finding's place.
+/// The ways to write a finding's location.
 fn places(Finding { path, start_line, line, .. }: &Finding) -> [String; 3] {
     [
         format!("{path}:{start_line}"),
@@ -114,7 +114,8 @@ fn has_whole(text: &str, name: &str) -> bool {
     })
 }
 
-/// A text's words in lower case, each with a space on both sides. Copying a title loses its markup.
+/// A text's words in lower case, each with a space on both sides. Titles are compared in this form, because a copied
+/// title loses its markup.
 fn words(text: &str) -> String {
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     format!(" {} ", words.collect::<Vec<_>>().join(" ").to_lowercase())

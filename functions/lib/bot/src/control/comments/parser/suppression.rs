@@ -1,4 +1,4 @@
-//! Reads the words after `/remember`.
+//! Parses the argument of `/remember`.
 
 use nitless_engine::config::suppressions::{Feedback, Suppression};
 use strum::VariantNames;

@@ -15,7 +15,7 @@ fn finding(id: &str, path: &str, line: u32, title: &str) -> Finding {
     serde_json::from_value(finding).unwrap()
 }
 
-/// What a comment's directives name, a word for each.
+/// What a comment's directives name, as one word for each name.
 fn named(comment: &str) -> String {
     let findings = [
         finding("aaaa0001", "src/Widget.java", 42, "Missing null check"),
