@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use nitless_bot::{
-    EmbeddedState, Posted, PullReader, Screening, StatelessPublisher, TriggerSettings,
+    EmbeddedState, Posted, PullReader, SkipCheck, StatelessPublisher, TriggerSettings,
     VerdictSettings,
 };
 use nitless_core::Change;
@@ -107,8 +107,8 @@ impl Remote {
         is_requested: bool,
     ) -> Result<Option<Report>, ForgeError> {
         let forge = &*self.forge;
-        let triggers = &self.triggers.under(rules.policy());
-        Screening { forge, number: self.number, pull, triggers, embedded, is_requested }
+        let triggers = &self.triggers.with_policy(rules.policy());
+        SkipCheck { forge, number: self.number, pull, triggers, embedded, is_requested }
             .skipped()
             .await
     }
@@ -117,7 +117,7 @@ impl Remote {
     pub(crate) fn ignored_trigger_note(&self, rules: &Rules) -> Option<String> {
         let note = "AUTO_REVIEW_MIN_INTERVAL and the trigger min-interval need the service, so this \
                     review did not wait.";
-        (!self.triggers.under(rules.policy()).min_interval.is_zero()).then(|| note.to_owned())
+        (!self.triggers.with_policy(rules.policy()).min_interval.is_zero()).then(|| note.to_owned())
     }
 
     pub(crate) async fn pull_request(&self) -> Result<PullRequest, ForgeError> {
@@ -156,7 +156,7 @@ impl Remote {
         pull: &PullRequest,
         name: Option<&str>,
     ) -> Result<EmbeddedState, ForgeError> {
-        EmbeddedState::recall(&*self.forge, self.number, pull, name).await
+        EmbeddedState::load(&*self.forge, self.number, pull, name).await
     }
 
     /// Withdraws an earlier approval, and warns the user if that fails.
@@ -187,7 +187,7 @@ impl Remote {
             pull,
             report: &reviewed.report,
             elapsed: reviewed.elapsed,
-            settings: &self.verdict.under(rules.policy()),
+            settings: &self.verdict.with_policy(rules.policy()),
             redactor: rules.redactor(),
             embedded: &embedded.after(
                 (&pull.head, &pull.base_ref),

@@ -30,9 +30,10 @@ use tracing::field::Empty;
 use self::pace::{Pacer, Urgency};
 use self::pull::WakeReason;
 #[cfg(test)]
-pub(crate) use self::{pace::Writes, redelivery::Cursor, redelivery::Failed};
+pub(crate) use self::{pace::Writes, redelivery::Cursor, redelivery::FailedWebhook};
 use crate::error::Error;
 use crate::platform::Platform;
+use crate::records::keys::Repo;
 use crate::settings::ControlSettings;
 
 /// The only writer of a pull request and of its state. It holds the App's key, and no model.
@@ -60,29 +61,29 @@ impl Control {
             About::MergeGroup { pull, commit } => {
                 pull::reconcile(self, event, pull, WakeReason::MergeGroup(commit)).boxed().await
             }
-            About::Commit { installation_id, repository_id, commit, rerun_of } => {
-                commit::fan_out(self, event, (*installation_id, *repository_id), commit, *rerun_of)
-                    .await
+            &About::Commit { installation_id, repository_id, ref commit, rerun_of } => {
+                let repo = Repo { installation_id, repository_id };
+                commit::fan_out(self, event, repo, commit, rerun_of).await
             }
-            About::Branch { installation_id, repository_id, branch, is_forced } => {
-                base::fan_out(self, event, (*installation_id, *repository_id), branch, *is_forced)
-                    .await
+            &About::Branch { installation_id, repository_id, ref branch, is_forced } => {
+                let repo = Repo { installation_id, repository_id };
+                base::fan_out(self, event, repo, branch, is_forced).await
             }
             About::Removal { installation_id, repository_ids } => {
-                removal::suspect(&self.platform, *installation_id, repository_ids).await
+                removal::schedule_check(&self.platform, *installation_id, repository_ids).await
             }
-            About::Repository { installation_id, repository_id } => {
-                removal::look(self, *installation_id, *repository_id).await
+            &About::Repository { installation_id, repository_id } => {
+                removal::check_access(self, Repo { installation_id, repository_id }).await
             }
-            About::Deliveries => redelivery::look(self).await,
+            About::Deliveries => redelivery::run_pass(self).await,
             About::Probe { id, is_returning } => self.probe(*id, *is_returning).await,
         };
         result.inspect_err(|error| tracing::warn!(%error, "the event was not handled"))
     }
 
-    /// A client for a repository, whose writes keep to the installation's rate limit.
-    pub(crate) fn forge(&self, repo: &InstalledRepo) -> Arc<dyn Forge> {
-        let pacer = Pacer::new(self, repo.installation, Urgency::Ordinary);
-        self.account.forge(repo, Arc::new(pacer))
+    /// A client for a repository, and the pacer that keeps its writes within the installation's rate limit.
+    fn forge(&self, repo: &InstalledRepo, urgency: Urgency) -> (Arc<dyn Forge>, Arc<Pacer>) {
+        let pacer = Arc::new(Pacer::new(self, repo.installation, urgency));
+        (self.account.forge(repo, pacer.clone()), pacer)
     }
 }

@@ -12,12 +12,14 @@ use nitless_forge::InstalledRepo;
 use nitless_store::{Action, Condition, Content, Store, StoreError};
 
 pub use self::draft::{Draft, Preview};
-pub use self::status::{Activity, Standing};
+pub use self::status::{Activity, PullStatus};
 use crate::error::Error;
 use crate::platform::Platform;
 pub use crate::records::edits::{Edit, Edits};
 use crate::records::{self, RETENTION, keys};
-use crate::state::{Ask, MAX_ARGUMENT_CHARS, Order, Request, State, pull_ref};
+use crate::state::{
+    DashboardCommand, DashboardRequest, MAX_ARGUMENT_CHARS, ReviewRequest, pull_ref,
+};
 
 /// The dashboard's actions on one pull request. The caller has to check that the user may take them.
 pub struct DashboardActions<'a> {
@@ -63,18 +65,14 @@ impl<'a> DashboardActions<'a> {
     /// Asks for a review that waits as a draft. `focus` is the text that could follow `/review`. `salt` must be new, so
     /// that the model is asked again.
     pub async fn request(&self, focus: &str, salt: &str) -> Result<(), Refusal> {
-        let words =
+        let focus =
             self.redactor().await?.text(focus.trim()).chars().take(MAX_ARGUMENT_CHARS).collect();
-        let request = Request { salt: salt.to_owned(), focus: Some(words), is_draft: true };
-        self.order(Ask::Review(request), None).await
+        let request = ReviewRequest { salt: salt.to_owned(), focus: Some(focus), is_draft: true };
+        self.send(DashboardCommand::Review(request), None).await
     }
 
     fn store(&self) -> &dyn Store {
         &*self.platform.store
-    }
-
-    async fn state(&self) -> Result<Option<State>, Error> {
-        records::get(self.store(), &keys::state(&self.pull)).await
     }
 
     async fn redactor(&self) -> Result<Redactor, Error> {
@@ -82,12 +80,18 @@ impl<'a> DashboardActions<'a> {
     }
 
     /// Stores a request for control, in one transaction with `extra_write`, and wakes control.
-    async fn order(&self, asks: Ask, along: Option<Action>) -> Result<(), Refusal> {
-        let (now, key, pull) = (self.platform.now(), keys::order(&self.pull), self.pull.clone());
-        let content = records::encode(&Order { pull: pull.clone(), asks }, Some(now + RETENTION));
-        let order = Action::put(key, Content { due_at: Some(now), ..content }, Condition::Absent);
-        let revision = self.write(along.into_iter().chain([order]).collect()).await?;
-        let event = Event::pull(format!("order {revision}"), pull, Cause::Dashboard);
+    async fn send(
+        &self,
+        kind: DashboardCommand,
+        extra_write: Option<Action>,
+    ) -> Result<(), Refusal> {
+        let now = self.platform.now();
+        let request = DashboardRequest { pull: self.pull.clone(), kind };
+        let content =
+            Content { due_at: Some(now), ..records::encode(&request, Some(now + RETENTION)) };
+        let write = Action::put(keys::dashboard_request(&self.pull), content, Condition::Absent);
+        let revision = self.write(extra_write.into_iter().chain([write]).collect()).await?;
+        let event = Event::pull(format!("order {revision}"), request.pull, Cause::Dashboard);
         if let Err(error) = self.platform.queue.send_event(&event).await {
             tracing::warn!(%error, "an order has to wait for the sweep");
         }
@@ -98,7 +102,9 @@ impl<'a> DashboardActions<'a> {
     async fn write(&self, actions: Vec<Action>) -> Result<String, Refusal> {
         match self.store().write(actions).await {
             Ok(revision) => Ok(revision.as_str().to_owned()),
-            Err(StoreError::Conflict(key)) if key.sort == keys::ORDER => Err(Refusal::Busy),
+            Err(StoreError::Conflict(key)) if key.sort == keys::DASHBOARD_REQUEST => {
+                Err(Refusal::Busy)
+            }
             Err(StoreError::Conflict(_)) => Err(Refusal::Changed),
             Err(StoreError::Refused(_)) => {
                 Err(Refusal::Invalid("The changed texts are over 384 KB together.".into()))

@@ -37,11 +37,11 @@ pub enum Error {
 const MAX_CAUSE_CHARS: usize = 1000;
 
 /// An error's message, redacted and cut short so that it can be stored, posted or logged.
-pub(crate) fn cause(redactor: &Redactor, error: &dyn Display) -> String {
+pub(crate) fn redacted_with(redactor: &Redactor, error: &dyn Display) -> String {
     redactor.text(&error.to_string()).chars().take(MAX_CAUSE_CHARS).collect()
 }
 
 /// An error's message, cut short and redacted with only the built-in patterns.
 pub(crate) fn redacted_message(error: &dyn Display) -> String {
-    cause(&Redactor::default(), error)
+    redacted_with(&Redactor::default(), error)
 }

@@ -15,12 +15,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::civil::Date;
 use nitless_engine::{Report, ledger};
 use nitless_forge::{InstalledRepo, Login};
-use nitless_store::{Item, Key};
+use nitless_store::Key;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::call_log::{CallLog, LoggedCall};
-pub use self::review::{Answered, Call, Kind, Review};
-pub use self::totals::{Fates, Totals, Usage};
+pub use self::review::{Call, CallResult, Kind, Review};
+pub use self::totals::{FindingCounts, Totals, Usage};
 pub(crate) use self::writer::HistoryWriter;
 use crate::clock::day_of;
 use crate::error::Error;
@@ -29,7 +29,7 @@ use crate::records::edits::Edits;
 use crate::records::keys::{self, Repo};
 use crate::records::ledger::Ledger;
 use crate::records::spend::SpendCounter;
-pub use crate::records::suppressions::Lesson;
+pub use crate::records::suppressions::StoredSuppression;
 use crate::records::suppressions::{self, Retraction};
 use crate::records::{self, decode, reports};
 use crate::settings::Usd;
@@ -71,37 +71,35 @@ pub struct ReviewDetail {
 }
 
 /// Runs `read` for each input, several at once, and returns the results in the order of the inputs.
-async fn each<T, R, F>(things: Vec<T>, read: impl Fn(T) -> F) -> Result<Vec<R>, Error>
+async fn read_each<T, R, F>(inputs: Vec<T>, read: impl Fn(T) -> F) -> Result<Vec<R>, Error>
 where
     F: Future<Output = Result<R, Error>>,
 {
-    let reads: Vec<_> = things.into_iter().map(read).collect();
+    let reads: Vec<_> = inputs.into_iter().map(read).collect();
     stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await
 }
 
 impl History<'_> {
-    async fn range(self, all: Key, from: &str, limit: usize) -> Result<Vec<Item>, Error> {
-        Ok(self.0.store.range(&all.partition, &all.sort, from, limit).await?)
-    }
-
+    /// Reads up to `limit` values under a key prefix, starting at `from`.
     async fn values<T: DeserializeOwned>(
         self,
-        all: Key,
+        prefix: Key,
         from: &str,
         limit: usize,
     ) -> Result<Vec<T>, Error> {
-        self.range(all, from, limit).await?.iter().map(decode).collect()
+        let items = self.0.store.range(&prefix.partition, &prefix.sort, from, limit).await?;
+        items.iter().map(decode).collect()
     }
 
     /// Keeps only the repositories that have stored data. This takes one read for each installation.
-    pub async fn known(self, mut repos: Vec<&InstalledRepo>) -> Result<Vec<&InstalledRepo>, Error> {
+    pub async fn with_data(
+        self,
+        mut repos: Vec<&InstalledRepo>,
+    ) -> Result<Vec<&InstalledRepo>, Error> {
         let installations: HashSet<_> = repos.iter().map(|repo| repo.installation.0).collect();
-        let listed = each(Vec::from_iter(installations), |id| {
-            self.values::<RepoIndexEntry>(
-                Key::new(keys::installation_partition(id), keys::REPOS),
-                "",
-                usize::MAX,
-            )
+        let listed = read_each(Vec::from_iter(installations), |id| {
+            let prefix = Key::new(keys::installation_partition(id), keys::REPOS);
+            self.values::<RepoIndexEntry>(prefix, "", usize::MAX)
         });
         let listed = listed.await?.into_iter().flatten();
         let listed: HashSet<_> = listed.map(|it| (it.installation_id, it.repository_id)).collect();
@@ -116,7 +114,7 @@ impl History<'_> {
         since: Date,
     ) -> Result<Vec<(&'r InstalledRepo, BTreeMap<Date, Totals>)>, Error> {
         let since = &since.to_string();
-        each(repos.to_vec(), |repo| async move {
+        read_each(repos.to_vec(), |repo| async move {
             let days: Vec<(Date, Totals)> =
                 self.values(Repo::from(repo).totals(None), since, usize::MAX).await?;
             Ok((repo, days.into_iter().collect()))
@@ -126,9 +124,9 @@ impl History<'_> {
 
     /// Whether the deployment has used 95% of this month's budget, according to the counter that enforces it.
     pub async fn is_nearly_spent(self, budget_usd: f64) -> Result<bool, Error> {
-        let tab: Option<SpendCounter> =
-            records::get(&*self.0.store, &keys::spend(day_of(self.0.now()))).await?;
-        Ok(tab.is_some_and(|tab| tab.spent >= Usd::of(budget_usd * 0.95).micros))
+        let key = keys::spend(day_of(self.0.now()));
+        let counter: Option<SpendCounter> = records::get(&*self.0.store, &key).await?;
+        Ok(counter.is_some_and(|it| it.spent >= Usd::from_dollars(budget_usd * 0.95).micros))
     }
 
     /// Reads up to `size` reviews of one kind or of all kinds, starting at `from`. This takes one read for each
@@ -140,9 +138,9 @@ impl History<'_> {
         from: Option<Id>,
         size: usize,
     ) -> Result<Page<'r>, Error> {
-        let (kind, from) =
-            (kind.map_or(ALL, Into::into), &from.map(Id::by_time).unwrap_or_default());
-        let listed = each(repos.to_vec(), |repo| async move {
+        let kind = kind.map_or(ALL, Into::into);
+        let from = &from.map(Id::by_time).unwrap_or_default();
+        let listed = read_each(repos.to_vec(), |repo| async move {
             let ids: Vec<Id> =
                 self.values(Repo::from(repo).index(kind, None), from, size + 1).await?;
             Ok(ids.into_iter().map(move |id| (repo, id)))
@@ -151,7 +149,7 @@ impl History<'_> {
         listed.sort_by_cached_key(|(_, id)| id.by_time());
         let next = listed.get(size).map(|(_, id)| *id);
         listed.truncate(size);
-        let reviews = each(listed, |(repo, id)| async move {
+        let reviews = read_each(listed, |(repo, id)| async move {
             Ok(self.review(repo, id).await?.map(|review| (repo, review)))
         });
         Ok(Page { reviews: reviews.await?.into_iter().flatten().collect(), next })
@@ -172,13 +170,10 @@ impl History<'_> {
     }
 
     /// Reads one review with its calls, report and edits. `None` if it has expired.
-    pub async fn dossier(
-        self,
-        repo: &InstalledRepo,
-        id: Id,
-    ) -> Result<Option<ReviewDetail>, Error> {
+    pub async fn detail(self, repo: &InstalledRepo, id: Id) -> Result<Option<ReviewDetail>, Error> {
         let Some(review) = self.review(repo, id).await? else { return Ok(None) };
-        let (store, keys, pull) = (&*self.0.store, Repo::from(repo), pull_ref(repo, id.number));
+        let (store, keys) = (&*self.0.store, Repo::from(repo));
+        let pull = pull_ref(repo, id.number);
         let report = async {
             let Some(attempt) = review.attempt else { return Ok(None) };
             match reports::load(store, &keys.report(id, attempt)).await {
@@ -196,22 +191,17 @@ impl History<'_> {
         )?;
         calls.sort_by_key(|call| call.started_at);
         let statuses = ledger.records.into_iter().map(|it| (it.entry.finding.id, it.entry.status));
-        Ok(Some(ReviewDetail {
-            review,
-            calls,
-            report,
-            edits: edits.unwrap_or_default(),
-            statuses: statuses.collect(),
-        }))
+        let (edits, statuses) = (edits.unwrap_or_default(), statuses.collect());
+        Ok(Some(ReviewDetail { review, calls, report, edits, statuses }))
     }
 
     /// Reads each repository's active suppressions, newest first.
-    pub async fn lessons<'r>(
+    pub async fn suppressions<'r>(
         self,
         repos: &[&'r InstalledRepo],
-    ) -> Result<Vec<(&'r InstalledRepo, Vec<Lesson>)>, Error> {
-        each(repos.to_vec(), |repo| async move {
-            Ok((repo, suppressions::all(&*self.0.store, repo, self.0.now()).await?))
+    ) -> Result<Vec<(&'r InstalledRepo, Vec<StoredSuppression>)>, Error> {
+        read_each(repos.to_vec(), |repo| async move {
+            Ok((repo, suppressions::active(&*self.0.store, repo, self.0.now()).await?))
         })
         .await
     }
@@ -219,8 +209,9 @@ impl History<'_> {
     /// Removes a suppression. The findings that it hid come back in the next round of their pull requests.
     pub async fn forget(self, repo: &InstalledRepo, id: &str, by: &Login) -> Result<(), Error> {
         let store = &*self.0.store;
-        let Some(lesson) = suppressions::one(store, repo, id).await? else { return Ok(()) };
+        let Some(stored) = suppressions::find(store, repo, id).await? else { return Ok(()) };
         let forgotten_in = Some(Retraction::Dashboard(by.clone()));
-        suppressions::save(store, repo, &Lesson { at: self.0.now(), forgotten_in, ..lesson }).await
+        let removed = StoredSuppression { at: self.0.now(), forgotten_in, ..stored };
+        suppressions::save(store, repo, &removed).await
     }
 }

@@ -30,7 +30,7 @@ pub use control::sweep::{OVERDUE, sweep, wake_due};
 pub use error::Error;
 pub use inputs::PullReader;
 pub use platform::Platform;
-pub use publish::{EmbeddedState, Posted, Screening, StatelessPublisher};
+pub use publish::{EmbeddedState, Posted, SkipCheck, StatelessPublisher};
 pub use settings::{
     Approve, CommandSettings, ControlSettings, HistorySettings, LimitSettings, Mode,
     TriggerSettings, Usd, VerdictSettings,

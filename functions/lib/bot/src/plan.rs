@@ -25,13 +25,13 @@ pub(crate) use self::action::{Action, Done, EvidenceStatus, Failure, LedgerSumma
 pub(crate) use self::apply::{apply_failed_read, apply_result};
 pub(crate) use self::lag::note_lag;
 pub(crate) use self::triggers::{
-    filter, label_among, record_event, record_merge_group, record_push, unasked,
+    filter, record_event, record_merge_group, record_push, request_label_on, skip_unless_requested,
 };
 use crate::clock::between;
 use crate::settings::{ControlSettings, Mode, VerdictSettings};
 use crate::state::run::{Run, RunStatus};
 use crate::state::{
-    Attempt, CheckState, CiWait, Create, Generation, Label, PendingWork, Phase, Publication,
+    Attempt, CheckState, CiWait, Create, Generation, PendingWork, Phase, Publication, RequestLabel,
     Retention, Retry, Skip, State, Step, UnconfirmedWrite,
 };
 
@@ -44,7 +44,7 @@ const PAUSED_POLL: Duration = Duration::from_mins(15);
 /// How often control checks whether the operator has changed a spending limit.
 const LIMITS_POLL: Duration = Duration::from_hours(1);
 /// How long after a push to its base a pull request is read again. The forge updates the diff with a delay.
-const BASE_LOOKS: [Duration; 2] = [Duration::from_secs(10), Duration::from_mins(2)];
+const BASE_REREADS: [Duration; 2] = [Duration::from_secs(10), Duration::from_mins(2)];
 
 /// What control has read from the forge and the store before it plans.
 #[derive(Debug, Clone)]
@@ -53,11 +53,11 @@ pub(crate) struct Observed {
     /// The worker's record of the review's current attempt.
     pub run: Option<Run>,
     /// The comment that a worker is answering, and the worker's record of that attempt.
-    pub asked: Option<(CommentId, Run)>,
+    pub comment_run: Option<(CommentId, Run)>,
     /// The ID of the event that woke control.
     pub delivery: String,
     /// The action in the webhook that woke control, unless that webhook is a repeat.
-    pub news: Option<nitless_events::Action>,
+    pub webhook_action: Option<nitless_events::Action>,
 }
 
 /// What control does once it has saved the planned state.
@@ -66,24 +66,24 @@ pub(crate) enum Next {
     Act(Action),
     WakeAt(Timestamp),
     /// Nothing is left to do, so no timer is needed.
-    Rest,
+    Idle,
 }
 
 impl Next {
     /// Wakes control when the next of `waits` ends. All of them count from `since`.
     fn wake_after(since: Timestamp, waits: &[Duration], now: Timestamp) -> Self {
         let mut ends = waits.iter().map(|wait| since + *wait);
-        ends.find(|at| *at > now).map_or(Self::Rest, Self::WakeAt)
+        ends.find(|at| *at > now).map_or(Self::Idle, Self::WakeAt)
     }
 
     /// Combines two plans: the first action wins, and with no action the earlier timer wins.
     fn or(self, other: impl FnOnce() -> Self) -> Self {
         match self {
             Self::Act(_) => self,
-            Self::Rest => other(),
+            Self::Idle => other(),
             Self::WakeAt(at) => match other() {
                 Self::WakeAt(other) => Self::WakeAt(at.min(other)),
-                Self::Rest => self,
+                Self::Idle => self,
                 act @ Self::Act(_) => act,
             },
         }
@@ -119,9 +119,8 @@ fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Tim
             _ => Next::Act(Action::LookFor(create.clone())),
         };
     }
-    if let Some(current) = &state.current
-        && (state.has_unknown_past
-            || state.approved.as_ref().is_some_and(|it| *it != current.subject))
+    if let Some(subject) = state.subject()
+        && (state.may_have_old_approvals || state.approved.as_ref().is_some_and(|it| it != subject))
     {
         return Next::Act(Action::WithdrawApproval);
     }
@@ -145,21 +144,21 @@ fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Tim
         }
         Some(Phase::Running(attempt)) => {
             let dispatch = |attempt, delay| Action::Dispatch { attempt, delay };
-            run(*attempt, observe::current_run(state, observed), dispatch, now)
+            run_attempt(*attempt, observe::current_run(state, observed), dispatch, now)
         }
         Some(Phase::Reviewed(publication)) if may_keep_override(state, publication) => {
             Next::Act(Action::CompareUnreadFiles)
         }
         Some(Phase::Reviewed(publication)) => publish(publication, settings, now),
         Some(Phase::Skipped(Skip::Paused)) => Next::WakeAt(now + PAUSED_POLL),
-        Some(Phase::Recorded(_, Some(it))) => retry(*it, settings, now),
+        Some(Phase::Recorded(_, Some(it))) => await_retry(*it, settings, now),
         Some(Phase::Skipped(_) | Phase::Drafted { .. } | Phase::Recorded(_, None)) | None => {
-            Next::Rest
+            Next::Idle
         }
     };
     round
         .or(|| comment_jobs::next(state, observed, settings, now))
-        .or(|| look_at_base(state, now))
+        .or(|| reread_base(state, now))
         .or(|| lag::next_read(state, now))
 }
 
@@ -167,59 +166,63 @@ fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Tim
 fn may_keep_override(state: &State, publication: &Publication) -> bool {
     state.last_override.is_some()
         && publication.step == Step::Review
-        && publication.facts.fell_short()
+        && publication.facts.is_incomplete()
         && !publication.facts.is_overridden
         && !publication.has_compared_unread_files
 }
 
-fn look_at_base(state: &State, now: Timestamp) -> Next {
-    let (Some(pushed_at), Some(_)) = (state.base.pushed_at, &state.current) else {
-        return Next::Rest;
-    };
-    Next::wake_after(pushed_at, &BASE_LOOKS, now)
+fn reread_base(state: &State, now: Timestamp) -> Next {
+    match state.base.pushed_at {
+        Some(pushed_at) if state.current.is_some() => {
+            Next::wake_after(pushed_at, &BASE_REREADS, now)
+        }
+        _ => Next::Idle,
+    }
 }
 
 /// The first pending action that is not a step of the round.
 fn pending_action(state: &State, step: Option<Step>) -> Option<Action> {
     let is_open = state.current.is_some();
-    let has_concluded = state.check.as_ref().is_some_and(|check| {
-        check.generation == state.generation && !check.check_state.is_pending()
-    });
-    let misfiled = if is_open { Retention::Archived } else { Retention::Live };
-    let owed = [
-        (state.ledger == misfiled).then_some(Action::Archive),
-        (is_open && state.pending.contains(&PendingWork::Threads)).then_some(Action::ReadThreads),
-        (state.requests.label == Label::Consumed).then_some(Action::RemoveLabel),
-        (state.pending.contains(&PendingWork::Labels) && step.is_none_or(|it| it == Step::Done))
-            .then_some(Action::AddLabels),
+    let is_pending = |work| state.pending.contains(&work);
+    let has_concluded = state.current_check().is_some_and(|it| !it.check_state.is_pending());
+    let wrong_retention = if is_open { Retention::Archived } else { Retention::Live };
+    if state.ledger == wrong_retention {
+        Some(Action::Archive)
+    } else if is_open && is_pending(PendingWork::Threads) {
+        Some(Action::ReadThreads)
+    } else if state.requests.label == RequestLabel::Consumed {
+        Some(Action::RemoveLabel)
+    } else if is_pending(PendingWork::Labels) && step.is_none_or(|it| it == Step::Done) {
+        Some(Action::AddLabels)
+    } else if is_pending(PendingWork::RefreshComments) && step != Some(Step::Review) {
         // The review goes first, because it has to dismiss the earlier reviews that it overturns.
-        (state.pending.contains(&PendingWork::RefreshComments) && step != Some(Step::Review))
-            .then_some(Action::RefreshComments),
-        state.merge_groups.last().filter(|_| has_concluded).cloned().map(Action::CheckGroup),
-    ];
-    owed.into_iter().flatten().next()
+        Some(Action::RefreshComments)
+    } else if has_concluded {
+        state.merge_groups.last().cloned().map(Action::CheckGroup)
+    } else {
+        None
+    }
 }
 
 /// The action that ends the check of an earlier generation, or brings the current generation's check up to date.
 fn sync_check(state: &State, settings: &VerdictSettings, now: Timestamp) -> Option<Action> {
-    let shadow = settings.mode == Mode::Shadow;
-    let current = |generation| generation == state.generation && !shadow;
+    let is_shadow = settings.mode == Mode::Shadow;
     if let Some(check) = &state.check
         && let Some(id) = check.id
-        && (check.check_state.is_pending() || check.check_state == CheckState::Drafted)
-        && !current(check.generation)
+        && check.check_state.is_unfinished()
+        && (is_shadow || check.generation != state.generation)
     {
-        let check_state =
+        let ended =
             if state.current.is_some() { CheckState::Superseded } else { CheckState::Closed };
-        return Some(Action::UpdateCheck(id, check_state));
+        return Some(Action::UpdateCheck(id, ended));
     }
-    let check_state =
-        check_state(state, state.current.as_ref().filter(|_| !shadow)?, settings, now)?;
-    match state.check.as_ref().filter(|check| current(check.generation)) {
-        None => Some(Action::CreateCheck(check_state)),
-        Some(check) if check.check_state != check_state => {
-            Some(Action::UpdateCheck(check.id?, check_state))
-        }
+    if is_shadow {
+        return None;
+    }
+    let wanted = check_state(state, state.current.as_ref()?, settings, now)?;
+    match state.current_check() {
+        None => Some(Action::CreateCheck(wanted)),
+        Some(check) if check.check_state != wanted => Some(Action::UpdateCheck(check.id?, wanted)),
         Some(_) => None,
     }
 }
@@ -231,24 +234,23 @@ pub(crate) fn check_state(
     settings: &VerdictSettings,
     now: Timestamp,
 ) -> Option<CheckState> {
+    let can_block = settings.mode == Mode::Verdict;
+    let was_incomplete = state.incomplete_head.as_ref() == Some(&current.subject.head);
     Some(match &current.phase {
         Phase::Skipped(Skip::Unannounced) => return None,
-        Phase::Skipped(skip) if state.blocked && settings.mode == Mode::Verdict => {
+        Phase::Skipped(skip) if can_block && state.blocked => {
             CheckState::StillBlocked(skip.clone())
         }
         Phase::Skipped(Skip::PausedHere) if current.pause_override.is_some() => {
             CheckState::PauseOverridden
         }
         Phase::Skipped(Skip::PausedHere) => CheckState::Paused,
-        Phase::Skipped(skip)
-            if state.fell_short.as_ref() == Some(&current.subject.head)
-                && settings.mode == Mode::Verdict =>
-        {
+        Phase::Skipped(skip) if can_block && was_incomplete => {
             CheckState::StillIncomplete(skip.clone())
         }
         Phase::Skipped(skip)
-            if state.has_left_a_draft
-                && settings.mode == Mode::Verdict
+            if can_block
+                && state.has_abandoned_draft
                 && !matches!(skip, Skip::Discarded { .. }) =>
         {
             CheckState::StillDrafted(skip.clone())
@@ -267,10 +269,10 @@ pub(crate) fn check_state(
 }
 
 /// Sends an attempt to a worker with `dispatch`, or waits for the worker that has it.
-fn run(
+fn run_attempt(
     attempt: Attempt,
     run: Option<&Run>,
-    send: impl Fn(u32, Duration) -> Action,
+    dispatch: impl Fn(u32, Duration) -> Action,
     now: Timestamp,
 ) -> Next {
     if let Some(&Run { status: RunStatus::Leased { until }, .. }) = run {
@@ -279,7 +281,7 @@ fn run(
     let delay = between(now, attempt.start_at);
     let resend_at = attempt.sent_at.map_or(now, |sent| sent.max(attempt.start_at) + RESEND_AFTER);
     if resend_at <= now && delay <= MAX_DELAY {
-        Next::Act(send(attempt.number, delay))
+        Next::Act(dispatch(attempt.number, delay))
     } else if attempt.start_at > now {
         Next::WakeAt(attempt.start_at)
     } else {
@@ -303,18 +305,19 @@ fn publish(publication: &Publication, settings: &ControlSettings, now: Timestamp
         (Step::Done, Some(at)) if at <= now => Action::ReadCi,
         (Step::Done, Some(at)) => return Next::WakeAt(at),
         (Step::Done, None) => {
-            return publication.retry.map_or(Next::Rest, |it| retry(it, settings, now));
+            return publication.retry.map_or(Next::Idle, |it| await_retry(it, settings, now));
         }
     })
 }
 
 /// Plans the wait for the retry of an incomplete review.
-fn retry(Retry { at, limits, .. }: Retry, settings: &ControlSettings, now: Timestamp) -> Next {
-    Next::WakeAt(match limits {
+fn await_retry(retry: Retry, settings: &ControlSettings, now: Timestamp) -> Next {
+    let at = retry.at;
+    Next::WakeAt(match retry.limits {
         // A retry that is due has started a new generation by now, unless a pause or a filter prevented that. An event
         // reports the end of either, except for the operator's pause.
         _ if at <= now && settings.triggers.paused => now + PAUSED_POLL,
-        _ if at <= now => return Next::Rest,
+        _ if at <= now => return Next::Idle,
         Some(_) => at.min(now + LIMITS_POLL),
         None => at,
     })
@@ -341,7 +344,7 @@ fn record_intent(state: &mut State, action: &Action, settings: &VerdictSettings)
 
 /// The write of an action that would show twice if the action were repeated.
 fn create_of(action: &Action, state: &State) -> Option<Create> {
-    let head = state.current.as_ref().map(|current| current.subject.head.clone());
+    let head = state.subject().map(|subject| subject.head.clone());
     let generation = state.generation;
     Some(match action.clone() {
         Action::CreateCheck(check_state) => Create::Check { head: head?, generation, check_state },

@@ -51,8 +51,8 @@ impl Platform {
 
     /// The expiry of a history record that is written now and is needed for `at_least`. `None` if the history is kept
     /// for ever.
-    pub(crate) fn kept_until(&self, at_least: Duration) -> Option<Timestamp> {
-        let kept_for = Some(self.history.retention).filter(|time| !time.is_zero())?;
-        Some(self.now() + kept_for.max(at_least).max(SHORTEST_HISTORY))
+    pub(crate) fn history_expiry(&self, at_least: Duration) -> Option<Timestamp> {
+        let retention = self.history.retention;
+        (!retention.is_zero()).then(|| self.now() + retention.max(at_least).max(SHORTEST_HISTORY))
     }
 }

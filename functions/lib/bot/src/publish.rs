@@ -2,7 +2,7 @@
 
 mod embedded_state;
 mod own_posts;
-mod screening;
+mod skip_check;
 mod stateless;
 
 use std::collections::BTreeMap;
@@ -19,10 +19,10 @@ use nitless_forge::{
 use url::Url;
 
 pub use self::embedded_state::EmbeddedState;
-pub(crate) use self::own_posts::{Account, OwnPosts, Roots};
-pub use self::screening::Screening;
+pub(crate) use self::own_posts::{AccountKind, OwnPosts, RootComments};
+pub use self::skip_check::SkipCheck;
 pub use self::stateless::{Posted, StatelessPublisher};
-use crate::error::cause;
+use crate::error::redacted_with;
 use crate::records::ledger::{self, Record};
 use crate::render::{self, Dismissal, Fix, Links, Marker, Notice, Round};
 use crate::state::PublishWarning;
@@ -31,7 +31,7 @@ use crate::verdict::{Verdict, clears_blockers};
 /// Posts one report on its pull request, as a review and a summary comment.
 pub(crate) struct Publisher<'a> {
     pub posts: OwnPosts<'a>,
-    pub account: Account,
+    pub account: AccountKind,
     pub pull: &'a PullRequest,
     /// With `edition`, distinguishes this review from other reviews of the same head.
     pub generation: u64,
@@ -57,6 +57,14 @@ pub(crate) fn is_permanent(error: &ForgeError) -> bool {
     !error.is_transient() && !matches!(error, ForgeError::Unauthorized(_))
 }
 
+/// Ignores the permanent failure of an optional request. Any other failure is returned, for another try.
+pub(crate) fn ignore_refusal(result: Result<()>) -> Result<()> {
+    match result {
+        Err(error) if is_permanent(&error) => Ok(()),
+        other => other,
+    }
+}
+
 impl Publisher<'_> {
     /// Dismisses the reviews that this one overturns, then posts it if it has anything new to say.
     /// The create comes last, so an error that is not ambiguous means that it was not stored.
@@ -75,27 +83,11 @@ impl Publisher<'_> {
             }
             return Ok(warnings);
         }
-        let posted = self.posted_findings().await?;
-        let is_new = |finding: &&Finding| finding.inline && !posted.contains_key(&finding.id);
-        let (new, files) = (self.report.findings.iter().filter(is_new), self.pull.head_files());
-        let fix = if self.posts.forge.capabilities().commits_suggestions {
-            Fix::ToCommit
-        } else {
-            Fix::ToCopy
-        };
-        let comments: Vec<_> = new
-            .map(|finding| {
-                inline(
-                    &Finding { id: self.posts.mark_of(&finding.id), ..finding.clone() },
-                    &files,
-                    fix,
-                )
-            })
-            .collect();
-        if !comments.is_empty() || self.changes_stance(&earlier) {
+        let comments = self.new_comments().await?;
+        if !comments.is_empty() || self.changes_verdict(&earlier) {
             match self.submit(comments, !earlier.is_empty(), &mut warnings).await {
                 Err(error) if is_permanent(&error) => {
-                    warnings.push(PublishWarning::ReviewRefused(cause(self.redactor, &error)));
+                    warnings.push(PublishWarning::ReviewRefused(self.redact(&error)));
                 }
                 other => other?,
             }
@@ -106,27 +98,44 @@ impl Publisher<'_> {
         Ok(warnings)
     }
 
+    /// The inline comments for the findings that have none yet.
+    async fn new_comments(&self) -> Result<Vec<NewInlineComment>> {
+        let posted = self.posted_findings().await?;
+        let can_commit = self.posts.forge.capabilities().commits_suggestions;
+        let fix = if can_commit { Fix::ToCommit } else { Fix::ToCopy };
+        let files = self.pull.head_files();
+        let comment = |finding: &Finding| {
+            let marked = Finding { id: self.posts.marker_id(&finding.id), ..finding.clone() };
+            let body = render::inline_comment(&marked, Some(&files), fix);
+            let Finding { path, side, start_line, line, .. } = marked;
+            NewInlineComment { path, side, start_line, line, body }
+        };
+        let is_new = |finding: &&Finding| finding.inline && !posted.contains_key(&finding.id);
+        Ok(self.report.findings.iter().filter(is_new).map(comment).collect())
+    }
+
     /// Dismisses our earlier reviews that no longer apply. Returns a warning if the forge refuses to dismiss the one
     /// that counts.
     async fn dismiss_overturned(&self, earlier: &[PostedReview]) -> Result<Vec<PublishWarning>> {
+        let approves = self.verdict.event == ReviewEvent::Approve;
         let mut warnings = Vec::new();
         for review in earlier {
             let why = match review.state {
                 ReviewState::Approved if !self.is_of_head(review) => Dismissal::Moved,
-                ReviewState::Approved if !self.approves() => Dismissal::NotRepeated,
+                ReviewState::Approved if !approves => Dismissal::NotRepeated,
                 ReviewState::ChangesRequested if self.is_unblocked() => Dismissal::Unblocked,
                 _ => continue,
             };
             match self.posts.dismiss(review, why).await {
                 Err(error) if is_permanent(&error) => {
-                    let words = cause(self.redactor, &error);
-                    let warning = match why {
-                        Dismissal::Unblocked => PublishWarning::BlockStands(words),
-                        _ => PublishWarning::ApprovalStands(words),
-                    };
                     // An older review does not count anyway, since a newer verdict has replaced it.
-                    if stance(earlier).is_some_and(|newest| newest.id == review.id) {
-                        warnings.push(warning);
+                    if effective_review(earlier).is_some_and(|newest| newest.id == review.id) {
+                        warnings.push(match why {
+                            Dismissal::Unblocked => {
+                                PublishWarning::BlockStands(self.redact(&error))
+                            }
+                            _ => PublishWarning::ApprovalStands(self.redact(&error)),
+                        });
                     }
                 }
                 other => other?,
@@ -143,13 +152,13 @@ impl Publisher<'_> {
     }
 
     /// Whether this review approves or requests changes, and our earlier reviews do not already.
-    fn changes_stance(&self, earlier: &[PostedReview]) -> bool {
-        let stands = |state| stance(earlier).filter(|review| review.state == state);
+    fn changes_verdict(&self, earlier: &[PostedReview]) -> bool {
+        let in_state = |state| effective_review(earlier).filter(|review| review.state == state);
         match self.verdict.event {
             ReviewEvent::Comment => false,
-            ReviewEvent::RequestChanges => stands(ReviewState::ChangesRequested).is_none(),
+            ReviewEvent::RequestChanges => in_state(ReviewState::ChangesRequested).is_none(),
             ReviewEvent::Approve => {
-                !stands(ReviewState::Approved).is_some_and(|r| self.is_of_head(r))
+                !in_state(ReviewState::Approved).is_some_and(|it| self.is_of_head(it))
             }
         }
     }
@@ -158,7 +167,7 @@ impl Publisher<'_> {
     async fn submit(
         &self,
         comments: Vec<NewInlineComment>,
-        has_spoken: bool,
+        has_earlier_review: bool,
         warnings: &mut Vec<PublishWarning>,
     ) -> Result<()> {
         let commit = self.pull.head.clone();
@@ -166,8 +175,8 @@ impl Publisher<'_> {
         let mut review = NewReview { commit, event, body: String::new(), comments };
         let mut may_delete = true;
         loop {
-            review.body =
-                render::signed(self.round(warnings).review(self.marker()), self.posts.name);
+            let body = self.round(warnings).review(self.marker());
+            review.body = render::with_reviewer_name(body, self.posts.name);
             let (why, error) =
                 match self.posts.forge.create_review(self.posts.number, &review).await {
                     Err(error @ ForgeError::Refused { why, .. }) => (why, error),
@@ -181,7 +190,7 @@ impl Publisher<'_> {
                 Refusal::OwnPullRequest if review.event != ReviewEvent::Comment => {
                     review.event = ReviewEvent::Comment;
                     warnings.push(PublishWarning::OwnPullRequest);
-                    if review.comments.is_empty() && has_spoken {
+                    if review.comments.is_empty() && has_earlier_review {
                         return Ok(());
                     }
                 }
@@ -196,7 +205,7 @@ impl Publisher<'_> {
                 // One bad comment fails the whole review, and the forge does not say which.
                 Refusal::BadAnchor | Refusal::Other if !review.comments.is_empty() => {
                     review.comments.clear();
-                    warnings.push(PublishWarning::CommentsRefused(cause(self.redactor, &error)));
+                    warnings.push(PublishWarning::CommentsRefused(self.redact(&error)));
                 }
                 _ => return Err(error),
             }
@@ -211,12 +220,12 @@ impl Publisher<'_> {
     pub(crate) async fn summary(&self, warnings: &[PublishWarning]) -> Result<Option<Url>> {
         let mut round = self.round(warnings);
         round.links.comments = self.posted_findings().await?;
-        let (ledger, lost) = self.embedded.map(EmbeddedState::write).unwrap_or_default();
+        let (state_line, lost) = self.embedded.map(EmbeddedState::write).unwrap_or_default();
         round.notices.extend(self.posts.name.map(|name| Notice::Named(name.to_owned())));
-        round.notices.extend((lost > 0).then_some(Notice::Forgetful(lost)));
-        round.reserved = ledger.len();
-        let gap = if ledger.is_empty() { "" } else { "\n" };
-        let body = render::signed(round.summary(), self.posts.name) + gap + &ledger;
+        round.notices.extend((lost > 0).then_some(Notice::FindingsDropped(lost)));
+        round.reserved = state_line.len();
+        let gap = if state_line.is_empty() { "" } else { "\n" };
+        let body = render::with_reviewer_name(round.summary(), self.posts.name) + gap + &state_line;
         let comment = match self.posts.summary().await? {
             Some(comment) if comment.body == body => comment,
             Some(comment) => self.posts.forge.edit_comment(comment.id, &body).await?,
@@ -231,29 +240,26 @@ impl Publisher<'_> {
         if self.report.findings.is_empty() {
             return Ok(BTreeMap::new());
         }
-        Ok(self.posts.roots().await?.into_iter().map(|(id, root)| (id, root.url)).collect())
+        Ok(self.posts.root_comments().await?.into_iter().map(|(id, root)| (id, root.url)).collect())
     }
 
     /// The round in the form that posts are rendered from. It has no links to comments yet.
     pub(crate) fn round(&self, warnings: &[PublishWarning]) -> Round<'_> {
-        let ci_warning = self.verdict.ci_warning.map(Notice::CiNotGreen);
+        let mut notices: Vec<_> = warnings.iter().filter_map(notice).collect();
+        notices.extend(self.verdict.ci_warning.map(Notice::CiNotGreen));
+        notices.extend(self.retry.map(Notice::Retry));
+        if let Some((by, reason)) = self.overridden_by {
+            notices.push(Notice::Overridden(by.to_string(), reason.clone()));
+        }
+        notices.extend(self.editor.map(|by| drafted(by, self.records, self.generation)));
+        let is_refused = warnings.iter().any(PublishWarning::is_refused_verdict);
         Round {
             commit: Some(self.pull.head.as_str()),
             links: Links { files: Some(self.pull.head_files()), ..Links::default() },
             advisory: self.verdict.advisory,
             hold: self.verdict.hold,
-            approval: self
-                .verdict
-                .approval
-                .filter(|_| !warnings.iter().any(PublishWarning::is_refused_verdict)),
-            notices: (warnings.iter().filter_map(notice).chain(ci_warning))
-                .chain(self.retry.map(Notice::Retry))
-                .chain(
-                    self.overridden_by
-                        .map(|(by, why)| Notice::Overridden(by.to_string(), why.clone())),
-                )
-                .chain(self.editor.map(|by| drafted(by, self.records, self.generation)))
-                .collect(),
+            approval: if is_refused { None } else { self.verdict.approval },
+            notices,
             closed: ledger::closed(self.records),
             ..Round::new(self.report, self.elapsed)
         }
@@ -267,8 +273,8 @@ impl Publisher<'_> {
         }
     }
 
-    fn approves(&self) -> bool {
-        self.verdict.event == ReviewEvent::Approve
+    fn redact(&self, error: &ForgeError) -> String {
+        redacted_with(self.redactor, error)
     }
 
     fn is_of_head(&self, review: &PostedReview) -> bool {
@@ -277,27 +283,21 @@ impl Publisher<'_> {
 }
 
 /// Our review that counts for the merge: the newest that does more than comment.
-fn stance(reviews: &[PostedReview]) -> Option<&PostedReview> {
+fn effective_review(reviews: &[PostedReview]) -> Option<&PostedReview> {
     reviews.iter().rfind(|review| review.state != ReviewState::Commented)
 }
 
 /// The findings whose comment does not show their current status, each with the comment's ID and its new text.
 pub(crate) fn stale_comments<'a>(
     records: &'a [Record],
-    roots: &Roots,
+    root_comments: &RootComments,
 ) -> Vec<(&'a Record, CommentId, String)> {
-    let remark = |record: &'a Record| {
-        let root = roots.get(&record.finding().id)?;
-        let body = render::marked(&root.body, &record.entry, record.since.1.short());
+    let stale = |record: &'a Record| {
+        let root = root_comments.get(&record.finding().id)?;
+        let body = render::with_status(&root.body, &record.entry, record.since.1.short());
         (body != root.body).then_some((record, root.id, body))
     };
-    records.iter().filter_map(remark).collect()
-}
-
-fn inline(finding: &Finding, files: &Url, fix: Fix) -> NewInlineComment {
-    let Finding { side, start_line, line, .. } = *finding;
-    let body = render::inline_comment(finding, Some(files), fix);
-    NewInlineComment { path: finding.path.clone(), side, start_line, line, body }
+    records.iter().filter_map(stale).collect()
 }
 
 /// The notice that says who published a generation's draft, and how many findings they discarded.
@@ -308,10 +308,10 @@ pub(crate) fn drafted(by: &Login, records: &[Record], generation: u64) -> Notice
 
 fn notice(warning: &PublishWarning) -> Option<Notice> {
     Some(match warning.clone() {
-        PublishWarning::ApprovalStands(words) => Notice::ApprovalStands(words),
-        PublishWarning::BlockStands(words) => Notice::BlockStands(words),
-        PublishWarning::CommentsRefused(words) => Notice::CommentsRefused(words),
-        PublishWarning::ReviewRefused(words) => Notice::ReviewRefused(words),
+        PublishWarning::ApprovalStands(message) => Notice::ApprovalStands(message),
+        PublishWarning::BlockStands(message) => Notice::BlockStands(message),
+        PublishWarning::CommentsRefused(message) => Notice::CommentsRefused(message),
+        PublishWarning::ReviewRefused(message) => Notice::ReviewRefused(message),
         PublishWarning::JobMayNotApprove => Notice::JobMayNotApprove,
         PublishWarning::OwnPullRequest => return None,
     })

@@ -15,13 +15,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use nitless_engine::config::rules::LastValid;
+use nitless_events::PullRef;
 use nitless_store::{Action, Condition, Content, Item, Key, Revision, Store, StoreError};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 
 use crate::error::Error;
+use crate::platform::Platform;
 pub(crate) use crate::state::RETENTION;
+use crate::state::State;
 
 /// The format that this release writes, and the newest that it reads.
 const VERSION: u32 = 1;
@@ -61,24 +64,26 @@ pub(crate) async fn get<T: DeserializeOwned>(
     store.get(key).await?.as_ref().map(decode).transpose()
 }
 
+/// Reads a pull request's state.
+pub(crate) async fn state(store: &dyn Store, pull: &PullRef) -> Result<Option<State>, Error> {
+    get(store, &keys::state(pull)).await
+}
+
 /// Reads the last valid copies of the repository file and of its owner's defaults.
-pub(crate) async fn last_valid(
-    store: &dyn Store,
-    pull: &nitless_events::PullRef,
-) -> Result<LastValid, Error> {
+pub(crate) async fn last_valid(store: &dyn Store, pull: &PullRef) -> Result<LastValid, Error> {
     Ok(get(store, &keys::rules(pull)).await?.unwrap_or_default())
 }
 
 /// A value with the revision that it was read at, so that it can be written back only if it is unchanged.
-pub(crate) struct Read<T> {
+pub(crate) struct Versioned<T> {
     pub value: Option<T>,
     pub expires_at: Option<Timestamp>,
     pub revision: Option<Revision>,
     key: Key,
 }
 
-impl<T: Serialize + DeserializeOwned> Read<T> {
-    pub(crate) async fn from(store: &dyn Store, key: Key) -> Result<Self, Error> {
+impl<T: Serialize + DeserializeOwned> Versioned<T> {
+    pub(crate) async fn load(store: &dyn Store, key: Key) -> Result<Self, Error> {
         let item = store.get(&key).await?;
         let value = item.as_ref().map(decode).transpose()?;
         let expires_at = item.as_ref().and_then(|item| item.content.expires_at);
@@ -92,7 +97,7 @@ impl<T: Serialize + DeserializeOwned> Read<T> {
 }
 
 /// The write that stores a value under a key. It replaces any record but that of a newer release.
-pub(crate) async fn replacing(
+pub(crate) async fn replace_action(
     store: &dyn Store,
     key: Key,
     content: Content,
@@ -104,8 +109,8 @@ pub(crate) async fn replacing(
 
 /// Stores a value under a key. It replaces any record but that of a newer release.
 pub(crate) async fn put(store: &dyn Store, key: Key, content: Content) -> Result<(), Error> {
-    contended(|| async {
-        store.write(vec![replacing(store, key.clone(), content.clone()).await?]).await?;
+    retry_on_conflict(|| async {
+        store.write(vec![replace_action(store, key.clone(), content.clone()).await?]).await?;
         Ok(())
     })
     .await
@@ -114,23 +119,22 @@ pub(crate) async fn put(store: &dyn Store, key: Key, content: Content) -> Result
 /// Changes a value that many processes share, and keeps it for `kept_for`. `change` runs again if another process wrote
 /// first. Nothing is written if the value stays the same.
 pub(crate) async fn update<T, R>(
-    store: &dyn Store,
+    platform: &Platform,
     key: &Key,
-    expires_at: Timestamp,
+    kept_for: Duration,
     change: impl Fn(&mut T) -> R,
 ) -> Result<R, Error>
 where
     T: Default + Clone + PartialEq + Serialize + DeserializeOwned,
 {
-    contended(|| async {
-        let item = store.get(key).await?;
-        let before: T = item.as_ref().map(decode).transpose()?.unwrap_or_default();
+    let expires_at = platform.now() + kept_for;
+    retry_on_conflict(|| async {
+        let mut stored = Versioned::<T>::load(&*platform.store, key.clone()).await?;
+        let before = stored.value.take().unwrap_or_default();
         let mut value = before.clone();
         let result = change(&mut value);
         if value != before {
-            let unchanged = Condition::unchanged(item.map(|item| item.revision));
-            let content = encode(&value, Some(expires_at));
-            store.write(vec![Action::put(key.clone(), content, unchanged)]).await?;
+            platform.store.write(vec![stored.put(&value, Some(expires_at))]).await?;
         }
         Ok(result)
     })
@@ -139,25 +143,25 @@ where
 
 /// Repeats a read and a conditional write while the write meets a conflict. Each conflict means that another writer has
 /// made progress, so this ends.
-pub(crate) async fn contended<R, F>(attempt: impl Fn() -> F) -> Result<R, Error>
+pub(crate) async fn retry_on_conflict<R, F>(attempt: impl Fn() -> F) -> Result<R, Error>
 where
     F: Future<Output = Result<R, Error>>,
 {
-    contended_for(|_| true, attempt).await
+    retry_on_conflict_if(|_| true, attempt).await
 }
 
 /// Repeats a read and a conditional write, but only after a conflict on a key that `is_shared` accepts.
-pub(crate) async fn contended_for<R, F>(
+pub(crate) async fn retry_on_conflict_if<R, F>(
     is_shared: impl Fn(&Key) -> bool,
     attempt: impl Fn() -> F,
 ) -> Result<R, Error>
 where
     F: Future<Output = Result<R, Error>>,
 {
-    for losses in 1..MAX_CONFLICTS {
+    for conflicts in 1..MAX_CONFLICTS {
         match attempt().await {
             Err(Error::Store(StoreError::Conflict(key))) if is_shared(&key) => {
-                sleep(CONFLICT_PAUSE * losses).await;
+                sleep(CONFLICT_PAUSE * conflicts).await;
             }
             result => return result,
         }

@@ -18,11 +18,11 @@ mod verdict;
 pub use answer::Answer;
 pub(crate) use answer::replaced;
 pub use check::{Check, CheckText, Skip};
-pub(crate) use finding::marked;
+pub(crate) use finding::with_status;
 pub use finding::{Fix, inline_comment};
 pub use marker::Marker;
-pub(crate) use marker::{signed, signer};
-pub(crate) use reply::{Delta, Fate, Reply};
+pub(crate) use marker::{reviewer_name, with_reviewer_name};
+pub(crate) use reply::{Delta, DirectiveResult, Reply, SuppressionRow};
 pub use round::{Approval, Hold, Links, Notice, Round};
 pub(crate) use verdict::outdated;
 
@@ -39,7 +39,7 @@ pub fn help(name: &str) -> String {
 }
 
 /// The sentence that says what closed a finding. It is empty for an open finding.
-pub fn fate(status: &Status) -> String {
+pub fn closing_reason(status: &Status) -> String {
     finding::status(status, "").0
 }
 

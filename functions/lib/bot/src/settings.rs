@@ -16,7 +16,7 @@ pub struct ControlSettings {
     /// What a review may do.
     pub verdicts: VerdictSettings,
     /// Who may talk to the bot, and how it answers.
-    pub talk: CommandSettings,
+    pub commands: CommandSettings,
     /// What may be spent.
     pub limits: LimitSettings,
     /// What a repository may set for itself, and what is done with labels.
@@ -29,15 +29,16 @@ impl ControlSettings {
         Self {
             triggers: Group::read(sources, problems),
             verdicts: Group::read(sources, problems),
-            talk: Group::read(sources, problems),
+            commands: Group::read(sources, problems),
             limits: Group::read(sources, problems),
             review: Group::read(sources, problems),
         }
     }
 
     /// These settings, overridden by what the repository's own `policy` sets.
-    pub(crate) fn under(&self, policy: &Policy) -> Self {
-        let (triggers, verdicts) = (self.triggers.under(policy), self.verdicts.under(policy));
+    pub(crate) fn with_policy(&self, policy: &Policy) -> Self {
+        let triggers = self.triggers.with_policy(policy);
+        let verdicts = self.verdicts.with_policy(policy);
         Self { triggers, verdicts, ..self.clone() }
     }
 }
@@ -45,19 +46,20 @@ impl ControlSettings {
 impl TriggerSettings {
     /// These settings, overridden by what the repository's own `policy` sets.
     #[must_use]
-    pub fn under(&self, policy: &Policy) -> Self {
-        let (own, usual) = (policy.triggers.clone(), self.clone());
+    pub fn with_policy(&self, policy: &Policy) -> Self {
+        let own = policy.triggers.clone();
+        let base = self.clone();
         Self {
-            trigger: own.when.unwrap_or(usual.trigger),
-            min_interval: own.min_interval.unwrap_or(usual.min_interval),
-            skip_drafts: own.skip_drafts.unwrap_or(usual.skip_drafts),
-            skip_forks: own.skip_forks.unwrap_or(usual.skip_forks),
-            ignored_authors: own.ignored_authors.unwrap_or(usual.ignored_authors),
-            required_labels: own.required_labels.unwrap_or(usual.required_labels),
-            excluded_labels: own.excluded_labels.unwrap_or(usual.excluded_labels),
-            base_branches: own.base_branches.unwrap_or(usual.base_branches),
-            ignored_base_branches: own.ignored_base_branches.unwrap_or(usual.ignored_base_branches),
-            ..usual
+            trigger: own.when.unwrap_or(base.trigger),
+            min_interval: own.min_interval.unwrap_or(base.min_interval),
+            skip_drafts: own.skip_drafts.unwrap_or(base.skip_drafts),
+            skip_forks: own.skip_forks.unwrap_or(base.skip_forks),
+            ignored_authors: own.ignored_authors.unwrap_or(base.ignored_authors),
+            required_labels: own.required_labels.unwrap_or(base.required_labels),
+            excluded_labels: own.excluded_labels.unwrap_or(base.excluded_labels),
+            base_branches: own.base_branches.unwrap_or(base.base_branches),
+            ignored_base_branches: own.ignored_base_branches.unwrap_or(base.ignored_base_branches),
+            ..base
         }
     }
 
@@ -70,7 +72,7 @@ impl TriggerSettings {
 impl VerdictSettings {
     /// These settings, overridden by what the repository's own `policy` sets.
     #[must_use]
-    pub fn under(&self, policy: &Policy) -> Self {
+    pub fn with_policy(&self, policy: &Policy) -> Self {
         Self { ci_gating: policy.ci_gating.unwrap_or(self.ci_gating), ..*self }
     }
 }
@@ -229,7 +231,7 @@ impl Usd {
 
     /// Converts dollars, rounding up so that no call counts as free.
     #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it saturates")]
-    pub(crate) fn of(dollars: f64) -> Self {
+    pub(crate) fn from_dollars(dollars: f64) -> Self {
         Self { micros: (dollars * 1e6).ceil() as usize }
     }
 }
@@ -241,7 +243,7 @@ impl Value for Usd {
 
     fn parse(text: &str) -> Result<Self, String> {
         let dollars = f64::parse(text.trim_start_matches('$')).ok().filter(|it| *it >= 0.0);
-        dollars.map(Self::of).ok_or_else(|| "is not an amount such as 250 or 12.50".into())
+        Ok(Self::from_dollars(dollars.ok_or("is not an amount such as 250 or 12.50")?))
     }
 }
 

@@ -19,12 +19,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nitless_engine::config::policy::Policy;
 use nitless_events::PullRef;
-use nitless_forge::{CommentId, Pushers, Sha};
+use nitless_forge::{CommentId, Login, Pushers, Sha};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::check::{CheckState, OwnCheck};
 pub(crate) use self::comment_job::{
-    CommentAnalysis, CommentEffect, CommentJob, CommentOutcome, Stage, TaskResult,
+    CommentAnalysis, CommentEffect, CommentJob, CommentOutcome, CommentStage, TaskResult,
 };
 pub(crate) use self::generation::{
     Attempt, CiWait, Generation, Phase, Skip, Subject, SupersededAttempt,
@@ -36,7 +36,8 @@ pub(crate) use self::publication::{
 pub(crate) use self::pull_ref::installed_repo;
 pub use self::pull_ref::pull_ref;
 pub(crate) use self::requests::{
-    Ask, Decision, Label, MAX_ARGUMENT_CHARS, Order, Request, UserRequests,
+    DashboardCommand, DashboardRequest, DraftDecision, MAX_ARGUMENT_CHARS, PauseCommand,
+    RequestLabel, ReviewRequest, UserRequests,
 };
 pub use self::review_id::Id;
 use crate::settings::VerdictSettings;
@@ -73,17 +74,19 @@ pub(crate) struct State {
     /// The head and base that we may have approved. This is set before the approval is sent.
     pub approved: Option<Subject>,
     /// Whether there may be approvals of ours from before this state began.
-    pub has_unknown_past: bool,
+    #[serde(rename = "has_unknown_past")]
+    pub may_have_old_approvals: bool,
     /// The last few attempts that were running when their generation ended.
     #[serde(rename = "overtaken")]
     pub superseded: Vec<SupersededAttempt>,
     /// Whether a blocking finding was open at the last update of the ledger.
     pub blocked: bool,
     /// The head whose last review was incomplete, unless a writer has overridden its check.
-    pub fell_short: Option<Sha>,
+    #[serde(rename = "fell_short")]
+    pub incomplete_head: Option<Sha>,
     /// Whether a draft that would have failed the check was replaced without anybody deciding on it.
-    #[serde(default)]
-    pub has_left_a_draft: bool,
+    #[serde(default, rename = "has_left_a_draft")]
+    pub has_abandoned_draft: bool,
     /// The head of the last review that did not fail. A draft counts once it is published.
     pub reviewed_head: Option<Sha>,
     /// The ledger's digest at its last update.
@@ -222,11 +225,11 @@ impl State {
             last_override: None,
             check: None,
             approved: None,
-            has_unknown_past: false,
+            may_have_old_approvals: false,
             superseded: Vec::new(),
             blocked: false,
-            fell_short: None,
-            has_left_a_draft: false,
+            incomplete_head: None,
+            has_abandoned_draft: false,
             reviewed_head: None,
             digest: None,
             ledger: Retention::Nothing,
@@ -245,13 +248,40 @@ impl State {
     }
 
     /// The verdict settings for this pull request: the operator's, overridden by the repository's policy.
-    pub(crate) fn verdicts(&self, usual: &VerdictSettings) -> VerdictSettings {
-        self.policy.as_ref().map_or_else(|| usual.clone(), |policy| usual.under(policy))
+    pub(crate) fn verdicts(&self, defaults: &VerdictSettings) -> VerdictSettings {
+        self.policy.as_ref().map_or_else(|| defaults.clone(), |policy| defaults.with_policy(policy))
+    }
+
+    /// The head and base of the current generation.
+    pub(crate) fn subject(&self) -> Option<&Subject> {
+        Some(&self.current.as_ref()?.subject)
+    }
+
+    /// Whether the current generation is of this commit.
+    pub(crate) fn has_head(&self, head: &Sha) -> bool {
+        self.subject().is_some_and(|subject| subject.head == *head)
+    }
+
+    /// Our check run, if it belongs to the current generation.
+    pub(crate) fn current_check(&self) -> Option<&OwnCheck> {
+        self.check.as_ref().filter(|check| check.generation == self.generation)
+    }
+
+    /// Who published the current generation's draft, if it had one.
+    pub(crate) fn editor(&self) -> Option<&Login> {
+        self.current.as_ref()?.editor.as_ref()
+    }
+
+    /// Ends the current generation, if there is one, and starts no other.
+    pub(crate) fn close(&mut self) {
+        if self.current.take().is_some() {
+            self.generation += 1;
+        }
     }
 
     /// The pull request's entry in the index of heads. `None` if it is closed.
     pub(crate) fn head_entry(&self) -> Option<HeadIndexEntry> {
-        let head = self.current.as_ref()?.subject.head.clone();
+        let head = self.subject()?.head.clone();
         let check = self.check.as_ref().filter(|check| check.head == head).and_then(|it| it.id);
         Some(HeadIndexEntry { pull: self.pull.clone(), head, check })
     }
@@ -265,13 +295,10 @@ impl State {
     }
 
     /// The comment that a worker should be answering, and the attempt at it.
-    pub(crate) fn asking(&self) -> Option<(CommentId, Attempt)> {
-        let CommentJob { comment, stage: Stage::Asking(attempt), .. } =
-            self.comment_job.as_ref()?
-        else {
-            return None;
-        };
-        Some((comment.id, *attempt))
+    pub(crate) fn comment_attempt(&self) -> Option<(CommentId, Attempt)> {
+        let job = self.comment_job.as_ref()?;
+        let CommentStage::Running(attempt) = job.stage else { return None };
+        Some((job.comment.id, attempt))
     }
 
     /// The ID of the current generation's review in the history.
@@ -289,13 +316,11 @@ impl State {
 
     /// Whether the current head was left unread because of `/pause`.
     pub(crate) fn is_skipped_for_pause(&self) -> bool {
-        self.current
-            .as_ref()
-            .is_some_and(|current| current.phase == Phase::Skipped(Skip::PausedHere))
+        matches!(self.current, Some(Generation { phase: Phase::Skipped(Skip::PausedHere), .. }))
     }
 
     /// Whether control has never tried to read this pull request before.
-    pub(crate) fn is_unheard_of(&self) -> bool {
+    pub(crate) fn is_new_to_control(&self) -> bool {
         self.generation == 0 && self.failed_reads == 0
     }
 

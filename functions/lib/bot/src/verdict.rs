@@ -40,7 +40,7 @@ pub(crate) struct Facts {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CiState {
-    /// Nothing has reported: there is no CI, or it has yet to start.
+    /// Nothing has reported: there is no CI, or it has not started yet.
     Silent,
     Green,
     Pending,
@@ -102,7 +102,7 @@ impl Facts {
     }
 
     /// Whether the review failed or left something unread, so that another review could read more.
-    pub(crate) fn fell_short(self) -> bool {
+    pub(crate) fn is_incomplete(self) -> bool {
         self.outcome != Outcome::Reviewed && self.standing != Standing::NothingToReview
     }
 
@@ -121,14 +121,15 @@ impl Facts {
     pub(crate) fn verdict(self, settings: &VerdictSettings) -> Verdict {
         let advisory = settings.mode != Mode::Verdict;
         let clean = self.standing == Standing::Clean;
-        let doubt = match self.ci {
+        let ci_problem = match self.ci {
             Some(CiState::Silent | CiState::Green) => None,
             Some(CiState::Pending) => Some(Hold::Pending),
             Some(CiState::Failing) => Some(Hold::Failing),
             Some(CiState::Unreadable) | None => Some(Hold::Unreadable),
         };
-        let doubt_under = |gating| doubt.filter(|_| clean && settings.ci_gating == gating);
-        let hold = doubt_under(CiGating::Strict);
+        let hold = if clean && settings.ci_gating == CiGating::Strict { ci_problem } else { None };
+        let ci_warning =
+            if clean && settings.ci_gating == CiGating::Warn { ci_problem } else { None };
         let approval = (clean && hold.is_none() && !advisory).then(|| self.approval(settings));
 
         let event = match self.standing {
@@ -145,7 +146,6 @@ impl Facts {
             Standing::Blocked | Standing::Failed => Conclusion::Failure,
             Standing::Incomplete => Conclusion::ActionRequired,
         };
-        let ci_warning = doubt_under(CiGating::Warn);
         Verdict { event, conclusion, advisory, hold, ci_warning, approval }
     }
 
@@ -191,7 +191,7 @@ mod tests {
     }
 
     #[test]
-    fn each_standing_has_its_row_and_an_adviser_blocks_in_none() {
+    fn each_standing_has_its_verdict_in_each_mode() {
         let advising = VerdictSettings { mode: Mode::Comment, ..APPROVING };
         for (standing, row, advice) in [
             (Standing::Blocked, (RequestChanges, Failure), Neutral),
@@ -207,7 +207,7 @@ mod tests {
     }
 
     #[test]
-    fn only_strict_gating_holds_and_unread_ci_is_not_green() {
+    fn only_strict_gating_holds_a_verdict_for_ci_that_is_not_green() {
         for ci in [Some(CiState::Pending), Some(CiState::Failing), Some(CiState::Unreadable), None]
         {
             check(Facts { ci, ..CLEAN }, &APPROVING, (Comment, Neutral));

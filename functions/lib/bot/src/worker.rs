@@ -13,7 +13,7 @@ mod review;
 mod semaphore;
 mod task;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -28,13 +28,13 @@ use tokio::time::timeout;
 use self::accounting::Accounting;
 use self::attempt::AttemptContext;
 #[cfg(test)]
-pub(crate) use self::{budget::Day, inputs::Inputs, semaphore::ModelSemaphore};
+pub(crate) use self::{budget::DailyTokens, inputs::FrozenInputs, semaphore::ModelSemaphore};
 use crate::clock::between;
 use crate::error::{Error, redacted_message};
 use crate::platform::Platform;
 use crate::records::{self, RETENTION, keys};
 use crate::settings::LimitSettings;
-use crate::state::run::{Run, RunStatus, Totals};
+use crate::state::run::{Run, RunStatus, RunTotals};
 use crate::state::{Attempt, State, installed_repo};
 
 /// How long a worker may go without renewing its lease before it counts as dead.
@@ -100,12 +100,9 @@ impl Worker {
 
     /// Sends control an event about the work. If the event is lost, control's own timer wakes it later.
     async fn wake_control(&self, work: &Work, what: &str) -> Result<(), Error> {
-        let id = format!("{what} {} {}", job(work), work.attempt);
-        Ok(self
-            .platform
-            .queue
-            .send_event(&Event::pull(id, work.pull.clone(), Cause::Worker))
-            .await?)
+        let id = format!("{what} {} {}", job_name(work), work.attempt);
+        let event = Event::pull(id, work.pull.clone(), Cause::Worker);
+        Ok(self.platform.queue.send_event(&event).await?)
     }
 
     /// Runs a claimed attempt beside its heartbeat, and stores how it ended.
@@ -122,19 +119,16 @@ impl Worker {
         let context = AttemptContext::new(&accounting, &*forge, state, deadline);
         let review = async {
             let left = deadline.map_or(Duration::MAX, |at| between(self.platform.now(), at));
-            let status = timeout(
-                left.saturating_sub(HAND_OFF),
-                perform(&context, state, was_deferred).boxed(),
-            );
-            let status = match status.await {
+            let performing = perform(&context, state, was_deferred).boxed();
+            let status = match timeout(left.saturating_sub(HAND_OFF), performing).await {
                 Ok(Ok(status)) => status,
                 Ok(Err(error)) => RunStatus::outage(redacted_message(&error)),
                 Err(_) => RunStatus::HandedOff,
             };
-            accounting.stop_keeping();
-            context.qualify(status)
+            accounting.stop_heartbeat();
+            context.require_progress(status)
         };
-        let (status, ()) = futures::join!(review, accounting.keep());
+        let (status, ()) = futures::join!(review, accounting.heartbeat());
         // The text of a comment and of its answer stays out of the log.
         let logged = Some(&status).filter(|it| !matches!(it, RunStatus::Answered(_)));
         tracing::info!(status = logged.map(tracing::field::debug), "the attempt has ended");
@@ -143,8 +137,7 @@ impl Worker {
 
     /// Reads the pull request's state. `None` unless control is still waiting for this attempt.
     async fn wanted(&self, work: &Work) -> Result<Option<State>, Error> {
-        let state: Option<State> =
-            records::get(&*self.platform.store, &keys::state(&work.pull)).await?;
+        let state = records::state(&*self.platform.store, &work.pull).await?;
         Ok(state.filter(|state| awaited(state, work).is_some_and(|it| it.number == work.attempt)))
     }
 
@@ -156,12 +149,12 @@ impl Worker {
             return Ok(None);
         }
         let run = Run {
-            asking: Vec::new(),
+            pending_keys: Vec::new(),
             progress: (0, 0),
             generation: work.generation,
             attempt: work.attempt,
             started_at: before.map_or(now, |run| run.started_at),
-            totals: before.map_or_else(Totals::default, |run| run.totals),
+            totals: before.map_or_else(RunTotals::default, |run| run.totals),
             status: RunStatus::Leased { until: now + LEASE },
         };
         match self.record(work, &run, Condition::Absent).await {
@@ -173,8 +166,7 @@ impl Worker {
     /// Whether an attempt that another worker has claimed is over. If that worker is known to be dead, this ends the
     /// attempt.
     async fn has_ended(&self, work: &Work) -> Result<bool, Error> {
-        let run: Option<Run> =
-            records::get(&*self.platform.store, &run_key(work, work.attempt)).await?;
+        let run = records::get::<Run>(&*self.platform.store, &run_key(work, work.attempt)).await?;
         let Some(run) = run else { return Ok(false) };
         let RunStatus::Leased { until } = run.status else { return Ok(true) };
         let is_orphan = self.platform.alone_since.is_some_and(|since| until < since + LEASE);
@@ -185,11 +177,11 @@ impl Worker {
     }
 
     async fn record(&self, work: &Work, run: &Run, condition: Condition) -> Result<(), Error> {
-        self.platform.store.write(vec![self.recording(work, run, condition)]).await?;
+        self.platform.store.write(vec![self.record_action(work, run, condition)]).await?;
         Ok(())
     }
 
-    fn recording(&self, work: &Work, run: &Run, condition: Condition) -> Action {
+    fn record_action(&self, work: &Work, run: &Run, condition: Condition) -> Action {
         let content = records::encode(run, Some(self.platform.now() + RETENTION));
         Action::put(run_key(work, work.attempt), content, condition)
     }
@@ -201,28 +193,33 @@ async fn perform(
     state: &State,
     was_deferred: bool,
 ) -> Result<RunStatus, Error> {
-    if context.accounting.worker.is_paused {
+    if context.worker.is_paused {
         return Ok(RunStatus::Deferred { until: context.now() + LEASE });
     }
     // Wait for a slot first, so that no reads of the forge are wasted if the model is still busy.
     if was_deferred {
         context.await_turn().await;
     }
-    match (context.stopped(), context.accounting.work.comment) {
-        (Some(status), _) => Ok(status),
-        (None, Some(comment)) => {
-            match state.comment_job.as_ref().and_then(|comment_job| comment_job.task) {
-                Some(task) => task::run(context, task, CommentId(comment)).boxed().await,
-                None => reply::run(context, CommentId(comment)).boxed().await,
-            }
-        }
-        (None, None) => review::run(context).boxed().await,
+    if let Some(status) = context.stopped() {
+        return Ok(status);
     }
+    let Some(comment) = context.work.comment.map(CommentId) else {
+        return review::run(context).boxed().await;
+    };
+    match state.comment_job.as_ref().and_then(|job| job.task) {
+        Some(task) => task::run(context, task, comment).boxed().await,
+        None => reply::run(context, comment).boxed().await,
+    }
+}
+
+/// Locks a mutex, even if a thread has panicked while holding it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn run_key(work: &Work, attempt: u32) -> Key {
     match work.comment {
-        Some(comment) => keys::asked(&work.pull, CommentId(comment), attempt),
+        Some(comment) => keys::comment_run(&work.pull, CommentId(comment), attempt),
         None => keys::run(&work.pull, work.generation, attempt),
     }
 }
@@ -231,12 +228,14 @@ fn run_key(work: &Work, attempt: u32) -> Key {
 fn awaited(state: &State, work: &Work) -> Option<Attempt> {
     state.current.as_ref()?;
     match work.comment {
-        Some(id) => state.asking().filter(|(comment, _)| comment.0 == id).map(|(_, it)| it),
+        Some(id) => {
+            state.comment_attempt().filter(|(comment, _)| comment.0 == id).map(|(_, it)| it)
+        }
         None => state.attempt().filter(|_| state.generation == work.generation),
     }
 }
 
 /// A name for the review or the comment that the work is for. It is unique within the pull request.
-fn job(work: &Work) -> String {
+fn job_name(work: &Work) -> String {
     work.comment.map_or_else(|| work.generation.to_string(), |id| format!("comment {id}"))
 }

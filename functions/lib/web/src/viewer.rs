@@ -184,7 +184,8 @@ impl Viewer {
 
     /// Every repository that the viewer can read and that Nitless has had an event from, sorted by name.
     pub(crate) async fn repos(&self) -> Result<Vec<&InstalledRepo>> {
-        Ok(self.history().known(self.access.repos.iter().map(|(repo, _)| repo).collect()).await?)
+        let repos = self.access.repos.iter().map(|(repo, _)| repo).collect();
+        Ok(self.history().with_data(repos).await?)
     }
 
     fn find(&self, owner: &str, name: &str) -> Option<&InstalledRepo> {

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use nitless_core::redact::Redactor;
 use nitless_engine::Report;
 use nitless_events::{CHECK_NAME, Work};
@@ -11,8 +12,8 @@ use nitless_store::Store;
 
 use super::Control;
 use crate::error::Error;
-use crate::plan::{Action, Done, Search, label_among};
-use crate::publish::{Account, OwnPosts, Publisher};
+use crate::plan::{Action, Done, Search, request_label_on};
+use crate::publish::{AccountKind, OwnPosts, Publisher};
 use crate::records::ledger::Record;
 use crate::render::{Dismissal, Marker};
 use crate::settings::ControlSettings;
@@ -38,7 +39,7 @@ pub(super) enum ActionError {
 }
 
 /// Carries out actions on one pull request.
-pub(super) struct Actor<'a> {
+pub(super) struct Executor<'a> {
     pub control: &'a Control,
     /// Control's settings, overridden by the repository's policy.
     pub settings: &'a ControlSettings,
@@ -48,7 +49,7 @@ pub(super) struct Actor<'a> {
     pub state: &'a State,
 }
 
-impl Actor<'_> {
+impl Executor<'_> {
     pub(super) async fn act(&self, action: Action) -> Result<Done, ActionError> {
         let (forge, pull) = (self.posts.forge, self.pull);
         Ok(match action {
@@ -97,8 +98,8 @@ impl Actor<'_> {
             Action::Archive => self.archive().await.map(|()| Done::Archive)?,
             Action::ReadThreads => self.read_threads().await.map(|()| Done::ReadThreads)?,
             Action::RemoveLabel => {
-                let wanted = &self.settings.triggers.request_label;
-                let label = label_among(pull, std::slice::from_ref(wanted)).unwrap_or(wanted);
+                let triggers = &self.settings.triggers;
+                let label = request_label_on(pull, triggers).unwrap_or(&triggers.request_label);
                 forge.remove_label(self.posts.number, label).await?;
                 Done::RemoveLabel { is_removed: true }
             }
@@ -110,11 +111,10 @@ impl Actor<'_> {
             Action::DispatchComment { comment, attempt, delay } => {
                 Done::DispatchComment(Ok(self.dispatch(Some(comment), attempt, delay).await?))
             }
-            Action::PostReply { to, thread, body } => self
-                .posts
-                .say(Marker::Reply(to.0), thread, &body)
-                .await
-                .map(|()| Done::PostReply)?,
+            Action::PostReply { to, thread, body } => {
+                self.posts.post_once(Marker::Reply(to.0), thread, &body).await?;
+                Done::PostReply
+            }
             Action::PostTaskResult { to, attempt } => {
                 Done::PostTaskResult(Ok(self.post_task_result(to, attempt).await?))
             }
@@ -129,28 +129,26 @@ impl Actor<'_> {
 
     /// Searches the forge for the result of a create request that got no answer.
     async fn look_for(&self, create: &Create) -> Result<Search, ForgeError> {
+        let posts = self.posts;
         let found = match create {
             Create::Check { head, generation, .. } => {
                 let check =
-                    self.posts.forge.find_check(head, Some(&self.check_key(*generation))).await?;
+                    posts.forge.find_check(head, Some(&self.check_key(*generation))).await?;
                 return Ok(check.map_or(Search::NotFound, |check| Search::FoundCheck(check.id)));
             }
             Create::GroupCheck(commit) => self.has_group_check(commit).await?,
             &Create::Review { ref head, generation, edition } => {
-                self.posts
-                    .has_review(Marker::Review { head: head.as_str(), generation, edition })
-                    .await?
+                let marker = Marker::Review { head: head.as_str(), generation, edition };
+                posts.has_review(marker).await?
             }
             Create::Delta { generation } => {
-                self.posts.has_said(Marker::Delta(*generation), None).await?
+                posts.has_comment(Marker::Delta(*generation), None).await?
             }
-            Create::Reply { to, thread } => {
-                self.posts.has_said(Marker::Reply(to.0), *thread).await?
-            }
+            Create::Reply { to, thread } => posts.has_comment(Marker::Reply(to.0), *thread).await?,
             &Create::Answer { task, to } => {
-                self.posts.has_answer(Marker::Answer { task, to: to.0 }).await?
+                posts.has_answer(Marker::Answer { task, to: to.0 }).await?
             }
-            Create::Summary => self.posts.summary().await?.is_some(),
+            Create::Summary => posts.summary().await?.is_some(),
         };
         Ok(if found { Search::Found } else { Search::NotFound })
     }
@@ -158,7 +156,7 @@ impl Actor<'_> {
     async fn post_delta(&self) -> Result<(), ForgeError> {
         let marker = Marker::Delta(self.state.generation);
         let Some(delta) = self.publication().delta else { return Ok(()) };
-        self.posts.say(marker, None, &delta.text(self.pull.head.short(), marker)).await
+        self.posts.post_once(marker, None, &delta.text(self.pull.head.short(), marker)).await
     }
 
     /// Sends an attempt to the work queue: at a `comment`'s question or task, or else at the review.
@@ -170,19 +168,16 @@ impl Actor<'_> {
     ) -> Result<(), ActionError> {
         let with_ci = comment.is_none()
             && self.state.policy.as_ref().is_some_and(|it| !it.evidence.is_empty());
-        let passes = self.passes().await?;
+        let passes = self.external_tokens().await?;
         let token = self.control.account.read_only_token(self.repo, with_ci).await?;
-        let (pull, generation) = (self.state.pull.clone(), self.state.generation);
-        let delivery =
-            self.state.current.as_ref().map(|current| current.delivery.clone()).unwrap_or_default();
-        let stale_at = (self.control.platform.now() + TOKEN_IS_FRESH_FOR).as_second();
+        let current = self.state.current.as_ref();
         let work = Work {
-            pull,
-            generation,
+            pull: self.state.pull.clone(),
+            generation: self.state.generation,
             comment: comment.map(|id| id.0),
             attempt,
-            delivery,
-            stale_at,
+            delivery: current.map(|current| current.delivery.clone()).unwrap_or_default(),
+            stale_at: (self.now() + TOKEN_IS_FRESH_FOR).as_second(),
             token,
             passes,
         };
@@ -191,6 +186,10 @@ impl Actor<'_> {
 
     pub(super) fn publication(&self) -> &Publication {
         self.state.publication().expect("the plan publishes only a review that has ended")
+    }
+
+    pub(super) fn now(&self) -> Timestamp {
+        self.control.platform.now()
     }
 
     pub(super) fn store(&self) -> &dyn Store {
@@ -211,14 +210,14 @@ impl Actor<'_> {
         let Publication { result, facts, retry, edition, overridden_by, .. } = self.publication();
         Publisher {
             posts: self.posts,
-            account: Account::App,
+            account: AccountKind::App,
             pull: self.pull,
             generation: self.state.generation,
             edition: *edition,
             report,
             records,
             overridden_by: overridden_by.as_ref(),
-            editor: self.state.current.as_ref().and_then(|current| current.editor.as_ref()),
+            editor: self.state.editor(),
             elapsed: match result {
                 RunResult::Reported { elapsed, .. } => *elapsed,
                 RunResult::GaveUp(_) => Duration::ZERO,

@@ -6,6 +6,7 @@ use nitless_forge::{Forge, ForgeError, PullRequest, Sha};
 use super::Control;
 use crate::error::Error;
 use crate::publish::is_permanent;
+use crate::records::keys::Repo;
 use crate::records::{self, keys};
 use crate::state::{Phase, Skip, State};
 
@@ -16,16 +17,16 @@ const COMPARISON_TRIES: u32 = 4;
 pub(super) async fn fan_out(
     control: &Control,
     event: &Event,
-    repo: (u64, u64),
+    repo: Repo,
     branch: &str,
     is_forced: bool,
 ) -> Result<(), Error> {
     let (store, queue) = (&*control.platform.store, &control.platform.queue);
-    let listed = store.query(&keys::repo_partition(repo.0, repo.1), keys::PULLS).await?;
+    let listed = store.query(&keys::repo_partition(repo), keys::PULLS).await?;
     // Only the entry of a closed pull request expires.
     for item in listed.iter().filter(|item| item.content.expires_at.is_none()) {
         let pull: PullRef = records::decode(item)?;
-        let state: Option<State> = records::get(store, &keys::state(&pull)).await?;
+        let state = records::state(store, &pull).await?;
         if let Some(State { pull, current: Some(current), .. }) = state
             && current.subject.base_ref == branch
             && current.phase != Phase::Skipped(Skip::Unannounced)
@@ -38,27 +39,25 @@ pub(super) async fn fan_out(
 
 /// Counts a rewrite of the base if the head is the same, and the diff has more files or starts at another commit. This
 /// covers a webhook that was lost, or that came before the forge had updated the diff.
-pub(super) async fn follow(
+pub(super) async fn detect_rewrite(
     forge: &dyn Forge,
     pull: &PullRequest,
     state: &mut State,
 ) -> Result<(), ForgeError> {
-    let Some(now) = &pull.base_commit else { return Ok(()) };
-    let subject = state.current.as_ref().map(|current| &current.subject);
-    if subject.is_some_and(|it| it.head == pull.head && it.base_ref == pull.base_ref) {
+    let Some(commit) = &pull.base_commit else { return Ok(()) };
+    if state.subject().is_some_and(|it| it.head == pull.head && it.base_ref == pull.base_ref) {
         // GitHub may still report an older commit of the base, so the number of files is compared too.
         let has_grown = state.base.files.is_some_and(|files| files < pull.totals.files);
-        let has_moved = match &state.base.commit {
+        let has_moved = match state.base.commit.as_ref().filter(|before| *before != commit) {
             // GitHub can fail on a large comparison every time, and that must not stop all other work.
-            Some(before) if before != now && state.failed_reads >= COMPARISON_TRIES => true,
-            Some(before) if before != now => {
-                starts_differ(forge, [before, now], &pull.head).await?
-            }
-            _ => false,
+            Some(_) if state.failed_reads >= COMPARISON_TRIES => true,
+            Some(before) => starts_differ(forge, [before, commit], &pull.head).await?,
+            None => false,
         };
         state.base.rewrites += u32::from(has_grown || has_moved);
     }
-    (state.base.commit, state.base.files) = (Some(now.clone()), Some(pull.totals.files));
+    state.base.commit = Some(commit.clone());
+    state.base.files = Some(pull.totals.files);
     Ok(())
 }
 

@@ -14,13 +14,13 @@ use nitless_forge::{
 };
 use url::Url;
 
-use super::act::{ActionError, Actor};
+use super::act::{ActionError, Executor};
 use crate::error::{Error, redacted_message};
 use crate::plan;
-use crate::publish::is_permanent;
+use crate::publish::ignore_refusal;
 use crate::records::{self, keys};
 use crate::render::{self, CheckText};
-use crate::state::{CheckState, HeadIndexEntry, Override, Phase, RunResult, State};
+use crate::state::{CheckState, HeadIndexEntry, Override, RunResult, State};
 
 /// How often a check that would pass polls a sibling that is still being reviewed.
 const SIBLING_POLL: Duration = Duration::from_mins(1);
@@ -42,7 +42,7 @@ impl Sibling {
     }
 }
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// The external ID that separates a generation's check from any other on the same commit.
     pub(super) fn check_key(&self, generation: u64) -> String {
         format!("{}/{generation}", self.posts.number)
@@ -58,7 +58,7 @@ impl Actor<'_> {
             external_id: self.check_key(self.state.generation),
             report: CheckReport {
                 details: self.details(),
-                ..self.agreed_report(&self.pull.head, check_state).await?
+                ..self.shared_report(&self.pull.head, check_state).await?
             },
         };
         self.show_reviewing(check_state).await?;
@@ -69,10 +69,7 @@ impl Actor<'_> {
     /// stays on when one round replaces another.
     async fn show_reviewing(&self, check_state: &CheckState) -> Result<(), ForgeError> {
         let is_reviewing = check_state.is_pending() || *check_state == CheckState::Superseded;
-        match self.posts.forge.show_reviewing(self.posts.number, is_reviewing).await {
-            Err(error) if !is_permanent(&error) => Err(error),
-            _ => Ok(()),
-        }
+        ignore_refusal(self.posts.forge.show_reviewing(self.posts.number, is_reviewing).await)
     }
 
     /// The current generation's page on the dashboard.
@@ -87,7 +84,7 @@ impl Actor<'_> {
         check_state: &CheckState,
     ) -> Result<(), ActionError> {
         let head = self.state.check.as_ref().map_or(&self.pull.head, |check| &check.head);
-        let report = self.agreed_report(head, check_state).await?;
+        let report = self.shared_report(head, check_state).await?;
         self.show_reviewing(check_state).await?;
         Ok(self.posts.forge.update_check(id, head, &report).await?)
     }
@@ -114,7 +111,7 @@ impl Actor<'_> {
 
     /// The report for our check: the worst verdict among the pull requests with this head. If that is our own, this
     /// also updates the siblings' checks to show it.
-    async fn agreed_report(
+    async fn shared_report(
         &self,
         head: &Sha,
         check_state: &CheckState,
@@ -141,33 +138,26 @@ impl Actor<'_> {
             (None, _) => conclusion != Conclusion::Cancelled,
             (_, theirs) => theirs.is_some_and(|theirs| weight(theirs) < weight(conclusion)),
         };
+        let ours = shared(self.posts.number.0, conclusion);
         for id in siblings.iter().filter(is_overruled).filter_map(|sibling| sibling.check) {
-            self.posts
-                .forge
-                .update_check(id, head, &shared(self.posts.number.0, conclusion))
-                .await?;
+            self.posts.forge.update_check(id, head, &ours).await?;
         }
         Ok(own)
     }
 
     /// Reads the other pull requests that have, or had, this head.
     async fn siblings(&self, head: &Sha) -> Result<Vec<Sibling>, Error> {
-        let (store, settings) = (&*self.control.platform.store, &self.settings.verdicts);
-        let (all, own) =
-            (keys::head_entries(&self.state.pull, head), keys::head_entry(&self.state.pull, head));
+        let (store, settings) = (self.store(), &self.settings.verdicts);
+        let prefix = keys::head_entries(&self.state.pull, head);
+        let own = keys::head_entry(&self.state.pull, head);
+        let entries = store.query(&prefix.partition, &prefix.sort).await?;
         let mut siblings = Vec::new();
-        for item in
-            store.query(&all.partition, &all.sort).await?.iter().filter(|item| item.key != own)
-        {
+        for item in entries.iter().filter(|item| item.key != own) {
             let HeadIndexEntry { pull, check, .. } = records::decode(item)?;
-            let state: Option<State> = records::get(store, &keys::state(&pull)).await?;
-            let check_state = state.and_then(|state| {
-                let current =
-                    state.current.as_ref().filter(|current| current.subject.head == *head)?;
-                match &current.phase {
-                    Phase::Reviewed(publication) => Some(CheckState::Verdict(publication.facts)),
-                    _ => plan::check_state(&state, current, settings, self.control.platform.now()),
-                }
+            let state = records::state(store, &pull).await?.filter(|state| state.has_head(head));
+            let check_state = state.and_then(|state| match state.publication() {
+                Some(publication) => Some(CheckState::Verdict(publication.facts)),
+                None => plan::check_state(&state, state.current.as_ref()?, settings, self.now()),
             });
             let status = check_state.map(|check_state| check_state.status(settings));
             siblings.push(Sibling { number: pull.number, check, status });
@@ -187,10 +177,8 @@ impl Actor<'_> {
             CheckState::Skipped(skip) => render::Check::Skipped(skip.reason()),
             CheckState::Paused => render::Check::Skipped(render::Skip::PausedHere),
             CheckState::PauseOverridden => {
-                let given =
-                    self.state.current.as_ref().and_then(|current| current.pause_override.as_ref());
-                let Override { by, reason } =
-                    given.expect("the plan shows only an override it has");
+                let given = self.state.current.as_ref().and_then(|it| it.pause_override.as_ref());
+                let Override { by, reason } = given.expect("the plan has seen this override");
                 render::Check::PauseOverridden { by: by.as_str(), reason }
             }
             CheckState::StillBlocked(skip) => render::Check::StillBlocked(skip.reason()),
@@ -221,14 +209,12 @@ impl Actor<'_> {
 
 /// Gives up on a pull request that can no longer be read, after one try at ending its check.
 pub(super) async fn abandon(forge: &dyn Forge, state: &mut State) {
-    state.generation += u64::from(state.current.take().is_some());
-    let spinning = state.check.as_mut().filter(|check| check.check_state.is_pending());
-    let Some((id, check)) = spinning.and_then(|check| Some((check.id?, check))) else { return };
+    state.close();
+    let Some(check) = state.check.as_mut().filter(|it| it.check_state.is_pending()) else { return };
+    let Some(id) = check.id else { return };
     let text = render::Check::GaveUp("the pull request could not be read for a day", None).text();
-    match forge
-        .update_check(id, &check.head, &report(CheckStatus::Completed(Conclusion::Failure), text))
-        .await
-    {
+    let failure = report(CheckStatus::Completed(Conclusion::Failure), text);
+    match forge.update_check(id, &check.head, &failure).await {
         Ok(()) => check.check_state = CheckState::Closed,
         Err(error) => {
             tracing::warn!(error = redacted_message(&error), "a check could not be ended");

@@ -5,13 +5,14 @@ use nitless_events::{Cause, Event};
 
 use super::Control;
 use crate::error::Error;
+use crate::records::keys::Repo;
 use crate::records::{self, keys};
-use crate::state::{HeadIndexEntry, State};
+use crate::state::HeadIndexEntry;
 
 pub(super) async fn fan_out(
     control: &Control,
     event: &Event,
-    repo: (u64, u64),
+    repo: Repo,
     commit: &str,
     rerun_of: Option<u64>,
 ) -> Result<(), Error> {
@@ -19,19 +20,16 @@ pub(super) async fn fan_out(
     if rerun_of.is_some_and(|app| app != account.id()) {
         return Ok(());
     }
-    let all = keys::head_entries_in(repo.0, repo.1, &commit.parse()?);
+    let all = keys::head_entries(repo, &commit.parse()?);
     for item in platform.store.query(&all.partition, &all.sort).await? {
         let HeadIndexEntry { pull, head, .. } = records::decode(&item)?;
-        let state: Option<State> = records::get(&*platform.store, &keys::state(&pull)).await?;
-        let Some(state) = state.filter(|it| it.head_entry().is_some_and(|it| it.head == head))
-        else {
-            continue;
-        };
+        let state = records::state(&*platform.store, &pull).await?;
+        let Some(state) = state.filter(|state| state.has_head(&head)) else { continue };
         // A hold that begins after this read checks CI itself, and has a timer.
         let is_held =
             state.publication().is_some_and(|it| it.is_held(&state.verdicts(&settings.verdicts)));
-        let cause = rerun_of.map(|_| Cause::Button).or(is_held.then_some(Cause::Ci));
-        if let Some(cause) = cause {
+        if rerun_of.is_some() || is_held {
+            let cause = if rerun_of.is_some() { Cause::Button } else { Cause::Ci };
             platform.queue.send_event(&Event::pull(&event.id, state.pull, cause)).await?;
         }
     }

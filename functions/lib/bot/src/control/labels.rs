@@ -2,30 +2,27 @@
 
 use nitless_engine::Report;
 
-use super::act::{ActionError, Actor};
+use super::act::{ActionError, Executor};
 use crate::settings::Mode;
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// The report's labels that may be added. The model may never add a label that starts or stops reviews.
     pub(super) fn labels_to_add(&self, report: &Report) -> Vec<String> {
         let (settings, triggers) = (self.settings, &self.settings.triggers);
-        let is_on = settings.review.labels_apply && settings.verdicts.mode != Mode::Shadow;
-        let barred = || {
-            [&triggers.required_labels, &triggers.excluded_labels, &self.pull.labels]
-                .into_iter()
-                .flatten()
-                .chain([&triggers.request_label])
-        };
-        let is_free =
-            |label: &&String| is_on && barred().all(|it| it.to_lowercase() != label.to_lowercase());
-        report.presentation.overview.labels.iter().filter(is_free).cloned().collect()
+        if !settings.review.labels_apply || settings.verdicts.mode == Mode::Shadow {
+            return Vec::new();
+        }
+        let lists = [&triggers.required_labels, &triggers.excluded_labels, &self.pull.labels];
+        let barred = lists.into_iter().flatten().chain([&triggers.request_label]);
+        let barred: Vec<_> = barred.map(|label| label.to_lowercase()).collect();
+        let picked = &report.presentation.overview.labels;
+        picked.iter().filter(|label| !barred.contains(&label.to_lowercase())).cloned().collect()
     }
 
     /// Adds the labels, but only if the author could have added them too. A label can start a workflow, and a change
     /// can persuade the model to pick one.
     pub(super) async fn add_labels(&self) -> Result<(), ActionError> {
-        let Some(author) = self.pull.author.as_ref().filter(|_| self.state.publication().is_some())
-        else {
+        let (Some(author), Some(_)) = (&self.pull.author, self.state.publication()) else {
             return Ok(());
         };
         let labels = self.labels_to_add(&self.report().await?.0);

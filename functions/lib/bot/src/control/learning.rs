@@ -5,30 +5,30 @@ use nitless_engine::config::suppressions::{EVERYWHERE, Feedback, MAX_RATIONALE, 
 use nitless_engine::report::Finding;
 use nitless_forge::Login;
 
-use super::act::{ActionError, Actor};
+use super::act::{ActionError, Executor};
 use crate::clock::day_of;
 use crate::error::Error;
 use crate::records::ledger::Record;
-use crate::records::suppressions::{self, Lesson};
+use crate::records::suppressions::{self, StoredSuppression};
 use crate::render::Marker;
 
 /// How many days such a suppression lasts. Nobody asked for it explicitly, so it expires.
-const DAYS: i32 = 180;
+const EXPIRY_DAYS: i32 = 180;
 /// How many of the people who gave one comment a thumbs-down are checked for write access.
 const MAX_DISLIKERS: usize = 10;
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// Adds a suppression for a finding in its file, unless that suppression exists or was removed.
     pub(super) async fn learn(
         &self,
         finding: &Finding,
         reason: &str,
-        teacher: &Login,
+        added_by: &Login,
     ) -> Result<(), Error> {
-        let at = self.control.platform.now();
+        let at = self.now();
         let mut rule = Suppression {
             scope: finding.path.to_string(),
-            expires: Some(day_of(at) + DAYS.days()),
+            expires: Some(day_of(at) + EXPIRY_DAYS.days()),
             ..Suppression::new(Feedback::WontFix, reason.chars().take(MAX_RATIONALE).collect())
         };
         rule.name(finding);
@@ -37,10 +37,11 @@ impl Actor<'_> {
         let Ok(rule) = rule.checked().or_else(|_| anywhere.checked()) else { return Ok(()) };
         let (store, pull) = (self.store(), &self.state.pull);
         if rule.feedback.may_hide(finding.risk)
-            && suppressions::one(store, pull, &rule.id).await?.is_none()
+            && suppressions::find(store, pull, &rule.id).await?.is_none()
         {
-            let lesson = Lesson { rule, teacher: teacher.clone(), at, forgotten_in: None };
-            suppressions::save(store, pull, &lesson).await?;
+            let suppression =
+                StoredSuppression { rule, added_by: added_by.clone(), at, forgotten_in: None };
+            suppressions::save(store, pull, &suppression).await?;
         }
         Ok(())
     }
@@ -50,13 +51,13 @@ impl Actor<'_> {
     pub(super) async fn learn_from_dislikes(&self, records: &[Record]) -> Result<(), ActionError> {
         let forge = self.posts.forge;
         let mut disliked = forge.line_comments(self.posts.number).await?;
-        disliked.retain(|said| said.dislikes > 0 && Marker::read(&said.body).is_some());
+        disliked.retain(|comment| comment.dislikes > 0 && Marker::read(&comment.body).is_some());
         if disliked.is_empty() {
             return Ok(());
         }
-        let roots = self.posts.roots().await?;
+        let root_comments = self.posts.root_comments().await?;
         for finding in records.iter().map(Record::finding) {
-            let root = roots.get(&finding.id).map(|root| root.id);
+            let root = root_comments.get(&finding.id).map(|root| root.id);
             let Some(root) = root.filter(|id| disliked.iter().any(|it| it.id == *id)) else {
                 continue;
             };

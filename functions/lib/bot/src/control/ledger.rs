@@ -4,17 +4,17 @@ use nitless_engine::Report;
 use nitless_engine::ledger::Status;
 use nitless_forge::{Login, PullState, Sha};
 
-use super::act::{ActionError, Actor};
+use super::act::{ActionError, Executor};
 use crate::error::Error;
 use crate::plan::LedgerSummary;
 use crate::records::edits::Edits;
 use crate::records::keys::Repo;
-use crate::records::ledger::{self, Ledger, Record, Update};
+use crate::records::ledger::{self, Ledger, Record};
 use crate::records::{self, RETENTION, keys, pages, reports, suppressions};
 use crate::render::Delta;
 use crate::state::{PendingWork, RoundRef, RunResult, Step};
 
-impl Actor<'_> {
+impl Executor<'_> {
     pub(super) async fn ledger(&self) -> Result<Ledger<'_>, Error> {
         Ledger::load(self.store(), &self.state.pull).await
     }
@@ -34,10 +34,29 @@ impl Actor<'_> {
 
     /// What people have changed in the current generation's draft, and who has published it.
     async fn edits(&self) -> Result<Option<(Edits, &Login)>, Error> {
-        let editor = self.state.current.as_ref().and_then(|open| open.editor.as_ref());
-        let Some((editor, id)) = editor.zip(self.state.id()) else { return Ok(None) };
+        let Some((editor, id)) = self.state.editor().zip(self.state.id()) else { return Ok(None) };
         let key = Repo::from(&self.state.pull).edits(id);
         Ok(Some((records::get(self.store(), &key).await?.ok_or(Error::BadRecord(key))?, editor)))
+    }
+
+    /// Applies a round's updates to the ledger, with any edits of its draft. Returns false if none are stored.
+    async fn add_round(&self, round: RoundRef, ledger: &mut Ledger<'_>) -> Result<bool, Error> {
+        let (store, pull) = (self.store(), &self.state.pull);
+        let Some(updates) = pages::get(store, &keys::updates(pull, round)).await? else {
+            return Ok(false);
+        };
+        let (since, now) = (self.moment(), self.now());
+        match self.edits().await? {
+            Some((edits, editor)) => {
+                // Later rounds reuse the summary, and must reuse the edited one.
+                let copy = records::encode(&edits, Some(now + RETENTION));
+                records::put(store, keys::baseline_edits(pull, round), copy).await?;
+                edits.apply_round(updates, ledger, &since, now, editor, self.pull.author.as_ref());
+            }
+            None => ledger.apply_round(updates, &since, now),
+        }
+        ledger.save(None).await?;
+        Ok(true)
     }
 
     /// Adds a round that has just ended to the ledger, and summarises the ledger for the state.
@@ -45,24 +64,10 @@ impl Actor<'_> {
         let mut ledger = self.ledger().await?;
         let mut baseline = self.state.baseline;
         let is_new = self.state.publication().is_some_and(|it| it.step == Step::Ledger);
-        if let Some(round) = self.round().filter(|_| is_new)
-            && let Some(updates) =
-                pages::read::<Vec<Update>>(self.store(), &keys::updates(&self.state.pull, round))
-                    .await?
-                    .pop()
+        if is_new
+            && let Some(round) = self.round()
+            && self.add_round(round, &mut ledger).await?
         {
-            let (now, at) = (self.moment(), self.control.platform.now());
-            match self.edits().await? {
-                Some((edits, editor)) => {
-                    // Later rounds reuse the summary, and must reuse the edited one.
-                    let copy = records::encode(&edits, Some(at + RETENTION));
-                    records::put(self.store(), keys::rewording(&self.state.pull, round), copy)
-                        .await?;
-                    edits.adopt(updates, &mut ledger, &now, at, editor, self.pull.author.as_ref());
-                }
-                None => ledger.adopt(updates, &now, at),
-            }
-            ledger.save(None).await?;
             baseline = Some(round);
         }
         let records = &ledger.records;
@@ -91,12 +96,13 @@ impl Actor<'_> {
         let mut is_self_cleared = blockers().any(|record| record.is_self_settled);
         for record in blockers() {
             if let Status::Suppressed(id) = &record.entry.status {
-                let lesson = suppressions::one(self.store(), &self.state.pull, id).await?;
-                is_self_cleared |= lesson.is_some_and(|it| Some(it.teacher) == self.pull.author);
+                let suppression = suppressions::find(self.store(), &self.state.pull, id).await?;
+                is_self_cleared |=
+                    suppression.is_some_and(|it| Some(it.added_by) == self.pull.author);
             }
         }
         let is_follow_up = self.state.baseline.is_some() && baseline != self.state.baseline;
-        let wants_delta = is_follow_up && self.settings.talk.follow_up_summary;
+        let wants_delta = is_follow_up && self.settings.commands.follow_up_summary;
         Ok(LedgerSummary {
             baseline,
             standing: report.as_ref().map(Report::standing),
@@ -114,13 +120,13 @@ impl Actor<'_> {
             RunResult::GaveUp(cause) => Report::failed("", cause),
             RunResult::Reported { attempt, .. } => {
                 let id = self.state.id().expect("only an open pull request has a publication");
-                reports::load(self.store(), &Repo::from(&self.state.pull).report(id, *attempt))
-                    .await?
+                let key = Repo::from(&self.state.pull).report(id, *attempt);
+                reports::load(self.store(), &key).await?
             }
         };
         let mut report = ledger::report_with(report, records);
         if let Some((edits, _)) = self.edits().await? {
-            edits.reword(&mut report);
+            edits.apply_to(&mut report);
         }
         // A round that never saw the change has not updated the lines of earlier findings.
         if self.round() != self.state.baseline {
@@ -134,14 +140,13 @@ impl Actor<'_> {
     /// Gives the findings an expiry when the pull request closes, and removes it when it reopens.
     pub(super) async fn archive(&self) -> Result<(), ActionError> {
         let mut ledger = self.ledger().await?;
+        let is_merged = self.pull.state == PullState::Merged;
         for record in &mut ledger.records {
-            let is_merged = self.pull.state == PullState::Merged;
             record.was_fixed = is_merged.then(|| record.entry.status.is_fixed());
         }
-        let expires_at =
-            self.state.current.is_none().then(|| self.control.platform.now() + RETENTION);
-        ledger.save(expires_at).await?;
-        if self.state.current.is_none() && !ledger.records.is_empty() {
+        let is_closed = self.state.current.is_none();
+        ledger.save(is_closed.then(|| self.now() + RETENTION)).await?;
+        if is_closed && !ledger.records.is_empty() {
             self.learn_from_dislikes(&ledger.records).await?;
         }
         Ok(())

@@ -7,12 +7,12 @@ use nitless_engine::Report;
 use nitless_engine::report::FileReport;
 use nitless_forge::{ForgeError, Sha};
 
-use super::act::{ActionError, Actor};
+use super::act::{ActionError, Executor};
 use crate::error::Error;
 use crate::records::keys::Repo;
 use crate::records::reports;
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// Whether this review is incomplete only for files that the overridden review also left unread, and the change to
     /// each of them is still the same.
     pub(super) async fn is_covered_by_override(&self) -> Result<bool, ActionError> {

@@ -102,8 +102,7 @@ impl Pacer {
         let block =
             |writes: &mut Writes| writes.blocked_until = writes.blocked_until.max(Some(now + wait));
         if self.has_written.load(Relaxed)
-            && let Err(error) =
-                records::update(&*self.platform.store, &self.key, now + KEPT_FOR, block).await
+            && let Err(error) = records::update(&self.platform, &self.key, KEPT_FOR, block).await
         {
             tracing::warn!(%error, "the forge's rate limit was not passed on");
         }
@@ -113,14 +112,13 @@ impl Pacer {
 #[async_trait]
 impl Pace for Pacer {
     async fn turn(&self) -> Result<(), ForgeError> {
-        let patience =
+        let longest_sleep =
             if self.has_written.load(Relaxed) { LONGEST_SLEEP_MIDWAY } else { LONGEST_SLEEP };
         let take = |writes: &mut Writes| {
             let now = self.platform.now();
-            writes.take(self.limits, self.urgency, now, now + patience)
+            writes.take(self.limits, self.urgency, now, now + longest_sleep)
         };
-        let kept_until = self.platform.now() + KEPT_FOR;
-        match records::update(&*self.platform.store, &self.key, kept_until, take).await {
+        match records::update(&self.platform, &self.key, KEPT_FOR, take).await {
             Ok(Ok(turn)) => {
                 self.has_written.store(true, Relaxed);
                 self.platform.clock.sleep_until(turn).await;
@@ -150,14 +148,14 @@ mod tests {
     }
 
     #[test]
-    fn turns_are_spaced_and_those_put_off_come_back_one_by_one() {
+    fn postponed_writers_come_back_one_by_one() {
         let mut writes = Writes::default();
         let turns = [(); 6].map(|()| take(&mut writes, 2, Urgency::Ordinary, 0));
         assert_eq!(turns, [Ok(0), Ok(2), Ok(4), Err(6), Err(13), Err(20)]);
     }
 
     #[test]
-    fn a_full_minute_and_a_full_hour_leave_room_for_what_is_urgent() {
+    fn each_limit_keeps_room_for_urgent_writes() {
         for (apart, usable, back) in [(0, 77, 65), (1, 480, 3605)] {
             let mut writes = Writes::default();
             for n in 0..usable {

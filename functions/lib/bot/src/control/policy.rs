@@ -10,7 +10,7 @@ use nitless_forge::{Ci, Forge, ForgeError, InstalledRepo, PullRequest, RepoName}
 use nitless_settings::Secret;
 
 use super::Control;
-use super::act::Actor;
+use super::act::Executor;
 use crate::error::Error;
 use crate::plan::EvidenceStatus;
 use crate::records;
@@ -18,7 +18,7 @@ use crate::records;
 impl Control {
     /// A token for another, private repository. The review of a public repository gets none, so it cannot quote private
     /// text.
-    async fn pass(
+    async fn external_token(
         &self,
         repo: &InstalledRepo,
         pull: &PullRequest,
@@ -44,7 +44,7 @@ impl Control {
             else {
                 return Ok(Lookup::Absent);
             };
-            let token = self.pass(repo, pull, &name).await?;
+            let token = self.external_token(repo, pull, &name).await?;
             let other = forge.external_repo(name, token);
             match look_up(&*other, &DEFAULTS_FILES).await {
                 Ok(Lookup::Absent) | Err(ForgeError::NotFound(_)) => Ok(Lookup::Absent),
@@ -60,11 +60,8 @@ impl Control {
                 Lookup::Failed(String::new(), SourceError::unavailable(error))
             })
         });
-        let policy = records::last_valid(&*self.platform.store, at).await?.policy(
-            &self.settings.review,
-            own,
-            defaults,
-        );
+        let last_valid = records::last_valid(&*self.platform.store, at).await?;
+        let policy = last_valid.policy(&self.settings.review, own, defaults);
         Ok(match (policy, failure) {
             (None, Some(error)) if error.is_transient() => Err(error),
             // The review itself will say what is wrong.
@@ -84,21 +81,23 @@ async fn look_up(forge: &dyn Forge, names: &[&str]) -> Result<Lookup, ForgeError
     Ok(Lookup::among(names, &*forge.source(&forge.default_head().await?), "").await)
 }
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// The tokens for the other repositories that the operator lets this one read.
-    pub(super) async fn passes(&self) -> Result<Vec<RepoToken>, ForgeError> {
+    pub(super) async fn external_tokens(&self) -> Result<Vec<RepoToken>, ForgeError> {
         let settings = &self.settings.review;
-        let (defaults, mut passes) = (defaults_repository(self.repo.name.as_str()), Vec::new());
-        let names =
-            defaults.iter().chain(&settings.pattern_repos).filter(|_| settings.repo_config_enabled);
-        let names: Vec<RepoName> = names.filter_map(|name| name.parse().ok()).collect();
-        for name in names {
-            let token = self.control.pass(self.repo, self.pull, &name).await?;
-            passes.extend(
-                token.map(|token| RepoToken { repository: name.as_str().to_lowercase(), token }),
-            );
+        if !settings.repo_config_enabled {
+            return Ok(Vec::new());
         }
-        Ok(passes)
+        let defaults = defaults_repository(self.repo.name.as_str());
+        let names = defaults.iter().chain(&settings.pattern_repos);
+        let names: Vec<RepoName> = names.filter_map(|name| name.parse().ok()).collect();
+        let mut tokens = Vec::new();
+        for name in names {
+            if let Some(token) = self.control.external_token(self.repo, self.pull, &name).await? {
+                tokens.push(RepoToken { repository: name.as_str().to_lowercase(), token });
+            }
+        }
+        Ok(tokens)
     }
 
     /// Checks whether CI has produced all the results that the review waits for.
@@ -116,20 +115,15 @@ impl Actor<'_> {
             }
         }
         let needed: Vec<_> = wanted.artifacts.iter().filter(|it| !it.is_optional).collect();
-        if !needed.is_empty() {
-            let uploads = forge.uploads(head).await?;
-            // A glob matches no name exactly, and so waits until nothing more can come.
-            if !needed
-                .iter()
-                .all(|it| uploads.artifacts.iter().any(|upload| upload.name == it.name))
-            {
-                found = if uploads.may_grow {
-                    EvidenceStatus::Pending
-                } else {
-                    EvidenceStatus::Missing
-                };
-            }
+        if needed.is_empty() {
+            return Ok(found);
         }
-        Ok(found)
+        let uploads = forge.uploads(head).await?;
+        // A glob matches no name exactly, and so waits until nothing more can come.
+        let is_uploaded = |name: &str| uploads.artifacts.iter().any(|upload| upload.name == name);
+        if needed.iter().all(|it| is_uploaded(&it.name)) {
+            return Ok(found);
+        }
+        Ok(if uploads.may_grow { EvidenceStatus::Pending } else { EvidenceStatus::Missing })
     }
 }

@@ -4,6 +4,7 @@ use nitless_events::{ProbeWork, PullRef, RepoToken};
 use nitless_forge::{ForgeError, InstalledRepo};
 
 use super::Control;
+use super::pace::Urgency;
 use crate::error::Error;
 use crate::probe::{Hop, Probe, REQUEST};
 use crate::records::{self, keys};
@@ -31,7 +32,8 @@ impl Control {
     }
 
     async fn try_forge(&self, repo: &InstalledRepo) -> Result<RepoToken, ForgeError> {
-        self.forge(repo).is_public().await?;
+        let (forge, _) = self.forge(repo, Urgency::Ordinary);
+        forge.is_public().await?;
         let token = self.account.read_only_token(repo, false).await?;
         Ok(RepoToken { repository: repo.name.as_str().to_lowercase(), token })
     }

@@ -1,7 +1,6 @@
 //! Reconciles one pull request: load the state, read the forge, then plan, save and act until there is nothing left to
 //! do but wait.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use nitless_events::{Cause, Event, PullRef};
@@ -10,9 +9,9 @@ use nitless_forge::{
 };
 use tracing::Span;
 
-use super::act::{ActionError, Actor};
-use super::pace::{Pacer, Urgency};
-use super::saved::Saved;
+use super::act::{ActionError, Executor};
+use super::pace::Urgency;
+use super::saved::SavedState;
 use super::{Control, base, check, removal};
 use crate::error::{Error, redacted_message};
 use crate::plan::{
@@ -56,19 +55,19 @@ pub(super) async fn reconcile(
 
     // The state is read before the forge, so a save that succeeds is based on a newer read of the forge than the last
     // save was.
-    let (mut state, mut saved) = Saved::load(platform, pull).await?;
+    let (mut state, mut saved) = SavedState::load(platform, pull).await?;
     let is_timer = reason == WakeReason::Cause(Cause::Timer);
     if is_timer && !saved.is_due() {
         return Ok(());
     }
-    let news = reconciler.record_event(event, reason, &mut state, &mut saved).await?;
-    let forge = control.forge(&reconciler.repo);
+    let webhook_action = reconciler.record_event(event, reason, &mut state, &mut saved).await?;
+    let (forge, _) = control.forge(&reconciler.repo, Urgency::Ordinary);
     let read = forge.pull_request(reconciler.number).await;
-    if let Some(action) = news {
+    if let Some(action) = webhook_action {
         note_lag(&mut state, action, event.push.as_ref(), read.as_ref().ok(), platform.now());
     }
-    let current = match read {
-        Ok(current) if current.repo_id == reconciler.repo.id => current,
+    let latest = match read {
+        Ok(latest) if latest.repo_id == reconciler.repo.id => latest,
         // Any token can read a public repository, and one may have taken over this one's name.
         Ok(_) if is_timer || reason == WakeReason::Cause(Cause::Dashboard) => {
             let error = ForgeError::NotFound("its name now belongs to another repository".into());
@@ -80,18 +79,12 @@ pub(super) async fn reconcile(
         }
         Err(error) => return reconciler.retry_read(&error, state, saved).await,
     };
-    saved.title.clone_from(&current.title);
+    saved.title.clone_from(&latest.title);
     // Only an event that may start a review is worth the requests for the policy.
-    let is_known = state.policy.is_some()
-        && state.current.as_ref().is_some_and(|it| it.subject.head == current.head);
-    let is_routine = matches!(
-        reason,
-        WakeReason::Cause(
-            Cause::Timer | Cause::Worker | Cause::Ci | Cause::Thread | Cause::Base { .. }
-        )
-    );
-    if current.state == PullState::Open && !(is_known && is_routine) {
-        match control.policy(&*forge, &reconciler.repo, pull, &current).await? {
+    let is_known = state.policy.is_some() && state.has_head(&latest.head);
+    let is_routine = matches!(reason, WakeReason::Cause(cause) if is_routine(cause));
+    if latest.state == PullState::Open && !(is_known && is_routine) {
+        match control.policy(&*forge, &reconciler.repo, pull, &latest).await? {
             Ok(policy) => state.policy = Some(policy),
             Err(error) if state.policy.is_none() => {
                 return reconciler.retry_read(&error, state, saved).await;
@@ -99,62 +92,75 @@ pub(super) async fn reconcile(
             Err(_) => {}
         }
     }
-    let settings = &state
-        .policy
-        .as_ref()
-        .map_or_else(|| control.settings.clone(), |it| control.settings.under(it));
-    if current.state == PullState::Open
-        && let Err(error) = reconciler.read_history(&*forge, &current, &mut state, settings).await
+    let settings = &match &state.policy {
+        Some(policy) => control.settings.with_policy(policy),
+        None => control.settings.clone(),
+    };
+    if latest.state == PullState::Open
+        && let Err(error) = reconciler.read_history(&*forge, &latest, &mut state, settings).await
     {
         return reconciler.retry_read(&error, state, saved).await;
     }
-    let run = match state.attempt() {
-        Some(attempt) => {
-            records::get(&*platform.store, &keys::run(pull, state.generation, attempt.number))
-                .await?
-        }
-        None => None,
+    let mut observed = Observed {
+        pull: latest,
+        run: None,
+        comment_run: None,
+        delivery: event.id.clone(),
+        webhook_action,
     };
-    let mut asked = None;
-    if let Some((comment, attempt)) = state.asking() {
-        let run =
-            records::get(&*platform.store, &keys::asked(pull, comment, attempt.number)).await?;
-        asked = run.map(|run| (comment, run));
+    if let Some(attempt) = state.attempt() {
+        let key = keys::run(pull, state.generation, attempt.number);
+        observed.run = records::get(&*platform.store, &key).await?;
     }
-    let mut observed = Observed { pull: current, run, asked, delivery: event.id.clone(), news };
-
-    let mut generation = None;
-    loop {
-        let now = platform.now();
-        let next;
-        (state, next) = plan(state, &observed, settings, now);
-        observed.news = None;
-        if generation.replace(state.generation).is_none() {
-            Span::current().record("run", state.generation);
-        }
-        let action = match next {
-            Next::Act(action) => action,
-            Next::WakeAt(at) => return saved.save(&state, Some(at)).await,
-            Next::Rest => return saved.save(&state, None).await,
-        };
-        saved.save(&state, Some(now + ACTION_TIMEOUT)).await?;
-        let result = reconciler.act(&action, &state, &observed, settings).await?;
-        if action == Action::RemoveLabel && result.is_ok() {
-            let label = settings.triggers.request_label.to_lowercase();
-            observed.pull.labels.retain(|own| own.to_lowercase() != label);
-        }
-        apply_result(&mut state, &action, result, &settings.verdicts, platform.now());
+    if let Some((comment, attempt)) = state.comment_attempt() {
+        let key = keys::comment_run(pull, comment, attempt.number);
+        observed.comment_run =
+            records::get(&*platform.store, &key).await?.map(|run| (comment, run));
     }
+    reconciler.plan_and_act(state, saved, observed, settings).await
 }
 
 impl Reconciler<'_> {
+    /// Plans an action, saves the state and carries out the action, until the plan can only wait.
+    async fn plan_and_act(
+        &self,
+        mut state: State,
+        mut saved: SavedState<'_>,
+        mut observed: Observed,
+        settings: &ControlSettings,
+    ) -> Result<(), Error> {
+        let platform = &self.control.platform;
+        let mut is_first_plan = true;
+        loop {
+            let now = platform.now();
+            let next;
+            (state, next) = plan(state, &observed, settings, now);
+            observed.webhook_action = None;
+            if is_first_plan {
+                is_first_plan = false;
+                Span::current().record("run", state.generation);
+            }
+            let action = match next {
+                Next::Act(action) => action,
+                Next::WakeAt(at) => return saved.save(&state, Some(at)).await,
+                Next::Idle => return saved.save(&state, None).await,
+            };
+            saved.save(&state, Some(now + ACTION_TIMEOUT)).await?;
+            let result = self.act(&action, &state, &observed, settings).await?;
+            if action == Action::RemoveLabel && result.is_ok() {
+                let label = settings.triggers.request_label.to_lowercase();
+                observed.pull.labels.retain(|own| own.to_lowercase() != label);
+            }
+            apply_result(&mut state, &action, result, &settings.verdicts, platform.now());
+        }
+    }
     /// Records an event in the state, unless it is a repeat. Returns the action of a new webhook.
     async fn record_event(
         &self,
         event: &Event,
         reason: WakeReason<'_>,
         state: &mut State,
-        saved: &mut Saved<'_>,
+        saved: &mut SavedState<'_>,
     ) -> Result<Option<nitless_events::Action>, Error> {
         let Control { settings, platform, .. } = self.control;
         let is_new = match reason {
@@ -162,7 +168,7 @@ impl Reconciler<'_> {
             WakeReason::Cause(Cause::Comment { id, is_on_lines }) => {
                 saved.note_comment(CommentRef { id: CommentId(id), is_on_lines }).await?
             }
-            WakeReason::Cause(Cause::Dashboard) => saved.take_order(&mut state.requests).await?,
+            WakeReason::Cause(Cause::Dashboard) => saved.take_request(&mut state.requests).await?,
             _ => saved.note_delivery(event, settings.triggers.dedup_ttl).await?,
         };
         match reason {
@@ -186,13 +192,12 @@ impl Reconciler<'_> {
         state: &mut State,
         settings: &ControlSettings,
     ) -> Result<(), ForgeError> {
-        base::follow(forge, pull, state).await?;
+        base::detect_rewrite(forge, pull, state).await?;
         let is_ignored = |login| settings.triggers.ignores(login);
         let may_be_skipped =
             pull.author.iter().any(is_ignored) && state.pushers.logins.iter().all(is_ignored);
         let is_known =
-            state.current.as_ref().is_some_and(|current| current.subject.head == pull.head)
-                && state.pushers.known_up_to.as_ref() == Some(&pull.head);
+            state.has_head(&pull.head) && state.pushers.known_up_to.as_ref() == Some(&pull.head);
         if (may_be_skipped && !is_known) || state.requests.decision.is_some() {
             let recorded = forge.pushers(self.number).await?;
             // The forge's record can lag behind its webhooks.
@@ -206,11 +211,6 @@ impl Reconciler<'_> {
         Ok(())
     }
 
-    fn forge(&self, urgency: Urgency) -> (Arc<dyn Forge>, Arc<Pacer>) {
-        let pacer = Arc::new(Pacer::new(self.control, self.repo.installation, urgency));
-        (self.control.account.forge(&self.repo, pacer.clone()), pacer)
-    }
-
     /// Carries out one action. The inner error is for the plan, and the outer one fails the event.
     async fn act(
         &self,
@@ -221,19 +221,13 @@ impl Reconciler<'_> {
     ) -> Result<Result<Done, Failure>, Error> {
         let name: &str = action.into();
         tracing::info!(action = name, "acting");
-        let is_urgent = *action == Action::WithdrawApproval;
-        let (forge, pacer) =
-            self.forge(if is_urgent { Urgency::Urgent } else { Urgency::Ordinary });
+        let urgency =
+            if *action == Action::WithdrawApproval { Urgency::Urgent } else { Urgency::Ordinary };
+        let (forge, pacer) = self.control.forge(&self.repo, urgency);
         let posts = OwnPosts { forge: &*forge, number: self.number, name: None };
-        let actor = Actor {
-            control: self.control,
-            settings,
-            repo: &self.repo,
-            posts,
-            pull: &observed.pull,
-            state,
-        };
-        Ok(match actor.act(action.clone()).await {
+        let Self { control, repo, .. } = self;
+        let executor = Executor { control, settings, repo, posts, pull: &observed.pull, state };
+        Ok(match executor.act(action.clone()).await {
             Ok(done) => Ok(done),
             Err(ActionError::Forge(error)) => {
                 if let ForgeError::RateLimited { wait } = error {
@@ -251,21 +245,27 @@ impl Reconciler<'_> {
         &self,
         error: &ForgeError,
         mut state: State,
-        mut saved: Saved<'_>,
+        mut saved: SavedState<'_>,
     ) -> Result<(), Error> {
         let platform = &self.control.platform;
         let failure = failure("read_pull_request", error);
         let due_at = apply_failed_read(&mut state, &failure, platform.now());
         if due_at.is_none() {
-            check::abandon(&*self.forge(Urgency::Urgent).0, &mut state).await;
+            let (forge, _) = self.control.forge(&self.repo, Urgency::Urgent);
+            check::abandon(&*forge, &mut state).await;
         }
         saved.save(&state, due_at).await?;
         // The webhook that reports an uninstall may never have come.
         if matches!(failure, Failure::Permanent(_)) {
-            removal::suspect(platform, self.repo.installation.0, &[self.repo.id.0]).await?;
+            removal::schedule_check(platform, self.repo.installation.0, &[self.repo.id.0]).await?;
         }
         Ok(())
     }
+}
+
+/// Whether an event is of a kind that needs no new read of the repository's policy.
+fn is_routine(cause: Cause) -> bool {
+    matches!(cause, Cause::Timer | Cause::Worker | Cause::Ci | Cause::Thread | Cause::Base { .. })
 }
 
 /// Logs a forge's error, and classifies it by what the plan should do about it.

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use nitless_forge::{DeliveryAttempt, ForgeError};
-use nitless_store::Key;
 use serde::{Deserialize, Serialize};
 
 use super::Control;
@@ -39,7 +38,7 @@ pub(crate) struct Cursor {
 
 /// A webhook that has failed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Failed {
+pub(crate) struct FailedWebhook {
     /// The ID of a delivery attempt that the forge can repeat. `None` once the webhook has arrived.
     attempt: Option<u64>,
     has_arrived: bool,
@@ -49,7 +48,7 @@ pub(crate) struct Failed {
 
 /// Why a pass ended early.
 #[derive(Debug, thiserror::Error)]
-enum Stop {
+enum PassError {
     #[error(transparent)]
     Forge(#[from] ForgeError),
     #[error(transparent)]
@@ -57,24 +56,24 @@ enum Stop {
 }
 
 /// Runs one pass, if it is due.
-pub(super) async fn look(control: &Control) -> Result<(), Error> {
+pub(super) async fn run_pass(control: &Control) -> Result<(), Error> {
     let (store, now) = (&*control.platform.store, control.platform.now());
     let mut cursor: Cursor = records::get(store, &keys::cursor()).await?.unwrap_or_default();
     if cursor.next_pass_at > now {
         return Ok(());
     }
-    let is_done =
-        async { Ok(read(control, &mut cursor).await? && redeliver(control).await?) }.await;
-    let is_done = match is_done {
+    let pass =
+        async { Ok(read_deliveries(control, &mut cursor).await? && redeliver(control).await?) };
+    let is_done = match pass.await {
         Ok(is_done) => is_done,
-        Err(Stop::Own(error)) => return Err(error),
-        Err(Stop::Forge(error)) => {
-            tracing::warn!(
-                error = redacted_message(&error),
-                "failed webhooks could not be seen to"
-            );
+        Err(PassError::Own(error)) => return Err(error),
+        Err(PassError::Forge(error)) => {
+            let message = redacted_message(&error);
+            tracing::warn!(error = message, "failed webhooks could not be seen to");
             // A page's address may have gone stale.
-            cursor.unfinished.take_if(|_| !error.is_transient());
+            if !error.is_transient() {
+                cursor.unfinished = None;
+            }
             true
         }
     };
@@ -83,19 +82,19 @@ pub(super) async fn look(control: &Control) -> Result<(), Error> {
 }
 
 /// Reads deliveries from the cursor on, and returns whether it has read all new ones.
-async fn read(control: &Control, cursor: &mut Cursor) -> Result<bool, Stop> {
+async fn read_deliveries(control: &Control, cursor: &mut Cursor) -> Result<bool, PassError> {
     for _ in 0..MAX_PAGES {
         let (page, newest) = cursor.unfinished.clone().unzip();
         let listed = control.account.deliveries(page.as_deref()).await?;
         let is_new = |attempt: &&DeliveryAttempt| attempt.delivered_at >= cursor.read_before;
         for attempt in listed.attempts.iter().filter(is_new) {
-            note(control, attempt).await?;
+            record_delivery(control, attempt).await?;
         }
         let Some(newest) = newest.or(listed.attempts.first().map(|it| it.delivered_at)) else {
             return Ok(true);
         };
-        let next = listed.next.filter(|_| listed.attempts.iter().all(|it| is_new(&it)));
-        cursor.unfinished = next.map(|next| (next, newest));
+        let is_all_new = listed.attempts.iter().all(|it| is_new(&it));
+        cursor.unfinished = if is_all_new { listed.next.zip(Some(newest)) } else { None };
         if cursor.unfinished.is_none() {
             cursor.read_before = cursor.read_before.max(newest - OVERLAP);
             return Ok(true);
@@ -105,42 +104,38 @@ async fn read(control: &Control, cursor: &mut Cursor) -> Result<bool, Stop> {
 }
 
 /// Records that a webhook has failed, or that its redelivery has arrived.
-async fn note(control: &Control, attempt: &DeliveryAttempt) -> Result<(), Error> {
+async fn record_delivery(control: &Control, attempt: &DeliveryAttempt) -> Result<(), Error> {
     let has_arrived = attempt.has_arrived();
     if has_arrived && !attempt.redelivery {
         return Ok(());
     }
-    update(control, &keys::failed_webhook(&attempt.guid), |failed| {
+    let change = |failed: &mut FailedWebhook| {
         failed.has_arrived |= has_arrived;
-        failed.attempt = Some(failed.attempt.unwrap_or(attempt.id)).filter(|_| !failed.has_arrived);
-    })
-    .await
+        failed.attempt =
+            if failed.has_arrived { None } else { failed.attempt.or(Some(attempt.id)) };
+    };
+    records::update(&control.platform, &keys::failed_webhook(&attempt.guid), KEPT_FOR, change).await
 }
 
 /// Asks for the redeliveries that are due, and returns whether it asked for all of them.
-async fn redeliver(control: &Control) -> Result<bool, Stop> {
+async fn redeliver(control: &Control) -> Result<bool, PassError> {
     let (store, now) = (&*control.platform.store, control.platform.now());
     let mut asked = 0;
     for item in store.query(keys::WEBHOOKS, keys::FAILED_WEBHOOKS).await.map_err(Error::from)? {
-        let Failed { attempt, redeliveries, next_at, .. } = records::decode(&item)?;
-        let Some(attempt) = attempt.filter(|_| redeliveries < MAX_ATTEMPTS && next_at <= now)
-        else {
+        let FailedWebhook { attempt, redeliveries, next_at, .. } = records::decode(&item)?;
+        let Some(attempt) = attempt else { continue };
+        if redeliveries >= MAX_ATTEMPTS || next_at > now {
             continue;
-        };
+        }
         if asked == MAX_REDELIVERIES {
             return Ok(false);
         }
         asked += 1;
         let next_at = now + PERIOD * 2_u32.pow(redeliveries);
-        update(control, &item.key, |it| {
-            (it.redeliveries, it.next_at) = (redeliveries + 1, next_at);
-        })
-        .await?;
-        tracing::info!(
-            webhook = item.key.sort,
-            number = redeliveries + 1,
-            "asking for a redelivery"
-        );
+        let number = redeliveries + 1;
+        let change = |it: &mut FailedWebhook| (it.redeliveries, it.next_at) = (number, next_at);
+        records::update(&control.platform, &item.key, KEPT_FOR, change).await?;
+        tracing::info!(webhook = item.key.sort, number, "asking for a redelivery");
         match control.account.redeliver(attempt).await {
             Err(error) if !error.is_transient() => {
                 tracing::warn!(error = redacted_message(&error), "it was refused");
@@ -149,8 +144,4 @@ async fn redeliver(control: &Control) -> Result<bool, Stop> {
         }
     }
     Ok(true)
-}
-
-async fn update(control: &Control, key: &Key, change: impl Fn(&mut Failed)) -> Result<(), Error> {
-    records::update(&*control.platform.store, key, control.platform.now() + KEPT_FOR, change).await
 }

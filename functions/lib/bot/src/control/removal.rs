@@ -24,13 +24,14 @@ const SECOND_ROUND: Duration = Duration::from_mins(20);
 const ASK_AGAIN: Duration = Duration::from_hours(1);
 
 /// Puts a pull request's repository on its installation's list, unless it is there.
-pub(super) async fn list(store: &dyn Store, pull: &PullRef) -> Result<(), Error> {
+pub(super) async fn add_to_index(store: &dyn Store, pull: &PullRef) -> Result<(), Error> {
     let PullRef { installation_id, repository_id, .. } = *pull;
-    let key = keys::listed_repo(installation_id, repository_id);
+    let key = keys::listed_repo(pull.into());
     if store.get(&key).await?.is_some() {
         return Ok(());
     }
-    let content = listed(RepoIndexEntry { installation_id, repository_id, emptied: false }, None);
+    let content =
+        index_content(RepoIndexEntry { installation_id, repository_id, emptied: false }, None);
     match store.write(vec![Action::put(key, content, Condition::Absent)]).await {
         Ok(_) | Err(StoreError::Conflict(_)) => Ok(()),
         Err(error) => Err(error.into()),
@@ -38,7 +39,7 @@ pub(super) async fn list(store: &dyn Store, pull: &PullRef) -> Result<(), Error>
 }
 
 /// Schedules a check of the App's access to these repositories, or to all of the installation's if none is named.
-pub(super) async fn suspect(
+pub(super) async fn schedule_check(
     platform: &Platform,
     installation_id: u64,
     repository_ids: &[u64],
@@ -46,10 +47,10 @@ pub(super) async fn suspect(
     let store = &*platform.store;
     let mut writes = Vec::new();
     for item in store.query(&keys::installation_partition(installation_id), keys::REPOS).await? {
-        let listing: RepoIndexEntry = records::decode(&item)?;
-        if repository_ids.is_empty() || repository_ids.contains(&listing.repository_id) {
+        let entry: RepoIndexEntry = records::decode(&item)?;
+        if repository_ids.is_empty() || repository_ids.contains(&entry.repository_id) {
             let content =
-                listed(RepoIndexEntry { emptied: false, ..listing }, Some(platform.now()));
+                index_content(RepoIndexEntry { emptied: false, ..entry }, Some(platform.now()));
             writes.push(Action::put(item.key, content, Condition::Any));
         }
     }
@@ -57,33 +58,27 @@ pub(super) async fn suspect(
 }
 
 /// Asks the forge whether the App still has a repository, and deletes the next part of its data if not.
-pub(super) async fn look(
-    control: &Control,
-    installation_id: u64,
-    repository_id: u64,
-) -> Result<(), Error> {
+pub(super) async fn check_access(control: &Control, repo: Repo) -> Result<(), Error> {
+    let Repo { installation_id, repository_id } = repo;
     let (store, now) = (&*control.platform.store, control.platform.now());
-    let key = keys::listed_repo(installation_id, repository_id);
+    let key = keys::listed_repo(repo);
     let is_due = |item: &Item| item.content.due_at.is_some_and(|at| at <= now);
     let Some(item) = store.get(&key).await?.filter(is_due) else { return Ok(()) };
-    let listing: RepoIndexEntry = records::decode(&item)?;
+    let entry: RepoIndexEntry = records::decode(&item)?;
 
     let covered = control.account.covers(InstallationId(installation_id), RepoId(repository_id));
     let content = match covered.await {
-        Ok(true) => Some(listed(RepoIndexEntry { emptied: false, ..listing }, None)),
-        Ok(false) if !delete_some(store, listing).await? => Some(listed(listing, Some(now))),
-        Ok(false) if listing.emptied => None,
+        Ok(true) => Some(index_content(RepoIndexEntry { emptied: false, ..entry }, None)),
+        Ok(false) if !delete_some(store, repo).await? => Some(index_content(entry, Some(now))),
+        Ok(false) if entry.emptied => None,
         Ok(false) => {
             tracing::info!(installation_id, repository_id, "deleted a repository's data");
-            Some(listed(RepoIndexEntry { emptied: true, ..listing }, Some(now + SECOND_ROUND)))
+            Some(index_content(RepoIndexEntry { emptied: true, ..entry }, Some(now + SECOND_ROUND)))
         }
         Err(error) => {
-            tracing::warn!(
-                error = redacted_message(&error),
-                repository_id,
-                "cannot tell whether it was removed"
-            );
-            Some(listed(listing, Some(now + ASK_AGAIN)))
+            let error = redacted_message(&error);
+            tracing::warn!(error, repository_id, "cannot tell whether it was removed");
+            Some(index_content(entry, Some(now + ASK_AGAIN)))
         }
     };
     let unchanged = Condition::Revision(item.revision);
@@ -99,8 +94,8 @@ pub(super) async fn look(
 
 /// Deletes a part of a repository's data, and returns whether nothing is left. An entry of a list is deleted only after
 /// the data that it points to.
-async fn delete_some(store: &dyn Store, listing: RepoIndexEntry) -> Result<bool, Error> {
-    let partition = keys::repo_partition(listing.installation_id, listing.repository_id);
+async fn delete_some(store: &dyn Store, repo: Repo) -> Result<bool, Error> {
+    let partition = keys::repo_partition(repo);
     let pulls = store.query(&partition, keys::PULLS).await?;
     for entry in pulls.iter().take(MAX_PULLS) {
         let items = store.query(&keys::pull_partition(&records::decode(entry)?), "").await?;
@@ -109,7 +104,7 @@ async fn delete_some(store: &dyn Store, listing: RepoIndexEntry) -> Result<bool,
     if pulls.len() > MAX_PULLS {
         return Ok(false);
     }
-    for partition in [Repo(listing.installation_id, listing.repository_id).history(), partition] {
+    for partition in [repo.history(), partition] {
         let rest = store.range(&partition, "", "", MAX_OTHER_ITEMS).await?;
         delete(store, rest.iter()).await?;
         if rest.len() == MAX_OTHER_ITEMS {
@@ -133,6 +128,6 @@ async fn write(store: &dyn Store, actions: &[Action]) -> Result<(), Error> {
     Ok(())
 }
 
-fn listed(listing: RepoIndexEntry, due_at: Option<Timestamp>) -> Content {
-    Content { due_at, ..records::encode(&listing, None) }
+fn index_content(entry: RepoIndexEntry, due_at: Option<Timestamp>) -> Content {
+    Content { due_at, ..records::encode(&entry, None) }
 }

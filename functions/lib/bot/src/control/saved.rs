@@ -17,23 +17,23 @@ use crate::history::HistoryWriter;
 use crate::platform::Platform;
 use crate::records::keys::Repo;
 use crate::records::{self, RETENTION, keys};
-use crate::state::{Ask, CheckState, Order, Phase, State, UserRequests};
+use crate::state::{CheckState, DashboardCommand, DashboardRequest, Phase, State, UserRequests};
 
 /// A worker may still write to a pull request's partition for a while after its last save.
 const LISTED_LONGER: Duration = Duration::from_hours(24);
 
 /// A pull request's state as it was last loaded or saved.
-pub(super) struct Saved<'a> {
+pub(super) struct SavedState<'a> {
     platform: &'a Platform,
     item: Option<Item>,
     state: State,
     /// Writes that must be in the same transaction as the next save.
-    along: Vec<Action>,
+    extra_writes: Vec<Action>,
     /// The pull request's title, for the history.
     pub title: String,
 }
 
-impl<'a> Saved<'a> {
+impl<'a> SavedState<'a> {
     pub(super) async fn load(
         platform: &'a Platform,
         pull: &PullRef,
@@ -44,7 +44,8 @@ impl<'a> Saved<'a> {
             Some(item) => State { pull: pull.clone(), ..records::decode(item)? },
             None => State::new(pull.clone()),
         };
-        Ok((state.clone(), Self { platform, item, state, along: Vec::new(), title: String::new() }))
+        let (extra_writes, title) = (Vec::new(), String::new());
+        Ok((state.clone(), Self { platform, item, state, extra_writes, title }))
     }
 
     /// Whether the state's timer has run out.
@@ -66,7 +67,7 @@ impl<'a> Saved<'a> {
             return Ok(false);
         }
         let unchanged = Condition::unchanged(seen.map(|item| item.revision));
-        self.along.push(Action::put(key, records::encode(&(), Some(now + ttl)), unchanged));
+        self.extra_writes.push(Action::put(key, records::encode(&(), Some(now + ttl)), unchanged));
         Ok(true)
     }
 
@@ -75,25 +76,28 @@ impl<'a> Saved<'a> {
         let (store, pull) = (&*self.platform.store, &self.state.pull);
         let key = keys::inbox(pull, Some(comment));
         if store.get(&key).await?.is_some()
-            || store.get(&keys::heard(pull, comment)).await?.is_some()
+            || store.get(&keys::handled_comment(pull, comment)).await?.is_some()
         {
             return Ok(false);
         }
         let content = records::encode(&comment, Some(self.platform.now() + RETENTION));
-        self.along.push(Action::put(key, content, Condition::Absent));
+        self.extra_writes.push(Action::put(key, content, Condition::Absent));
         Ok(true)
     }
 
     /// Moves the dashboard's request into `requests`, and deletes it with the next save. Returns false if there is
     /// none.
-    pub(super) async fn take_order(&mut self, requests: &mut UserRequests) -> Result<bool, Error> {
-        let key = keys::order(&self.state.pull);
+    pub(super) async fn take_request(
+        &mut self,
+        requests: &mut UserRequests,
+    ) -> Result<bool, Error> {
+        let key = keys::dashboard_request(&self.state.pull);
         let Some(item) = self.platform.store.get(&key).await? else { return Ok(false) };
-        match records::decode::<Order>(&item)?.asks {
-            Ask::Review(request) => requests.request = Some(request),
-            Ask::Decide(decision) => requests.decision = Some(decision),
+        match records::decode::<DashboardRequest>(&item)?.kind {
+            DashboardCommand::Review(request) => requests.request = Some(request),
+            DashboardCommand::Decide(decision) => requests.decision = Some(decision),
         }
-        self.along.push(Action::delete(key, Condition::Revision(item.revision)));
+        self.extra_writes.push(Action::delete(key, Condition::Revision(item.revision)));
         Ok(true)
     }
 
@@ -106,26 +110,26 @@ impl<'a> Saved<'a> {
         let store = &*self.platform.store;
         let kept_until = self.platform.now() + RETENTION;
         let expires_at = (state.current.is_none() && due_at.is_none()).then_some(kept_until);
-        let mut writes = mem::take(&mut self.along);
+        let mut writes = mem::take(&mut self.extra_writes);
 
         // Whatever is stored is listed first, so that an uninstall can find it.
         if self.item.is_none() {
-            removal::list(store, &state.pull).await?;
+            removal::add_to_index(store, &state.pull).await?;
         }
         if self.item.as_ref().map(|item| item.content.expires_at) != Some(expires_at) {
             let content = records::encode(&state.pull, expires_at.map(|at| at + LISTED_LONGER));
-            writes.push(records::replacing(store, keys::listed_pull(&state.pull), content).await?);
+            let key = keys::listed_pull(&state.pull);
+            writes.push(records::replace_action(store, key, content).await?);
         }
-        let (head_entry, former) = (state.head_entry(), self.state.head_entry());
-        if head_entry != former {
-            let head = head_entry.as_ref().map(|head_entry| head_entry.head.clone());
-            let former = former.filter(|former| Some(&former.head) != head.as_ref());
-            for (head_entry, expiry) in [(head_entry, None), (former, Some(kept_until))] {
-                let Some(head_entry) = head_entry else { continue };
-                let key = keys::head_entry(&head_entry.pull, &head_entry.head);
-                writes.push(
-                    records::replacing(store, key, records::encode(&head_entry, expiry)).await?,
-                );
+        let (entry, former) = (state.head_entry(), self.state.head_entry());
+        if entry != former {
+            // The entry of a head that the pull request has left stays, but expires.
+            let former = former.filter(|former| !state.has_head(&former.head));
+            for (entry, expiry) in [(entry, None), (former, Some(kept_until))] {
+                let Some(entry) = entry else { continue };
+                let key = keys::head_entry(&entry.pull, &entry.head);
+                let content = records::encode(&entry, expiry);
+                writes.push(records::replace_action(store, key, content).await?);
             }
         }
 
@@ -135,11 +139,13 @@ impl<'a> Saved<'a> {
         let unchanged = Condition::unchanged(self.item.take().map(|item| item.revision));
         writes.push(Action::put(key.clone(), content.clone(), unchanged));
         // The history changes in the same write, so that nothing is counted twice or not at all.
-        let history = HistoryWriter::new(self.platform, &self.state, state, &self.title);
+        let Self { platform, state: before, title, .. } = &*self;
+        let history = HistoryWriter { platform, before, after: state, title };
         let shared = Repo::from(&state.pull).history();
         let write =
             || async { Ok(store.write([writes.clone(), history.writes().await?].concat()).await?) };
-        let revision = records::contended_for(|lost| lost.partition == shared, write).await?;
+        let revision =
+            records::retry_on_conflict_if(|lost| lost.partition == shared, write).await?;
         self.item = Some(Item { key, revision, content });
         let before = mem::replace(&mut self.state, state.clone());
         self.measure(&before);
@@ -176,8 +182,7 @@ enum End {
 }
 
 fn end(state: &State) -> Option<End> {
-    let check = state.check.as_ref().filter(|check| check.generation == state.generation);
-    match (&state.current.as_ref()?.phase, check.map(|check| &check.check_state)) {
+    match (&state.current.as_ref()?.phase, state.current_check().map(|check| &check.check_state)) {
         (Phase::Skipped(skip), _) => Some(End::Skipped(skip.into())),
         (Phase::Recorded(facts, _), _) | (_, Some(CheckState::Verdict(facts))) => {
             Some(End::Reviewed(facts.outcome))

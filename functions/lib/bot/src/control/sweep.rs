@@ -12,7 +12,7 @@ use super::redelivery::Cursor;
 use crate::error::Error;
 use crate::platform::Platform;
 use crate::records::{self, keys};
-use crate::state::{Order, RepoIndexEntry, State};
+use crate::state::{DashboardRequest, RepoIndexEntry, State};
 
 /// The most timers that one sweep handles. The rest wait for the next sweep.
 const MAX_WAKES: usize = 1000;
@@ -48,8 +48,11 @@ async fn wake(platform: &Platform, item: Item, now: Timestamp) -> Result<(), Err
     let about = if item.key.sort.starts_with(keys::REPOS) {
         let RepoIndexEntry { installation_id, repository_id, .. } = records::decode(&item)?;
         About::Repository { installation_id, repository_id }
-    } else if item.key.sort == keys::ORDER {
-        About::Pull { pull: records::decode::<Order>(&item)?.pull, cause: Cause::Dashboard }
+    } else if item.key.sort == keys::DASHBOARD_REQUEST {
+        About::Pull {
+            pull: records::decode::<DashboardRequest>(&item)?.pull,
+            cause: Cause::Dashboard,
+        }
     } else {
         About::Pull { pull: records::decode::<State>(&item)?.pull, cause: Cause::Timer }
     };

@@ -7,15 +7,15 @@ use nitless_forge::{
     ReviewEvent, ReviewState,
 };
 
-use super::act::{ActionError, Actor};
+use super::act::{ActionError, Executor};
 use super::threads::unless_forbidden;
 use crate::error::Error;
-use crate::publish::{Account, OwnPosts};
+use crate::publish::{AccountKind, OwnPosts};
 use crate::records::{keys, pages};
 use crate::render::{self, Answer, Marker};
 use crate::state::{CommentJob, TaskResult};
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// Posts one review if any suggestion can go on its lines, and otherwise one comment.
     pub(super) async fn post_task_result(
         &self,
@@ -24,7 +24,7 @@ impl Actor<'_> {
     ) -> Result<(), ActionError> {
         let key = keys::task_result(&self.state.pull, comment, attempt);
         let TaskResult { mut proposal, head, elapsed } =
-            pages::read(self.store(), &key).await?.pop().ok_or(Error::BadRecord(key))?;
+            pages::get(self.store(), &key).await?.ok_or(Error::BadRecord(key))?;
         let (posts, to) = (self.posts, comment.0);
         let marker = Marker::Answer { task: proposal.task, to };
         if posts.has_answer(marker).await? {
@@ -58,7 +58,7 @@ impl Actor<'_> {
             let review = NewReview { commit, event: ReviewEvent::Comment, body, comments };
             let mut posted = posts.forge.create_review(posts.number, &review).await;
             if matches!(posted, Err(ForgeError::Refused { why: Refusal::PendingReview, .. })) {
-                posts.delete_pending_reviews(Account::App).await?;
+                posts.delete_pending_reviews(AccountKind::App).await?;
                 posted = posts.forge.create_review(posts.number, &review).await;
             }
             match posted {
@@ -79,8 +79,8 @@ impl Actor<'_> {
     /// Empties every earlier result of the same task, so that none of its suggestions can be committed. A review's own
     /// text is edited last, which also marks it as done.
     pub(super) async fn hide_old_results(&self) -> Result<(), ForgeError> {
-        let (CommentJob { comment, task, .. }, OwnPosts { forge, number, .. }) =
-            (self.comment_job(), self.posts);
+        let CommentJob { comment, task, .. } = self.comment_job();
+        let OwnPosts { forge, number, .. } = self.posts;
         let emptied = |body: &str| Some(render::replaced(body)).filter(|new| new != body);
         let outdated = |body: &str| match Marker::read(body)? {
             Marker::Answer { task: own, to } if Some(own) == *task && to != comment.id.0 => {
@@ -101,9 +101,9 @@ impl Actor<'_> {
         let inline = forge.own_inline_comments(number).await?;
         for (body, review) in reviews {
             for own in &inline {
-                let is_its = own.review == Some(review.id)
+                let is_suggestion = own.review == Some(review.id)
                     && matches!(Marker::read(&own.body), Some(Marker::Suggestion { .. }));
-                if let Some(body) = emptied(&own.body).filter(|_| is_its) {
+                if is_suggestion && let Some(body) = emptied(&own.body) {
                     forge.edit_line_comment(own.id, &body).await?;
                 }
             }
@@ -117,7 +117,7 @@ impl Actor<'_> {
 impl OwnPosts<'_> {
     /// Whether we have posted a task's result with this marker, as a review or as a comment.
     pub(super) async fn has_answer(self, marker: Marker<'_>) -> Result<bool, ForgeError> {
-        Ok(self.has_said(marker, None).await? || self.answer_in_review(marker).await?.is_some())
+        Ok(self.has_comment(marker, None).await? || self.answer_in_review(marker).await?.is_some())
     }
 
     async fn answer_in_review(

@@ -3,12 +3,12 @@
 use nitless_engine::ledger::{Resolution, Status};
 use nitless_forge::{ForgeError, Login, PullRequest, ReviewState, Sha, Thread};
 
-use super::act::{ActionError, Actor};
-use crate::publish::{OwnPosts, Roots, stale_comments};
+use super::act::{ActionError, Executor};
+use crate::publish::{OwnPosts, RootComments, stale_comments};
 use crate::records::ledger::Record;
 use crate::render;
 
-impl Actor<'_> {
+impl Executor<'_> {
     /// Sets the status that a writer chose for a finding, at the current generation and head.
     pub(super) fn settle(&self, record: &mut Record, status: Status, by: &Login) {
         record.settle(status, &self.moment(), by, self.pull);
@@ -16,9 +16,8 @@ impl Actor<'_> {
 
     pub(super) async fn read_threads(&self) -> Result<(), ActionError> {
         let mut ledger = self.ledger().await?;
-        self.posts
-            .read_threads(ledger.records.iter_mut().collect(), self.pull, &self.moment())
-            .await?;
+        let records = ledger.records.iter_mut().collect();
+        self.posts.read_threads(records, self.pull, &self.moment()).await?;
         Ok(ledger.save(None).await?)
     }
 
@@ -27,15 +26,16 @@ impl Actor<'_> {
     pub(super) async fn refresh_comments(&self) -> Result<(), ActionError> {
         let (forge, number) = (self.posts.forge, self.posts.number);
         if self.state.publication().is_none() && !self.state.blocked {
-            self.posts.lift_blocks().await?;
+            self.posts.dismiss_change_requests().await?;
         }
-        let (ledger, roots) = (self.ledger().await?, self.posts.roots().await?);
+        let ledger = self.ledger().await?;
+        let root_comments = self.posts.root_comments().await?;
         let mut threads = None;
-        for (record, root, body) in stale_comments(&ledger.records, &roots) {
+        for (record, root, body) in stale_comments(&ledger.records, &root_comments) {
             if threads.is_none() && !record.is_open() {
                 threads = Some(unless_forbidden(forge.threads(number).await)?.unwrap_or_default());
             }
-            let thread = thread_of(record, &roots, threads.as_deref().unwrap_or_default());
+            let thread = thread_of(record, &root_comments, threads.as_deref().unwrap_or_default());
             if let Some(thread) = thread.filter(|it| !it.is_resolved && !record.is_open())
                 && unless_forbidden(forge.resolve_thread(thread).await)?.is_none()
             {
@@ -46,7 +46,8 @@ impl Actor<'_> {
 
         // Hiding a review hides its comments too, so one with an open finding stays visible.
         let open = ledger.records.iter().filter(|record| record.is_open());
-        let needed: Vec<_> = open.filter_map(|it| roots.get(&it.finding().id)?.review).collect();
+        let needed: Vec<_> =
+            open.filter_map(|it| root_comments.get(&it.finding().id)?.review).collect();
         for review in self.posts.reviews().await? {
             let counts =
                 matches!(review.state, ReviewState::Approved | ReviewState::ChangesRequested);
@@ -71,16 +72,18 @@ impl OwnPosts<'_> {
         if records.is_empty() {
             return Ok(());
         }
-        let (roots, threads) = (self.roots().await?, self.forge.threads(self.number).await?);
+        let root_comments = self.root_comments().await?;
+        let threads = self.forge.threads(self.number).await?;
         for record in records {
-            let Some(thread) = thread_of(record, &roots, &threads) else {
+            let Some(thread) = thread_of(record, &root_comments, &threads) else {
                 record.has_stale_resolution = false;
                 continue;
             };
-            match (&record.entry.status, thread.resolved_by.as_ref().filter(|_| thread.is_resolved))
-            {
+            match (&record.entry.status, &thread.resolved_by) {
                 (Status::Open, Some(by))
-                    if !record.has_stale_resolution && self.forge.can_push(by).await? =>
+                    if thread.is_resolved
+                        && !record.has_stale_resolution
+                        && self.forge.can_push(by).await? =>
                 {
                     let status = Status::Resolved(Resolution::Thread(by.to_string()));
                     record.settle(status, since, by, pull);
@@ -99,10 +102,10 @@ impl OwnPosts<'_> {
 
 pub(super) fn thread_of<'a>(
     record: &Record,
-    roots: &Roots,
+    root_comments: &RootComments,
     threads: &'a [Thread],
 ) -> Option<&'a Thread> {
-    let root = roots.get(&record.finding().id)?;
+    let root = root_comments.get(&record.finding().id)?;
     threads.iter().find(|thread| thread.first == root.id)
 }
 

@@ -10,27 +10,27 @@ use nitless_forge::Login;
 use nitless_store::{Action, Revision};
 use url::Url;
 
-use super::{Ask, DashboardActions, Edits, Refusal};
+use super::{DashboardActions, DashboardCommand, Edits, Refusal};
 use crate::publish::drafted;
 use crate::records::keys::{self, Repo};
 use crate::records::ledger::{self, Ledger, Update};
-use crate::records::{RETENTION, Read, pages, reports};
+use crate::records::{self, RETENTION, Versioned, pages, reports};
 use crate::render::{self, Round};
-use crate::state::{Decision, Generation, Id, Phase, Publication, RoundRef, RunResult};
+use crate::state::{DraftDecision, Generation, Id, Phase, Publication, RoundRef, RunResult};
 
 /// A draft can be published for this long, which leaves control time before the round's records expire.
-const LASTS: Duration = Duration::from_hours(28 * 24);
+const DRAFT_LIFETIME: Duration = Duration::from_hours(28 * 24);
 
 /// The current draft of a pull request.
 pub struct Draft<'a> {
-    desk: &'a DashboardActions<'a>,
+    actions: &'a DashboardActions<'a>,
     id: Id,
     current: Generation,
     /// The report as the model wrote it.
     pub report: Report,
     /// The changes that people have made to the report.
     pub edits: Edits,
-    read: Read<Edits>,
+    versioned: Versioned<Edits>,
     updates: Vec<Update>,
     elapsed: Duration,
 }
@@ -47,35 +47,32 @@ pub struct Preview {
 impl DashboardActions<'_> {
     /// Loads a draft. Fails if it no longer waits for a decision.
     pub async fn draft(&self, id: Id) -> Result<Draft<'_>, Refusal> {
-        let state =
-            self.state().await?.filter(|state| state.id() == Some(id)).ok_or(Refusal::Stale)?;
-        let (
-            Some(&Publication {
-                result: RunResult::Reported { attempt, elapsed }, ended_at, ..
-            }),
-            Some(current),
-        ) = (state.draft(), state.current.clone())
-        else {
-            return Err(Refusal::Stale);
-        };
-        if ended_at + LASTS < self.platform.now() {
+        let state = records::state(self.store(), &self.pull).await?;
+        let state = state.filter(|state| state.id() == Some(id)).ok_or(Refusal::Stale)?;
+        let &Publication { ref result, ended_at, .. } = state.draft().ok_or(Refusal::Stale)?;
+        let RunResult::Reported { attempt, elapsed } = *result else { return Err(Refusal::Stale) };
+        let current = state.current.ok_or(Refusal::Stale)?;
+        if ended_at + DRAFT_LIFETIME < self.platform.now() {
             return Err(Refusal::Old);
         }
         let (store, repo) = (self.store(), Repo::from(&self.pull));
-        let mut read = Read::<Edits>::from(store, repo.edits(id)).await?;
+        let mut versioned = Versioned::<Edits>::load(store, repo.edits(id)).await?;
         let round = RoundRef { generation: id.generation, attempt };
-        let updates = pages::read(store, &keys::updates(&self.pull, round)).await?.pop();
-        let edits = read.value.take().unwrap_or_default();
-        let updates = updates.filter(|_| !edits.is_final).ok_or(Refusal::Stale)?;
+        let updates = pages::get(store, &keys::updates(&self.pull, round)).await?;
+        let edits = versioned.value.take().unwrap_or_default();
+        let updates = updates.ok_or(Refusal::Stale)?;
+        if edits.is_final {
+            return Err(Refusal::Stale);
+        }
         let report = reports::load(store, &repo.report(id, attempt)).await?;
-        Ok(Draft { desk: self, id, current, report, edits, read, updates, elapsed })
+        Ok(Draft { actions: self, id, current, report, edits, versioned, updates, elapsed })
     }
 }
 
 impl Draft<'_> {
     /// The revision of the stored edits. Saving or deciding needs it, so that no change overwrites another.
     pub fn revision(&self) -> &str {
-        self.read.revision.as_ref().map_or("", Revision::as_str)
+        self.versioned.revision.as_ref().map_or("", Revision::as_str)
     }
 
     /// The findings that can be edited, which are those not yet posted on the pull request.
@@ -93,12 +90,12 @@ impl Draft<'_> {
     /// Renders what would be posted if `by` published the draft now. Links to comments point to `page`.
     pub async fn preview(&self, by: &Login, page: &Url) -> Result<Preview, Refusal> {
         let Generation { subject, author, phase, .. } = &self.current;
-        let mut ledger = Ledger::load(self.desk.store(), &self.desk.pull).await?;
-        let now = (self.id.generation, subject.head.clone());
-        let at = self.desk.platform.now();
-        self.edits.adopt(self.updates.clone(), &mut ledger, &now, at, by, author.as_ref());
+        let mut ledger = Ledger::load(self.actions.store(), &self.actions.pull).await?;
+        let since = (self.id.generation, subject.head.clone());
+        let at = self.actions.platform.now();
+        self.edits.apply_round(self.updates.clone(), &mut ledger, &since, at, by, author.as_ref());
         let mut report = ledger::report_with(self.report.clone(), &ledger.records);
-        self.edits.reword(&mut report);
+        self.edits.apply_to(&mut report);
 
         let mut round = Round {
             commit: Some(subject.head.as_str()),
@@ -119,26 +116,30 @@ impl Draft<'_> {
 
     /// Replaces the stored edits, unless they have changed since `revision`.
     pub async fn save(self, revision: &str, mut edits: Edits) -> Result<(), Refusal> {
-        let desk = self.desk;
+        let actions = self.actions;
         for (id, edit) in &mut edits.findings {
-            edit.title.take_if(|_| self.has_fixed_title(id));
+            if self.has_fixed_title(id) {
+                edit.title = None;
+            }
         }
-        edits.check(&desk.redactor().await?).map_err(Refusal::Invalid)?;
-        desk.write(vec![self.replace(revision, &edits)?]).await.map(drop)
+        edits.check(&actions.redactor().await?).map_err(Refusal::Invalid)?;
+        actions.write(vec![self.replace(revision, &edits)?]).await.map(drop)
     }
 
     /// Asks control to publish the draft with the edits of `revision`, or to discard it. Control reads the head first,
     /// and publishes nothing if that has moved.
     pub async fn decide(self, revision: &str, by: &Login, publishes: bool) -> Result<(), Refusal> {
-        let (desk, edits) = (self.desk, Edits { is_final: true, ..self.edits.clone() });
-        let decision = Decision { generation: self.id.generation, by: by.clone(), publishes };
-        desk.order(Ask::Decide(decision), Some(self.replace(revision, &edits)?)).await
+        let actions = self.actions;
+        let edits = Edits { is_final: true, ..self.edits.clone() };
+        let decision = DraftDecision { generation: self.id.generation, by: by.clone(), publishes };
+        let write = self.replace(revision, &edits)?;
+        actions.send(DashboardCommand::Decide(decision), Some(write)).await
     }
 
     fn replace(self, revision: &str, edits: &Edits) -> Result<Action, Refusal> {
         if revision != self.revision() {
             return Err(Refusal::Changed);
         }
-        Ok(self.read.put(edits, self.desk.platform.kept_until(RETENTION)))
+        Ok(self.versioned.put(edits, self.actions.platform.history_expiry(RETENTION)))
     }
 }

@@ -6,24 +6,24 @@ use super::DashboardActions;
 use crate::error::Error;
 use crate::records::{self, keys};
 use crate::state::run::Run;
-use crate::state::{CheckState, Generation, Id, Phase, Skip, State, Step};
+use crate::state::{Generation, Id, Phase, Skip, State, Step};
 
 /// The status of a pull request, as control last saved it.
 #[derive(Debug)]
-pub struct Standing {
+pub struct PullStatus {
     /// What the service is doing for the pull request.
     pub activity: Activity,
     /// The ID of the pull request's newest review, and the commit under review.
     pub current: Option<(Id, Sha)>,
     /// Whether a request from the dashboard is still waiting for control.
-    pub has_order: bool,
+    pub has_pending_request: bool,
 }
 
 /// What the service is doing for a pull request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Activity {
     /// The service has had no event about the pull request, or only comments.
-    Unheard,
+    Unknown,
     /// The pull request could not be read from the forge.
     Unreadable,
     /// The pull request was closed when it was last read.
@@ -39,24 +39,30 @@ pub enum Activity {
     /// The review is being posted.
     Publishing,
     /// Nothing is in progress. The newest review shows the result.
-    Resting,
+    Idle,
 }
 
-impl Standing {
+impl PullStatus {
     /// Whether the status will soon change without any action by the user.
     pub fn is_live(&self) -> bool {
         use Activity::{Publishing, Queued, Reviewing, Waiting};
-        self.has_order || matches!(self.activity, Queued | Waiting | Reviewing(..) | Publishing)
+        self.has_pending_request
+            || matches!(self.activity, Queued | Waiting | Reviewing(..) | Publishing)
     }
 }
 
 impl DashboardActions<'_> {
     /// Reads the pull request's current status.
-    pub async fn standing(&self) -> Result<Standing, Error> {
+    pub async fn standing(&self) -> Result<PullStatus, Error> {
         // Control deletes a request in the write that saves the state. Reading the request first cannot miss both.
-        let has_order = self.store().get(&keys::order(&self.pull)).await?.is_some();
-        let Some(state) = self.state().await? else {
-            return Ok(Standing { activity: Activity::Unheard, current: None, has_order });
+        let has_pending_request =
+            self.store().get(&keys::dashboard_request(&self.pull)).await?.is_some();
+        let Some(state) = records::state(self.store(), &self.pull).await? else {
+            return Ok(PullStatus {
+                activity: Activity::Unknown,
+                current: None,
+                has_pending_request,
+            });
         };
         let activity = match &state.current {
             _ if state.failed_reads > 0 => Activity::Unreadable,
@@ -64,16 +70,13 @@ impl DashboardActions<'_> {
             None => Activity::Closed,
         };
         let current = state.id().zip(state.current.map(|current| current.subject.head));
-        Ok(Standing { activity, current, has_order })
+        Ok(PullStatus { activity, current, has_pending_request })
     }
 
     async fn activity(&self, state: &State, current: &Generation) -> Result<Activity, Error> {
-        let is_pending = state
-            .check
-            .as_ref()
-            .is_some_and(|it| it.check_state.is_pending() || it.check_state == CheckState::Drafted);
+        let is_check_open = state.check.as_ref().is_some_and(|it| it.check_state.is_unfinished());
         Ok(match &current.phase {
-            Phase::Skipped(Skip::Unannounced) => Activity::Unheard,
+            Phase::Skipped(Skip::Unannounced) => Activity::Unknown,
             Phase::Running(attempt) => {
                 let key = keys::run(&self.pull, state.generation, attempt.number);
                 match records::get::<Run>(self.store(), &key).await? {
@@ -83,8 +86,8 @@ impl DashboardActions<'_> {
                     None => Activity::Queued,
                 }
             }
-            Phase::Reviewed(it) if it.step != Step::Done || is_pending => Activity::Publishing,
-            _ => Activity::Resting,
+            Phase::Reviewed(it) if it.step != Step::Done || is_check_open => Activity::Publishing,
+            _ => Activity::Idle,
         })
     }
 }

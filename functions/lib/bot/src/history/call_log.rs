@@ -1,6 +1,5 @@
 //! Records a worker's model calls and its report in the history.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,11 +7,12 @@ use nitless_core::model::{ModelError, Spend, Stage};
 use nitless_engine::Report;
 use nitless_store::{Action, Condition, Key};
 
-use super::{Answered, Call, Id, Review, Usage, totals};
+use super::review::count_by_risk;
+use super::{Call, CallResult, Id, Review, Usage, totals};
 use crate::error::{Error, redacted_message};
 use crate::platform::Platform;
 use crate::records::keys::Repo;
-use crate::records::{RETENTION, Read, contended, encode, reports};
+use crate::records::{RETENTION, Versioned, encode, reports, retry_on_conflict};
 
 const MAX_MODEL_CHARS: usize = 100;
 
@@ -27,7 +27,10 @@ pub(crate) struct CallLog<'a> {
 
 /// A model call, and the key of its record.
 #[derive(Debug)]
-pub(crate) struct LoggedCall(Key, Call);
+pub(crate) struct LoggedCall {
+    key: Key,
+    call: Call,
+}
 
 impl LoggedCall {
     /// Adds the call's result, which [`CallLog::count`] then stores.
@@ -45,7 +48,7 @@ impl LoggedCall {
         }
         let model = redacted_message(&model).chars().take(MAX_MODEL_CHARS).collect();
         let error = error.map(|error| <&str>::from(error.kind).to_owned());
-        self.1.end = Some(Answered { model, duration, usage, error });
+        self.call.end = Some(CallResult { model, duration, usage, error });
     }
 }
 
@@ -54,34 +57,34 @@ impl CallLog<'_> {
     pub(crate) fn begin(&self, name: &str, stage: Stage, attempt: u32) -> (LoggedCall, Action) {
         let call =
             Call { stage: stage.to_string(), attempt, started_at: self.platform.now(), end: None };
-        let (key, content) = (
-            self.repo.call(self.id, name),
-            encode(&call, self.platform.kept_until(Duration::ZERO)),
-        );
-        (LoggedCall(key.clone(), call), Action::put(key, content, Condition::Absent))
+        let key = self.repo.call(self.id, name);
+        let content = encode(&call, self.platform.history_expiry(Duration::ZERO));
+        (LoggedCall { key: key.clone(), call }, Action::put(key, content, Condition::Absent))
     }
 
     /// Adds a call that has ended to its review and to the totals. The call's own record changes in the
     /// same write, so a second try does nothing.
-    pub(crate) async fn count(&self, LoggedCall(key, call): &LoggedCall) -> Result<(), Error> {
-        let (store, Some(end)) = (&*self.platform.store, &call.end) else { return Ok(()) };
-        contended(|| async {
-            let read = Read::<Call>::from(store, key.clone()).await?;
-            if read.value.as_ref().is_some_and(|stored| stored.end.is_some()) {
+    pub(crate) async fn count(&self, LoggedCall { key, call }: &LoggedCall) -> Result<(), Error> {
+        let Some(end) = &call.end else { return Ok(()) };
+        let store = &*self.platform.store;
+        retry_on_conflict(|| async {
+            let versioned = Versioned::<Call>::load(store, key.clone()).await?;
+            if versioned.value.as_ref().is_some_and(|stored| stored.end.is_some()) {
                 return Ok(());
             }
             let count =
                 |totals: &mut super::Totals| totals.count_call(&end.model, &call.stage, end.usage);
             let mut writes = vec![
-                read.put(call, self.platform.kept_until(Duration::ZERO)),
-                totals::amend(self.platform, self.repo, count).await?,
+                versioned.put(call, self.platform.history_expiry(Duration::ZERO)),
+                totals::update(self.platform, self.repo, count).await?,
             ];
             let add = |review: &mut Review| {
                 review.usage += end.usage;
-                review.model =
-                    review.model.take().or(end.error.is_none().then(|| end.model.clone()));
+                if review.model.is_none() && end.error.is_none() {
+                    review.model = Some(end.model.clone());
+                }
             };
-            writes.extend(self.amend(add).await?);
+            writes.extend(self.update(add).await?);
             store.write(writes).await?;
             Ok(())
         })
@@ -89,19 +92,18 @@ impl CallLog<'_> {
     }
 
     /// Stores an attempt's report. It is kept for at least [`RETENTION`], since control may have to publish it again.
-    pub(crate) async fn file(&self, report: Report, attempt: u32) -> Result<(), Error> {
-        let (store, mut findings) = (&*self.platform.store, BTreeMap::new());
-        for finding in &report.findings {
-            *findings.entry(finding.risk).or_default() += 1;
-        }
-        let (key, estimated) = (self.repo.report(self.id, attempt), report.usage.estimated);
-        reports::save(store, &key, report, self.platform.kept_until(RETENTION)).await?;
-        contended(|| async {
-            let enter = |review: &mut Review| {
+    pub(crate) async fn save_report(&self, report: Report, attempt: u32) -> Result<(), Error> {
+        let store = &*self.platform.store;
+        let findings = count_by_risk(report.findings.iter());
+        let estimated = report.usage.estimated;
+        let key = self.repo.report(self.id, attempt);
+        reports::save(store, &key, report, self.platform.history_expiry(RETENTION)).await?;
+        retry_on_conflict(|| async {
+            let change = |review: &mut Review| {
                 review.findings.clone_from(&findings);
                 review.usage.estimated |= estimated;
             };
-            let write = self.amend(enter).await?;
+            let write = self.update(change).await?;
             store.write(Vec::from_iter(write)).await?;
             Ok(())
         })
@@ -109,16 +111,15 @@ impl CallLog<'_> {
     }
 
     /// The write that applies `change` to the review's record, if that record exists.
-    async fn amend(&self, change: impl FnOnce(&mut Review)) -> Result<Option<Action>, Error> {
-        let mut read =
-            Read::<Review>::from(&*self.platform.store, self.repo.review(self.id)).await?;
-        let (Some(mut review), expires_at) = (read.value.take(), read.expires_at) else {
-            return Ok(None);
-        };
+    async fn update(&self, change: impl FnOnce(&mut Review)) -> Result<Option<Action>, Error> {
+        let mut versioned =
+            Versioned::<Review>::load(&*self.platform.store, self.repo.review(self.id)).await?;
+        let Some(mut review) = versioned.value.take() else { return Ok(None) };
+        let expires_at = versioned.expires_at;
         if review.ended_at.is_none() && review.skip.is_none() {
             review.started_at.get_or_insert(self.started_at);
         }
         change(&mut review);
-        Ok(Some(read.put(&review, expires_at)))
+        Ok(Some(versioned.put(&review, expires_at)))
     }
 }

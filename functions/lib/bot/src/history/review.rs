@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::report::{Outcome, Risk};
+use nitless_engine::report::{Finding, Outcome, Risk};
 use nitless_forge::{Login, Sha};
 use serde::{Deserialize, Serialize};
 
@@ -113,6 +113,17 @@ impl Review {
     }
 }
 
+/// Counts findings by risk.
+pub(super) fn count_by_risk<'a>(
+    findings: impl Iterator<Item = &'a Finding>,
+) -> BTreeMap<Risk, usize> {
+    let mut counts = BTreeMap::new();
+    for finding in findings {
+        *counts.entry(finding.risk).or_default() += 1;
+    }
+    counts
+}
+
 /// One call to a model.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Call {
@@ -123,12 +134,12 @@ pub struct Call {
     /// When the call began.
     pub started_at: Timestamp,
     /// How the call ended. `None` while it is in flight, and for ever if its worker died.
-    pub end: Option<Answered>,
+    pub end: Option<CallResult>,
 }
 
 /// How a model call ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Answered {
+pub struct CallResult {
     /// The model that answered, or else the one that was asked.
     pub model: String,
     /// How long the call took, including its retries.

@@ -14,11 +14,11 @@ use super::Kind;
 use crate::clock::day_of;
 use crate::error::Error;
 use crate::platform::Platform;
-use crate::records::Read;
+use crate::records::Versioned;
 use crate::records::keys::Repo;
 
 /// Each bucket of durations is this much longer than the one before, so a median is accurate to 2.5%.
-const CLASS_RATIO: f64 = 1.05;
+const BUCKET_RATIO: f64 = 1.05;
 /// A server chooses the model name in its answer, so names beyond this many are counted together.
 const MAX_MODELS: usize = 20;
 const OTHER_MODELS: &str = "(others)";
@@ -33,7 +33,8 @@ pub struct Totals {
     /// The tokens and cost, by model and then by stage.
     pub usage: BTreeMap<String, BTreeMap<String, Usage>>,
     /// The findings of merged pull requests, by risk and then by confidence.
-    pub fates: BTreeMap<Risk, BTreeMap<Confidence, Fates>>,
+    #[serde(rename = "fates")]
+    pub merged_findings: BTreeMap<Risk, BTreeMap<Confidence, FindingCounts>>,
     /// The number of reviews in each bucket of durations.
     times: BTreeMap<u16, usize>,
 }
@@ -60,7 +61,7 @@ pub struct Usage {
 
 /// Counts findings by their status when their pull request was merged.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fates {
+pub struct FindingCounts {
     /// The findings that a push fixed, or that a writer resolved.
     pub fixed: usize,
     /// The findings that a writer declined, or that a suppression hid.
@@ -77,19 +78,15 @@ impl Usage {
 }
 
 impl From<Spend> for Usage {
-    fn from(
-        Spend { calls, input_tokens, cached_input_tokens, output_tokens, cost_usd, estimated }: Spend,
-    ) -> Self {
-        let unpriced_calls = if cost_usd.is_some() { 0 } else { calls };
-        let cost_usd = cost_usd.unwrap_or_default();
+    fn from(spend: Spend) -> Self {
         Self {
-            calls,
-            input_tokens,
-            cached_input_tokens,
-            output_tokens,
-            cost_usd,
-            unpriced_calls,
-            estimated,
+            calls: spend.calls,
+            input_tokens: spend.input_tokens,
+            cached_input_tokens: spend.cached_input_tokens,
+            output_tokens: spend.output_tokens,
+            cost_usd: spend.cost_usd.unwrap_or_default(),
+            unpriced_calls: if spend.cost_usd.is_some() { 0 } else { spend.calls },
+            estimated: spend.estimated,
         }
     }
 }
@@ -108,14 +105,14 @@ impl AddAssign for Usage {
     }
 }
 
-impl Fates {
+impl FindingCounts {
     /// The number of findings with any status.
     pub fn all(self) -> usize {
         self.fixed + self.declined + self.ignored
     }
 }
 
-impl AddAssign for Fates {
+impl AddAssign for FindingCounts {
     fn add_assign(&mut self, other: Self) {
         self.fixed += other.fixed;
         self.declined += other.declined;
@@ -146,8 +143,8 @@ impl AddAssign<&Self> for Totals {
         for (model, stages) in &other.usage {
             add(self.usage.entry(model.clone()).or_default(), stages);
         }
-        for (risk, confidences) in &other.fates {
-            add(self.fates.entry(*risk).or_default(), confidences);
+        for (risk, confidences) in &other.merged_findings {
+            add(self.merged_findings.entry(*risk).or_default(), confidences);
         }
     }
 }
@@ -159,28 +156,30 @@ impl Totals {
     }
 
     /// Counts the findings of merged pull requests whose risk and confidence `is_wanted` accepts.
-    pub fn fates_of(&self, is_wanted: impl Fn(Risk, Confidence) -> bool) -> Fates {
-        let all = self.fates.iter().flat_map(|(risk, it)| it.iter().map(move |it| (*risk, it)));
-        sum(all
-            .filter(|(risk, (confidence, _))| is_wanted(*risk, **confidence))
-            .map(|(_, (_, it))| it))
+    pub fn count_findings(&self, is_wanted: impl Fn(Risk, Confidence) -> bool) -> FindingCounts {
+        let mut total = FindingCounts::default();
+        for (risk, by_confidence) in &self.merged_findings {
+            let wanted = by_confidence.iter().filter(|(it, _)| is_wanted(*risk, **it));
+            total += sum(wanted.map(|(_, counts)| counts));
+        }
+        total
     }
 
     /// The median time from the start of a generation to the result of its review.
     pub fn median(&self) -> Option<Duration> {
         let (half, mut seen) = (sum(self.times.values()).div_ceil(2), 0);
-        let (class, _) = self.times.iter().find(|(_, count)| {
+        let (bucket, _) = self.times.iter().find(|(_, count)| {
             seen += *count;
             seen >= half
         })?;
-        Duration::try_from_secs_f64(CLASS_RATIO.powi((*class).into()) / 1000.0).ok()
+        Duration::try_from_secs_f64(BUCKET_RATIO.powi((*bucket).into()) / 1000.0).ok()
     }
 
     #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it saturates")]
     pub(super) fn count_review(&mut self, outcome: Kind, time: Duration) {
         *self.reviews.entry(outcome).or_default() += 1;
-        let class = (time.as_secs_f64() * 1000.0).log(CLASS_RATIO).round() as u16;
-        *self.times.entry(class).or_default() += 1;
+        let bucket = (time.as_secs_f64() * 1000.0).log(BUCKET_RATIO).round() as u16;
+        *self.times.entry(bucket).or_default() += 1;
     }
 
     pub(super) fn count_call(&mut self, model: &str, stage: &str, usage: Usage) {
@@ -191,16 +190,17 @@ impl Totals {
 }
 
 /// The write that changes a repository's totals for today.
-pub(super) async fn amend(
+pub(super) async fn update(
     platform: &Platform,
     repo: Repo,
     change: impl FnOnce(&mut Totals),
 ) -> Result<Action, Error> {
     let today = day_of(platform.now());
-    let mut read = Read::<(Date, Totals)>::from(&*platform.store, repo.totals(Some(today))).await?;
-    let mut totals = read.value.take().map(|(_, totals)| totals).unwrap_or_default();
+    let mut versioned =
+        Versioned::<(Date, Totals)>::load(&*platform.store, repo.totals(Some(today))).await?;
+    let mut totals = versioned.value.take().map(|(_, totals)| totals).unwrap_or_default();
     change(&mut totals);
-    Ok(read.put(&(today, totals), platform.kept_until(Duration::ZERO)))
+    Ok(versioned.put(&(today, totals), platform.history_expiry(Duration::ZERO)))
 }
 
 #[cfg(test)]
@@ -208,7 +208,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_median_is_that_of_all_the_days_together_and_close_to_the_real_one() {
+    fn the_median_of_several_days_is_close_to_the_real_one() {
         let mut all = Totals::default();
         assert_eq!(all.median(), None);
         for day in [&[0, 1, 2][..], &[40, 3000, 90_000], &[47]] {
@@ -223,7 +223,7 @@ mod tests {
     }
 
     #[test]
-    fn a_server_that_keeps_changing_its_name_neither_grows_the_record_nor_hides_its_cost() {
+    fn model_names_beyond_the_limit_are_counted_together() {
         let mut totals = Totals::default();
         for name in 0..1000 {
             totals.count_call(&name.to_string(), "review", Usage { calls: 1, ..Usage::default() });

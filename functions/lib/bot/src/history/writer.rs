@@ -9,29 +9,30 @@ use nitless_engine::report::Outcome;
 use nitless_forge::Login;
 use nitless_store::{Action, Condition};
 
-use super::{ALL, Fates, Id, Kind, Review, Totals, Usage, totals};
+use super::review::count_by_risk;
+use super::{ALL, FindingCounts, Id, Kind, Review, Totals, Usage, totals};
 use crate::clock::between;
 use crate::error::Error;
 use crate::platform::Platform;
 use crate::records::edits::Edits;
 use crate::records::keys::Repo;
 use crate::records::ledger::Ledger;
-use crate::records::{self, RETENTION, Read, encode, reports};
+use crate::records::{self, RETENTION, Versioned, encode, reports};
 use crate::state::{CheckState, Generation, Phase, Retention, RunResult, Skip, State, Step};
 
 const MAX_TITLE_CHARS: usize = 300;
 
 /// Makes the history's writes for one save of a state, from the state `before` and `after` it.
 pub(crate) struct HistoryWriter<'a> {
-    platform: &'a Platform,
-    before: &'a State,
-    after: &'a State,
+    pub platform: &'a Platform,
+    pub before: &'a State,
+    pub after: &'a State,
     /// The pull request's title.
-    title: &'a str,
+    pub title: &'a str,
 }
 
 /// The parts of a generation that the history records. A change in any of them updates the review's record.
-#[derive(Clone, PartialEq)]
+#[derive(PartialEq)]
 struct Snapshot<'a> {
     id: Id,
     kind: Kind,
@@ -60,7 +61,7 @@ impl<'a> Snapshot<'a> {
         };
         let result = state.publication().or(state.draft()).map(|it| (&it.result, it.ended_at));
         let discarder = if let Some(Skip::Discarded { by, .. }) = skip { Some(by) } else { None };
-        let check = state.check.as_ref().filter(|check| check.generation == state.generation);
+        let check = state.current_check();
         // A newer generation may come between a draft's posts and its check.
         let is_posted = current.editor.is_some()
             && state.publication().is_some_and(|it| it.step > Step::Review);
@@ -70,7 +71,7 @@ impl<'a> Snapshot<'a> {
         Some((Self { id, kind, outcome, result, skip, decided_by, has_concluded }, current))
     }
 
-    fn amend(&self, review: &mut Review, now: Timestamp) {
+    fn update(&self, review: &mut Review, now: Timestamp) {
         (review.kind, review.skip) = (self.kind, self.skip.cloned());
         review.was_draft |= self.kind == Kind::Draft;
         match self.result {
@@ -84,38 +85,32 @@ impl<'a> Snapshot<'a> {
     }
 }
 
-impl<'a> HistoryWriter<'a> {
-    pub(crate) fn new(
-        platform: &'a Platform,
-        before: &'a State,
-        after: &'a State,
-        title: &'a str,
-    ) -> Self {
-        Self { platform, before, after, title }
-    }
-
+impl HistoryWriter<'_> {
     /// The writes that must be in the same transaction as the save. Each requires that its record is unchanged.
     pub(crate) async fn writes(&self) -> Result<Vec<Action>, Error> {
         let (mut writes, mut counted) = (Vec::new(), Totals::default());
-        let (mut former, latest) = (Snapshot::at(self.before), Snapshot::at(self.after));
-        let left = former.take_if(|(former, _)| Some(former.id) != self.after.id());
-        if let Some((left, current)) =
-            left.filter(|(it, _)| matches!(it.kind, Kind::Running | Kind::Draft))
+        let mut former = Snapshot::at(self.before);
+        // If a new generation has begun, or the pull request has closed, an unfinished review ends here.
+        if let Some((ended, generation)) = former.take_if(|(it, _)| Some(it.id) != self.after.id())
+            && matches!(ended.kind, Kind::Running | Kind::Draft)
         {
             let kind = if self.after.current.is_some() { Kind::Superseded } else { Kind::Closed };
-            writes.extend(self.record(&Snapshot { kind, ..left }, current).await?);
+            writes.extend(self.record(&Snapshot { kind, ..ended }, generation).await?);
         }
 
         let former = former.map(|(former, _)| former);
-        if let Some((latest, current)) = latest.filter(|(it, _)| Some(it) != former.as_ref()) {
+        if let Some((latest, current)) = Snapshot::at(self.after)
+            && former.as_ref() != Some(&latest)
+        {
             writes.extend(self.record(&latest, current).await?);
-            match (latest.skip, latest.outcome, former.map(|former| former.outcome)) {
-                (Some(skip), _, None) => counted.skips.extend([(<&str>::from(skip).into(), 1)]),
-                (_, Some(outcome), None | Some(None)) => {
-                    counted
-                        .count_review(outcome.into(), between(current.since, self.platform.now()));
-                }
-                _ => {}
+            if let Some(skip) = latest.skip
+                && former.is_none()
+            {
+                counted.skips.insert(<&str>::from(skip).into(), 1);
+            } else if let Some(outcome) = latest.outcome
+                && former.is_none_or(|it| it.outcome.is_none())
+            {
+                counted.count_review(outcome.into(), between(current.since, self.platform.now()));
             }
         }
 
@@ -123,10 +118,10 @@ impl<'a> HistoryWriter<'a> {
         let has_closed =
             (self.before.ledger, self.after.ledger) == (Retention::Live, Retention::Archived);
         if has_closed && self.after.check.is_some() {
-            self.count_fates(&mut counted).await?;
+            self.count_merged_findings(&mut counted).await?;
         }
         if counted != Totals::default() {
-            writes.push(totals::amend(self.platform, self.repo(), |it| *it += &counted).await?);
+            writes.push(totals::update(self.platform, self.repo(), |it| *it += &counted).await?);
         }
         Ok(writes)
     }
@@ -142,29 +137,27 @@ impl<'a> HistoryWriter<'a> {
         current: &Generation,
     ) -> Result<Vec<Action>, Error> {
         let (repo, id) = (self.repo(), snapshot.id);
-        let mut read = Read::<Review>::from(&*self.platform.store, repo.review(id)).await?;
-        let former = read.value.as_ref().map(|review| review.kind);
-        let mut review = match read.value.take() {
+        let mut versioned =
+            Versioned::<Review>::load(&*self.platform.store, repo.review(id)).await?;
+        let former = versioned.value.as_ref().map(|review| review.kind);
+        let mut review = match versioned.value.take() {
             Some(review) => review,
             None => self.begin(snapshot, current).await?,
         };
-        snapshot.amend(&mut review, self.platform.now());
+        snapshot.update(&mut review, self.platform.now());
         if former == Some(Kind::Draft) && current.editor.is_some() {
             self.leave_out_discarded(&mut review).await?;
         }
 
         let needed_for = if snapshot.kind == Kind::Draft { RETENTION } else { Duration::ZERO };
-        let expires_at = self.platform.kept_until(needed_for);
-        let mut writes = vec![read.put(&review, expires_at)];
+        let expires_at = self.platform.history_expiry(needed_for);
+        let mut writes = vec![versioned.put(&review, expires_at)];
         if former != Some(snapshot.kind) {
-            let list = |kind| {
-                Action::put(repo.index(kind, Some(id)), encode(&id, expires_at), Condition::Any)
-            };
-            let unlist =
-                |kind: Kind| Action::delete(repo.index(kind.into(), Some(id)), Condition::Any);
-            writes.extend(
-                [ALL, snapshot.kind.into()].map(list).into_iter().chain(former.map(unlist)),
-            );
+            let index = |kind| repo.index(kind, Some(id));
+            for kind in [ALL, snapshot.kind.into()] {
+                writes.push(Action::put(index(kind), encode(&id, expires_at), Condition::Any));
+            }
+            writes.extend(former.map(|kind| Action::delete(index(kind.into()), Condition::Any)));
         }
         Ok(writes)
     }
@@ -175,13 +168,12 @@ impl<'a> HistoryWriter<'a> {
         let edits: Edits = records::get(store, &repo.edits(id)).await?.unwrap_or_default();
         let is_discarded =
             |id: &str| edits.findings.get(id).is_some_and(|it| it.discarded_by.is_some());
-        let Some(attempt) = review.attempt.filter(|_| !edits.findings.is_empty()) else {
-            return Ok(());
-        };
-        let report = reports::load(store, &repo.report(id, attempt)).await?;
-        review.findings.clear();
-        for finding in report.findings.iter().filter(|it| !is_discarded(&it.id)) {
-            *review.findings.entry(finding.risk).or_default() += 1;
+        if let Some(attempt) = review.attempt
+            && !edits.findings.is_empty()
+        {
+            let report = reports::load(store, &repo.report(id, attempt)).await?;
+            review.findings =
+                count_by_risk(report.findings.iter().filter(|it| !is_discarded(&it.id)));
         }
         Ok(())
     }
@@ -212,24 +204,20 @@ impl<'a> HistoryWriter<'a> {
 
     /// Counts the findings of a merged pull request by status, since only a merge is final. Refuted and replaced
     /// findings are left out.
-    async fn count_fates(&self, totals: &mut Totals) -> Result<(), Error> {
+    async fn count_merged_findings(&self, totals: &mut Totals) -> Result<(), Error> {
         for record in Ledger::load(&*self.platform.store, &self.after.pull).await?.records {
-            let fates = match (record.was_fixed, &record.entry.status) {
+            let counts = match (record.was_fixed, &record.entry.status) {
                 (None, _)
                 | (_, Status::Superseded(ObsoleteReason::Refuted | ObsoleteReason::Replaced)) => {
                     continue;
                 }
-                (Some(true), _) => Fates { fixed: 1, ..Fates::default() },
-                (_, Status::Open) => Fates { ignored: 1, ..Fates::default() },
-                _ => Fates { declined: 1, ..Fates::default() },
+                (Some(true), _) => FindingCounts { fixed: 1, ..FindingCounts::default() },
+                (_, Status::Open) => FindingCounts { ignored: 1, ..FindingCounts::default() },
+                _ => FindingCounts { declined: 1, ..FindingCounts::default() },
             };
             let finding = record.finding();
-            *totals
-                .fates
-                .entry(finding.risk)
-                .or_default()
-                .entry(finding.confidence)
-                .or_default() += fates;
+            let by_confidence = totals.merged_findings.entry(finding.risk).or_default();
+            *by_confidence.entry(finding.confidence).or_default() += counts;
         }
         Ok(())
     }

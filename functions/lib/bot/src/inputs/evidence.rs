@@ -16,8 +16,8 @@ pub(super) async fn gather(
     wanted: &Wanted,
     into: &mut Collector<'_>,
 ) -> Result<()> {
-    let mut passing = Ok(());
-    let mut failed = |error: ForgeError| {
+    let mut transient_failure = Ok(());
+    let mut describe = |error: ForgeError| {
         let hint = if matches!(error, ForgeError::Forbidden(_) | ForgeError::Unsupported(_)) {
             "; it takes the permission to read Actions, checks and statuses"
         } else {
@@ -25,7 +25,7 @@ pub(super) async fn gather(
         };
         let why = format!("{error}{hint}");
         if error.is_transient() {
-            passing = Err(error);
+            transient_failure = Err(error);
         }
         why
     };
@@ -36,50 +36,42 @@ pub(super) async fn gather(
                     into.add_failure(&check);
                 }
             }
-            Err(error) => into.miss("the checks", &failed(error)),
+            Err(error) => into.miss("the checks", &describe(error)),
         }
     }
     if wanted.artifacts.is_empty() {
-        return passing;
+        return transient_failure;
     }
     let Uploads { artifacts, may_grow } = match ci.uploads(commit).await {
         Ok(uploads) => uploads,
         Err(error) => {
-            into.miss("the artifacts", &failed(error));
-            return passing;
+            into.miss("the artifacts", &describe(error));
+            return transient_failure;
         }
     };
-    for missing in wanted
-        .artifacts
-        .iter()
-        .filter(|it| !it.is_optional && !artifacts.iter().any(|upload| it.names(&upload.name)))
-    {
-        into.miss(
-            &missing.name,
-            if may_grow {
-                "CI had not uploaded it in time"
-            } else {
-                "this commit has no such artifact, or it has expired"
-            },
-        );
+    let why_missing = if may_grow {
+        "CI had not uploaded it in time"
+    } else {
+        "this commit has no such artifact, or it has expired"
+    };
+    for artifact in &wanted.artifacts {
+        if !artifact.is_optional && !artifacts.iter().any(|upload| artifact.names(&upload.name)) {
+            into.miss(&artifact.name, why_missing);
+        }
     }
-    let named: Vec<_> = artifacts
-        .iter()
-        .filter_map(|upload| {
-            Some((upload, wanted.artifacts.iter().find(|it| it.names(&upload.name))?.kind))
-        })
-        .collect();
+    let spec_of = |upload: &Upload| wanted.artifacts.iter().find(|it| it.names(&upload.name));
+    let named: Vec<_> = artifacts.iter().filter_map(|it| Some((it, spec_of(it)?.kind))).collect();
     for (count, (Upload { id, name, bytes }, kind)) in named.into_iter().enumerate() {
         let archive = if count >= MAX_DOWNLOADS {
             Err(format!("a review downloads {MAX_DOWNLOADS} artifacts at most"))
         } else if *bytes > MAX_ARCHIVE_BYTES {
             Err(format!("it is larger than {} MiB", MAX_ARCHIVE_BYTES >> 20))
         } else {
-            ci.download(*id).await.map_err(&mut failed)
+            ci.download(*id).await.map_err(&mut describe)
         };
         if let Err(why) = archive.and_then(|archive| into.add(name, kind, &archive)) {
             into.miss(name, &why);
         }
     }
-    passing
+    transient_failure
 }

@@ -22,13 +22,13 @@ pub(super) async fn gather(
     let comments = comments.inspect_err(|error| {
         tracing::warn!(error = redacted_message(error), "comments were not read");
     });
-    let remark = |said: UserComment| {
-        let place =
-            said.place.filter(|it| it.thread == said.id && Marker::read(&said.body).is_none())?;
+    let remark = |comment: UserComment| {
+        let is_ours = Marker::read(&comment.body).is_some();
+        let place = comment.place.filter(|it| it.thread == comment.id && !is_ours)?;
         let text =
-            redactor.text(&visible_prose(&said.body)).chars().take(MAX_REMARK_CHARS).collect();
+            redactor.text(&visible_prose(&comment.body)).chars().take(MAX_REMARK_CHARS).collect();
         Some(Remark {
-            author: said.author?.to_string(),
+            author: comment.author?.to_string(),
             path: place.path,
             side: place.side,
             line: place.line?,

@@ -11,7 +11,7 @@ use url::Url;
 
 use crate::render::Delta;
 use crate::state::{
-    CheckState, CommentOutcome, Create, PendingWork, PublishWarning, RoundRef, Stage,
+    CheckState, CommentOutcome, CommentStage, Create, PendingWork, PublishWarning, RoundRef,
 };
 use crate::verdict::CiState;
 
@@ -198,8 +198,11 @@ impl Action {
             Self::AddLabels => (FEW_TRIES, Done::AddLabels),
             Self::PickComment => (TRIES, Done::PickComment(None)),
             Self::HandleComment(_) => {
-                let outcome =
-                    CommentOutcome { stage: Stage::Close, effect: None, may_have_decided: true };
+                let outcome = CommentOutcome {
+                    stage: CommentStage::Close,
+                    effect: None,
+                    may_have_decided: true,
+                };
                 (TRIES, Done::HandleComment(outcome))
             }
             Self::DispatchComment { .. } => (TRIES, Done::DispatchComment(Err(cause))),

@@ -11,8 +11,8 @@ use super::{Action, Done, EvidenceStatus, Failure, LedgerSummary, Search, commen
 use crate::clock::between;
 use crate::settings::{Mode, VerdictSettings};
 use crate::state::{
-    CiWait, Create, Label, OwnCheck, PendingWork, Phase, Publication, Retention, Stage, State,
-    Step, UnconfirmedWrite,
+    CiWait, CommentStage, Create, OwnCheck, PendingWork, Phase, Publication, RequestLabel,
+    Retention, State, Step, UnconfirmedWrite,
 };
 use crate::verdict::CiState;
 
@@ -40,10 +40,11 @@ pub(crate) fn apply_result(
     if !is_search && !matches!(result, Err(Failure::Ambiguous(_))) {
         state.unconfirmed = None;
     }
-    let Some(done) = result.map_or_else(|failure| give_up(state, action, failure, now), Some)
-    else {
-        return;
+    let done = match result {
+        Ok(done) => Some(done),
+        Err(failure) => give_up(state, action, failure, now),
     };
+    let Some(done) = done else { return };
     // A search is part of the create's try. If it reset the count, the tries would never run out.
     if !is_search {
         (state.failed_actions, state.rate_limited) = (0, 0);
@@ -85,13 +86,13 @@ fn give_up(state: &mut State, action: &Action, failure: Failure, now: Timestamp)
 
 /// Moves the state past an action that either worked or never will.
 fn apply(state: &mut State, done: Done, settings: &VerdictSettings, now: Timestamp) {
-    let subject = state.current.as_ref().map(|current| current.subject.clone());
+    let subject = state.subject().cloned();
     match done {
         Done::LookFor(create, search) => apply_search(state, create, search, now),
         // An approval that the forge keeps now applies to the new subject. The next review tries again to withdraw it,
         // and says so if it cannot.
         Done::WithdrawApproval { is_withdrawn } => {
-            state.has_unknown_past = false;
+            state.may_have_old_approvals = false;
             state.approved = if is_withdrawn { None } else { subject };
         }
         Done::CreateCheck(check_state, id) => {
@@ -138,17 +139,21 @@ fn apply(state: &mut State, done: Done, settings: &VerdictSettings, now: Timesta
             state.pending.remove(&PendingWork::Threads);
             state.pending.insert(PendingWork::Ledger);
         }
-        Done::RemoveLabel { is_removed: true } => state.requests.label = Label::Absent,
-        Done::RemoveLabel { is_removed: false } => state.requests.label = Label::Stuck,
+        Done::RemoveLabel { is_removed: true } => state.requests.label = RequestLabel::Absent,
+        Done::RemoveLabel { is_removed: false } => state.requests.label = RequestLabel::Stuck,
         Done::AddLabels => drop(state.pending.remove(&PendingWork::Labels)),
         Done::PickComment(comment) => comment_jobs::start(state, comment),
         Done::HandleComment(outcome) => comment_jobs::apply_outcome(state, outcome),
         Done::DispatchComment(Ok(())) => comment_jobs::mark_sent(state, now),
-        Done::PostTaskResult(Ok(())) => comment_jobs::set_stage(state, Stage::HideOldResults),
-        Done::DispatchComment(Err(cause)) | Done::PostTaskResult(Err(cause)) => {
-            comment_jobs::set_stage(state, Stage::failed(cause));
+        Done::PostTaskResult(Ok(())) => {
+            comment_jobs::set_stage(state, CommentStage::HideOldResults);
         }
-        Done::PostReply | Done::HideOldResults => comment_jobs::set_stage(state, Stage::Close),
+        Done::DispatchComment(Err(cause)) | Done::PostTaskResult(Err(cause)) => {
+            comment_jobs::set_stage(state, CommentStage::failed(cause));
+        }
+        Done::PostReply | Done::HideOldResults => {
+            comment_jobs::set_stage(state, CommentStage::Close);
+        }
         Done::CloseComment => state.comment_job = None,
     }
 }
@@ -179,9 +184,7 @@ fn apply_dispatch(state: &mut State, result: Result<(), String>, now: Timestamp)
     let Phase::Running(attempt) = &mut current.phase else { return };
     match result {
         Ok(()) => attempt.sent_at = Some(now),
-        Err(cause) => {
-            current.phase = undispatched(cause, current.retries, current.tokens_used, now);
-        }
+        Err(cause) => current.phase = undispatched(cause, current, now),
     }
 }
 
@@ -259,7 +262,6 @@ pub(crate) fn apply_failed_read(
 
 /// The wait after this many failures in a row. It doubles with each failure.
 fn pause(failures: u32) -> Duration {
-    SHORTEST_PAUSE
-        .saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1)))
-        .min(LONGEST_PAUSE)
+    let factor = 2_u32.saturating_pow(failures.saturating_sub(1));
+    SHORTEST_PAUSE.saturating_mul(factor).min(LONGEST_PAUSE)
 }

@@ -8,35 +8,33 @@ use super::{Action, Next, Observed, PAUSED_POLL};
 use crate::settings::ControlSettings;
 use crate::state::run::{Run, RunStatus};
 use crate::state::{
-    CommentEffect, CommentJob, CommentOutcome, Override, PendingWork, Phase, ReviewOverride,
-    RunResult, Stage, State, Step,
+    CommentEffect, CommentJob, CommentOutcome, CommentStage, Override, PendingWork, Phase,
+    ReviewOverride, RunResult, State, Step,
 };
 
 /// The worker's record of the job's current attempt.
 fn current_run<'a>(comment_job: &CommentJob, observed: &'a Observed) -> Option<&'a Run> {
-    let (Stage::Asking(attempt), Some((comment, run))) = (&comment_job.stage, &observed.asked)
-    else {
-        return None;
-    };
+    let CommentStage::Running(attempt) = &comment_job.stage else { return None };
+    let (comment, run) = observed.comment_run.as_ref()?;
     (*comment == comment_job.comment.id && run.attempt == attempt.number).then_some(run)
 }
 
 /// Brings the comment job up to date with the worker's record.
 pub(super) fn observe(state: &mut State, observed: &Observed, now: Timestamp) {
     let Some(comment_job) = &mut state.comment_job else { return };
-    let Stage::Asking(attempt) = comment_job.stage else { return };
+    let CommentStage::Running(attempt) = comment_job.stage else { return };
     comment_job.stage = match current_run(comment_job, observed) {
         Some(Run { status: RunStatus::Answered(analysis), .. }) => {
-            Stage::Handle(Some(analysis.clone()))
+            CommentStage::Handle(Some(analysis.clone()))
         }
         Some(Run { status: RunStatus::Proposed, .. }) => {
-            Stage::PostResult { attempt: attempt.number }
+            CommentStage::PostResult { attempt: attempt.number }
         }
-        _ if state.current.is_none() => Stage::Close,
+        _ if state.current.is_none() => CommentStage::Close,
         run => match follow_run(attempt, run, now) {
-            Progress::Running(attempt) => Stage::Asking(attempt),
-            Progress::Ended(RunResult::GaveUp(cause), ..) => Stage::failed(cause),
-            Progress::Ended(..) => Stage::Close,
+            Progress::Running(attempt) => CommentStage::Running(attempt),
+            Progress::Ended(RunResult::GaveUp(cause), ..) => CommentStage::failed(cause),
+            Progress::Ended(..) => CommentStage::Close,
         },
     };
 }
@@ -49,23 +47,27 @@ pub(super) fn next(
     now: Timestamp,
 ) -> Next {
     let action = match state.comment_job.as_ref() {
-        None if !state.pending.contains(&PendingWork::Comments) => return Next::Rest,
+        None if !state.pending.contains(&PendingWork::Comments) => return Next::Idle,
         _ if settings.triggers.paused => return Next::WakeAt(now + PAUSED_POLL),
         None => Action::PickComment,
         Some(job @ &CommentJob { comment, .. }) => match job.stage.clone() {
-            Stage::Handle(_) => Action::HandleComment(comment),
-            Stage::Asking(attempt) => {
+            CommentStage::Handle(_) => Action::HandleComment(comment),
+            CommentStage::Running(attempt) => {
                 let dispatch = |attempt, delay| Action::DispatchComment {
                     comment: comment.id,
                     attempt,
                     delay,
                 };
-                return super::run(attempt, current_run(job, observed), dispatch, now);
+                return super::run_attempt(attempt, current_run(job, observed), dispatch, now);
             }
-            Stage::Reply { thread, body } => Action::PostReply { to: comment.id, thread, body },
-            Stage::PostResult { attempt } => Action::PostTaskResult { to: comment.id, attempt },
-            Stage::HideOldResults => Action::HideOldResults,
-            Stage::Close => Action::CloseComment(comment),
+            CommentStage::Reply { thread, body } => {
+                Action::PostReply { to: comment.id, thread, body }
+            }
+            CommentStage::PostResult { attempt } => {
+                Action::PostTaskResult { to: comment.id, attempt }
+            }
+            CommentStage::HideOldResults => Action::HideOldResults,
+            CommentStage::Close => Action::CloseComment(comment),
         },
     };
     Next::Act(action)
@@ -73,14 +75,17 @@ pub(super) fn next(
 
 /// Starts the job for a comment. With no comment, the inbox is empty.
 pub(super) fn start(state: &mut State, comment: Option<CommentRef>) {
-    state.comment_job =
-        comment.map(|comment| CommentJob { comment, stage: Stage::Handle(None), task: None });
+    state.comment_job = comment.map(|comment| CommentJob {
+        comment,
+        stage: CommentStage::Handle(None),
+        task: None,
+    });
     if comment.is_none() {
         state.pending.remove(&PendingWork::Comments);
     }
 }
 
-pub(super) fn set_stage(state: &mut State, next: Stage) {
+pub(super) fn set_stage(state: &mut State, next: CommentStage) {
     if let Some(job) = &mut state.comment_job {
         job.stage = next;
     }
@@ -88,7 +93,7 @@ pub(super) fn set_stage(state: &mut State, next: Stage) {
 
 /// Records that the work queue has taken the job's attempt.
 pub(super) fn mark_sent(state: &mut State, now: Timestamp) {
-    if let Some(CommentJob { stage: Stage::Asking(attempt), .. }) = &mut state.comment_job {
+    if let Some(CommentJob { stage: CommentStage::Running(attempt), .. }) = &mut state.comment_job {
         attempt.sent_at = Some(now);
     }
 }
@@ -103,9 +108,7 @@ pub(super) fn apply_outcome(state: &mut State, outcome: CommentOutcome) {
     let requests = &mut state.requests;
     match outcome.effect {
         Some(CommentEffect::Review(request)) => requests.request = Some(request),
-        Some(CommentEffect::Pause(at, pauses)) => {
-            requests.pause = Some((at, job.comment.id, pauses));
-        }
+        Some(CommentEffect::Pause(command)) => requests.pause = Some(command),
         Some(CommentEffect::Task(task)) => job.task = Some(task),
         Some(CommentEffect::Answer) => requests.answers += 1,
         Some(CommentEffect::Help) => requests.helps += 1,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use nitless_engine::report::{Outcome, Standing};
 
 use crate::settings::{Mode, VerdictSettings};
-use crate::state::{Decision, Generation, Phase, Publication, Skip, State};
+use crate::state::{DraftDecision, Generation, Phase, Publication, Skip, State};
 
 /// After an incomplete draft is published, its retry waits at least this long, so that the posts can be made.
 const POSTING_TIME: Duration = Duration::from_mins(2);
@@ -24,7 +24,7 @@ pub(super) fn hold(current: &mut Generation, settings: &VerdictSettings) -> bool
     if !is_wanted || is_empty || settings.mode == Mode::Shadow {
         return false;
     }
-    let would_fail = facts.standing == Standing::Blocked || facts.fell_short();
+    let would_fail = facts.standing == Standing::Blocked || facts.is_incomplete();
     current.phase = Phase::Drafted {
         publication: publication.clone(),
         is_advisory: settings.mode == Mode::Comment,
@@ -33,32 +33,35 @@ pub(super) fn hold(current: &mut Generation, settings: &VerdictSettings) -> bool
 }
 
 /// Whether discarding the draft brings back the verdict that its head had before.
-pub(super) fn has_a_verdict_behind(state: &State, settings: &VerdictSettings) -> bool {
-    !settings.hold
-        && state.current.as_ref().map(|current| &current.subject.head)
-            == state.reviewed_head.as_ref()
+pub(super) fn has_earlier_verdict(state: &State, settings: &VerdictSettings) -> bool {
+    !settings.hold && state.subject().map(|it| &it.head) == state.reviewed_head.as_ref()
 }
 
 /// Publishes or discards a draft, unless that draft is no longer the current one.
 pub(super) fn decide(
     state: &mut State,
-    decision: Decision,
+    decision: DraftDecision,
     settings: &VerdictSettings,
     now: Timestamp,
 ) {
-    let (Decision { generation, by, publishes }, gives_way) =
-        (decision, has_a_verdict_behind(state, settings));
-    let Some(current) = state.current.as_mut().filter(|_| state.generation == generation) else {
+    let DraftDecision { generation, by, publishes } = decision;
+    if generation != state.generation {
         return;
-    };
+    }
+    let restores_verdict = has_earlier_verdict(state, settings);
+    let Some(current) = &mut state.current else { return };
     let Phase::Drafted { publication, .. } = &current.phase else { return };
     if publishes {
         let mut publication = publication.clone();
-        publication.retry.iter_mut().for_each(|retry| retry.at = retry.at.max(now + POSTING_TIME));
-        (current.phase, current.editor) = (Phase::Reviewed(publication), Some(by));
+        if let Some(retry) = &mut publication.retry {
+            retry.at = retry.at.max(now + POSTING_TIME);
+        }
+        current.phase = Phase::Reviewed(publication);
+        current.editor = Some(by);
     } else {
         let is_own = current.author.as_ref() == Some(&by) || state.pushers.logins.contains(&by);
-        state.has_left_a_draft &= is_own;
-        current.phase = Phase::Skipped(Skip::Discarded { by, passes: !is_own && !gives_way });
+        state.has_abandoned_draft &= is_own;
+        current.phase =
+            Phase::Skipped(Skip::Discarded { by, passes: !is_own && !restores_verdict });
     }
 }

@@ -12,8 +12,8 @@ use super::{Observed, drafts, triggers};
 use crate::clock::between;
 use crate::settings::ControlSettings;
 use crate::state::{
-    Attempt, CiWait, Generation, PendingWork, Phase, Publication, RETENTION, Request, Retry, Skip,
-    State, Step, Subject,
+    Attempt, CiWait, Generation, PendingWork, Phase, Publication, RETENTION, Retry, ReviewRequest,
+    Skip, State, Step, Subject,
 };
 use crate::verdict::Facts;
 
@@ -23,7 +23,7 @@ const WORKFLOW_GRACE: Duration = Duration::from_mins(1);
 /// How a new generation starts.
 #[derive(Default)]
 struct Start {
-    request: Option<Request>,
+    request: Option<ReviewRequest>,
     /// Why the generation gets no review. A request overrules this.
     skip: Option<Skip>,
     at: Timestamp,
@@ -51,23 +51,24 @@ pub(super) fn start_if_needed(
 ) {
     let pull = &observed.pull;
     if pull.state != PullState::Open {
-        state.generation += u64::from(state.current.take().is_some());
-        (state.requests.request, state.merge_groups) = (None, Vec::new());
+        state.close();
+        state.requests.request = None;
+        state.merge_groups.clear();
         return;
     }
-    triggers::consume_label(state, pull, &observed.delivery, settings);
+    triggers::consume_label(state, observed, settings);
     let subject = Subject {
         head: pull.head.clone(),
         base_ref: pull.base_ref.clone(),
         base_rewrites: state.base.rewrites,
     };
-    let before = state.current.as_ref().map(|current| &current.subject);
+    let before = state.subject();
     let has_moved = before.is_some_and(|before| *before != subject);
     state.base.was_retargeted |= before.is_some_and(|before| before.base_ref != pull.base_ref);
     state.requests.is_unannounced &= !has_moved && state.requests.request.is_none();
 
     // A request waits until the pause ends, even if its review had begun.
-    let is_paused = triggers::halt(state, &settings.triggers).is_some();
+    let is_paused = triggers::active_pause(state, &settings.triggers).is_some();
     if is_paused
         && let Some(Generation { phase: Phase::Running(_), request: request @ Some(_), .. }) =
             &state.current
@@ -93,7 +94,7 @@ pub(super) fn start_if_needed(
 impl Situation<'_> {
     /// Whether the pull request has just left draft, which ends a wait for the minimum interval.
     fn is_ready(&self) -> bool {
-        self.observed.news == Some(Action::ReadyForReview)
+        self.observed.webhook_action == Some(Action::ReadyForReview)
     }
 
     /// The start that the triggers and the minimum interval allow.
@@ -103,16 +104,13 @@ impl Situation<'_> {
             Some(last) if !self.is_ready() => self.now.max(last + triggers.min_interval),
             _ => self.now,
         };
-        Start {
-            skip: triggers::skip(self.state, self.filter.clone(), triggers),
-            at,
-            ..Start::default()
-        }
+        let skip = triggers::skip(self.state, self.filter.clone(), triggers);
+        Start { skip, at, ..Start::default() }
     }
 
     /// The start after a push or a new base, which does not undo a request that is not yet met.
     fn after_push(&self, current: &Generation) -> Start {
-        let is_unmet = |request: &Request| match current.phase {
+        let is_unmet = |request: &ReviewRequest| match current.phase {
             Phase::Running(_) => true,
             Phase::Drafted { .. } => request.is_draft,
             _ => false,
@@ -131,7 +129,7 @@ impl Situation<'_> {
         let usual = self.usual();
         let is_needed = match current.phase {
             Phase::Skipped(Skip::Discarded { .. }) => {
-                drafts::has_a_verdict_behind(self.state, &self.settings.verdicts)
+                drafts::has_earlier_verdict(self.state, &self.settings.verdicts)
             }
             Phase::Skipped(ref skip) => usual.skip.as_ref() != Some(skip),
             Phase::Running(_) if self.is_paused => true,
@@ -161,10 +159,10 @@ impl Situation<'_> {
             return None;
         }
         let start = Start { request: current.request.clone(), at: self.now, ..Start::default() };
-        if is_asked_for(facts, self.observed.news) {
+        if calls_for_repeat(facts, self.observed.webhook_action) {
             return Some(start);
         }
-        let retry = retry.filter(|retry| has_come(*retry, self.settings, self.now))?;
+        let retry = retry.filter(|retry| is_retry_due(*retry, self.settings, self.now))?;
         let retries = current.retries + usize::from(retry.limits.is_none());
         Some(Start { retries, tokens_used: retry.tokens_used, ..start })
     }
@@ -177,7 +175,7 @@ fn begin(state: &mut State, start: Start, subject: Subject, observed: &Observed,
         Some(skip) if request.is_none() => Phase::Skipped(skip),
         _ => Phase::Running(Attempt::first(at)),
     };
-    let is_new_subject = state.current.as_ref().is_none_or(|current| current.subject != subject);
+    let is_new_subject = state.subject() != Some(&subject);
     let grace_ends = if is_new_subject { now + WORKFLOW_GRACE } else { now };
     let evidence = state.policy.as_ref().map(|policy| &policy.evidence).filter(|it| !it.is_empty());
     let ci_wait = match (evidence.and_then(|it| it.wait), &phase) {
@@ -223,15 +221,15 @@ fn has_lost_its_report(publication: &Publication, state: &State, now: Timestamp)
 }
 
 /// Whether a webhook's action calls for another review of a head that has had one.
-fn is_asked_for(facts: Facts, news: Option<Action>) -> bool {
-    match news {
-        Some(Action::Rerun) => facts.fell_short(),
+fn calls_for_repeat(facts: Facts, webhook_action: Option<Action>) -> bool {
+    match webhook_action {
+        Some(Action::Rerun) => facts.is_incomplete(),
         Some(_) => facts.standing == Standing::Failed,
         None => false,
     }
 }
 
 /// Whether a retry's time has come, or the spending limits that stopped its review have changed.
-fn has_come(Retry { at, limits, .. }: Retry, settings: &ControlSettings, now: Timestamp) -> bool {
-    at <= now || limits.is_some_and(|limits| limits != settings.limits.fingerprint())
+fn is_retry_due(retry: Retry, settings: &ControlSettings, now: Timestamp) -> bool {
+    retry.at <= now || retry.limits.is_some_and(|limits| limits != settings.limits.fingerprint())
 }

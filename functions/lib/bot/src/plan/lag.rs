@@ -37,9 +37,7 @@ pub(crate) fn note_lag(
         Action::Closed => pull.state != PullState::Open,
         Action::ReadyForReview => !pull.draft,
         Action::ConvertedToDraft => pull.draft,
-        Action::Retargeted => {
-            state.current.as_ref().is_some_and(|current| current.subject.base_ref != pull.base_ref)
-        }
+        Action::Retargeted => state.subject().is_some_and(|it| it.base_ref != pull.base_ref),
         Action::Rerun => true,
     };
     if !pull.is_some_and(shows_change) {
@@ -48,5 +46,5 @@ pub(crate) fn note_lag(
 }
 
 pub(super) fn next_read(state: &State, now: Timestamp) -> Next {
-    state.lagged_at.map_or(Next::Rest, |since| Next::wake_after(since, &REREADS, now))
+    state.lagged_at.map_or(Next::Idle, |since| Next::wake_after(since, &REREADS, now))
 }

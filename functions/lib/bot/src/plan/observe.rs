@@ -39,7 +39,8 @@ pub(super) fn observe(
 ) {
     state.failed_reads = 0;
     state.paused_until.take_if(|until| *until <= now);
-    let (generation, running) = (state.generation, current_run(state, observed));
+    let generation = state.generation;
+    let running = current_run(state, observed);
     // A draft is published before the head is compared, so that a push replaces it like any other review. A discard
     // comes after, because it has to be saved before another generation follows it.
     if let Some(publish) = state.requests.decision.take_if(|decision| decision.publishes) {
@@ -76,16 +77,17 @@ pub(super) fn observe(
                 reviewed(result, facts, retry, now)
             }
         };
-        state.has_left_a_draft |= drafts::hold(current, &settings.verdicts);
+        state.has_abandoned_draft |= drafts::hold(current, &settings.verdicts);
     }
     let Generation { subject, phase, .. } = current;
     if let Phase::Reviewed(Publication { facts, retry, step, ended_at, .. }) = *phase {
-        state.fell_short =
-            (facts.fell_short() && !facts.is_overridden).then(|| subject.head.clone());
+        state.incomplete_head =
+            (facts.is_incomplete() && !facts.is_overridden).then(|| subject.head.clone());
         if facts.outcome != Outcome::Failed {
-            (state.reviewed_at, state.reviewed_head) = (Some(ended_at), Some(subject.head.clone()));
+            state.reviewed_at = Some(ended_at);
+            state.reviewed_head = Some(subject.head.clone());
             // The draft's findings count only once they are in the ledger.
-            state.has_left_a_draft &= step == Step::Ledger;
+            state.has_abandoned_draft &= step == Step::Ledger;
         }
         if settings.verdicts.mode == Mode::Shadow && step != Step::Ledger {
             *phase = Phase::Recorded(facts, retry);
@@ -143,11 +145,8 @@ pub(super) fn follow_run(attempt: Attempt, run: Option<&Run>, now: Timestamp) ->
         }
         RunStatus::Finished { facts, at, retry_reason } => {
             let elapsed = between(run.started_at, *at);
-            Progress::Ended(
-                RunResult::Reported { attempt: attempt.number, elapsed },
-                *facts,
-                *retry_reason,
-            )
+            let result = RunResult::Reported { attempt: attempt.number, elapsed };
+            Progress::Ended(result, *facts, *retry_reason)
         }
     }
 }
@@ -159,13 +158,9 @@ fn after_outage(retries: usize, tokens_used: usize, now: Timestamp) -> Option<Re
 }
 
 /// The phase of a review that could not be sent to a worker, because the forge gave no token.
-pub(super) fn undispatched(
-    cause: String,
-    retries: usize,
-    tokens_used: usize,
-    now: Timestamp,
-) -> Phase {
-    reviewed(RunResult::GaveUp(cause), Facts::FAILED, after_outage(retries, tokens_used, now), now)
+pub(super) fn undispatched(cause: String, current: &Generation, now: Timestamp) -> Phase {
+    let retry = after_outage(current.retries, current.tokens_used, now);
+    reviewed(RunResult::GaveUp(cause), Facts::FAILED, retry, now)
 }
 
 fn reviewed(result: RunResult, facts: Facts, retry: Option<Retry>, now: Timestamp) -> Phase {

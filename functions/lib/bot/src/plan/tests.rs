@@ -11,7 +11,7 @@ use super::Action::{
 };
 use super::*;
 use crate::settings::Approve;
-use crate::state::run::{RetryReason, Totals as RunTotals};
+use crate::state::run::{RetryReason, RunTotals};
 use crate::state::{PublishWarning, RunResult};
 use crate::verdict::{CiState, Facts};
 
@@ -34,10 +34,8 @@ fn check(case: &mut Case, second: i64, exchanges: &[Exchange], wake: Option<i64>
         assert_eq!(next_effect(case, second), Next::Act(action.clone()));
         apply_result(&mut case.state, action, result.clone(), &case.settings.verdicts, at(second));
     }
-    assert_eq!(
-        next_effect(case, second),
-        wake.map_or(Next::Rest, |second| Next::WakeAt(at(second)))
-    );
+    let expected = wake.map_or(Next::Idle, |second| Next::WakeAt(at(second)));
+    assert_eq!(next_effect(case, second), expected);
 }
 
 /// Plans the next action. An update of the ledger is applied on the way, with just what the worker found.
@@ -53,13 +51,8 @@ fn next_effect(case: &mut Case, second: i64) -> Next {
         is_blocked: standing == Some(Standing::Blocked),
         ..LedgerSummary::default()
     };
-    apply_result(
-        &mut case.state,
-        &Action::UpdateLedger,
-        Ok(Done::UpdateLedger(summary)),
-        &case.settings.verdicts,
-        at(second),
-    );
+    let done = Ok(Done::UpdateLedger(summary));
+    apply_result(&mut case.state, &Action::UpdateLedger, done, &case.settings.verdicts, at(second));
     next_effect(case, second)
 }
 
@@ -134,23 +127,11 @@ impl Case {
             files_url: "https://github.test/acme/shop".parse().unwrap(),
             totals: Totals::default(),
         };
-        Self {
-            state: State::new(PullRef {
-                installation_id: 1,
-                repository_id: 1,
-                owner,
-                name,
-                number: 1,
-            }),
-            observed: Observed {
-                pull,
-                run: None,
-                asked: None,
-                delivery: String::new(),
-                news: None,
-            },
-            settings: ControlSettings::default(),
-        }
+        let reference = PullRef { installation_id: 1, repository_id: 1, owner, name, number: 1 };
+        let delivery = String::new();
+        let observed =
+            Observed { pull, run: None, comment_run: None, delivery, webhook_action: None };
+        Self { state: State::new(reference), observed, settings: ControlSettings::default() }
     }
 
     /// A pull request whose first review was sent to a worker at second 0.
@@ -163,7 +144,7 @@ impl Case {
     /// A pull request whose first review has ended, which control has not seen yet.
     fn finished(standing: Standing) -> Self {
         let mut case = Self::running();
-        case.worker_says(RunStatus::Finished {
+        case.set_run_status(RunStatus::Finished {
             facts: facts(standing),
             at: at(5),
             retry_reason: None,
@@ -171,7 +152,7 @@ impl Case {
         case
     }
 
-    fn worker_says(&mut self, status: RunStatus) {
+    fn set_run_status(&mut self, status: RunStatus) {
         let (generation, attempt) = (self.state.generation, self.state.attempt().unwrap().number);
         let (started_at, totals) = (at(0), RunTotals::default());
         self.observed.run = Some(Run {
@@ -179,7 +160,7 @@ impl Case {
             attempt,
             started_at,
             totals,
-            asking: Vec::new(),
+            pending_keys: Vec::new(),
             progress: (0, 0),
             status,
         });
@@ -187,7 +168,7 @@ impl Case {
 }
 
 #[test]
-fn a_push_cancels_the_running_check_and_waits_out_the_debounce() {
+fn a_push_replaces_the_running_review_after_the_debounce() {
     let mut case = Case::finished(Standing::Blocked);
     case.observed.pull.head = sha("b");
     let steps = [
@@ -200,23 +181,19 @@ fn a_push_cancels_the_running_check_and_waits_out_the_debounce() {
 }
 
 #[test]
-fn a_debounce_longer_than_the_queue_allows_is_spent_in_the_store() {
+fn a_debounce_longer_than_the_queue_allows_uses_the_timer() {
     let mut case = Case::running();
     case.settings.triggers.debounce = Duration::from_hours(1);
     case.observed.pull.head = sha("b");
     let steps =
         [ok(UpdateCheck(FIRST, CheckState::Superseded)), created(CheckState::Queued, SECOND)];
     check(&mut case, 0, &steps, Some(3600));
-    check(
-        &mut case,
-        3600,
-        &[ok(UpdateCheck(SECOND, CheckState::InProgress)), dispatched(1, 0)],
-        Some(3660),
-    );
+    let steps = [ok(UpdateCheck(SECOND, CheckState::InProgress)), dispatched(1, 0)];
+    check(&mut case, 3600, &steps, Some(3660));
 }
 
 #[test]
-fn closing_ends_the_check_and_reopening_starts_afresh() {
+fn a_reopened_pull_request_gets_a_new_check() {
     let mut case = Case::running();
     case.observed.pull.state = PullState::Closed;
     check(&mut case, 1, &[ok(UpdateCheck(FIRST, CheckState::Closed))], None);
@@ -227,7 +204,7 @@ fn closing_ends_the_check_and_reopening_starts_afresh() {
 }
 
 #[test]
-fn work_that_nobody_takes_is_polled_less_and_less_then_sent_again_then_given_up() {
+fn work_that_no_worker_takes_is_retried_for_a_day() {
     let mut case = Case::running();
     check(&mut case, 600, &[], Some(900));
     check(&mut case, 1800, &[dispatched(1, 0)], Some(2700));
@@ -235,13 +212,13 @@ fn work_that_nobody_takes_is_polled_less_and_less_then_sent_again_then_given_up(
 }
 
 #[test]
-fn a_lease_is_waited_for_and_four_lost_ones_fail_the_review() {
+fn four_expired_leases_fail_the_review() {
     let mut case = Case::running();
-    case.worker_says(RunStatus::Leased { until: at(70) });
+    case.set_run_status(RunStatus::Leased { until: at(70) });
     check(&mut case, 60, &[], Some(70));
     for (attempt, second, delay, wake) in [(2, 70, 0, 130), (3, 200, 15, 215), (4, 300, 30, 330)] {
         check(&mut case, second, &[dispatched(attempt, delay)], Some(wake));
-        case.worker_says(RunStatus::Leased { until: at(second + 60) });
+        case.set_run_status(RunStatus::Leased { until: at(second + 60) });
     }
     check(&mut case, 400, &published(&[], Facts::FAILED), Some(520));
     let why = "the worker died or ran out of memory".into();
@@ -249,33 +226,33 @@ fn a_lease_is_waited_for_and_four_lost_ones_fail_the_review() {
 }
 
 #[test]
-fn hand_offs_and_rate_limits_are_no_failures_but_have_a_bound() {
+fn hand_offs_have_their_own_limit() {
     let mut case = Case::running();
-    case.worker_says(RunStatus::RateLimited { until: at(100) });
+    case.set_run_status(RunStatus::RateLimited { until: at(100) });
     check(&mut case, 0, &[dispatched(2, 100)], Some(100));
     for attempt in 3..=201 {
-        case.worker_says(RunStatus::HandedOff);
+        case.set_run_status(RunStatus::HandedOff);
         check(&mut case, 100, &[dispatched(attempt, 0)], Some(160));
     }
-    case.worker_says(RunStatus::HandedOff);
+    case.set_run_status(RunStatus::HandedOff);
     check(&mut case, 100, &published(&[], Facts::FAILED), None);
 }
 
 #[test]
-fn news_gives_a_failed_head_another_review_and_no_other() {
+fn a_webhook_repeats_a_review_only_if_it_failed() {
     let retry = [created(CheckState::InProgress, SECOND), dispatched(1, 0)];
     for (standing, steps, wake) in
         [(Standing::Failed, &retry[..], Some(70)), (Standing::Findings, &[], None)]
     {
         let mut case = Case::finished(standing);
         check(&mut case, 5, &published(&[], facts(standing)), None);
-        case.observed.news = Some(nitless_events::Action::Reopened);
+        case.observed.webhook_action = Some(nitless_events::Action::Reopened);
         check(&mut case, 10, steps, wake);
     }
 }
 
 #[test]
-fn a_draft_keeps_its_verdict_and_a_skipped_push_keeps_its_blocker() {
+fn skipping_a_draft_pull_request_does_not_clear_its_blocker() {
     let mut case = Case::finished(Standing::Blocked);
     case.settings.triggers.skip_drafts = true;
     case.observed.pull.draft = true;
@@ -283,16 +260,12 @@ fn a_draft_keeps_its_verdict_and_a_skipped_push_keeps_its_blocker() {
     case.observed.pull.head = sha("b");
     check(&mut case, 10, &[created(CheckState::StillBlocked(Skip::Draft), SECOND)], None);
     case.observed.pull.draft = false;
-    check(
-        &mut case,
-        20,
-        &[created(CheckState::InProgress, CheckId(3)), dispatched(1, 0)],
-        Some(80),
-    );
+    let steps = [created(CheckState::InProgress, CheckId(3)), dispatched(1, 0)];
+    check(&mut case, 20, &steps, Some(80));
 }
 
 #[test]
-fn silent_ci_is_green_only_after_the_grace() {
+fn ci_with_no_checks_passes_only_after_the_grace_period() {
     let mut case = Case::finished(Standing::Clean);
     check(&mut case, 5, &[ci(CiState::Silent)], Some(10));
     let facts = Facts { ci: Some(CiState::Silent), ..facts(Standing::Clean) };
@@ -300,7 +273,7 @@ fn silent_ci_is_green_only_after_the_grace() {
 }
 
 #[test]
-fn a_hold_backs_off_posts_only_what_changed_and_stops_after_a_day() {
+fn a_held_verdict_follows_ci_for_a_day() {
     let held = |state| Facts { ci: Some(state), ..facts(Standing::Clean) };
     let mut case = Case::finished(Standing::Clean);
     check(&mut case, 0, &published(&[ci(CiState::Pending)], held(CiState::Pending)), Some(30));
@@ -311,7 +284,7 @@ fn a_hold_backs_off_posts_only_what_changed_and_stops_after_a_day() {
 }
 
 #[test]
-fn a_permission_that_cannot_be_read_is_no_permission() {
+fn an_unreadable_permission_prevents_approval() {
     let mut case = Case::finished(Standing::Clean);
     case.settings.verdicts.approve = Approve::Writers;
     let reads = [ci(CiState::Green), (ReadPermission, Err(Failure::Permanent("403".into())))];
@@ -322,17 +295,13 @@ fn a_permission_that_cannot_be_read_is_no_permission() {
 }
 
 #[test]
-fn an_approval_in_doubt_is_waited_for_and_withdrawn_if_the_head_moved_meanwhile() {
+fn an_unconfirmed_approval_that_arrives_after_a_push_is_withdrawn() {
     let mut case = Case::finished(Standing::Clean);
     case.settings.verdicts.approve = Approve::Always;
     let review = Create::Review { head: sha("a"), generation: 1, edition: 0 };
     let timeout = (PostReview, Err(Failure::Ambiguous("timeout".into())));
-    check(
-        &mut case,
-        5,
-        &[ci(CiState::Green), timeout, searched(&review, Search::NotFound)],
-        Some(65),
-    );
+    let steps = [ci(CiState::Green), timeout, searched(&review, Search::NotFound)];
+    check(&mut case, 5, &steps, Some(65));
     case.observed.pull.head = sha("b");
     check(&mut case, 10, &[], Some(65));
     let steps = [
@@ -346,21 +315,17 @@ fn an_approval_in_doubt_is_waited_for_and_withdrawn_if_the_head_moved_meanwhile(
 }
 
 #[test]
-fn a_create_that_control_died_in_is_in_doubt() {
+fn a_create_is_searched_for_after_control_dies_during_it() {
     let mut case = Case::new();
     (case.state, _) = plan(case.state, &case.observed, &case.settings, at(0));
     let create =
         Create::Check { head: sha("a"), generation: 1, check_state: CheckState::InProgress };
-    check(
-        &mut case,
-        1,
-        &[searched(&create, Search::FoundCheck(FIRST)), dispatched(1, 0)],
-        Some(61),
-    );
+    let steps = [searched(&create, Search::FoundCheck(FIRST)), dispatched(1, 0)];
+    check(&mut case, 1, &steps, Some(61));
 }
 
 #[test]
-fn a_failing_action_backs_off_until_it_is_given_up_and_rate_limits_use_no_tries() {
+fn an_action_is_given_up_after_ten_failures_not_counting_rate_limits() {
     let mut case = Case::finished(Standing::Findings);
     let rate_limited = (PostReview, Err(Failure::RateLimited(Duration::from_secs(100))));
     check(&mut case, 0, &[rate_limited], Some(100));
@@ -380,7 +345,7 @@ fn a_failing_action_backs_off_until_it_is_given_up_and_rate_limits_use_no_tries(
 }
 
 #[test]
-fn a_refused_check_does_not_stop_the_review_and_a_refused_token_ends_it() {
+fn a_refused_token_is_reported_even_if_the_check_was_refused_too() {
     let refused = || Err(Failure::Permanent("403".into()));
     let dispatch = Dispatch { attempt: 1, delay: Duration::ZERO };
     let steps = [
@@ -406,32 +371,28 @@ fn only_a_pull_request_that_stays_denied_is_ever_dropped() {
 }
 
 #[test]
-fn waiting_for_the_model_is_shown_once_and_uses_up_no_attempts() {
+fn waiting_for_the_model_uses_up_no_attempts() {
     let mut case = Case::running();
-    case.worker_says(RunStatus::Deferred { until: at(15) });
-    check(
-        &mut case,
-        0,
-        &[ok(UpdateCheck(FIRST, CheckState::Waiting)), dispatched(2, 15)],
-        Some(15),
-    );
+    case.set_run_status(RunStatus::Deferred { until: at(15) });
+    let steps = [ok(UpdateCheck(FIRST, CheckState::Waiting)), dispatched(2, 15)];
+    check(&mut case, 0, &steps, Some(15));
     for attempt in 3..1000 {
-        case.worker_says(RunStatus::Deferred { until: at(15) });
+        case.set_run_status(RunStatus::Deferred { until: at(15) });
         check(&mut case, 0, &[dispatched(attempt, 15)], Some(15));
     }
 }
 
 #[test]
-fn a_review_that_met_an_outage_is_made_again_with_longer_and_longer_pauses() {
+fn a_review_that_met_an_outage_is_retried_with_growing_pauses() {
     let (mut case, mut second) = (Case::running(), 0);
     let (facts, retry_reason) = (Facts::FAILED, Some(RetryReason::Outage));
     for minutes in [2, 5, 15, 30, 60, 120, 120] {
-        case.worker_says(RunStatus::Finished { facts, at: at(second), retry_reason });
+        case.set_run_status(RunStatus::Finished { facts, at: at(second), retry_reason });
         check(&mut case, second, &published(&[], facts), Some(second + minutes * 60));
         second += minutes * 60;
         let steps = [created(CheckState::InProgress, FIRST), dispatched(1, 0)];
         check(&mut case, second, &steps, Some(second + 60));
     }
-    case.worker_says(RunStatus::Finished { facts, at: at(second), retry_reason });
+    case.set_run_status(RunStatus::Finished { facts, at: at(second), retry_reason });
     check(&mut case, second, &published(&[], facts), None);
 }

@@ -5,8 +5,9 @@ use nitless_engine::config::policy::{Branches, Trigger};
 use nitless_events::{Action, Cause, OldHead, Push};
 use nitless_forge::{PullRequest, Pushers, Sha};
 
+use super::Observed;
 use crate::settings::{ControlSettings, Mode, TriggerSettings};
-use crate::state::{Label, PendingWork, Request, Skip, State};
+use crate::state::{PendingWork, RequestLabel, ReviewRequest, Skip, State};
 
 /// How many of a merge queue's commits may wait for their checks.
 const MAX_MERGE_GROUPS: usize = 8;
@@ -19,22 +20,20 @@ pub(crate) fn record_event(
     settings: &ControlSettings,
     now: Timestamp,
 ) {
-    let is_talk = matches!(cause, Cause::Comment { .. } | Cause::Thread);
+    let is_discussion = matches!(cause, Cause::Comment { .. } | Cause::Thread);
     if state.generation == 0 {
         // A state can be younger than its pull request, as after a reinstall.
-        state.has_unknown_past |= cause != Cause::Webhook(Action::Opened);
+        state.may_have_old_approvals |= cause != Cause::Webhook(Action::Opened);
     }
     // A stranger's comment must not start a review.
     state.requests.is_unannounced =
-        is_talk && (state.requests.is_unannounced || state.is_unheard_of());
-    let chore = match cause {
-        Cause::Comment { .. } => Some(PendingWork::Comments),
-        Cause::Thread => Some(PendingWork::Threads),
-        _ => None,
-    };
-    state.pending.extend(chore.filter(|_| settings.verdicts.mode != Mode::Shadow));
+        is_discussion && (state.requests.is_unannounced || state.is_new_to_control());
+    if settings.verdicts.mode != Mode::Shadow && is_discussion {
+        let is_thread = cause == Cause::Thread;
+        state.pending.insert(if is_thread { PendingWork::Threads } else { PendingWork::Comments });
+    }
     if cause == Cause::Button {
-        state.requests.request = Some(Request::afresh(id));
+        state.requests.request = Some(ReviewRequest::full(id));
     }
     if let Cause::Base { is_forced } = cause {
         // A review may have read the diff between two force-pushes, so each counts.
@@ -45,7 +44,7 @@ pub(crate) fn record_event(
     let verdicts = state.verdicts(&settings.verdicts);
     if let Some(publication) = state.publication_mut()
         && publication.is_held(&verdicts)
-        && !is_talk
+        && !is_discussion
     {
         publication.reread_ci_at = Some(now);
     }
@@ -72,26 +71,23 @@ pub(crate) fn record_merge_group(state: &mut State, commit: Sha) {
 }
 
 /// Turns the label that asks for a review into one request, however long the label stays on.
-pub(super) fn consume_label(
-    state: &mut State,
-    pull: &PullRequest,
-    id: &str,
-    settings: &ControlSettings,
-) {
+pub(super) fn consume_label(state: &mut State, observed: &Observed, settings: &ControlSettings) {
     let requests = &mut state.requests;
-    if label_among(pull, std::slice::from_ref(&settings.triggers.request_label)).is_none() {
-        requests.label = Label::Absent;
-    } else if requests.label == Label::Absent {
-        requests.request = Some(Request::afresh(id));
-        requests.label =
-            if settings.verdicts.mode == Mode::Shadow { Label::Stuck } else { Label::Consumed };
+    if request_label_on(&observed.pull, &settings.triggers).is_none() {
+        requests.label = RequestLabel::Absent;
+    } else if requests.label == RequestLabel::Absent {
+        requests.request = Some(ReviewRequest::full(&observed.delivery));
+        let is_shadow = settings.verdicts.mode == Mode::Shadow;
+        requests.label = if is_shadow { RequestLabel::Stuck } else { RequestLabel::Consumed };
     }
 }
 
 /// The pause that stops every review, even a requested one, if there is such a pause.
-pub(super) fn halt(state: &State, triggers: &TriggerSettings) -> Option<Skip> {
-    let here = state.requests.is_paused().then_some(Skip::PausedHere);
-    triggers.paused.then_some(Skip::Paused).or(here)
+pub(super) fn active_pause(state: &State, triggers: &TriggerSettings) -> Option<Skip> {
+    if triggers.paused {
+        return Some(Skip::Paused);
+    }
+    state.requests.is_paused().then_some(Skip::PausedHere)
 }
 
 /// Why a new generation gets no review without a request. `filter` is the result of [`filter`].
@@ -103,13 +99,13 @@ pub(super) fn skip(
     if state.requests.is_unannounced {
         return Some(Skip::Unannounced);
     }
-    let unwanted = filter.or(unasked(state.reviewed_at.is_some(), triggers));
-    match halt(state, triggers) {
+    let unwanted = filter.or(skip_unless_requested(state.reviewed_at.is_some(), triggers));
+    match active_pause(state, triggers) {
         // `/pause` is not the reason if the head would have been skipped anyway.
         Some(Skip::PausedHere) if unwanted.is_some() && state.requests.request.is_none() => {
             unwanted
         }
-        halt => halt.or(unwanted),
+        pause => pause.or(unwanted),
     }
 }
 
@@ -141,7 +137,10 @@ pub(crate) fn filter(
 }
 
 /// Skips a head that `REVIEW_TRIGGER` reviews only on request.
-pub(crate) fn unasked(has_been_reviewed: bool, triggers: &TriggerSettings) -> Option<Skip> {
+pub(crate) fn skip_unless_requested(
+    has_been_reviewed: bool,
+    triggers: &TriggerSettings,
+) -> Option<Skip> {
     match triggers.trigger {
         Trigger::Request => Some(Skip::NotRequested),
         Trigger::Open if has_been_reviewed => Some(Skip::NotRequested),
@@ -149,8 +148,16 @@ pub(crate) fn unasked(has_been_reviewed: bool, triggers: &TriggerSettings) -> Op
     }
 }
 
+/// The label that asks for a review, as the pull request spells it, if the pull request has it.
+pub(crate) fn request_label_on<'a>(
+    pull: &'a PullRequest,
+    triggers: &TriggerSettings,
+) -> Option<&'a str> {
+    label_among(pull, std::slice::from_ref(&triggers.request_label))
+}
+
 /// The first of a pull request's labels that is in `labels`, ignoring case, as the pull request spells it.
-pub(crate) fn label_among<'a>(pull: &'a PullRequest, labels: &[String]) -> Option<&'a str> {
+fn label_among<'a>(pull: &'a PullRequest, labels: &[String]) -> Option<&'a str> {
     let is_listed = |own: &&String| labels.iter().any(|it| it.to_lowercase() == own.to_lowercase());
     pull.labels.iter().find(is_listed).map(String::as_str)
 }

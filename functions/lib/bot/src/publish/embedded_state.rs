@@ -18,7 +18,7 @@ use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, Sha};
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::PullReader;
-use crate::publish::{OwnPosts, is_permanent};
+use crate::publish::{OwnPosts, ignore_refusal};
 use crate::records::ledger::Record;
 
 /// The start of the state's line, which includes the format's version.
@@ -50,7 +50,7 @@ pub struct EmbeddedState {
 impl EmbeddedState {
     /// Loads the state from the summary that the forge's token wrote as the reviewer `name`, and settles the findings
     /// whose threads a writer has resolved since. Summaries by anybody else are ignored.
-    pub async fn recall(
+    pub async fn load(
         forge: &dyn Forge,
         number: PullNumber,
         pull: &PullRequest,
@@ -71,11 +71,8 @@ impl EmbeddedState {
         is_wanted: fn(&Record) -> bool,
     ) -> Result<(), ForgeError> {
         let records = self.records.iter_mut().filter(|record| is_wanted(record)).collect();
-        match posts.read_threads(records, pull, &(0, pull.head.clone())).await {
-            Err(error) if !is_permanent(&error) => Err(error),
-            // If the token may not ask who can push, no resolved thread settles a finding.
-            _ => Ok(()),
-        }
+        // If the token may not ask who can push, no resolved thread settles a finding.
+        ignore_refusal(posts.read_threads(records, pull, &(0, pull.head.clone())).await)
     }
 
     /// Every finding that the pull request has had.
@@ -116,21 +113,18 @@ impl EmbeddedState {
             record.update(Some(&was), entry, &(0, head.clone()));
             record
         };
-        let is_closed_so = |entry: &&Entry| {
+        let is_closed_by_untrusted = |entry: &&Entry| {
             let id = &entry.finding.id;
             is_untrusted
                 && entry.status != Status::Open
                 && (self.closed_by_untrusted.contains(id)
                     || self.records.iter().any(|it| it.is_open() && it.finding().id == *id))
         };
+        let closed = ledger.iter().filter(is_closed_by_untrusted).map(|it| it.finding.id.clone());
         Self {
             head: Some(head.clone()),
             base: base.to_owned(),
-            closed_by_untrusted: ledger
-                .iter()
-                .filter(is_closed_so)
-                .map(|it| it.finding.id.clone())
-                .collect(),
+            closed_by_untrusted: closed.collect(),
             records: ledger.into_iter().map(record).collect(),
             baseline,
             is_untrusted,
@@ -176,11 +170,11 @@ impl EmbeddedState {
     /// second comment if it is found again.
     pub(crate) fn write(&self) -> (String, usize) {
         let mut embedded = self.clone();
-        let whole = embedded.line().or_else(|| {
-            embedded.baseline = Baseline::default();
-            embedded.line()
-        });
-        if let Some(line) = whole {
+        if let Some(line) = embedded.line() {
+            return (line, 0);
+        }
+        embedded.baseline = Baseline::default();
+        if let Some(line) = embedded.line() {
             return (line, 0);
         }
         embedded.records.iter_mut().for_each(|record| record.entry.abridge());
@@ -204,14 +198,15 @@ impl EmbeddedState {
 
     /// Compresses the state into one line. `None` if that is too large to post, or to read again.
     fn line(&self) -> Option<String> {
-        let json = Some(json(self)).filter(|json| json.len() as u64 <= MAX_UNPACKED_BYTES)?;
+        let json = json(self);
+        if json.len() as u64 > MAX_UNPACKED_BYTES {
+            return None;
+        }
         let mut encoder = DeflateEncoder::new(Vec::new(), Compression::best());
-        let packed = encoder
-            .write_all(&json)
-            .and_then(|()| encoder.finish())
-            .expect("memory takes any bytes");
-        Some(format!("{OPEN}{}{CLOSE}", BASE64_STANDARD.encode(packed)))
-            .filter(|line| line.len() <= MAX_BYTES)
+        let packed = encoder.write_all(&json).and_then(|()| encoder.finish());
+        let packed = packed.expect("writing to memory cannot fail");
+        let line = format!("{OPEN}{}{CLOSE}", BASE64_STANDARD.encode(packed));
+        (line.len() <= MAX_BYTES).then_some(line)
     }
 }
 
@@ -234,7 +229,10 @@ mod tests {
             "grounded": true, "title": "-->", "body": noise.concat(), "risk": "high", "confidence": "high",
             "verified": true, "blocking": number == 499,
         });
-        let entry = json!({"finding": finding, "status": "open", "is_outside": false, "maker": "model", "has_aged": false, "made_on": []});
+        let entry = json!({
+            "finding": finding, "status": "open", "is_outside": false, "maker": "model", "has_aged": false,
+            "made_on": [],
+        });
         serde_json::from_value(entry).unwrap()
     }
 
@@ -248,7 +246,7 @@ mod tests {
     }
 
     #[test]
-    fn a_ledger_of_format_1_opens_whole() {
+    fn a_state_of_format_1_is_read_without_loss() {
         let embedded = EmbeddedState::read(include_str!("../../fixtures/memo-v1.txt")).unwrap();
         let [entry] = embedded.ledger().try_into().unwrap();
         assert_eq!(entry.finding.code(), ["total = price - fee"]);
@@ -276,7 +274,7 @@ mod tests {
     }
 
     #[test]
-    fn a_huge_blocker_is_abridged_and_costs_no_finding() {
+    fn a_huge_blocker_is_abridged_so_that_no_finding_is_dropped() {
         let (mut embedded, huge) = (embedded(3), "a".repeat(5 << 20));
         let first = &mut embedded.records[0].entry.finding;
         (first.blocking, first.body, first.suggestion) = (true, huge.clone(), Some(huge));
@@ -286,7 +284,7 @@ mod tests {
     }
 
     #[test]
-    fn a_finding_that_stays_huge_costs_only_itself() {
+    fn only_the_finding_that_stays_huge_is_dropped() {
         let mut embedded = embedded(3);
         embedded.records[0].entry.finding.path = "a".repeat(5 << 20).into();
         let (line, lost) = embedded.write();
@@ -294,7 +292,7 @@ mod tests {
     }
 
     #[test]
-    fn past_its_cap_it_keeps_the_blockers_and_counts_what_it_lost() {
+    fn a_state_over_the_size_limit_keeps_its_blockers() {
         let (line, lost) = embedded(500).write();
         let kept = EmbeddedState::read(&line).unwrap();
         assert!(line.len() <= MAX_BYTES && kept.is_blocked() && lost > 0);

@@ -10,7 +10,7 @@ use crate::publish::EmbeddedState;
 use crate::render::{self, Dismissal, Marker};
 
 /// The first comment of each of our threads, by finding ID.
-pub(crate) type Roots = BTreeMap<String, InlineComment>;
+pub(crate) type RootComments = BTreeMap<String, InlineComment>;
 
 /// Our posts on one pull request. The forge selects them by author, and markers then separate the bot's posts from
 /// anything else that the same account wrote.
@@ -28,43 +28,43 @@ impl OwnPosts<'_> {
         let mut reviews = self.forge.own_reviews(self.number).await?;
         let is_of_a_round = |body: &str| matches!(Marker::read(body), Some(Marker::Review { .. }));
         reviews.retain(|it| {
-            it.state != ReviewState::Pending && is_of_a_round(&it.body) && self.has_signed(&it.body)
+            it.state != ReviewState::Pending
+                && is_of_a_round(&it.body)
+                && self.has_our_name(&it.body)
         });
         Ok(reviews)
     }
 
     /// The ID in the marker of a finding's comment. It includes the reviewer's name, because two reviewers give the
     /// same ID to findings on the same code.
-    pub(super) fn mark_of(self, id: &str) -> String {
+    pub(super) fn marker_id(self, id: &str) -> String {
         self.name.map_or_else(|| id.to_owned(), |name| format!("{name}_{id}"))
     }
 
     /// The finding's ID within a marker's ID, if the marker is this reviewer's.
-    fn id_in(self, mark: &str) -> Option<&str> {
+    fn finding_id_in(self, mark: &str) -> Option<&str> {
         let (name, id) = mark.rsplit_once('_').map_or((None, mark), |(name, id)| (Some(name), id));
         (name == self.name).then_some(id)
     }
 
-    fn has_signed(self, body: &str) -> bool {
-        render::signer(body) == self.name
+    fn has_our_name(self, body: &str) -> bool {
+        render::reviewer_name(body) == self.name
     }
 
     /// Whether another reviewer on our account requests changes. On Gitea one reviewer's request dismisses another's,
     /// so their ledgers count too.
     pub(crate) async fn is_blocked_by_a_sibling(self) -> Result<bool> {
-        let (reviews, comments) = (
-            self.forge.own_reviews(self.number).await?,
-            self.forge.own_comments(self.number).await?,
-        );
-        let is_theirs = |body: &str| Marker::read(body).is_some() && !self.has_signed(body);
-        let mut summaries =
-            comments.iter().filter(|it| is_theirs(&it.body) && Marker::Summary.is_on(&it.body));
-        Ok(reviews
-            .iter()
-            .any(|it| is_theirs(&it.body) && it.state == ReviewState::ChangesRequested)
-            || summaries.any(|it| {
-                EmbeddedState::read(&it.body).is_some_and(|embedded| embedded.is_blocked())
-            }))
+        let reviews = self.forge.own_reviews(self.number).await?;
+        let comments = self.forge.own_comments(self.number).await?;
+        let is_theirs = |body: &str| Marker::read(body).is_some() && !self.has_our_name(body);
+        let requests_changes =
+            |it: &PostedReview| is_theirs(&it.body) && it.state == ReviewState::ChangesRequested;
+        let is_blocked_summary = |it: &Comment| {
+            is_theirs(&it.body)
+                && Marker::Summary.is_on(&it.body)
+                && EmbeddedState::read(&it.body).is_some_and(|embedded| embedded.is_blocked())
+        };
+        Ok(reviews.iter().any(requests_changes) || comments.iter().any(is_blocked_summary))
     }
 
     /// Whether we have posted a review with this marker.
@@ -74,40 +74,36 @@ impl OwnPosts<'_> {
 
     /// Whether we have posted a comment with this marker: an inline one if there is a `thread`, and otherwise one in
     /// the conversation.
-    pub(crate) async fn has_said(
+    pub(crate) async fn has_comment(
         self,
         marker: Marker<'_>,
         thread: Option<CommentId>,
     ) -> Result<bool> {
+        let Self { forge, number, .. } = self;
         Ok(match thread {
-            Some(_) => self
-                .forge
-                .own_inline_comments(self.number)
-                .await?
-                .iter()
-                .any(|it| marker.is_on(&it.body)),
-            None => {
-                self.forge.own_comments(self.number).await?.iter().any(|it| marker.is_on(&it.body))
+            Some(_) => {
+                forge.own_inline_comments(number).await?.iter().any(|it| marker.is_on(&it.body))
             }
+            None => forge.own_comments(number).await?.iter().any(|it| marker.is_on(&it.body)),
         })
     }
 
     /// Posts a comment in a `thread` or in the conversation, unless one with its marker is there already.
-    pub(crate) async fn say(
+    pub(crate) async fn post_once(
         self,
         marker: Marker<'_>,
         thread: Option<CommentId>,
         body: &str,
     ) -> Result<()> {
         match thread {
-            _ if self.has_said(marker, thread).await? => Ok(()),
+            _ if self.has_comment(marker, thread).await? => Ok(()),
             Some(thread) => self.forge.create_reply(self.number, thread, body).await,
             None => self.forge.create_comment(self.number, body).await.map(drop),
         }
     }
 
     /// The first generation from `from` on whose review has not been dismissed.
-    pub(crate) async fn undismissed(self, head: &Sha, from: u64) -> Result<u64> {
+    pub(crate) async fn first_undismissed_generation(self, head: &Sha, from: u64) -> Result<u64> {
         let mut dismissed = self.reviews().await?;
         dismissed.retain(|review| review.state == ReviewState::Dismissed);
         let mut generation = from;
@@ -120,20 +116,19 @@ impl OwnPosts<'_> {
 
     /// Our summary comment.
     pub(crate) async fn summary(self) -> Result<Option<Comment>> {
-        let comments = self.forge.own_comments(self.number).await?;
-        Ok(comments
-            .into_iter()
-            .find(|it| Marker::Summary.is_on(&it.body) && self.has_signed(&it.body)))
+        let mut comments = self.forge.own_comments(self.number).await?.into_iter();
+        Ok(comments.find(|it| Marker::Summary.is_on(&it.body) && self.has_our_name(&it.body)))
     }
 
     /// The first comment of each of our threads.
-    pub(crate) async fn roots(self) -> Result<Roots> {
+    pub(crate) async fn root_comments(self) -> Result<RootComments> {
         let comments = self.forge.own_inline_comments(self.number).await?;
-        let roots = comments.into_iter().filter_map(|comment| match Marker::read(&comment.body)? {
-            Marker::Finding(mark) => Some((self.id_in(mark)?.to_owned(), comment)),
-            _ => None,
-        });
-        Ok(roots.collect())
+        let root_comments =
+            comments.into_iter().filter_map(|comment| match Marker::read(&comment.body)? {
+                Marker::Finding(mark) => Some((self.finding_id_in(mark)?.to_owned(), comment)),
+                _ => None,
+            });
+        Ok(root_comments.collect())
     }
 
     /// Withdraws every approval of ours.
@@ -142,7 +137,7 @@ impl OwnPosts<'_> {
     }
 
     /// Dismisses every request for changes that we have made.
-    pub(crate) async fn lift_blocks(self) -> Result<()> {
+    pub(crate) async fn dismiss_change_requests(self) -> Result<()> {
         self.dismiss_all(ReviewState::ChangesRequested, Dismissal::Unblocked).await
     }
 
@@ -158,10 +153,10 @@ impl OwnPosts<'_> {
     }
 
     /// Deletes the pending reviews that an earlier try of ours left behind.
-    pub(crate) async fn delete_pending_reviews(self, account: Account) -> Result<()> {
+    pub(crate) async fn delete_pending_reviews(self, account: AccountKind) -> Result<()> {
         let reviews = self.forge.own_reviews(self.number).await?;
         for review in reviews.iter().filter(|review| review.state == ReviewState::Pending) {
-            if account == Account::App || self.is_leftover(review).await? {
+            if account == AccountKind::App || self.is_leftover(review).await? {
                 self.forge.delete_pending_review(self.number, review.id).await?;
             }
         }
@@ -170,9 +165,12 @@ impl OwnPosts<'_> {
 
     /// Whether a pending review holds only text that the bot wrote.
     async fn is_leftover(self, review: &PostedReview) -> Result<bool> {
-        let is_ours = |body: &String| matches!(Marker::read(body), Some(Marker::Finding(mark)) if self.id_in(mark).is_some());
+        let is_ours = |body: &String| match Marker::read(body) {
+            Some(Marker::Finding(mark)) => self.finding_id_in(mark).is_some(),
+            _ => false,
+        };
         let has_our_body = review.body.is_empty()
-            || (Marker::read(&review.body).is_some() && self.has_signed(&review.body));
+            || (Marker::read(&review.body).is_some() && self.has_our_name(&review.body));
         let comments = self.forge.pending_comments(self.number, review.id).await?;
         Ok(has_our_body && comments.is_some_and(|all| all.iter().all(is_ours)))
     }
@@ -180,7 +178,7 @@ impl OwnPosts<'_> {
 
 /// The kind of account that a review is posted from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Account {
+pub(crate) enum AccountKind {
     /// The App's account. A pending review there was left behind by the bot.
     App,
     /// A person's account. A pending review there may be their unfinished work.

@@ -10,7 +10,7 @@ use nitless_events::CHECK_NAME;
 use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, ReviewEvent};
 use url::Url;
 
-use crate::publish::{Account, EmbeddedState, OwnPosts, Publisher, Roots, stale_comments};
+use crate::publish::{AccountKind, EmbeddedState, OwnPosts, Publisher, stale_comments};
 use crate::records::ledger::Record;
 use crate::render::Dismissal;
 use crate::settings::{Mode, VerdictSettings};
@@ -78,15 +78,16 @@ impl StatelessPublisher<'_> {
         if current.head != pull.head || current.base_ref != pull.base_ref {
             return Err(ForgeError::HeadMoved { now: current.head });
         }
-        let (posts, account) = (OwnPosts { forge, number, name }, Account::User);
+        let posts = OwnPosts { forge, number, name };
         let embedded = &mut embedded.clone();
         embedded.read_threads(posts, pull, Record::needs_thread_read).await?;
         let verdict = self.verdict(posts).await?;
         // A result can come back after another has overturned it, and must then be posted again.
-        let generation = posts.undismissed(&pull.head, digest(report, verdict.event)).await?;
+        let generation =
+            posts.first_undismissed_generation(&pull.head, digest(report, verdict.event)).await?;
         let mut publisher = Publisher {
             posts,
-            account,
+            account: AccountKind::User,
             pull,
             generation,
             edition: 0,
@@ -119,15 +120,17 @@ impl StatelessPublisher<'_> {
         let summary = summarise(&publisher, &warnings).await?;
         self.mark_closed(posts).await?;
         let refusal =
-            |it| if let PublishWarning::ReviewRefused(words) = it { Some(words) } else { None };
+            |it| if let PublishWarning::ReviewRefused(message) = it { Some(message) } else { None };
         Ok(Posted { summary, refusal: warnings.into_iter().find_map(refusal) })
     }
 
     /// Edits our earlier comments to show the current status of their findings.
     async fn mark_closed(&self, posts: OwnPosts<'_>) -> Result<(), ForgeError> {
-        let roots =
-            if self.embedded.records.is_empty() { Roots::new() } else { posts.roots().await? };
-        for (_, root, body) in stale_comments(&self.embedded.records, &roots) {
+        if self.embedded.records.is_empty() {
+            return Ok(());
+        }
+        let root_comments = posts.root_comments().await?;
+        for (_, root, body) in stale_comments(&self.embedded.records, &root_comments) {
             self.forge.edit_line_comment(root, &body).await?;
         }
         Ok(())
@@ -141,7 +144,8 @@ impl StatelessPublisher<'_> {
             self.embedded.records.iter().any(|it| it.is_self_settled && it.finding().blocking);
         let mut facts =
             Facts { is_self_cleared, is_untrusted: !self.may_approve, ..Facts::of(self.report) };
-        if let Some(author) = self.pull.author.as_ref().filter(|_| facts.lacks_permission(&ungated))
+        if let Some(author) = &self.pull.author
+            && facts.lacks_permission(&ungated)
         {
             facts.author_can_push = Some(self.forge.can_push(author).await?);
         }
@@ -152,12 +156,8 @@ impl StatelessPublisher<'_> {
         if verdict.event != ReviewEvent::Approve || !facts.lacks_ci(self.settings) {
             return Ok(verdict);
         }
-        facts.ci = Some(
-            self.forge
-                .ci(&self.pull.head, &self.pull.base_ref, CHECK_NAME)
-                .await
-                .map_or(CiState::Unreadable, Into::into),
-        );
+        let ci = self.forge.ci(&self.pull.head, &self.pull.base_ref, CHECK_NAME).await;
+        facts.ci = Some(ci.map_or(CiState::Unreadable, Into::into));
         Ok(facts.verdict(self.settings))
     }
 }

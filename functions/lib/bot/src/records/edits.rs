@@ -42,9 +42,13 @@ pub struct Edit {
 
 impl Edit {
     /// Applies the changes to a finding.
-    pub fn reword(&self, finding: &mut Finding) {
-        self.title.iter().for_each(|title| finding.title.clone_from(title));
-        self.body.iter().for_each(|body| finding.body.clone_from(body));
+    pub fn apply_to(&self, finding: &mut Finding) {
+        if let Some(title) = &self.title {
+            finding.title.clone_from(title);
+        }
+        if let Some(body) = &self.body {
+            finding.body.clone_from(body);
+        }
         if self.drops_suggestion {
             finding.withhold_fix();
         }
@@ -67,23 +71,25 @@ impl Edits {
     }
 
     /// Applies the changes to a report's summary and mismatch, but not to its findings.
-    pub fn reword(&self, report: &mut Report) {
-        self.reword_gist(&mut report.summary, &mut report.mismatch);
+    pub fn apply_to(&self, report: &mut Report) {
+        self.apply_to_summary(&mut report.summary, &mut report.mismatch);
     }
 
-    pub(crate) fn reword_gist(&self, summary: &mut String, mismatch: &mut Option<String>) {
-        self.summary.iter().for_each(|text| summary.clone_from(text));
+    pub(crate) fn apply_to_summary(&self, summary: &mut String, mismatch: &mut Option<String>) {
+        if let Some(text) = &self.summary {
+            summary.clone_from(text);
+        }
         if let Some(text) = &self.mismatch {
             *mismatch = Some(text.clone()).filter(|text| !text.is_empty());
         }
     }
 
     /// Adds an edited round to the ledger. A discarded finding is declined, so that no later round raises it again.
-    pub(crate) fn adopt(
+    pub(crate) fn apply_round(
         &self,
         mut updates: Vec<Update>,
         ledger: &mut Ledger<'_>,
-        now: &(u64, Sha),
+        since: &(u64, Sha),
         at: Timestamp,
         publisher: &Login,
         author: Option<&Login>,
@@ -94,13 +100,13 @@ impl Edits {
             let Some(edit) = self.findings.get(&finding.id) else { continue };
             match &edit.discarded_by {
                 Some(by) => discarded.push((finding.id.clone(), by)),
-                None => edit.reword(finding),
+                None => edit.apply_to(finding),
             }
         }
-        ledger.adopt(updates, now, at);
+        ledger.apply_round(updates, since, at);
         for (id, by) in discarded {
             let Some(record) = ledger.get(&id) else { continue };
-            record.set(Status::Justified(by.to_string()), now);
+            record.set(Status::Justified(by.to_string()), since);
             record.is_self_settled = [by, publisher].into_iter().any(|it| Some(it) == author);
             record.is_withheld = true;
         }
@@ -108,20 +114,22 @@ impl Edits {
 
     /// Checks and redacts the texts that people have typed. The error is a message for them.
     pub(crate) fn check(&mut self, redactor: &Redactor) -> Result<(), String> {
-        let mut texts = vec![(&mut self.summary, "The summary", MAX_PROSE_CHARS, true)];
-        texts.push((&mut self.mismatch, "The remark on the description", MAX_PROSE_CHARS, true));
+        let check =
+            |text: &mut Option<String>, name: &str, max_chars: usize, may_be_empty: bool| {
+                let Some(text) = text else { return Ok(()) };
+                if text.chars().count() > max_chars {
+                    return Err(format!("{name} is over {max_chars} characters."));
+                } else if text.is_empty() && !may_be_empty {
+                    return Err(format!("{name} is empty. Write one, or discard the finding."));
+                }
+                *text = redactor.text(text).into_owned();
+                Ok(())
+            };
+        check(&mut self.summary, "The summary", MAX_PROSE_CHARS, true)?;
+        check(&mut self.mismatch, "The remark on the description", MAX_PROSE_CHARS, true)?;
         for Edit { title, body, discarded_by, .. } in self.findings.values_mut() {
-            texts.push((title, "A finding's title", MAX_TITLE_CHARS, discarded_by.is_some()));
-            texts.push((body, "A finding's text", MAX_PROSE_CHARS, discarded_by.is_some()));
-        }
-        for (text, name, most, may_be_empty) in texts {
-            let Some(text) = text else { continue };
-            if text.chars().count() > most {
-                return Err(format!("{name} is over {most} characters."));
-            } else if text.is_empty() && !may_be_empty {
-                return Err(format!("{name} is empty. Write one, or discard the finding."));
-            }
-            *text = redactor.text(text).into_owned();
+            check(title, "A finding's title", MAX_TITLE_CHARS, discarded_by.is_some())?;
+            check(body, "A finding's text", MAX_PROSE_CHARS, discarded_by.is_some())?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 //! `REPO` stands for an installation's ID and a repository's ID, so that one installation's data can be deleted without
 //! touching another's. The keys are a stored format, so some keep an older name than their function has.
 //!
-//! | Partition | Sort key | Writer | Kept for |
+//! | Partition | Sort key | Writer | Kept |
 //! |---|---|---|---|
 //! | `pull#REPO#NUMBER` | `state` | control | 30 days after the close |
 //! | | `delivery#ID` | control | `WEBHOOK_DEDUP_TTL` |
@@ -12,24 +12,24 @@
 //! | | `rewording#GENERATION#ATTEMPT`, of that baseline | control | 30 days |
 //! | | `finding#ID` | control | 30 days after the close |
 //! | | `inbox#COMMENT`, then `heard#COMMENT`; `question#COMMENT#…` | control | 30 days |
-//! | | `asked#` and `task_result#COMMENT#ATTEMPT`, `inputs#task#COMMENT#…` | worker | 30 days |
+//! | | `asked#` and `offer#COMMENT#ATTEMPT`, `inputs#task#COMMENT#…` | worker | 30 days |
 //! | | `order` | dashboard; control deletes it | 30 days |
 //! | `history#REPO` | `review#ID`, and `index#KIND#…`, newest first | control, and workers | `DASHBOARD_HISTORY` |
-//! | | `call#ID#…` | worker | the same |
-//! | | `totals#DATE` | controls and workers | the same |
-//! | | `report#ID#ATTEMPT#…` | worker | the same, and 30 days at least |
-//! | | `edits#ID` | dashboard | likewise |
+//! | | `call#ID#…` | worker | `DASHBOARD_HISTORY` |
+//! | | `totals#DATE` | controls and workers | `DASHBOARD_HISTORY` |
+//! | | `report#ID#ATTEMPT#…` | worker | `DASHBOARD_HISTORY`, and 30 days at least |
+//! | | `edits#ID` | dashboard | `DASHBOARD_HISTORY`, and 30 days at least |
 //! | `repo#REPO` | `pull#NUMBER`, which lists that partition | control | a day longer than it |
 //! | | `head#COMMIT#NUMBER` | control | 30 days after the head moves on |
-//! | | `rules` | worker | good |
-//! | | `lesson#ID` | control, dashboard | good, or until it expires |
+//! | | `rules` | worker | for ever |
+//! | | `lesson#ID` | control, dashboard | for ever, or until it expires |
 //! | | `journal#KEY` | worker | 7 days |
 //! | | `tokens#DATE` | workers | 2 days |
-//! | `installation#ID` | `repo#ID`, which lists that partition | control | good |
+//! | `installation#ID` | `repo#ID`, which lists that partition | control | for ever |
 //! | | `writes` | controls | a day |
 //! | `model` | `line` | workers | a day |
 //! | | `spend#MONTH` | workers | 62 days |
-//! | `webhooks` | `cursor` | control | good |
+//! | `webhooks` | `cursor` | control | for ever |
 //! | | `failed#GUID` | control | 8 days |
 //! | `probe#ID` | `request`, `models`, and the name of each hop | doctor, control, worker | an hour |
 //!
@@ -46,9 +46,9 @@ use crate::state::{Id, RoundRef};
 pub(crate) const PULLS: &str = "pull#";
 pub(crate) const REPOS: &str = "repo#";
 pub(crate) const FAILED_WEBHOOKS: &str = "failed#";
-pub(crate) const LESSONS: &str = "lesson#";
+pub(crate) const SUPPRESSIONS: &str = "lesson#";
 
-pub(crate) const ORDER: &str = "order";
+pub(crate) const DASHBOARD_REQUEST: &str = "order";
 pub(crate) const WEBHOOKS: &str = "webhooks";
 
 pub(crate) fn pull_partition(pull: &PullRef) -> String {
@@ -71,8 +71,8 @@ pub(crate) fn inputs(pull: &PullRef, generation: u64) -> Key {
     Key::new(pull_partition(pull), format!("inputs#{generation}"))
 }
 
-pub(crate) fn order(pull: &PullRef) -> Key {
-    Key::new(pull_partition(pull), ORDER)
+pub(crate) fn dashboard_request(pull: &PullRef) -> Key {
+    Key::new(pull_partition(pull), DASHBOARD_REQUEST)
 }
 
 pub(crate) fn baseline(pull: &PullRef, RoundRef { generation, attempt }: RoundRef) -> Key {
@@ -80,7 +80,7 @@ pub(crate) fn baseline(pull: &PullRef, RoundRef { generation, attempt }: RoundRe
 }
 
 /// The key of the edits that apply to the summary in a round's baseline.
-pub(crate) fn rewording(pull: &PullRef, RoundRef { generation, attempt }: RoundRef) -> Key {
+pub(crate) fn baseline_edits(pull: &PullRef, RoundRef { generation, attempt }: RoundRef) -> Key {
     Key::new(pull_partition(pull), format!("rewording#{generation}#{attempt}"))
 }
 
@@ -99,13 +99,11 @@ fn comment_name(CommentRef { id, is_on_lines }: CommentRef) -> String {
 
 /// The key of a comment that waits to be handled. With no comment, the prefix of all such keys.
 pub(crate) fn inbox(pull: &PullRef, comment: Option<CommentRef>) -> Key {
-    Key::new(
-        pull_partition(pull),
-        format!("inbox#{}", comment.map(comment_name).unwrap_or_default()),
-    )
+    let name = comment.map(comment_name).unwrap_or_default();
+    Key::new(pull_partition(pull), format!("inbox#{name}"))
 }
 
-pub(crate) fn heard(pull: &PullRef, comment: CommentRef) -> Key {
+pub(crate) fn handled_comment(pull: &PullRef, comment: CommentRef) -> Key {
     Key::new(pull_partition(pull), format!("heard#{}", comment_name(comment)))
 }
 
@@ -114,7 +112,7 @@ pub(crate) fn question(pull: &PullRef, comment: CommentId) -> Key {
     Key::new(pull_partition(pull), format!("question#{comment}"))
 }
 
-pub(crate) fn asked(pull: &PullRef, comment: CommentId, attempt: u32) -> Key {
+pub(crate) fn comment_run(pull: &PullRef, comment: CommentId, attempt: u32) -> Key {
     Key::new(pull_partition(pull), format!("asked#{comment}#{attempt}"))
 }
 
@@ -126,12 +124,12 @@ pub(crate) fn task_result(pull: &PullRef, comment: CommentId, attempt: u32) -> K
     Key::new(pull_partition(pull), format!("offer#{comment}#{attempt}"))
 }
 
-pub(crate) fn repo_partition(installation_id: u64, repository_id: u64) -> String {
-    format!("repo#{installation_id}#{repository_id}")
+pub(crate) fn repo_partition(repo: Repo) -> String {
+    format!("repo#{}#{}", repo.installation_id, repo.repository_id)
 }
 
-fn of_repo(pull: &PullRef, sort: impl Into<String>) -> Key {
-    Key::new(repo_partition(pull.installation_id, pull.repository_id), sort)
+fn of_repo(repo: impl Into<Repo>, sort: impl Into<String>) -> Key {
+    Key::new(repo_partition(repo.into()), sort)
 }
 
 pub(crate) fn listed_pull(pull: &PullRef) -> Key {
@@ -139,17 +137,12 @@ pub(crate) fn listed_pull(pull: &PullRef) -> Key {
 }
 
 /// The key prefix of all the pull requests that have had a commit as their head.
-pub(crate) fn head_entries(pull: &PullRef, head: &Sha) -> Key {
-    head_entries_in(pull.installation_id, pull.repository_id, head)
+pub(crate) fn head_entries(repo: impl Into<Repo>, head: &Sha) -> Key {
+    of_repo(repo, format!("head#{head}#"))
 }
 
-pub(crate) fn head_entries_in(installation_id: u64, repository_id: u64, head: &Sha) -> Key {
-    Key::new(repo_partition(installation_id, repository_id), format!("head#{head}#"))
-}
-
-pub(crate) fn lesson(repo: impl Into<Repo>, id: &str) -> Key {
-    let Repo(installation_id, repository_id) = repo.into();
-    Key::new(repo_partition(installation_id, repository_id), format!("{LESSONS}{id}"))
+pub(crate) fn suppression(repo: impl Into<Repo>, id: &str) -> Key {
+    of_repo(repo, format!("{SUPPRESSIONS}{id}"))
 }
 
 pub(crate) fn head_entry(pull: &PullRef, head: &Sha) -> Key {
@@ -160,8 +153,8 @@ pub(crate) fn rules(pull: &PullRef) -> Key {
     of_repo(pull, "rules")
 }
 
-pub(crate) fn answer(pull: &PullRef, question: nitless_core::journal::Key) -> Key {
-    of_repo(pull, format!("journal#{question}"))
+pub(crate) fn journal_entry(pull: &PullRef, key: nitless_core::journal::Key) -> Key {
+    of_repo(pull, format!("journal#{key}"))
 }
 
 pub(crate) fn tokens(pull: &PullRef, day: Date) -> Key {
@@ -172,7 +165,7 @@ pub(crate) fn installation_partition(installation_id: u64) -> String {
     format!("installation#{installation_id}")
 }
 
-pub(crate) fn listed_repo(installation_id: u64, repository_id: u64) -> Key {
+pub(crate) fn listed_repo(Repo { installation_id, repository_id }: Repo) -> Key {
     Key::new(installation_partition(installation_id), format!("{REPOS}{repository_id}"))
 }
 
@@ -180,7 +173,7 @@ pub(crate) fn writes(installation_id: u64) -> Key {
     Key::new(installation_partition(installation_id), "writes")
 }
 
-pub(crate) fn line() -> Key {
+pub(crate) fn semaphore() -> Key {
     Key::new("model", "line")
 }
 
@@ -202,24 +195,27 @@ pub(crate) fn probe(id: u64, name: &str) -> Key {
 
 /// Identifies a repository within one installation.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Repo(pub u64, pub u64);
+pub(crate) struct Repo {
+    pub installation_id: u64,
+    pub repository_id: u64,
+}
 
 impl From<&PullRef> for Repo {
     fn from(pull: &PullRef) -> Self {
-        Self(pull.installation_id, pull.repository_id)
+        Self { installation_id: pull.installation_id, repository_id: pull.repository_id }
     }
 }
 
 impl From<&InstalledRepo> for Repo {
     fn from(repo: &InstalledRepo) -> Self {
-        Self(repo.installation.0, repo.id.0)
+        Self { installation_id: repo.installation.0, repository_id: repo.id.0 }
     }
 }
 
 /// The keys of a repository's history. A key that ends in `#` is a prefix for a query.
 impl Repo {
     pub(crate) fn history(self) -> String {
-        format!("history#{}#{}", self.0, self.1)
+        format!("history#{}#{}", self.installation_id, self.repository_id)
     }
 
     fn key(self, sort: String) -> Key {

@@ -84,17 +84,19 @@ impl Record {
 
     pub(crate) fn set(&mut self, status: Status, since: &(u64, Sha)) {
         self.is_withheld &= status != Status::Open;
-        (self.entry.status, self.since) = (status, since.clone());
-        (self.decided_in, self.is_self_settled) = (None, false);
+        self.entry.status = status;
+        self.since = since.clone();
+        self.decided_in = None;
+        self.is_self_settled = false;
     }
 
     /// Applies a round's version of the entry. `was` is the status that the round started from. A status that a person
     /// set during the round stays, unless the round has raised the risk to high or critical.
-    pub(crate) fn update(&mut self, was: Option<&Status>, entry: Entry, now: &(u64, Sha)) {
+    pub(crate) fn update(&mut self, was: Option<&Status>, entry: Entry, since: &(u64, Sha)) {
         let (was_open, is_raised) = (self.is_open(), self.is_raised_by(&entry));
-        let is_undisturbed = was == Some(&self.entry.status);
-        if (is_undisturbed || is_raised) && self.entry.status != entry.status {
-            self.set(entry.status.clone(), now);
+        let is_unchanged = was == Some(&self.entry.status);
+        if (is_unchanged || is_raised) && self.entry.status != entry.status {
+            self.set(entry.status.clone(), since);
         }
         self.has_stale_resolution |= self.is_open() && (is_raised || !was_open);
         self.entry = Entry { status: self.entry.status.clone(), ..entry };
@@ -148,16 +150,23 @@ pub(crate) fn closed(records: &[Record]) -> Vec<(&Entry, &str)> {
     shown.map(|it| (&it.entry, it.since.1.short())).collect()
 }
 
+/// A status as [`Ledger::digest`] hashes it. The digest is stored, so this text must stay when a variant is renamed.
+pub(super) fn digest_text(status: &Status) -> String {
+    match status {
+        Status::Open => "Open".to_owned(),
+        Status::Resolved(how) => format!("Resolved({how:?})"),
+        Status::Justified(by) => format!("Justified({by:?})"),
+        Status::Superseded(why) => format!("Superseded({why:?})"),
+        Status::Suppressed(id) => format!("Suppressed({id:?})"),
+    }
+}
+
 impl<'a> Ledger<'a> {
     pub(crate) async fn load(store: &'a dyn Store, pull: &'a PullRef) -> Result<Self, Error> {
         let all = keys::finding(pull, "");
         let items = store.query(&all.partition, &all.sort).await?;
-        Ok(Self {
-            store,
-            pull,
-            records: items.iter().map(decode).collect::<Result<_, _>>()?,
-            items,
-        })
+        let records = items.iter().map(decode).collect::<Result<_, _>>()?;
+        Ok(Self { store, pull, items, records })
     }
 
     pub(crate) fn get(&mut self, id: &str) -> Option<&mut Record> {
@@ -165,7 +174,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// Applies a round's updates. `since` is the round's generation and head.
-    pub(crate) fn adopt(&mut self, updates: Vec<Update>, now: &(u64, Sha), at: Timestamp) {
+    pub(crate) fn apply_round(&mut self, updates: Vec<Update>, since: &(u64, Sha), at: Timestamp) {
         for Update { was, mut entry } in updates {
             let bytes: usize = entry.finding.edits().map(|(_, edit)| edit.text.len()).sum();
             if bytes > MAX_SUGGESTION_BYTES {
@@ -176,35 +185,33 @@ impl<'a> Ledger<'a> {
                     if record.is_raised_by(&entry) {
                         record.raised_at = Some(at);
                     }
-                    record.update(was.as_ref(), entry, now);
+                    record.update(was.as_ref(), entry, since);
                 }
-                None => self.records.push(Record::new(entry, now.clone())),
+                None => self.records.push(Record::new(entry, since.clone())),
             }
         }
     }
 
-    /// A hash that changes whenever any finding's status changes. `None` for an empty ledger. The hash is stored, and
-    /// depends on the `Debug` text of `Status`.
+    /// A hash that changes whenever any finding's status changes. `None` for an empty ledger.
     pub(crate) fn digest(&self) -> Option<u64> {
-        let mut statuses: Vec<_> = self
-            .records
-            .iter()
-            .map(|it| format!("{} {:?}", it.finding().id, it.entry.status))
-            .collect();
+        let line = |it: &Record| format!("{} {}", it.finding().id, digest_text(&it.entry.status));
+        let mut statuses: Vec<_> = self.records.iter().map(line).collect();
         statuses.sort();
         (!statuses.is_empty()).then(|| Digest::of(statuses.iter().map(String::as_str)).number())
     }
 
     /// Writes the records that have changed.
     pub(crate) async fn save(&self, expires_at: Option<Timestamp>) -> Result<(), Error> {
-        let writes = self.records.iter().enumerate().filter_map(|(at, record)| {
-            let (item, content) = (self.items.get(at), encode(record, expires_at));
-            let unchanged = Condition::unchanged(item.map(|item| item.revision.clone()));
-            let is_new = item.is_none_or(|item| item.content != content);
-            is_new.then(|| {
-                Action::put(keys::finding(self.pull, &record.finding().id), content, unchanged)
-            })
-        });
-        pages::write(self.store, &writes.collect::<Vec<_>>()).await
+        let mut writes = Vec::new();
+        for (index, record) in self.records.iter().enumerate() {
+            let item = self.items.get(index);
+            let content = encode(record, expires_at);
+            if item.is_none_or(|item| item.content != content) {
+                let key = keys::finding(self.pull, &record.finding().id);
+                let unchanged = Condition::unchanged(item.map(|item| item.revision.clone()));
+                writes.push(Action::put(key, content, unchanged));
+            }
+        }
+        pages::write(self.store, &writes).await
     }
 }

@@ -45,8 +45,16 @@ pub(crate) async fn write(store: &dyn Store, pages: &[Action]) -> Result<(), Err
     Ok(())
 }
 
+/// Reads the one value below a key, if there is one.
+pub(crate) async fn get<T: DeserializeOwned>(
+    store: &dyn Store,
+    key: &Key,
+) -> Result<Option<T>, Error> {
+    Ok(read(store, key).await?.pop())
+}
+
 /// Reads every value below a key, in the order of their own keys.
-pub(crate) async fn read<T: DeserializeOwned>(
+pub(super) async fn read<T: DeserializeOwned>(
     store: &dyn Store,
     key: &Key,
 ) -> Result<Vec<T>, Error> {

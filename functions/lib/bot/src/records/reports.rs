@@ -18,11 +18,8 @@ pub(crate) async fn save(
 ) -> Result<(), Error> {
     let mut writes = Vec::new();
     for (rank, finding) in mem::take(&mut report.findings).iter().enumerate() {
-        writes.extend(pages::split(
-            &below(key, &format!("finding#{rank:06}")),
-            finding,
-            expires_at,
-        ));
+        let key = below(key, &format!("finding#{rank:06}"));
+        writes.extend(pages::split(&key, finding, expires_at));
     }
     writes.extend(pages::split(&below(key, "rest"), &report, expires_at));
     pages::write(store, &writes).await
@@ -30,7 +27,7 @@ pub(crate) async fn save(
 
 /// Reads a report that was stored.
 pub(crate) async fn load(store: &dyn Store, key: &Key) -> Result<Report, Error> {
-    let rest = pages::read(store, &below(key, "rest")).await?.pop();
+    let rest = pages::get(store, &below(key, "rest")).await?;
     let findings = pages::read(store, &below(key, "finding")).await?;
     Ok(Report { findings, ..rest.ok_or_else(|| Error::BadRecord(key.clone()))? })
 }

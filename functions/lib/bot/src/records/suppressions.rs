@@ -15,15 +15,16 @@ use crate::clock::day_of;
 use crate::error::Error;
 
 /// Only this many of the newest suppressions apply.
-const MAX_LESSONS: usize = 1000;
+const MAX_SUPPRESSIONS: usize = 1000;
 
 /// A suppression that a writer has added with `/remember`, or by declining a finding.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Lesson {
+pub struct StoredSuppression {
     /// Which findings to hide.
     pub rule: Suppression,
     /// The writer who added the suppression.
-    pub teacher: Login,
+    #[serde(rename = "teacher")]
+    pub added_by: Login,
     /// When the suppression was added, or else when it was removed.
     pub at: Timestamp,
     /// Where the suppression was removed, if it was. The record stays for a while, so that the same thumbs-down does
@@ -41,36 +42,39 @@ pub(crate) enum Retraction {
 }
 
 /// Reads a repository's active suppressions, newest first.
-pub(crate) async fn all(
+pub(crate) async fn active(
     store: &dyn Store,
     repo: impl Into<Repo>,
     now: Timestamp,
-) -> Result<Vec<Lesson>, Error> {
-    let (all, today) = (keys::lesson(repo, ""), day_of(now));
+) -> Result<Vec<StoredSuppression>, Error> {
+    let (all, today) = (keys::suppression(repo, ""), day_of(now));
     let items = store.query(&all.partition, &all.sort).await?;
-    let mut lessons: Vec<Lesson> = items.iter().map(decode).collect::<Result<_, _>>()?;
-    lessons.retain(|lesson| lesson.forgotten_in.is_none() && !lesson.rule.has_expired(today));
-    lessons.sort_by_key(|lesson| Reverse(lesson.at));
-    lessons.truncate(MAX_LESSONS);
-    Ok(lessons)
+    let mut suppressions: Vec<StoredSuppression> =
+        items.iter().map(decode).collect::<Result<_, _>>()?;
+    suppressions.retain(|suppression| {
+        suppression.forgotten_in.is_none() && !suppression.rule.has_expired(today)
+    });
+    suppressions.sort_by_key(|suppression| Reverse(suppression.at));
+    suppressions.truncate(MAX_SUPPRESSIONS);
+    Ok(suppressions)
 }
 
 /// Reads the suppression with an ID, even if it has been removed.
-pub(crate) async fn one(
+pub(crate) async fn find(
     store: &dyn Store,
     repo: impl Into<Repo>,
     id: &str,
-) -> Result<Option<Lesson>, Error> {
-    get(store, &keys::lesson(repo, id)).await
+) -> Result<Option<StoredSuppression>, Error> {
+    get(store, &keys::suppression(repo, id)).await
 }
 
 pub(crate) async fn save(
     store: &dyn Store,
     repo: impl Into<Repo>,
-    lesson: &Lesson,
+    suppression: &StoredSuppression,
 ) -> Result<(), Error> {
-    let ends = lesson.rule.expires.and_then(|last| last.checked_add(1.day()).ok());
+    let ends = suppression.rule.expires.and_then(|last| last.checked_add(1.day()).ok());
     let ends = ends.and_then(|day| TimeZone::UTC.to_timestamp(day.into()).ok());
-    let expires_at = lesson.forgotten_in.as_ref().map(|_| lesson.at + RETENTION).or(ends);
-    put(store, keys::lesson(repo, &lesson.rule.id), encode(lesson, expires_at)).await
+    let expires_at = suppression.forgotten_in.as_ref().map(|_| suppression.at + RETENTION).or(ends);
+    put(store, keys::suppression(repo, &suppression.rule.id), encode(suppression, expires_at)).await
 }

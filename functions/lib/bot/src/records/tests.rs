@@ -11,13 +11,15 @@ use nitless_store::Revision;
 use serde_json::Value;
 
 use super::*;
-use crate::control::{Cursor, Failed, Writes};
+use crate::control::{Cursor, FailedWebhook, Writes};
 use crate::history::{Call, Review, Totals};
 use crate::records::edits::Edits;
 use crate::records::spend::SpendCounter;
 use crate::state::run::Run;
-use crate::state::{HeadIndexEntry, Id, Order, RepoIndexEntry, State, TaskResult};
-use crate::worker::{Day, Inputs, ModelSemaphore};
+use crate::state::{
+    DashboardRequest, HeadIndexEntry, Id, PauseCommand, RepoIndexEntry, State, TaskResult,
+};
+use crate::worker::{DailyTokens, FrozenInputs, ModelSemaphore};
 
 fn item(body: &str) -> Item {
     Item { key: Key::new("p", "s"), revision: Revision::fresh(), content: Content::new(body) }
@@ -38,25 +40,25 @@ fn is_within(old: &Value, new: &Value) -> bool {
 }
 
 #[test]
-fn every_record_of_format_1_opens_whole() {
+fn every_record_of_format_1_is_read_without_loss() {
     let kinds = [
         ("baseline", reread::<Baseline> as fn(&str) -> Value),
         ("call", reread::<Call>),
         ("comment", reread::<CommentRef>),
         ("cursor", reread::<Cursor>),
-        ("day", reread::<Day>),
+        ("day", reread::<DailyTokens>),
         ("delivery", reread::<()>),
         ("edits", reread::<Edits>),
-        ("failed", reread::<Failed>),
+        ("failed", reread::<FailedWebhook>),
         ("finding", reread::<Finding>),
         ("id", reread::<Id>),
-        ("inputs", reread::<Inputs>),
-        ("lesson", reread::<suppressions::Lesson>),
+        ("inputs", reread::<FrozenInputs>),
+        ("lesson", reread::<suppressions::StoredSuppression>),
         ("line", reread::<ModelSemaphore>),
         ("listing", reread::<RepoIndexEntry>),
         ("messages", reread::<Vec<Message>>),
         ("offer", reread::<TaskResult>),
-        ("order", reread::<Order>),
+        ("order", reread::<DashboardRequest>),
         ("pullref", reread::<PullRef>),
         ("record", reread::<ledger::Record>),
         ("report", reread::<Report>),
@@ -85,7 +87,33 @@ fn every_record_of_format_1_opens_whole() {
 }
 
 #[test]
-fn a_decline_during_a_round_stands_unless_the_round_finds_more_harm() {
+fn a_pause_command_is_stored_as_an_array() {
+    let stored = r#"["2030-01-31T00:00:00Z",7,true]"#;
+    let command: PauseCommand = serde_json::from_str(stored).unwrap();
+    assert!(command.pauses);
+    assert_eq!(serde_json::to_string(&command).unwrap(), stored);
+}
+
+#[test]
+fn the_digest_spells_each_status_as_in_format_1() {
+    for (stored, expected) in [
+        (r#""open""#, "Open"),
+        (r#"{"resolved":"fixed"}"#, "Resolved(Fixed)"),
+        (r#"{"resolved":{"declared":"ada"}}"#, r#"Resolved(Declared("ada"))"#),
+        (r#"{"resolved":{"thread":"ada"}}"#, r#"Resolved(Thread("ada"))"#),
+        (r#"{"justified":"ada"}"#, r#"Justified("ada")"#),
+        (r#"{"superseded":"file"}"#, "Superseded(File)"),
+        (r#"{"superseded":"lines"}"#, "Superseded(Lines)"),
+        (r#"{"superseded":"refuted"}"#, "Superseded(Refuted)"),
+        (r#"{"superseded":"replaced"}"#, "Superseded(Replaced)"),
+        (r#"{"suppressed":"1a"}"#, r#"Suppressed("1a")"#),
+    ] {
+        assert_eq!(ledger::digest_text(&serde_json::from_str(stored).unwrap()), expected);
+    }
+}
+
+#[test]
+fn a_decline_during_a_round_stays_unless_the_round_raises_the_risk() {
     use nitless_engine::ledger::{Entry, Status};
 
     let entry = |risk: &str| -> Entry {

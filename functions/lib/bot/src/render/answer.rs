@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use askama::Template;
-use nitless_core::RepoPath;
 use nitless_core::model::Task;
 use nitless_engine::Proposal;
 use nitless_engine::report::FileStatus;
@@ -58,8 +57,8 @@ impl<'a> Answer<'a> {
     }
 
     fn committable(self, suggestion: &Suggestion) -> Option<Markdown> {
-        markdown::suggestion(&suggestion.replacement)
-            .filter(|_| suggestion.inline && self.has_comments)
+        let is_inline = suggestion.inline && self.has_comments;
+        if is_inline { markdown::suggestion(&suggestion.replacement) } else { None }
     }
 }
 
@@ -90,6 +89,7 @@ impl<'a> Page<'a> {
         let blocks =
             rest.into_iter().map(Block::Suggestion).chain(proposal.tests.iter().map(Block::Tests));
         let blocks = blocks.map(|block| markdown::item(&markdown::fill(&Item { block })));
+        let noun = if proposal.tests.is_empty() { "suggestion" } else { "file" };
         let mut uncovered: Vec<_> =
             proposal.files.iter().filter(|it| it.status != FileStatus::Reviewed).collect();
         uncovered.sort_by_key(|file| !file.status.is_unread());
@@ -97,10 +97,7 @@ impl<'a> Page<'a> {
             answer,
             proposal,
             inline: inline.len(),
-            blocks: Section::new(
-                if proposal.tests.is_empty() { "suggestion" } else { "file" },
-                blocks,
-            ),
+            blocks: Section::new(noun, blocks),
             uncovered: rows("file", uncovered.into_iter().map(Row::Unread)),
             notes: rows("note", proposal.notes.iter().map(|note| Row::Note(note))),
             receipt: receipt::line(commit, &proposal.model, proposal.usage, elapsed),
@@ -124,11 +121,6 @@ struct Item<'a> {
 struct Comment<'a> {
     suggestion: &'a Suggestion,
     block: Markdown,
-}
-
-/// A code block to copy into a file, highlighted by the file's extension.
-fn copyable(path: &RepoPath, code: &str) -> Option<Markdown> {
-    markdown::file(path.file_name().rsplit('.').next().unwrap_or_default(), code)
 }
 
 fn place(Suggestion { path, start_line, line, .. }: &Suggestion) -> Markdown {

@@ -25,21 +25,13 @@ pub enum Fix {
 pub fn inline_comment(finding: &Finding, files: Option<&Url>, fix: Fix) -> String {
     let evidence = evidence(finding, files);
     let other_places = other_places(finding, files);
-    Marker::Finding(&finding.id).stamp(&markdown::fill(&Comment {
-        fix,
-        finding,
-        evidence,
-        other_places,
-    }))
+    let comment = Comment { fix, finding, evidence, other_places };
+    Marker::Finding(&finding.id).stamp(&markdown::fill(&comment))
 }
 
 /// Updates a finding's comment to show its status. A closed finding gets a first paragraph that says what closed it at
 /// `commit`. An open finding gets a heading with its current risk and confidence.
-pub(crate) fn marked(
-    comment: &str,
-    Entry { finding, status: now, .. }: &Entry,
-    commit: &str,
-) -> String {
+pub(crate) fn with_status(comment: &str, entry: &Entry, commit: &str) -> String {
     #[derive(Template)]
     #[template(path = "comment-heading.md")]
     struct Heading<'a> {
@@ -49,7 +41,8 @@ pub(crate) fn marked(
     let (marker, rest) = comment.split_once('\n').unwrap_or((comment, ""));
     let rest =
         rest.strip_prefix(MARK).and_then(|it| it.split_once("\n\n")).map_or(rest, |(_, it)| it);
-    match now {
+    let finding = &entry.finding;
+    match &entry.status {
         Status::Open => match rest.split_once("\n\n") {
             Some((_, body)) => {
                 format!("{marker}\n{}\n\n{body}", markdown::fill(&Heading { finding }))
@@ -146,11 +139,6 @@ fn place(finding: &Finding) -> Markdown {
     markdown::code(format_args!("{}:{}", finding.path, lines(finding)))
 }
 
-fn replacement(finding: &Finding, lines: &str) -> Option<Markdown> {
-    let name = finding.path.file_name();
-    markdown::replacement(name.rsplit('.').next().unwrap_or(name), lines)
-}
-
 fn risk(finding: &Finding) -> Markdown {
     markdown::line(match finding.risk {
         Risk::Critical => "Critical",
@@ -161,14 +149,14 @@ fn risk(finding: &Finding) -> Markdown {
 }
 
 /// The note on a finding that is unverified, or whose confidence is not high.
-fn doubt(finding: &Finding) -> Option<Markdown> {
-    let doubt = match (finding.confidence, finding.verified) {
+fn confidence_note(finding: &Finding) -> Option<Markdown> {
+    let confidence_note = match (finding.confidence, finding.verified) {
         (Confidence::High, true) => return None,
         (confidence, true) => format!("{confidence} confidence"),
         (Confidence::Low, false) => "low confidence, unverified".to_owned(),
         (_, false) => "unverified".to_owned(),
     };
-    Some(markdown::line(doubt))
+    Some(markdown::line(confidence_note))
 }
 
 /// The rule that a finding is based on: its source, its section and a quote.
@@ -210,8 +198,8 @@ fn evidence(finding: &Finding, files: Option<&Url>) -> Option<Markdown> {
 
 /// A link to the finding's lines in the reviewed commit, if they are known to be there.
 fn permalink(files: &Url, finding: &Finding) -> Option<Url> {
-    link_to(files, &finding.path, &lines(finding))
-        .filter(|_| finding.grounded && finding.side == Side::New)
+    let is_in_commit = finding.grounded && finding.side == Side::New;
+    if is_in_commit { link_to(files, &finding.path, &lines(finding)) } else { None }
 }
 
 fn link_to(files: &Url, path: &RepoPath, lines: &str) -> Option<Url> {

@@ -13,6 +13,7 @@ use std::sync::LazyLock;
 use askama::Template;
 use askama::filters::Safe;
 use jiff::Timestamp;
+use nitless_core::RepoPath;
 use pulldown_cmark::{Event, Parser};
 use regex::{Captures, Regex};
 use url::Url;
@@ -89,14 +90,18 @@ pub(super) fn block(text: &str) -> Markdown {
 }
 
 /// A code block of lines to apply by hand. `None` if they cannot be shown byte for byte.
-pub(super) fn replacement(language: &str, lines: &str) -> Option<Markdown> {
-    exact(blocks::highlighting(language), lines)
+pub(super) fn replacement(path: &RepoPath, lines: &str) -> Option<Markdown> {
+    exact(language_of(path), lines)
 }
 
 /// A code block of a whole file, which may take most of a comment. `None` if it cannot be shown byte for byte.
-pub(super) fn file(language: &str, lines: &str) -> Option<Markdown> {
+pub(super) fn file(path: &RepoPath, lines: &str) -> Option<Markdown> {
     (visible(lines, 3 * PASSAGE_BYTES) == lines)
-        .then(|| Safe(blocks::fence(blocks::highlighting(language), lines)))
+        .then(|| Safe(blocks::fence(language_of(path), lines)))
+}
+
+fn language_of(path: &RepoPath) -> &'static str {
+    blocks::highlighting(path.file_name().rsplit('.').next().unwrap_or_default())
 }
 
 /// A block of lines that GitHub offers to commit. `None` if they cannot be shown byte for byte.
@@ -116,7 +121,7 @@ pub(super) fn target(url: &Url) -> Markdown {
 
 /// Makes a list item of one or more blocks.
 pub(super) fn item(Safe(content): &Markdown) -> Markdown {
-    Safe(blocks::hang("- ", "  ", content))
+    Safe(blocks::indent_lines("- ", "  ", content))
 }
 
 /// A time, to the minute.

@@ -84,12 +84,12 @@ impl<'a> Marker<'a> {
 }
 
 /// Reads the reviewer's name from the second line of a post. `None` if the reviewer has no name.
-pub(crate) fn signer(body: &str) -> Option<&str> {
+pub(crate) fn reviewer_name(body: &str) -> Option<&str> {
     body.lines().nth(1)?.strip_prefix(OPEN)?.strip_prefix("by ")?.strip_suffix(CLOSE)
 }
 
 /// Inserts the reviewer's name, if there is one, as a hidden line after a post's marker.
-pub(crate) fn signed(body: String, name: Option<&str>) -> String {
+pub(crate) fn with_reviewer_name(body: String, name: Option<&str>) -> String {
     match name {
         Some(name) => body.replacen('\n', &format!("\n{OPEN}by {}{CLOSE}\n", word(name)), 1),
         None => body,

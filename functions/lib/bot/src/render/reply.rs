@@ -40,28 +40,28 @@ pub(crate) enum Reply<'a> {
     BlockerIsOpen,
     OverrideIsStale,
     NothingToOverride,
-    /// The newest suppressions, each with the login of its author, and the number in all.
+    /// The newest suppressions, and the number in all.
     Learnings {
-        listed: Vec<(&'a Suppression, &'a str)>,
+        listed: Vec<SuppressionRow<'a>>,
         total: usize,
     },
     Remembered(&'a Suppression),
     NotRemembered(&'a str),
     Forgotten(&'a str),
-    NoSuchLesson,
-    Fates(&'a [Fate]),
+    NoSuchSuppression,
+    Results(&'a [DirectiveResult]),
     Answer(&'a str),
     /// The model could not analyse the comment, for this cause.
-    Unread(&'a str),
+    AnalysisFailed(&'a str),
     OutOfAnswers,
     SwitchedOff(Task),
     /// The task failed, for this cause.
-    Undone(Task, &'a str),
+    TaskFailed(Task, &'a str),
 }
 
 /// What a comment did to a finding that it named.
 #[derive(Debug)]
-pub(crate) enum Fate {
+pub(crate) enum DirectiveResult {
     Resolved(Finding),
     Declined(Finding),
     /// The finding was declined, but the reason could not be checked, for this cause.
@@ -69,8 +69,8 @@ pub(crate) enum Fate {
     /// The finding stays open, since the code contradicts this reason.
     Disputed(Finding, String, Contradiction),
     /// The finding stays open, since its risk was raised after the comment was written.
-    Graver(Finding),
-    Already(Finding, Status),
+    RiskRaised(Finding),
+    AlreadyClosed(Finding, Status),
     Unknown,
     Ambiguous(Vec<String>),
 }
@@ -79,13 +79,10 @@ impl Reply<'_> {
     /// Renders the reply, for a bot that is mentioned as `@name`.
     pub(crate) fn text(&self, name: &str, marker: Marker<'_>) -> String {
         let rows: Vec<_> = match self {
-            Self::Fates(fates) => {
-                fates.iter().map(|fate| markdown::fill(&FateRow { fate, name })).collect()
+            Self::Results(results) => {
+                results.iter().map(|result| markdown::fill(&ResultRow { result, name })).collect()
             }
-            Self::Learnings { listed, .. } => listed
-                .iter()
-                .map(|(rule, teacher)| markdown::fill(&Lesson { rule, teacher }))
-                .collect(),
+            Self::Learnings { listed, .. } => listed.iter().map(markdown::fill).collect(),
             _ => Vec::new(),
         };
         let is_list = rows.len() > 1 || matches!(self, Self::Learnings { .. });
@@ -105,33 +102,32 @@ struct Page<'a> {
 }
 
 #[derive(Template)]
-#[template(path = "fate.md")]
-struct FateRow<'a> {
-    fate: &'a Fate,
+#[template(path = "directive-result.md")]
+struct ResultRow<'a> {
+    result: &'a DirectiveResult,
     name: &'a str,
 }
 
-#[derive(Template)]
-#[template(path = "lesson.md")]
-struct Lesson<'a> {
-    rule: &'a Suppression,
-    teacher: &'a str,
+/// One suppression in the reply to `/learnings`.
+#[derive(Debug, Template)]
+#[template(path = "suppression.md")]
+pub(crate) struct SuppressionRow<'a> {
+    pub rule: &'a Suppression,
+    pub added_by: &'a str,
 }
 
 /// An example of a mention, as code so that it does not mention the bot here.
-fn said(name: &str, words: &str) -> Markdown {
-    markdown::code(format_args!("@{name} {words}"))
+fn mention(name: &str, text: &str) -> Markdown {
+    markdown::code(format_args!("@{name} {text}"))
 }
 
 /// The setting that switches a task off.
-fn switch(task: Task) -> Markdown {
-    markdown::code(format_args!(
-        "REVIEW_{}_ENABLED",
-        task.to_string().replace('-', "_").to_uppercase()
-    ))
+fn setting_name(task: Task) -> Markdown {
+    let name = task.to_string().replace('-', "_").to_uppercase();
+    markdown::code(format_args!("REVIEW_{name}_ENABLED"))
 }
 
-fn brief(text: &str) -> Markdown {
+fn shortened(text: &str) -> Markdown {
     let start: String = text.chars().take(MAX_QUOTED_CHARS).collect();
     markdown::line(format_args!("{start}{}", if start.len() < text.len() { "…" } else { "" }))
 }

@@ -38,7 +38,7 @@ pub struct Round<'a> {
 /// The addresses of a round's posts and files.
 #[derive(Debug, Clone, Default)]
 pub struct Links {
-    /// The inline comments that were really posted, by finding id. The summary links to these,
+    /// The inline comments that were really posted, by finding ID. The summary links to these,
     /// and prints every other finding in full.
     pub comments: BTreeMap<String, Url>,
     /// The reviewed commit's files, such as `https://github.com/owner/repo/blob/<commit>`.
@@ -101,7 +101,7 @@ pub enum Notice {
     /// The review is by the reviewer with this name.
     Named(String),
     /// This many findings did not fit in the state that the summary embeds.
-    Forgetful(usize),
+    FindingsDropped(usize),
 }
 
 impl<'a> Round<'a> {

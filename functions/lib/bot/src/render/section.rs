@@ -46,7 +46,13 @@ impl Section {
 
     /// Keeps each row, in order, that still fits. A huge row is dropped, and later rows are still kept.
     fn keep(&mut self, mut room: usize) {
-        self.rows.retain(|row| room.checked_sub(size(row)).inspect(|left| room = *left).is_some());
+        self.rows.retain(|row| {
+            let fits = size(row) <= room;
+            if fits {
+                room -= size(row);
+            }
+            fits
+        });
     }
 }
 

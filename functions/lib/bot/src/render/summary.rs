@@ -45,7 +45,7 @@ struct Summary<'a> {
     more_findings: Section,
     walkthrough: Section,
     minor: Section,
-    doubts: Section,
+    low_confidence: Section,
     unconfirmed: Section,
     closed: Section,
     rejected: Section,
@@ -57,10 +57,9 @@ struct Summary<'a> {
 impl<'a> Summary<'a> {
     fn new(round: &'a Round<'a>) -> Self {
         let report = round.report;
-        let (doubts, mut findings): (Vec<_>, Vec<_>) = report
-            .shown_as(Prominence::Main)
-            .into_iter()
-            .partition(|finding| is_doubt(round, finding));
+        let main = report.shown_as(Prominence::Main).into_iter();
+        let (low_confidence, mut findings): (Vec<_>, Vec<_>) =
+            main.partition(|it| is_low_confidence(round, it));
         findings.sort_by_key(|finding| Reverse(finding.blocking));
         let more_findings = findings.split_off(findings.len().min(FINDINGS_IN_VIEW));
         let section = |findings: Vec<&Finding>| {
@@ -76,6 +75,8 @@ impl<'a> Summary<'a> {
         let mut unread: Vec<_> = report.files.iter().filter(|file| !read(file)).collect();
         unread.sort_by_key(|file| Reverse(file.status.is_unread()));
 
+        let closed = round.closed.iter().map(|(entry, commit)| Row::Closed(entry, commit));
+        let rules = report.rules.iter().map(|name| markdown::item(&markdown::code(name)));
         Self {
             round,
             notices: rows("notice", round.notices.iter().map(Row::Notice)),
@@ -83,18 +84,12 @@ impl<'a> Summary<'a> {
             more_findings: section(more_findings),
             walkthrough: rows("file", described.into_iter().map(Row::Described)),
             minor: section(report.shown_as(Prominence::Minor)),
-            doubts: section(doubts),
+            low_confidence: section(low_confidence),
             unconfirmed: section(report.shown_as(Prominence::Unconfirmed)),
-            closed: rows(
-                "finding",
-                round.closed.iter().map(|(entry, commit)| Row::Closed(entry, commit)),
-            ),
+            closed: rows("finding", closed),
             rejected: rows("claim", report.rejected.iter().map(Row::Rejected)),
             unread: rows("file", unread.into_iter().map(Row::Unread)),
-            rules: Section::new(
-                "source",
-                report.rules.iter().map(|name| markdown::item(&markdown::code(name))),
-            ),
+            rules: Section::new("source", rules),
             notes: rows("note", report.notes.iter().map(|note| Row::Note(note))),
         }
     }
@@ -113,9 +108,8 @@ impl<'a> Summary<'a> {
     }
 
     fn labels(&self) -> Option<Markdown> {
-        Some(&self.round.report.presentation.overview.labels)
-            .filter(|it| !it.is_empty())
-            .map(|it| markdown::names(it))
+        let labels = &self.round.report.presentation.overview.labels;
+        (!labels.is_empty()).then(|| markdown::names(labels))
     }
 
     fn diagram(&self) -> Option<Markdown> {
@@ -126,11 +120,8 @@ impl<'a> Summary<'a> {
     fn hand_off(&self) -> Option<Markdown> {
         let report = self.round.report;
         let blocks = report.findings.iter().any(|finding| finding.blocking);
-        let findings: Vec<_> = report
-            .shown_as(Prominence::Main)
-            .into_iter()
-            .filter(|finding| finding.blocking == blocks)
-            .collect();
+        let mut findings = report.shown_as(Prominence::Main);
+        findings.retain(|finding| finding.blocking == blocks);
         (report.presentation.hand_off && !findings.is_empty())
             .then(|| markdown::block(&HandOff { findings }.to_string()))
     }
@@ -141,7 +132,7 @@ impl<'a> Summary<'a> {
             &mut self.findings,
             &mut self.more_findings,
             &mut self.notes,
-            &mut self.doubts,
+            &mut self.low_confidence,
             &mut self.unconfirmed,
             &mut self.unread,
             &mut self.minor,
@@ -167,7 +158,7 @@ impl HandOff<'_> {
 }
 
 /// Whether a finding is folded away for its low confidence. A finding that blocks or has its own comment never is.
-fn is_doubt(round: &Round<'_>, finding: &Finding) -> bool {
+fn is_low_confidence(round: &Round<'_>, finding: &Finding) -> bool {
     finding.confidence == Confidence::Low
         && !finding.blocking
         && !round.links.comments.contains_key(&finding.id)

@@ -13,7 +13,7 @@ use nitless_engine::report::{
     Citation, Confidence, FileReport, FileStatus, Finding, Outcome, Risk, VERSION, Verdict,
 };
 
-use super::{Links, Marker, Round};
+use super::{Fix, Links, Marker, Round};
 
 const HEAD: &str = "9fceb02d0ae598e95dc970b74767f19372d61af8";
 const REPOSITORY: &str = "https://github.com/acme/shop";
@@ -45,14 +45,14 @@ fn finding() -> Finding {
     }
 }
 
-fn file(path: &str, status: FileStatus, words: &str) -> FileReport {
+fn file(path: &str, status: FileStatus, text: &str) -> FileReport {
     let read = status == FileStatus::Reviewed;
     FileReport {
         path: path.into(),
         old_path: None,
         status,
-        reason: (!read).then(|| words.to_owned()),
-        summary: read.then(|| words.to_owned()),
+        reason: (!read).then(|| text.to_owned()),
+        summary: read.then(|| text.to_owned()),
         unseen: !read,
     }
 }
@@ -102,7 +102,7 @@ fn posted(report: &Report) -> Round<'_> {
 }
 
 #[test]
-fn each_marker_is_read_back_and_is_no_other() {
+fn each_marker_matches_only_its_own_posts() {
     let markers = [
         Marker::Summary,
         Marker::Review { head: HEAD, generation: 1, edition: 0 },
@@ -123,11 +123,8 @@ fn each_marker_is_read_back_and_is_no_other() {
 #[test]
 fn a_marker_in_quoted_code_marks_nothing() {
     let quoted = Marker::Summary.to_string();
-    let body = super::inline_comment(
-        &Finding { suggestion: Some(quoted.clone()), ..finding() },
-        None,
-        crate::render::Fix::ToCommit,
-    );
+    let quoting = Finding { suggestion: Some(quoted.clone()), ..finding() };
+    let body = super::inline_comment(&quoting, None, Fix::ToCommit);
     assert!(body.lines().any(|line| line == quoted));
     assert!(!Marker::Summary.is_on(&body));
     assert_eq!(Marker::read(&body), Some(Marker::Finding("a1b2c3")));

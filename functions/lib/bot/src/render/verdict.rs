@@ -23,7 +23,7 @@ pub(super) fn headline(round: &Round<'_>) -> String {
             format!("{}, {} blocking", markdown::count(all, "finding"), markdown::number(blocking))
         }
     };
-    let shortfall = match (report.standing(), report.outcome) {
+    let problem = match (report.standing(), report.outcome) {
         (Standing::NothingToReview, _) => return "Nothing to review".to_owned(),
         (Standing::Clean, _) => return clean_headline(round, &findings),
         (Standing::Findings, _) if !round.advisory => return format!("{findings}, not blocking"),
@@ -34,14 +34,10 @@ pub(super) fn headline(round: &Round<'_>) -> String {
     };
     if round.notices.iter().any(|notice| matches!(notice, Notice::Overridden(..))) && blocking == 0
     {
-        return format!("{shortfall}; overridden");
+        return format!("{problem}; overridden");
     }
     // An incomplete review never says "no findings".
-    if report.findings.is_empty() {
-        shortfall.to_owned()
-    } else {
-        format!("{shortfall}; {findings}")
-    }
+    if report.findings.is_empty() { problem.to_owned() } else { format!("{problem}; {findings}") }
 }
 
 /// The headline of a clean review. `minor` describes the round's findings, if it has any.

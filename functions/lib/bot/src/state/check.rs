@@ -53,6 +53,11 @@ impl CheckState {
         matches!(self, Self::Queued | Self::AwaitingCi | Self::InProgress | Self::Waiting)
     }
 
+    /// Whether a check in this state is pending, or shows a draft. Either way, a final state has to follow.
+    pub(crate) fn is_unfinished(&self) -> bool {
+        self.is_pending() || *self == Self::Drafted
+    }
+
     /// The status that the forge shows for a check in this state.
     pub(crate) fn status(&self, settings: &VerdictSettings) -> CheckStatus {
         CheckStatus::Completed(match self {
@@ -60,11 +65,8 @@ impl CheckState {
             Self::InProgress | Self::Waiting => return CheckStatus::InProgress,
             Self::Superseded | Self::Closed => Conclusion::Cancelled,
             Self::Drafted | Self::Paused | Self::Skipped(Skip::Discarded { passes: false, .. }) => {
-                if settings.mode == Mode::Verdict {
-                    Conclusion::ActionRequired
-                } else {
-                    Conclusion::Neutral
-                }
+                let can_block = settings.mode == Mode::Verdict;
+                if can_block { Conclusion::ActionRequired } else { Conclusion::Neutral }
             }
             Self::PauseOverridden => Conclusion::Neutral,
             Self::Skipped(_) => Conclusion::Skipped,

@@ -2,20 +2,19 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use nitless_core::model::Task;
 use nitless_engine::Proposal;
 use nitless_engine::tasks::reply::Response;
 use nitless_forge::{CommentId, CommentRef, Sha};
 use serde::{Deserialize, Serialize};
 
-use super::{Attempt, Override, Request};
+use super::{Attempt, Override, PauseCommand, ReviewRequest};
 
 /// A comment that control is handling. Comments are handled one at a time, in the order of their IDs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct CommentJob {
     pub comment: CommentRef,
-    pub stage: Stage,
+    pub stage: CommentStage,
     /// The task that the comment asks for, once that is known.
     #[serde(default)]
     pub task: Option<Task>,
@@ -24,12 +23,13 @@ pub(crate) struct CommentJob {
 /// The next step in handling a comment.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Stage {
+pub(crate) enum CommentStage {
     /// Control reads the comment and acts on it. If that needs the model, this stage runs again with the analysis.
     #[serde(rename = "obey")]
     Handle(Option<CommentAnalysis>),
     /// A worker is running the comment's question or task, or soon will.
-    Asking(Attempt),
+    #[serde(rename = "asking")]
+    Running(Attempt),
     /// Control posts this reply, in the thread if there is one and otherwise in the conversation.
     Reply { thread: Option<CommentId>, body: String },
     /// Control posts the task result that this attempt has stored.
@@ -42,7 +42,7 @@ pub(crate) enum Stage {
     Close,
 }
 
-impl Stage {
+impl CommentStage {
     /// The stage of a job whose question or task failed. The comment is handled again, to report the `cause`.
     pub(crate) fn failed(cause: String) -> Self {
         Self::Handle(Some(CommentAnalysis::failed(cause)))
@@ -84,7 +84,7 @@ impl CommentAnalysis {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct CommentOutcome {
     /// The next stage of the comment's job.
-    pub stage: Stage,
+    pub stage: CommentStage,
     pub effect: Option<CommentEffect>,
     /// Whether the ledger may have changed.
     pub may_have_decided: bool,
@@ -93,10 +93,9 @@ pub(crate) struct CommentOutcome {
 /// What a comment changes in the state.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum CommentEffect {
-    Review(Request),
+    Review(ReviewRequest),
     Task(Task),
-    /// Pauses reviews if true, and otherwise resumes them. The time is the comment's.
-    Pause(Timestamp, bool),
+    Pause(PauseCommand),
     /// The summary is to be posted again.
     Summary,
     /// A writer overrides the check, for a reason.

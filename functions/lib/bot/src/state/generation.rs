@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use nitless_forge::{Login, Sha};
 use serde::{Deserialize, Serialize};
 
-use super::{Override, Publication, Request, Retry};
+use super::{Override, Publication, Retry, ReviewRequest};
 use crate::render;
 use crate::verdict::Facts;
 
@@ -31,7 +31,7 @@ pub(crate) struct Generation {
     pub tokens_used: usize,
     pub author: Option<Login>,
     /// The request that started the generation, if there was one.
-    pub request: Option<Request>,
+    pub request: Option<ReviewRequest>,
     /// Who published the generation's draft, if it had one.
     pub editor: Option<Login>,
     /// Set while the review waits for results from CI.

@@ -45,7 +45,8 @@ pub(crate) struct Publication {
 impl Publication {
     /// Overrides the review's check, and has the summary posted again to say so.
     pub(crate) fn take_override(&mut self, Override { by, reason }: Override) {
-        (self.overridden_by, self.retry) = (Some((by, reason)), None);
+        self.overridden_by = Some((by, reason));
+        self.retry = None;
         self.facts.is_overridden = true;
         self.step = self.step.min(Step::Summary);
     }

@@ -12,12 +12,12 @@ pub(crate) const MAX_ARGUMENT_CHARS: usize = 2_000;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct UserRequests {
     /// A review that has been asked for, and has not begun.
-    pub request: Option<Request>,
+    pub request: Option<ReviewRequest>,
     /// The newest `/pause` or `/resume`.
-    pub pause: Option<(Timestamp, CommentId, bool)>,
-    pub label: Label,
+    pub pause: Option<PauseCommand>,
+    pub label: RequestLabel,
     /// A decision on a draft, which takes effect once the pull request has been read.
-    pub decision: Option<Decision>,
+    pub decision: Option<DraftDecision>,
     /// Whether we know of the pull request only from comments, for example if it is older than the installation.
     pub is_unannounced: bool,
     /// How many mentions the model has been asked to answer.
@@ -28,13 +28,29 @@ pub(crate) struct UserRequests {
 
 impl UserRequests {
     pub(crate) fn is_paused(&self) -> bool {
-        self.pause.is_some_and(|(.., pauses)| pauses)
+        self.pause.is_some_and(|command| command.pauses)
+    }
+}
+
+/// A `/pause` or a `/resume`. These compare by time first, since comments in threads are numbered apart from others.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "(Timestamp, CommentId, bool)")]
+pub(crate) struct PauseCommand {
+    pub at: Timestamp,
+    pub comment: CommentId,
+    pub pauses: bool,
+}
+
+// The stored form is an array, which serde reads back into the fields in their order.
+impl From<PauseCommand> for (Timestamp, CommentId, bool) {
+    fn from(command: PauseCommand) -> Self {
+        (command.at, command.comment, command.pauses)
     }
 }
 
 /// A person's request for a review, which overrules the triggers.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Request {
+pub(crate) struct ReviewRequest {
     /// Becomes part of the journal's keys, so that the model is asked again.
     pub salt: String,
     /// The paths or the topic to review, redacted. `None` reviews only what has not been read yet.
@@ -47,15 +63,15 @@ pub(crate) struct Request {
 
 /// A writer's decision to publish or discard the draft of one generation.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Decision {
+pub(crate) struct DraftDecision {
     pub generation: u64,
     pub by: Login,
     pub publishes: bool,
 }
 
-impl Request {
+impl ReviewRequest {
     /// A request to read everything again.
-    pub(crate) fn afresh(salt: &str) -> Self {
+    pub(crate) fn full(salt: &str) -> Self {
         Self { salt: salt.to_owned(), focus: Some(String::new()), is_draft: false }
     }
 }
@@ -63,7 +79,7 @@ impl Request {
 /// The state of the label that asks for a review.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Label {
+pub(crate) enum RequestLabel {
     #[default]
     Absent,
     /// The label has started a review, and has to be removed.
@@ -75,14 +91,15 @@ pub(crate) enum Label {
 
 /// A request from the dashboard that control has not read yet. A pull request has at most one.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Order {
+pub(crate) struct DashboardRequest {
     pub pull: PullRef,
-    pub asks: Ask,
+    #[serde(rename = "asks")]
+    pub kind: DashboardCommand,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Ask {
-    Review(Request),
-    Decide(Decision),
+pub(crate) enum DashboardCommand {
+    Review(ReviewRequest),
+    Decide(DraftDecision),
 }

@@ -16,9 +16,10 @@ pub(crate) struct Run {
     pub attempt: u32,
     /// When the generation's first attempt began.
     pub started_at: Timestamp,
-    pub totals: Totals,
+    pub totals: RunTotals,
     /// A prefix of the journal key of each model call that has no answer yet.
-    pub asking: Vec<String>,
+    #[serde(rename = "asking")]
+    pub pending_keys: Vec<String>,
     /// How many of the review's steps have ended, and how many are planned.
     #[serde(default)]
     pub progress: (usize, usize),
@@ -27,7 +28,7 @@ pub(crate) struct Run {
 
 /// What all of a generation's attempts have used so far. Each attempt continues from the totals of the one before.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Totals {
+pub(crate) struct RunTotals {
     pub spend: Spend,
     /// The most tokens that calls with no known cost can have used. Such a call is in flight, or died with its worker,
     /// or got no usage from its server.
@@ -37,9 +38,9 @@ pub(crate) struct Totals {
     pub longest_call: Duration,
 }
 
-impl Totals {
+impl RunTotals {
     /// The spend to show in a receipt. It is marked as an estimate if the cost of any call is unknown.
-    pub(crate) fn shown(self) -> Spend {
+    pub(crate) fn receipt_spend(self) -> Spend {
         Spend { estimated: self.spend.estimated || self.unsettled_tokens > 0, ..self.spend }
     }
 

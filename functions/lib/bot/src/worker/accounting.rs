@@ -5,8 +5,8 @@
 
 use std::collections::BTreeSet;
 use std::mem;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -20,20 +20,20 @@ use tokio::time::{sleep, timeout};
 
 use super::budget::{Budget, Refusal, Reservation};
 use super::semaphore::{Caller, ModelSemaphore, Wait};
-use super::{LEASE, Worker, job};
+use super::{LEASE, Worker, job_name, lock};
 use crate::error::Error;
 use crate::history::{CallLog, LoggedCall};
 use crate::records::{self, keys};
 use crate::state::State;
-use crate::state::run::{Run, RunStatus, Totals};
+use crate::state::run::{Run, RunStatus, RunTotals};
 
 const RENEW_EVERY: Duration = Duration::from_secs(20);
 /// The most pending journal keys in a run's record, which keeps it small. A run that supersedes this one may repeat the
 /// calls beyond that.
-const MAX_ASKING: usize = 200;
+const MAX_PENDING_KEYS: usize = 200;
 /// The waits before the last tries at counting calls in the history. They fit in the time reserved for a hand-off.
 const COUNTING_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
-const LINE_KEPT_FOR: Duration = Duration::from_hours(24);
+const SEMAPHORE_KEPT_FOR: Duration = Duration::from_hours(24);
 
 /// The lease, the slots and the reservations of one attempt.
 pub(super) struct Accounting<'a> {
@@ -42,33 +42,39 @@ pub(super) struct Accounting<'a> {
     /// Identifies the generation or the comment, in the semaphore and in the journal.
     pub name: String,
     /// What the earlier attempts have used.
-    pub opening: Totals,
+    pub earlier_totals: RunTotals,
     /// Writes the attempt's calls to the history.
     pub call_log: CallLog<'a>,
     /// Stays locked during each write, so that no write overwrites a later one.
-    own: AsyncMutex<Own>,
-    ended: Mutex<Vec<Ended>>,
-    asking: Mutex<BTreeSet<String>>,
+    inner: AsyncMutex<Inner>,
+    ended: Mutex<Vec<EndedCall>>,
+    pending_keys: Mutex<BTreeSet<String>>,
     progress: Mutex<(usize, usize)>,
     /// Tells [`Self::heartbeat`] that there is something to do.
-    nudge: Notify,
+    wake_heartbeat: Notify,
     is_closing: AtomicBool,
     /// Tells a waiting call that another call of this attempt has been settled.
     pub settled: Notify,
 }
 
-struct Own {
+struct Inner {
     run: Run,
     leased_until: Timestamp,
     in_flight: usize,
     /// How many calls the attempt has begun.
-    entered: usize,
+    calls_begun: usize,
     /// The calls that have ended, and that the history has not counted yet.
     uncounted: Vec<LoggedCall>,
 }
 
+/// A model call that has its slot and may start, with its reservation and its record in the history.
+pub(super) struct Admission {
+    pub reservation: Reservation,
+    pub call: LoggedCall,
+}
+
 /// A model call that has ended, and is not settled yet.
-pub(super) struct Ended {
+pub(super) struct EndedCall {
     pub reservation: Reservation,
     /// `None` if the call was never made.
     pub call: Option<LoggedCall>,
@@ -82,36 +88,29 @@ pub(super) struct Ended {
 
 /// Why a model call cannot begin.
 pub(super) enum Obstacle {
-    ModelSemaphore(Wait),
+    Semaphore(Wait),
     Budget(Refusal),
 }
 
 impl<'a> Accounting<'a> {
     pub(super) fn open(worker: &'a Worker, work: &'a Work, state: &State, run: Run) -> Self {
         let id = state.id().expect("work is wanted only for an open pull request");
+        let (totals, started_at) = (run.totals, run.started_at);
         let leased_until = worker.platform.now() + LEASE;
+        let inner =
+            Inner { run, leased_until, in_flight: 0, calls_begun: 0, uncounted: Vec::new() };
+        let repo = (&work.pull).into();
         Self {
             worker,
             work,
-            name: format!("{} {}", keys::pull_partition(&work.pull), job(work)),
-            opening: run.totals,
-            call_log: CallLog {
-                platform: &worker.platform,
-                repo: (&work.pull).into(),
-                id,
-                started_at: run.started_at,
-            },
-            own: AsyncMutex::new(Own {
-                run,
-                leased_until,
-                in_flight: 0,
-                entered: 0,
-                uncounted: Vec::new(),
-            }),
+            name: format!("{} {}", keys::pull_partition(&work.pull), job_name(work)),
+            earlier_totals: totals,
+            call_log: CallLog { platform: &worker.platform, repo, id, started_at },
+            inner: AsyncMutex::new(inner),
             progress: Mutex::default(),
             ended: Mutex::default(),
-            asking: Mutex::default(),
-            nudge: Notify::new(),
+            pending_keys: Mutex::default(),
+            wake_heartbeat: Notify::new(),
             is_closing: AtomicBool::new(false),
             settled: Notify::new(),
         }
@@ -119,71 +118,71 @@ impl<'a> Accounting<'a> {
 
     /// Whether any call is in flight or not settled yet.
     pub(super) async fn is_busy(&self) -> bool {
-        self.own.lock().await.in_flight > 0
+        self.inner.lock().await.in_flight > 0
     }
 
     /// What the generation has used, according to the calls that are settled.
-    pub(super) async fn totals(&self) -> Totals {
-        self.own.lock().await.run.totals
+    pub(super) async fn totals(&self) -> RunTotals {
+        self.inner.lock().await.run.totals
     }
 
     /// Records that the model is about to be asked for a journal key, or that the key has its answer.
-    pub(super) fn set_asking(&self, question: String, is_open: bool) {
-        let mut asking = self.asking.lock().unwrap_or_else(PoisonError::into_inner);
-        if !is_open {
-            asking.remove(&question);
-        } else if asking.len() < MAX_ASKING {
-            asking.insert(question);
+    pub(super) fn set_pending(&self, key: String, is_pending: bool) {
+        let mut pending_keys = lock(&self.pending_keys);
+        if !is_pending {
+            pending_keys.remove(&key);
+        } else if pending_keys.len() < MAX_PENDING_KEYS {
+            pending_keys.insert(key);
         }
     }
 
     /// Records the review's progress, for the dashboard.
     pub(super) fn set_progress(&self, Progress { done, total }: Progress) {
         tracing::debug!(done, total, "a step has ended");
-        *self.progress.lock().unwrap_or_else(PoisonError::into_inner) = (done, total);
-        self.nudge.notify_one();
+        *lock(&self.progress) = (done, total);
+        self.wake_heartbeat.notify_one();
     }
 
     /// Checks whether a call could start now. If not, the attempt waits in the semaphore's queue.
     pub(super) async fn peek(&self) -> Result<Result<(), Wait>, Error> {
-        let own = self.own.lock().await;
-        let caller = self.caller(&own);
-        self.line(|line| line.ask(caller, self.cap(), self.worker.platform.now())).await
+        let inner = self.inner.lock().await;
+        let caller = self.caller(&inner);
+        self.update_semaphore(|it| it.ask(caller, self.cap(), self.worker.platform.now())).await
     }
 
     /// Takes a slot and a reservation for a call, and records the call as in flight.
-    pub(super) async fn enter(
+    pub(super) async fn begin_call(
         &self,
         stage: Stage,
-        most: Spend,
+        max_spend: Spend,
         is_outsider: bool,
-    ) -> Result<Result<(Reservation, LoggedCall), Obstacle>, Error> {
-        let mut own = self.own.lock().await;
-        let (caller, cap) = (self.caller(&own), self.cap());
-        let take = |line: &mut ModelSemaphore| {
-            line.ask(caller, cap, self.worker.platform.now())?;
+    ) -> Result<Result<Admission, Obstacle>, Error> {
+        let mut inner = self.inner.lock().await;
+        let (caller, cap) = (self.caller(&inner), self.cap());
+        let take = |semaphore: &mut ModelSemaphore| {
+            semaphore.ask(caller, cap, self.worker.platform.now())?;
             if cap != Cap::NONE {
-                line.take(caller);
+                semaphore.take(caller);
             }
             Ok(())
         };
-        if let Err(wait) = self.line(take).await? {
-            return Ok(Err(Obstacle::ModelSemaphore(wait)));
+        if let Err(wait) = self.update_semaphore(take).await? {
+            return Ok(Err(Obstacle::Semaphore(wait)));
         }
-        let reservation = match self.allowance().reserve(most, is_outsider).await? {
+        let reservation = match self.budget().reserve(max_spend, is_outsider).await? {
             Ok(reservation) => reservation,
             Err(refusal) => {
-                return self.renew_slots(&own).await.map(|()| Err(Obstacle::Budget(refusal)));
+                return self.renew_slots(&inner).await.map(|()| Err(Obstacle::Budget(refusal)));
             }
         };
-        own.in_flight += 1;
-        own.run.totals.unsettled_tokens += most.tokens();
-        own.entered += 1;
-        let name = format!("{} {} {}", job(self.work), self.work.attempt, own.entered);
+        inner.in_flight += 1;
+        inner.run.totals.unsettled_tokens += max_spend.tokens();
+        inner.calls_begun += 1;
+        let name = format!("{} {} {}", job_name(self.work), self.work.attempt, inner.calls_begun);
         let (call, beginning) = self.call_log.begin(&name, stage, self.work.attempt);
-        if let Err(error) = self.record_with(&mut own, Some(beginning)).await {
-            let throttled = own.run.totals.throttled;
-            self.end(Ended {
+        if let Err(error) = self.record(&mut inner, Some(beginning)).await {
+            let throttled = inner.run.totals.throttled;
+            self.end(EndedCall {
                 reservation,
                 call: None,
                 spend: Spend::default(),
@@ -193,126 +192,125 @@ impl<'a> Accounting<'a> {
             });
             return Err(error);
         }
-        Ok(Ok((reservation, call)))
+        Ok(Ok(Admission { reservation, call }))
     }
 
     /// Hands a call that has ended to the heartbeat, which settles it.
-    pub(super) fn end(&self, call: Ended) {
-        self.ended.lock().unwrap_or_else(PoisonError::into_inner).push(call);
-        self.nudge.notify_one();
+    pub(super) fn end(&self, call: EndedCall) {
+        lock(&self.ended).push(call);
+        self.wake_heartbeat.notify_one();
     }
 
     /// Stops every worker that uses the same models from calling them before `until`.
     pub(super) async fn pause_all(&self, until: Timestamp) -> Result<(), Error> {
-        self.line(|line| line.pause(self.worker.model_group.as_deref(), until)).await
+        self.update_semaphore(|it| it.pause(self.worker.model_group.as_deref(), until)).await
     }
 
     /// Settles calls and renews the lease, until [`Self::stop_heartbeat`]. It must not be cancelled half-way, or a
     /// renewal could overwrite the final record.
-    pub(super) async fn keep(&self) {
+    pub(super) async fn heartbeat(&self) {
         loop {
-            timeout(RENEW_EVERY, self.nudge.notified()).await.ok();
+            timeout(RENEW_EVERY, self.wake_heartbeat.notified()).await.ok();
             if self.is_closing.load(Relaxed) {
                 return;
             }
-            let mut own = self.own.lock().await;
-            self.settle(&mut own).await;
-            own.leased_until = self.worker.platform.now() + LEASE;
-            own.run.status = RunStatus::Leased { until: own.leased_until };
-            warn(self.record(&mut own).await);
-            warn(self.renew_slots(&own).await);
+            let mut inner = self.inner.lock().await;
+            self.settle(&mut inner).await;
+            inner.leased_until = self.worker.platform.now() + LEASE;
+            inner.run.status = RunStatus::Leased { until: inner.leased_until };
+            warn(self.record(&mut inner, None).await);
+            warn(self.renew_slots(&inner).await);
             self.settled.notify_waiters();
         }
     }
 
-    pub(super) fn stop_keeping(&self) {
+    pub(super) fn stop_heartbeat(&self) {
         self.is_closing.store(true, Relaxed);
-        self.nudge.notify_one();
+        self.wake_heartbeat.notify_one();
     }
 
     /// Releases everything that the attempt holds, and records how it ended.
     pub(super) async fn close(&self, status: RunStatus) -> Result<(), Error> {
-        let mut own = self.own.lock().await;
-        self.settle(&mut own).await;
+        let mut inner = self.inner.lock().await;
+        self.settle(&mut inner).await;
         for pause in COUNTING_PAUSES {
-            if !own.uncounted.is_empty() {
+            if !inner.uncounted.is_empty() {
                 sleep(pause).await;
-                self.count(&mut own).await;
+                self.count(&mut inner).await;
             }
         }
         if self.cap() != Cap::NONE {
             let back_at =
                 if let RunStatus::Deferred { until } = status { Some(until) } else { None };
-            warn(self.line(|line| line.leave(&self.name, back_at, LEASE)).await);
+            warn(self.update_semaphore(|it| it.leave(&self.name, back_at, LEASE)).await);
         }
-        own.run.status = status;
-        self.record(&mut own).await
+        inner.run.status = status;
+        self.record(&mut inner, None).await
     }
 
-    async fn record(&self, own: &mut Own) -> Result<(), Error> {
-        self.record_with(own, None).await
-    }
-
-    async fn record_with(&self, own: &mut Own, also: Option<Action>) -> Result<(), Error> {
-        own.run.asking =
-            self.asking.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect();
-        own.run.progress = *self.progress.lock().unwrap_or_else(PoisonError::into_inner);
-        let run = self.worker.recording(self.work, &own.run, Condition::Any);
+    /// Stores the attempt's record, in one transaction with `also`.
+    async fn record(&self, inner: &mut Inner, also: Option<Action>) -> Result<(), Error> {
+        inner.run.pending_keys = lock(&self.pending_keys).iter().cloned().collect();
+        inner.run.progress = *lock(&self.progress);
+        let run = self.worker.record_action(self.work, &inner.run, Condition::Any);
         self.worker.platform.store.write(also.into_iter().chain([run]).collect()).await?;
         Ok(())
     }
 
     /// Counts ended calls in the history. A call that fails is tried again later, which cannot count it twice.
-    async fn count(&self, own: &mut Own) {
-        while let Some(call) = own.uncounted.last() {
+    async fn count(&self, inner: &mut Inner) {
+        while let Some(call) = inner.uncounted.last() {
             if let Err(error) = self.call_log.count(call).await {
                 return warn(Err(error));
             }
-            own.uncounted.pop();
+            inner.uncounted.pop();
         }
     }
 
     /// Replaces the reservation of each ended call with what the call really used.
-    async fn settle(&self, own: &mut Own) {
-        let ended = mem::take(&mut *self.ended.lock().unwrap_or_else(PoisonError::into_inner));
-        for Ended { reservation, call, spend, is_unreported, throttled, duration } in ended {
-            own.in_flight -= 1;
-            let totals = &mut own.run.totals;
+    async fn settle(&self, inner: &mut Inner) {
+        let ended = mem::take(&mut *lock(&self.ended));
+        for EndedCall { reservation, call, spend, is_unreported, throttled, duration } in ended {
+            inner.in_flight -= 1;
+            let totals = &mut inner.run.totals;
             totals.spend += spend;
             totals.throttled = throttled;
             totals.longest_call = totals.longest_call.max(duration);
-            totals.unsettled_tokens -= if is_unreported { 0 } else { reservation.most.tokens() };
+            if !is_unreported {
+                totals.unsettled_tokens -= reservation.max_spend.tokens();
+            }
             // A write that failed may have been applied, so it is not repeated.
-            let charged = if is_unreported { reservation.most } else { spend };
-            warn(self.allowance().settle(reservation, charged).await);
-            own.uncounted.extend(call);
+            let charged = if is_unreported { reservation.max_spend } else { spend };
+            warn(self.budget().settle(reservation, charged).await);
+            inner.uncounted.extend(call);
         }
-        self.count(own).await;
+        self.count(inner).await;
     }
 
-    async fn renew_slots(&self, own: &Own) -> Result<(), Error> {
+    async fn renew_slots(&self, inner: &Inner) -> Result<(), Error> {
         if self.cap() == Cap::NONE {
             return Ok(());
         }
-        self.line(|line| line.renew(self.caller(own))).await
+        self.update_semaphore(|semaphore| semaphore.renew(self.caller(inner))).await
     }
 
-    async fn line<R>(&self, change: impl Fn(&mut ModelSemaphore) -> R) -> Result<R, Error> {
-        let platform = &self.worker.platform;
-        records::update(&*platform.store, &keys::line(), platform.now() + LINE_KEPT_FOR, change)
-            .await
+    async fn update_semaphore<R>(
+        &self,
+        change: impl Fn(&mut ModelSemaphore) -> R,
+    ) -> Result<R, Error> {
+        records::update(&self.worker.platform, &keys::semaphore(), SEMAPHORE_KEPT_FOR, change).await
     }
 
-    fn caller(&self, own: &Own) -> Caller<'_> {
-        let model_group = self.worker.model_group.as_deref();
-        Caller { run: &self.name, model_group, in_flight: own.in_flight, until: own.leased_until }
+    fn caller(&self, inner: &Inner) -> Caller<'_> {
+        let (run, model_group) = (&self.name, self.worker.model_group.as_deref());
+        Caller { run, model_group, in_flight: inner.in_flight, until: inner.leased_until }
     }
 
     fn cap(&self) -> Cap {
         self.worker.model.profile().manners.max_concurrent_calls
     }
 
-    fn allowance(&self) -> Budget<'_> {
+    fn budget(&self) -> Budget<'_> {
         Budget { worker: self.worker, pull: &self.work.pull }
     }
 }

@@ -2,32 +2,33 @@
 
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::{Either, select};
 use jiff::Timestamp;
 use jiff::civil::Date;
-use nitless_core::Model;
 use nitless_core::model::{Completion, ErrorKind, ModelError, Profile, Request, Spend};
+use nitless_core::{Change, Model};
 use nitless_engine::{Engine, Rules};
-use nitless_forge::{Forge, ForgeError, PullNumber};
+use nitless_events::Work;
+use nitless_forge::{Forge, ForgeError, PullNumber, Sha};
 use nitless_settings::Cap;
+use nitless_store::Store;
 use nitless_telemetry::{Call, Measurement};
 use tokio::sync::{Mutex as AsyncMutex, OnceCell};
 use tokio::time::{sleep, timeout};
 
-use super::HAND_OFF;
-use super::accounting::{Accounting, Ended, Obstacle};
-use super::budget::{Refusal, Reservation};
-use super::files::Files;
+use super::accounting::{Accounting, Admission, EndedCall, Obstacle};
+use super::budget::Refusal;
+use super::files::WatchedFiles;
 use super::semaphore::Wait;
+use super::{HAND_OFF, Worker, lock};
 use crate::clock::between;
 use crate::error::{Error, redacted_message};
-use crate::history::LoggedCall;
 use crate::inputs::PullReader;
-use crate::records::{self, RETENTION, keys};
+use crate::records::{self, RETENTION};
 use crate::state::run::{RetryReason, RunStatus};
 use crate::state::{Generation, RoundRef, State, Subject, SupersededAttempt};
 
@@ -37,10 +38,10 @@ const LONGEST_TURN: Duration = Duration::from_mins(10);
 /// A call that starts this soon after an attempt's first one would have no more time in the next attempt.
 const FIRST_CALLS_WITHIN: Duration = Duration::from_secs(30);
 /// How long an attempt with no call in flight waits, before it ends and leaves the wait to the work queue.
-pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const MAX_IDLE_WAIT: Duration = Duration::from_secs(5);
 pub(super) const POLL: Duration = Duration::from_secs(1);
 /// How long an attempt is deferred when other reviews have reserved the rest of the budget.
-const AWAY_WHILE_BUSY: Duration = Duration::from_mins(1);
+const DEFER_WHILE_BUSY: Duration = Duration::from_mins(1);
 const LONGEST_BACK_OFF: Duration = Duration::from_hours(1);
 /// How often a call in flight checks whether its pull request has closed.
 const CLOSE_POLL: Duration = Duration::from_secs(3);
@@ -48,6 +49,8 @@ const CLOSE_POLL: Duration = Duration::from_secs(3);
 /// The context of one attempt. As a [`Model`], it refuses every call once the attempt is stopped. Calls in flight go
 /// on, so that their answers reach the journal, unless the pull request has closed or the time is up.
 pub(super) struct AttemptContext<'a> {
+    pub worker: &'a Worker,
+    pub work: &'a Work,
     pub accounting: &'a Accounting<'a>,
     pub forge: &'a dyn Forge,
     pub current: &'a Generation,
@@ -63,7 +66,7 @@ pub(super) struct AttemptContext<'a> {
     call_time: Duration,
     first_call_at: OnceLock<Timestamp>,
     /// Lets calls ask for a slot one at a time, in the order that they came.
-    turnstile: AsyncMutex<()>,
+    admission_lock: AsyncMutex<()>,
     is_outsider: OnceCell<bool>,
     stop: OnceLock<RunStatus>,
     retry_reason: Mutex<Option<RetryReason>>,
@@ -80,6 +83,8 @@ impl<'a> AttemptContext<'a> {
         let now = accounting.worker.platform.now();
         let turn = deadline.map_or(LONGEST_TURN, |at| between(now, at) * 2 / 3).min(LONGEST_TURN);
         Self {
+            worker: accounting.worker,
+            work: accounting.work,
             accounting,
             forge,
             current: state.current.as_ref().expect("work is wanted only for an open pull request"),
@@ -90,7 +95,7 @@ impl<'a> AttemptContext<'a> {
             call_time: turn,
             first_call_at: OnceLock::new(),
             last_call_at: now + turn,
-            turnstile: AsyncMutex::new(()),
+            admission_lock: AsyncMutex::new(()),
             is_outsider: OnceCell::new(),
             stop: OnceLock::new(),
             retry_reason: Mutex::new(None),
@@ -102,19 +107,18 @@ impl<'a> AttemptContext<'a> {
     pub(super) fn engine<'e>(
         &'e self,
         rules: &'e Rules,
-        head: &'e Files<'e>,
+        head: &'e WatchedFiles<'e>,
         today: Date,
     ) -> Engine<'e> {
-        let Accounting { worker, name, opening, .. } = self.accounting;
         Engine {
-            settings: &worker.settings,
+            settings: &self.worker.settings,
             rules,
             head: Some(head),
             model: self,
             journal: self,
             salt: "",
-            run: Some(name),
-            tokens_used: opening.tokens(),
+            run: Some(&self.accounting.name),
+            tokens_used: self.accounting.earlier_totals.tokens(),
             today,
             progress: &|_| (),
         }
@@ -123,17 +127,17 @@ impl<'a> AttemptContext<'a> {
     /// Reads the revision under review from the forge.
     pub(super) fn reader(&self) -> PullReader<'_> {
         let Subject { head, base_ref, .. } = &self.current.subject;
-        PullReader {
-            forge: self.forge,
-            number: PullNumber(self.accounting.work.pull.number),
-            head,
-            base_ref,
-        }
+        PullReader { forge: self.forge, number: PullNumber(self.work.pull.number), head, base_ref }
+    }
+
+    /// Reads the change like [`PullReader::change`], and records any failure of the forge.
+    pub(super) async fn change(&self, rules_at: Option<&Sha>) -> Result<(Change, Sha), ForgeError> {
+        self.reader().change(rules_at).await.inspect_err(|error| self.note_failure(error))
     }
 
     /// The files of the commit under review.
-    pub(super) fn head(&self) -> Files<'_> {
-        Files::of(&self.current.subject.head, self)
+    pub(super) fn head(&self) -> WatchedFiles<'_> {
+        WatchedFiles::of(&self.current.subject.head, self)
     }
 
     /// Why the attempt was stopped. Whatever the engine reports after that is incomplete.
@@ -164,20 +168,25 @@ impl<'a> AttemptContext<'a> {
             | ForgeError::HeadMoved { .. } => {
                 self.stop(RunStatus::outage(redacted_message(error)));
             }
-            _ if error.is_transient() => self.note(RetryReason::Outage),
+            _ if error.is_transient() => self.note_retry_reason(RetryReason::Outage),
             _ => {}
         }
     }
 
+    /// The status of a reply or a task for which the forge did not return the change.
+    pub(super) fn status_after(&self, error: &ForgeError) -> RunStatus {
+        self.stopped().unwrap_or_else(|| RunStatus::outage(redacted_message(error)))
+    }
+
     /// Records why the review may do better later. A spending limit counts for more than an outage.
-    pub(super) fn note(&self, retry_reason: RetryReason) {
-        let mut noted = self.retry_reason.lock().unwrap_or_else(PoisonError::into_inner);
+    pub(super) fn note_retry_reason(&self, retry_reason: RetryReason) {
+        let mut noted = lock(&self.retry_reason);
         *noted = (*noted).max(Some(retry_reason));
     }
 
     /// Why the review may do better later.
     pub(super) fn retry_reason(&self) -> Option<RetryReason> {
-        *self.retry_reason.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.retry_reason)
     }
 
     pub(super) fn note_progress(&self) {
@@ -186,7 +195,7 @@ impl<'a> AttemptContext<'a> {
 
     /// Turns a hand-off into a failure if the attempt added nothing to the journal. Otherwise hand-offs could go on for
     /// ever.
-    pub(super) fn qualify(&self, status: RunStatus) -> RunStatus {
+    pub(super) fn require_progress(&self, status: RunStatus) -> RunStatus {
         if status == RunStatus::HandedOff && !self.has_journalled.load(Relaxed) {
             let cause = "no model call was answered within the worker's time".into();
             return RunStatus::Failed { cause, retry_reason: self.retry_reason() };
@@ -196,7 +205,7 @@ impl<'a> AttemptContext<'a> {
 
     /// Waits until a call could start, or stops the attempt.
     pub(super) async fn await_turn(&self) {
-        let ask = || async { Ok(self.accounting.peek().await?.map_err(Obstacle::ModelSemaphore)) };
+        let ask = || async { Ok(self.accounting.peek().await?.map_err(Obstacle::Semaphore)) };
         // The reason is kept as the attempt's status.
         self.admit(ask).await.ok();
     }
@@ -206,24 +215,24 @@ impl<'a> AttemptContext<'a> {
     where
         F: Future<Output = Result<Result<T, Obstacle>, Error>>,
     {
-        let _turn = self.turnstile.lock().await;
+        let _turn = self.admission_lock.lock().await;
         let mut idle_since = self.now();
         loop {
             self.check().await?;
             let settled = self.accounting.settled.notified();
             let (back_at, is_far) = match ask().await.map_err(|error| self.fail(&error))? {
                 Ok(admitted) => return Ok(admitted),
-                Err(Obstacle::ModelSemaphore(Wait::Until(at))) => (at, at > self.now() + PATIENCE),
-                Err(Obstacle::ModelSemaphore(Wait::Turn(at))) => (at, false),
-                Err(Obstacle::Budget(Refusal::Busy)) => (self.now() + AWAY_WHILE_BUSY, false),
-                Err(Obstacle::Budget(Refusal::Spent { words, until })) => {
-                    self.note(RetryReason::Budget(until));
-                    return Err(ModelError { kind: ErrorKind::Allowance, message: words });
+                Err(Obstacle::Semaphore(Wait::Until(at))) => (at, at > self.now() + MAX_IDLE_WAIT),
+                Err(Obstacle::Semaphore(Wait::Turn(at))) => (at, false),
+                Err(Obstacle::Budget(Refusal::Busy)) => (self.now() + DEFER_WHILE_BUSY, false),
+                Err(Obstacle::Budget(Refusal::Spent { message, until })) => {
+                    self.note_retry_reason(RetryReason::Budget(until));
+                    return Err(ModelError { kind: ErrorKind::Allowance, message });
                 }
             };
             if self.accounting.is_busy().await {
                 idle_since = self.now();
-            } else if is_far || self.now() >= idle_since + PATIENCE {
+            } else if is_far || self.now() >= idle_since + MAX_IDLE_WAIT {
                 return Err(self.stop(RunStatus::Deferred { until: back_at }));
             }
             timeout(POLL.min(between(self.now(), back_at)), settled).await.ok();
@@ -232,20 +241,20 @@ impl<'a> AttemptContext<'a> {
 
     /// Begins a call in the accounting, and returns the request to send. That has a lower output limit if the budget
     /// has no room for the usual one.
-    async fn enter(
+    async fn begin_call(
         &self,
         request: &Request,
         is_outsider: bool,
-    ) -> Result<Result<(Request, (Reservation, LoggedCall)), Obstacle>, Error> {
+    ) -> Result<Result<(Request, Admission), Obstacle>, Error> {
         let mut request = request.clone();
         loop {
-            let most = request.most(self.profile());
+            let max_spend = request.most(self.profile());
             let least = *request.output_range(self.profile()).start();
-            match self.accounting.enter(request.stage, most, is_outsider).await? {
-                Err(Obstacle::Budget(Refusal::Spent { .. })) if least < most.output_tokens => {
+            match self.accounting.begin_call(request.stage, max_spend, is_outsider).await? {
+                Err(Obstacle::Budget(Refusal::Spent { .. })) if least < max_spend.output_tokens => {
                     request.output_limit = Some(least);
                 }
-                entered => return Ok(entered.map(|entry| (request, entry))),
+                result => return Ok(result.map(|admission| (request, admission))),
             }
         }
     }
@@ -261,7 +270,7 @@ impl<'a> AttemptContext<'a> {
         if self.stop.get().is_some() || is_late || self.last_call_at <= self.now() {
             return Err(self.stop(RunStatus::HandedOff));
         }
-        match self.accounting.worker.wanted(self.accounting.work).await {
+        match self.worker.wanted(self.work).await {
             Ok(Some(_)) => Ok(()),
             Ok(None) => {
                 let cause = "the review was superseded".to_owned();
@@ -275,7 +284,7 @@ impl<'a> AttemptContext<'a> {
     async fn is_outsider(&self) -> bool {
         let ask = || async {
             match &self.current.author {
-                _ if self.accounting.worker.limits.daily_tokens == Cap::NONE => false,
+                _ if self.worker.limits.daily_tokens == Cap::NONE => false,
                 Some(author) => self.forge.can_push(author).await != Ok(true),
                 None => true,
             }
@@ -285,10 +294,9 @@ impl<'a> AttemptContext<'a> {
 
     /// Waits until the pull request has closed. A failure of the store is no reason to give up an answer.
     async fn until_closed(&self) {
-        let (store, pull) = (&*self.accounting.worker.platform.store, &self.accounting.work.pull);
         loop {
             sleep(CLOSE_POLL).await;
-            let state = records::get::<State>(store, &keys::state(pull)).await;
+            let state = records::state(self.store(), &self.work.pull).await;
             if state.is_ok_and(|state| state.is_none_or(|state| state.current.is_none())) {
                 return;
             }
@@ -312,17 +320,17 @@ impl<'a> AttemptContext<'a> {
     async fn call(
         &self,
         request: &Request,
-        (reservation, mut call): (Reservation, LoggedCall),
+        Admission { reservation, mut call }: Admission,
         throttled: usize,
     ) -> (Result<Completion, ModelError>, Spend) {
-        let (worker, started_at) = (self.accounting.worker, self.now());
+        let (worker, started_at) = (self.worker, self.now());
         self.first_call_at.get_or_init(|| started_at);
         let (answer, spend) =
             match select(worker.model.complete(request), pin!(self.until_cut_off())).await {
                 Either::Left((ended, _)) => ended,
                 // A cancelled call may be billed in full, and its server never reports the usage.
                 Either::Right((status, _)) => {
-                    (Err(self.stop(status)), Spend { calls: 1, ..reservation.most })
+                    (Err(self.stop(status)), Spend { calls: 1, ..reservation.max_spend })
                 }
             };
         let duration = between(started_at, self.now());
@@ -331,9 +339,8 @@ impl<'a> AttemptContext<'a> {
             // The pause is in place before the slot is free for anyone else.
             let doubling = 2_u32.saturating_pow(throttled.try_into().unwrap_or(u32::MAX));
             let wait = self.profile().manners.first_wait.saturating_mul(doubling).max(asked);
-            if let Err(error) =
-                self.accounting.pause_all(self.now() + wait.min(LONGEST_BACK_OFF)).await
-            {
+            let until = self.now() + wait.min(LONGEST_BACK_OFF);
+            if let Err(error) = self.accounting.pause_all(until).await {
                 self.fail(&error);
             }
             throttled + 1
@@ -345,9 +352,10 @@ impl<'a> AttemptContext<'a> {
         let name = answer.as_ref().ok().and_then(|it| it.model.as_ref()).unwrap_or(name);
         call.end(name, duration, spend, answer.as_ref().err());
         let call = Some(call);
-        self.accounting.end(Ended { reservation, call, spend, is_unreported, throttled, duration });
+        let ended = EndedCall { reservation, call, spend, is_unreported, throttled, duration };
+        self.accounting.end(ended);
         worker.platform.metrics.record(Measurement::Call(Call {
-            repository: &self.accounting.work.pull.repository(),
+            repository: &self.work.pull.repository(),
             stage: request.stage.into(),
             provider,
             model: name,
@@ -361,28 +369,33 @@ impl<'a> AttemptContext<'a> {
         (answer, spend)
     }
 
+    pub(super) fn store(&self) -> &dyn Store {
+        &*self.worker.platform.store
+    }
+
     pub(super) fn now(&self) -> Timestamp {
-        self.accounting.worker.platform.now()
+        self.worker.platform.now()
     }
 }
 
 #[async_trait]
 impl Model for AttemptContext<'_> {
     fn profile(&self) -> &Profile {
-        self.accounting.worker.model.profile()
+        self.worker.model.profile()
     }
 
     async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
         let is_outsider = self.is_outsider().await;
         let (mut total, mut throttled) = (Spend::default(), 0);
         loop {
-            let (request, entry) = match self.admit(|| self.enter(request, is_outsider)).await {
-                Ok(admitted) => admitted,
-                Err(error) => return (Err(error), total),
-            };
+            let (request, admission) =
+                match self.admit(|| self.begin_call(request, is_outsider)).await {
+                    Ok(admitted) => admitted,
+                    Err(error) => return (Err(error), total),
+                };
             // The count goes on across attempts, and any other answer ends it.
             throttled = throttled.max(self.accounting.totals().await.throttled);
-            let (answer, spend) = self.call(&request, entry, throttled).await;
+            let (answer, spend) = self.call(&request, admission, throttled).await;
             total += spend;
             throttled += 1;
             match answer.as_ref().map_err(|error| error.kind) {
@@ -390,7 +403,7 @@ impl Model for AttemptContext<'_> {
                     continue;
                 }
                 Err(ErrorKind::RateLimited(_) | ErrorKind::Transient) => {
-                    self.note(RetryReason::Outage);
+                    self.note_retry_reason(RetryReason::Outage);
                 }
                 _ => {}
             }

@@ -31,7 +31,7 @@ const MONTH_KEPT_FOR: Duration = Duration::from_hours(62 * 24);
 
 /// One repository's tokens on one day.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Day {
+pub(crate) struct DailyTokens {
     all: SpendCounter,
     outsiders: SpendCounter,
 }
@@ -42,7 +42,7 @@ pub(super) enum Refusal {
     /// The call would fit, but for the reservations of calls in flight.
     Busy,
     /// The limit has no room for the call, as `message` says. The limit resets at `until`.
-    Spent { words: String, until: Timestamp },
+    Spent { message: String, until: Timestamp },
 }
 
 /// A spending limit, with the name that messages use for it.
@@ -56,7 +56,7 @@ struct Limit {
 /// The tokens and cost that one call has reserved.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Reservation {
-    pub most: Spend,
+    pub max_spend: Spend,
     day: Date,
     is_outsider: bool,
 }
@@ -66,17 +66,18 @@ impl SpendCounter {
         if self.reserved_at + ABANDONED_AFTER <= now {
             self.settle(self.reserved, self.reserved);
         }
-        let (name, most, needed) =
-            (limit.name, limit.amount.or_max(), self.spent.saturating_add(amount));
-        if needed > most {
-            let state = if amount > most { "too small for a single call" } else { "used up" };
+        let cap = limit.amount.or_max();
+        let needed = self.spent.saturating_add(amount);
+        if needed > cap {
+            let state = if amount > cap { "too small for a single call" } else { "used up" };
             let until =
                 TimeZone::UTC.to_timestamp(limit.resets_on.into()).unwrap_or(Timestamp::MAX);
-            Err(Refusal::Spent { words: format!("{name} is {state}"), until })
-        } else if needed.saturating_add(self.reserved) > most {
+            Err(Refusal::Spent { message: format!("{} is {state}", limit.name), until })
+        } else if needed.saturating_add(self.reserved) > cap {
             Err(Refusal::Busy)
         } else {
-            (self.reserved, self.reserved_at) = (self.reserved.saturating_add(amount), now);
+            self.reserved = self.reserved.saturating_add(amount);
+            self.reserved_at = now;
             Ok(())
         }
     }
@@ -89,7 +90,7 @@ impl SpendCounter {
 
 /// A cost in millionths of a dollar. It is counted even with no budget, for one that is set later.
 fn micros(spend: Spend) -> Option<usize> {
-    spend.cost_usd.map(|cost| Usd::of(cost).micros)
+    spend.cost_usd.map(|cost| Usd::from_dollars(cost).micros)
 }
 
 /// The limits that one pull request's calls count against.
@@ -102,21 +103,22 @@ pub(super) struct Budget<'a> {
 impl Budget<'_> {
     pub(super) async fn reserve(
         self,
-        most: Spend,
+        max_spend: Spend,
         is_outsider: bool,
     ) -> Result<Result<Reservation, Refusal>, Error> {
         let now = self.worker.platform.now();
-        let reservation = Reservation { most, day: day_of(now), is_outsider };
+        let reservation = Reservation { max_spend, day: day_of(now), is_outsider };
         if let Err(refusal) = self.reserve_tokens(reservation, now).await? {
             return Ok(Err(refusal));
         }
-        let Some(cost) = micros(most) else { return Ok(Ok(reservation)) };
+        let Some(cost) = micros(max_spend) else { return Ok(Ok(reservation)) };
         let limit = Limit {
             amount: Cap::at(self.worker.limits.monthly_budget.micros),
             name: "the monthly budget (REVIEW_MONTHLY_BUDGET_USD)",
             resets_on: reservation.day.first_of_month() + 1.month(),
         };
-        let reserved = self.month(reservation.day, |tab| tab.reserve(cost, limit, now)).await?;
+        let reserved =
+            self.month(reservation.day, |counter| counter.reserve(cost, limit, now)).await?;
         if reserved.is_err() {
             self.settle_tokens(reservation, 0).await?;
         }
@@ -125,11 +127,11 @@ impl Budget<'_> {
 
     pub(super) async fn settle(self, reservation: Reservation, spend: Spend) -> Result<(), Error> {
         self.settle_tokens(reservation, spend.tokens()).await?;
-        let Some(reserved) = micros(reservation.most) else { return Ok(()) };
+        let Some(reserved) = micros(reservation.max_spend) else { return Ok(()) };
         let cost = micros(spend).unwrap_or(reserved);
-        let settle = |tab: &mut SpendCounter| {
-            tab.settle(reserved, cost);
-            tab.spent
+        let settle = |counter: &mut SpendCounter| {
+            counter.settle(reserved, cost);
+            counter.spent
         };
         let total = self.month(reservation.day, settle).await?;
         if let Some(budget) = Cap::at(self.worker.limits.monthly_budget.micros).get() {
@@ -158,8 +160,8 @@ impl Budget<'_> {
             name: "the share of the daily limit on tokens (REVIEW_DAILY_TOKEN_LIMIT) for authors who cannot push",
             ..all
         };
-        let tokens = reservation.most.tokens();
-        let reserve = |day: &mut Day| {
+        let tokens = reservation.max_spend.tokens();
+        let reserve = |day: &mut DailyTokens| {
             let mut changed = *day;
             changed.all.reserve(tokens, all, now)?;
             if reservation.is_outsider {
@@ -175,18 +177,18 @@ impl Budget<'_> {
         if self.worker.limits.daily_tokens == Cap::NONE {
             return Ok(());
         }
-        let settle = |day: &mut Day| {
-            day.all.settle(reservation.most.tokens(), spent);
+        let settle = |day: &mut DailyTokens| {
+            day.all.settle(reservation.max_spend.tokens(), spent);
             if reservation.is_outsider {
-                day.outsiders.settle(reservation.most.tokens(), spent);
+                day.outsiders.settle(reservation.max_spend.tokens(), spent);
             }
         };
         self.day(reservation.day, settle).await
     }
 
-    async fn day<R>(self, day: Date, change: impl Fn(&mut Day) -> R) -> Result<R, Error> {
-        let (platform, key) = (&self.worker.platform, keys::tokens(self.pull, day));
-        records::update(&*platform.store, &key, platform.now() + DAY_KEPT_FOR, change).await
+    async fn day<R>(self, day: Date, change: impl Fn(&mut DailyTokens) -> R) -> Result<R, Error> {
+        let key = keys::tokens(self.pull, day);
+        records::update(&self.worker.platform, &key, DAY_KEPT_FOR, change).await
     }
 
     async fn month<R>(
@@ -194,14 +196,7 @@ impl Budget<'_> {
         day: Date,
         change: impl Fn(&mut SpendCounter) -> R,
     ) -> Result<R, Error> {
-        let platform = &self.worker.platform;
-        records::update(
-            &*platform.store,
-            &keys::spend(day),
-            platform.now() + MONTH_KEPT_FOR,
-            change,
-        )
-        .await
+        records::update(&self.worker.platform, &keys::spend(day), MONTH_KEPT_FOR, change).await
     }
 }
 
@@ -215,17 +210,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_reservation_is_waited_for_and_counts_as_spent_once_it_is_abandoned() {
-        let (mut tab, start) = (SpendCounter::default(), Timestamp::UNIX_EPOCH);
+    fn an_abandoned_reservation_counts_as_spent() {
+        let (mut counter, start) = (SpendCounter::default(), Timestamp::UNIX_EPOCH);
         let limit =
             Limit { amount: Cap::at(10), name: "it", resets_on: jiff::civil::date(1970, 1, 2) };
-        assert_eq!(tab.reserve(6, limit, start), Ok(()));
-        assert_eq!(tab.reserve(6, limit, start), Err(Refusal::Busy));
-        tab.settle(6, 1);
-        assert_eq!(tab.reserve(6, limit, start), Ok(()));
+        assert_eq!(counter.reserve(6, limit, start), Ok(()));
+        assert_eq!(counter.reserve(6, limit, start), Err(Refusal::Busy));
+        counter.settle(6, 1);
+        assert_eq!(counter.reserve(6, limit, start), Ok(()));
 
         let until = start + Duration::from_hours(24);
-        let spent = Refusal::Spent { words: "it is used up".into(), until };
-        assert_eq!(tab.reserve(6, limit, start + ABANDONED_AFTER), Err(spent));
+        let spent = Refusal::Spent { message: "it is used up".into(), until };
+        assert_eq!(counter.reserve(6, limit, start + ABANDONED_AFTER), Err(spent));
     }
 }

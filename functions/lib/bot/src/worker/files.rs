@@ -12,15 +12,15 @@ use super::attempt::AttemptContext;
 use crate::state::run::{RetryReason, RunStatus};
 
 /// After this many failed attempts, a review goes on without the rest of the repository, or without CI's results.
-pub(super) const PATIENT_ATTEMPTS: u32 = 2;
+pub(super) const STRICT_ATTEMPTS: u32 = 2;
 
 /// The files of one commit. Failed reads are reported to the attempt.
-pub(super) struct Files<'a> {
+pub(super) struct WatchedFiles<'a> {
     files: Arc<dyn Source>,
     context: &'a AttemptContext<'a>,
 }
 
-impl<'a> Files<'a> {
+impl<'a> WatchedFiles<'a> {
     pub(super) fn of(commit: &Sha, context: &'a AttemptContext<'a>) -> Self {
         Self { files: context.forge.source(commit), context }
     }
@@ -32,21 +32,20 @@ impl<'a> Files<'a> {
                 self.context.note_failure(error);
             }
             _ if matches!(error, SourceError::TooLarge) => {}
-            _ => self.context.note(RetryReason::Outage),
+            _ => self.context.note_retry_reason(RetryReason::Outage),
         }
     }
 
     fn note_failures(&self, texts: Vec<Text>) -> Vec<Text> {
-        texts
-            .iter()
-            .filter_map(|text| text.as_ref().err())
-            .for_each(|error| self.note_failure(error));
+        for error in texts.iter().filter_map(|text| text.as_ref().err()) {
+            self.note_failure(error);
+        }
         texts
     }
 }
 
 #[async_trait]
-impl Source for Files<'_> {
+impl Source for WatchedFiles<'_> {
     async fn read(&self, path: &RepoPath) -> Text {
         self.files.read(path).await.inspect_err(|error| self.note_failure(error))
     }
@@ -71,7 +70,7 @@ impl Source for Files<'_> {
         | Ok(Inventory { shortfall: Some(Shortfall { why, is_transient: true }), .. }) = &result
         {
             self.note_failure(why);
-            if self.context.failures < PATIENT_ATTEMPTS {
+            if self.context.failures < STRICT_ATTEMPTS {
                 self.context.stop(RunStatus::outage(why.to_string()));
             }
         }
@@ -104,7 +103,8 @@ impl Neighbours for WatchedRepos<'_> {
             self.context.note_failure(&error);
             SourceError::unavailable(error)
         })?;
-        Ok(files
-            .map(|files| Arc::new(Files { files, context: self.context }) as Arc<dyn Source + 'a>))
+        Ok(files.map(|files| {
+            Arc::new(WatchedFiles { files, context: self.context }) as Arc<dyn Source + 'a>
+        }))
     }
 }

@@ -12,9 +12,8 @@ use nitless_engine::{Past, Rules};
 use nitless_forge::{CommentId, ExternalRepos, ForgeError, Sha};
 use serde::{Deserialize, Serialize};
 
-use super::accounting::Accounting;
 use super::attempt::AttemptContext;
-use super::files::{Files, PATIENT_ATTEMPTS, WatchedRepos};
+use super::files::{STRICT_ATTEMPTS, WatchedFiles, WatchedRepos};
 use super::past;
 use crate::clock::day_of;
 use crate::error::{Error, redacted_message};
@@ -27,7 +26,7 @@ type Pins = BTreeMap<String, Sha>;
 /// The inputs that could change between two attempts on the same head. The first attempt stores them, so that a later
 /// one sends the same prompts and finds their answers in the journal.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Inputs {
+pub(crate) struct FrozenInputs {
     default_head: Sha,
     /// The commit of each other repository that rules were read from.
     #[serde(default)]
@@ -44,7 +43,7 @@ pub(crate) struct Inputs {
 }
 
 /// The inputs that the engine needs for a review or a task.
-pub(super) struct Material {
+pub(super) struct EngineInputs {
     pub change: Change,
     pub rules: Rules,
     pub past: Past,
@@ -55,44 +54,37 @@ pub(super) struct Material {
 /// reported to the `context`.
 pub(super) async fn gather(
     context: &AttemptContext<'_>,
-) -> Result<Result<Material, ForgeError>, Error> {
-    let Accounting { worker, work, .. } = context.accounting;
-    let (store, now) = (&*worker.platform.store, worker.platform.now());
+) -> Result<Result<EngineInputs, ForgeError>, Error> {
+    let (store, work, now) = (context.store(), context.work, context.now());
     let key = match work.comment {
         Some(comment) => keys::task_inputs(&work.pull, CommentId(comment)),
         None => keys::inputs(&work.pull, work.generation),
     };
-    let frozen: Option<Inputs> = pages::read(store, &key).await?.pop();
+    let frozen: Option<FrozenInputs> = pages::get(store, &key).await?;
     let reader = context.reader();
     let (change, default_head) =
-        match reader.change(frozen.as_ref().map(|it| &it.default_head)).await {
+        match context.change(frozen.as_ref().map(|it| &it.default_head)).await {
             Ok(fetched) => fetched,
-            Err(error) => {
-                context.note_failure(&error);
-                return Ok(Err(error));
-            }
+            Err(error) => return Ok(Err(error)),
         };
 
     let pins = frozen.as_ref().map(|it| it.pins.clone()).unwrap_or_default();
     let (rules, pins, last_valid) = rules(context, &default_head, pins, &change).await?;
     // A later attempt reads an older commit, and must not put an older file back.
     if frozen.is_none() && *rules.last_valid() != last_valid {
-        records::put(store, keys::rules(&work.pull), records::encode(rules.last_valid(), None))
-            .await?;
+        let copies = records::encode(rules.last_valid(), None);
+        records::put(store, keys::rules(&work.pull), copies).await?;
     }
 
     let inputs = if let Some(inputs) = frozen {
         inputs
     } else {
-        let inputs = Inputs {
+        let is_review = work.comment.is_none();
+        let inputs = FrozenInputs {
             default_head,
             pins,
-            evidence: evidence_on(context, &change, &rules).await,
-            known_labels: if work.comment.is_none() {
-                reader.labels(&rules).await
-            } else {
-                Vec::new()
-            },
+            evidence: ci_results(context, &change, &rules).await,
+            known_labels: if is_review { reader.labels(&rules).await } else { Vec::new() },
             title: rules.redactor().text(&change.title).into_owned(),
             description: rules.redactor().text(&change.description).into_owned(),
             background: context.forge.background(reader.number).await.redacted(rules.redactor()),
@@ -107,9 +99,9 @@ pub(super) async fn gather(
     };
 
     let past = Past { baseline: past::baseline(context).await?, ..inputs.past };
-    let Inputs { title, description, background, evidence, known_labels, today, .. } = inputs;
+    let FrozenInputs { title, description, background, evidence, known_labels, today, .. } = inputs;
     let change = Change { title, description, background, evidence, known_labels, ..change };
-    Ok(Ok(Material { change, rules, past, today }))
+    Ok(Ok(EngineInputs { change, rules, past, today }))
 }
 
 /// Loads the rules at a commit, and at `pins` in other repositories. Also returns the commits that those were read at,
@@ -120,33 +112,33 @@ pub(super) async fn rules(
     pins: Pins,
     change: &Change,
 ) -> Result<(Rules, Pins, LastValid), Error> {
-    let Accounting { worker, work, .. } = context.accounting;
-    let last_valid = records::last_valid(&*worker.platform.store, &work.pull).await?;
+    let AttemptContext { worker, work, .. } = context;
+    let last_valid = records::last_valid(context.store(), &work.pull).await?;
     let tokens =
         work.passes.iter().map(|pass| (pass.repository.clone(), pass.token.clone())).collect();
     let others = WatchedRepos {
         repos: ExternalRepos::new(context.forge, work.pull.repository()).with(tokens, pins),
         context,
     };
-    let origins =
-        Origins { default_branch: Some(&Files::of(commit, context)), neighbours: Some(&others) };
+    let origins = Origins {
+        default_branch: Some(&WatchedFiles::of(commit, context)),
+        neighbours: Some(&others),
+    };
     let rules = Rules::load(&worker.settings, origins, change, &last_valid).await;
     Ok((rules, others.repos.pins(), last_valid))
 }
 
 /// Collects CI's results for a review. A transient failure stops the first attempts, because later attempts reuse what
 /// is collected here.
-async fn evidence_on(context: &AttemptContext<'_>, change: &Change, rules: &Rules) -> Evidence {
-    if rules.policy().evidence.is_empty()
-        || context.accounting.work.comment.is_some()
-        || rules.broken().is_some()
-    {
+async fn ci_results(context: &AttemptContext<'_>, change: &Change, rules: &Rules) -> Evidence {
+    let is_task = context.work.comment.is_some();
+    if is_task || rules.policy().evidence.is_empty() || rules.broken().is_some() {
         return Evidence::default();
     }
-    let reads_coverage = context.accounting.worker.settings.patch_coverage_enabled;
+    let reads_coverage = context.worker.settings.patch_coverage_enabled;
     let mut collector = Collector::new(change, rules, Some(&context.head()), reads_coverage).await;
     if let Err(error) = context.reader().evidence(rules, &mut collector).await
-        && context.failures < PATIENT_ATTEMPTS
+        && context.failures < STRICT_ATTEMPTS
     {
         context.note_failure(&error);
         context.stop(RunStatus::outage(redacted_message(&error)));

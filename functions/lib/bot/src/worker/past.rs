@@ -17,15 +17,12 @@ pub(super) async fn gather(
     context: &AttemptContext<'_>,
     redactor: &Redactor,
 ) -> Result<Past, Error> {
-    let (store, pull) = (&*context.accounting.worker.platform.store, &context.accounting.work.pull);
+    let (store, pull) = (context.store(), &context.work.pull);
     let ledger = Ledger::load(store, pull).await?.records.into_iter().map(|it| it.entry).collect();
     let past = context.reader().past(ledger, redactor).await;
+    let suppressions = suppressions::active(store, pull, context.now()).await?;
     Ok(Past {
-        lessons: suppressions::all(store, pull, context.now())
-            .await?
-            .into_iter()
-            .map(|it| it.rule)
-            .collect(),
+        lessons: suppressions.into_iter().map(|it| it.rule).collect(),
         request: context.current.request.as_ref().and_then(|request| request.focus.clone()),
         ..past
     })
@@ -34,23 +31,23 @@ pub(super) async fn gather(
 /// Loads what earlier rounds have read. After 30 days without a round that has expired, and everything is read again.
 pub(super) async fn baseline(context: &AttemptContext<'_>) -> Result<Baseline, Error> {
     let Some(round) = context.baseline else { return Ok(Baseline::default()) };
-    let (store, pull) = (&*context.accounting.worker.platform.store, &context.accounting.work.pull);
+    let (store, pull) = (context.store(), &context.work.pull);
     let mut baseline: Baseline =
-        pages::read(store, &keys::baseline(pull, round)).await?.pop().unwrap_or_default();
-    if let Some(edits) = records::get::<Edits>(store, &keys::rewording(pull, round)).await? {
-        edits.reword_gist(&mut baseline.summary, &mut baseline.mismatch);
+        pages::get(store, &keys::baseline(pull, round)).await?.unwrap_or_default();
+    if let Some(edits) = records::get::<Edits>(store, &keys::baseline_edits(pull, round)).await? {
+        edits.apply_to_summary(&mut baseline.summary, &mut baseline.mismatch);
     }
     Ok(baseline)
 }
 
 /// Stores what control needs to add a round to the ledger, and returns whether any finding is new.
-pub(super) async fn leave(
+pub(super) async fn save_round(
     context: &AttemptContext<'_>,
     past: &Past,
     ledger: Vec<Entry>,
     baseline: &Baseline,
 ) -> Result<bool, Error> {
-    let (work, expires_at) = (context.accounting.work, context.now() + RETENTION);
+    let (work, expires_at) = (context.work, context.now() + RETENTION);
     let round = RoundRef { generation: work.generation, attempt: work.attempt };
     let update = |entry: Entry| {
         let was = past.ledger.iter().find(|was| was.finding.id == entry.finding.id);
@@ -59,6 +56,6 @@ pub(super) async fn leave(
     let updates: Vec<_> = ledger.into_iter().filter_map(update).collect();
     let mut writes = pages::split(&keys::baseline(&work.pull, round), baseline, expires_at);
     writes.extend(pages::split(&keys::updates(&work.pull, round), &updates, expires_at));
-    pages::write(&*context.accounting.worker.platform.store, &writes).await?;
+    pages::write(context.store(), &writes).await?;
     Ok(updates.iter().any(Update::is_new))
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use nitless_engine::Message;
 use nitless_forge::CommentId;
 
-use super::accounting::Accounting;
 use super::attempt::AttemptContext;
 use super::inputs::rules;
 use crate::clock::day_of;
@@ -18,18 +17,12 @@ pub(super) async fn run(
     context: &AttemptContext<'_>,
     comment: CommentId,
 ) -> Result<RunStatus, Error> {
-    let Accounting { worker, work, .. } = context.accounting;
-    let (store, key) = (&*worker.platform.store, keys::question(&work.pull, comment));
+    let key = keys::question(&context.work.pull, comment);
     let messages: Vec<Message> =
-        pages::read(store, &key).await?.pop().ok_or(Error::BadRecord(key))?;
-    let (change, default_head) = match context.reader().change(None).await {
+        pages::get(context.store(), &key).await?.ok_or(Error::BadRecord(key))?;
+    let (change, default_head) = match context.change(None).await {
         Ok(fetched) => fetched,
-        Err(error) => {
-            context.note_failure(&error);
-            return Ok(context
-                .stopped()
-                .unwrap_or_else(|| RunStatus::outage(redacted_message(&error))));
-        }
+        Err(error) => return Ok(context.status_after(&error)),
     };
     let (rules, ..) = rules(context, &default_head, BTreeMap::new(), &change).await?;
     let head = context.head();
@@ -40,7 +33,9 @@ pub(super) async fn run(
         match response {
             Ok(mut response) => {
                 // Only a lone message is ever answered, and the state has room for one answer.
-                response.answer.take_if(|_| messages.len() > 1);
+                if messages.len() > 1 {
+                    response.answer = None;
+                }
                 analysis.responses.push((finding, response));
             }
             Err(cause) => analysis.failure = Some(redacted_message(&cause)),

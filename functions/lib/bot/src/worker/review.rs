@@ -3,9 +3,8 @@
 use nitless_core::Model;
 use nitless_engine::{Engine, Report};
 
-use super::accounting::Accounting;
 use super::attempt::AttemptContext;
-use super::inputs::{self, Material};
+use super::inputs::{self, EngineInputs};
 use super::past;
 use crate::error::{Error, redacted_message};
 use crate::state::run::RunStatus;
@@ -13,27 +12,27 @@ use crate::verdict::Facts;
 
 /// Runs the review, stores its report, and returns how the attempt ended.
 pub(super) async fn run(context: &AttemptContext<'_>) -> Result<RunStatus, Error> {
-    let Accounting { worker, work, opening, .. } = context.accounting;
     let (mut report, has_news) = match inputs::gather(context).await? {
-        Ok(material) => review(context, material).await?,
+        Ok(inputs) => review(context, inputs).await?,
         Err(error) => (Report::failed(&context.profile().name, &redacted_message(&error)), false),
     };
     if let Some(status) = context.stopped() {
         return Ok(status);
     }
-    report.usage += opening.shown();
-    let (facts, at) = (Facts { has_news, ..Facts::of(&report) }, worker.platform.now());
-    context.accounting.call_log.file(report, work.attempt).await?;
-    Ok(RunStatus::Finished {
-        facts,
-        at,
-        retry_reason: context.retry_reason().filter(|_| facts.fell_short()),
-    })
+    report.usage += context.accounting.earlier_totals.receipt_spend();
+    let facts = Facts { has_news, ..Facts::of(&report) };
+    let at = context.now();
+    context.accounting.call_log.save_report(report, context.work.attempt).await?;
+    let retry_reason = if facts.is_incomplete() { context.retry_reason() } else { None };
+    Ok(RunStatus::Finished { facts, at, retry_reason })
 }
 
 /// Runs the engine. Returns the report, and whether it has a finding or a mismatch that is not posted yet.
-async fn review(context: &AttemptContext<'_>, material: Material) -> Result<(Report, bool), Error> {
-    let Material { change, rules, past, today } = material;
+async fn review(
+    context: &AttemptContext<'_>,
+    inputs: EngineInputs,
+) -> Result<(Report, bool), Error> {
+    let EngineInputs { change, rules, past, today } = inputs;
     let head = context.head();
     let engine = context.engine(&rules, &head, today);
     let engine = Engine {
@@ -46,7 +45,7 @@ async fn review(context: &AttemptContext<'_>, material: Material) -> Result<(Rep
     let mismatch = &round.report.mismatch;
     let mut has_news = mismatch.is_some() && *mismatch != past.baseline.mismatch;
     if context.stopped().is_none() {
-        has_news |= past::leave(context, &past, round.ledger, &round.baseline).await?;
+        has_news |= past::save_round(context, &past, round.ledger, &round.baseline).await?;
     }
     Ok((round.report, has_news))
 }

@@ -11,9 +11,9 @@ use nitless_settings::Cap;
 use serde::{Deserialize, Serialize};
 
 /// The longest queue, which keeps the record small. Further reviews ask again later.
-const MAX_PLACES: usize = 64;
+const MAX_WAITERS: usize = 64;
 /// A deferred review comes back after this long for each full set of slots that is ahead of it.
-const AWAY_PER_PLACE: Duration = Duration::from_secs(15);
+const DEFER_PER_ROUND: Duration = Duration::from_secs(15);
 
 /// The stored slots and queue for the model. A deployment has one such record.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -25,7 +25,8 @@ pub(crate) struct ModelSemaphore {
     groups_resume_at: BTreeMap<String, Timestamp>,
     slots: Vec<Slots>,
     /// The queue of reviews, with the longest wait first.
-    places: Vec<Place>,
+    #[serde(rename = "places")]
+    queue: Vec<Waiter>,
 }
 
 /// The calls that one review has in flight.
@@ -38,7 +39,7 @@ struct Slots {
 
 /// A review that waits for a slot.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Place {
+struct Waiter {
     run: String,
     /// When a deferred review is expected back. Until then others may go before it.
     back_at: Option<Timestamp>,
@@ -68,7 +69,7 @@ impl ModelSemaphore {
     /// Checks whether a call may start. If not, the caller gets or keeps a place in the queue.
     pub(super) fn ask(&mut self, caller: Caller<'_>, cap: Cap, now: Timestamp) -> Result<(), Wait> {
         self.slots.retain(|slots| slots.until > now);
-        self.places.retain(|place| place.until > now);
+        self.queue.retain(|waiter| waiter.until > now);
         self.groups_resume_at.retain(|_, at| *at > now);
         let resume_at = match caller.model_group {
             Some(group) => self.groups_resume_at.get(group).copied().unwrap_or_default(),
@@ -78,23 +79,24 @@ impl ModelSemaphore {
         let Some(cap) = cap.get() else { return paused.map_or(Ok(()), Err) };
 
         self.renew(caller);
-        let ahead = self.places.iter().take_while(|place| place.run != caller.run);
-        let is_near = |place: &&Place| place.back_at.is_none_or(|at| at <= now + AWAY_PER_PLACE);
+        let ahead = self.queue.iter().take_while(|waiter| waiter.run != caller.run);
+        let is_near =
+            |waiter: &&Waiter| waiter.back_at.is_none_or(|at| at <= now + DEFER_PER_ROUND);
         let (position, near) = (ahead.clone().count(), ahead.filter(is_near).count());
         let taken: usize = self.slots.iter().map(|slots| slots.calls).sum();
         if paused.is_none() && taken + near < cap {
             return Ok(());
         }
-        if position == self.places.len() && position < MAX_PLACES {
-            self.places.push(Place { run: caller.run.into(), back_at: None, until: caller.until });
+        if position == self.queue.len() && position < MAX_WAITERS {
+            self.queue.push(Waiter { run: caller.run.into(), back_at: None, until: caller.until });
         }
         let rounds = u32::try_from(position / cap + 1).unwrap_or(u32::MAX);
-        Err(paused.unwrap_or(Wait::Turn(now + AWAY_PER_PLACE * rounds)))
+        Err(paused.unwrap_or(Wait::Turn(now + DEFER_PER_ROUND * rounds)))
     }
 
     /// Gives a slot to a caller that may start a call.
     pub(super) fn take(&mut self, caller: Caller<'_>) {
-        self.places.retain(|place| place.run != caller.run);
+        self.queue.retain(|waiter| waiter.run != caller.run);
         self.renew(Caller { in_flight: caller.in_flight + 1, ..caller });
     }
 
@@ -106,19 +108,19 @@ impl ModelSemaphore {
             let at = self.slots.partition_point(|slots| *slots.run < *run);
             self.slots.insert(at, Slots { run: run.into(), calls: in_flight, until });
         }
-        for place in self.places.iter_mut().filter(|place| place.run == run) {
-            (place.back_at, place.until) = (None, until);
+        for waiter in self.queue.iter_mut().filter(|waiter| waiter.run == run) {
+            (waiter.back_at, waiter.until) = (None, until);
         }
     }
 
     /// Frees a review's slots. It keeps its place only if it says when it will be back.
     pub(super) fn leave(&mut self, run: &str, back_at: Option<Timestamp>, grace: Duration) {
         self.slots.retain(|slots| slots.run != run);
-        self.places.retain(|place| place.run != run || back_at.is_some());
-        if let Some((place, at)) =
-            self.places.iter_mut().find(|place| place.run == run).zip(back_at)
+        self.queue.retain(|waiter| waiter.run != run || back_at.is_some());
+        if let Some(at) = back_at
+            && let Some(waiter) = self.queue.iter_mut().find(|waiter| waiter.run == run)
         {
-            (place.back_at, place.until) = (Some(at), at + grace);
+            (waiter.back_at, waiter.until) = (Some(at), at + grace);
         }
     }
 
@@ -141,33 +143,33 @@ mod tests {
     }
 
     /// Whether a review with no call in flight gets the one slot.
-    fn gets_it(line: &mut ModelSemaphore, run: &str, second: i64) -> bool {
+    fn gets_slot(semaphore: &mut ModelSemaphore, run: &str, second: i64) -> bool {
         let caller = Caller { run, model_group: None, in_flight: 0, until: at(second + 60) };
-        line.ask(caller, Cap::at(1), at(second)).map(|()| line.take(caller)).is_ok()
+        semaphore.ask(caller, Cap::at(1), at(second)).map(|()| semaphore.take(caller)).is_ok()
     }
 
     #[test]
     fn a_review_that_has_had_its_turn_goes_behind_one_that_waits() {
-        let mut line = ModelSemaphore::default();
-        let turns = ["huge", "small", "huge", "small"].map(|run| gets_it(&mut line, run, 0));
+        let mut semaphore = ModelSemaphore::default();
+        let turns = ["huge", "small", "huge", "small"].map(|run| gets_slot(&mut semaphore, run, 0));
         assert_eq!(turns, [true, false, false, true]);
     }
 
     #[test]
-    fn the_slot_and_the_place_of_a_dead_worker_lapse() {
-        let mut line = ModelSemaphore::default();
-        assert!(gets_it(&mut line, "dead", 0) && !gets_it(&mut line, "also dead", 0));
-        assert!(!gets_it(&mut line, "alive", 59) && gets_it(&mut line, "alive", 60));
+    fn what_a_dead_worker_holds_expires() {
+        let mut semaphore = ModelSemaphore::default();
+        assert!(gets_slot(&mut semaphore, "dead", 0) && !gets_slot(&mut semaphore, "also dead", 0));
+        assert!(!gets_slot(&mut semaphore, "alive", 59) && gets_slot(&mut semaphore, "alive", 60));
     }
 
     #[test]
-    fn a_place_is_kept_for_one_who_is_away_and_holds_a_slot_only_near_their_return() {
+    fn a_deferred_review_blocks_a_slot_only_just_before_its_return() {
         for (second, passes) in [(0, true), (90, false)] {
-            let mut line = ModelSemaphore::default();
-            assert!(gets_it(&mut line, "first", 0) && !gets_it(&mut line, "away", 0));
-            line.leave("first", None, Duration::ZERO);
-            line.leave("away", Some(at(100)), Duration::from_mins(1));
-            assert_eq!(gets_it(&mut line, "later", second), passes);
+            let mut semaphore = ModelSemaphore::default();
+            assert!(gets_slot(&mut semaphore, "first", 0) && !gets_slot(&mut semaphore, "away", 0));
+            semaphore.leave("first", None, Duration::ZERO);
+            semaphore.leave("away", Some(at(100)), Duration::from_mins(1));
+            assert_eq!(gets_slot(&mut semaphore, "later", second), passes);
         }
     }
 }

@@ -6,7 +6,7 @@ use nitless_forge::CommentId;
 
 use super::accounting::Accounting;
 use super::attempt::AttemptContext;
-use super::inputs::{self, Material};
+use super::inputs::{self, EngineInputs};
 use crate::clock::between;
 use crate::error::{Error, redacted_message};
 use crate::records::{RETENTION, keys, pages};
@@ -18,14 +18,10 @@ pub(super) async fn run(
     task: Task,
     comment: CommentId,
 ) -> Result<RunStatus, Error> {
-    let Accounting { worker, work, opening, call_log, .. } = context.accounting;
-    let Material { change, rules, past, today } = match inputs::gather(context).await? {
-        Ok(material) => material,
-        Err(error) => {
-            return Ok(context
-                .stopped()
-                .unwrap_or_else(|| RunStatus::outage(redacted_message(&error))));
-        }
+    let Accounting { work, earlier_totals, call_log, .. } = context.accounting;
+    let EngineInputs { change, rules, past, today } = match inputs::gather(context).await? {
+        Ok(inputs) => inputs,
+        Err(error) => return Ok(context.status_after(&error)),
     };
     let files = context.head();
     // Whoever gives the command again wants a new answer.
@@ -35,11 +31,10 @@ pub(super) async fn run(
         return Ok(status);
     }
     if !proposal.is_an_answer() {
-        return Ok(RunStatus::Answered(CommentAnalysis::failed(redacted_message(
-            &proposal.cause.unwrap_or_default(),
-        ))));
+        let cause = redacted_message(&proposal.cause.unwrap_or_default());
+        return Ok(RunStatus::Answered(CommentAnalysis::failed(cause)));
     }
-    proposal.usage += opening.shown();
+    proposal.usage += earlier_totals.receipt_spend();
     let now = context.now();
     let task_result = TaskResult {
         proposal,
@@ -47,7 +42,6 @@ pub(super) async fn run(
         elapsed: between(call_log.started_at, now),
     };
     let key = keys::task_result(&work.pull, comment, work.attempt);
-    pages::write(&*worker.platform.store, &pages::split(&key, &task_result, now + RETENTION))
-        .await?;
+    pages::write(context.store(), &pages::split(&key, &task_result, now + RETENTION)).await?;
     Ok(RunStatus::Proposed)
 }

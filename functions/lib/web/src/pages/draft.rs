@@ -56,11 +56,11 @@ fn render_editor(
     let field = |finding: &Finding| {
         let mut finding = finding.clone();
         let edit = edits.findings.get(&finding.id).cloned().unwrap_or_default();
-        Edit { drops_suggestion: false, ..edit.clone() }.reword(&mut finding);
+        Edit { drops_suggestion: false, ..edit.clone() }.apply_to(&mut finding);
         EditableFinding { has_fixed_title: draft.has_fixed_title(&finding.id), finding, edit }
     };
     let mut report = draft.report.clone();
-    edits.reword(&mut report);
+    edits.apply_to(&mut report);
     report.mismatch = report.mismatch.or(draft.report.mismatch.as_ref().map(|_| String::new()));
     layout::render(&EditPage {
         layout: Layout::new(viewer, "/reviews", format!("Draft for {}#{}", repo.name, id.number)),

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use askama::Template;
 use axum::extract::{Path, Query};
 use axum::response::{Redirect, Response};
-use nitless_bot::history::{Fates, Lesson};
+use nitless_bot::history::{FindingCounts, StoredSuppression};
 use nitless_engine::report::{Confidence, Risk};
 use nitless_forge::InstalledRepo;
 
@@ -16,7 +16,7 @@ use crate::layout::{self, Layout};
 use crate::viewer::{Submission, Viewer};
 
 /// The most suppressions that the page lists, which is as many as one repository can have in force.
-const MAX_LESSONS: usize = 1000;
+const MAX_SUPPRESSIONS: usize = 1000;
 const ID_LENGTH: usize = 8;
 
 #[derive(Template)]
@@ -24,36 +24,36 @@ const ID_LENGTH: usize = 8;
 struct Page<'a> {
     layout: Layout<'a>,
     scope: &'a Scope<'a>,
-    all: Fates,
-    by_risk: [(String, Fates); 4],
-    by_confidence: [(String, Fates); 3],
+    all: FindingCounts,
+    by_risk: [(String, FindingCounts); 4],
+    by_confidence: [(String, FindingCounts); 3],
     /// Each suppression with its repository, and whether the viewer can remove it.
-    lessons: Vec<(&'a InstalledRepo, Lesson, bool)>,
-    lessons_in_all: usize,
+    suppressions: Vec<(&'a InstalledRepo, StoredSuppression, bool)>,
+    suppression_count: usize,
 }
 
 pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>) -> Result<Response> {
     let scope = Scope::new(&viewer, filter).await?;
     let totals = scope.period_totals().await?.all();
-    let mut lessons = Vec::new();
-    for (repo, own) in viewer.history().lessons(&scope.repos).await? {
+    let mut suppressions = Vec::new();
+    for (repo, own) in viewer.history().suppressions(&scope.repos).await? {
         let can_write = viewer.can_write(repo);
-        lessons.extend(own.into_iter().map(|lesson| (repo, lesson, can_write)));
+        suppressions.extend(own.into_iter().map(|suppression| (repo, suppression, can_write)));
     }
-    lessons.sort_by_key(|(_, lesson, _)| Reverse(lesson.at));
-    let lessons_in_all = lessons.len();
-    lessons.truncate(MAX_LESSONS);
+    suppressions.sort_by_key(|(_, suppression, _)| Reverse(suppression.at));
+    let suppression_count = suppressions.len();
+    suppressions.truncate(MAX_SUPPRESSIONS);
     Ok(layout::render(&Page {
         layout: Layout::new(&viewer, "/findings", "Findings"),
         scope: &scope,
-        all: totals.fates_of(|_, _| true),
+        all: totals.count_findings(|_, _| true),
         by_risk: [Risk::Critical, Risk::High, Risk::Medium, Risk::Low]
-            .map(|risk| (display::label(risk), totals.fates_of(|it, _| it == risk))),
+            .map(|risk| (display::label(risk), totals.count_findings(|it, _| it == risk))),
         by_confidence: [Confidence::High, Confidence::Medium, Confidence::Low].map(|confidence| {
-            (display::label(confidence), totals.fates_of(|_, it| it == confidence))
+            (display::label(confidence), totals.count_findings(|_, it| it == confidence))
         }),
-        lessons,
-        lessons_in_all,
+        suppressions,
+        suppression_count,
     }))
 }
 

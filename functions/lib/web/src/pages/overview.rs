@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::Query;
 use axum::response::Response;
-use nitless_bot::history::{Fates, Kind, Totals, Usage};
+use nitless_bot::history::{FindingCounts, Kind, Totals, Usage};
 
 use super::scope::{Filter, Scope, sum};
 use crate::chart::{self, Colour, Unit};
@@ -29,7 +29,7 @@ struct Page<'a> {
     scope: &'a Scope<'a>,
     all: Totals,
     used: Usage,
-    fates: Fates,
+    counts: FindingCounts,
     this_month: Usage,
     budget: Option<f64>,
     is_nearly_spent: bool,
@@ -53,7 +53,7 @@ pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>) -> Result
         layout: Layout::new(&viewer, "/", "Overview"),
         scope: &scope,
         used,
-        fates: all.fates_of(|_, _| true),
+        counts: all.count_findings(|_, _| true),
         this_month: period_totals.this_month,
         budget: viewer.site.budget,
         is_nearly_spent: match viewer.site.budget {

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::{Path, Query};
 use axum::response::{Redirect, Response};
-use nitless_bot::dashboard::{Activity, DashboardActions, Standing};
+use nitless_bot::dashboard::{Activity, DashboardActions, PullStatus};
 use nitless_bot::history::Kind;
 use nitless_forge::{ForgeError, InstalledRepo, PullNumber, PullRequest, PullState, RepoName};
 use serde::Deserialize;
@@ -31,7 +31,7 @@ struct Page<'a> {
     layout: Layout<'a>,
     repo: &'a InstalledRepo,
     pull: PullRequest,
-    standing: Standing,
+    standing: PullStatus,
     rows: Vec<Row<'a>>,
     /// Why the newest review is partial, failed or declined, if it is.
     cause: Option<String>,
@@ -90,7 +90,7 @@ pub(crate) async fn show(
         .filter(|it| matches!(it.kind, Kind::Partial | Kind::Failed | Kind::Declined))
     {
         let report =
-            viewer.history().dossier(repo, newest.id).await?.and_then(|detail| detail.report);
+            viewer.history().detail(repo, newest.id).await?.and_then(|detail| detail.report);
         cause = report.and_then(|report| report.cause).or(newest.cause.clone());
     }
     Ok(layout::render(&Page {

@@ -29,7 +29,7 @@ pub(super) fn parse_id(text: &str) -> Result<Id> {
 struct FindingView {
     finding: Finding,
     /// What has happened to the finding since the review.
-    fate: Option<Markup>,
+    closing_reason: Option<Markup>,
     /// The finding as the model wrote it, if a person has changed it.
     original: Option<Finding>,
 }
@@ -60,7 +60,7 @@ pub(crate) async fn show(
     // The state is read before the review. So a review that ends in between still looks live, and its page refreshes.
     let standing =
         DashboardActions::new(&viewer.site.platform, &repo, id.number).standing().await?;
-    let mut detail = viewer.history().dossier(&repo, id).await?.ok_or(PageError::NotFound)?;
+    let mut detail = viewer.history().detail(&repo, id).await?.ok_or(PageError::NotFound)?;
     let is_current = standing.current.as_ref().is_some_and(|(current, _)| *current == id);
     let is_live = is_current && standing.is_live();
     let can_write = viewer.can_write(&repo);
@@ -68,7 +68,7 @@ pub(crate) async fn show(
     let may_see_report = can_write || !detail.review.is_private();
     let mut report = if may_see_report { detail.report.take() } else { None };
     if let Some(report) = &mut report {
-        detail.edits.reword(report);
+        detail.edits.apply_to(report);
     }
     let findings = report.iter().flat_map(|report| &report.findings);
     let findings =
@@ -94,15 +94,15 @@ fn finding_view(original: &Finding, detail: &ReviewDetail, can_write: bool) -> O
     let mut finding = original.clone();
     let edit = detail.edits.findings.get(&original.id);
     if let Some(edit) = edit {
-        edit.reword(&mut finding);
+        edit.apply_to(&mut finding);
     }
-    let fate = match edit.and_then(|edit| edit.discarded_by.as_ref()) {
+    let closing_reason = match edit.and_then(|edit| edit.discarded_by.as_ref()) {
         Some(_) if !can_write => return None,
         Some(by) => Some(markup::prose(&format!("Discarded from the draft by `{by}`."))),
         None => detail
             .statuses
             .get(&finding.id)
-            .map(render::fate)
+            .map(render::closing_reason)
             .filter(|it| !it.is_empty())
             .map(|it| markup::post(&it)),
     };
@@ -110,6 +110,6 @@ fn finding_view(original: &Finding, detail: &ReviewDetail, can_write: bool) -> O
     Some(FindingView {
         original: (can_write && is_reworded).then(|| original.clone()),
         finding,
-        fate,
+        closing_reason,
     })
 }

@@ -2,23 +2,23 @@
 
 use nitless_core::model::Task;
 use nitless_engine::config::suppressions::EVERYWHERE;
-use nitless_engine::ledger::{Resolution, Status};
+use nitless_engine::ledger::Status;
 use nitless_engine::report::Standing;
 use nitless_forge::PullState;
 use strum::IntoEnumIterator;
 
-use super::parser::{self};
-use super::{CommentHandler, IGNORE};
+use super::{CommentHandler, IGNORE, parser};
 use crate::clock::day_of;
-use crate::control::act::{ActionError, Actor};
+use crate::control::act::{ActionError, Executor};
 use crate::control::threads::{thread_of, unless_forbidden};
-use crate::records::suppressions::{self, Lesson, Retraction};
-use crate::render::{Fate, Reply};
+use crate::records::suppressions::{self, Retraction, StoredSuppression};
+use crate::render::{DirectiveResult, Reply, SuppressionRow};
 use crate::state::{
-    Attempt, CommentEffect, CommentOutcome, MAX_ARGUMENT_CHARS, Override, Request, Stage,
+    Attempt, CommentEffect, CommentOutcome, CommentStage, MAX_ARGUMENT_CHARS, Override,
+    PauseCommand, ReviewRequest,
 };
 
-const MAX_LISTED_LESSONS: usize = 30;
+const MAX_LISTED_SUPPRESSIONS: usize = 30;
 
 /// A command that a comment can give. Where a comment has several, the first in this order counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter)]
@@ -83,36 +83,31 @@ impl CommentHandler<'_> {
     pub(super) async fn command(
         &self,
         command: Command,
-        words: &str,
+        text: &str,
     ) -> Result<CommentOutcome, ActionError> {
-        let Actor { state, pull, .. } = self.actor;
-        let brief = || words.chars().take(MAX_ARGUMENT_CHARS).collect::<String>();
+        let Executor { state, pull, .. } = self.executor;
+        let pause = |pauses| PauseCommand { at: self.comment.at, comment: self.comment.id, pauses };
+        let short_text = || text.chars().take(MAX_ARGUMENT_CHARS).collect::<String>();
         Ok(match command {
             Command::Help => self.reply(&Reply::Help, None),
             Command::Learnings => self.learnings().await?,
-            Command::Remember => self.remember(words).await?,
-            Command::Forget => self.forget(words.trim_matches('`')).await?,
+            Command::Remember => self.remember(text).await?,
+            Command::Forget => self.forget(text.trim_matches('`')).await?,
             _ if pull.state != PullState::Open => self.reply(&Reply::Closed, None),
             // Webhooks come out of order, and the newest comment wins.
-            Command::Pause | Command::Resume
-                if state.requests.pause > Some((self.said.at, self.said.id, true)) =>
-            {
-                IGNORE
-            }
-            Command::Pause => {
-                self.reply(&Reply::Paused, Some(CommentEffect::Pause(self.said.at, true)))
-            }
+            Command::Pause | Command::Resume if state.requests.pause > Some(pause(true)) => IGNORE,
+            Command::Pause => self.reply(&Reply::Paused, Some(CommentEffect::Pause(pause(true)))),
             Command::Resume => {
-                self.reply(&Reply::Resumed, Some(CommentEffect::Pause(self.said.at, false)))
+                self.reply(&Reply::Resumed, Some(CommentEffect::Pause(pause(false))))
             }
             Command::Resolve => self.resolve().await?,
-            Command::Override => self.override_check(brief()).await?,
+            Command::Override => self.override_check(short_text()).await?,
             Command::Review | Command::Summary if state.requests.is_paused() => {
                 self.reply(&Reply::IsPaused, None)
             }
             Command::Review => {
-                let request =
-                    Request { focus: Some(brief()), ..Request::afresh(&self.said.id.to_string()) };
+                let salt = self.comment.id.to_string();
+                let request = ReviewRequest { salt, focus: Some(short_text()), is_draft: false };
                 CommentOutcome { effect: Some(CommentEffect::Review(request)), ..IGNORE }
             }
             Command::Summary => self.summary().await?,
@@ -122,20 +117,20 @@ impl CommentHandler<'_> {
 
     /// Hands a task to a worker, unless the task is disabled or reviews are paused.
     fn start_task(&self, task: Task) -> CommentOutcome {
-        let Actor { state, settings, control, .. } = self.actor;
-        if !settings.talk.allows(task) {
+        let Executor { state, settings, .. } = self.executor;
+        if !settings.commands.allows(task) {
             self.reply(&Reply::SwitchedOff(task), None)
         } else if state.requests.is_paused() {
             self.reply(&Reply::IsPaused, None)
         } else {
-            let stage = Stage::Asking(Attempt::first(control.platform.now()));
+            let stage = CommentStage::Running(Attempt::first(self.executor.now()));
             CommentOutcome { stage, effect: Some(CommentEffect::Task(task)), ..IGNORE }
         }
     }
 
     /// Replies with a link to the summary. If there is none, this has it posted again or starts a review.
     async fn summary(&self) -> Result<CommentOutcome, ActionError> {
-        let Actor { state, posts, .. } = self.actor;
+        let Executor { state, posts, .. } = self.executor;
         let effect = match (posts.summary().await?, state.publication()) {
             (Some(summary), _) => return Ok(self.reply(&Reply::Summary(&summary.url), None)),
             (None, Some(it)) if it.facts.standing == Standing::NothingToReview => {
@@ -143,38 +138,36 @@ impl CommentHandler<'_> {
             }
             (None, Some(_)) => Some(CommentEffect::Summary),
             (None, None) if state.attempt().is_some() || state.draft().is_some() => None,
-            (None, None) => {
-                Some(CommentEffect::Review(Request { focus: None, ..Request::afresh("") }))
-            }
+            (None, None) => Some(CommentEffect::Review(ReviewRequest {
+                focus: None,
+                ..ReviewRequest::full("")
+            })),
         };
         Ok(CommentOutcome { effect, ..IGNORE })
     }
 
     /// Resolves the thread of every open finding, which settles it.
     async fn resolve(&self) -> Result<CommentOutcome, ActionError> {
-        let (actor, forge) = (self.actor, self.actor.posts.forge);
-        let (mut ledger, roots) = (actor.ledger().await?, actor.posts.roots().await?);
+        let (executor, forge) = (self.executor, self.executor.posts.forge);
+        let mut ledger = executor.ledger().await?;
+        let root_comments = executor.posts.root_comments().await?;
         if let Some(record) = ledger.records.iter().find(|it| self.predates_raise(it)) {
-            return Ok(self.reply(&Reply::Fates(&[Fate::Graver(record.finding().clone())]), None));
+            let result = DirectiveResult::RiskRaised(record.finding().clone());
+            return Ok(self.reply(&Reply::Results(&[result]), None));
         }
-        let threads = forge.threads(actor.posts.number).await?;
+        let threads = forge.threads(executor.posts.number).await?;
         let mut count = 0;
         for record in &mut ledger.records {
-            let Some(thread) = thread_of(record, &roots, &threads) else { continue };
+            let Some(thread) = thread_of(record, &root_comments, &threads) else { continue };
             if !thread.is_resolved
                 && unless_forbidden(forge.resolve_thread(thread).await)?.is_none()
             {
                 return Ok(self.reply(&Reply::CannotResolve, None));
             }
             if record.is_open() {
-                actor.settle(
-                    record,
-                    Status::Resolved(Resolution::Declared(self.author.to_string())),
-                    self.author,
-                );
-                record.decided_in = Some(self.said.id);
+                self.mark_resolved(record);
             }
-            count += usize::from(record.decided_in == Some(self.said.id));
+            count += usize::from(record.decided_in == Some(self.comment.id));
         }
         ledger.save(None).await?;
         let left = ledger.records.iter().filter(|record| record.is_open()).count();
@@ -183,17 +176,15 @@ impl CommentHandler<'_> {
 
     /// Passes the check of a paused or incomplete review, or replies with the reason why not.
     async fn override_check(&self, reason: String) -> Result<CommentOutcome, ActionError> {
-        let Actor { state, pull, posts, .. } = self.actor;
+        let Executor { state, pull, posts, .. } = self.executor;
         let standing = match state.publication() {
             Some(publication) => Some(publication.facts.standing),
             None if !state.is_skipped_for_pause() => None,
             None if state.blocked => Some(Standing::Blocked),
             None => Some(Standing::Incomplete),
         };
-        let is_older = state
-            .current
-            .as_ref()
-            .is_some_and(|it| self.said.at.as_second() < it.since.as_second());
+        let since = state.current.as_ref().map(|current| current.since);
+        let is_older = since.is_some_and(|since| self.comment.at.as_second() < since.as_second());
         let is_own = pull.author.as_ref() == Some(self.author)
             || state.pushers.logins.contains(self.author)
             || posts.forge.pushers(posts.number).await?.logins.contains(self.author);
@@ -212,18 +203,20 @@ impl CommentHandler<'_> {
     }
 
     async fn learnings(&self) -> Result<CommentOutcome, ActionError> {
-        let Actor { state, control, .. } = self.actor;
+        let executor = self.executor;
         let all =
-            suppressions::all(self.actor.store(), &state.pull, control.platform.now()).await?;
-        let listed = all.iter().take(MAX_LISTED_LESSONS).map(|it| (&it.rule, it.teacher.as_str()));
-        Ok(self.reply(&Reply::Learnings { listed: listed.collect(), total: all.len() }, None))
+            suppressions::active(executor.store(), &executor.state.pull, executor.now()).await?;
+        let rows =
+            all.iter().map(|it| SuppressionRow { rule: &it.rule, added_by: it.added_by.as_str() });
+        let listed = rows.take(MAX_LISTED_SUPPRESSIONS).collect();
+        Ok(self.reply(&Reply::Learnings { listed, total: all.len() }, None))
     }
 
-    async fn remember(&self, words: &str) -> Result<CommentOutcome, ActionError> {
+    async fn remember(&self, text: &str) -> Result<CommentOutcome, ActionError> {
         let refuse = |why: &str| Ok(self.reply(&Reply::NotRemembered(why), None));
-        let (actor, at) = (self.actor, self.actor.control.platform.now());
-        let mut ledger = actor.ledger().await?;
-        let mut rule = match parser::parse_lesson(words) {
+        let (executor, at) = (self.executor, self.executor.now());
+        let mut ledger = executor.ledger().await?;
+        let mut rule = match parser::parse_suppression(text) {
             Ok(rule) => rule,
             Err(why) => return refuse(&why),
         };
@@ -244,41 +237,41 @@ impl CommentHandler<'_> {
             }
         }
         let rule = match rule.checked() {
-            Ok(rule) if rule.has_expired(day_of(at)) => {
-                return refuse("that date has passed");
-            }
+            Ok(rule) if rule.has_expired(day_of(at)) => return refuse("that date has passed"),
             Ok(rule) => rule,
             Err(why) => return refuse(&why),
         };
-        let lesson = Lesson { rule, teacher: self.author.clone(), at, forgotten_in: None };
-        suppressions::save(actor.store(), &actor.state.pull, &lesson).await?;
-        if let Some(record) =
-            record.filter(|record| record.is_open() && actor.state.current.is_some())
+        let suppression =
+            StoredSuppression { rule, added_by: self.author.clone(), at, forgotten_in: None };
+        suppressions::save(executor.store(), &executor.state.pull, &suppression).await?;
+        if let Some(record) = record
+            && record.is_open()
+            && executor.state.current.is_some()
         {
-            actor.settle(record, Status::Suppressed(lesson.rule.id.clone()), self.author);
+            executor.settle(record, Status::Suppressed(suppression.rule.id.clone()), self.author);
             ledger.save(None).await?;
         }
-        Ok(self.reply(&Reply::Remembered(&lesson.rule), None))
+        Ok(self.reply(&Reply::Remembered(&suppression.rule), None))
     }
 
     async fn forget(&self, id: &str) -> Result<CommentOutcome, ActionError> {
-        let (actor, store) = (self.actor, self.actor.store());
+        let (executor, store) = (self.executor, self.executor.store());
         let is_id = id.len() == 8 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let lesson =
-            if is_id { suppressions::one(store, &actor.state.pull, id).await? } else { None };
-        let forgotten_in = Some(Retraction::Comment(self.said.id));
-        let Some(lesson) =
-            lesson.filter(|it| it.forgotten_in.is_none() || it.forgotten_in == forgotten_in)
+        let suppression =
+            if is_id { suppressions::find(store, &executor.state.pull, id).await? } else { None };
+        let forgotten_in = Some(Retraction::Comment(self.comment.id));
+        let Some(suppression) =
+            suppression.filter(|it| it.forgotten_in.is_none() || it.forgotten_in == forgotten_in)
         else {
-            return Ok(self.reply(&Reply::NoSuchLesson, None));
+            return Ok(self.reply(&Reply::NoSuchSuppression, None));
         };
-        let at = actor.control.platform.now();
-        suppressions::save(store, &actor.state.pull, &Lesson { at, forgotten_in, ..lesson })
-            .await?;
-        if actor.state.current.is_some() {
-            let (mut ledger, hidden) = (actor.ledger().await?, Status::Suppressed(id.to_owned()));
+        let removed = StoredSuppression { at: executor.now(), forgotten_in, ..suppression };
+        suppressions::save(store, &executor.state.pull, &removed).await?;
+        if executor.state.current.is_some() {
+            let mut ledger = executor.ledger().await?;
+            let hidden = Status::Suppressed(id.to_owned());
             for record in ledger.records.iter_mut().filter(|it| it.entry.status == hidden) {
-                record.set(Status::Open, &actor.moment());
+                record.set(Status::Open, &executor.moment());
             }
             ledger.save(None).await?;
         }

@@ -7,11 +7,11 @@ use nitless_engine::tasks::reply::Response;
 use nitless_forge::UserComment;
 
 use super::parser::{self, Directive, Named};
-use super::{Authority, CommentHandler, IGNORE};
-use crate::control::act::{ActionError, Actor};
+use super::{CommentHandler, IGNORE, Permission};
+use crate::control::act::{ActionError, Executor};
 use crate::error::Error;
 use crate::records::ledger::Record;
-use crate::render::{Fate, Marker, Reply};
+use crate::render::{DirectiveResult, Marker, Reply};
 use crate::state::{CommentEffect, CommentOutcome};
 
 /// The most declines in one comment that the model checks against the code. The rest are accepted unchecked.
@@ -27,92 +27,87 @@ impl CommentHandler<'_> {
         &self,
         directives: &[Directive],
     ) -> Result<CommentOutcome, ActionError> {
-        let (actor, of_thread) = (self.actor, self.finding_of_thread().await?);
-        let mut ledger = actor.ledger().await?;
+        let thread_finding = self.finding_of_thread().await?;
+        let mut ledger = self.executor.ledger().await?;
         let findings: Vec<_> = ledger.records.iter().map(Record::finding).collect();
         let named = directives.iter().flat_map(|directive| {
-            let named = directive.names(&findings, of_thread.as_deref());
+            let named = directive.names(&findings, thread_finding.as_deref());
             named.into_iter().map(|named| (directive.declines, named))
         });
 
-        let (mut fates, mut messages) = (Vec::new(), Vec::new());
+        let (mut results, mut messages) = (Vec::new(), Vec::new());
         for (declines, named) in named.collect::<Vec<_>>() {
             let (record, reason) = match named {
                 Named::One(id, reason) => {
                     (ledger.get(&id).expect("it was named from these"), reason)
                 }
                 Named::Unknown => {
-                    fates.push(Fate::Unknown);
+                    results.push(DirectiveResult::Unknown);
                     continue;
                 }
                 Named::Ambiguous(ids) => {
-                    fates.push(Fate::Ambiguous(ids));
+                    results.push(DirectiveResult::Ambiguous(ids));
                     continue;
                 }
             };
             let finding = record.finding().clone();
-            let checked = reason.as_ref().filter(|_| self.may_dispute(record));
-            fates.push(match (checked, self.analysis) {
+            let reason_to_check = if self.may_dispute(record) { reason.as_ref() } else { None };
+            results.push(match (reason_to_check, self.analysis) {
                 _ if !self.is_undecided(record) => {
-                    Fate::Already(finding, record.entry.status.clone())
+                    DirectiveResult::AlreadyClosed(finding, record.entry.status.clone())
                 }
-                _ if self.predates_raise(record) => Fate::Graver(finding),
+                _ if self.predates_raise(record) => DirectiveResult::RiskRaised(finding),
                 _ if !declines => {
-                    self.decide(
-                        record,
-                        Status::Resolved(Resolution::Declared(self.author.to_string())),
-                    );
-                    Fate::Resolved(finding)
+                    self.mark_resolved(record);
+                    DirectiveResult::Resolved(finding)
                 }
                 (Some(reason), None) if messages.len() < MAX_RECHECKS => {
                     let text = format!("I decline this finding. {reason}");
                     messages.push(self.message(&text, Some(record), &[]));
                     continue;
                 }
-                (Some(_), Some(analysis)) if record.is_open() => match analysis
-                    .on(Some(&finding.id))
-                {
-                    Ok(response) => self.decline(record, reason.as_deref(), Some(response)).await?,
+                (Some(_), Some(analysis)) if record.is_open() => {
+                    let response = analysis.on(Some(&finding.id));
                     // A writer's decline is accepted by default, and an outage does not change that.
-                    Err(cause) => {
-                        self.decline(record, reason.as_deref(), None).await?;
-                        Fate::Unchecked(finding, cause.to_owned())
+                    let declined = self.decline(record, reason.as_deref(), response.ok()).await?;
+                    match response {
+                        Ok(_) => declined,
+                        Err(cause) => DirectiveResult::Unchecked(finding, cause.to_owned()),
                     }
-                },
+                }
                 _ => self.decline(record, reason.as_deref(), None).await?,
             });
         }
         ledger.save(None).await?;
         if messages.is_empty() {
-            return Ok(self.reply(&Reply::Fates(&fates), None));
+            return Ok(self.reply(&Reply::Results(&results), None));
         }
         self.ask(&messages, None).await
     }
 
     /// Handles a mention, or a reply in a thread, which may decline that thread's finding.
-    pub(super) async fn talk(&self, is_mention: bool) -> Result<CommentOutcome, ActionError> {
-        let Actor { state, control, posts, .. } = self.actor;
-        let (talk, of_thread) = (&control.settings.talk, self.finding_of_thread().await?);
-        let mut ledger = self.actor.ledger().await?;
-        let record = of_thread.as_deref().and_then(|id| ledger.get(id));
-        let reason = parser::own_words(&self.said.body).filter(|_| {
-            self.authority == Authority::Writer
-                && record.as_ref().is_some_and(|it| self.is_undecided(it))
-        });
-        let wants_answer = is_mention && talk.replies_enabled && !state.requests.is_paused();
+    pub(super) async fn converse(&self, is_mention: bool) -> Result<CommentOutcome, ActionError> {
+        let Executor { state, control, posts, .. } = self.executor;
+        let settings = &control.settings.commands;
+        let thread_finding = self.finding_of_thread().await?;
+        let mut ledger = self.executor.ledger().await?;
+        let record = thread_finding.as_deref().and_then(|id| ledger.get(id));
+        let may_decline = self.permission == Permission::Writer
+            && record.as_ref().is_some_and(|it| self.is_undecided(it));
+        let reason = if may_decline { parser::unquoted_text(&self.comment.body) } else { None };
+        let wants_answer = is_mention && settings.replies_enabled && !state.requests.is_paused();
         // When the analysis arrives, this comment's answer has been counted already.
         let answers = state.requests.answers.saturating_sub(usize::from(self.analysis.is_some()));
-        let may_answer = wants_answer && answers < talk.max_replies.or_max();
+        let max_answers = settings.max_replies.or_max();
+        let may_answer = wants_answer && answers < max_answers;
 
         let Some(analysis) = self.analysis else {
             let effect = wants_answer.then_some(CommentEffect::Answer);
-            if reason.is_none() && !may_answer {
-                let is_first_refusal = wants_answer && answers == talk.max_replies.or_max();
-                return Ok(if is_first_refusal {
-                    self.reply(&Reply::OutOfAnswers, effect)
-                } else {
-                    IGNORE
-                });
+            if reason.is_none() && wants_answer && answers == max_answers {
+                // Only the first question beyond the limit gets this reply.
+                return Ok(self.reply(&Reply::OutOfAnswers, effect));
+            } else if reason.is_none() && !may_answer {
+                return Ok(IGNORE);
             }
             let mut thread = Vec::new();
             if self.thread().is_some() {
@@ -121,22 +116,26 @@ impl CommentHandler<'_> {
             if may_answer {
                 self.acknowledge().await?;
             }
-            return self
-                .ask(&[self.message(&self.said.body, record.as_deref(), &thread)], effect)
-                .await;
+            let message = self.message(&self.comment.body, record.as_deref(), &thread);
+            return self.ask(&[message], effect).await;
         };
-        let response = match analysis.on(record.as_ref().and(of_thread.as_deref())) {
+        let response = match analysis.on(record.as_ref().and(thread_finding.as_deref())) {
             Ok(response) => response,
-            Err(cause) => return Ok(self.reply(&Reply::Unread(cause), None)),
+            Err(cause) => return Ok(self.reply(&Reply::AnalysisFailed(cause), None)),
         };
-        if let Some(record) = record.filter(|_| reason.is_some() && response.declines) {
-            let fate = self.decline(record, reason.as_deref(), Some(response)).await?;
+        if let Some(record) = record
+            && reason.is_some()
+            && response.declines
+        {
+            let result = self.decline(record, reason.as_deref(), Some(response)).await?;
             ledger.save(None).await?;
-            return Ok(self.reply(&Reply::Fates(&[fate]), None));
+            return Ok(self.reply(&Reply::Results(&[result]), None));
         }
         Ok(match response.answer.as_deref() {
             Some(answer) if may_answer => self.reply(&Reply::Answer(answer), None),
-            None if may_answer => self.reply(&Reply::Unread("the model gave no answer"), None),
+            None if may_answer => {
+                self.reply(&Reply::AnalysisFailed("the model gave no answer"), None)
+            }
             _ => IGNORE,
         })
     }
@@ -144,38 +143,37 @@ impl CommentHandler<'_> {
     /// The ID of the finding whose thread the comment is in.
     async fn finding_of_thread(&self) -> Result<Option<String>, ActionError> {
         let Some(thread) = self.thread() else { return Ok(None) };
-        Ok(self
-            .actor
-            .posts
-            .roots()
-            .await?
-            .into_iter()
-            .find(|(_, root)| root.id == thread)
-            .map(|(id, _)| id))
+        let root_comments = self.executor.posts.root_comments().await?;
+        Ok(root_comments.into_iter().find(|(_, root)| root.id == thread).map(|(id, _)| id))
     }
 
     /// Whether a finding was open until this comment.
     fn is_undecided(&self, record: &Record) -> bool {
-        record.is_open() || record.decided_in == Some(self.said.id)
+        record.is_open() || record.decided_in == Some(self.comment.id)
     }
 
     /// Whether an open finding's risk was raised after this comment was written.
     pub(super) fn predates_raise(&self, record: &Record) -> bool {
         record.is_open()
-            && record.raised_at.is_some_and(|at| self.said.at.as_second() < at.as_second())
+            && record.raised_at.is_some_and(|at| self.comment.at.as_second() < at.as_second())
     }
 
     /// Whether we may dispute a decline of this finding. We dispute once, and accept the next decline.
     fn may_dispute(&self, record: &Record) -> bool {
-        self.actor.settings.talk.recheck_declines
+        self.executor.settings.commands.recheck_declines
             && record.is_open()
-            && record.disputed_in.is_none_or(|comment| comment == self.said.id)
+            && record.disputed_in.is_none_or(|comment| comment == self.comment.id)
     }
 
     /// Sets a finding's status on behalf of the comment's author.
     fn decide(&self, record: &mut Record, status: Status) {
-        self.actor.settle(record, status, self.author);
-        record.decided_in = Some(self.said.id);
+        self.executor.settle(record, status, self.author);
+        record.decided_in = Some(self.comment.id);
+    }
+
+    /// Closes a finding that the comment's author says is resolved.
+    pub(super) fn mark_resolved(&self, record: &mut Record) {
+        self.decide(record, Status::Resolved(Resolution::Declared(self.author.to_string())));
     }
 
     /// Declines a finding and adds a suppression for it, unless the model's `response` contradicts the reason.
@@ -184,47 +182,47 @@ impl CommentHandler<'_> {
         record: &mut Record,
         reason: Option<&str>,
         response: Option<&Response>,
-    ) -> Result<Fate, Error> {
-        let (finding, reason) = (record.finding().clone(), reason.map(|it| self.redactor.text(it)));
+    ) -> Result<DirectiveResult, Error> {
+        let finding = record.finding().clone();
+        let reason = reason.map(|it| self.redactor.text(it));
         if self.predates_raise(record) {
-            return Ok(Fate::Graver(finding));
+            return Ok(DirectiveResult::RiskRaised(finding));
         }
         let contradiction = response.and_then(|response| response.contradiction.clone());
-        if let Some(contradiction) = contradiction.filter(|_| self.may_dispute(record)) {
-            record.disputed_in = Some(self.said.id);
-            return Ok(Fate::Disputed(finding, reason.unwrap_or_default().into(), contradiction));
+        if let Some(contradiction) = contradiction
+            && self.may_dispute(record)
+        {
+            record.disputed_in = Some(self.comment.id);
+            let reason = reason.unwrap_or_default().into();
+            return Ok(DirectiveResult::Disputed(finding, reason, contradiction));
         }
-        self.actor
-            .learn(&finding, reason.as_deref().unwrap_or("A writer declined it."), self.author)
-            .await?;
+        let rationale = reason.as_deref().unwrap_or("A writer declined it.");
+        self.executor.learn(&finding, rationale, self.author).await?;
         self.decide(record, Status::Justified(self.author.to_string()));
-        Ok(Fate::Declined(finding))
+        Ok(DirectiveResult::Declined(finding))
     }
 
     /// Builds a redacted message for the model, with the earlier `comments` of the same thread.
     fn message(&self, text: &str, record: Option<&Record>, comments: &[UserComment]) -> Message {
-        let clean = |text: &str| {
-            self.redactor
-                .text(&visible_prose(text))
-                .chars()
-                .take(MAX_MESSAGE_CHARS)
-                .collect::<String>()
+        let clean = |text: &str| -> String {
+            self.redactor.text(&visible_prose(text)).chars().take(MAX_MESSAGE_CHARS).collect()
         };
-        let is_before = |said: &&UserComment| {
-            said.id < self.said.id
-                && said.place.as_ref().map(|place| place.thread) == self.thread()
-                && !matches!(Marker::read(&said.body), Some(Marker::Finding(_)))
+        let is_before = |comment: &&UserComment| {
+            comment.id < self.comment.id
+                && comment.place.as_ref().map(|place| place.thread) == self.thread()
+                && !matches!(Marker::read(&comment.body), Some(Marker::Finding(_)))
         };
-        let thread: Vec<_> = comments.iter().filter(is_before).collect();
-        let spoken = |said: &&UserComment| {
-            (said.author.as_ref().map_or("ghost", |it| it.as_str()).to_owned(), clean(&said.body))
-        };
-        let place = self.said.place.as_ref();
+        let earlier: Vec<_> = comments.iter().filter(is_before).collect();
+        let thread = earlier[earlier.len().saturating_sub(MAX_THREAD)..].iter().map(|comment| {
+            let author = comment.author.as_ref().map_or("ghost", |it| it.as_str());
+            (author.to_owned(), clean(&comment.body))
+        });
+        let place = self.comment.place.as_ref();
         Message {
             text: clean(text),
             finding: record.map(|record| record.finding().clone()),
             place: place.and_then(|place| Some((place.path.clone(), place.line?))),
-            thread: thread[thread.len().saturating_sub(MAX_THREAD)..].iter().map(spoken).collect(),
+            thread: thread.collect(),
         }
     }
 }

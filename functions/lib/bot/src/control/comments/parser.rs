@@ -11,12 +11,12 @@ use pulldown_cmark::{Event, Parser, Tag};
 use regex::Regex;
 
 pub(crate) use self::naming::Named;
-pub(crate) use self::suppression::parse as parse_lesson;
+pub(crate) use self::suppression::parse as parse_suppression;
 use super::commands::{Argument, Command, Spec};
 
 /// What a comment asks for.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Order {
+pub(crate) enum Intent {
     /// A command, with its argument.
     Command(Command, String),
     Directives(Vec<Directive>),
@@ -86,11 +86,11 @@ impl Text {
         Directive { declines, naming: self.own[start..below].to_owned(), reason }
     }
 
-    fn command(&self, command: Command, mention: &str) -> Option<Order> {
+    fn command(&self, command: Command, mention: &str) -> Option<Intent> {
         let Spec { name, argument, needs_writer } = command.spec();
         let pattern =
             format!(r"(?:(?:^|\s)(?<slash>/)|{mention}[:,]?[ \t]+)(?<word>{name})[.!]?(?:\s|$)");
-        pattern_of(&pattern).captures_iter(&self.plain).find_map(|found| {
+        compile(&pattern).captures_iter(&self.plain).find_map(|found| {
             let word = found.name("word")?;
             let before = self.plain[..word.start()].rsplit('\n').next()?;
             let end = if argument == Argument::Lines {
@@ -100,7 +100,7 @@ impl Text {
             };
             let rest = &self.own[word.end()..end];
             let rest = rest.strip_prefix(['.', '!']).unwrap_or(rest);
-            let words = match found.name("slash") {
+            let text = match found.name("slash") {
                 Some(_) if before.trim() == "/" => rest,
                 Some(_) if needs_writer => return None,
                 Some(_) => "",
@@ -110,22 +110,22 @@ impl Text {
                 }
                 None => rest,
             };
-            Some(Order::Command(command, words.trim().to_owned()))
+            Some(Intent::Command(command, text.trim().to_owned()))
         })
     }
 }
 
-fn pattern_of(pattern: &str) -> Regex {
+fn compile(pattern: &str) -> Regex {
     Regex::new(&format!("(?im){pattern}")).expect("the name is escaped")
 }
 
 /// Parses what a comment asks of the bot that is mentioned as `@name`, if anything.
-pub(crate) fn parse(comment: &str, name: &str) -> Option<Order> {
+pub(crate) fn parse(comment: &str, name: &str) -> Option<Intent> {
     let text = Text::new(comment);
     let mention = format!(r"(?:^|[^0-9A-Za-z_/@])@{}(?:\[bot\])?", regex::escape(name));
 
     let stated =
-        pattern_of(&format!(r"{mention}[:,]?(?:[ \t]+|[ \t]*\n[ \t]*)(resolved|declined)(?-u:\b)"));
+        compile(&format!(r"{mention}[:,]?(?:[ \t]+|[ \t]*\n[ \t]*)(resolved|declined)(?-u:\b)"));
     let found: Vec<_> = stated.captures_iter(&text.plain).collect();
     let ends = found.iter().skip(1).map(|next| next.get_match().start()).chain([text.own.len()]);
     let directives = found.iter().zip(ends).filter_map(|(found, end)| {
@@ -136,17 +136,17 @@ pub(crate) fn parse(comment: &str, name: &str) -> Option<Order> {
     });
     let directives: Vec<_> = directives.collect();
     if !directives.is_empty() {
-        return Some(Order::Directives(directives));
+        return Some(Intent::Directives(directives));
     }
-    let mut commands = Command::all();
-    commands.find_map(|command| text.command(command, &mention)).or_else(|| {
-        let mentions = pattern_of(&format!("{mention}(?:$|[^0-9A-Za-z_/-])"));
-        mentions.is_match(&text.plain).then_some(Order::Mention)
-    })
+    if let Some(command) = Command::all().find_map(|command| text.command(command, &mention)) {
+        return Some(command);
+    }
+    let mentions = compile(&format!("{mention}(?:$|[^0-9A-Za-z_/-])"));
+    mentions.is_match(&text.plain).then_some(Intent::Mention)
 }
 
 /// A comment's text without its quotes, code blocks and HTML. `None` if no words are left outside code spans.
-pub(crate) fn own_words(comment: &str) -> Option<String> {
+pub(crate) fn unquoted_text(comment: &str) -> Option<String> {
     let Text { own, plain } = Text::new(comment);
     plain.contains(char::is_alphanumeric).then(|| own.trim().to_owned())
 }

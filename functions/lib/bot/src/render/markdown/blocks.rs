@@ -45,9 +45,9 @@ struct Writer<'a> {
 
 enum Emphasis<'a> {
     /// Real emphasis, which these asterisks close.
-    Meant(&'static str),
+    Real(&'static str),
     /// Code that only looks like emphasis, such as `__init__` or `2*n*m`, with its delimiter.
-    Typed(&'a str),
+    Literal(&'a str),
 }
 
 struct List {
@@ -69,8 +69,8 @@ impl<'a> Writer<'a> {
             Event::Code(code) => self.paragraph.code(&unmask(&code)),
             Event::SoftBreak | Event::HardBreak => self.paragraph.mark("\n"),
             Event::End(TagEnd::Emphasis | TagEnd::Strong) => match self.emphases.pop() {
-                Some(Emphasis::Meant(mark)) => self.paragraph.mark(mark),
-                Some(Emphasis::Typed(delimiter)) => self.paragraph.text(delimiter),
+                Some(Emphasis::Real(mark)) => self.paragraph.mark(mark),
+                Some(Emphasis::Literal(delimiter)) => self.paragraph.text(delimiter),
                 None => {}
             },
             boundary => {
@@ -78,7 +78,7 @@ impl<'a> Writer<'a> {
                 if !paragraph.is_empty() {
                     self.write(&paragraph);
                 }
-                self.cross(boundary);
+                self.block_boundary(boundary);
             }
         }
     }
@@ -89,17 +89,17 @@ impl<'a> Writer<'a> {
         match rest.get(..mark.len()) {
             Some(delimiter) if in_word || rest.starts_with("__") => {
                 self.paragraph.text(delimiter);
-                self.emphases.push(Emphasis::Typed(delimiter));
+                self.emphases.push(Emphasis::Literal(delimiter));
             }
             _ => {
                 self.paragraph.mark(mark);
-                self.emphases.push(Emphasis::Meant(mark));
+                self.emphases.push(Emphasis::Real(mark));
             }
         }
     }
 
     /// Handles the start or end of a block. A heading becomes a paragraph, and a horizontal rule is dropped.
-    fn cross(&mut self, boundary: Event<'_>) {
+    fn block_boundary(&mut self, boundary: Event<'_>) {
         match boundary {
             Event::Start(Tag::CodeBlock(kind)) => {
                 let language = match kind {
@@ -148,7 +148,7 @@ impl<'a> Writer<'a> {
         if !self.written.is_empty() {
             self.written.push_str(if tight { "\n" } else { "\n\n" });
         }
-        self.written.push_str(&hang(&first, &rest, block));
+        self.written.push_str(&indent_lines(&first, &rest, block));
     }
 }
 
@@ -165,13 +165,13 @@ pub(super) fn fence(info: &str, lines: &str) -> String {
 }
 
 /// Puts `first` before a text's first line, and `rest` before every other that is not empty.
-pub(super) fn hang(first: &str, rest: &str, text: &str) -> String {
-    let mut hung = String::from(first);
+pub(super) fn indent_lines(first: &str, rest: &str, text: &str) -> String {
+    let mut indented = String::from(first);
     for (index, line) in text.split_inclusive('\n').enumerate() {
         if index > 0 && line != "\n" {
-            hung.push_str(rest);
+            indented.push_str(rest);
         }
-        hung.push_str(line);
+        indented.push_str(line);
     }
-    hung
+    indented
 }

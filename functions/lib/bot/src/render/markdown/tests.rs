@@ -90,7 +90,7 @@ fn a_line_stays_one_line_and_keeps_its_globs() {
 }
 
 #[test]
-fn hidden_characters_are_spelt_out_even_in_code() {
+fn hidden_characters_are_escaped_even_in_code() {
     let text = "a\u{202e}b\u{1b}[2J\rc\u{e0041}";
     let spelt = r"a\u{202e}b\u{1b}[2J\rc\u{e0041}";
     assert_eq!(seen(&prose(text)), spelt);

@@ -111,7 +111,7 @@ fn posts(text: &str) -> Vec<String> {
     let round =
         Round { commit: Some(text), notices: vec![Notice::BlockStands(own())], ..posted(&report) };
     vec![
-        inline_comment(&inline, round.links.files.as_ref(), crate::render::Fix::ToCommit),
+        inline_comment(&inline, round.links.files.as_ref(), Fix::ToCommit),
         round.summary(),
         round.review(Marker::Review { head: HEAD, generation: 1, edition: 0 }),
         Check::GaveUp(text, None).text().summary,
@@ -157,7 +157,7 @@ proptest! {
         let fence = "~".repeat(100);
         let body = format!("{fence}go\n{lines}\n{fence}");
         let found = Finding { body, suggestion: Some(lines.clone()), inline: false, ..finding() };
-        let comment = inline_comment(&found, None, crate::render::Fix::ToCommit);
+        let comment = inline_comment(&found, None, Fix::ToCommit);
         let summary = posted(&Report { findings: vec![found], ..clean() }).summary();
         for (language, post) in
             [("suggestion", &comment), ("go", &comment), ("rs", &summary), ("go", &summary)]

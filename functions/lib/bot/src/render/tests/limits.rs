@@ -66,7 +66,7 @@ fn huge_text_breaks_no_post_and_hides_no_other_finding() {
             inline: false,
             ..finding()
         };
-        assert_whole(&inline_comment(&giant, None, crate::render::Fix::ToCommit));
+        assert_whole(&inline_comment(&giant, None, Fix::ToCommit));
         assert!(Check::GaveUp(&huge, None).text().summary.len() <= LIMIT);
 
         let report = Report {

@@ -127,7 +127,7 @@ fn inline_comments() {
     assert_snapshot!(
         [finding(), deleted(), unfit]
             .each_ref()
-            .map(|it| inline_comment(it, None, crate::render::Fix::ToCommit))
+            .map(|it| inline_comment(it, None, Fix::ToCommit))
             .join("\n")
     );
 }
@@ -210,7 +210,7 @@ fn an_advisory_summary_calls_nothing_blocking() {
 }
 
 #[test]
-fn a_blocking_finding_stays_in_view_however_unsure() {
+fn a_blocking_finding_stays_in_view_even_with_low_confidence() {
     let unsure = Finding { confidence: Confidence::Low, inline: false, ..finding() };
     let mut findings = vec![minor(); 12];
     findings.push(unsure.clone());
@@ -221,7 +221,7 @@ fn a_blocking_finding_stays_in_view_however_unsure() {
 }
 
 #[test]
-fn a_cost_is_never_shown_as_nothing_unless_it_is() {
+fn a_small_cost_is_never_shown_as_zero() {
     for (cost_usd, shown) in [
         (None, "cost unknown"),
         (Some(0.0), "$0.00"),

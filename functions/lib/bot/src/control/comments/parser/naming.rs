@@ -21,22 +21,21 @@ pub(crate) enum Named {
 
 impl Directive {
     /// The findings that the directive names. If it names none and is in a finding's thread, it means that finding.
-    pub(crate) fn names(&self, findings: &[&Finding], of_thread: Option<&str>) -> Vec<Named> {
+    pub(crate) fn names(&self, findings: &[&Finding], thread_finding: Option<&str>) -> Vec<Named> {
         static PLACE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"[^\s`(\[:]+:[0-9]+").expect("the pattern is valid"));
-        let (text, wording) = (self.naming.as_str(), words(&self.naming));
+        let text = self.naming.as_str();
+        let wording = normalised(text);
         let opening = opening(text);
-        let has_title = |finding: &Finding| wording.contains(&words(&finding.title));
+        let has_title = |finding: &Finding| wording.contains(&normalised(&finding.title));
         // With no title on it, the rest of the directive's own line can only be a reason.
         let with_own_line = |id: &str| {
             let rest = text.replace(id, "");
             let rest = Some(rest.trim_matches([' ', '`', ':', ',', '—', '-']))
                 .filter(|it| it.contains(char::is_alphanumeric));
             let parts: Vec<_> = rest.into_iter().chain(self.reason.as_deref()).collect();
-            Named::One(
-                id.to_owned(),
-                (self.declines && !parts.is_empty()).then(|| parts.join("\n")),
-            )
+            let reason = (self.declines && !parts.is_empty()).then(|| parts.join("\n"));
+            Named::One(id.to_owned(), reason)
         };
 
         let (by_id, others): (Vec<&Finding>, Vec<_>) =
@@ -51,7 +50,7 @@ impl Directive {
         }
         for finding in &by_place {
             let is_alike = |other: &&&Finding| {
-                let (ours, theirs) = (words(&finding.title), words(&other.title));
+                let (ours, theirs) = (normalised(&finding.title), normalised(&other.title));
                 places(other).iter().any(|it| places(finding).contains(it) && has_whole(text, it))
                     && (ours.contains(&theirs) || theirs.contains(&ours))
             };
@@ -77,7 +76,7 @@ impl Directive {
         };
         let words = opening.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         let has_stray = (has_stray && by_id.is_empty()) || words.enumerate().any(is_unknown_id);
-        match of_thread {
+        match thread_finding {
             Some(id) if named.is_empty() && !has_stray => vec![with_own_line(id)],
             _ if named.is_empty() || has_stray => [named, vec![Named::Unknown]].concat(),
             _ => named,
@@ -88,11 +87,9 @@ impl Directive {
 /// A text's first paragraph, and any list after it. An ID further down only discusses a finding.
 fn opening(text: &str) -> String {
     let mut paragraphs = text.split("\n\n").map(str::trim).filter(|it| !it.is_empty());
-    let first = paragraphs.next().into_iter();
-    first
-        .chain(paragraphs.take_while(|it| it.starts_with(['-', '*'])))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let mut opening = Vec::from_iter(paragraphs.next());
+    opening.extend(paragraphs.take_while(|it| it.starts_with(['-', '*'])));
+    opening.join("\n")
 }
 
 /// The ways to write a finding's location.
@@ -116,7 +113,7 @@ fn has_whole(text: &str, name: &str) -> bool {
 
 /// A text's words in lower case, each with a space on both sides. Titles are compared in this form, because a copied
 /// title loses its markup.
-fn words(text: &str) -> String {
+fn normalised(text: &str) -> String {
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     format!(" {} ", words.collect::<Vec<_>>().join(" ").to_lowercase())
 }

@@ -24,7 +24,7 @@ fn named(comment: &str) -> String {
         finding("aaaa0004", "twin.rs", 1, "Leaks"),
         finding("aaaa0005", "twin.rs", 1, "Leaks"),
     ];
-    let Some(Order::Directives(directives)) = parse(comment, "nitless") else { return "-".into() };
+    let Some(Intent::Directives(directives)) = parse(comment, "nitless") else { return "-".into() };
     let all: Vec<_> = findings.iter().collect();
     let words = directives.iter().flat_map(|it| it.names(&all, None)).map(|named| match named {
         Named::One(id, None) => id[7..].to_owned(),
@@ -68,7 +68,7 @@ fn a_directive_names_a_finding_by_its_id_or_by_both_place_and_title() {
 }
 
 #[test]
-fn each_decline_has_the_lines_below_it_for_its_reason() {
+fn the_lines_below_a_decline_are_its_reason() {
     for (comment, expected) in [
         ("@nitless declined src/Widget.java:42 Missing null check", "1"),
         ("@nitless declined\r\nsrc/Widget.java:42 Missing null check\r\n\r\nÉ `x`", "1(É `x`)"),
@@ -86,7 +86,7 @@ fn each_decline_has_the_lines_below_it_for_its_reason() {
 
 #[test]
 fn a_command_is_a_word_after_a_slash_or_a_mention() {
-    let command = |command, words: &str| Some(Order::Command(command, words.into()));
+    let command = |command, words: &str| Some(Intent::Command(command, words.into()));
     for (comment, expected) in [
         ("/review", command(Command::Review, "")),
         (
@@ -100,8 +100,8 @@ fn a_command_is_a_word_after_a_slash_or_a_mention() {
             "/remember Skip\nthe /review route",
             command(Command::Remember, "Skip\nthe /review route"),
         ),
-        ("@nitless help me see why", Some(Order::Mention)),
-        ("Why, @nitless?", Some(Order::Mention)),
+        ("@nitless help me see why", Some(Intent::Mention)),
+        ("Why, @nitless?", Some(Intent::Mention)),
         ("the /resolve route is broken", None),
         ("see docs/review and /reviews", None),
         ("`/review`\n\n> /review\n\n```\n/review\n```\n\n    /review", None),
@@ -112,11 +112,14 @@ fn a_command_is_a_word_after_a_slash_or_a_mention() {
 }
 
 #[test]
-fn a_lesson_takes_its_options_first() {
-    let lesson =
-        parse_lesson("type:accepted_risk scope:`a/**` until:2030-01-31 Note: fine").unwrap();
-    assert_eq!((lesson.feedback, &*lesson.scope), (Feedback::AcceptedRisk, "a/**"));
-    assert_eq!((&*lesson.rationale, lesson.expires.unwrap().year()), ("Note: fine", 2030));
-    assert!(parse_lesson("type:maybe x").unwrap_err().contains("accepted_risk"));
-    assert!(parse_lesson("until:soon x").unwrap_err().contains("date"));
+fn a_suppression_takes_its_options_before_its_text() {
+    let suppression =
+        parse_suppression("type:accepted_risk scope:`a/**` until:2030-01-31 Note: fine").unwrap();
+    assert_eq!((suppression.feedback, &*suppression.scope), (Feedback::AcceptedRisk, "a/**"));
+    assert_eq!(
+        (&*suppression.rationale, suppression.expires.unwrap().year()),
+        ("Note: fine", 2030)
+    );
+    assert!(parse_suppression("type:maybe x").unwrap_err().contains("accepted_risk"));
+    assert!(parse_suppression("until:soon x").unwrap_err().contains("date"));
 }

@@ -5,14 +5,14 @@ use nitless_engine::ledger::Status;
 use nitless_engine::report::{Outcome, Verdict};
 use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest};
 
-use crate::plan::{filter, label_among, unasked};
+use crate::plan::{filter, request_label_on, skip_unless_requested};
 use crate::publish::EmbeddedState;
 use crate::render::Check;
 use crate::settings::TriggerSettings;
 use crate::state::Skip;
 
 /// Decides whether a run in CI skips its pull request.
-pub struct Screening<'a> {
+pub struct SkipCheck<'a> {
     /// The repository.
     pub forge: &'a dyn Forge,
     /// The pull request's number.
@@ -27,7 +27,7 @@ pub struct Screening<'a> {
     pub is_requested: bool,
 }
 
-impl Screening<'_> {
+impl SkipCheck<'_> {
     /// The report of a skipped run, or `None` if the review should run. The report keeps the open findings of earlier
     /// runs, so that a skip cannot hide a blocker.
     pub async fn skipped(&self) -> Result<Option<Report>, ForgeError> {
@@ -56,7 +56,7 @@ impl Screening<'_> {
         if triggers.paused {
             return Ok(Some(Skip::Paused));
         }
-        let has_label = label_among(pull, std::slice::from_ref(&triggers.request_label)).is_some();
+        let has_label = request_label_on(pull, triggers).is_some();
         // A filter does not replace the result of a head that has had a review.
         if is_requested || has_label || embedded.is_of(pull) {
             return Ok(None);
@@ -65,6 +65,7 @@ impl Screening<'_> {
         if pull.author.as_ref().is_some_and(|author| triggers.ignores(author)) {
             pushers = Some(forge.pushers(number).await?);
         }
-        Ok(filter(pull, pushers.as_ref(), triggers).or(unasked(embedded.is_complete(), triggers)))
+        Ok(filter(pull, pushers.as_ref(), triggers)
+            .or(skip_unless_requested(embedded.is_complete(), triggers)))
     }
 }
