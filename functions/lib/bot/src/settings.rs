@@ -8,7 +8,7 @@ use nitless_engine::config::policy::{Branches, CiGating, Policy, Trigger};
 use nitless_forge::Login;
 use nitless_settings::{BaseUrl, Cap, Group, Problems, Sources, Value, choice, declare};
 
-/// All that control is told.
+/// All the settings that control needs.
 #[derive(Debug, Clone, Default)]
 pub struct ControlSettings {
     /// Which pull requests are reviewed, and when.
@@ -16,7 +16,7 @@ pub struct ControlSettings {
     /// What a review may do.
     pub verdicts: VerdictSettings,
     /// Who may talk to the bot, and how it answers.
-    pub talk: CommandSettings,
+    pub commands: CommandSettings,
     /// What may be spent.
     pub limits: LimitSettings,
     /// What a repository may set for itself, and what is done with labels.
@@ -24,40 +24,42 @@ pub struct ControlSettings {
 }
 
 impl ControlSettings {
-    /// Reads each group.
+    /// Reads each group of settings, and adds any invalid value to `problems`.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Self {
         Self {
             triggers: Group::read(sources, problems),
             verdicts: Group::read(sources, problems),
-            talk: Group::read(sources, problems),
+            commands: Group::read(sources, problems),
             limits: Group::read(sources, problems),
             review: Group::read(sources, problems),
         }
     }
 
-    /// The same with what a repository has set for itself.
-    pub(crate) fn under(&self, policy: &Policy) -> Self {
-        let (triggers, verdicts) = (self.triggers.under(policy), self.verdicts.under(policy));
+    /// These settings, overridden by what the repository's own `policy` sets.
+    pub(crate) fn with_policy(&self, policy: &Policy) -> Self {
+        let triggers = self.triggers.with_policy(policy);
+        let verdicts = self.verdicts.with_policy(policy);
         Self { triggers, verdicts, ..self.clone() }
     }
 }
 
 impl TriggerSettings {
-    /// The same with what a repository has set for itself.
+    /// These settings, overridden by what the repository's own `policy` sets.
     #[must_use]
-    pub fn under(&self, policy: &Policy) -> Self {
-        let (own, usual) = (policy.triggers.clone(), self.clone());
+    pub fn with_policy(&self, policy: &Policy) -> Self {
+        let own = policy.triggers.clone();
+        let base = self.clone();
         Self {
-            trigger: own.when.unwrap_or(usual.trigger),
-            min_interval: own.min_interval.unwrap_or(usual.min_interval),
-            skip_drafts: own.skip_drafts.unwrap_or(usual.skip_drafts),
-            skip_forks: own.skip_forks.unwrap_or(usual.skip_forks),
-            ignored_authors: own.ignored_authors.unwrap_or(usual.ignored_authors),
-            required_labels: own.required_labels.unwrap_or(usual.required_labels),
-            excluded_labels: own.excluded_labels.unwrap_or(usual.excluded_labels),
-            base_branches: own.base_branches.unwrap_or(usual.base_branches),
-            ignored_base_branches: own.ignored_base_branches.unwrap_or(usual.ignored_base_branches),
-            ..usual
+            trigger: own.when.unwrap_or(base.trigger),
+            min_interval: own.min_interval.unwrap_or(base.min_interval),
+            skip_drafts: own.skip_drafts.unwrap_or(base.skip_drafts),
+            skip_forks: own.skip_forks.unwrap_or(base.skip_forks),
+            ignored_authors: own.ignored_authors.unwrap_or(base.ignored_authors),
+            required_labels: own.required_labels.unwrap_or(base.required_labels),
+            excluded_labels: own.excluded_labels.unwrap_or(base.excluded_labels),
+            base_branches: own.base_branches.unwrap_or(base.base_branches),
+            ignored_base_branches: own.ignored_base_branches.unwrap_or(base.ignored_base_branches),
+            ..base
         }
     }
 
@@ -68,9 +70,9 @@ impl TriggerSettings {
 }
 
 impl VerdictSettings {
-    /// The same with what a repository has set for itself.
+    /// These settings, overridden by what the repository's own `policy` sets.
     #[must_use]
-    pub fn under(&self, policy: &Policy) -> Self {
+    pub fn with_policy(&self, policy: &Policy) -> Self {
         Self { ci_gating: policy.ci_gating.unwrap_or(self.ci_gating), ..*self }
     }
 }
@@ -161,7 +163,7 @@ declare! {
 }
 
 impl CommandSettings {
-    /// Whether a task's switch is on.
+    /// Whether a task's command is enabled.
     pub(crate) fn allows(&self, task: Task) -> bool {
         match task {
             Task::Describe => self.describe_enabled,
@@ -197,7 +199,7 @@ declare! {
 }
 
 impl LimitSettings {
-    /// Refuses a budget that could not be kept, since nobody knows what this model costs.
+    /// Fails if there is a monthly budget and a model's price is unknown, since the budget could not be enforced.
     pub fn check_prices(&self, model: &Profile) -> Result<(), Problems> {
         let mut problems = Problems::default();
         if self.monthly_budget.micros > 0 && model.dearest.is_none() {
@@ -208,7 +210,7 @@ impl LimitSettings {
         problems.check()
     }
 
-    /// Differs between any two settings that differ.
+    /// A value that changes whenever one of the limits changes.
     pub(crate) fn fingerprint(&self) -> [usize; 2] {
         [self.daily_tokens.or_max(), self.monthly_budget.micros]
     }
@@ -221,15 +223,15 @@ pub struct Usd {
 }
 
 impl Usd {
-    /// The amount, unless it is 0.
+    /// The amount in dollars, or `None` if it is 0.
     #[expect(clippy::cast_precision_loss, reason = "amounts are far below 2^52")]
     pub fn dollars(self) -> Option<f64> {
         (self.micros > 0).then(|| self.micros as f64 / 1e6)
     }
 
-    /// Rounds up, so that no call is free.
+    /// Converts dollars, rounding up so that no call counts as free.
     #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it saturates")]
-    pub(crate) fn of(dollars: f64) -> Self {
+    pub(crate) fn from_dollars(dollars: f64) -> Self {
         Self { micros: (dollars * 1e6).ceil() as usize }
     }
 }
@@ -241,19 +243,19 @@ impl Value for Usd {
 
     fn parse(text: &str) -> Result<Self, String> {
         let dollars = f64::parse(text.trim_start_matches('$')).ok().filter(|it| *it >= 0.0);
-        dollars.map(Self::of).ok_or_else(|| "is not an amount such as 250 or 12.50".into())
+        Ok(Self::from_dollars(dollars.ok_or("is not an amount such as 250 or 12.50")?))
     }
 }
 
-/// How much say the bot has.
+/// What the bot may do to a pull request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum Mode {
-    /// It can block a merge, and approve one.
+    /// The bot can block a merge, and approve one.
     Verdict,
-    /// It only advises.
+    /// The bot only comments.
     Comment,
-    /// It posts nothing.
+    /// The bot records the review and posts nothing.
     Shadow,
 }
 
@@ -261,11 +263,11 @@ pub enum Mode {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum Approve {
-    /// Nobody's.
+    /// No pull request is approved.
     Never,
-    /// Those of authors who can push to the repository.
+    /// Pull requests are approved if their author can push to the repository.
     Writers,
-    /// Everybody's.
+    /// Every clean pull request is approved.
     Always,
 }
 

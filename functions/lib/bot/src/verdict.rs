@@ -9,28 +9,29 @@ use serde::{Deserialize, Serialize};
 use crate::render::{Approval, Hold};
 use crate::settings::{Approve, Mode, VerdictSettings};
 
-/// All that a verdict depends on besides the settings. What is not known counts against approval.
+/// Everything that a verdict depends on, besides the settings. An unknown fact counts against approval.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 pub(crate) struct Facts {
     pub outcome: Outcome,
     pub standing: Standing,
+    /// Whether the change has content that was not read, such as a binary or ignored file.
     pub unseen_content: bool,
     pub author_can_push: Option<bool>,
     pub ci: Option<CiState>,
     /// Whether the author has settled a blocker themselves.
     pub is_self_cleared: bool,
-    /// Whether a writer has passed the check of a review that fell short.
+    /// Whether a writer has overridden the check of an incomplete review.
     pub is_overridden: bool,
     /// The ledger's digest, so that the check is written again when a finding closes.
     pub digest: Option<u64>,
-    /// Whether its round has a finding or a mismatch that the pull request has not been shown.
+    /// Whether the round has a finding or a mismatch that is not posted yet.
     #[serde(default)]
     pub has_news: bool,
-    /// Whether the report is another job's word. The service has none such, so this is never stored.
+    /// Whether an untrusted job made the report. This happens only in CI mode, so it is never stored.
     #[serde(skip)]
     pub is_untrusted: bool,
-    /// Whether another reviewer on our account asks for changes. Nor is this.
+    /// Whether another reviewer on our account requests changes. This happens only in CI mode, so it is never stored.
     #[serde(skip)]
     pub has_blocking_sibling: bool,
 }
@@ -39,7 +40,7 @@ pub(crate) struct Facts {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CiState {
-    /// Nothing has reported: there is no CI, or it has yet to start.
+    /// Nothing has reported: there is no CI, or it has not started yet.
     Silent,
     Green,
     Pending,
@@ -47,16 +48,16 @@ pub(crate) enum CiState {
     Unreadable,
 }
 
-/// What is published.
+/// What a review means for the merge: the review event, and the conclusion of the check.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Verdict {
     pub event: ReviewEvent,
     pub conclusion: Conclusion,
     /// Whether the bot only advises.
     pub advisory: bool,
-    /// What CI holds up.
+    /// Why CI holds the verdict, if it does.
     pub hold: Option<Hold>,
-    /// What CI would hold up if gating were strict.
+    /// Why CI would hold the verdict, if `REVIEW_CI_GATING` only warns.
     pub ci_warning: Option<Hold>,
     /// For a clean review, whether it approves, or why not.
     pub approval: Option<Approval>,
@@ -73,7 +74,7 @@ impl From<Ci> for CiState {
     }
 }
 
-/// Whether a review proves that no blocker is open. One that left code unread does not.
+/// Whether a review proves that no blocker is open. A review that left code unread does not.
 pub(crate) fn clears_blockers(standing: Standing) -> bool {
     matches!(standing, Standing::NothingToReview | Standing::Findings | Standing::Clean)
 }
@@ -94,14 +95,14 @@ impl Facts {
         has_blocking_sibling: false,
     };
 
-    /// What a report tells by itself.
+    /// The facts that can be read from a report alone.
     pub(crate) fn of(report: &Report) -> Self {
         let (standing, unseen_content) = (report.standing(), report.has_unseen_content());
         Self { outcome: report.outcome, standing, unseen_content, ..Self::FAILED }
     }
 
-    /// Whether another review could read more.
-    pub(crate) fn fell_short(self) -> bool {
+    /// Whether the review failed or left something unread, so that another review could read more.
+    pub(crate) fn is_incomplete(self) -> bool {
         self.outcome != Outcome::Reviewed && self.standing != Standing::NothingToReview
     }
 
@@ -116,18 +117,19 @@ impl Facts {
             && self.verdict(settings).approval == Some(Approval::AuthorCannotPush)
     }
 
-    /// Looks the facts up in the table.
+    /// Works out the verdict from the facts and the settings.
     pub(crate) fn verdict(self, settings: &VerdictSettings) -> Verdict {
         let advisory = settings.mode != Mode::Verdict;
         let clean = self.standing == Standing::Clean;
-        let doubt = match self.ci {
+        let ci_problem = match self.ci {
             Some(CiState::Silent | CiState::Green) => None,
             Some(CiState::Pending) => Some(Hold::Pending),
             Some(CiState::Failing) => Some(Hold::Failing),
             Some(CiState::Unreadable) | None => Some(Hold::Unreadable),
         };
-        let doubt_under = |gating| doubt.filter(|_| clean && settings.ci_gating == gating);
-        let hold = doubt_under(CiGating::Strict);
+        let hold = if clean && settings.ci_gating == CiGating::Strict { ci_problem } else { None };
+        let ci_warning =
+            if clean && settings.ci_gating == CiGating::Warn { ci_problem } else { None };
         let approval = (clean && hold.is_none() && !advisory).then(|| self.approval(settings));
 
         let event = match self.standing {
@@ -144,7 +146,6 @@ impl Facts {
             Standing::Blocked | Standing::Failed => Conclusion::Failure,
             Standing::Incomplete => Conclusion::ActionRequired,
         };
-        let ci_warning = doubt_under(CiGating::Warn);
         Verdict { event, conclusion, advisory, hold, ci_warning, approval }
     }
 
@@ -190,7 +191,7 @@ mod tests {
     }
 
     #[test]
-    fn each_standing_has_its_row_and_an_adviser_blocks_in_none() {
+    fn each_standing_has_its_verdict_in_each_mode() {
         let advising = VerdictSettings { mode: Mode::Comment, ..APPROVING };
         for (standing, row, advice) in [
             (Standing::Blocked, (RequestChanges, Failure), Neutral),
@@ -206,7 +207,7 @@ mod tests {
     }
 
     #[test]
-    fn only_strict_gating_holds_and_unread_ci_is_not_green() {
+    fn only_strict_gating_holds_a_verdict_for_ci_that_is_not_green() {
         for ci in [Some(CiState::Pending), Some(CiState::Failing), Some(CiState::Unreadable), None]
         {
             check(Facts { ci, ..CLEAN }, &APPROVING, (Comment, Neutral));

@@ -1,61 +1,63 @@
-//! Turns the findings that writers have turned down into lessons for later reviews.
+//! Turns the findings that writers have declined into suppressions for later reviews.
 
 use jiff::ToSpan;
 use nitless_engine::config::suppressions::{EVERYWHERE, Feedback, MAX_RATIONALE, Suppression};
 use nitless_engine::report::Finding;
 use nitless_forge::Login;
 
-use super::act::{ActionError, Actor};
+use super::act::{ActionError, Executor};
 use crate::clock::day_of;
 use crate::error::Error;
 use crate::records::ledger::Record;
-use crate::records::suppressions::{self, Lesson};
+use crate::records::suppressions::{self, StoredSuppression};
 use crate::render::Marker;
 
-/// Nobody asked for such a lesson in so many words, so it does not last for good.
-const DAYS: i32 = 180;
-/// How many of those who gave one comment a thumbs-down are asked about.
+/// How many days such a suppression lasts. Nobody asked for it explicitly, so it expires.
+const EXPIRY_DAYS: i32 = 180;
+/// How many of the people who gave one comment a thumbs-down are checked for write access.
 const MAX_DISLIKERS: usize = 10;
 
-impl Actor<'_> {
-    /// Remembers that a finding was not wanted in its file, unless that is known or was forgotten.
+impl Executor<'_> {
+    /// Adds a suppression for a finding in its file, unless that suppression exists or was removed.
     pub(super) async fn learn(
         &self,
         finding: &Finding,
         reason: &str,
-        teacher: &Login,
+        added_by: &Login,
     ) -> Result<(), Error> {
-        let at = self.control.platform.now();
+        let at = self.now();
         let mut rule = Suppression {
             scope: finding.path.to_string(),
-            expires: Some(day_of(at) + DAYS.days()),
+            expires: Some(day_of(at) + EXPIRY_DAYS.days()),
             ..Suppression::new(Feedback::WontFix, reason.chars().take(MAX_RATIONALE).collect())
         };
         rule.name(finding);
-        // A file's name may be no valid glob. The finding's id is still tied to it.
+        // A file's name may not be a valid glob. The finding's ID still ties the suppression to that file.
         let anywhere = Suppression { scope: EVERYWHERE.into(), ..rule.clone() };
         let Ok(rule) = rule.checked().or_else(|_| anywhere.checked()) else { return Ok(()) };
         let (store, pull) = (self.store(), &self.state.pull);
         if rule.feedback.may_hide(finding.risk)
-            && suppressions::one(store, pull, &rule.id).await?.is_none()
+            && suppressions::find(store, pull, &rule.id).await?.is_none()
         {
-            let lesson = Lesson { rule, teacher: teacher.clone(), at, forgotten_in: None };
-            suppressions::save(store, pull, &lesson).await?;
+            let suppression =
+                StoredSuppression { rule, added_by: added_by.clone(), at, forgotten_in: None };
+            suppressions::save(store, pull, &suppression).await?;
         }
         Ok(())
     }
 
-    /// No webhook tells of a reaction, so they are looked at after each later round and at the close.
+    /// Adds a suppression for each finding whose comment has a writer's thumbs-down. No webhook reports a reaction, so
+    /// this runs after each later round and at the close.
     pub(super) async fn learn_from_dislikes(&self, records: &[Record]) -> Result<(), ActionError> {
         let forge = self.posts.forge;
         let mut disliked = forge.line_comments(self.posts.number).await?;
-        disliked.retain(|said| said.dislikes > 0 && Marker::read(&said.body).is_some());
+        disliked.retain(|comment| comment.dislikes > 0 && Marker::read(&comment.body).is_some());
         if disliked.is_empty() {
             return Ok(());
         }
-        let roots = self.posts.roots().await?;
+        let root_comments = self.posts.root_comments().await?;
         for finding in records.iter().map(Record::finding) {
-            let root = roots.get(&finding.id).map(|root| root.id);
+            let root = root_comments.get(&finding.id).map(|root| root.id);
             let Some(root) = root.filter(|id| disliked.iter().any(|it| it.id == *id)) else {
                 continue;
             };

@@ -1,13 +1,13 @@
-//! Has the forge send again the webhooks that did not reach us. It never does so by itself.
+//! Asks the forge to send again the webhooks that did not reach us. GitHub never does so by itself, and keeps
+//! deliveries for 3 days.
 //!
-//! A pass reads the deliveries since the last one, and notes each webhook that failed. The notes
-//! count the attempts, so an entry that is read twice does no harm.
+//! A pass reads the deliveries since the last pass, and stores a record for each webhook that failed. The records count
+//! the attempts, so a delivery that is read twice does no harm.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use nitless_forge::{DeliveryAttempt, ForgeError};
-use nitless_store::Key;
 use serde::{Deserialize, Serialize};
 
 use super::Control;
@@ -20,7 +20,7 @@ const PERIOD: Duration = Duration::from_mins(5);
 const MAX_ATTEMPTS: u32 = 8;
 /// A delivery is listed only once it has ended, so a pass reads back this far beyond the last.
 const OVERLAP: Duration = Duration::from_mins(10);
-/// What one pass does at most. With more to do, the next follows at once.
+/// The limits of one pass. If there is more to do, the next pass follows at once.
 const MAX_PAGES: usize = 10;
 const MAX_REDELIVERIES: usize = 50;
 /// Enterprise Server lists deliveries for seven days.
@@ -30,49 +30,50 @@ const KEPT_FOR: Duration = Duration::from_hours(8 * 24);
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Cursor {
     pub next_pass_at: Timestamp,
-    /// All that were delivered before this have been read.
+    /// All deliveries before this time have been read.
     read_before: Timestamp,
-    /// A reading that has not got back that far yet: its next page, and the newest that it saw.
+    /// Set while a read has not reached `read_before` yet: its next page, and the time of the newest delivery it saw.
     unfinished: Option<(String, Timestamp)>,
 }
 
 /// A webhook that has failed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Failed {
-    /// An attempt that the forge can repeat, until the webhook has got through.
+pub(crate) struct FailedWebhook {
+    /// The ID of a delivery attempt that the forge can repeat. `None` once the webhook has arrived.
     attempt: Option<u64>,
     has_arrived: bool,
     redeliveries: u32,
     next_at: Timestamp,
 }
 
-/// Why a pass stopped short.
+/// Why a pass ended early.
 #[derive(Debug, thiserror::Error)]
-enum Stop {
+enum PassError {
     #[error(transparent)]
     Forge(#[from] ForgeError),
     #[error(transparent)]
     Own(#[from] Error),
 }
 
-pub(super) async fn look(control: &Control) -> Result<(), Error> {
+/// Runs one pass, if it is due.
+pub(super) async fn run_pass(control: &Control) -> Result<(), Error> {
     let (store, now) = (&*control.platform.store, control.platform.now());
     let mut cursor: Cursor = records::get(store, &keys::cursor()).await?.unwrap_or_default();
     if cursor.next_pass_at > now {
         return Ok(());
     }
-    let is_done =
-        async { Ok(read(control, &mut cursor).await? && redeliver(control).await?) }.await;
-    let is_done = match is_done {
+    let pass =
+        async { Ok(read_deliveries(control, &mut cursor).await? && redeliver(control).await?) };
+    let is_done = match pass.await {
         Ok(is_done) => is_done,
-        Err(Stop::Own(error)) => return Err(error),
-        Err(Stop::Forge(error)) => {
-            tracing::warn!(
-                error = redacted_message(&error),
-                "failed webhooks could not be seen to"
-            );
+        Err(PassError::Own(error)) => return Err(error),
+        Err(PassError::Forge(error)) => {
+            let message = redacted_message(&error);
+            tracing::warn!(error = message, "failed webhooks could not be seen to");
             // A page's address may have gone stale.
-            cursor.unfinished.take_if(|_| !error.is_transient());
+            if !error.is_transient() {
+                cursor.unfinished = None;
+            }
             true
         }
     };
@@ -80,20 +81,20 @@ pub(super) async fn look(control: &Control) -> Result<(), Error> {
     records::put(store, keys::cursor(), records::encode(&cursor, None)).await
 }
 
-/// Reads on from the cursor, and says whether it has read all that is new.
-async fn read(control: &Control, cursor: &mut Cursor) -> Result<bool, Stop> {
+/// Reads deliveries from the cursor on, and returns whether it has read all new ones.
+async fn read_deliveries(control: &Control, cursor: &mut Cursor) -> Result<bool, PassError> {
     for _ in 0..MAX_PAGES {
         let (page, newest) = cursor.unfinished.clone().unzip();
         let listed = control.account.deliveries(page.as_deref()).await?;
         let is_new = |attempt: &&DeliveryAttempt| attempt.delivered_at >= cursor.read_before;
         for attempt in listed.attempts.iter().filter(is_new) {
-            note(control, attempt).await?;
+            record_delivery(control, attempt).await?;
         }
         let Some(newest) = newest.or(listed.attempts.first().map(|it| it.delivered_at)) else {
             return Ok(true);
         };
-        let next = listed.next.filter(|_| listed.attempts.iter().all(|it| is_new(&it)));
-        cursor.unfinished = next.map(|next| (next, newest));
+        let is_all_new = listed.attempts.iter().all(|it| is_new(&it));
+        cursor.unfinished = if is_all_new { listed.next.zip(Some(newest)) } else { None };
         if cursor.unfinished.is_none() {
             cursor.read_before = cursor.read_before.max(newest - OVERLAP);
             return Ok(true);
@@ -102,42 +103,39 @@ async fn read(control: &Control, cursor: &mut Cursor) -> Result<bool, Stop> {
     Ok(false)
 }
 
-async fn note(control: &Control, attempt: &DeliveryAttempt) -> Result<(), Error> {
+/// Records that a webhook has failed, or that its redelivery has arrived.
+async fn record_delivery(control: &Control, attempt: &DeliveryAttempt) -> Result<(), Error> {
     let has_arrived = attempt.has_arrived();
     if has_arrived && !attempt.redelivery {
         return Ok(());
     }
-    update(control, &keys::failed_webhook(&attempt.guid), |failed| {
+    let change = |failed: &mut FailedWebhook| {
         failed.has_arrived |= has_arrived;
-        failed.attempt = Some(failed.attempt.unwrap_or(attempt.id)).filter(|_| !failed.has_arrived);
-    })
-    .await
+        failed.attempt =
+            if failed.has_arrived { None } else { failed.attempt.or(Some(attempt.id)) };
+    };
+    records::update(&control.platform, &keys::failed_webhook(&attempt.guid), KEPT_FOR, change).await
 }
 
-/// Asks for the webhooks whose time has come, and says whether that was all of them.
-async fn redeliver(control: &Control) -> Result<bool, Stop> {
+/// Asks for the redeliveries that are due, and returns whether it asked for all of them.
+async fn redeliver(control: &Control) -> Result<bool, PassError> {
     let (store, now) = (&*control.platform.store, control.platform.now());
     let mut asked = 0;
     for item in store.query(keys::WEBHOOKS, keys::FAILED_WEBHOOKS).await.map_err(Error::from)? {
-        let Failed { attempt, redeliveries, next_at, .. } = records::decode(&item)?;
-        let Some(attempt) = attempt.filter(|_| redeliveries < MAX_ATTEMPTS && next_at <= now)
-        else {
+        let FailedWebhook { attempt, redeliveries, next_at, .. } = records::decode(&item)?;
+        let Some(attempt) = attempt else { continue };
+        if redeliveries >= MAX_ATTEMPTS || next_at > now {
             continue;
-        };
+        }
         if asked == MAX_REDELIVERIES {
             return Ok(false);
         }
         asked += 1;
         let next_at = now + PERIOD * 2_u32.pow(redeliveries);
-        update(control, &item.key, |it| {
-            (it.redeliveries, it.next_at) = (redeliveries + 1, next_at);
-        })
-        .await?;
-        tracing::info!(
-            webhook = item.key.sort,
-            number = redeliveries + 1,
-            "asking for a redelivery"
-        );
+        let number = redeliveries + 1;
+        let change = |it: &mut FailedWebhook| (it.redeliveries, it.next_at) = (number, next_at);
+        records::update(&control.platform, &item.key, KEPT_FOR, change).await?;
+        tracing::info!(webhook = item.key.sort, number, "asking for a redelivery");
         match control.account.redeliver(attempt).await {
             Err(error) if !error.is_transient() => {
                 tracing::warn!(error = redacted_message(&error), "it was refused");
@@ -146,8 +144,4 @@ async fn redeliver(control: &Control) -> Result<bool, Stop> {
         }
     }
     Ok(true)
-}
-
-async fn update(control: &Control, key: &Key, change: impl Fn(&mut Failed)) -> Result<(), Error> {
-    records::update(&*control.platform.store, key, control.platform.now() + KEPT_FOR, change).await
 }

@@ -1,4 +1,5 @@
-//! A pull request's ledger where there is no store: it travels in the last line of our summary.
+//! A pull request's ledger and baseline in CI mode. There is no store, so they are kept in the last line of our
+//! summary.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -17,39 +18,39 @@ use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, Sha};
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::PullReader;
-use crate::publish::{OwnPosts, is_permanent};
+use crate::publish::{OwnPosts, ignore_refusal};
 use crate::records::ledger::Record;
 
-/// The format's version is a part of the opening.
+/// The start of the state's line, which includes the format's version.
 const OPEN: &str = "<!-- nitless:ledger 1 ";
 const CLOSE: &str = " -->";
-/// The most of a summary that it takes.
+/// The most bytes that the state may take in a summary.
 const MAX_BYTES: usize = 30_000;
 const MAX_UNPACKED_BYTES: u64 = 4 << 20;
-/// An abridged finding that is larger has very long lines, or a path that was made up.
+/// An abridged finding that is larger than this has very long lines, or a path that was made up.
 const BULKY_BYTES: usize = 4_000;
 
-/// What one reviewer's earlier rounds have found and read. The default is that of none.
+/// What one reviewer's earlier rounds have found and read. The default is the state before the first round.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct EmbeddedState {
     /// The commit of the last round.
     head: Option<Sha>,
-    /// The branch that it was then to be merged into.
+    /// The base branch of the last round.
     base: String,
     pub(crate) records: Vec<Record>,
     baseline: Baseline,
-    /// Whether a job that is not trusted has said what was read.
+    /// Whether the baseline comes from an untrusted job.
     #[serde(rename = "is_hearsay")]
     is_untrusted: bool,
-    /// The ids of the findings that such a job has closed.
+    /// The IDs of the findings that an untrusted job has closed.
     #[serde(rename = "closed_on_hearsay")]
     closed_by_untrusted: BTreeSet<String>,
 }
 
 impl EmbeddedState {
-    /// Reads it from the summary that the forge's token wrote under a name, and takes in which threads
-    /// a writer has resolved since. A summary by anybody else counts for nothing.
-    pub async fn recall(
+    /// Loads the state from the summary that the forge's token wrote as the reviewer `name`, and settles the findings
+    /// whose threads a writer has resolved since. Summaries by anybody else are ignored.
+    pub async fn load(
         forge: &dyn Forge,
         number: PullNumber,
         pull: &PullRequest,
@@ -62,7 +63,7 @@ impl EmbeddedState {
         Ok(embedded)
     }
 
-    /// Reads the threads of the findings that `is_wanted` picks.
+    /// Updates the findings that `is_wanted` accepts from the state of their threads.
     pub(crate) async fn read_threads(
         &mut self,
         posts: OwnPosts<'_>,
@@ -70,34 +71,31 @@ impl EmbeddedState {
         is_wanted: fn(&Record) -> bool,
     ) -> Result<(), ForgeError> {
         let records = self.records.iter_mut().filter(|record| is_wanted(record)).collect();
-        match posts.read_threads(records, pull, &(0, pull.head.clone())).await {
-            Err(error) if !is_permanent(&error) => Err(error),
-            // A token that may not ask who can push lets nobody settle anything.
-            _ => Ok(()),
-        }
+        // If the token may not ask who can push, no resolved thread settles a finding.
+        ignore_refusal(posts.read_threads(records, pull, &(0, pull.head.clone())).await)
     }
 
-    /// Every finding.
+    /// Every finding that the pull request has had.
     pub fn ledger(&self) -> Vec<Entry> {
         self.records.iter().map(|record| record.entry.clone()).collect()
     }
 
-    /// Whether its last round was of the pull request as it stands.
+    /// Whether the last round covered the pull request's current head and base.
     pub fn is_of(&self, pull: &PullRequest) -> bool {
         self.head.as_ref() == Some(&pull.head) && self.base == pull.base_ref
     }
 
-    /// Whether its last round read all that it was meant to.
+    /// Whether the last round read everything that it was meant to.
     pub(crate) fn is_complete(&self) -> bool {
         self.head.is_some() && !self.baseline.is_partial()
     }
 
-    /// What the next round has to know, with what others have said on the lines.
+    /// The input of the next round: the ledger, the baseline and other people's inline comments.
     pub async fn past(&self, reader: PullReader<'_>, redactor: &Redactor) -> Past {
         Past { baseline: self.baseline.clone(), ..reader.past(self.ledger(), redactor).await }
     }
 
-    /// What it is once a round of `head` against `base` has left a ledger and a baseline.
+    /// The state after a round of `head` against `base`, which produced `ledger` and `baseline`.
     #[must_use]
     pub fn after(
         &self,
@@ -115,28 +113,25 @@ impl EmbeddedState {
             record.update(Some(&was), entry, &(0, head.clone()));
             record
         };
-        let is_closed_so = |entry: &&Entry| {
+        let is_closed_by_untrusted = |entry: &&Entry| {
             let id = &entry.finding.id;
             is_untrusted
                 && entry.status != Status::Open
                 && (self.closed_by_untrusted.contains(id)
                     || self.records.iter().any(|it| it.is_open() && it.finding().id == *id))
         };
+        let closed = ledger.iter().filter(is_closed_by_untrusted).map(|it| it.finding.id.clone());
         Self {
             head: Some(head.clone()),
             base: base.to_owned(),
-            closed_by_untrusted: ledger
-                .iter()
-                .filter(is_closed_so)
-                .map(|it| it.finding.id.clone())
-                .collect(),
+            closed_by_untrusted: closed.collect(),
             records: ledger.into_iter().map(record).collect(),
             baseline,
             is_untrusted,
         }
     }
 
-    /// The same for a round that may approve, and so has to see for itself what it has only been told of.
+    /// Removes what untrusted jobs have read or closed. A round that may approve has to check those parts itself.
     #[must_use]
     pub fn without_untrusted(mut self) -> Self {
         if self.is_untrusted {
@@ -150,7 +145,7 @@ impl EmbeddedState {
         self
     }
 
-    /// The ids of the blockers that are open, or that only the author has settled.
+    /// The IDs of the blockers that are open, or that only the author has settled.
     pub(crate) fn blockers(&self) -> BTreeSet<&str> {
         let counts = |it: &&Record| (it.is_open() || it.is_self_settled) && it.finding().blocking;
         self.records.iter().filter(counts).map(|it| it.finding().id.as_str()).collect()
@@ -160,7 +155,7 @@ impl EmbeddedState {
         !self.blockers().is_empty()
     }
 
-    /// That of a summary, unless it has none that can be read.
+    /// Decodes the state in the last line of a summary. `None` if it is missing or damaged.
     pub(crate) fn read(summary: &str) -> Option<Self> {
         let packed =
             summary.trim_end().lines().next_back()?.strip_prefix(OPEN)?.strip_suffix(CLOSE)?;
@@ -169,16 +164,17 @@ impl EmbeddedState {
         serde_json::from_slice(&json).ok()
     }
 
-    /// Its line, and how many findings that has no room for. The baseline goes first, which only costs
-    /// a longer next round. Then findings are abridged, and only then left out: those that are over,
-    /// those that are still bulky, and the least serious.
+    /// Encodes the state as one line, and returns that with the number of findings that did not fit. To make room, the
+    /// baseline is dropped first, which only makes the next round longer. Then findings are abridged, and only then
+    /// dropped: first fixed and obsolete ones, then bulky ones, then the least serious. A dropped finding gets no
+    /// second comment if it is found again.
     pub(crate) fn write(&self) -> (String, usize) {
         let mut embedded = self.clone();
-        let whole = embedded.line().or_else(|| {
-            embedded.baseline = Baseline::default();
-            embedded.line()
-        });
-        if let Some(line) = whole {
+        if let Some(line) = embedded.line() {
+            return (line, 0);
+        }
+        embedded.baseline = Baseline::default();
+        if let Some(line) = embedded.line() {
             return (line, 0);
         }
         embedded.records.iter_mut().for_each(|record| record.entry.abridge());
@@ -200,16 +196,17 @@ impl EmbeddedState {
         }
     }
 
-    /// None if it is too large to post, or to be read again.
+    /// Compresses the state into one line. `None` if that is too large to post, or to read again.
     fn line(&self) -> Option<String> {
-        let json = Some(json(self)).filter(|json| json.len() as u64 <= MAX_UNPACKED_BYTES)?;
+        let json = json(self);
+        if json.len() as u64 > MAX_UNPACKED_BYTES {
+            return None;
+        }
         let mut encoder = DeflateEncoder::new(Vec::new(), Compression::best());
-        let packed = encoder
-            .write_all(&json)
-            .and_then(|()| encoder.finish())
-            .expect("memory takes any bytes");
-        Some(format!("{OPEN}{}{CLOSE}", BASE64_STANDARD.encode(packed)))
-            .filter(|line| line.len() <= MAX_BYTES)
+        let packed = encoder.write_all(&json).and_then(|()| encoder.finish());
+        let packed = packed.expect("writing to memory cannot fail");
+        let line = format!("{OPEN}{}{CLOSE}", BASE64_STANDARD.encode(packed));
+        (line.len() <= MAX_BYTES).then_some(line)
     }
 }
 
@@ -232,7 +229,10 @@ mod tests {
             "grounded": true, "title": "-->", "body": noise.concat(), "risk": "high", "confidence": "high",
             "verified": true, "blocking": number == 499,
         });
-        let entry = json!({"finding": finding, "status": "open", "is_outside": false, "maker": "model", "has_aged": false, "made_on": []});
+        let entry = json!({
+            "finding": finding, "status": "open", "is_outside": false, "maker": "model", "has_aged": false,
+            "made_on": [],
+        });
         serde_json::from_value(entry).unwrap()
     }
 
@@ -246,7 +246,7 @@ mod tests {
     }
 
     #[test]
-    fn a_ledger_of_format_1_opens_whole() {
+    fn a_state_of_format_1_is_read_without_loss() {
         let embedded = EmbeddedState::read(include_str!("../../fixtures/memo-v1.txt")).unwrap();
         let [entry] = embedded.ledger().try_into().unwrap();
         assert_eq!(entry.finding.code(), ["total = price - fee"]);
@@ -274,7 +274,7 @@ mod tests {
     }
 
     #[test]
-    fn a_huge_blocker_is_abridged_and_costs_no_finding() {
+    fn a_huge_blocker_is_abridged_so_that_no_finding_is_dropped() {
         let (mut embedded, huge) = (embedded(3), "a".repeat(5 << 20));
         let first = &mut embedded.records[0].entry.finding;
         (first.blocking, first.body, first.suggestion) = (true, huge.clone(), Some(huge));
@@ -284,7 +284,7 @@ mod tests {
     }
 
     #[test]
-    fn a_finding_that_stays_huge_costs_only_itself() {
+    fn only_the_finding_that_stays_huge_is_dropped() {
         let mut embedded = embedded(3);
         embedded.records[0].entry.finding.path = "a".repeat(5 << 20).into();
         let (line, lost) = embedded.write();
@@ -292,7 +292,7 @@ mod tests {
     }
 
     #[test]
-    fn past_its_cap_it_keeps_the_blockers_and_counts_what_it_lost() {
+    fn a_state_over_the_size_limit_keeps_its_blockers() {
         let (line, lost) = embedded(500).write();
         let kept = EmbeddedState::read(&line).unwrap();
         assert!(line.len() <= MAX_BYTES && kept.is_blocked() && lost > 0);

@@ -1,4 +1,4 @@
-//! What people have changed in a draft. The model's own words stay in its report.
+//! The changes that people have made to a draft. The model's original text stays in the report.
 
 use std::collections::BTreeMap;
 
@@ -15,14 +15,14 @@ use crate::records::ledger::{Ledger, Update};
 const MAX_TITLE_CHARS: usize = 300;
 const MAX_PROSE_CHARS: usize = 10_000;
 
-/// The changes to one draft. What is absent stays as it was.
+/// The changes to one draft. A field that is `None` keeps the model's text.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edits {
-    /// In place of the summary.
+    /// The new summary.
     pub summary: Option<String>,
-    /// In place of how the change differs from its description. Empty leaves that out.
+    /// The new text on how the change differs from its description. An empty text removes it.
     pub mismatch: Option<String>,
-    /// By the finding's id.
+    /// The changes to findings, by finding ID.
     pub findings: BTreeMap<String, Edit>,
     pub(crate) is_final: bool,
 }
@@ -30,21 +30,25 @@ pub struct Edits {
 /// The changes to one finding.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
-    /// In place of its title.
+    /// The finding's new title.
     pub title: Option<String>,
-    /// In place of its text.
+    /// The finding's new text.
     pub body: Option<String>,
-    /// Whether its suggestion is left out.
+    /// Whether the finding's suggested fix is left out.
     pub drops_suggestion: bool,
-    /// Who has discarded it.
+    /// Who has discarded the finding, if anybody has.
     pub discarded_by: Option<Login>,
 }
 
 impl Edit {
-    /// Puts a finding into the editor's words.
-    pub fn reword(&self, finding: &mut Finding) {
-        self.title.iter().for_each(|title| finding.title.clone_from(title));
-        self.body.iter().for_each(|body| finding.body.clone_from(body));
+    /// Applies the changes to a finding.
+    pub fn apply_to(&self, finding: &mut Finding) {
+        if let Some(title) = &self.title {
+            finding.title.clone_from(title);
+        }
+        if let Some(body) = &self.body {
+            finding.body.clone_from(body);
+        }
         if self.drops_suggestion {
             finding.withhold_fix();
         }
@@ -52,7 +56,7 @@ impl Edit {
 }
 
 impl Edits {
-    /// These changes, to a draft that nobody has decided on.
+    /// Makes the changes for a draft that nobody has decided on yet.
     pub fn new(
         summary: Option<String>,
         mismatch: Option<String>,
@@ -61,30 +65,31 @@ impl Edits {
         Self { summary, mismatch, findings, is_final: false }
     }
 
-    /// Whether somebody has decided on the draft. It then changes no more.
+    /// Whether somebody has decided on the draft, after which it cannot be edited.
     pub fn is_final(&self) -> bool {
         self.is_final
     }
 
-    /// Puts a report's own texts into the editor's words.
-    pub fn reword(&self, report: &mut Report) {
-        self.reword_gist(&mut report.summary, &mut report.mismatch);
+    /// Applies the changes to a report's summary and mismatch, but not to its findings.
+    pub fn apply_to(&self, report: &mut Report) {
+        self.apply_to_summary(&mut report.summary, &mut report.mismatch);
     }
 
-    pub(crate) fn reword_gist(&self, summary: &mut String, mismatch: &mut Option<String>) {
-        self.summary.iter().for_each(|text| summary.clone_from(text));
+    pub(crate) fn apply_to_summary(&self, summary: &mut String, mismatch: &mut Option<String>) {
+        if let Some(text) = &self.summary {
+            summary.clone_from(text);
+        }
         if let Some(text) = &self.mismatch {
             *mismatch = Some(text.clone()).filter(|text| !text.is_empty());
         }
     }
 
-    /// Takes an edited round into the ledger. A discarded finding is declined, so that no later round
-    /// raises it again.
-    pub(crate) fn adopt(
+    /// Adds an edited round to the ledger. A discarded finding is declined, so that no later round raises it again.
+    pub(crate) fn apply_round(
         &self,
         mut updates: Vec<Update>,
         ledger: &mut Ledger<'_>,
-        now: &(u64, Sha),
+        since: &(u64, Sha),
         at: Timestamp,
         publisher: &Login,
         author: Option<&Login>,
@@ -95,34 +100,36 @@ impl Edits {
             let Some(edit) = self.findings.get(&finding.id) else { continue };
             match &edit.discarded_by {
                 Some(by) => discarded.push((finding.id.clone(), by)),
-                None => edit.reword(finding),
+                None => edit.apply_to(finding),
             }
         }
-        ledger.adopt(updates, now, at);
+        ledger.apply_round(updates, since, at);
         for (id, by) in discarded {
             let Some(record) = ledger.get(&id) else { continue };
-            record.set(Status::Justified(by.to_string()), now);
+            record.set(Status::Justified(by.to_string()), since);
             record.is_self_settled = [by, publisher].into_iter().any(|it| Some(it) == author);
             record.is_withheld = true;
         }
     }
 
-    /// Redacts what people have typed, or says what is wrong with it.
+    /// Checks and redacts the texts that people have typed. The error is a message for them.
     pub(crate) fn check(&mut self, redactor: &Redactor) -> Result<(), String> {
-        let mut texts = vec![(&mut self.summary, "The summary", MAX_PROSE_CHARS, true)];
-        texts.push((&mut self.mismatch, "The remark on the description", MAX_PROSE_CHARS, true));
+        let check =
+            |text: &mut Option<String>, name: &str, max_chars: usize, may_be_empty: bool| {
+                let Some(text) = text else { return Ok(()) };
+                if text.chars().count() > max_chars {
+                    return Err(format!("{name} is over {max_chars} characters."));
+                } else if text.is_empty() && !may_be_empty {
+                    return Err(format!("{name} is empty. Write one, or discard the finding."));
+                }
+                *text = redactor.text(text).into_owned();
+                Ok(())
+            };
+        check(&mut self.summary, "The summary", MAX_PROSE_CHARS, true)?;
+        check(&mut self.mismatch, "The remark on the description", MAX_PROSE_CHARS, true)?;
         for Edit { title, body, discarded_by, .. } in self.findings.values_mut() {
-            texts.push((title, "A finding's title", MAX_TITLE_CHARS, discarded_by.is_some()));
-            texts.push((body, "A finding's text", MAX_PROSE_CHARS, discarded_by.is_some()));
-        }
-        for (text, name, most, may_be_empty) in texts {
-            let Some(text) = text else { continue };
-            if text.chars().count() > most {
-                return Err(format!("{name} is over {most} characters."));
-            } else if text.is_empty() && !may_be_empty {
-                return Err(format!("{name} is empty. Write one, or discard the finding."));
-            }
-            *text = redactor.text(text).into_owned();
+            check(title, "A finding's title", MAX_TITLE_CHARS, discarded_by.is_some())?;
+            check(body, "A finding's text", MAX_PROSE_CHARS, discarded_by.is_some())?;
         }
         Ok(())
     }

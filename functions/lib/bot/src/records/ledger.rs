@@ -1,4 +1,4 @@
-//! A pull request's findings in the store, an item for each. Only control writes them.
+//! A pull request's findings in the store, one item for each. Only control writes them.
 
 use std::cmp::Reverse;
 
@@ -18,43 +18,43 @@ use crate::error::Error;
 /// A longer suggestion cannot be posted, and might not fit in an item.
 const MAX_SUGGESTION_BYTES: usize = 32_000;
 
-/// One finding, and its history with us.
+/// One finding, with the record of how it got its status.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Record {
     pub entry: Entry,
-    /// The generation and the head at which it got its status.
+    /// The generation and the head at which the finding got its status.
     pub since: (u64, Sha),
-    /// The comment that gave it its status, so that the comment can be read again to the same end.
+    /// The comment that set the status. Handling that comment again then gives the same result.
     pub decided_in: Option<CommentId>,
-    /// Whether the pull request's own author settled it.
+    /// Whether the pull request's own author settled the finding.
     pub is_self_settled: bool,
-    /// The decline that we have pushed back on.
+    /// The comment whose decline of the finding we have disputed.
     pub disputed_in: Option<CommentId>,
-    /// Whether its thread may have been resolved before it came back or its risk was raised. That
-    /// settles nothing. The flag is cleared when the thread is next seen unresolved.
+    /// Whether the finding's thread may have been resolved before the finding came back or its risk was raised. Such a
+    /// resolution does not settle it. The flag is cleared when the thread is next seen unresolved.
     pub has_stale_resolution: bool,
-    /// Once the pull request is merged, whether it had been fixed.
+    /// Whether the finding was fixed before the merge. `None` until the pull request is merged.
     pub was_fixed: Option<bool>,
-    /// Whether it was discarded from a draft, and so is never shown on the pull request.
+    /// Whether the finding was discarded from a draft, and so is never shown on the pull request.
     #[serde(default)]
     pub is_withheld: bool,
-    /// When a round last raised its risk to high or critical. An older comment cannot settle it.
+    /// When a round last raised the risk to high or critical. An older comment cannot settle the finding.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raised_at: Option<Timestamp>,
 }
 
-/// An entry as a round leaves it, with the status that the round found it in.
+/// A ledger entry after a round, with the status that it had when the round began.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Update {
     pub was: Option<Status>,
     pub entry: Entry,
 }
 
-/// All of a pull request's findings, as they were read and as they have been changed since.
+/// All of a pull request's findings, loaded from the store so that they can be changed and saved.
 pub(crate) struct Ledger<'a> {
     store: &'a dyn Store,
     pull: &'a PullRef,
-    /// What each of the first records was read from.
+    /// The items that `records` were loaded from, in the same order. Records that were added since have none.
     items: Vec<Item>,
     pub records: Vec<Record>,
 }
@@ -84,23 +84,25 @@ impl Record {
 
     pub(crate) fn set(&mut self, status: Status, since: &(u64, Sha)) {
         self.is_withheld &= status != Status::Open;
-        (self.entry.status, self.since) = (status, since.clone());
-        (self.decided_in, self.is_self_settled) = (None, false);
+        self.entry.status = status;
+        self.since = since.clone();
+        self.decided_in = None;
+        self.is_self_settled = false;
     }
 
-    /// Takes in what a round has made of it, which found it with the status `was`. What a person has
-    /// decided meanwhile stands, unless the round has raised the risk to high or critical.
-    pub(crate) fn update(&mut self, was: Option<&Status>, entry: Entry, now: &(u64, Sha)) {
+    /// Applies a round's version of the entry. `was` is the status that the round started from. A status that a person
+    /// set during the round stays, unless the round has raised the risk to high or critical.
+    pub(crate) fn update(&mut self, was: Option<&Status>, entry: Entry, since: &(u64, Sha)) {
         let (was_open, is_raised) = (self.is_open(), self.is_raised_by(&entry));
-        let is_undisturbed = was == Some(&self.entry.status);
-        if (is_undisturbed || is_raised) && self.entry.status != entry.status {
-            self.set(entry.status.clone(), now);
+        let is_unchanged = was == Some(&self.entry.status);
+        if (is_unchanged || is_raised) && self.entry.status != entry.status {
+            self.set(entry.status.clone(), since);
         }
         self.has_stale_resolution |= self.is_open() && (is_raised || !was_open);
         self.entry = Entry { status: self.entry.status.clone(), ..entry };
     }
 
-    /// Whether its thread has to be read before a writer can settle it by resolving that thread.
+    /// Whether the finding's thread has to be read before a writer can settle the finding by resolving that thread.
     pub(crate) fn needs_thread_read(&self) -> bool {
         self.is_open() && self.has_stale_resolution
     }
@@ -109,7 +111,7 @@ impl Record {
         entry.finding.risk.is_serious() && entry.finding.risk > self.finding().risk
     }
 
-    /// Has a writer settle it, who may be the pull request's author.
+    /// Sets the status that a writer chose, and records whether that writer is the pull request's author.
     pub(crate) fn settle(
         &mut self,
         status: Status,
@@ -123,13 +125,13 @@ impl Record {
 }
 
 impl Update {
-    /// Whether it brings a finding that is new, or that has come back.
+    /// Whether the update opens a finding that is new, or that has come back.
     pub(crate) fn is_new(&self) -> bool {
         self.was != Some(Status::Open) && self.entry.status == Status::Open
     }
 }
 
-/// A round's report, with the findings that are open now in place of its own.
+/// Replaces a report's findings with those that are open now, and updates its verdict.
 pub(crate) fn report_with(report: Report, records: &[Record]) -> Report {
     let open = records.iter().filter(|record| record.is_open());
     let mut findings: Vec<_> = open.map(|record| record.finding().clone()).collect();
@@ -148,24 +150,31 @@ pub(crate) fn closed(records: &[Record]) -> Vec<(&Entry, &str)> {
     shown.map(|it| (&it.entry, it.since.1.short())).collect()
 }
 
+/// A status as [`Ledger::digest`] hashes it. The digest is stored, so this text must stay when a variant is renamed.
+pub(super) fn digest_text(status: &Status) -> String {
+    match status {
+        Status::Open => "Open".to_owned(),
+        Status::Resolved(how) => format!("Resolved({how:?})"),
+        Status::Justified(by) => format!("Justified({by:?})"),
+        Status::Superseded(why) => format!("Superseded({why:?})"),
+        Status::Suppressed(id) => format!("Suppressed({id:?})"),
+    }
+}
+
 impl<'a> Ledger<'a> {
     pub(crate) async fn load(store: &'a dyn Store, pull: &'a PullRef) -> Result<Self, Error> {
         let all = keys::finding(pull, "");
         let items = store.query(&all.partition, &all.sort).await?;
-        Ok(Self {
-            store,
-            pull,
-            records: items.iter().map(decode).collect::<Result<_, _>>()?,
-            items,
-        })
+        let records = items.iter().map(decode).collect::<Result<_, _>>()?;
+        Ok(Self { store, pull, items, records })
     }
 
     pub(crate) fn get(&mut self, id: &str) -> Option<&mut Record> {
         self.records.iter_mut().find(|record| record.finding().id == id)
     }
 
-    /// Takes in a round's findings.
-    pub(crate) fn adopt(&mut self, updates: Vec<Update>, now: &(u64, Sha), at: Timestamp) {
+    /// Applies a round's updates. `since` is the round's generation and head.
+    pub(crate) fn apply_round(&mut self, updates: Vec<Update>, since: &(u64, Sha), at: Timestamp) {
         for Update { was, mut entry } in updates {
             let bytes: usize = entry.finding.edits().map(|(_, edit)| edit.text.len()).sum();
             if bytes > MAX_SUGGESTION_BYTES {
@@ -176,34 +185,33 @@ impl<'a> Ledger<'a> {
                     if record.is_raised_by(&entry) {
                         record.raised_at = Some(at);
                     }
-                    record.update(was.as_ref(), entry, now);
+                    record.update(was.as_ref(), entry, since);
                 }
-                None => self.records.push(Record::new(entry, now.clone())),
+                None => self.records.push(Record::new(entry, since.clone())),
             }
         }
     }
 
-    /// Differs between ledgers in which any finding has another status. None for an empty one.
+    /// A hash that changes whenever any finding's status changes. `None` for an empty ledger.
     pub(crate) fn digest(&self) -> Option<u64> {
-        let mut statuses: Vec<_> = self
-            .records
-            .iter()
-            .map(|it| format!("{} {:?}", it.finding().id, it.entry.status))
-            .collect();
+        let line = |it: &Record| format!("{} {}", it.finding().id, digest_text(&it.entry.status));
+        let mut statuses: Vec<_> = self.records.iter().map(line).collect();
         statuses.sort();
         (!statuses.is_empty()).then(|| Digest::of(statuses.iter().map(String::as_str)).number())
     }
 
-    /// Writes what has changed.
+    /// Writes the records that have changed.
     pub(crate) async fn save(&self, expires_at: Option<Timestamp>) -> Result<(), Error> {
-        let writes = self.records.iter().enumerate().filter_map(|(at, record)| {
-            let (item, content) = (self.items.get(at), encode(record, expires_at));
-            let unchanged = Condition::unchanged(item.map(|item| item.revision.clone()));
-            let is_new = item.is_none_or(|item| item.content != content);
-            is_new.then(|| {
-                Action::put(keys::finding(self.pull, &record.finding().id), content, unchanged)
-            })
-        });
-        pages::write(self.store, &writes.collect::<Vec<_>>()).await
+        let mut writes = Vec::new();
+        for (index, record) in self.records.iter().enumerate() {
+            let item = self.items.get(index);
+            let content = encode(record, expires_at);
+            if item.is_none_or(|item| item.content != content) {
+                let key = keys::finding(self.pull, &record.finding().id);
+                let unchanged = Condition::unchanged(item.map(|item| item.revision.clone()));
+                writes.push(Action::put(key, content, unchanged));
+            }
+        }
+        pages::write(self.store, &writes).await
     }
 }

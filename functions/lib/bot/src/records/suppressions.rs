@@ -1,4 +1,4 @@
-//! What a repository's writers have taught, an item for each lesson.
+//! The suppressions that a repository's writers have added, one item for each.
 
 use std::cmp::Reverse;
 
@@ -14,62 +14,67 @@ use super::{RETENTION, decode, encode, get, keys, put};
 use crate::clock::day_of;
 use crate::error::Error;
 
-/// How many of the newest lessons are in force.
-const MAX_LESSONS: usize = 1000;
+/// Only this many of the newest suppressions apply.
+const MAX_SUPPRESSIONS: usize = 1000;
 
-/// A suppression that a writer has taught, in so many words or by declining a finding.
+/// A suppression that a writer has added with `/remember`, or by declining a finding.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Lesson {
-    /// What is not wanted.
+pub struct StoredSuppression {
+    /// Which findings to hide.
     pub rule: Suppression,
-    /// Who taught it.
-    pub teacher: Login,
-    /// When it was taught, or forgotten.
+    /// The writer who added the suppression.
+    #[serde(rename = "teacher")]
+    pub added_by: Login,
+    /// When the suppression was added, or else when it was removed.
     pub at: Timestamp,
-    /// What took it back. It stays for a while, so that the thumbs-down that taught it does not teach it
-    /// again.
+    /// Where the suppression was removed, if it was. The record stays for a while, so that the same thumbs-down does
+    /// not add it again.
     pub(crate) forgotten_in: Option<Retraction>,
 }
 
+/// Where a suppression was removed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum Retraction {
     Comment(CommentId),
-    /// This person, on the dashboard.
+    /// The person with this login removed it on the dashboard.
     Dashboard(Login),
 }
 
-/// The lessons in force, newest first.
-pub(crate) async fn all(
+/// Reads a repository's active suppressions, newest first.
+pub(crate) async fn active(
     store: &dyn Store,
     repo: impl Into<Repo>,
     now: Timestamp,
-) -> Result<Vec<Lesson>, Error> {
-    let (all, today) = (keys::lesson(repo, ""), day_of(now));
+) -> Result<Vec<StoredSuppression>, Error> {
+    let (all, today) = (keys::suppression(repo, ""), day_of(now));
     let items = store.query(&all.partition, &all.sort).await?;
-    let mut lessons: Vec<Lesson> = items.iter().map(decode).collect::<Result<_, _>>()?;
-    lessons.retain(|lesson| lesson.forgotten_in.is_none() && !lesson.rule.has_expired(today));
-    lessons.sort_by_key(|lesson| Reverse(lesson.at));
-    lessons.truncate(MAX_LESSONS);
-    Ok(lessons)
+    let mut suppressions: Vec<StoredSuppression> =
+        items.iter().map(decode).collect::<Result<_, _>>()?;
+    suppressions.retain(|suppression| {
+        suppression.forgotten_in.is_none() && !suppression.rule.has_expired(today)
+    });
+    suppressions.sort_by_key(|suppression| Reverse(suppression.at));
+    suppressions.truncate(MAX_SUPPRESSIONS);
+    Ok(suppressions)
 }
 
-/// The lesson with an id, even if it has been forgotten.
-pub(crate) async fn one(
+/// Reads the suppression with an ID, even if it has been removed.
+pub(crate) async fn find(
     store: &dyn Store,
     repo: impl Into<Repo>,
     id: &str,
-) -> Result<Option<Lesson>, Error> {
-    get(store, &keys::lesson(repo, id)).await
+) -> Result<Option<StoredSuppression>, Error> {
+    get(store, &keys::suppression(repo, id)).await
 }
 
 pub(crate) async fn save(
     store: &dyn Store,
     repo: impl Into<Repo>,
-    lesson: &Lesson,
+    suppression: &StoredSuppression,
 ) -> Result<(), Error> {
-    let ends = lesson.rule.expires.and_then(|last| last.checked_add(1.day()).ok());
+    let ends = suppression.rule.expires.and_then(|last| last.checked_add(1.day()).ok());
     let ends = ends.and_then(|day| TimeZone::UTC.to_timestamp(day.into()).ok());
-    let expires_at = lesson.forgotten_in.as_ref().map(|_| lesson.at + RETENTION).or(ends);
-    put(store, keys::lesson(repo, &lesson.rule.id), encode(lesson, expires_at)).await
+    let expires_at = suppression.forgotten_in.as_ref().map(|_| suppression.at + RETENTION).or(ends);
+    put(store, keys::suppression(repo, &suppression.rule.id), encode(suppression, expires_at)).await
 }

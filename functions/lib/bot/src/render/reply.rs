@@ -1,4 +1,4 @@
-//! What the bot says in answer to a comment, and between rounds.
+//! Renders the bot's replies to comments, and the follow-up comment after a round.
 
 use askama::Template;
 use nitless_core::model::Task;
@@ -13,11 +13,11 @@ use super::markdown::{self, Markdown};
 use super::section::{self, Section};
 use super::{Marker, finding};
 
-/// The room for a reply's list. A reply is kept in the state until it is posted.
+/// The most bytes in a reply's list. A reply is kept in the state until it is posted.
 const LIST_BYTES: usize = 40_000;
 const MAX_QUOTED_CHARS: usize = 300;
 
-/// An answer to a comment. Its words are in `templates/reply.md`.
+/// A reply to a comment. Its text is in `templates/reply.md`.
 #[derive(Debug)]
 pub(crate) enum Reply<'a> {
     Help,
@@ -33,59 +33,56 @@ pub(crate) enum Reply<'a> {
         left: usize,
     },
     CannotResolve,
-    /// The check on this commit was passed.
+    /// The check on this commit was overridden.
     Overridden(&'a str),
     OwnOverride,
     NeedsReason,
     BlockerIsOpen,
     OverrideIsStale,
     NothingToOverride,
-    /// Lessons with their teachers.
+    /// The newest suppressions, and the number in all.
     Learnings {
-        listed: Vec<(&'a Suppression, &'a str)>,
+        listed: Vec<SuppressionRow<'a>>,
         total: usize,
     },
     Remembered(&'a Suppression),
     NotRemembered(&'a str),
     Forgotten(&'a str),
-    NoSuchLesson,
-    Fates(&'a [Fate]),
+    NoSuchSuppression,
+    Results(&'a [DirectiveResult]),
     Answer(&'a str),
-    /// The model did not read the comment, for this cause.
-    Unread(&'a str),
+    /// The model could not analyse the comment, for this cause.
+    AnalysisFailed(&'a str),
     OutOfAnswers,
     SwitchedOff(Task),
-    /// The task has come to nothing, for this cause.
-    Undone(Task, &'a str),
+    /// The task failed, for this cause.
+    TaskFailed(Task, &'a str),
 }
 
 /// What a comment did to a finding that it named.
 #[derive(Debug)]
-pub(crate) enum Fate {
+pub(crate) enum DirectiveResult {
     Resolved(Finding),
     Declined(Finding),
-    /// It was declined, and the reason could not be checked for this cause.
+    /// The finding was declined, but the reason could not be checked, for this cause.
     Unchecked(Finding, String),
-    /// It stays open, since the code contradicts this reason.
+    /// The finding stays open, since the code contradicts this reason.
     Disputed(Finding, String, Contradiction),
-    /// It stays open, since its risk was raised after the comment was written.
-    Graver(Finding),
-    Already(Finding, Status),
+    /// The finding stays open, since its risk was raised after the comment was written.
+    RiskRaised(Finding),
+    AlreadyClosed(Finding, Status),
     Unknown,
     Ambiguous(Vec<String>),
 }
 
 impl Reply<'_> {
-    /// The comment, for a bot that is mentioned as `@name`.
+    /// Renders the reply, for a bot that is mentioned as `@name`.
     pub(crate) fn text(&self, name: &str, marker: Marker<'_>) -> String {
         let rows: Vec<_> = match self {
-            Self::Fates(fates) => {
-                fates.iter().map(|fate| markdown::fill(&FateRow { fate, name })).collect()
+            Self::Results(results) => {
+                results.iter().map(|result| markdown::fill(&ResultRow { result, name })).collect()
             }
-            Self::Learnings { listed, .. } => listed
-                .iter()
-                .map(|(rule, teacher)| markdown::fill(&Lesson { rule, teacher }))
-                .collect(),
+            Self::Learnings { listed, .. } => listed.iter().map(markdown::fill).collect(),
             _ => Vec::new(),
         };
         let is_list = rows.len() > 1 || matches!(self, Self::Learnings { .. });
@@ -105,33 +102,32 @@ struct Page<'a> {
 }
 
 #[derive(Template)]
-#[template(path = "fate.md")]
-struct FateRow<'a> {
-    fate: &'a Fate,
+#[template(path = "directive-result.md")]
+struct ResultRow<'a> {
+    result: &'a DirectiveResult,
     name: &'a str,
 }
 
-#[derive(Template)]
-#[template(path = "lesson.md")]
-struct Lesson<'a> {
-    rule: &'a Suppression,
-    teacher: &'a str,
+/// One suppression in the reply to `/learnings`.
+#[derive(Debug, Template)]
+#[template(path = "suppression.md")]
+pub(crate) struct SuppressionRow<'a> {
+    pub rule: &'a Suppression,
+    pub added_by: &'a str,
 }
 
-/// Something to write after a mention, as code, so that it does nothing here.
-fn said(name: &str, words: &str) -> Markdown {
-    markdown::code(format_args!("@{name} {words}"))
+/// An example of a mention, as code so that it does not mention the bot here.
+fn mention(name: &str, text: &str) -> Markdown {
+    markdown::code(format_args!("@{name} {text}"))
 }
 
 /// The setting that switches a task off.
-fn switch(task: Task) -> Markdown {
-    markdown::code(format_args!(
-        "REVIEW_{}_ENABLED",
-        task.to_string().replace('-', "_").to_uppercase()
-    ))
+fn setting_name(task: Task) -> Markdown {
+    let name = task.to_string().replace('-', "_").to_uppercase();
+    markdown::code(format_args!("REVIEW_{name}_ENABLED"))
 }
 
-fn brief(text: &str) -> Markdown {
+fn shortened(text: &str) -> Markdown {
     let start: String = text.chars().take(MAX_QUOTED_CHARS).collect();
     markdown::line(format_args!("{start}{}", if start.len() < text.len() { "…" } else { "" }))
 }

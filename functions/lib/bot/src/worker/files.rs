@@ -1,5 +1,5 @@
-//! The files that the engine is given. The engine makes do when they fail, and the worker can do
-//! better: another attempt, where there would be a poorer review.
+//! Wraps the files that the engine reads, to notice failed reads. The engine would go on and write a poorer review, but
+//! the worker can start another attempt instead.
 
 use std::sync::Arc;
 
@@ -11,16 +11,16 @@ use nitless_forge::{ExternalRepos, ForgeError, Sha};
 use super::attempt::AttemptContext;
 use crate::state::run::{RetryReason, RunStatus};
 
-/// After this many failed attempts, a review goes on without the rest of the repository, or its evidence.
-pub(super) const PATIENT_ATTEMPTS: u32 = 2;
+/// After this many failed attempts, a review goes on without the rest of the repository, or without CI's results.
+pub(super) const STRICT_ATTEMPTS: u32 = 2;
 
-/// The files of one commit.
-pub(super) struct Files<'a> {
+/// The files of one commit. Failed reads are reported to the attempt.
+pub(super) struct WatchedFiles<'a> {
     files: Arc<dyn Source>,
     context: &'a AttemptContext<'a>,
 }
 
-impl<'a> Files<'a> {
+impl<'a> WatchedFiles<'a> {
     pub(super) fn of(commit: &Sha, context: &'a AttemptContext<'a>) -> Self {
         Self { files: context.forge.source(commit), context }
     }
@@ -32,21 +32,20 @@ impl<'a> Files<'a> {
                 self.context.note_failure(error);
             }
             _ if matches!(error, SourceError::TooLarge) => {}
-            _ => self.context.note(RetryReason::Outage),
+            _ => self.context.note_retry_reason(RetryReason::Outage),
         }
     }
 
     fn note_failures(&self, texts: Vec<Text>) -> Vec<Text> {
-        texts
-            .iter()
-            .filter_map(|text| text.as_ref().err())
-            .for_each(|error| self.note_failure(error));
+        for error in texts.iter().filter_map(|text| text.as_ref().err()) {
+            self.note_failure(error);
+        }
         texts
     }
 }
 
 #[async_trait]
-impl Source for Files<'_> {
+impl Source for WatchedFiles<'_> {
     async fn read(&self, path: &RepoPath) -> Text {
         self.files.read(path).await.inspect_err(|error| self.note_failure(error))
     }
@@ -63,15 +62,15 @@ impl Source for Files<'_> {
         self.files.list(folder).await
     }
 
-    /// Prompts with less context are other prompts, which no earlier attempt has had answered. So a
-    /// failure that may pass is waited out first.
+    /// Prompts with less context differ from those that earlier attempts have paid for. So a transient failure stops
+    /// the first attempts.
     async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError> {
         let result = self.files.open(changed).await;
         if let Err(why @ SourceError::Unavailable(_))
         | Ok(Inventory { shortfall: Some(Shortfall { why, is_transient: true }), .. }) = &result
         {
             self.note_failure(why);
-            if self.context.failures < PATIENT_ATTEMPTS {
+            if self.context.failures < STRICT_ATTEMPTS {
                 self.context.stop(RunStatus::outage(why.to_string()));
             }
         }
@@ -87,7 +86,7 @@ impl Source for Files<'_> {
     }
 }
 
-/// The other repositories, whose failures count as this one's do.
+/// The other repositories that rules are read from. Failed reads are reported to the attempt.
 pub(super) struct WatchedRepos<'a> {
     pub repos: ExternalRepos<'a>,
     pub context: &'a AttemptContext<'a>,
@@ -104,7 +103,8 @@ impl Neighbours for WatchedRepos<'_> {
             self.context.note_failure(&error);
             SourceError::unavailable(error)
         })?;
-        Ok(files
-            .map(|files| Arc::new(Files { files, context: self.context }) as Arc<dyn Source + 'a>))
+        Ok(files.map(|files| {
+            Arc::new(WatchedFiles { files, context: self.context }) as Arc<dyn Source + 'a>
+        }))
     }
 }

@@ -26,10 +26,10 @@ fn hostile() -> impl Strategy<Value = String> {
     prop::collection::vec(prop::sample::select(PIECES), 0..30).prop_map(|pieces| pieces.concat())
 }
 
-/// What parsing a post finds, once it is sure that none of it is active.
+/// The structure of a post, after checking that nothing in it is active.
 #[derive(Debug, Default)]
 pub(super) struct Outline {
-    /// Its HTML, headings and links, in order.
+    /// The post's HTML, headings and links, in order.
     pub(super) frame: Vec<String>,
     /// The language and text of each block of code.
     code: Vec<(String, String)>,
@@ -111,7 +111,7 @@ fn posts(text: &str) -> Vec<String> {
     let round =
         Round { commit: Some(text), notices: vec![Notice::BlockStands(own())], ..posted(&report) };
     vec![
-        inline_comment(&inline, round.links.files.as_ref(), crate::render::Fix::ToCommit),
+        inline_comment(&inline, round.links.files.as_ref(), Fix::ToCommit),
         round.summary(),
         round.review(Marker::Review { head: HEAD, generation: 1, edition: 0 }),
         Check::GaveUp(text, None).text().summary,
@@ -157,7 +157,7 @@ proptest! {
         let fence = "~".repeat(100);
         let body = format!("{fence}go\n{lines}\n{fence}");
         let found = Finding { body, suggestion: Some(lines.clone()), inline: false, ..finding() };
-        let comment = inline_comment(&found, None, crate::render::Fix::ToCommit);
+        let comment = inline_comment(&found, None, Fix::ToCommit);
         let summary = posted(&Report { findings: vec![found], ..clean() }).summary();
         for (language, post) in
             [("suggestion", &comment), ("go", &comment), ("rs", &summary), ("go", &summary)]
