@@ -137,7 +137,7 @@ async fn calls_go_one_at_a_time_unless_the_operator_allows_more() {
         let asked = request(Stage::Review);
         join_all([(); 4].map(|()| model.complete(&asked))).await;
         assert!(server.most_in_flight() <= cap);
-        assert_eq!(model.profile().manners.max_concurrent_calls.get(), Some(cap));
+        assert_eq!(model.profile().retry_policy.max_concurrent_calls.get(), Some(cap));
     }
 }
 

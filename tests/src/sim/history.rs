@@ -26,7 +26,7 @@ impl Sim {
         let actions = DashboardActions::new(&platform, &repo, number);
         for _ in 0..2 {
             let publish = async {
-                let (id, _) = actions.standing().await.ok()?.current?;
+                let (id, _) = actions.pull_status().await.ok()?.current?;
                 actions.draft(id).await.ok()?.decide("", &"writer".into(), true).await.ok()
             };
             super::chaos::process(publish).await;

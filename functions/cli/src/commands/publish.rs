@@ -9,7 +9,7 @@ use nitless_bot::EmbeddedState;
 use nitless_core::redact::Redactor;
 use nitless_engine::config::rules::{LastValid, Origins};
 use nitless_engine::report::VERSION;
-use nitless_engine::review::vetting::Vetting;
+use nitless_engine::review::validation::ReportValidator;
 use nitless_engine::{Report, ReviewSettings, Rules};
 use nitless_forge::{ForgeError, PullRequest};
 use nitless_settings::{Group, Problems};
@@ -148,7 +148,7 @@ impl<'a> PullContext<'a> {
             reviewed.report = report;
             return remote.skip(&posting).await;
         }
-        let vetting = Vetting {
+        let validation = ReportValidator {
             settings,
             today: today(),
             rules: &rules,
@@ -158,7 +158,8 @@ impl<'a> PullContext<'a> {
         };
         let PostingData { ledger, .. } =
             reviewed.posting_data.as_mut().expect("it was parsed with one");
-        *ledger = vetting.vet(subject.change, &mut reviewed.report, std::mem::take(ledger)).await;
+        *ledger =
+            validation.validate(subject.change, &mut reviewed.report, std::mem::take(ledger)).await;
         let status = remote.post(&posting, reviewed).await;
         if let RunStatus::Done(Some(summary)) = &status {
             terminal::print_note(&format!("Posted: {summary}"));

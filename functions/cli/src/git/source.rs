@@ -175,7 +175,7 @@ impl Source for Objects {
     }
 
     async fn list(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, SourceError> {
-        Ok(self.listing.entries().await?.keys().filter(|it| it.lies_in(folder)).cloned().collect())
+        Ok(self.listing.entries().await?.keys().filter(|it| it.is_under(folder)).cloned().collect())
     }
 
     async fn open(&self, _: &[&RepoPath]) -> Result<Inventory, SourceError> {

@@ -7,7 +7,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, S
 use nitless_core::change::Side;
 use nitless_core::model::Spend;
 use nitless_engine::report::{FileReport, FileStatus, Finding, Outcome, Prominence, Standing};
-use nitless_engine::{Estimate, Explanation, Report, Sent, Treatment};
+use nitless_engine::{Estimate, ExplainedFile, ExplainedPrompt, Explanation, Report};
 
 use super::{Reviewed, counted, dollars, file_status};
 use crate::output::terminal::{sanitize, sanitize_line};
@@ -80,7 +80,7 @@ pub(super) fn explanation(Explanation { files, prompts, notes }: &Explanation) -
         format!("{name:<12}{}", if items.is_empty() { "none".into() } else { items.join(", ") })
     }
     let describe_file =
-        |Treatment { file, strictness, reviewers, rules, context, prompts }: &Treatment| {
+        |ExplainedFile { file, strictness, reviewers, rules, context, prompts }: &ExplainedFile| {
             if prompts.is_empty() {
                 return sanitize_line(&file_status(file));
             }
@@ -95,7 +95,10 @@ pub(super) fn explanation(Explanation { files, prompts, notes }: &Explanation) -
                 if file.reason.is_some() { file_status(file) } else { file.path.to_string() };
             list(&sanitize_line(&name), rows.into_iter())
         };
-    let sent = |(number, Sent { reviewer, model, tokens, system, user }): (usize, &Sent)| {
+    let sent = |(number, ExplainedPrompt { reviewer, model, tokens, system, user }): (
+        usize,
+        &ExplainedPrompt,
+    )| {
         sanitize(&format!(
             "======== Prompt {number}: {reviewer}, to {model}, {tokens} tokens\n\n-------- system\n{system}\n\n-------- user\n{user}"
         ))

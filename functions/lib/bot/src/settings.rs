@@ -202,7 +202,7 @@ impl LimitSettings {
     /// Fails if there is a monthly budget and a model's price is unknown, since the budget could not be enforced.
     pub fn check_prices(&self, model: &Profile) -> Result<(), Problems> {
         let mut problems = Problems::default();
-        if self.monthly_budget.micros > 0 && model.dearest.is_none() {
+        if self.monthly_budget.micros > 0 && model.max_price.is_none() {
             let others = if model.price.is_some() { "each model beside " } else { "" };
             let why = format!("needs the prices of {others}`{}` in AI_MODELS", model.name);
             problems.add("REVIEW_MONTHLY_BUDGET_USD", why);

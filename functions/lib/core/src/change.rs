@@ -31,7 +31,7 @@ impl RepoPath {
     }
 
     /// Whether the path is inside a folder, at any depth.
-    pub fn lies_in(&self, folder: &Self) -> bool {
+    pub fn is_under(&self, folder: &Self) -> bool {
         folder.0.is_empty()
             || self.0.strip_prefix(&folder.0).is_some_and(|rest| rest.starts_with('/'))
     }

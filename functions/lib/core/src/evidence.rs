@@ -15,7 +15,7 @@ pub const MAX_ARCHIVE_BYTES: usize = 32 << 20;
 /// The CI evidence that a repository asks for.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Wanted {
+pub struct EvidenceConfig {
     /// The workflow artifacts to read.
     pub artifacts: Vec<Artifact>,
     /// Whether to read the output of failed checks.
@@ -24,7 +24,7 @@ pub struct Wanted {
     pub wait: Option<Duration>,
 }
 
-impl Wanted {
+impl EvidenceConfig {
     /// Whether no evidence is wanted.
     pub fn is_empty(&self) -> bool {
         self.artifacts.is_empty() && !self.failing_checks

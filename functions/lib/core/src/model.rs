@@ -13,7 +13,7 @@ use async_trait::async_trait;
 use nitless_settings::Cap;
 use serde::{Deserialize, Serialize};
 
-pub use self::fence::{Data, render};
+pub use self::fence::{UntrustedText, render};
 pub use self::task::Task;
 pub use self::tool::Tool;
 pub use self::turn::{Lookup, ToolCall, Tools, Turn};
@@ -49,9 +49,9 @@ pub struct Profile {
     /// The price of the reviewing model, if it is known.
     pub price: Option<Price>,
     /// The highest price of any model that may answer. `None` if any price is unknown.
-    pub dearest: Option<Price>,
+    pub max_price: Option<Price>,
     /// The limits on concurrent calls and on retries.
-    pub manners: RetryPolicy,
+    pub retry_policy: RetryPolicy,
     /// The other models that a specialist may use.
     pub choices: Vec<Choice>,
 }
@@ -126,7 +126,7 @@ pub struct LaneLimits {
 impl LaneLimits {
     /// The part of `answer_tokens` that a call needs. The rest is room for reasoning, which few calls fill, so
     /// a spend limit removes that room before it refuses a call.
-    pub fn least_answer_tokens(self) -> usize {
+    pub fn min_answer_tokens(self) -> usize {
         self.answer_tokens.min(PLAIN_ANSWER_TOKENS)
     }
 }
@@ -201,7 +201,7 @@ pub struct Request {
     /// The rounds of tool calls after those in `earlier_results`.
     pub turns: Vec<Turn>,
     /// The choice of model and the time limit.
-    pub terms: CallOptions,
+    pub call_options: CallOptions,
 }
 
 impl Request {
@@ -218,7 +218,7 @@ impl Request {
             tools: Tools::None,
             earlier_results: String::new(),
             turns: Vec::new(),
-            terms: CallOptions::default(),
+            call_options: CallOptions::default(),
         }
     }
 
@@ -266,7 +266,7 @@ impl Request {
     /// The highest spend that the request can be expected to have.
     pub fn most(&self, profile: &Profile) -> Spend {
         let output_tokens = *self.output_range(profile).end();
-        Spend { output_tokens, ..self.estimate("") }.at(profile.dearest)
+        Spend { output_tokens, ..self.estimate("") }.at(profile.max_price)
     }
 
     /// The range of output limits, from the lowest that is worth a call to the one that the request asks for.
@@ -275,7 +275,7 @@ impl Request {
         match self.output_limit.unwrap_or(lane.answer_tokens) {
             // The lane's own limit has already proved too low.
             raised if raised > lane.answer_tokens => raised..=raised,
-            limit => lane.least_answer_tokens().min(limit)..=limit,
+            limit => lane.min_answer_tokens().min(limit)..=limit,
         }
     }
 }

@@ -46,7 +46,7 @@ pub trait Source: Send + Sync {
 
     /// The regular files and the links at any depth in a folder, in any order. The root's name is empty.
     async fn list(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, SourceError> {
-        Ok(self.open(&[]).await?.paths.into_iter().filter(|path| path.lies_in(folder)).collect())
+        Ok(self.open(&[]).await?.paths.into_iter().filter(|path| path.is_under(folder)).collect())
     }
 
     /// Lists the revision and makes it ready to be scanned, which may take a download. The

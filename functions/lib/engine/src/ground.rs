@@ -15,7 +15,7 @@ use nitless_core::RepoPath;
 use nitless_core::change::{ChangeKind, Content, FileChange, Hunk, Line, Side};
 use nitless_core::content::{self, Format, Role};
 use nitless_core::redact::Redactor;
-use nitless_core::text::squeeze;
+use nitless_core::text::without_whitespace;
 
 pub(crate) use self::other_places::is_outside_patch;
 pub(crate) use self::placing::{Placed, place};
@@ -363,7 +363,7 @@ fn suggest(
     let has_lost_backslashes = original.iter().any(|line| line.contains('\\'))
         && !replacement.contains('\\')
         && replacement.trim().contains(['\t', '\n']);
-    let is_whole_lines = squeeze(quote) == squeeze(&original.concat());
+    let is_whole_lines = without_whitespace(quote) == without_whitespace(&original.concat());
     if is_decorated
         || has_lost_backslashes
         || (is_whole_lines && markup::means_nothing(&replacement))

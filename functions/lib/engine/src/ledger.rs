@@ -42,17 +42,17 @@ pub struct Entry {
     pub is_outside: bool,
     /// Whether the model or a check made the finding.
     #[serde(rename = "maker")]
-    pub maker: Origin,
+    pub origin: Origin,
     /// Whether the change was edited after the finding was made. Until then, nothing in the change can be a fix.
     #[serde(rename = "has_aged")]
-    pub has_aged: bool,
+    pub has_newer_revision: bool,
     /// The finding's lines as they were when it was made. An edit of these lines may be the fix.
     #[serde(rename = "made_on")]
-    pub made_on: Vec<String>,
+    pub original_lines: Vec<String>,
     /// A changed line of the fix that closed the finding. The finding reopens if this line goes while its own code
     /// stays.
     #[serde(rename = "cure")]
-    pub cure: Option<String>,
+    pub fix_line: Option<String>,
     /// Whether any line of the finding was an added or deleted line when the finding was made.
     #[serde(default)]
     pub is_on_changed_lines: bool,
@@ -83,11 +83,11 @@ impl Entry {
         Self {
             status: Status::Open,
             old_path: file.and_then(|file| file.old_path.clone()),
-            maker: Origin::Model,
+            origin: Origin::Model,
             is_outside: finding.grounded && file.is_none(),
-            has_aged: false,
-            made_on: finding.code().into_iter().map(str::to_owned).collect(),
-            cure: None,
+            has_newer_revision: false,
+            original_lines: finding.code().into_iter().map(str::to_owned).collect(),
+            fix_line: None,
             is_on_changed_lines: finding.grounded
                 && file.is_some_and(|file| {
                     !file.hunks().is_empty() && !is_outside_patch(&finding, file)
@@ -99,7 +99,7 @@ impl Entry {
 
     /// The entry for a finding that a check has just made, without a model.
     pub(crate) fn by_code(finding: Finding, scope: &Scope) -> Self {
-        Self { maker: Origin::Code, ..Self::new(finding, scope) }
+        Self { origin: Origin::Code, ..Self::new(finding, scope) }
     }
 
     /// Shortens the entry to what is needed to list the finding and to recognise it in a later round.
@@ -112,7 +112,7 @@ impl Entry {
         }
         (*evidence, *rule) = Default::default();
         let excerpts = other_places.iter_mut().map(|place| &mut place.excerpt).chain([excerpt]);
-        for lines in excerpts.flatten().map(|it| &mut it.lines).chain([&mut self.made_on]) {
+        for lines in excerpts.flatten().map(|it| &mut it.lines).chain([&mut self.original_lines]) {
             *lines = lines.iter().take(ABRIDGED_LINES).map(|line| excerpted(line)).collect();
         }
     }
@@ -141,7 +141,7 @@ pub enum Status {
     Resolved(Resolution),
     /// The writer with this login has declined the finding.
     #[serde(rename = "justified")]
-    Justified(String),
+    Declined(String),
     /// The finding no longer applies.
     Superseded(ObsoleteReason),
     /// The suppression with this id hides the finding.

@@ -25,5 +25,5 @@ pub use ledger::past::Past;
 pub use llm::{Engine, Message, Progress};
 pub use report::Report;
 pub use report::proposal::Proposal;
-pub use review::{Estimate, Explanation, Sent, Treatment};
+pub use review::{Estimate, ExplainedFile, ExplainedPrompt, Explanation};
 pub use scope::baseline::Baseline;

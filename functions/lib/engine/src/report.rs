@@ -10,7 +10,7 @@ use nitless_core::RepoPath;
 use nitless_core::change::Side;
 use nitless_core::edit::Edit;
 use nitless_core::model::Spend;
-use nitless_core::text::squeeze;
+use nitless_core::text::without_whitespace;
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
@@ -434,6 +434,8 @@ impl FileStatus {
 
 /// Whether two titles differ at most in case, white space, backticks and a final full stop.
 pub(crate) fn is_same_title(a: &str, b: &str) -> bool {
-    let plain = |title: &str| squeeze(&title.trim_end_matches('.').replace('`', "")).to_lowercase();
+    let plain = |title: &str| {
+        without_whitespace(&title.trim_end_matches('.').replace('`', "")).to_lowercase()
+    };
     plain(a) == plain(b)
 }

@@ -8,15 +8,15 @@ mod explanation;
 mod overview;
 mod passes;
 mod summary;
+pub mod validation;
 pub(crate) mod verify;
-pub mod vetting;
 
 use futures::future::join3;
 use nitless_core::Change;
 
 use self::combine::Combined;
 pub use self::estimate::Estimate;
-pub use self::explanation::{Explanation, Sent, Treatment};
+pub use self::explanation::{ExplainedFile, ExplainedPrompt, Explanation};
 use crate::ledger::checks::Checks;
 use crate::ledger::past::{Past, Round};
 use crate::ledger::suppressions::ActiveSuppressions;

@@ -66,7 +66,11 @@ impl Engine<'_> {
             None => ExampleFiles::default(),
         };
         let listed = if lists_findings { &raised[..] } else { &[] };
-        prompts.set_task(TaskInstructions { task, instructions: instructions(), is_prose }, &examples, listed);
+        prompts.set_task(
+            TaskInstructions { task, instructions: instructions(), is_prose },
+            &examples,
+            listed,
+        );
         // A plan keeps one call for merging, which only prose needs.
         let cap = Cap::at(self.settings.max_calls.or_max().saturating_add(usize::from(!is_prose)));
         let Plan { batches, gaps } = session.plan_if_allowed(&prompts, scope.changed_lines(), cap);

@@ -102,7 +102,7 @@ impl Roles<&Profile> {
             fingerprint: stages.map(|stage| self.for_stage(stage).fingerprint.as_str()).join("\n"),
             main: main.map(|it| it.main).reduce(tighter).expect("there is a reviewer"),
             concise: concise.map(|it| it.concise).reduce(tighter).expect("each stage has a model"),
-            dearest: self.all().map(|model| model.dearest).reduce(higher_price).flatten(),
+            max_price: self.all().map(|model| model.max_price).reduce(higher_price).flatten(),
             choices: self
                 .specialists
                 .iter()
@@ -150,7 +150,7 @@ impl ModelRouter {
 
     /// Asks the model for the request's stage, and the fallback if that one is down or refuses.
     async fn route(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
-        let chosen = request.terms.choice.as_ref().map(|choice| &choice.name);
+        let chosen = request.call_options.choice.as_ref().map(|choice| &choice.name);
         let is_chosen = |it: &&RoutedModel| Some(&it.client.profile().name) == chosen;
         let specialist = self.models.specialists.iter().find(is_chosen);
         let primary = specialist.unwrap_or(self.models.for_stage(request.stage));
@@ -213,7 +213,9 @@ impl Model for ModelRouter {
     }
 
     async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
-        let Some(limit) = &request.terms.time_limit else { return self.route(request).await };
+        let Some(limit) = &request.call_options.time_limit else {
+            return self.route(request).await;
+        };
         let end = Instant::from_std(*limit.start.get_or_init(|| Instant::now().into_std()))
             + limit.length;
         let message = format!(

@@ -1,6 +1,6 @@
 //! Tries each model of a deployment once, for `nitless doctor`.
 
-use nitless_engine::tasks::probe::{ModelCheck, ToolUse, Unfit, probe};
+use nitless_engine::tasks::probe::{ModelCheck, ProbeError, ToolUse, probe};
 use nitless_models::{ConnectError, ModelConfig, Waiting};
 
 use crate::{ByRepository, WorkerSettings};
@@ -34,13 +34,13 @@ impl Models {
     }
 }
 
-async fn try_model(model: &ModelConfig) -> Result<ToolUse, Unfit> {
+async fn try_model(model: &ModelConfig) -> Result<ToolUse, ProbeError> {
     match model.connect(Waiting::ByCaller).await {
         Ok(model) => probe(&*model).await,
         Err(ConnectError::Server(error)) => Err(error.into()),
         Err(ConnectError::Settings(problems)) => {
             let why: Vec<_> = problems.iter().map(|(name, why)| format!("{name} {why}")).collect();
-            Err(Unfit::Settings(why.join("; ")))
+            Err(ProbeError::Settings(why.join("; ")))
         }
     }
 }

@@ -22,7 +22,7 @@ pub use chain::Chain;
 pub use compare::is_same_code;
 pub use errors::syntax_errors;
 pub use import::{Import, Imported};
-pub use mention::{Likeness, Mention, is_comment, is_import, mentions};
+pub use mention::{Likelihood, Mention, is_comment, is_import, mentions};
 pub use outline::{Definition, Kind, Outline};
 pub use scoping::{Scoping, Visibility};
 pub use variable::{Origin, Variable};

@@ -20,11 +20,11 @@ pub struct Mention<'a> {
 
 /// How likely it is that a mention is the definition of its name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Likeness {
+pub enum Likelihood {
     /// Only parsing can distinguish the mention from a call or a local variable.
     Possible,
     /// A keyword such as `fn`, or a type, comes before the name.
-    Plain,
+    Likely,
 }
 
 /// Every name on a line, keywords included.
@@ -155,17 +155,17 @@ impl<'a> Mention<'a> {
     }
 
     /// How likely it is that the name is defined here. `None` only if it clearly is not.
-    pub fn likeness(&self) -> Option<Likeness> {
+    pub fn likelihood(&self) -> Option<Likelihood> {
         let (before, after) = (self.before.trim(), self.after.trim());
         if before.len() > MAX_LEAD_BYTES {
             return None;
         } else if self.is_label() {
-            return Some(Likeness::Plain);
+            return Some(Likelihood::Likely);
         } else if self.follows_definition_keyword() {
             // In C, `struct name` also stands wherever the type is used.
             let is_use = after.starts_with(|c: char| c == '*' || c.is_ascii_lowercase())
                 && matches!(last_name(before), "struct" | "enum" | "union");
-            return (!is_use).then_some(Likeness::Plain);
+            return (!is_use).then_some(Likelihood::Likely);
         }
         let has = |words: &[&str]| mentions(before).any(|word| words.contains(&word.name));
         let is_exported = ["exports.", "prototype."].iter().any(|it| before.ends_with(it));
@@ -181,12 +181,12 @@ impl<'a> Mention<'a> {
             let opens = !after.ends_with([';', ')']) || after.contains("):");
             return match before {
                 "" => {
-                    (opens || is_outermost || self.is_capitalised()).then_some(Likeness::Possible)
+                    (opens || is_outermost || self.is_capitalised()).then_some(Likelihood::Possible)
                 }
                 _ if before.ends_with("::") || before.contains('(') => {
-                    (opens || is_outermost).then_some(Likeness::Possible)
+                    (opens || is_outermost).then_some(Likelihood::Possible)
                 }
-                _ => Some(Likeness::Plain),
+                _ => Some(Likelihood::Likely),
             };
         }
         let ends_typedef = before == "}" && after.starts_with(';') || has(&["typedef"]);
@@ -200,9 +200,9 @@ impl<'a> Mention<'a> {
         let is_member = has(&["const", "final", "static", "public", "private", "readonly", "val"]);
         let is_named_value = self.is_capitalised() && (before.is_empty() || is_member);
         if ends_typedef || is_bound && is_outermost {
-            Some(Likeness::Plain)
+            Some(Likelihood::Likely)
         } else {
-            (is_type || is_named_value || is_bound && is_function).then_some(Likeness::Possible)
+            (is_type || is_named_value || is_bound && is_function).then_some(Likelihood::Possible)
         }
     }
 
@@ -254,7 +254,7 @@ mod tests {
             "void settle(struct pay *order) {",
             &format!("{}pay(order) {{", "x ".repeat(MAX_LEAD_BYTES)),
         ] {
-            assert_eq!(pay(line).likeness(), None, "{line}");
+            assert_eq!(pay(line).likelihood(), None, "{line}");
         }
     }
 }

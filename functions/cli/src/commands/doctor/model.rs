@@ -1,6 +1,6 @@
 //! Checks that each model answers, calls a tool and follows a schema.
 
-use nitless_engine::tasks::probe::{ModelCheck, ToolUse, Unfit};
+use nitless_engine::tasks::probe::{ModelCheck, ProbeError, ToolUse};
 use nitless_service::{ByRepository, Models, WorkerSettings};
 
 use super::{Diagnosis, DoctorReport, fail, warn};
@@ -37,17 +37,17 @@ pub(super) fn diagnose(
     };
     let set = deployment.command("config set");
     let fix = match unfit {
-        Unfit::Settings(why) => return fail(why, format!("change that with {set}")),
-        Unfit::Cut => {
+        ProbeError::Settings(why) => return fail(why, format!("change that with {set}")),
+        ProbeError::Cut => {
             "raise its max-output-tokens in AI_MODELS, or lower AI_REASONING_EFFORT".into()
         }
-        Unfit::Unreadable => "choose a model that can keep to a schema".into(),
-        Unfit::SpendLimit(_) => "add credit at the provider, or raise its limit".into(),
-        Unfit::RateLimited(_) => "wait, or raise the provider's rate limit".into(),
-        Unfit::Unreachable(_) => {
+        ProbeError::Unreadable => "choose a model that can keep to a schema".into(),
+        ProbeError::SpendLimit(_) => "add credit at the provider, or raise its limit".into(),
+        ProbeError::RateLimited(_) => "wait, or raise the provider's rate limit".into(),
+        ProbeError::Unreachable(_) => {
             "look at its address and at the provider's status, and try again".into()
         }
-        Unfit::Rejected(_) => format!("correct its key or its name with {set}"),
+        ProbeError::Rejected(_) => format!("correct its key or its name with {set}"),
     };
     fail(format!("the {name} failed: {unfit}"), fix)
 }

@@ -36,7 +36,7 @@ pub(super) fn by_place(
     let pairs = (0..labels.len()).flat_map(|label| (0..findings.len()).map(move |it| (label, it)));
     pairs
         .filter(|(label, finding)| {
-            findings[*finding].everywhere().any(|it| is_at(labels[*label], &it))
+            findings[*finding].at_each_place().any(|it| is_at(labels[*label], &it))
         })
         .collect()
 }

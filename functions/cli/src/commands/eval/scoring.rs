@@ -2,7 +2,7 @@
 
 use nitless_core::model::Spend;
 use nitless_engine::report::{Finding, Outcome, Risk};
-use nitless_engine::tasks::judge::{Grade, Graded, Known};
+use nitless_engine::tasks::judge::{Grade, Graded, KnownDefect};
 use serde::Serialize;
 
 use super::cases::{Case, Label};
@@ -105,7 +105,7 @@ async fn judge_all(
     };
     let rules = judge.rules(case).await;
     let judge = judge.engine(&rules, case);
-    let known = labels.iter().map(|Label { path, line, description, .. }| Known {
+    let known = labels.iter().map(|Label { path, line, description, .. }| KnownDefect {
         path,
         line: *line,
         description,

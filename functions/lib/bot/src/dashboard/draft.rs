@@ -84,7 +84,7 @@ impl Draft<'_> {
 
     /// Whether a finding's title cannot be edited, because code raised the finding and recognises it by that title.
     pub fn has_fixed_title(&self, id: &str) -> bool {
-        self.updates.iter().any(|it| it.entry.finding.id == id && it.entry.maker == Origin::Code)
+        self.updates.iter().any(|it| it.entry.finding.id == id && it.entry.origin == Origin::Code)
     }
 
     /// Renders what would be posted if `by` published the draft now. Links to comments point to `page`.

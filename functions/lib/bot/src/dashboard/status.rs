@@ -53,7 +53,7 @@ impl PullStatus {
 
 impl DashboardActions<'_> {
     /// Reads the pull request's current status.
-    pub async fn standing(&self) -> Result<PullStatus, Error> {
+    pub async fn pull_status(&self) -> Result<PullStatus, Error> {
         // Control deletes a request in the write that saves the state. Reading the request first cannot miss both.
         let has_pending_request =
             self.store().get(&keys::dashboard_request(&self.pull)).await?.is_some();

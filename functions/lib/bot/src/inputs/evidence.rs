@@ -1,6 +1,6 @@
 //! Fetches the results of CI that a repository wants its reviews to read.
 
-use nitless_core::evidence::{MAX_ARCHIVE_BYTES, Wanted};
+use nitless_core::evidence::{EvidenceConfig, MAX_ARCHIVE_BYTES};
 use nitless_engine::ci_reports::Collector;
 use nitless_events::CHECK_NAME;
 use nitless_forge::{ForgeError, Result, Sha, Upload, Uploads, Workflows};
@@ -13,7 +13,7 @@ const MAX_DOWNLOADS: usize = 20;
 pub(super) async fn gather(
     ci: &(impl Workflows + ?Sized),
     commit: &Sha,
-    wanted: &Wanted,
+    wanted: &EvidenceConfig,
     into: &mut Collector<'_>,
 ) -> Result<()> {
     let mut transient_failure = Ok(());

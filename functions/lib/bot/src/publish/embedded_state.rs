@@ -139,7 +139,7 @@ impl EmbeddedState {
         }
         for Record { entry, .. } in &mut self.records {
             if self.closed_by_untrusted.remove(&entry.finding.id) && !entry.status.is_settled() {
-                (entry.status, entry.cure) = (Status::Open, None);
+                (entry.status, entry.fix_line) = (Status::Open, None);
             }
         }
         self

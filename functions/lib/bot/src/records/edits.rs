@@ -106,7 +106,7 @@ impl Edits {
         ledger.apply_round(updates, since, at);
         for (id, by) in discarded {
             let Some(record) = ledger.get(&id) else { continue };
-            record.set(Status::Justified(by.to_string()), since);
+            record.set(Status::Declined(by.to_string()), since);
             record.is_self_settled = [by, publisher].into_iter().any(|it| Some(it) == author);
             record.is_withheld = true;
         }

@@ -155,7 +155,7 @@ pub(super) fn digest_text(status: &Status) -> String {
     match status {
         Status::Open => "Open".to_owned(),
         Status::Resolved(how) => format!("Resolved({how:?})"),
-        Status::Justified(by) => format!("Justified({by:?})"),
+        Status::Declined(by) => format!("Justified({by:?})"),
         Status::Superseded(why) => format!("Superseded({why:?})"),
         Status::Suppressed(id) => format!("Suppressed({id:?})"),
     }

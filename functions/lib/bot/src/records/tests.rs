@@ -131,7 +131,7 @@ fn a_decline_during_a_round_stays_unless_the_round_raises_the_risk() {
     let now = (1, "a".repeat(40).parse().unwrap());
     for (risk, is_open) in [("medium", false), ("critical", true)] {
         let mut record = ledger::Record::new(entry("low"), now.clone());
-        record.set(Status::Justified("maintainer".into()), &now);
+        record.set(Status::Declined("maintainer".into()), &now);
         record.update(Some(&Status::Open), entry(risk), &now);
         assert_eq!(record.is_open(), is_open);
     }

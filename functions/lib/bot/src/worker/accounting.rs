@@ -307,7 +307,7 @@ impl<'a> Accounting<'a> {
     }
 
     fn cap(&self) -> Cap {
-        self.worker.model.profile().manners.max_concurrent_calls
+        self.worker.model.profile().retry_policy.max_concurrent_calls
     }
 
     fn budget(&self) -> Budget<'_> {

@@ -338,7 +338,7 @@ impl<'a> AttemptContext<'a> {
         let throttled = if let Some(ErrorKind::RateLimited(asked)) = kind {
             // The pause is in place before the slot is free for anyone else.
             let doubling = 2_u32.saturating_pow(throttled.try_into().unwrap_or(u32::MAX));
-            let wait = self.profile().manners.first_wait.saturating_mul(doubling).max(asked);
+            let wait = self.profile().retry_policy.first_wait.saturating_mul(doubling).max(asked);
             let until = self.now() + wait.min(LONGEST_BACK_OFF);
             if let Err(error) = self.accounting.pause_all(until).await {
                 self.fail(&error);
@@ -399,7 +399,7 @@ impl Model for AttemptContext<'_> {
             total += spend;
             throttled += 1;
             match answer.as_ref().map_err(|error| error.kind) {
-                Err(ErrorKind::RateLimited(_)) if throttled < self.profile().manners.tries => {
+                Err(ErrorKind::RateLimited(_)) if throttled < self.profile().retry_policy.tries => {
                     continue;
                 }
                 Err(ErrorKind::RateLimited(_) | ErrorKind::Transient) => {

@@ -6,9 +6,9 @@ use crate::content;
 use crate::journal::Key;
 
 /// Text that an author or a model wrote. It has no `Display`, so a template can only fence it.
-pub struct Data(pub String);
+pub struct UntrustedText(pub String);
 
-impl Data {
+impl UntrustedText {
     /// No text.
     pub const NONE: Self = Self(String::new());
 

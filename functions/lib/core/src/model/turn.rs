@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use askama::Template;
 use serde::{Deserialize, Serialize};
 
-use super::{Data, Tool, render};
+use super::{Tool, UntrustedText, render};
 use crate::tokens;
 
 /// The tokens that a provider, or [`Turn::as_text`], adds around each call and its result.
@@ -93,7 +93,7 @@ impl Turn {
     pub(crate) fn as_text(&self) -> impl Iterator<Item = String> {
         self.lookup.calls.iter().zip(&self.results).map(|(call, result)| {
             render(&EarlierResult {
-                call: Data(format!("{} {}", call.name, call.arguments)),
+                call: UntrustedText(format!("{} {}", call.name, call.arguments)),
                 result,
             })
         })
@@ -103,6 +103,6 @@ impl Turn {
 #[derive(Template)]
 #[template(path = "earlier-result.md")]
 struct EarlierResult<'a> {
-    call: Data,
+    call: UntrustedText,
     result: &'a str,
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nitless_core::evidence::Wanted;
+use nitless_core::evidence::EvidenceConfig;
 use nitless_core::globs::{Glob, Globs};
 use nitless_settings::{Value, choice};
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ pub struct Policy {
     /// How failing or pending CI affects a clean review.
     pub ci_gating: Option<CiGating>,
     /// The CI results that a review uses, and so waits for.
-    pub evidence: Wanted,
+    pub evidence: EvidenceConfig,
 }
 
 /// A repository's triggers. Each field replaces the operator's setting of the same name.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use nitless_core::RepoPath;
-use nitless_syntax::{Likeness, is_comment, mentions};
+use nitless_syntax::{Likelihood, is_comment, mentions};
 use tokio::sync::Mutex;
 
 use crate::context::codebase::Codebase;
@@ -22,7 +22,7 @@ pub(crate) type Found = HashMap<String, Arc<Hits>>;
 /// The files in which one name occurs, as sorted indices into [`Index::files`].
 #[derive(Default)]
 pub(crate) struct Hits {
-    pub(crate) definitions: Vec<(u32, Likeness)>,
+    pub(crate) definitions: Vec<(u32, Likelihood)>,
     pub(crate) uses: Vec<u32>,
 }
 
@@ -50,13 +50,15 @@ fn note_hits(wanted: &mut HashMap<&str, Hits>, file: usize, text: &str) {
     let Ok(file) = u32::try_from(file) else { return };
     for mention in text.lines().filter(|line| !is_comment(line)).flat_map(mentions) {
         let Some(Hits { definitions, uses }) = wanted.get_mut(mention.name) else { continue };
-        let likeness = mention.likeness();
-        match (likeness, definitions.last_mut()) {
-            (Some(likeness), Some((last, best))) if *last == file => *best = likeness.max(*best),
-            (Some(likeness), _) => definitions.push((file, likeness)),
+        let likelihood = mention.likelihood();
+        match (likelihood, definitions.last_mut()) {
+            (Some(likelihood), Some((last, best))) if *last == file => {
+                *best = likelihood.max(*best);
+            }
+            (Some(likelihood), _) => definitions.push((file, likelihood)),
             (None, _) => {}
         }
-        if likeness != Some(Likeness::Plain) && uses.last() != Some(&file) {
+        if likelihood != Some(Likelihood::Likely) && uses.last() != Some(&file) {
             uses.push(file);
         }
     }

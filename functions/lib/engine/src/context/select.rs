@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 use nitless_core::RepoPath;
 use nitless_core::language::Family;
-use nitless_syntax::Likeness;
+use nitless_syntax::Likelihood;
 use tokio::sync::Semaphore;
 
 use self::affinity::{FileAffinity, nearest_files};
@@ -178,10 +178,10 @@ impl<'s> Search<'s> {
     fn defining_files(&self, from: &RepoPath, name: &str) -> DefiningFiles<'s> {
         let (files, hits) = (self.files(), self.found.get(name));
         let hits = hits.map_or(&[][..], |hits| &hits.definitions);
-        let path_of = |(file, _): &(u32, Likeness)| &files[*file as usize];
+        let path_of = |(file, _): &(u32, Likelihood)| &files[*file as usize];
         let is_plain = |path: &&RepoPath| {
             hits.binary_search_by(|hit| path_of(hit).cmp(path))
-                .is_ok_and(|at| hits[at].1 == Likeness::Plain)
+                .is_ok_and(|at| hits[at].1 == Likelihood::Likely)
         };
         let (plain, possible) = nearest_files(from, hits, path_of).into_iter().partition(is_plain);
         DefiningFiles { plain, possible }

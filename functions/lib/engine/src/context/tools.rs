@@ -10,7 +10,7 @@ use nitless_core::change::{ChangeKind, Content, FileChange, before};
 use nitless_core::language::Family;
 use nitless_core::model::{Tool, ToolCall};
 use nitless_core::text::shorten;
-use nitless_syntax::{Kind, Likeness, mentions};
+use nitless_syntax::{Kind, Likelihood, mentions};
 use regex::{Regex, RegexBuilder};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
@@ -245,7 +245,7 @@ impl<'a> Toolbox<'a> {
         let index = self.index.get_or_init(|| Index::over(&self.codebase, is_code)).await;
         let mut hits = index.look_up(&self.codebase, &[name]).await[name].definitions.clone();
         hits.retain(|(file, _)| files.binary_search(&&index.files[*file as usize]).is_ok());
-        hits.sort_by_key(|(_, likeness)| *likeness != Likeness::Plain);
+        hits.sort_by_key(|(_, likelihood)| *likelihood != Likelihood::Likely);
         let mut output = Output::default();
         output.has_stopped = hits.len() > MAX_DEFINING_FILES;
         for (file, _) in hits.into_iter().take(MAX_DEFINING_FILES) {

@@ -1,7 +1,7 @@
 //! Finds the code of a claim's other places, each with its part of the fix.
 
 use nitless_core::change::FileChange;
-use nitless_core::text::squeeze;
+use nitless_core::text::without_whitespace;
 
 use super::{in_file, outside, place, untouched};
 use crate::answer::{Claim, StatedPlace};
@@ -88,9 +88,10 @@ impl OtherPlace {
 /// Whether a file's patch can be read, and changes none of the finding's lines any longer.
 pub(crate) fn is_outside_patch(finding: &Finding, file: &FileChange) -> bool {
     let own = finding.code().into_iter().filter(|line| line.contains(char::is_alphanumeric));
-    let own: Vec<_> = own.map(squeeze).collect();
+    let own: Vec<_> = own.map(without_whitespace).collect();
     let lines = file.lines();
     let mut changed =
         lines.filter(|it| it.place.is_changed() && it.place.on(finding.side).is_some());
-    !file.hunks().is_empty() && !changed.any(|line| own.contains(&squeeze(&excerpted(&line.text))))
+    !file.hunks().is_empty()
+        && !changed.any(|line| own.contains(&without_whitespace(&excerpted(&line.text))))
 }

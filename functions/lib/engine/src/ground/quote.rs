@@ -1,6 +1,6 @@
 //! Finds a quote in lines of code, whatever the model did to its white space.
 
-use nitless_core::text::squeeze;
+use nitless_core::text::without_whitespace;
 
 /// A quote that occurs more often than this says nothing about its place.
 const MAX_OCCURRENCES: usize = 1_000;
@@ -21,7 +21,7 @@ pub(crate) struct Span {
 
 /// Every occurrence of a quote in consecutive lines, except in the middle of a word.
 pub(crate) fn occurrences(quote: &str, lines: &[&str]) -> Vec<Span> {
-    let needle = squeeze(quote);
+    let needle = without_whitespace(quote);
     let Some(last) = needle.chars().next_back() else { return Vec::new() };
     let (mut haystack, mut starts) = (String::new(), Vec::with_capacity(lines.len()));
     for line in lines {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use nitless_core::change::{Line, Side};
-use nitless_core::text::squeeze;
+use nitless_core::text::without_whitespace;
 
 use super::Entry;
 use crate::answer::Fix;
@@ -15,7 +15,7 @@ use crate::scope::baseline::Delta;
 
 /// Returns a line of the quoted fix that confirms it. The line must be in the change, be newer than the finding, and do
 /// more than rename something. `was` is the entry before this round, and `now` is the finding at its new place.
-pub(super) fn cure(
+pub(super) fn fix_line(
     fix: &Fix,
     was: &Entry,
     now: &Finding,
@@ -24,11 +24,11 @@ pub(super) fn cure(
 ) -> Option<String> {
     let file = scope.find(&fix.path)?;
     let excerpt = was.finding.excerpt.iter().flat_map(|excerpt| &excerpt.lines);
-    let known: Vec<_> = excerpt.map(|line| squeeze(line)).collect();
-    let made_on: Vec<_> = was.made_on.iter().map(String::as_str).collect();
-    let mut renamed_words = renamed_words(&made_on, now, scope, delta);
-    let is_edited =
-        renamed_words.is_empty() && squeeze(&made_on.concat()) != squeeze(&now.code().concat());
+    let known: Vec<_> = excerpt.map(|line| without_whitespace(line)).collect();
+    let original_lines: Vec<_> = was.original_lines.iter().map(String::as_str).collect();
+    let mut renamed_words = renamed_words(&original_lines, now, scope, delta);
+    let is_edited = renamed_words.is_empty()
+        && without_whitespace(&original_lines.concat()) != without_whitespace(&now.code().concat());
     let own_file = scope.find(now.path.as_str());
     let is_own = |line: &Line| line.place.on(now.side).is_some_and(|number| now.covers(number));
     // Once a round has read the new name, it is like any other name.
@@ -39,12 +39,12 @@ pub(super) fn cure(
         renamed_words.clear();
     }
     let is_new = |side, line: &Line| {
-        let is_known = side == was.finding.side && known.contains(&squeeze(&line.text));
+        let is_known = side == was.finding.side && known.contains(&without_whitespace(&line.text));
         let is_fresh = delta.is_fresh(file, line.place);
         // Known lines that have moved can be a fix, as when a check comes to precede its use.
         let has_moved = is_fresh && delta.knows(file);
         let is_rewritten = is_edited && own_file == Some(file) && is_own(line);
-        (is_fresh || (was.has_aged && delta.needs_review(file, line.place)))
+        (is_fresh || (was.has_newer_revision && delta.needs_review(file, line.place)))
             && (!is_known || has_moved || is_rewritten)
             && !words(&line.text).any(|word| renamed_words.contains(word))
     };
@@ -65,10 +65,10 @@ pub(super) fn cure(
     })
 }
 
-/// Whether a line that [`cure`] returned is still in the change.
-pub(crate) fn is_fix_present(cure: &str, scope: &Scope) -> bool {
+/// Whether a line that [`fix_line`] returned is still in the change.
+pub(crate) fn is_fix_present(fix_line: &str, scope: &Scope) -> bool {
     let lines = scope.readable().flat_map(|(_, file)| file.hunks()).flat_map(|hunk| &hunk.lines);
-    lines.filter(|line| line.place.is_changed()).any(|line| normalised_line(line) == cure)
+    lines.filter(|line| line.place.is_changed()).any(|line| normalised_line(line) == fix_line)
 }
 
 fn lines_of(file: usize, scope: &Scope) -> impl Iterator<Item = &Line> {
@@ -76,7 +76,7 @@ fn lines_of(file: usize, scope: &Scope) -> impl Iterator<Item = &Line> {
 }
 
 fn normalised_line(line: &Line) -> String {
-    format!("{}{}", line.place.marker(), squeeze(&excerpted(&line.text)))
+    format!("{}{}", line.place.marker(), without_whitespace(&excerpted(&line.text)))
 }
 
 /// The old and new names, if a rename throughout the file is the only edit of a finding's lines. A name that is swapped
@@ -106,7 +106,7 @@ pub(super) fn renames<'a>(
     was: &[&'a str],
     now: &[&'a str],
 ) -> Option<BTreeSet<(&'a str, &'a str)>> {
-    let signs = |code: &[&str]| squeeze(&code.concat().replace(is_in_word, ""));
+    let signs = |code: &[&str]| without_whitespace(&code.concat().replace(is_in_word, ""));
     let all = |code: &[&'a str]| code.iter().flat_map(|line| words(line)).collect::<Vec<_>>();
     let (old, new) = (all(was), all(now));
     let is_name = |word: &str| !word.starts_with(|c: char| c.is_ascii_digit());

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use nitless_core::change::{ChangeKind, FileChange, Line, Side};
-use nitless_core::text::squeeze;
+use nitless_core::text::without_whitespace;
 
 use super::{Entry, ObsoleteReason};
 use crate::ground::{Location, is_outside_patch};
@@ -97,8 +97,8 @@ impl<'a> Search<'a> {
         let own = finding.code();
         let others = finding.excerpt.iter().flat_map(Excerpt::numbered);
         let others = others.filter(|(number, _)| !finding.covers(*number));
-        let neighbours = others.map(|(_, line)| squeeze(line)).collect();
-        let code = own.iter().copied().map(squeeze).collect();
+        let neighbours = others.map(|(_, line)| without_whitespace(line)).collect();
+        let code = own.iter().copied().map(without_whitespace).collect();
         Self {
             finding,
             is_on_changed_lines: *is_on_changed_lines,
@@ -236,5 +236,5 @@ impl<'a> Search<'a> {
 }
 
 fn text_of(lines: &[&Line]) -> String {
-    lines.iter().map(|line| squeeze(&excerpted(&line.text))).collect()
+    lines.iter().map(|line| without_whitespace(&excerpted(&line.text))).collect()
 }

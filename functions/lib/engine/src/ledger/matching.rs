@@ -4,7 +4,7 @@
 //! goes to the verifier, which sees the earlier findings near it. Without a verdict the claim is new: a repeat costs a
 //! comment, but a lost finding costs a bug.
 
-use nitless_core::text::squeeze;
+use nitless_core::text::without_whitespace;
 
 use super::location::LocationMatch;
 use super::{Entry, ObsoleteReason, Origin, Status};
@@ -43,7 +43,7 @@ impl Rating {
 
     /// The rating that the reviewer gave, before a missing verdict capped its confidence.
     fn claimed(entry: &Entry, rules: &Rules) -> Self {
-        match entry.maker {
+        match entry.origin {
             Origin::Unverified(confidence) => Self::at(confidence, &entry.finding, rules),
             Origin::Model | Origin::Code => Self::of(&entry.finding, rules),
         }
@@ -129,7 +129,7 @@ pub(super) fn match_claim(
 /// anything else by its place.
 pub(super) fn is_made_again(made: &Entry, known: &Entry, location: LocationMatch) -> bool {
     let (new, old) = (&made.finding, &known.finding);
-    if known.maker != Origin::Code || (&new.path, &new.title) != (&old.path, &old.title) {
+    if known.origin != Origin::Code || (&new.path, &new.title) != (&old.path, &old.title) {
         return false;
     }
     match (&made.fingerprint, &known.fingerprint) {
@@ -145,13 +145,13 @@ pub(super) fn is_near_enough(claim: &Finding, known: &Entry, location: LocationM
     let is_near = |old: Finding| {
         old.path == claim.path && (!is_placed || gap(claim, &old) <= VERIFIER_DISTANCE)
     };
-    can_match(known, location) && known.finding.everywhere().any(is_near)
+    can_match(known, location) && known.finding.at_each_place().any(is_near)
 }
 
 /// Whether a claim may match an earlier finding. A finding that the engine has closed matches only if its exact code is
 /// back.
 fn can_match(known: &Entry, location: LocationMatch) -> bool {
-    known.maker != Origin::Code
+    known.origin != Origin::Code
         && known.status != Status::Superseded(ObsoleteReason::Replaced)
         && !matches!(location, LocationMatch::Gone(_))
         && (!known.status.is_closed_by_engine() || location == LocationMatch::Same)
@@ -160,7 +160,7 @@ fn can_match(known: &Entry, location: LocationMatch) -> bool {
 /// Whether a claim has an earlier finding's title or fix, and is on its code.
 fn is_clearly_same(claim: &Finding, known: &Entry, location: LocationMatch) -> bool {
     let old = &known.finding;
-    let code = |finding: &Finding| squeeze(&finding.code().concat());
+    let code = |finding: &Finding| without_whitespace(&finding.code().concat());
     let is_on_its_code = match location {
         _ if !claim.grounded || !old.grounded => true,
         LocationMatch::Same | LocationMatch::Edited => gap(claim, old) == 0,

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use nitless_core::journal::Key;
-use nitless_core::text::squeeze;
+use nitless_core::text::without_whitespace;
 
 use crate::config::rules::Rules;
 use crate::config::settings::ReviewSettings;
@@ -22,7 +22,7 @@ pub(crate) fn merge_findings(
     settings: &ReviewSettings,
     rules: &Rules,
 ) -> Vec<NewEntry> {
-    let (by_code, by_model) = found.into_iter().partition(|new| new.entry.maker == Origin::Code);
+    let (by_code, by_model) = found.into_iter().partition(|new| new.entry.origin == Origin::Code);
     let mut found = causes::join(without_duplicates(by_model, rules), scope, rules);
     found.extend::<Vec<_>>(by_code);
     found.sort_by_cached_key(|NewEntry { entry: Entry { finding, .. }, .. }| {
@@ -59,7 +59,7 @@ fn id(identity: Key, earlier: usize) -> String {
 
 /// A hash of what a finding is about: its secret, or else its code, or else its title.
 fn identity(finding: &Finding, fingerprint: Option<&str>) -> Key {
-    let code: String = finding.code().into_iter().map(squeeze).collect();
+    let code: String = finding.code().into_iter().map(without_whitespace).collect();
     let subject = fingerprint.unwrap_or(if code.is_empty() { &finding.title } else { &code });
     Key::of([finding.path.as_str(), subject])
 }

@@ -42,7 +42,7 @@ pub(super) fn move_to_open_place(
 fn moved_to(entry: &Entry, place: &OtherPlace) -> Entry {
     let finding = entry.finding.at(place);
     Entry {
-        made_on: finding.code().into_iter().map(str::to_owned).collect(),
+        original_lines: finding.code().into_iter().map(str::to_owned).collect(),
         finding,
         old_path: None,
         is_outside: false,

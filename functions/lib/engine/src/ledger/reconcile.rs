@@ -49,7 +49,10 @@ impl<'a> Ledger<'a> {
     ) -> Self {
         let has_changed = delta.has_changed(scope);
         let follow = |entry: &Entry| {
-            let mut moved = Entry { has_aged: entry.has_aged || has_changed, ..entry.clone() };
+            let mut moved = Entry {
+                has_newer_revision: entry.has_newer_revision || has_changed,
+                ..entry.clone()
+            };
             other_places::follow(&mut moved, scope, delta);
             let mut location = location::follow(&mut moved, scope, delta);
             if matches!(location, LocationMatch::Gone(_))
@@ -64,10 +67,10 @@ impl<'a> Ledger<'a> {
                 // The entry keeps its defective code, so that it is recognised if that code comes back.
                 return (entry.clone(), LocationMatch::Unknown);
             }
-            let is_undone = |cure: &mut String| {
-                location == LocationMatch::Same && !fixes::is_fix_present(cure, scope)
+            let is_undone = |fix_line: &mut String| {
+                location == LocationMatch::Same && !fixes::is_fix_present(fix_line, scope)
             };
-            if moved.cure.take_if(is_undone).is_some() {
+            if moved.fix_line.take_if(is_undone).is_some() {
                 moved.status = Status::Open;
             }
             (moved, location)
@@ -85,7 +88,7 @@ impl<'a> Ledger<'a> {
     /// them.
     pub(crate) fn live(&self) -> impl Iterator<Item = &Entry> {
         let is_live = |(entry, location): &&(Entry, LocationMatch)| {
-            entry.maker != Origin::Code
+            entry.origin != Origin::Code
                 && !entry.status.is_closed_by_engine()
                 && !matches!(location, LocationMatch::Gone(_))
         };
@@ -96,7 +99,7 @@ impl<'a> Ledger<'a> {
     pub(crate) fn unverified(&self) -> Vec<Finding> {
         let open =
             self.live().filter(|it| it.status == Status::Open && it.finding.risk.is_serious());
-        let claimed = |entry: &Entry| match entry.maker {
+        let claimed = |entry: &Entry| match entry.origin {
             Origin::Unverified(confidence) => Some(Finding { confidence, ..entry.finding.clone() }),
             Origin::Model | Origin::Code => None,
         };
@@ -108,8 +111,8 @@ impl<'a> Ledger<'a> {
         let confirm = |fix: &Fix| {
             let mut pairs = self.before.iter().zip(&self.entries);
             let (was, (now, _)) = pairs.find(|(was, _)| was.finding.id == fix.id)?;
-            let cure = fixes::cure(fix, was, &now.finding, self.scope, self.delta)?;
-            Some((fix.id.clone(), Observation::Fixed(cure)))
+            let fix_line = fixes::fix_line(fix, was, &now.finding, self.scope, self.delta)?;
+            Some((fix.id.clone(), Observation::Fixed(fix_line)))
         };
         fixes.iter().filter_map(confirm).collect()
     }
@@ -171,7 +174,7 @@ impl<'a> Ledger<'a> {
                 |it: &&mut Entry| it.finding.id == update.finding.id && it.status == Status::Open;
             if let Some(entry) = entries.iter_mut().find(is_it) {
                 entry.finding = update.finding;
-                entry.maker = update.maker;
+                entry.origin = update.origin;
                 entry.status = update.status;
             }
         }
@@ -192,7 +195,7 @@ impl<'a> Ledger<'a> {
     }
 
     fn match_of(&self, NewEntry { entry, same_as, .. }: &NewEntry) -> Match {
-        match entry.maker {
+        match entry.origin {
             Origin::Code => Match::New,
             _ => matching::match_claim(entry, same_as.as_deref(), &self.entries, self.rules),
         }
@@ -211,17 +214,17 @@ impl<'a> Ledger<'a> {
                 entry.status = Status::Open;
             }
             if entry.status == Status::Open {
-                let (status, cure) = self.new_status(&entry, *location, result, checks);
+                let (status, fix_line) = self.new_status(&entry, *location, result, checks);
                 // A place keeps its suggestion for as long as its code is unchanged, and so unfixed.
-                if cure.is_some()
+                if fix_line.is_some()
                     && let Some(next) =
                         other_places::move_to_open_place(&entry, |it| it.suggestion.is_some())
                 {
                     return next;
                 }
-                (entry.status, entry.cure) = (status, cure);
+                (entry.status, entry.fix_line) = (status, fix_line);
             }
-            if entry.cure.is_some() && *location != LocationMatch::Same {
+            if entry.fix_line.is_some() && *location != LocationMatch::Same {
                 // The new code is the fix. The entry keeps the defective code, by which it is recognised.
                 entry.finding = was.finding.clone();
             }
@@ -240,7 +243,7 @@ impl<'a> Ledger<'a> {
         suppressions: &ActiveSuppressions,
     ) {
         let made_again = self.entries.iter().enumerate().position(|(at, (known, location))| {
-            new.entry.maker == Origin::Code
+            new.entry.origin == Origin::Code
                 && !is_taken[at]
                 && matching::is_made_again(&new.entry, known, *location)
         });
@@ -283,16 +286,17 @@ impl<'a> Ledger<'a> {
     ) -> (Status, Option<String>) {
         let Finding { id, path, .. } = &entry.finding;
         let seen = || result.observations.iter().filter(|(of, _)| of == id).map(|(_, it)| it);
-        let cure =
-            seen().find_map(|it| if let Observation::Fixed(cure) = it { Some(cure) } else { None });
+        let fix_line = seen().find_map(|it| {
+            if let Observation::Fixed(fix_line) = it { Some(fix_line) } else { None }
+        });
         let may_be_fixed =
-            entry.maker != Origin::Code && !seen().any(|it| *it == Observation::Repeated);
+            entry.origin != Origin::Code && !seen().any(|it| *it == Observation::Repeated);
         let status = match location {
             LocationMatch::Gone(reason) => Status::Superseded(reason),
-            _ if cure.is_some() && may_be_fixed => {
-                return (Status::Resolved(Resolution::Fixed), cure.cloned());
+            _ if fix_line.is_some() && may_be_fixed => {
+                return (Status::Resolved(Resolution::Fixed), fix_line.cloned());
             }
-            _ if entry.maker == Origin::Code && checks.have_covered(path, self.scope) => {
+            _ if entry.origin == Origin::Code && checks.have_covered(path, self.scope) => {
                 Status::Resolved(Resolution::Fixed)
             }
             _ if result.refuted.contains(id) => Status::Superseded(ObsoleteReason::Refuted),

@@ -70,10 +70,10 @@ impl ActiveSuppressions {
 
     /// Whether a suppression names the id of a new finding but may mean another defect. The id comes from the code, so
     /// any defect on that code gets it. For a new finding the title must match too, unless a check made the finding.
-    pub(crate) fn names_another(&self, Entry { finding, maker, status, .. }: &Entry) -> bool {
+    pub(crate) fn names_another(&self, Entry { finding, origin, status, .. }: &Entry) -> bool {
         let means_it = |rule: &Suppression| match &rule.title {
             Some(title) => is_same_title(title, &finding.title),
-            None => *maker == Origin::Code,
+            None => *origin == Origin::Code,
         };
         let mut naming =
             self.over(finding).filter(|rule| rule.finding.as_ref() == Some(&finding.id)).peekable();

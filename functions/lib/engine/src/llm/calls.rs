@@ -141,7 +141,7 @@ impl<'a> Calls<'a> {
         let reply = loop {
             let (system, user) = (prompt.system.clone(), Arc::clone(&prompt.user));
             let request = Request {
-                terms: prompt.terms.clone(),
+                call_options: prompt.call_options.clone(),
                 shared_bytes: prompt.shared_bytes,
                 shared_schema: matches!(prompt.stage, Stage::Review | Stage::Verify)
                     .then(|| schema::REVIEW_AND_VERIFY.as_str()),
@@ -171,7 +171,7 @@ impl<'a> Calls<'a> {
                 prompt = prompt.bare.as_deref().unwrap_or(prompt);
             }
         };
-        let is_general = prompt.stage == Stage::Review && prompt.terms.choice.is_none();
+        let is_general = prompt.stage == Stage::Review && prompt.call_options.choice.is_none();
         let answered = reply.model.clone().map(|model| (!is_general, model));
         self.models.lock().expect("no holder of the lock panics").extend(answered);
         if was_reduced && !matches!(reply.completeness, Completeness::Overflow(_)) {
@@ -227,11 +227,12 @@ impl<'a> Calls<'a> {
         is_reusable: impl Fn(&Reply<A>) -> bool,
     ) -> Result<Step<A>, UnreadReason> {
         let Engine { model, journal, salt, run, .. } = self.engine;
-        let Request { system, user, tools, earlier_results, turns, terms, .. } = &sized.request;
+        let Request { system, user, tools, earlier_results, turns, call_options, .. } =
+            &sized.request;
         let turns =
             serde_json::to_string(&(tools, earlier_results, turns)).expect("a turn is plain data");
         let fingerprint =
-            terms.choice.as_ref().map_or(&model.profile().fingerprint, |it| &it.fingerprint);
+            call_options.choice.as_ref().map_or(&model.profile().fingerprint, |it| &it.fingerprint);
         let key =
             Key::of([JOURNAL_FORMAT, salt, fingerprint, schema::of::<A>(), system, user, &turns]);
         let entry = journal.get(key).await.unwrap_or_else(|error| {

@@ -128,7 +128,7 @@ impl<'a> ContextBuilder<'a> {
             rounds: self.rounds(stage),
             prompt_tokens: prompt.tokens(),
             request_tokens: self.request_tokens(stage),
-            answer_tokens: self.engine.model.profile().limits(stage).least_answer_tokens(),
+            answer_tokens: self.engine.model.profile().limits(stage).min_answer_tokens(),
             total_tokens: settings.max_tokens.or_max() / share / question_count.max(1),
         };
         ToolLoop::new(&self.toolbox, settings, limits)

@@ -10,7 +10,7 @@ mod templates;
 use std::sync::{Arc, OnceLock};
 
 use askama::Template;
-use nitless_core::model::{CallOptions, Data, Profile, Stage, render};
+use nitless_core::model::{CallOptions, Profile, Stage, UntrustedText, render};
 use nitless_core::{RepoPath, content, tokens};
 
 pub(crate) use self::tasks::{Draft, ExampleFiles, TaskInstructions};
@@ -61,7 +61,7 @@ pub(crate) struct Prompt {
     pub(crate) bare: Option<Box<Self>>,
     /// The files that the context comes from.
     pub(crate) related: Vec<RepoPath>,
-    pub(crate) terms: CallOptions,
+    pub(crate) call_options: CallOptions,
     tokens: OnceLock<usize>,
 }
 
@@ -85,7 +85,7 @@ impl Prompt {
             context: String::new(),
             bare: None,
             related: Vec::new(),
-            terms: CallOptions::default(),
+            call_options: CallOptions::default(),
             tokens: OnceLock::new(),
         }
     }
@@ -144,7 +144,7 @@ impl Prompt {
 
     /// A follow-up prompt that asks only for the findings which the first answer gave in the wrong shape.
     pub(crate) fn for_lost_findings(&self, kept_titles: &[&str]) -> Self {
-        self.followed_by(&render(&LostFindings { kept: Data(kept_titles.join("\n")) }))
+        self.followed_by(&render(&LostFindings { kept: UntrustedText(kept_titles.join("\n")) }))
     }
 
     /// A follow-up prompt that asks only for correct quotes for some claims.
@@ -152,7 +152,7 @@ impl Prompt {
         let list = |Claim { title, path, body, .. }: &&Claim| {
             format!("{title}\n{path}: {}", history::one_line(body))
         };
-        let findings = Data(claims.iter().map(list).collect::<Vec<_>>().join("\n\n"));
+        let findings = UntrustedText(claims.iter().map(list).collect::<Vec<_>>().join("\n\n"));
         self.followed_by(&render(&Misquoted { findings }))
     }
 
@@ -163,7 +163,7 @@ impl Prompt {
             context: self.context.clone(),
             bare: self.bare.as_ref().map(|bare| Box::new(bare.followed_by(text))),
             related: self.related.clone(),
-            terms: self.terms.clone(),
+            call_options: self.call_options.clone(),
             tokens: OnceLock::new(),
             ..*self
         }
@@ -189,7 +189,7 @@ pub(crate) struct Prompts<'a> {
     task: Option<TaskInstructions>,
     pub(crate) prompt_rules: PromptRules,
     /// The model and the time limit of this reviewer's calls.
-    pub(crate) terms: CallOptions,
+    pub(crate) call_options: CallOptions,
     style: String,
     intent: String,
     commits: String,
@@ -228,18 +228,20 @@ impl<'a> Prompts<'a> {
         };
         let Intent { description, issues, commits, .. } = &scope.intent;
         let intent = render(&Purpose {
-            description: Data(fit(description, INTENT_SHARE, Some("the description"))),
-            issues: Data(fit(issues, ISSUES_SHARE, Some("the linked issues"))),
+            description: UntrustedText(fit(description, INTENT_SHARE, Some("the description"))),
+            issues: UntrustedText(fit(issues, ISSUES_SHARE, Some("the linked issues"))),
         });
-        let commits = render(&Commits { commits: Data(fit(commits, COMMITS_SHARE, None)) });
+        let commits =
+            render(&Commits { commits: UntrustedText(fit(commits, COMMITS_SHARE, None)) });
         let documents = &scope.evidence.documents;
         let document = |(kind, text): &(_, String)| {
             let name = format!("the `{kind}` document");
             fit(&format!("=== {kind}\n{text}"), EVIDENCE_SHARE * documents.len(), Some(&name))
         };
-        let documents = Data(documents.iter().map(document).collect::<Vec<_>>().join("\n\n"));
+        let documents =
+            UntrustedText(documents.iter().map(document).collect::<Vec<_>>().join("\n\n"));
         let failures = scope.evidence.failures.join("\n");
-        let failures = Data(fit(&failures, EVIDENCE_SHARE, Some("what fails in CI")));
+        let failures = UntrustedText(fit(&failures, EVIDENCE_SHARE, Some("what fails in CI")));
         let reported = render(&Reported { failures, documents });
         let brief = specialist.map(|Reviewer { persona, .. }| {
             let own_rules =
@@ -254,7 +256,7 @@ impl<'a> Prompts<'a> {
             file.old_path.iter().chain([&file.path]).any(|path| !rules.is_denied(path))
         });
         let files: Vec<_> = files.map(listing::describe).collect();
-        let files = Data(fit(&files.join("\n"), FILE_LIST_SHARE, None));
+        let files = UntrustedText(fit(&files.join("\n"), FILE_LIST_SHARE, None));
         let style = render(&OutputStyle {
             language: rules.style().language.as_deref(),
             tone: rules.style().tone,
@@ -274,7 +276,7 @@ impl<'a> Prompts<'a> {
             specialist,
             task: None,
             prompt_rules,
-            terms: CallOptions::default(),
+            call_options: CallOptions::default(),
             style,
             intent,
             commits,
@@ -323,10 +325,14 @@ impl<'a> Prompts<'a> {
             History::new(ledger, self.scope, delta.is_partial(), self.room / HISTORY_SHARE);
         let focus = content::visible_prose(delta.focus.unwrap_or_default());
         let focus = self.rules.redactor().text(&focus);
-        let focus = Data(tokens::clip(&focus, self.room / FILE_LIST_SHARE).to_owned());
-        let mismatch = Data(delta.kept_mismatch().unwrap_or_default().to_owned());
-        self.history =
-            render(&EarlierRounds { findings: Data(findings), focus, mismatch, is_partial });
+        let focus = UntrustedText(tokens::clip(&focus, self.room / FILE_LIST_SHARE).to_owned());
+        let mismatch = UntrustedText(delta.kept_mismatch().unwrap_or_default().to_owned());
+        self.history = render(&EarlierRounds {
+            findings: UntrustedText(findings),
+            focus,
+            mismatch,
+            is_partial,
+        });
         if left_out > 0 {
             self.notes.push(            format!("The prompt had no room for {left_out} of the open findings, so no fix of those was looked for."));
         }
@@ -344,9 +350,9 @@ impl<'a> Prompts<'a> {
         let user = ReplyUser {
             preamble: &self.preamble,
             diff: self.diff(pieces, context),
-            finding: Data(finding.as_ref().map(render).unwrap_or_default()),
-            thread: Data(message.thread.iter().map(said).collect::<Vec<_>>().join("\n\n")),
-            message: Data(visible(&message.text, share)),
+            finding: UntrustedText(finding.as_ref().map(render).unwrap_or_default()),
+            thread: UntrustedText(message.thread.iter().map(said).collect::<Vec<_>>().join("\n\n")),
+            message: UntrustedText(visible(&message.text, share)),
         };
         Prompt::new(Stage::Reply, &ReplySystem, &user)
     }
@@ -354,12 +360,12 @@ impl<'a> Prompts<'a> {
     pub(crate) fn review(&self, pieces: &[Piece], context: &str) -> Prompt {
         let commits = if self.has_summary { "" } else { &self.commits };
         if let Some(task) = &self.task {
-            return self.for_task(task, commits, self.diff(pieces, context), Data::NONE);
+            return self.for_task(task, commits, self.diff(pieces, context), UntrustedText::NONE);
         }
         let has_steps = self.room >= MIN_ROOM_FOR_STEPS;
         let job = ReviewUser { has_steps, commits, history: &self.history, brief: &self.brief };
         let prompt = Prompt::about_batch(Stage::Review, &self.material(pieces, context), &job);
-        Prompt { terms: self.terms.clone(), ..prompt }
+        Prompt { call_options: self.call_options.clone(), ..prompt }
     }
 
     /// The text that all prompts about one batch start with.
@@ -382,8 +388,10 @@ impl<'a> Prompts<'a> {
             precedents: precedents.of(finding),
         });
         let job = VerifyUser {
-            cited: Data(cited.to_owned()),
-            candidates: Data(candidates.map(|candidate| render(&candidate) + "\n").collect()),
+            cited: UntrustedText(cited.to_owned()),
+            candidates: UntrustedText(
+                candidates.map(|candidate| render(&candidate) + "\n").collect(),
+            ),
             brief: &self.brief,
             count: findings.len(),
         };
@@ -409,8 +417,8 @@ impl<'a> Prompts<'a> {
             style: &self.style,
             intent: &self.intent,
             commits: &self.commits,
-            notes: Data(notes.join("\n\n")),
-            findings: Data(tokens::clip(&findings, share).to_owned()),
+            notes: UntrustedText(notes.join("\n\n")),
+            findings: UntrustedText(tokens::clip(&findings, share).to_owned()),
         };
         Prompt::new(Stage::Summary, &SummarySystem, &user)
     }
@@ -423,8 +431,9 @@ impl<'a> Prompts<'a> {
         labels: &[String],
         may_invent: bool,
     ) -> Prompt {
-        let labels = Data(tokens::clip(&labels.join("\n"), self.room / INTENT_SHARE).to_owned());
-        let lines = Data(listing::list(pieces, self.scope, &PromptRules::default()));
+        let labels =
+            UntrustedText(tokens::clip(&labels.join("\n"), self.room / INTENT_SHARE).to_owned());
+        let lines = UntrustedText(listing::list(pieces, self.scope, &PromptRules::default()));
         let diff = render(&Diff { lines, ..Diff::EMPTY });
         let wanted = wanted.join(", ");
         let user = OverviewUser { preamble: &self.preamble, diff, labels, wanted, may_invent };
@@ -444,11 +453,11 @@ impl<'a> Prompts<'a> {
                 .map(|of_file| &self.scope.files[of_file[0].file].change.path)
         };
         let rules = self.prompt_rules.specific_to(&files().collect::<Vec<_>>());
-        let lines = Data(listing::list(pieces, self.scope, &self.prompt_rules));
+        let lines = UntrustedText(listing::list(pieces, self.scope, &self.prompt_rules));
         render(&Diff {
             rules,
-            context: Data(context.to_owned()),
-            observed: Data(self.observed(files())),
+            context: UntrustedText(context.to_owned()),
+            observed: UntrustedText(self.observed(files())),
             lines,
         })
     }

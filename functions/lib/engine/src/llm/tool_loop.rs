@@ -15,7 +15,7 @@
 use std::collections::{HashMap, HashSet};
 
 use askama::Template;
-use nitless_core::model::{Data, Lookup, Request, Tool, ToolCall, Tools, Turn, render};
+use nitless_core::model::{Lookup, Request, Tool, ToolCall, Tools, Turn, UntrustedText, render};
 use nitless_core::{RepoPath, tokens};
 
 use crate::config::settings::ReviewSettings;
@@ -66,7 +66,12 @@ pub(crate) struct ToolLoop<'a> {
 #[template(path = "tool.md")]
 enum ToolMessage<'t> {
     #[template(block = "output")]
-    Output { text: Data, output: &'t Output, cut_lines: Data, next_page: Option<NextPage> },
+    Output {
+        text: UntrustedText,
+        output: &'t Output,
+        cut_lines: UntrustedText,
+        next_page: Option<NextPage>,
+    },
     #[template(block = "error")]
     ToolError { error: &'t ToolError },
     #[template(block = "repeat")]
@@ -220,7 +225,7 @@ impl<'a> ToolLoop<'a> {
         let mut result = match self.toolbox.run(&tool).await {
             Ok(output) => {
                 let Shown { text, cut_lines, next_page } = output.fit(tokens);
-                let (text, cut_lines) = (Data(text), Data(cut_lines));
+                let (text, cut_lines) = (UntrustedText(text), UntrustedText(cut_lines));
                 render(&ToolMessage::Output { text, output: &output, cut_lines, next_page })
             }
             Err(error) => render(&ToolMessage::ToolError { error: &error }),

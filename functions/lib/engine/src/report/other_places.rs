@@ -51,7 +51,7 @@ impl Finding {
     }
 
     /// The finding at its own place, and then at each other one.
-    pub fn everywhere(&self) -> impl Iterator<Item = Self> {
+    pub fn at_each_place(&self) -> impl Iterator<Item = Self> {
         [self.clone()].into_iter().chain(self.other_places.iter().map(|place| self.at(place)))
     }
 

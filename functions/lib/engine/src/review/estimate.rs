@@ -58,7 +58,7 @@ impl Pipeline<'_> {
         let least = Spend { input_tokens, ..Spend::default() };
         // A verification or a summary reads the answers of the reviews, without their reasoning. A verification also
         // reads the diff again.
-        let written = batches * profile.main.least_answer_tokens();
+        let written = batches * profile.main.min_answer_tokens();
         let mut most = Spend {
             calls: batches + summaries + verifications,
             input_tokens: input_tokens
@@ -89,7 +89,7 @@ impl Pipeline<'_> {
             max_calls: most.calls,
             input_tokens,
             min_cost_usd: profile.price.map(|price| price.of(least)),
-            max_cost_usd: profile.dearest.map(|price| price.of(most)),
+            max_cost_usd: profile.max_price.map(|price| price.of(most)),
             files: coverage::file_reports(scope, &passes.general.gaps).0,
             notes: self.session.notes([]).into_iter().chain(tight).collect(),
         }

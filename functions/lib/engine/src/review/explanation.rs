@@ -15,16 +15,16 @@ use crate::scope::coverage;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Explanation {
     /// Every changed file.
-    pub files: Vec<Treatment>,
+    pub files: Vec<ExplainedFile>,
     /// The prompt of each batch, as it would be sent.
-    pub prompts: Vec<Sent>,
+    pub prompts: Vec<ExplainedPrompt>,
     /// The notes that the review would have about its rules and limits.
     pub notes: Vec<String>,
 }
 
 /// How a review would treat one file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Treatment {
+pub struct ExplainedFile {
     /// The status that the file would have.
     #[serde(flatten)]
     pub file: FileReport,
@@ -42,7 +42,7 @@ pub struct Treatment {
 
 /// One prompt, as it would be sent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Sent {
+pub struct ExplainedPrompt {
     /// The reviewer that the prompt belongs to.
     pub reviewer: String,
     /// The model that would get the prompt.
@@ -66,7 +66,7 @@ impl Engine<'_> {
 impl Pipeline<'_> {
     async fn explain(&self) -> Explanation {
         let (engine, scope, passes) = (self.engine, self.scope, self.plan_passes().await);
-        let bare = |file: FileReport| Treatment {
+        let bare = |file: FileReport| ExplainedFile {
             strictness: engine.rules.strictness(&file.path),
             file,
             reviewers: Vec::new(),
@@ -82,7 +82,7 @@ impl Pipeline<'_> {
             for batch in &pass.batches {
                 let prompt = self.session.context.review_prompt(&pass.prompts, batch).await;
                 for piece in batch {
-                    let Treatment { file, reviewers, rules, context, prompts: numbers, .. } =
+                    let ExplainedFile { file, reviewers, rules, context, prompts: numbers, .. } =
                         &mut files[piece.file];
                     let sources = pass.prompts.prompt_rules.all().iter();
                     let applying = sources.filter(|it| it.applies_to.has(&file.path));
@@ -91,11 +91,17 @@ impl Pipeline<'_> {
                     add_missing(context, prompt.related.iter().cloned());
                     add_missing(numbers, [prompts.len() + 1]);
                 }
-                let choice = prompt.terms.choice.as_ref();
+                let choice = prompt.call_options.choice.as_ref();
                 let model = choice.map_or(&engine.model.profile().name, |it| &it.name).clone();
                 let (tokens, system) = (prompt.tokens(), engine.dated(&prompt.system));
                 let user = prompt.user.to_string();
-                prompts.push(Sent { reviewer: reviewer.clone(), model, tokens, system, user });
+                prompts.push(ExplainedPrompt {
+                    reviewer: reviewer.clone(),
+                    model,
+                    tokens,
+                    system,
+                    user,
+                });
             }
             add_missing(&mut notes, pass.prompts.notes.iter().cloned());
             let warnings = pass.specialist.map(|_| pass.warnings(&pass.gaps)).unwrap_or_default();

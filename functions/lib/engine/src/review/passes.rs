@@ -132,7 +132,7 @@ impl Pipeline<'_> {
         let time_limit = specialist
             .and_then(|it| it.timeout)
             .map(|length| Arc::new(TimeLimit { length, start: OnceLock::new() }));
-        prompts.terms = CallOptions { choice: choice.cloned(), time_limit };
+        prompts.call_options = CallOptions { choice: choice.cloned(), time_limit };
         prompts
     }
 }

@@ -109,8 +109,8 @@ impl Case {
                 main: lane,
                 concise: lane,
                 price: None,
-                dearest: None,
-                manners: RetryPolicy::default(),
+                max_price: None,
+                retry_policy: RetryPolicy::default(),
                 choices: Vec::new(),
             },
             scripts: Vec::new(),
@@ -223,7 +223,7 @@ impl Case {
     fn declined(mut self) -> Self {
         assert!(!self.round().findings.is_empty());
         for entry in &mut self.past.ledger {
-            entry.status = Status::Justified("maintainer".into());
+            entry.status = Status::Declined("maintainer".into());
         }
         self
     }

@@ -219,9 +219,9 @@ impl BatchReviewer<'_> {
 
     fn leave_unverified(&self, mut finding: Finding, why: &str, result: &mut BatchResult) {
         self.session.calls.note(format!("The verifier left a finding unverified: {why}."));
-        let maker = Origin::Unverified(finding.confidence);
+        let origin = Origin::Unverified(finding.confidence);
         finding.confidence = finding.confidence.min(Confidence::Medium);
-        result.findings.push(Entry { maker, ..Entry::new(finding, self.scope) }.into());
+        result.findings.push(Entry { origin, ..Entry::new(finding, self.scope) }.into());
     }
 
     fn apply(&self, verdict: &CandidateVerdict, mut finding: Finding, result: &mut BatchResult) {

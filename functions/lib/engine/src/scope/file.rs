@@ -8,7 +8,7 @@ use nitless_core::content::notebook::NotebookChange;
 use nitless_core::content::{self, Format, MAX_LINE_BYTES, View};
 use nitless_core::journal::Key;
 use nitless_core::redact::{Hit, Redactor};
-use nitless_core::text::squeeze;
+use nitless_core::text::without_whitespace;
 use nitless_core::{RepoPath, Source};
 
 use super::redaction::{depends_on_surroundings, redact};
@@ -186,5 +186,5 @@ impl ScopedFile {
 }
 
 fn hash(line: &str) -> u64 {
-    Key::of([&*squeeze(&excerpted(line))]).number()
+    Key::of([&*without_whitespace(&excerpted(line))]).number()
 }

@@ -86,7 +86,7 @@ fn changelog<'p>(paths: &'p [RepoPath], changed: &[&RepoPath]) -> Option<&'p Rep
     let place = |path: &RepoPath| {
         let ((stem, extension), folder) = (name(path), RepoPath::from(path.folder()));
         let rank = CHANGELOGS.iter().position(|it| *it == stem)?;
-        let holds_all = changed.iter().all(|it| it.lies_in(&folder));
+        let holds_all = changed.iter().all(|it| it.is_under(&folder));
         let is_one =
             PROSE_EXTENSIONS.contains(&&*extension) && (holds_all || folder.as_str() == "docs");
         is_one.then_some((!holds_all, Reverse(folder.as_str().len()), rank))

@@ -4,7 +4,7 @@ pub(crate) mod grade;
 
 use askama::Template;
 use nitless_core::RepoPath;
-use nitless_core::model::{Data, Stage};
+use nitless_core::model::{Stage, UntrustedText};
 use nitless_core::text::shorten;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,7 @@ const MAX_DESCRIPTION_CHARS: usize = 1_500;
 
 /// A defect that a change is known to have.
 #[derive(Debug, Clone, Copy)]
-pub struct Known<'a> {
+pub struct KnownDefect<'a> {
     /// The file with the defect.
     pub path: &'a RepoPath,
     /// The first line of the defect.
@@ -36,8 +36,8 @@ struct System;
 #[derive(Template)]
 #[template(path = "judge.user.md")]
 struct User {
-    defects: Data,
-    findings: Data,
+    defects: UntrustedText,
+    findings: UntrustedText,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -82,7 +82,7 @@ impl Engine<'_> {
     /// no such list.
     pub async fn judge(
         &self,
-        defects: &[Known<'_>],
+        defects: &[KnownDefect<'_>],
         findings: &[Finding],
     ) -> Result<Vec<(usize, usize)>, String> {
         if defects.is_empty() || findings.is_empty() {
@@ -105,20 +105,22 @@ impl Engine<'_> {
         pairs.ok_or_else(|| "it named a defect or a finding that there is not".into())
     }
 
-    fn list_findings<'f>(&self, findings: impl Iterator<Item = &'f Finding>) -> Data {
+    fn list_findings<'f>(&self, findings: impl Iterator<Item = &'f Finding>) -> UntrustedText {
         self.list(findings.map(|finding| {
-            let places: Vec<_> =
-                finding.everywhere().map(|it| format!("{}:{}", it.path, it.start_line)).collect();
+            let places: Vec<_> = finding
+                .at_each_place()
+                .map(|it| format!("{}:{}", it.path, it.start_line))
+                .collect();
             (places.join(", "), format!("{}\n{}", finding.title, finding.body))
         }))
     }
 
     /// Writes a numbered list of texts, each under its place.
-    fn list(&self, entries: impl Iterator<Item = (String, String)>) -> Data {
+    fn list(&self, entries: impl Iterator<Item = (String, String)>) -> UntrustedText {
         let entries = (1..).zip(entries).map(|(number, (place, text))| {
             let text = self.rules.redactor().text(&text);
             format!("{number}. {place}\n{}\n\n", shorten(&text, MAX_DESCRIPTION_CHARS))
         });
-        Data(entries.collect::<Vec<_>>().concat())
+        UntrustedText(entries.collect::<Vec<_>>().concat())
     }
 }

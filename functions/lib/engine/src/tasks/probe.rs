@@ -31,13 +31,13 @@ pub struct ModelCheck {
     /// The model's role and name, as they are shown.
     pub name: String,
     /// The result of the probe.
-    pub result: Result<ToolUse, Unfit>,
+    pub result: Result<ToolUse, ProbeError>,
 }
 
 /// Why a model cannot review. A variant's text is the cause, as the server gave it if possible.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
-pub enum Unfit {
+pub enum ProbeError {
     /// The model's settings do not suit its server.
     #[error("{0}")]
     Settings(String),
@@ -61,7 +61,7 @@ pub enum Unfit {
     Unreadable,
 }
 
-impl From<ModelError> for Unfit {
+impl From<ModelError> for ProbeError {
     fn from(error: ModelError) -> Self {
         let cause = Redactor::default().text(&error.to_string()).into_owned();
         match error.kind {
@@ -101,7 +101,7 @@ impl Answer for ProbeAnswer {
 }
 
 /// Asks the model for a word that only a tool can tell it. This takes at most three calls.
-pub async fn probe(model: &dyn Model) -> Result<ToolUse, Unfit> {
+pub async fn probe(model: &dyn Model) -> Result<ToolUse, ProbeError> {
     let (system, user) = (render(&System), render(&User { path: PATH }).into());
     let mut request = Request::new(Stage::Probe, system, user, schema::of::<ProbeAnswer>());
     request.tools = Tools::Offered;
@@ -119,7 +119,7 @@ pub async fn probe(model: &dyn Model) -> Result<ToolUse, Unfit> {
         Some(_) if reply.lacked_tools => Ok(ToolUse::Refused),
         Some((answer, _)) if answer.word.to_lowercase().contains(WORD) => Ok(ToolUse::Works),
         Some((_, false)) => Ok(ToolUse::Ignored),
-        _ if reply.finish == Finish::Cut => Err(Unfit::Cut),
-        _ => Err(Unfit::Unreadable),
+        _ if reply.finish == Finish::Cut => Err(ProbeError::Cut),
+        _ => Err(ProbeError::Unreadable),
     }
 }

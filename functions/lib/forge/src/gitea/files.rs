@@ -150,6 +150,6 @@ impl RemoteFiles for Files {
 
     async fn list(&self, folder: &RepoPath) -> Result<Vec<RepoPath>> {
         let root = self.tree().await?;
-        Ok(root.entries.keys().map(RepoPath::from).filter(|path| path.lies_in(folder)).collect())
+        Ok(root.entries.keys().map(RepoPath::from).filter(|path| path.is_under(folder)).collect())
     }
 }

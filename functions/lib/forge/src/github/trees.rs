@@ -66,7 +66,7 @@ impl Trees {
         });
         Ok(files
             .map(|(path, _)| RepoPath::from(format!("{prefix}{path}")))
-            .filter(|path| path.lies_in(folder))
+            .filter(|path| path.is_under(folder))
             .collect())
     }
 

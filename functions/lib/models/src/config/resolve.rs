@@ -141,10 +141,10 @@ impl SharedSettings {
             main,
             concise,
             price: pricing.map(Pricing::price),
-            dearest: pricing.map(|pricing| pricing.highest_price(longest_prompt)),
+            max_price: pricing.map(|pricing| pricing.highest_price(longest_prompt)),
             provider: endpoint.provider.map_or("openai".into(), |it| it.to_string()),
             choices: Vec::new(),
-            manners: RetryPolicy {
+            retry_policy: RetryPolicy {
                 max_concurrent_calls: settings.concurrency(Some(endpoint)),
                 tries: settings.attempts,
                 first_wait: Duration::from_millis(settings.retry_delay_ms.into()),

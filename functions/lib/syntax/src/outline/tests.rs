@@ -19,7 +19,7 @@ fn check(path: &str, text: &str, expected: &str) {
     for Definition { name, signature, .. } in definitions.iter().filter(|it| it.kind != Kind::Scope)
     {
         let line = text.lines().nth(*signature.start() as usize - 1).unwrap();
-        assert!(mentions(line).any(|it| it.name == name && it.likeness().is_some()), "{line}");
+        assert!(mentions(line).any(|it| it.name == name && it.likelihood().is_some()), "{line}");
     }
     if let Some(language) = Language::of(path) {
         assert_eq!(syntax_errors(language, text), Some(Vec::new()));

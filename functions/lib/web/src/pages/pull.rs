@@ -31,7 +31,7 @@ struct Page<'a> {
     layout: Layout<'a>,
     repo: &'a InstalledRepo,
     pull: PullRequest,
-    standing: PullStatus,
+    pull_status: PullStatus,
     rows: Vec<Row<'a>>,
     /// Why the newest review is partial, failed or declined, if it is.
     cause: Option<String>,
@@ -41,12 +41,13 @@ struct Page<'a> {
 impl Page<'_> {
     /// The review of the pull request's present head commit.
     fn current(&self) -> Option<&Row<'_>> {
-        let (id, _) = self.standing.current.as_ref().filter(|(_, head)| *head == self.pull.head)?;
+        let (id, _) =
+            self.pull_status.current.as_ref().filter(|(_, head)| *head == self.pull.head)?;
         self.rows.iter().find(|row| row.review.id == *id)
     }
 
     fn has_missed_a_push(&self) -> bool {
-        self.standing.current.as_ref().is_some_and(|(_, head)| *head != self.pull.head)
+        self.pull_status.current.as_ref().is_some_and(|(_, head)| *head != self.pull.head)
     }
 }
 
@@ -82,7 +83,8 @@ pub(crate) async fn show(
 ) -> Result<Response> {
     let repo = &viewer.readable(&owner, &name).await?;
     let pull = read_pull(&viewer, repo, number).await?;
-    let standing = DashboardActions::new(&viewer.site.platform, repo, number).standing().await?;
+    let pull_status =
+        DashboardActions::new(&viewer.site.platform, repo, number).pull_status().await?;
     let reviews = viewer.history().of_pull(repo, number, MAX_REVIEWS).await?;
     let mut cause = None;
     if let Some(newest) = reviews
@@ -95,10 +97,10 @@ pub(crate) async fn show(
     }
     Ok(layout::render(&Page {
         layout: Layout::new(&viewer, "/reviews", format!("{}#{number}", repo.name))
-            .live(standing.is_live()),
+            .live(pull_status.is_live()),
         repo,
         pull,
-        standing,
+        pull_status,
         rows: reviews.into_iter().map(|review| Row::new(&viewer, repo, review)).collect(),
         cause,
         can_write: viewer.can_write(repo),

@@ -58,11 +58,11 @@ pub(crate) async fn show(
     let repo = viewer.readable(&owner, &name).await?;
     let id = parse_id(&id)?;
     // The state is read before the review. So a review that ends in between still looks live, and its page refreshes.
-    let standing =
-        DashboardActions::new(&viewer.site.platform, &repo, id.number).standing().await?;
+    let pull_status =
+        DashboardActions::new(&viewer.site.platform, &repo, id.number).pull_status().await?;
     let mut detail = viewer.history().detail(&repo, id).await?.ok_or(PageError::NotFound)?;
-    let is_current = standing.current.as_ref().is_some_and(|(current, _)| *current == id);
-    let is_live = is_current && standing.is_live();
+    let is_current = pull_status.current.as_ref().is_some_and(|(current, _)| *current == id);
+    let is_live = is_current && pull_status.is_live();
     let can_write = viewer.can_write(&repo);
 
     let may_see_report = can_write || !detail.review.is_private();
@@ -78,7 +78,7 @@ pub(crate) async fn show(
         layout: Layout::new(&viewer, "/reviews", format!("{}#{}", repo.name, id.number))
             .live(is_live),
         pull_url: viewer.pull_page(&repo, id.number),
-        activity: is_current.then_some(standing.activity),
+        activity: is_current.then_some(pull_status.activity),
         is_decided: edits.is_final(),
         can_write,
         steps: timeline::steps(&review, &calls, is_live.then(|| viewer.site.platform.clock.now())),

@@ -198,7 +198,7 @@ impl CommentHandler<'_> {
         }
         let rationale = reason.as_deref().unwrap_or("A writer declined it.");
         self.executor.learn(&finding, rationale, self.author).await?;
-        self.decide(record, Status::Justified(self.author.to_string()));
+        self.decide(record, Status::Declined(self.author.to_string()));
         Ok(DirectiveResult::Declined(finding))
     }
 

@@ -133,7 +133,7 @@ impl<'a> Gatherer<'a> {
         for path in all.iter().filter(|path| OWN_NAMES.contains(&path.file_name())) {
             let folder =
                 RepoPath::from(path.folder().trim_end_matches(".github").trim_end_matches('/'));
-            let is_near = self.is_audit || self.files.iter().any(|it| it.path.lies_in(&folder));
+            let is_near = self.is_audit || self.files.iter().any(|it| it.path.is_under(&folder));
             let is_stray = !in_use.iter().flatten().any(|it| it == path)
                 && !path.folder().ends_with("workflows")
                 && self.rules.exclusion(path).is_none();

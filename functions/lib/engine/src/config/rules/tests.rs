@@ -35,7 +35,7 @@ impl Source for Case<'_> {
             .files
             .iter()
             .map(|(name, _)| RepoPath::from(*name))
-            .filter(|path| path.lies_in(folder))
+            .filter(|path| path.is_under(folder))
             .collect())
     }
 

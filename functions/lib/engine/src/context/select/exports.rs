@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use nitless_core::RepoPath;
 use nitless_core::content::Role;
 use nitless_core::language::{Family, Language};
-use nitless_syntax::{Definition, Import, Imported, Likeness, Scoping, Visibility};
+use nitless_syntax::{Definition, Import, Imported, Likelihood, Scoping, Visibility};
 
 use super::Search;
 use super::modules::{ModulePath, files_at, inside, starting_with};
@@ -169,7 +169,7 @@ impl<'s> Search<'s> {
     ) -> Option<Meaning> {
         let hits = self.defining(from, &inside(folder, ""), name);
         let mut hits: Vec<_> = hits.filter(|(path, _)| path.folder() == folder).collect();
-        hits.sort_by_cached_key(|(path, likeness)| (Reverse(*likeness), Role::of(path)));
+        hits.sort_by_cached_key(|(path, likelihood)| (Reverse(*likelihood), Role::of(path)));
         let mut paths = files_at(self.files(), &inside(folder, name));
         paths.retain(|path| path.folder() == folder);
         paths.extend(hits.into_iter().map(|(path, _)| path));
@@ -188,12 +188,12 @@ impl<'s> Search<'s> {
         from: &'a Document,
         prefix: &str,
         name: &str,
-    ) -> impl Iterator<Item = (&'s RepoPath, Likeness)> + use<'a, 's> {
+    ) -> impl Iterator<Item = (&'s RepoPath, Likelihood)> + use<'a, 's> {
         let (files, range) = (self.files(), starting_with(self.files(), prefix));
         let hits = self.found.get(name).map_or(&[][..], |hits| &hits.definitions);
         let at = |file| hits.partition_point(|(hit, _)| (*hit as usize) < file);
         let hits = hits[at(range.start)..at(range.end)].iter();
-        let hits = hits.map(|(file, likeness)| (&files[*file as usize], *likeness));
+        let hits = hits.map(|(file, likelihood)| (&files[*file as usize], *likelihood));
         hits.filter(|(path, _)| Family::of(path.as_str()) == Family::of(from.path.as_str()))
     }
 

@@ -112,7 +112,7 @@ impl Modules {
                 // A single name means a library, unless it is a crate or its parent folder contains the importing file.
                 0 => {
                     let parent = RepoPath::from(RepoPath::from(place).folder());
-                    !is_go && (place.ends_with("/src") || from.lies_in(&parent))
+                    !is_go && (place.ends_with("/src") || from.is_under(&parent))
                 }
                 left => left <= virtual_parts && (shared > 1 || has_host && !place.contains('/')),
             };

@@ -8,7 +8,7 @@ use nitless_core::RepoPath;
 use nitless_core::change::{ChangeKind, FileChange, Line, Place, Side};
 use nitless_core::language::{Family, Language};
 use nitless_syntax::{
-    Chain, Definition, Imported, Kind, Likeness, Mention, is_comment, is_import, mentions,
+    Chain, Definition, Imported, Kind, Likelihood, Mention, is_comment, is_import, mentions,
 };
 
 use super::imports;
@@ -175,7 +175,7 @@ impl SymbolUsage {
         let deleted = lines.iter().filter(|line| line.place.on(Side::New).is_none());
         let deleted = deleted.flat_map(|line| mentions(&line.text));
         let rewritten: HashSet<_> =
-            deleted.filter(|it| it.likeness().is_some()).map(|it| it.name).collect();
+            deleted.filter(|it| it.likelihood().is_some()).map(|it| it.name).collect();
         let is_new = |it: &Definition| {
             is_added(*it.signature.start())
                 && is_added(*it.lines.end())
@@ -217,7 +217,8 @@ impl SymbolUsage {
 
     fn note_deleted(&mut self, mention: Mention<'_>, line: &str, above: u32) {
         let opens = mention.is_call() && line.trim_end().ends_with('{');
-        let is_definition = mention.likeness().is_some_and(|it| it == Likeness::Plain || opens);
+        let is_definition =
+            mention.likelihood().is_some_and(|it| it == Likelihood::Likely || opens);
         if is_definition {
             let change = DefinitionChange { is_breaking: true, owner: None };
             self.changed_definitions.entry(mention.name.to_owned()).or_insert(change).is_breaking =

@@ -1,7 +1,7 @@
 //! The prompts of the tasks.
 
 use askama::Template;
-use nitless_core::model::{Data, Stage, Task, render};
+use nitless_core::model::{Stage, Task, UntrustedText, render};
 use nitless_core::{RepoPath, tokens};
 
 use super::{FILE_LIST_SHARE, HISTORY_SHARE, Prompt, Prompts};
@@ -40,8 +40,8 @@ pub(crate) struct Draft {
 #[template(path = "tasks/brief.md")]
 struct Brief {
     heading: &'static str,
-    examples: Data,
-    raised: Data,
+    examples: UntrustedText,
+    raised: UntrustedText,
 }
 
 #[derive(Template)]
@@ -52,7 +52,7 @@ struct User<'a> {
     commits: &'a str,
     diff: String,
     /// The drafts to merge. They are shown instead of a diff.
-    drafts: Data,
+    drafts: UntrustedText,
 }
 
 impl Prompts<'_> {
@@ -78,8 +78,10 @@ impl Prompts<'_> {
         }
         let raised: Vec<_> =
             raised.iter().map(|it| format!("{}:{}: {}", it.path, it.line, it.title)).collect();
-        let raised = Data(tokens::clip(&raised.join("\n"), self.room / FILE_LIST_SHARE).to_owned());
-        self.brief = render(&Brief { heading, examples: Data(shown.join("\n\n")), raised });
+        let raised =
+            UntrustedText(tokens::clip(&raised.join("\n"), self.room / FILE_LIST_SHARE).to_owned());
+        self.brief =
+            render(&Brief { heading, examples: UntrustedText(shown.join("\n\n")), raised });
         self.task = Some(task);
     }
 
@@ -88,7 +90,7 @@ impl Prompts<'_> {
         system: &TaskInstructions,
         commits: &str,
         diff: String,
-        drafts: Data,
+        drafts: UntrustedText,
     ) -> Prompt {
         let user = User { preamble: &self.preamble, brief: &self.brief, commits, diff, drafts };
         Prompt::new(Stage::Task(system.task), system, &user)
@@ -97,7 +99,8 @@ impl Prompts<'_> {
     /// The prompt that asks the model to merge the drafts of several batches into one text.
     pub(crate) fn merging(&self, drafts: &[Draft]) -> Prompt {
         let task = self.task.as_ref().expect("only a task has drafts");
-        let build = |drafts| self.for_task(task, &self.commits, String::new(), Data(drafts));
+        let build =
+            |drafts| self.for_task(task, &self.commits, String::new(), UntrustedText(drafts));
         let each = self.room.saturating_sub(build(" ".into()).tokens()) / (drafts.len() + 1);
         let numbered = (1..).zip(drafts).map(|(number, Draft { title, text })| {
             let title = title.as_deref().unwrap_or_default();

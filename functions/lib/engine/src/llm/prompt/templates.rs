@@ -2,7 +2,7 @@
 
 use askama::Template;
 use nitless_core::change::Side;
-use nitless_core::model::Data;
+use nitless_core::model::UntrustedText;
 
 use crate::config::rules::{Persona, RuleSource};
 use crate::llm::history::Precedent;
@@ -16,7 +16,7 @@ pub(super) struct Preamble<'a> {
     pub(super) style: &'a str,
     pub(super) intent: &'a str,
     pub(super) reported: String,
-    pub(super) files: Data,
+    pub(super) files: UntrustedText,
     /// Whether the diff shows any line in another form than its file has it.
     pub(super) has_altered_lines: bool,
 }
@@ -24,28 +24,32 @@ pub(super) struct Preamble<'a> {
 #[derive(Template)]
 #[template(path = "purpose.md")]
 pub(super) struct Purpose {
-    pub(super) description: Data,
-    pub(super) issues: Data,
+    pub(super) description: UntrustedText,
+    pub(super) issues: UntrustedText,
 }
 
 #[derive(Template)]
 #[template(path = "commits.md")]
 pub(super) struct Commits {
-    pub(super) commits: Data,
+    pub(super) commits: UntrustedText,
 }
 
 #[derive(Template)]
 #[template(path = "diff.md")]
 pub(super) struct Diff<'a> {
     pub(super) rules: Vec<&'a RuleSource>,
-    pub(super) context: Data,
-    pub(super) observed: Data,
-    pub(super) lines: Data,
+    pub(super) context: UntrustedText,
+    pub(super) observed: UntrustedText,
+    pub(super) lines: UntrustedText,
 }
 
 impl Diff<'_> {
-    pub(super) const EMPTY: Self =
-        Self { rules: Vec::new(), context: Data::NONE, observed: Data::NONE, lines: Data::NONE };
+    pub(super) const EMPTY: Self = Self {
+        rules: Vec::new(),
+        context: UntrustedText::NONE,
+        observed: UntrustedText::NONE,
+        lines: UntrustedText::NONE,
+    };
 }
 
 #[derive(Template)]
@@ -65,9 +69,9 @@ pub(super) struct ReviewUser<'a> {
 #[derive(Template)]
 #[template(path = "history.md")]
 pub(super) struct EarlierRounds {
-    pub(super) findings: Data,
-    pub(super) focus: Data,
-    pub(super) mismatch: Data,
+    pub(super) findings: UntrustedText,
+    pub(super) focus: UntrustedText,
+    pub(super) mismatch: UntrustedText,
     pub(super) is_partial: bool,
 }
 
@@ -80,17 +84,17 @@ pub(super) struct ReplySystem;
 pub(super) struct ReplyUser<'a> {
     pub(super) preamble: &'a str,
     pub(super) diff: String,
-    pub(super) finding: Data,
-    pub(super) thread: Data,
-    pub(super) message: Data,
+    pub(super) finding: UntrustedText,
+    pub(super) thread: UntrustedText,
+    pub(super) message: UntrustedText,
 }
 
 #[derive(Template)]
 #[template(path = "verify.user.md")]
 pub(super) struct VerifyUser<'a> {
-    pub(super) cited: Data,
+    pub(super) cited: UntrustedText,
     pub(super) brief: &'a str,
-    pub(super) candidates: Data,
+    pub(super) candidates: UntrustedText,
     pub(super) count: usize,
 }
 
@@ -121,8 +125,8 @@ pub(super) struct SummaryUser<'a> {
     pub(super) style: &'a str,
     pub(super) intent: &'a str,
     pub(super) commits: &'a str,
-    pub(super) notes: Data,
-    pub(super) findings: Data,
+    pub(super) notes: UntrustedText,
+    pub(super) findings: UntrustedText,
 }
 
 #[derive(Template)]
@@ -135,8 +139,8 @@ pub(super) struct OutputStyle<'a> {
 #[derive(Template)]
 #[template(path = "reported.md")]
 pub(super) struct Reported {
-    pub(super) failures: Data,
-    pub(super) documents: Data,
+    pub(super) failures: UntrustedText,
+    pub(super) documents: UntrustedText,
 }
 
 #[derive(Template)]
@@ -162,7 +166,7 @@ pub(super) struct OverviewSystem;
 pub(super) struct OverviewUser<'a> {
     pub(super) preamble: &'a str,
     pub(super) diff: String,
-    pub(super) labels: Data,
+    pub(super) labels: UntrustedText,
     pub(super) wanted: String,
     pub(super) may_invent: bool,
 }
@@ -170,11 +174,11 @@ pub(super) struct OverviewUser<'a> {
 #[derive(Template)]
 #[template(path = "lost-findings.md")]
 pub(super) struct LostFindings {
-    pub(super) kept: Data,
+    pub(super) kept: UntrustedText,
 }
 
 #[derive(Template)]
 #[template(path = "misquoted.md")]
 pub(super) struct Misquoted {
-    pub(super) findings: Data,
+    pub(super) findings: UntrustedText,
 }

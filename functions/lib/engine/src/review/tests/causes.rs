@@ -27,7 +27,7 @@ fn in_both_files() -> Case {
 }
 
 fn places(finding: &Finding) -> Vec<String> {
-    finding.everywhere().map(|it| format!("{}:{}", it.path, it.line)).collect()
+    finding.at_each_place().map(|it| format!("{}:{}", it.path, it.line)).collect()
 }
 
 fn edits(finding: &Finding) -> Vec<(&str, &str)> {

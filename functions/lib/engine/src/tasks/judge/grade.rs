@@ -2,7 +2,7 @@
 
 use askama::Template;
 use nitless_core::Change;
-use nitless_core::model::{Data, Stage};
+use nitless_core::model::{Stage, UntrustedText};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::EnumString;
@@ -48,7 +48,7 @@ struct System;
 #[template(path = "grade.user.md")]
 struct User {
     material: String,
-    findings: Data,
+    findings: UntrustedText,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]

@@ -68,7 +68,7 @@ impl<'a> FileCache<'a> {
         let Some(all) = self.all_paths().await else { return self.source.list(folder).await };
         let slash = if folder.as_str().is_empty() { "" } else { "/" };
         let first = RepoPath::from(format!("{folder}{slash}"));
-        Ok(all.range(first..).take_while(|path| path.lies_in(folder)).cloned().collect())
+        Ok(all.range(first..).take_while(|path| path.is_under(folder)).cloned().collect())
     }
 
     /// The Markdown files at any depth in a folder, in order. Each is named by its path through any

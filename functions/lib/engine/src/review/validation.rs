@@ -26,7 +26,7 @@ use crate::scope::Scope;
 use crate::scope::baseline::Delta;
 
 /// Everything that an untrusted report is checked against.
-pub struct Vetting<'a> {
+pub struct ReportValidator<'a> {
     /// The operator's settings.
     pub settings: &'a ReviewSettings,
     /// The repository's rules.
@@ -41,11 +41,11 @@ pub struct Vetting<'a> {
     pub today: Date,
 }
 
-impl Vetting<'_> {
+impl ReportValidator<'_> {
     /// Corrects a report so that it agrees with the change, and returns the new ledger, with the known findings first.
     /// The report can raise the risk or the confidence of a known finding, but can close it only with evidence. The
     /// engine itself decides where known findings now are, which secrets the change adds, and what blocks.
-    pub async fn vet(
+    pub async fn validate(
         &self,
         change: Change,
         report: &mut Report,
@@ -61,7 +61,7 @@ impl Vetting<'_> {
             finding.id =
                 finding.id.chars().filter(char::is_ascii_alphanumeric).take(ID_LENGTH).collect();
             let is_by_code = |it: &Entry| {
-                it.maker == Origin::Code
+                it.origin == Origin::Code
                     && (it.finding.id == finding.id || is_duplicate(&it.finding, &finding))
             };
             let is_listed_twice = reported.iter().any(|it: &Finding| it.id == finding.id);
@@ -92,8 +92,8 @@ impl Vetting<'_> {
                 Some(known) if finding.grounded => update_known(known, finding, self.rules),
                 Some(_) => {}
                 None => {
-                    let maker = claim(&finding.id).map_or(Origin::Model, |it| it.maker);
-                    ledger.push(Entry { maker, ..Entry::new(finding, &scope) });
+                    let origin = claim(&finding.id).map_or(Origin::Model, |it| it.origin);
+                    ledger.push(Entry { origin, ..Entry::new(finding, &scope) });
                 }
             }
         }
@@ -132,8 +132,8 @@ impl Vetting<'_> {
         let position =
             |entry: &Entry| self.known.iter().position(|it| it.finding.id == entry.finding.id);
         for entry in &mut ledger {
-            entry.has_aged =
-                position(entry).is_some_and(|at| self.known[at].has_aged || self.has_changed);
+            entry.has_newer_revision = position(entry)
+                .is_some_and(|at| self.known[at].has_newer_revision || self.has_changed);
         }
         ledger.sort_by_cached_key(|entry| position(entry).unwrap_or(usize::MAX));
         ledger
@@ -158,11 +158,11 @@ fn update_known(known: &mut Entry, found: Finding, rules: &Rules) {
         own.inline |= own.minor && found.inline;
         apply_rating(own, rules);
     }
-    if own.verified && matches!(known.maker, Origin::Unverified(_)) {
-        known.maker = Origin::Model;
+    if own.verified && matches!(known.origin, Origin::Unverified(_)) {
+        known.origin = Origin::Model;
     }
     known.status = Status::Open;
-    known.cure = None;
+    known.fix_line = None;
 }
 
 /// The available lines of one version of a file, each with its number and shortened as in an excerpt.

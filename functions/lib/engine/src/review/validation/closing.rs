@@ -26,20 +26,21 @@ impl ClosingCheck<'_> {
     /// Gives an open finding the status that a report claims for it, if the code confirms that status. Without a model
     /// we cannot tell whether another line is a fix, so the finding's own lines must have changed.
     pub(super) async fn close(&self, known: &mut Entry, claim: &Entry) {
-        let is_confirmed = match (&claim.status, known.maker) {
+        let is_confirmed = match (&claim.status, known.origin) {
             (_, Origin::Code) => false,
-            (Status::Superseded(ObsoleteReason::Refuted), maker) => {
-                matches!(maker, Origin::Unverified(_)) && !known.finding.blocking
+            (Status::Superseded(ObsoleteReason::Refuted), origin) => {
+                matches!(origin, Origin::Unverified(_)) && !known.finding.blocking
             }
             (Status::Superseded(ObsoleteReason::Replaced), _) => self.is_replaced(&known.finding),
             (Status::Resolved(Resolution::Fixed) | Status::Superseded(_), _) => {
-                known.has_aged && self.has_changed(known).await
+                known.has_newer_revision && self.has_changed(known).await
             }
             _ => false,
         };
         if is_confirmed {
             known.status = claim.status.clone();
-            known.cure = claim.cure.clone().filter(|cure| is_fix_present(cure, self.scope));
+            known.fix_line =
+                claim.fix_line.clone().filter(|fix_line| is_fix_present(fix_line, self.scope));
         }
     }
 
@@ -61,7 +62,7 @@ impl ClosingCheck<'_> {
         let Self { scope, codebase, .. } = self;
         let finding = &known.finding;
         let (path, file) = (&finding.path, changed(&finding.path, scope));
-        if known.made_on.is_empty() {
+        if known.original_lines.is_empty() {
             return true;
         }
         if finding.side == Side::Old {
@@ -71,15 +72,16 @@ impl ClosingCheck<'_> {
             || file.is_some_and(|it| it.kind != ChangeKind::Deleted))
             && codebase.is_available()
             && matches!(codebase.document(path).await, Ok(_) | Err(ReadError::Missing));
-        let made_on: Vec<_> =
-            known.made_on.iter().map(|line| line.trim_start_matches('\u{feff}')).collect();
+        let original_lines: Vec<_> =
+            known.original_lines.iter().map(|line| line.trim_start_matches('\u{feff}')).collect();
         let lines = lines_of(path, Side::New, scope, codebase).await;
-        let is_still_there =
-            lines.windows(made_on.len()).any(|it| it.iter().map(|(_, line)| line).eq(&made_on));
+        let is_still_there = lines
+            .windows(original_lines.len())
+            .any(|it| it.iter().map(|(_, line)| line).eq(&original_lines));
         // An edited line may have an unchanged copy elsewhere in its file.
         let is_edited = !finding
             .code()
-            .starts_with(&known.made_on.iter().map(String::as_str).collect::<Vec<_>>());
+            .starts_with(&known.original_lines.iter().map(String::as_str).collect::<Vec<_>>());
         is_in_view && (is_edited || !is_still_there)
     }
 }
