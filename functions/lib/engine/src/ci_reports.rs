@@ -17,7 +17,7 @@ use nitless_core::text::shorten;
 use nitless_core::{Change, Source};
 
 pub use self::archive::MAX_REPORT_BYTES;
-use self::ci_report::CiReport;
+use self::ci_report::{CiReport, CiReportBuilder};
 use self::paths::Paths;
 use crate::config::rules::{Rules, quote};
 
@@ -111,7 +111,8 @@ impl<'a> Collector<'a> {
             self.documents.push((kind, shorten(&text, MAX_DOCUMENT_CHARS)));
             return Ok(true);
         }
-        let mut builder = CiReport::builder(&self.paths, self.rules, kind == Some(Kind::Typecheck));
+        let mut builder =
+            CiReportBuilder::new(&self.paths, self.rules, kind == Some(Kind::Typecheck));
         let is_known = match text.bytes().next() {
             // A compiler calls its standard input `<stdin>`.
             Some(b'<') if !text.split_once('>').is_some_and(|(_, rest)| rest.starts_with(':')) => {
@@ -124,20 +125,20 @@ impl<'a> Collector<'a> {
             _ => text::read_lcov(text, &mut builder),
         };
         self.paths.check()?;
-        self.report.merge(builder.finish());
+        self.report.merge(builder.report);
         Ok(is_known)
     }
 
     /// Adds a check that has failed.
     pub fn add_failure(&mut self, FailedCheck { name, output, errors }: &FailedCheck) {
-        let mut builder = CiReport::builder(&self.paths, self.rules, false);
+        let mut builder = CiReportBuilder::new(&self.paths, self.rules, false);
         let told = errors
             .iter()
             .filter(|(path, ..)| builder.may_mention(path))
             .map(|(path, line, message)| format!("\n{path}:{line}: {message}"));
         let output = [output.clone()].into_iter().chain(told).collect::<String>();
         builder.failure("The check", name, &output);
-        self.report.merge(builder.finish());
+        self.report.merge(builder.report);
     }
 
     /// Adds a note that a report was not read, and why.

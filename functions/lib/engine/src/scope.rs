@@ -7,7 +7,6 @@ mod kind;
 pub(crate) mod listing;
 pub(crate) mod prompt_rules;
 mod redaction;
-mod renames;
 
 use std::collections::HashMap;
 

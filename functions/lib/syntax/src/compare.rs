@@ -32,10 +32,8 @@ fn code<'t>(language: Language, tree: &Tree, text: &'t str) -> Vec<(usize, u16, 
                 .extend(node.children(&mut cursor).flat_map(|it| [it.start_byte(), it.end_byte()]));
             edges.push(node.end_byte());
             let gaps = edges.chunks(2).filter_map(|gap| text.get(gap[0]..gap[1]));
-            code.extend(
-                gaps.filter(|gap| !gap.trim().is_empty())
-                    .map(|gap| (depth, node.kind_id(), Some(gap))),
-            );
+            let tokens = gaps.filter(|gap| !gap.trim().is_empty());
+            code.extend(tokens.map(|token| (depth, node.kind_id(), Some(token))));
             let parts = node.children(&mut cursor).filter(|it| !it.kind().ends_with("comment"));
             let mut parts: Vec<_> = parts.map(|part| (depth + 1, part)).collect();
             if language == Language::Python

@@ -36,10 +36,14 @@ pub(super) struct CiReportBuilder<'a> {
     /// lints.
     is_type_check: bool,
     entries: usize,
-    report: CiReport,
+    pub(super) report: CiReport,
 }
 
-impl CiReportBuilder<'_> {
+impl<'a> CiReportBuilder<'a> {
+    pub(super) fn new(paths: &'a Paths, rules: &'a Rules, is_type_check: bool) -> Self {
+        Self { paths, rules, is_type_check, entries: 0, report: CiReport::default() }
+    }
+
     /// Records that this is a coverage report, even if it names no changed file.
     pub(super) fn begin_coverage(&mut self) {
         self.report.coverage.get_or_insert_default();
@@ -69,10 +73,8 @@ impl CiReportBuilder<'_> {
 
     pub(super) fn failure(&mut self, what: &str, name: &str, output: &str) {
         if self.count_entry() {
-            let (name, output) = (
-                self.one_line(name, MAX_ANNOTATION_CHARS),
-                self.one_line(output, MAX_FAILURE_CHARS),
-            );
+            let name = self.one_line(name, MAX_ANNOTATION_CHARS);
+            let output = self.one_line(output, MAX_FAILURE_CHARS);
             let separator = if output.is_empty() { "." } else { ": " };
             self.report.fail(format!("{what} `{name}` failed{separator}{output}"));
         }
@@ -98,21 +100,9 @@ impl CiReportBuilder<'_> {
         let redacted = self.rules.redactor().text(start);
         shorten(&redacted.split_whitespace().collect::<Vec<_>>().join(" "), most)
     }
-
-    pub(super) fn finish(self) -> CiReport {
-        self.report
-    }
 }
 
 impl CiReport {
-    pub(super) fn builder<'a>(
-        paths: &'a Paths,
-        rules: &'a Rules,
-        is_type_check: bool,
-    ) -> CiReportBuilder<'a> {
-        CiReportBuilder { paths, rules, is_type_check, entries: 0, report: Self::default() }
-    }
-
     /// Records whether a line ran. A line counts as run if any report says so.
     fn cover(&mut self, path: RepoPath, line: u32, has_run: bool) {
         *self.coverage.get_or_insert_default().entry(path).or_default().entry(line).or_default() |=

@@ -4,12 +4,11 @@
 //! fits two files means neither.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use nitless_core::change::Place;
 use nitless_core::{Change, RepoPath};
-use regex::Regex;
+use regex::regex;
 
 use crate::config::rules::Rules;
 
@@ -55,15 +54,12 @@ impl Paths {
     /// or else the longest path that it ends in.
     pub(super) fn find(&self, written: &str) -> Option<&RepoPath> {
         // GitHub's runners check `NAME` out in `work/NAME/NAME`.
-        static CHECKOUT: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"[/\\](?:_?work|__w|a)[/\\]([^/\\]+)[/\\]([^/\\]+)[/\\](.+)")
-                .expect("a pattern")
-        });
+        let checkout = regex!(r"[/\\](?:_?work|__w|a)[/\\]([^/\\]+)[/\\]([^/\\]+)[/\\](.+)");
         if self.lookups.fetch_add(1, Relaxed) >= MAX_LOOKUPS || written.len() > MAX_PATH_BYTES {
             return None;
         }
         if let Some((_, [_, _, inside])) =
-            CHECKOUT.captures(written).filter(|it| it[1] == it[2]).map(|it| it.extract())
+            checkout.captures(written).filter(|it| it[1] == it[2]).map(|it| it.extract())
         {
             return self.by_ending.get(&key(inside));
         }

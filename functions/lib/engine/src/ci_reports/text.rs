@@ -1,8 +1,6 @@
 //! Reads the reports that come as lines of text: LCOV, and what compilers and linters print.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 use super::ci_report::CiReportBuilder;
 
@@ -26,23 +24,19 @@ pub(super) fn read_lcov(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
 /// Reads each message that names a file and a line, and returns whether the text is a log. An empty text is a clean
 /// log, and a JSON list is not a log.
 pub(super) fn read_log(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
-    fn pattern(text: &str) -> Regex {
-        Regex::new(text).expect("a pattern")
-    }
-    static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
+    let colour = regex!(r"\x1b\[[0-9;]*m");
     // `a.py:3:1: message` and `a.ts(3,1): message`. Rust and Ruff put `--> a.rs:3:1` under the words.
-    static PLACED: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(?:-->\s*)?(.+?)[:(]([0-9]+)(?:[:,][0-9]+)?\)?(?::|\s|$)(.*)"));
+    let placed_message = regex!(r"^(?:-->\s*)?(.+?)[:(]([0-9]+)(?:[:,][0-9]+)?\)?(?::|\s|$)(.*)");
     // ESLint puts `3:1 message` under a line with the file.
-    static LISTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([0-9]+):[0-9]+\s+(.*)"));
+    let listed_message = regex!(r"^([0-9]+):[0-9]+\s+(.*)");
 
-    let (paths, text) = (builder.paths, COLOUR.replace_all(text, ""));
+    let (paths, text) = (builder.paths, colour.replace_all(text, ""));
     let mut heading = "";
     for line in text.lines().map(str::trim) {
-        let listed = LISTED.captures(line).map(|it| it.extract().1);
+        let listed = listed_message.captures(line).map(|it| it.extract().1);
         let listed = listed.map(|[number, message]| [heading, number, message]);
         let Some([path, number, message]) =
-            listed.or_else(|| PLACED.captures(line).map(|it| it.extract().1))
+            listed.or_else(|| placed_message.captures(line).map(|it| it.extract().1))
         else {
             heading = line;
             continue;

@@ -132,11 +132,8 @@ impl<'a> ParserState<'a> {
             (Format::Checkstyle, "file") => self.file = paths.find(&text("name")),
             (Format::Checkstyle, "error") => {
                 if let Some((path, line)) = self.file.zip(number("line")) {
-                    builder.annotate(
-                        path,
-                        line,
-                        &format!("{} {}", text("source"), text("message")),
-                    );
+                    let message = format!("{} {}", text("source"), text("message"));
+                    builder.annotate(path, line, &message);
                 }
             }
             _ => {}

@@ -15,7 +15,6 @@ mod reviewer;
 mod sections;
 mod skills;
 mod source;
-mod style;
 #[cfg(test)]
 mod tests;
 mod yaml;
@@ -25,22 +24,22 @@ use nitless_core::change::FileChange;
 use nitless_core::globs::{GlobError, Globs, split_list};
 use nitless_core::redact::Redactor;
 use nitless_core::source::Neighbours;
+use nitless_core::text::shorten;
 use nitless_core::{Change, RepoPath, Source};
 
 pub use self::attributes::is_encrypting_filter;
 use self::attributes::{Attributes, Mark};
 pub use self::audit::{Audit, audit};
-use self::file::RepositoryFile;
+use self::file::{OutputStyle, RepositoryFile};
 use self::gather::{Gathered, Gatherer};
 use self::instructions::InstructionFiles;
 use self::lookup::MergedFiles;
 pub use self::lookup::{DEFAULTS_FILES, LastValid, Lookup, REPOSITORY_FILES, defaults_repository};
 pub use self::place::Mistake;
-use self::place::{NamedPath, PathError};
+use self::place::NamedPath;
 pub(crate) use self::reviewer::{Persona, Reviewer};
 use self::source::priority;
 pub(crate) use self::source::{FileSet, RuleSource};
-use self::style::OutputStyle;
 use self::yaml::RawMistake;
 use crate::config::context_budget::Budget;
 use crate::config::policy::Policy;
@@ -236,29 +235,26 @@ impl Rules {
         let general = source("review.instructions".into(), &text, FileSet::All, priority::INLINE);
         let scoped = self.file.scopes.iter().map(|(globs, text)| {
             let name = format!("path-instructions for {}", globs.written().join(" "));
-            let name = nitless_core::text::shorten(&name, MAX_QUOTED_CHARS);
+            let name = shorten(&name, MAX_QUOTED_CHARS);
             source(name, text, FileSet::of(globs, files), priority::INLINE)
         });
         usual.into_iter().chain([general]).chain(scoped).collect()
     }
 
     /// Stores the gathered sources and reviewers, and returns the notes about them.
-    fn take(
-        &mut self,
-        Gathered {
-            sources, reviewers, mut mistakes, not_followed, notes, missing_personas, ..
-        }: Gathered,
-    ) -> Vec<String> {
-        self.sources.extend(sources);
-        (self.reviewers, self.missing_personas) = (reviewers, missing_personas);
-        mistakes.extend(not_followed);
+    fn take(&mut self, found: Gathered) -> Vec<String> {
+        self.sources.extend(found.sources);
+        self.reviewers = found.reviewers;
+        self.missing_personas = found.missing_personas;
+        let mut mistakes = found.mistakes;
+        mistakes.extend(found.not_followed);
         mistakes.sort();
         mistakes.dedup();
         let more = (mistakes.len() > MAX_MISTAKES).then(|| {
             format!("`nitless validate` names all {} problems with the rules.", mistakes.len())
         });
         let listed = mistakes.iter().take(MAX_MISTAKES).map(Mistake::to_string);
-        listed.chain(more).chain(notes).collect()
+        listed.chain(more).chain(found.notes).collect()
     }
 
     /// Names the ignore globs that somebody wrote and that had no effect on this change.
@@ -424,8 +420,7 @@ fn mistakes(file: &RepositoryFile, place: &str) -> Vec<String> {
 /// Quotes untrusted text for a note: redacted, shortened, on one line and in backticks.
 pub(crate) fn quote(text: &str) -> String {
     let text = Redactor::default().text(text).replace(|c: char| c == '`' || c.is_control(), " ");
-    let end = text.char_indices().nth(MAX_QUOTED_CHARS).map(|(end, _)| end);
-    end.map_or_else(|| format!("`{text}`"), |end| format!("`{}…`", &text[..end]))
+    format!("`{}`", shorten(&text, MAX_QUOTED_CHARS))
 }
 
 /// A "did you mean" hint for a misspelt name, or an empty string if no known name is similar.

@@ -1,6 +1,4 @@
-//! The findings that a team has said it does not want.
-
-mod file;
+//! The findings that a team has said it does not want, and the file in which it commits them.
 
 use jiff::civil::Date;
 use nitless_core::globs::Glob;
@@ -8,9 +6,12 @@ use nitless_core::journal::Key;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use strum::{Display, EnumString, VariantNames};
 
-pub use self::file::{SUPPRESSIONS_FILE, SuppressionsFile};
 use crate::report::{Finding, ID_LENGTH, Risk};
 
+/// The path of the file of suppressions. It is JSON, which has no comments that a rewrite by a program could lose.
+pub const SUPPRESSIONS_FILE: &str = ".github/nitless-suppressions.json";
+
+const MAX_SUPPRESSIONS: usize = 1_000;
 /// The longest rationale, in characters.
 pub const MAX_RATIONALE: usize = 2_000;
 /// The scope that covers every file.
@@ -128,5 +129,48 @@ impl Suppression {
         let line =
             self.scope.rsplit_once(':').and_then(|(path, it)| Some((path, it.parse().ok()?)));
         line.map_or((&self.scope, None), |(path, line)| (path, Some(line)))
+    }
+}
+
+/// The content of the file of suppressions.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SuppressionsFile {
+    /// Whether any suppression applies in this repository, from this file or from a writer's comment.
+    pub enabled: bool,
+    /// The committed suppressions.
+    pub suppressions: Vec<Suppression>,
+}
+
+impl Default for SuppressionsFile {
+    fn default() -> Self {
+        Self { enabled: true, suppressions: Vec::new() }
+    }
+}
+
+impl SuppressionsFile {
+    /// Parses the file's text. The error says what is wrong.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let text = text.trim_start_matches('\u{feff}');
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        let Self { enabled, suppressions } =
+            serde_json::from_str(text).map_err(|it| it.to_string())?;
+        if suppressions.len() > MAX_SUPPRESSIONS {
+            return Err(format!("it has over {MAX_SUPPRESSIONS} suppressions"));
+        }
+        let check = |(number, rule): (usize, Suppression)| {
+            rule.checked().map_err(|why| format!("in suppression {number}, {why}"))
+        };
+        Ok(Self {
+            enabled,
+            suppressions: (1..).zip(suppressions).map(check).collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// The file's text, as JSON.
+    pub fn text(&self) -> String {
+        serde_json::to_string_pretty(self).expect("the file is plain data") + "\n"
     }
 }

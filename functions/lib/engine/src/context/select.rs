@@ -119,12 +119,6 @@ impl Context {
         }
     }
 
-    async fn look_up(&self, codebase: &Codebase<'_>, usages: &[SymbolUsage]) -> Found {
-        self.index
-            .look_up(codebase, &usages.iter().flat_map(SymbolUsage::names).collect::<Vec<_>>())
-            .await
-    }
-
     /// Selects the best context for a focus within `tokens`, without the lines that are `shown` anyway. Returns its
     /// text, its tokens and its files.
     pub(crate) async fn select(
@@ -137,10 +131,14 @@ impl Context {
     ) -> (String, usize, Vec<RepoPath>) {
         let _slot = self.searches.acquire().await.expect("the semaphore is never closed");
         let usages = SymbolUsage::all(codebase, scope, focus).await;
+        let found = self
+            .index
+            .look_up(codebase, &usages.iter().flat_map(SymbolUsage::names).collect::<Vec<_>>())
+            .await;
         let mut search = Search {
             codebase,
             context: self,
-            found: self.look_up(codebase, &usages).await,
+            found,
             excerpts: Vec::new(),
             opened: usages.iter().map(|usage| usage.path.clone()).collect(),
             opened_bytes: 0,

@@ -10,7 +10,7 @@ use nitless_core::change::{ChangeKind, Content, FileChange, before};
 use nitless_core::language::Family;
 use nitless_core::model::{Tool, ToolCall};
 use nitless_core::text::shorten;
-use nitless_syntax::{Kind, Likelihood, mentions};
+use nitless_syntax::{Likelihood, mentions};
 use regex::{Regex, RegexBuilder};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
@@ -171,10 +171,7 @@ impl<'a> Toolbox<'a> {
 
     /// The files at or under a path.
     async fn within(&self, path: &RepoPath) -> Result<Vec<&RepoPath>, ToolError> {
-        let is_within = |file: &&RepoPath| {
-            let rest = file.as_str().strip_prefix(path.as_str());
-            path.as_str().is_empty() || rest.is_some_and(|it| it.is_empty() || it.starts_with('/'))
-        };
+        let is_within = |file: &&RepoPath| *file == path || file.is_under(path);
         let files: Vec<_> = self.codebase.paths().await.iter().filter(is_within).collect();
         if files.is_empty() { Err(ToolError::NoFolder) } else { Ok(files) }
     }
@@ -252,10 +249,8 @@ impl<'a> Toolbox<'a> {
             let Ok(document) = self.codebase.document(&index.files[file as usize]).await else {
                 continue;
             };
-            let all = document.outline().definitions.iter();
-            let named = all.filter(|it| it.name == name && it.kind != Kind::Scope);
             let mut lines = BTreeSet::new();
-            for definition in named {
+            for definition in document.outline().named(name) {
                 let mut all = definition.lines.clone();
                 lines.extend(all.by_ref().take(MAX_DEFINITION_LINES));
                 output.leave_out(&document.path, all);

@@ -218,13 +218,10 @@ impl<'a> Delta<'a> {
     pub(crate) fn narrow(&self, scope: &Scope) -> Option<Scope> {
         let cut = |file: usize, hunks: &[Hunk]| {
             let Some(part) = self.part(file) else { return hunks.to_vec() };
-            let window = |(hunk, lines): &(usize, Range<usize>)| Hunk {
-                heading: if lines.start == 0 {
-                    hunks[*hunk].heading.clone()
-                } else {
-                    String::new()
-                },
-                lines: hunks[*hunk].lines[lines.clone()].to_vec(),
+            let window = |(hunk, range): &(usize, Range<usize>)| {
+                let Hunk { heading, lines } = &hunks[*hunk];
+                let heading = if range.start == 0 { heading.clone() } else { String::new() };
+                Hunk { heading, lines: lines[range.clone()].to_vec() }
             };
             part.windows.iter().map(window).collect()
         };

@@ -11,8 +11,8 @@ use nitless_core::redact::{Hit, Redactor};
 use nitless_core::text::without_whitespace;
 use nitless_core::{RepoPath, Source};
 
+use super::kind::kind_after_rename;
 use super::redaction::{depends_on_surroundings, redact};
-use super::renames::kind_after_rename;
 use crate::config::rules::Rules;
 use crate::report::excerpt::excerpted;
 use crate::report::{FileReport, FileStatus};
@@ -68,10 +68,9 @@ impl ScopedFile {
         }
         file.has_invalid_bytes = file.change.lines().any(|line| line.text.contains('\u{fffd}'));
         // Code can decode its data and run it, so a person has to approve what a stub stands for.
-        let adds_data = file
-            .change
-            .lines()
-            .any(|line| matches!(line.place, Place::Added(_)) && content::has_stub(line));
+        let is_added_stub =
+            |line: &Line| matches!(line.place, Place::Added(_)) && content::has_stub(line);
+        let adds_data = file.change.lines().any(is_added_stub);
         let is_code = Format::of(&file.change.path).is_code();
         file.unseen |= file.has_invalid_bytes || (adds_data && is_code);
         file

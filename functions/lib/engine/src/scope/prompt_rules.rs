@@ -108,12 +108,8 @@ impl PromptRules {
 
     /// The sources that apply to any of the `paths`, but not to every file.
     pub(crate) fn specific_to(&self, paths: &[&RepoPath]) -> Vec<&RuleSource> {
-        self.shared()
-            .filter(|source| {
-                source.applies_to != FileSet::All
-                    && paths.iter().any(|path| source.applies_to.has(path))
-            })
-            .collect()
+        let specific = self.shared().filter(|source| source.applies_to != FileSet::All);
+        specific.filter(|source| paths.iter().any(|path| source.applies_to.has(path))).collect()
     }
 
     /// Finds a quote in the sources that apply to a file. The source's `name` from the model only chooses between

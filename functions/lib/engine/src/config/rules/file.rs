@@ -23,7 +23,7 @@ use nitless_core::globs::{Glob, GlobError, Globs};
 use nitless_core::redact::Redactor;
 use nitless_settings::Value as Setting;
 
-pub(super) use self::presentation::PresentationConfig;
+pub(super) use self::presentation::{OutputStyle, PresentationConfig};
 pub(super) use self::reviewers::{ReviewerConfig, persona};
 pub(super) use self::rules::{ExternalRules, NamedFile, RulesConfig};
 use super::yaml::{self, INHERITED_LINE, Node, RawMistake, Value};
@@ -178,6 +178,24 @@ impl Reader {
         }
         items.truncate(most);
         items
+    }
+
+    /// Reads the first `most` entries of a list. An entry with a mistake is dropped, with a note that names `what`.
+    fn read_each<T>(
+        &mut self,
+        list: &Node,
+        most: usize,
+        what: &str,
+        read: fn(&mut Self, &Node) -> Result<T, RawMistake>,
+    ) -> Vec<T> {
+        let mut values = Vec::new();
+        for entry in self.at_most(list, most) {
+            match read(self, entry) {
+                Ok(value) => values.push(value),
+                Err(mistake) => self.note_dropped(what, mistake),
+            }
+        }
+        values
     }
 
     /// Compiles a list of globs. One invalid glob fails the whole list.

@@ -65,14 +65,8 @@ impl<'a> Gatherer<'a> {
         files: &'a [&'a FileChange],
         is_audit: bool,
     ) -> Self {
-        Self {
-            rules,
-            settings,
-            files,
-            cache: FileCache::new(source, rules),
-            is_audit,
-            found: Gathered::default(),
-        }
+        let cache = FileCache::new(source, rules);
+        Self { rules, settings, files, cache, is_audit, found: Gathered::default() }
     }
 
     pub(super) async fn gather(

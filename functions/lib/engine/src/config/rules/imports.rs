@@ -1,11 +1,10 @@
 //! Finds the `@path` imports in a rule file, as Claude Code, Gemini CLI and Cursor write them.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use nitless_core::RepoPath;
 use pulldown_cmark::{Event, Parser, Tag};
-use regex::Regex;
+use regex::regex;
 
 use super::RuleSource;
 use super::links::join;
@@ -68,12 +67,10 @@ impl RuleFile {
 
 /// The imports outside code and HTML comments. Each follows a space, a bracket or Markdown's markup.
 fn find(text: &str) -> Vec<Import> {
-    static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?:^|[\s(*\[>])_*(@((?:\\ |[^\s`*()<>\[\]#])+))").expect("a pattern")
-    });
     if !text.contains('@') {
         return Vec::new();
     }
+    let import = regex!(r"(?:^|[\s(*\[>])_*(@((?:\\ |[^\s`*()<>\[\]#])+))");
     let literal = Parser::new(text).into_offset_iter().filter(|(event, range)| match event {
         Event::Code(_) | Event::Start(Tag::CodeBlock(_)) => true,
         Event::InlineHtml(_) | Event::Start(Tag::HtmlBlock) => {
@@ -88,7 +85,7 @@ fn find(text: &str) -> Vec<Import> {
 
     let (mut imports, mut start) = (Vec::new(), 0);
     for (line, words) in (1..).zip(text.split_inclusive('\n')) {
-        for found in IMPORT.captures_iter(words) {
+        for found in import.captures_iter(words) {
             let name = found[2].trim_end_matches(['.', ',', ';', ':', '!', '?', '_', '"', '\'']);
             if !name.is_empty() && !is_literal(start + found.get_match().end() - 1) {
                 let is_alone_on_line = words.trim() == &found[1];

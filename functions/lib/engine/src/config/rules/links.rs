@@ -111,11 +111,8 @@ pub(super) type Read = Result<Option<(RepoPath, String)>, SourceError>;
 
 /// Reads a few files by their names, through any links.
 pub(super) async fn read_through(source: &dyn Source, paths: &[RepoPath]) -> Vec<Read> {
-    let mut reads = Vec::new();
-    for resolved in Links::new(source).resolve(paths).await {
-        reads.push(read(source, resolved));
-    }
-    join_all(reads).await
+    let resolved = Links::new(source).resolve(paths).await;
+    join_all(resolved.into_iter().map(|it| read(source, it))).await
 }
 
 async fn read(source: &dyn Source, resolved: Result<Resolved, LinkError>) -> Read {

@@ -60,10 +60,9 @@ impl LastValid {
 }
 
 /// The result of looking for the repository file or the defaults.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub enum Lookup {
     /// No lookup was made, because there is nowhere to look or the file is not wanted.
-    #[default]
     NotMade,
     /// The file does not exist.
     Absent,
@@ -103,11 +102,8 @@ impl Lookup {
     }
 
     pub(super) async fn of_defaults(neighbours: Option<&dyn Neighbours>) -> Self {
-        let Some((neighbours, name)) =
-            neighbours.and_then(|it| Some((it, defaults_repository(it.home())?)))
-        else {
-            return Self::NotMade;
-        };
+        let Some(neighbours) = neighbours else { return Self::NotMade };
+        let Some(name) = defaults_repository(neighbours.home()) else { return Self::NotMade };
         match neighbours.visit(&name).await {
             Ok(Some(files)) => Self::among(&DEFAULTS_FILES, &*files, &format!("{name}:")).await,
             Ok(None) => Self::Absent,

@@ -1,10 +1,8 @@
 //! A Markdown file, with the YAML that may stand at its top between two lines of dashes.
 
-use std::sync::LazyLock;
-
 use nitless_core::RepoPath;
 use nitless_core::globs::{Glob, Globs, split_list};
-use regex::Regex;
+use regex::regex;
 
 use super::source::priority;
 use super::yaml::{self, Node, RawMistake, Value};
@@ -40,19 +38,15 @@ impl PageGlobs {
 
 impl Page {
     pub(super) fn parse(text: &str) -> Result<Self, RawMistake> {
-        static FRONT: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?s)\A(\s*---[ \t\xA0]*\n(?:.*?\n)??)---[ \t\xA0]*(?:\n|\z)")
-                .expect("a pattern")
-        });
-        // Cursor writes globs and descriptions with no quotes, whatever they hold.
-        static BARE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?m)^(description:[ \t]+)([^'"|>\s].*)$|^([ \t]*(?:\w+:|-)[ \t]+)([*!].*|\{[^:\n]*)$"#).expect("a pattern")
-        });
-
+        let front_matter = regex!(r"(?s)\A(\s*---[ \t\xA0]*\n(?:.*?\n)??)---[ \t\xA0]*(?:\n|\z)");
         let text = with_line_feeds(text);
-        let Some(found) = FRONT.captures(&text) else { return Ok(Self::plain(&text)) };
+        let Some(found) = front_matter.captures(&text) else { return Ok(Self::plain(&text)) };
         let written = yaml::with_plain_spaces(&found[1]);
-        let quoted = BARE.replace_all(&written, |line: &regex::Captures<'_>| {
+        // Cursor writes globs and descriptions with no quotes, whatever they hold.
+        let unquoted = regex!(
+            r#"(?m)^(description:[ \t]+)([^'"|>\s].*)$|^([ \t]*(?:\w+:|-)[ \t]+)([*!].*|\{[^:\n]*)$"#
+        );
+        let quoted = unquoted.replace_all(&written, |line: &regex::Captures<'_>| {
             let (_, [key, value]) = line.extract();
             format!("{key}'{}'", value.trim_end().replace('\'', "''"))
         });

@@ -15,23 +15,15 @@ pub(super) struct NamedPath {
     pub(super) line: u32,
 }
 
-/// Why a path is invalid. Each message follows the name of a key.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum PathError {
-    #[error("must be the path of a file or a folder")]
-    Empty,
-    #[error("must be a path inside the repository")]
-    Outside,
-}
-
 impl NamedPath {
-    pub(super) fn new(written: &str, line: u32) -> Result<Self, PathError> {
+    /// Normalises a path. The error is written to follow the name of a key.
+    pub(super) fn new(written: &str, line: u32) -> Result<Self, &'static str> {
         let parts: Vec<_> =
             written.trim().split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
         if parts.is_empty() {
-            Err(PathError::Empty)
+            Err("must be the path of a file or a folder")
         } else if parts.contains(&"..") || written.contains("://") {
-            Err(PathError::Outside)
+            Err("must be a path inside the repository")
         } else {
             Ok(Self { path: parts.join("/").into(), line })
         }

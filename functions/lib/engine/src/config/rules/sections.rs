@@ -5,38 +5,39 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use nitless_core::RepoPath;
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
-use regex::Regex;
+use regex::regex;
 
 /// A file of up to this many bytes is sent whole.
 const WHOLE_BYTES: usize = 6_000;
 const LEFT_OUT: &str = "(A description of other code is left out.)\n\n";
 
-/// Words that give an instruction, anywhere or at the start of a line.
-static INSTRUCTION: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
+/// Whether a text has words that give an instruction, anywhere or at the start of a line.
+fn has_instruction(text: &str) -> bool {
+    regex!(
         r"(?imx) \b(?: must | should | shall | never | always | avoid | prefer | ensure | required
             | forbidden | deprecated | don['’]t | do\ not | cannot | instead | make\ sure | remember
             | important | needs?\ to | ha(?:ve|s)\ to )\b
         | (?:^|[.:]\ ) [\W\d]* (?: use | keep | add | put | write | follow | no | only )\b
-        | [❌✅⚠]",
+        | [❌✅⚠]"
     )
-});
-/// A heading under which even a plain statement or an example is a rule.
-static RULE_HEADING: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"(?ix) \b(?: rule | convention | style | guideline | standard | practice | principle | pattern
-            | pitfall | gotcha | invariant | securit | review | test )",
-    )
-});
-/// A block of code, or a file's path in a folder.
-static CODE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^\s*(?:```|~~~)|\w/[\w-]+\.\w"));
+    .is_match(text)
+}
 
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
+/// Whether even a plain statement or an example under a heading is a rule.
+fn is_rule_heading(title: &str) -> bool {
+    regex!(
+        r"(?ix) \b(?: rule | convention | style | guideline | standard | practice | principle | pattern
+            | pitfall | gotcha | invariant | securit | review | test )"
+    )
+    .is_match(title)
+}
+
+/// Whether a text has a block of code, or a file's path in a folder.
+fn has_code(text: &str) -> bool {
+    regex!(r"(?m)^\s*(?:```|~~~)|\w/[\w-]+\.\w").is_match(text)
 }
 
 /// The text under one heading, up to the next heading of any level.
@@ -56,8 +57,8 @@ pub(super) fn without_descriptions(text: &str, changed: &[&RepoPath]) -> String 
         let body = &text[section.body.clone()];
         !section.is_under_rule_heading
             && body.len() > LEFT_OUT.len()
-            && CODE.is_match(body)
-            && !INSTRUCTION.is_match(body)
+            && has_code(body)
+            && !has_instruction(body)
             && !changed.iter().any(|path| body.contains(path.as_str()))
     };
     let mut descriptions: Vec<_> =
@@ -96,7 +97,7 @@ fn sections(text: &str) -> Vec<Section> {
         }
         rule_level = rule_level.filter(|outer| *outer < level);
         let title = &text[heading.clone()];
-        if RULE_HEADING.is_match(title) || INSTRUCTION.is_match(title) {
+        if is_rule_heading(title) || has_instruction(title) {
             rule_level = rule_level.or(Some(level));
         }
         let body = heading.end..text.len();

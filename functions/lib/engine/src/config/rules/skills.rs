@@ -140,10 +140,8 @@ impl Selection {
         let mut mistakes = Vec::new();
         for (noun, wanted, of) in lists {
             let known: Vec<_> = skills.iter().flat_map(of).collect();
-            for (name, line) in wanted
-                .iter()
-                .filter(|(name, _)| !known.iter().any(|it| it.eq_ignore_ascii_case(name)))
-            {
+            let is_known = |name: &str| known.iter().any(|it| it.eq_ignore_ascii_case(name));
+            for (name, line) in wanted.iter().filter(|(name, _)| !is_known(name)) {
                 let why = format!("no skill has the {noun} {}{}", quote(name), hint(name, &known));
                 mistakes.push(RawMistake { line: Some(*line), why });
             }

@@ -5,9 +5,8 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{DuplicateKeyPolicy, Error, MessageFormatter, Spanned, UserMessageFormatter};
@@ -71,10 +70,10 @@ impl Node {
         match &mut self.value {
             Value::List(items) => items.iter_mut().for_each(Self::mark_inherited),
             Value::Map(entries) => {
-                entries
-                    .iter_mut()
-                    .flat_map(|(key, value)| [key, value])
-                    .for_each(Self::mark_inherited);
+                for (key, value) in entries {
+                    key.mark_inherited();
+                    value.mark_inherited();
+                }
             }
             Value::Empty | Value::Text(_) => {}
         }
@@ -147,9 +146,10 @@ pub(super) fn parse(text: &str) -> Result<Node, RawMistake> {
 /// Text that was copied from a web page may have no-break spaces where YAML needs plain ones. A
 /// no-break space between two words stays, since it may be part of a name.
 pub(super) fn with_plain_spaces(text: &str) -> Cow<'_, str> {
-    static NO_BREAK: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\B[\xA0\u202F]|[\xA0\u202F]\B").expect("a pattern"));
-    if text.is_ascii() { text.into() } else { NO_BREAK.replace_all(text, " ") }
+    if text.is_ascii() {
+        return text.into();
+    }
+    regex!(r"\B[\xA0\u202F]|[\xA0\u202F]\B").replace_all(text, " ")
 }
 
 fn explain(error: &Error, text: &str) -> String {

@@ -23,9 +23,8 @@ impl Search<'_> {
     pub(super) async fn find_definitions(&mut self, usages: &[SymbolUsage]) {
         let mut uses = Vec::new();
         for usage in usages {
-            uses.extend(
-                usage.document.iter().flat_map(|file| usage.uses.iter().map(move |it| (file, it))),
-            );
+            let Some(document) = &usage.document else { continue };
+            uses.extend(usage.uses.iter().map(|it| (document, it)));
         }
         uses.sort_by_key(|(_, it)| it.kind);
         let mut offered = HashSet::new();
@@ -41,9 +40,8 @@ impl Search<'_> {
             };
             let Some(Meaning::Defined(targets)) = meaning else { continue };
             for target in targets.iter().take(MAX_OVERLOADS) {
-                if offered
-                    .insert((target.document.path.clone(), *target.definition.signature.start()))
-                {
+                let place = (target.document.path.clone(), *target.definition.signature.start());
+                if offered.insert(place) {
                     self.offer_definition(target, *kind);
                 }
             }
@@ -85,14 +83,9 @@ impl Search<'_> {
             if length(enclosing) <= MAX_ENCLOSING_LINES {
                 self.offer(Rank::EnclosingBody, Excerpt::of(document, enclosing.lines.clone()));
             } else if enclosing.kind == Kind::Function {
-                self.offer(
-                    Rank::EnclosingBody,
-                    Excerpt::around(document, run.clone(), ENCLOSING_MARGIN),
-                );
-                self.offer(
-                    Rank::LongBody,
-                    Excerpt::around(document, run.clone(), 4 * ENCLOSING_MARGIN),
-                );
+                let with_margin = |margin| Excerpt::around(document, run.clone(), margin);
+                self.offer(Rank::EnclosingBody, with_margin(ENCLOSING_MARGIN));
+                self.offer(Rank::LongBody, with_margin(4 * ENCLOSING_MARGIN));
             }
         }
     }

@@ -76,11 +76,8 @@ impl Search<'_> {
                 } else if let Some(owner) = &change.owner
                     && document.unredacted().contains(owner)
                 {
-                    let implements = |it: &Definition| {
-                        it.owner
-                            .as_ref()
-                            .is_some_and(|own| is_subtype_or_double(&document, own, owner))
-                    };
+                    let is_subtype = |own: &str| is_subtype_or_double(&document, own, owner);
+                    let implements = |it: &Definition| it.owner.as_deref().is_some_and(is_subtype);
                     implementations.extend(Target::all(&document, name, implements));
                 }
             }

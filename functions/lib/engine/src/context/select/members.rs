@@ -21,13 +21,8 @@ pub(super) struct Owner {
 }
 
 impl Owner {
-    /// The type whose code a line is part of.
-    pub(super) fn around(document: &Arc<Document>, line: u32) -> Option<Self> {
-        Self::all_around(document, line).next()
-    }
-
     /// The types whose code a line is part of, from the innermost outwards.
-    pub(super) fn all_around(document: &Arc<Document>, line: u32) -> impl Iterator<Item = Self> {
+    pub(super) fn around(document: &Arc<Document>, line: u32) -> impl Iterator<Item = Self> {
         let names = document.outline().around(line).filter_map(|it| match it.kind {
             Kind::Type | Kind::Scope => Some(&it.name),
             Kind::Function | Kind::Value => it.owner.as_ref(),

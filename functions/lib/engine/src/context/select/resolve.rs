@@ -152,7 +152,7 @@ impl Search<'_> {
             return Meaning::Module(self.locate(document, &[name.to_owned()]));
         }
         let variable = if is_module { None } else { local(document, line, name) };
-        if let Some(owner) = Owner::around(document, line) {
+        if let Some(owner) = Owner::around(document, line).next() {
             if SELVES.contains(&name) {
                 return Meaning::Instance(vec![owner]);
             } else if PARENTS.contains(&name) && variable.is_none() {
@@ -200,7 +200,7 @@ impl Search<'_> {
             return None;
         }
         if scoping.has_implicit_self {
-            let owners = Owner::all_around(document, line).collect();
+            let owners = Owner::around(document, line).collect();
             match self.member(owners, name).await {
                 Meaning::Unknown => {}
                 meaning => return Some(meaning),

@@ -68,7 +68,7 @@ pub(super) struct UseKind {
     pub(super) is_bare: bool,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Default)]
 pub(super) struct DefinitionChange {
     /// Whether the definition's users have to change too, because it was deleted or has a new signature or value.
     pub(super) is_breaking: bool,
@@ -220,9 +220,7 @@ impl SymbolUsage {
         let is_definition =
             mention.likelihood().is_some_and(|it| it == Likelihood::Likely || opens);
         if is_definition {
-            let change = DefinitionChange { is_breaking: true, owner: None };
-            self.changed_definitions.entry(mention.name.to_owned()).or_insert(change).is_breaking =
-                true;
+            self.changed_definitions.entry(mention.name.to_owned()).or_default().is_breaking = true;
         } else {
             let kind = UseKind { is_nearby: is_import(line), is_bare: self.is_bare(mention) };
             self.note_absent(mention, above, kind);
@@ -264,15 +262,10 @@ impl SymbolUsage {
                 enclosing.signature.clone().for_each(|line| self.note_line(line, true));
             }
             if self.changed_definitions.contains_key(&enclosing.name) || !is_new(enclosing) {
-                let is_breaking =
+                let change = self.changed_definitions.entry(enclosing.name.clone()).or_default();
+                change.is_breaking |=
                     enclosing.kind == Kind::Value || enclosing.signature.contains(&number);
-                let known =
-                    self.changed_definitions.get(&enclosing.name).is_some_and(|it| it.is_breaking);
-                let change = DefinitionChange {
-                    is_breaking: is_breaking || known,
-                    owner: enclosing.owner.clone(),
-                };
-                self.changed_definitions.insert(enclosing.name.clone(), change);
+                change.owner.clone_from(&enclosing.owner);
             }
         }
     }

@@ -19,12 +19,7 @@ pub(in crate::config::rules) fn parse(
 ) -> Result<(Vec<Mapping>, Vec<RawMistake>), RawMistake> {
     let (root, mut reader, mut mappings) = (yaml::parse(text)?, Reader::default(), Vec::new());
     for (_, list) in reader.keys(&root, "the file", &["mappings"])? {
-        for entry in reader.at_most(list, MAX_MAPPINGS) {
-            match reader.mapping(entry) {
-                Ok(mapping) => mappings.push(mapping),
-                Err(mistake) => reader.note_dropped("this mapping was", mistake),
-            }
-        }
+        mappings.extend(reader.read_each(list, MAX_MAPPINGS, "this mapping was", Reader::mapping));
     }
     Ok((mappings, reader.file.notes))
 }

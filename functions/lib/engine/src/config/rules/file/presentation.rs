@@ -1,21 +1,24 @@
-//! The `presentation` section of the repository file.
+//! The `presentation` section of the repository file, and the style that it gives a review.
+
+use nitless_core::redact::Redactor;
 
 use super::Reader;
 use crate::config::rules::yaml::Node;
+use crate::config::settings::ReviewSettings;
 use crate::report::presentation::{Phrase, Tone};
 
 /// A repository's settings for the style of a review. The operator's settings apply to whatever is absent.
 #[derive(Debug, Default, PartialEq)]
 pub(in crate::config::rules) struct PresentationConfig {
-    pub(in crate::config::rules) language: Option<Phrase>,
-    pub(in crate::config::rules) tone: Option<Tone>,
-    pub(in crate::config::rules) header: Option<Phrase>,
-    pub(in crate::config::rules) reading_order: Option<bool>,
-    pub(in crate::config::rules) hand_off: Option<bool>,
-    pub(in crate::config::rules) diagram: Option<bool>,
-    pub(in crate::config::rules) nudge: Option<bool>,
+    language: Option<Phrase>,
+    tone: Option<Tone>,
+    header: Option<Phrase>,
+    reading_order: Option<bool>,
+    hand_off: Option<bool>,
+    diagram: Option<bool>,
+    nudge: Option<bool>,
     /// The only labels that may be picked.
-    pub(in crate::config::rules) labels: Option<Vec<String>>,
+    labels: Option<Vec<String>>,
 }
 
 impl Reader {
@@ -44,6 +47,45 @@ impl Reader {
                 }
                 _ => self.file.presentation.labels = Some(self.short_list(value, key)),
             }
+        }
+    }
+}
+
+/// The style of a review: the repository's settings, or else the operator's.
+#[derive(Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a switch of its own")]
+pub(crate) struct OutputStyle {
+    pub(crate) language: Option<String>,
+    pub(crate) tone: Tone,
+    pub(crate) header: Option<String>,
+    pub(crate) has_reading_order: bool,
+    pub(crate) has_hand_off: bool,
+    pub(crate) has_diagram: bool,
+    pub(crate) has_nudge: bool,
+    pub(crate) has_labels: bool,
+    /// The only labels that may be picked, if the repository lists some.
+    pub(crate) labels: Option<Vec<String>>,
+}
+
+impl OutputStyle {
+    pub(in crate::config::rules) fn new(
+        own: &PresentationConfig,
+        settings: &ReviewSettings,
+        redactor: &Redactor,
+    ) -> Self {
+        let phrase = |own: Option<&Phrase>, usual: Option<&Phrase>| {
+            own.or(usual).map(|it| redactor.text(&it.0).into_owned())
+        };
+        Self {
+            language: phrase(own.language.as_ref(), settings.language.as_ref()),
+            tone: own.tone.unwrap_or(settings.tone),
+            header: phrase(own.header.as_ref(), settings.header.as_ref()),
+            has_reading_order: own.reading_order.unwrap_or(false),
+            has_hand_off: own.hand_off.unwrap_or(false),
+            has_diagram: own.diagram.unwrap_or(settings.diagram_enabled),
+            has_nudge: own.nudge.unwrap_or(settings.nudge_enabled),
+            has_labels: own.labels.as_ref().map_or(settings.labels_enabled, |it| !it.is_empty()),
+            labels: own.labels.clone(),
         }
     }
 }

@@ -40,21 +40,15 @@ impl Reader {
                 Err(mistake) => self.note_dropped("they were", mistake),
             },
             "path-instructions" => {
-                for entry in self.at_most(value, MAX_SCOPES) {
-                    match self.scope(entry) {
-                        Ok(scope) => self.file.scopes.push(scope),
-                        Err(mistake) => self.note_dropped("these path instructions were", mistake),
-                    }
-                }
+                let scopes =
+                    self.read_each(value, MAX_SCOPES, "these path instructions were", Self::scope);
+                self.file.scopes.extend(scopes);
             }
             "strictness" => self.file.strictness = self.scalar(value, key).or(self.file.strictness),
             "path-strictness" => {
-                for entry in self.at_most(value, MAX_SCOPES) {
-                    match self.scoped_strictness(entry) {
-                        Ok(scope) => self.file.path_strictness.extend(scope),
-                        Err(mistake) => self.note_dropped("this entry was", mistake),
-                    }
-                }
+                let scopes =
+                    self.read_each(value, MAX_SCOPES, "this entry was", Self::scoped_strictness);
+                self.file.path_strictness.extend(scopes.into_iter().flatten());
             }
             "ci-gating" => {
                 self.file.policy.ci_gating = self.scalar(value, key).or(self.file.policy.ci_gating);

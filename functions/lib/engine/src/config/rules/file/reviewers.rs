@@ -33,12 +33,8 @@ impl Reader {
         // A repository's list replaces the list that it inherits.
         self.file.specialists.retain(|config| config.line != yaml::INHERITED_LINE);
         let room = MAX_REVIEWERS.saturating_sub(self.file.specialists.len());
-        for entry in self.at_most(list, room) {
-            match self.reviewer_config(entry) {
-                Ok(config) => self.file.specialists.push(config),
-                Err(mistake) => self.note_dropped("this reviewer was", mistake),
-            }
-        }
+        let configs = self.read_each(list, room, "this reviewer was", Self::reviewer_config);
+        self.file.specialists.extend(configs);
     }
 
     fn reviewer_config(&mut self, entry: &Node) -> Result<ReviewerConfig, RawMistake> {

@@ -3,10 +3,10 @@
 use nitless_core::globs::Globs;
 
 use super::{Reader, last};
+use crate::config::rules::NamedPath;
 use crate::config::rules::skills::{Selection, Tier};
 use crate::config::rules::source::priority;
 use crate::config::rules::yaml::{Node, RawMistake, Value};
-use crate::config::rules::{NamedPath, PathError};
 
 const MAX_NAMED: usize = 100;
 const MAX_REPOSITORIES: usize = 5;
@@ -76,13 +76,10 @@ impl Reader {
                     self.file.rules.files.extend(files);
                 }
                 "repositories" => {
-                    let known = self.file.rules.external.len();
-                    for entry in self.at_most(value, MAX_REPOSITORIES.saturating_sub(known)) {
-                        match self.external(entry) {
-                            Ok(external) => self.file.rules.external.push(external),
-                            Err(mistake) => self.note_dropped("this repository was", mistake),
-                        }
-                    }
+                    let room = MAX_REPOSITORIES.saturating_sub(self.file.rules.external.len());
+                    let external =
+                        self.read_each(value, room, "this repository was", Self::external);
+                    self.file.rules.external.extend(external);
                 }
                 "packs" => self.selection().packs.extend(names(value)),
                 "agent-files" => {
@@ -137,9 +134,8 @@ impl Reader {
                     self.selection().folders.extend(folders);
                 }
                 "phases" => {
-                    let phases: Vec<_> =
+                    self.selection().phases =
                         value.items().into_iter().filter_map(|it| self.scalar(it, key)).collect();
-                    self.selection().phases = phases;
                 }
                 "tags" => self.selection().tags.extend(names(value)),
                 "include" => self.selection().included.extend(names(value)),
@@ -150,14 +146,8 @@ impl Reader {
     }
 
     pub(super) fn named_files(&mut self, list: &Node) -> Vec<NamedFile> {
-        let mut files = Vec::new();
-        for entry in self.at_most(list, MAX_NAMED) {
-            match self.named_file(entry) {
-                Ok(file) => files.extend(file),
-                Err(mistake) => self.note_dropped("this file was", mistake),
-            }
-        }
-        files
+        let files = self.read_each(list, MAX_NAMED, "this file was", Self::named_file);
+        files.into_iter().flatten().collect()
     }
 
     fn named_file(&mut self, entry: &Node) -> Result<Option<NamedFile>, RawMistake> {
@@ -176,7 +166,7 @@ impl Reader {
 
     pub(super) fn place(&mut self, node: &Node, key: &str) -> Option<NamedPath> {
         let place = NamedPath::new(node.text().unwrap_or_default(), node.line);
-        place.map_err(|why: PathError| self.note(node, format!("`{key}` {why}"))).ok()
+        place.map_err(|why| self.note(node, format!("`{key}` {why}"))).ok()
     }
 }
 

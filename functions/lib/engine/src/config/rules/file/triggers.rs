@@ -3,7 +3,6 @@
 use nitless_settings::Value as Setting;
 
 use super::Reader;
-use crate::config::policy::Branches;
 use crate::config::rules::yaml::Node;
 
 /// The lists are stored with each pull request's state, which has to stay small.
@@ -33,10 +32,8 @@ impl Reader {
                 "ignored-authors" => own.ignored_authors = Some(self.short_list(value, key)),
                 "required-labels" => own.required_labels = Some(self.short_list(value, key)),
                 "excluded-labels" => own.excluded_labels = Some(self.short_list(value, key)),
-                "base-branches" => {
-                    own.base_branches = Some(self.short_list::<Branches>(value, key));
-                }
-                _ => own.ignored_base_branches = Some(self.short_list::<Branches>(value, key)),
+                "base-branches" => own.base_branches = Some(self.short_list(value, key)),
+                _ => own.ignored_base_branches = Some(self.short_list(value, key)),
             }
         }
         self.file.policy.triggers = own;

@@ -3,7 +3,7 @@
 use nitless_core::source::Neighbours;
 
 use super::Gatherer;
-use crate::config::rules::file::ExternalRules;
+use crate::config::rules::file::{ExternalRules, NamedFile};
 use crate::config::rules::source::priority;
 use crate::config::rules::{FileSet, Mistake, RuleSource, defaults_repository, quote};
 
@@ -14,12 +14,10 @@ impl Gatherer<'_> {
     ) -> Vec<RuleSource> {
         let mut sources = Vec::new();
         for external in &self.rules.file.rules.external {
-            let applies_to_any = |paths: Option<_>| {
-                paths.is_none_or(|globs| !FileSet::of(globs, self.files).is_empty())
+            let applies = |file: &NamedFile| {
+                file.paths.as_ref().is_none_or(|globs| !FileSet::of(globs, self.files).is_empty())
             };
-            if !self.is_audit
-                && !external.files.iter().any(|file| applies_to_any(file.paths.as_ref()))
-            {
+            if !self.is_audit && !external.files.iter().any(applies) {
                 continue;
             }
             match self.read_external(external, neighbours).await {

@@ -1,7 +1,5 @@
 //! Turns the repository file's list of reviewers into the specialists that a change gets.
 
-use std::time::Duration;
-
 use nitless_core::RepoPath;
 use nitless_core::source::SourceError;
 
@@ -107,8 +105,7 @@ impl Gatherer<'_> {
         let sources =
             source::merge_duplicates(self.named(&config.rules, source::priority::NAMED).await);
         let longest = Some(self.settings.specialist_timeout).filter(|it| !it.is_zero());
-        let timeout =
-            config.timeout.filter(|it| *it > Duration::ZERO).into_iter().chain(longest).min();
+        let timeout = config.timeout.filter(|it| !it.is_zero()).into_iter().chain(longest).min();
         let model = config.model.clone();
         let reviewer = Reviewer { persona, applies_to, sources, model, timeout, is_optional };
         self.found.reviewers.push(reviewer);
