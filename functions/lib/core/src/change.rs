@@ -62,7 +62,6 @@ pub struct Change {
     pub evidence: Evidence,
     /// The repository's labels, if the review should pick some.
     pub known_labels: Vec<String>,
-    /// The changed files.
     pub files: Vec<FileChange>,
     /// How many more files changed than the forge would list.
     pub unlisted_files: usize,
@@ -127,7 +126,6 @@ impl FileChange {
 pub enum ChangeKind {
     /// The file is new.
     Added,
-    /// The file was deleted.
     Deleted,
     /// The file kept its path.
     Modified,
@@ -155,9 +153,7 @@ pub enum Content {
     /// The file is under a filter and is not read, for this reason. Unlike with `Filtered`, neither the
     /// user nor the default branch has chosen that.
     Withheld(&'static str),
-    /// The file is a symbolic link.
     Symlink,
-    /// The path is a submodule.
     Submodule,
     /// Lines changed that could not be fetched, for this reason.
     Unavailable(String),

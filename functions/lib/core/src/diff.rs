@@ -106,7 +106,11 @@ fn unreadable(line: &str) -> Option<String> {
 /// Reads the hunks after a file's labels, of which at least one must change a line.
 fn edits(cursor: &mut Cursor<'_>) -> Result<Content, DiffError> {
     let no_change = cursor.error("these hunks change no line; a word diff cannot be reviewed");
-    match text_content(hunk::read_some(cursor)?) {
+    let hunks = hunk::read_all(cursor)?;
+    if hunks.is_empty() {
+        return Err(cursor.error(hunk::EXPECTED));
+    }
+    match text_content(hunks) {
         Content::Unchanged => Err(no_change),
         content => Ok(content),
     }

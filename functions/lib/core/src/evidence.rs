@@ -104,7 +104,6 @@ impl Kind {
 /// A check that has failed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FailedCheck {
-    /// The check's name.
     pub name: String,
     /// The check's output. It may be empty.
     pub output: String,

@@ -59,7 +59,6 @@ pub struct Profile {
 /// A model that the operator has listed for specialists.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Choice {
-    /// The model's name.
     pub name: String,
     /// The model's fingerprint, as in [`Profile::fingerprint`].
     pub fingerprint: String,
@@ -77,7 +76,6 @@ pub struct CallOptions {
 /// A time limit that starts with the first call under it. The [`Model`] enforces it, because the engine has no clock.
 #[derive(Debug)]
 pub struct TimeLimit {
-    /// The length of the limit.
     pub length: Duration,
     /// When the first call started.
     pub start: OnceLock<Instant>,
@@ -281,7 +279,7 @@ impl Request {
 }
 
 /// A model's response.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Completion {
     /// The answer without any reasoning, or the text of a refusal.
     pub text: String,
@@ -300,21 +298,15 @@ pub struct Completion {
 impl Completion {
     /// A completion that calls no tool.
     pub fn new(text: impl Into<String>, finish: Finish) -> Self {
-        Self {
-            text: text.into(),
-            finish,
-            lookup: None,
-            lacked_tools: false,
-            model: None,
-            input_tokens: 0,
-        }
+        Self { text: text.into(), finish, ..Self::default() }
     }
 }
 
 /// Why a model stopped.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Finish {
     /// The model finished its answer.
+    #[default]
     Complete,
     /// The model reached the output limit.
     Cut,
@@ -383,7 +375,6 @@ impl AddAssign for Spend {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct ModelError {
-    /// The kind of failure.
     pub kind: ErrorKind,
     /// The cause, with the provider's own message if it gave one.
     pub message: String,

@@ -17,7 +17,7 @@ use nitless_core::content::{self, Format, Role};
 use nitless_core::redact::Redactor;
 use nitless_core::text::without_whitespace;
 
-pub(crate) use self::other_places::is_outside_patch;
+pub(crate) use self::other_places::{is_in_patch, is_outside_patch};
 pub(crate) use self::placing::{Placed, place};
 use self::quote::Span;
 pub(crate) use self::suggestion::has_hidden_characters;

@@ -20,7 +20,7 @@ pub(crate) use self::batch_result::BatchResult;
 pub(crate) use self::fixes::is_fix_present;
 pub(crate) use self::reconcile::{Ledger, Observation};
 use crate::answer::MAX_TITLE;
-use crate::ground::is_outside_patch;
+use crate::ground::is_in_patch;
 use crate::report::excerpt::excerpted;
 use crate::report::{Confidence, Finding};
 use crate::scope::Scope;
@@ -34,7 +34,6 @@ const ABRIDGED_LINES: usize = 8;
 pub struct Entry {
     /// The finding, at the place where its code was last seen. Its id never changes.
     pub finding: Finding,
-    /// The finding's status.
     pub status: Status,
     /// The path of the finding's file on the base branch, if that path is different.
     pub old_path: Option<RepoPath>,
@@ -88,10 +87,7 @@ impl Entry {
             has_newer_revision: false,
             original_lines: finding.code().into_iter().map(str::to_owned).collect(),
             fix_line: None,
-            is_on_changed_lines: finding.grounded
-                && file.is_some_and(|file| {
-                    !file.hunks().is_empty() && !is_outside_patch(&finding, file)
-                }),
+            is_on_changed_lines: finding.grounded && is_in_patch(&finding, scope),
             fingerprint: None,
             finding,
         }
@@ -135,7 +131,6 @@ pub enum Origin {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
-    /// The finding is open.
     Open,
     /// The finding is fixed, or a writer says so.
     Resolved(Resolution),

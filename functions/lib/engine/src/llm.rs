@@ -6,7 +6,6 @@ pub(crate) mod calls;
 pub(crate) mod context_builder;
 mod engine;
 pub(crate) mod history;
-mod message;
 mod meter;
 pub(crate) mod prompt;
 mod session;
@@ -14,5 +13,5 @@ pub(crate) mod tool_loop;
 mod truncation;
 
 pub use self::engine::{Engine, Progress};
-pub use self::message::Message;
+pub use self::history::Message;
 pub(crate) use self::session::Session;

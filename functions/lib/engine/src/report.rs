@@ -33,7 +33,7 @@ fn general_reviewer() -> String {
 
 /// Everything that a review found, read, left unread and spent. All text in it is redacted. None of it is trusted,
 /// because a model or an author wrote much of it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     /// Always [`VERSION`].
     pub version: u32,
@@ -87,20 +87,8 @@ impl Report {
             outcome: Outcome::Failed,
             verdict: Verdict::Comment,
             cause: Some(cause.to_owned()),
-            lacks_only_files: false,
-            summary: String::new(),
-            mismatch: None,
-            findings: Vec::new(),
-            rejected: Vec::new(),
-            below_min_risk: 0,
-            suppressed: 0,
-            files: Vec::new(),
-            notes: Vec::new(),
-            reviewers: Vec::new(),
-            rules: Vec::new(),
-            presentation: Presentation::default(),
             model: model.to_owned(),
-            usage: Spend::default(),
+            ..Self::default()
         }
     }
 
@@ -145,7 +133,7 @@ pub enum Standing {
 }
 
 /// How far a review got.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Outcome {
@@ -156,17 +144,19 @@ pub enum Outcome {
     /// No review was attempted: there was nothing to read, or a cap forbade it.
     Declined,
     /// A review was attempted, and nothing could be read.
+    #[default]
     Failed,
 }
 
 /// What a review asks of the author.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Verdict {
     /// No action: everything was read, and any findings are minor.
     Approve,
     /// The author should look at the findings, or at what was not read.
+    #[default]
     Comment,
     /// The author must fix a blocking finding.
     RequestChanges,
@@ -199,7 +189,6 @@ pub struct Finding {
     pub id: String,
     /// The file, as the change names it. An ungrounded finding may name a file that does not exist.
     pub path: RepoPath,
-    /// The first line.
     pub start_line: u32,
     /// The last line; the same as the first for one line.
     pub line: u32,
@@ -250,16 +239,13 @@ pub struct RuleCitation {
     pub source: String,
     /// The heading above the quote.
     pub section: Option<String>,
-    /// The quoted text.
     pub quote: String,
 }
 
 /// Lines that a finding quotes from elsewhere in the repository. The engine has checked that they exist.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Citation {
-    /// The file.
     pub path: RepoPath,
-    /// The first line.
     pub start_line: u32,
     /// The last line.
     pub line: u32,
@@ -385,7 +371,6 @@ pub struct Rejected {
     pub path: RepoPath,
     /// The line that the candidate named.
     pub line: u32,
-    /// The candidate's title.
     pub title: String,
     /// Why the verifier rejected the candidate.
     pub reason: String,

@@ -11,9 +11,6 @@ pub mod reply;
 pub mod table;
 pub(crate) mod test_files;
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-
 use futures::future::join_all;
 use nitless_core::Change;
 use nitless_core::model::Task;
@@ -27,7 +24,7 @@ use crate::ledger::past::Past;
 use crate::llm::batch::Plan;
 use crate::llm::batch_runner::{Answers, BatchRunner};
 use crate::llm::prompt::{ExampleFiles, Prompts, TaskInstructions};
-use crate::llm::{Engine, Progress, Session};
+use crate::llm::{Engine, Session};
 use crate::report::Outcome;
 use crate::report::proposal::Proposal;
 use crate::review::conclude::{self, Incompleteness};
@@ -60,21 +57,18 @@ impl Engine<'_> {
         let raised: Vec<_> = ledger.live().map(|entry| &entry.finding).collect();
         let session = Session::new(self, &scope);
 
-        let mut prompts = Prompts::new(&scope, self.rules, None, self.model.profile());
+        let mut prompts = Prompts::new(self, &scope, None);
         let examples = match examples {
             Some(examples) => examples.read(session.codebase(), &scope).await,
             None => ExampleFiles::default(),
         };
         let listed = if lists_findings { &raised[..] } else { &[] };
-        prompts.set_task(
-            TaskInstructions { task, instructions: instructions(), is_prose },
-            &examples,
-            listed,
-        );
+        let system = TaskInstructions { task, instructions: instructions(), is_prose };
+        prompts.set_task(system, &examples, listed);
         // A plan keeps one call for merging, which only prose needs.
         let cap = Cap::at(self.settings.max_calls.or_max().saturating_add(usize::from(!is_prose)));
         let Plan { batches, gaps } = session.plan_if_allowed(&prompts, scope.changed_lines(), cap);
-        prompts.set_batch_count(if is_prose { batches.len() } else { usize::MAX });
+        prompts.omits_commits = !is_prose || batches.len() > 1;
         session.context.prepare(&scope, &batches).await;
 
         let runner =
@@ -98,12 +92,11 @@ impl Engine<'_> {
         if proposal.outcome == Outcome::Declined && gaps.is_empty() {
             proposal.cause = Some(format!("No changed file is one that `{task}` reads."));
         }
-        let totals = session.calls.totals();
         Proposal {
             files,
             notes: session.notes(prompts.notes.iter().chain(&proposal.notes).cloned()),
-            model: totals.name_or(&proposal.model),
-            usage: totals.spend,
+            model: session.calls.model_names(),
+            usage: session.calls.spent(),
             ..proposal
         }
     }
@@ -112,17 +105,16 @@ impl Engine<'_> {
 impl TaskRun<'_> {
     /// Asks the model about all batches concurrently.
     async fn answers<A: BatchAnswer>(&mut self) -> Vec<A> {
-        let (runner, progress) = (self.runner, self.runner.session.engine.progress);
-        let (done, total) = (&AtomicUsize::new(0), self.batches.len());
+        let runner = self.runner;
+        let end_step = &runner.session.engine.start_progress(self.batches.len());
         let mut reads = Vec::new();
         for batch in self.batches {
             reads.push(async move {
                 let answers = runner.read::<A>(batch).await;
-                progress(Progress { done: done.fetch_add(1, Relaxed) + 1, total });
+                end_step();
                 answers
             });
         }
-        progress(Progress { done: 0, total });
         let Answers { parts, gaps } = join_all(reads).await.into_iter().collect();
         self.gaps.extend(gaps);
         let answers: Vec<A> = parts.into_iter().map(|part| part.answer).collect();

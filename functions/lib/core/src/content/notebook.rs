@@ -107,10 +107,8 @@ impl Layout {
 }
 
 fn source_line(json: &str, cell_type: &str) -> LineKind {
-    match serde_json::from_str::<String>(json)
-        .as_deref()
-        .map(|it| it.trim_end_matches(['\r', '\n']))
-    {
+    let text = serde_json::from_str::<String>(json);
+    match text.as_deref().map(|it| it.trim_end_matches(['\r', '\n'])) {
         Ok(text) if !text.contains('\n') => {
             LineKind::Source { text: text.to_owned(), cell_type: cell_type.to_owned() }
         }

@@ -11,12 +11,6 @@ pub(super) const EXPECTED: &str = "expected a hunk header such as `@@ -1,3 +1,4 
 /// The start of "No newline at end of file", in any language.
 const NO_NEWLINE: &str = "\\";
 
-/// Reads the hunks that follow a file's `---` and `+++` lines, of which there must be one.
-pub(super) fn read_some(cursor: &mut Cursor<'_>) -> Result<Vec<Hunk>, DiffError> {
-    let hunks = read_all(cursor)?;
-    if hunks.is_empty() { Err(cursor.error(EXPECTED)) } else { Ok(hunks) }
-}
-
 /// Reads consecutive hunks.
 pub(super) fn read_all(cursor: &mut Cursor<'_>) -> Result<Vec<Hunk>, DiffError> {
     let mut hunks = Vec::new();

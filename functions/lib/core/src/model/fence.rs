@@ -6,12 +6,10 @@ use crate::content;
 use crate::journal::Key;
 
 /// Text that an author or a model wrote. It has no `Display`, so a template can only fence it.
+#[derive(Default)]
 pub struct UntrustedText(pub String);
 
 impl UntrustedText {
-    /// No text.
-    pub const NONE: Self = Self(String::new());
-
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

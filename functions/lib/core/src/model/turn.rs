@@ -92,10 +92,8 @@ impl Turn {
     /// Each call with its result, as text for a prompt.
     pub(crate) fn as_text(&self) -> impl Iterator<Item = String> {
         self.lookup.calls.iter().zip(&self.results).map(|(call, result)| {
-            render(&EarlierResult {
-                call: UntrustedText(format!("{} {}", call.name, call.arguments)),
-                result,
-            })
+            let call = UntrustedText(format!("{} {}", call.name, call.arguments));
+            render(&EarlierResult { call, result })
         })
     }
 }

@@ -67,14 +67,12 @@ const MAX_EXCERPT_LINES: usize = 12;
 impl OtherPlace {
     /// The finding's own place, in the form of an other place.
     pub(crate) fn of(finding: &Finding, scope: &Scope) -> Self {
-        let file = scope.file(&finding.path).map(|file| &file.change);
         Self {
             path: finding.path.clone(),
             start_line: finding.start_line,
             line: finding.line,
             side: finding.side,
-            is_changed: file
-                .is_some_and(|it| !it.hunks().is_empty() && !is_outside_patch(finding, it)),
+            is_changed: is_in_patch(finding, scope),
             title: None,
             suggestion: finding.suggestion.clone(),
             excerpt: finding.excerpt.clone().map(|mut excerpt| {
@@ -83,6 +81,12 @@ impl OtherPlace {
             }),
         }
     }
+}
+
+/// Whether the change adds or deletes any of the finding's lines.
+pub(crate) fn is_in_patch(finding: &Finding, scope: &Scope) -> bool {
+    let file = scope.file(&finding.path).map(|file| &file.change);
+    file.is_some_and(|file| !file.hunks().is_empty() && !is_outside_patch(finding, file))
 }
 
 /// Whether a file's patch can be read, and changes none of the finding's lines any longer.

@@ -32,8 +32,8 @@ pub(super) fn fix_line(
     let own_file = scope.find(now.path.as_str());
     let is_own = |line: &Line| line.place.on(now.side).is_some_and(|number| now.covers(number));
     // Once a round has read the new name, it is like any other name.
-    let is_unread = |own_file| {
-        lines_of(own_file, scope).any(|line| is_own(line) && delta.is_fresh(own_file, line.place))
+    let is_unread = |at: usize| {
+        scope.files[at].change.lines().any(|line| is_own(line) && delta.is_fresh(at, line.place))
     };
     if !own_file.is_some_and(is_unread) {
         renamed_words.clear();
@@ -67,12 +67,8 @@ pub(super) fn fix_line(
 
 /// Whether a line that [`fix_line`] returned is still in the change.
 pub(crate) fn is_fix_present(fix_line: &str, scope: &Scope) -> bool {
-    let lines = scope.readable().flat_map(|(_, file)| file.hunks()).flat_map(|hunk| &hunk.lines);
+    let lines = scope.readable().flat_map(|(_, file)| file.lines());
     lines.filter(|line| line.place.is_changed()).any(|line| normalised_line(line) == fix_line)
-}
-
-fn lines_of(file: usize, scope: &Scope) -> impl Iterator<Item = &Line> {
-    scope.files[file].change.lines()
 }
 
 fn normalised_line(line: &Line) -> String {
@@ -89,7 +85,7 @@ fn renamed_words<'a>(
 ) -> BTreeSet<&'a str> {
     let Some(file) = scope.find(now.path.as_str()) else { return BTreeSet::new() };
     let using = |name: &'a str| {
-        lines_of(file, scope).filter(move |it| {
+        scope.files[file].change.lines().filter(move |it| {
             it.place.on(Side::New).is_some() && words(&it.text).any(|it| it == name)
         })
     };

@@ -93,21 +93,13 @@ struct Found {
 
 impl<'a> Search<'a> {
     fn new(entry: &'a Entry, scope: &'a Scope, delta: &'a Delta<'a>) -> Self {
-        let Entry { finding, is_on_changed_lines, .. } = entry;
+        let Entry { ref finding, is_on_changed_lines, .. } = *entry;
         let own = finding.code();
         let others = finding.excerpt.iter().flat_map(Excerpt::numbered);
         let others = others.filter(|(number, _)| !finding.covers(*number));
         let neighbours = others.map(|(_, line)| without_whitespace(line)).collect();
         let code = own.iter().copied().map(without_whitespace).collect();
-        Self {
-            finding,
-            is_on_changed_lines: *is_on_changed_lines,
-            scope,
-            delta,
-            own,
-            code,
-            neighbours,
-        }
+        Self { finding, is_on_changed_lines, scope, delta, own, code, neighbours }
     }
 
     fn run(&self, own_file: Option<usize>) -> (LocationMatch, Option<Found>) {
@@ -132,7 +124,6 @@ impl<'a> Search<'a> {
             }
             let others =
                 self.scope.readable().map(|(file, _)| file).filter(|it| Some(*it) != own_file);
-
             self.best(others.flat_map(|file| self.candidates(file, false, false)))
         };
         let in_own_file =
@@ -146,19 +137,16 @@ impl<'a> Search<'a> {
             side == Side::New && longest.is_some_and(|line| file.may_hide(line, &self.finding.path))
         };
         let is_all_seen = self.scope.unlisted_files == 0 && !self.scope.files.iter().any(hides);
-        let location = match own_file.map(|file| &self.scope.files[file].change) {
+        let location = match own_file.map(|file| &self.scope.files[file]) {
             _ if !is_all_seen => LocationMatch::Unknown,
             None => LocationMatch::Gone(ObsoleteReason::File),
-            Some(_)
-                if own_file.is_some_and(|file| self.scope.files[file].has_no_changed_code()) =>
-            {
-                LocationMatch::Gone(ObsoleteReason::Lines)
-            }
-            Some(file) if file.kind == ChangeKind::Deleted && side == Side::New => {
+            Some(file) if file.has_no_changed_code() => LocationMatch::Gone(ObsoleteReason::Lines),
+            Some(file) if file.change.kind == ChangeKind::Deleted && side == Side::New => {
                 LocationMatch::Gone(ObsoleteReason::File)
             }
             Some(file)
-                if removal == Some(Removal::Reverted) && is_outside_patch(self.finding, file) =>
+                if removal == Some(Removal::Reverted)
+                    && is_outside_patch(self.finding, &file.change) =>
             {
                 LocationMatch::Gone(ObsoleteReason::Lines)
             }

@@ -33,7 +33,7 @@ pub(super) enum Match {
 pub(crate) struct Rating {
     risk: Risk,
     confidence: Confidence,
-    blocks: bool,
+    pub(super) blocks: bool,
 }
 
 impl Rating {
@@ -53,10 +53,6 @@ impl Rating {
         let blocks = !rules.is_minor(finding.risk)
             && rules.strictness(&finding.path).blocks(finding.risk, confidence);
         Self { risk: finding.risk, confidence, blocks }
-    }
-
-    pub(crate) fn blocks(self) -> bool {
-        self.blocks
     }
 
     /// Whether this rating has a higher risk or confidence than the other, or blocks where the other does not.

@@ -110,7 +110,7 @@ fn without_duplicates(mut found: Vec<NewEntry>, rules: &Rules) -> Vec<NewEntry> 
         }
         let on_same_lines = targets().find(is_on_same_lines);
         if let Some(at) = on_same_lines
-            && !rating.blocks()
+            && !rating.blocks
         {
             let Finding { reviewer, title, body, rule, .. } = new.entry.finding;
             let target = &mut kept[at].entry.finding;

@@ -11,10 +11,8 @@ pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) {
     for mut place in std::mem::take(&mut entry.finding.other_places) {
         if place.is_changed {
             let mut there = moved_to(entry, &place);
-            if matches!(
-                location::follow(&mut there, scope, delta),
-                LocationMatch::Gone(_) | LocationMatch::Replaced
-            ) {
+            let location = location::follow(&mut there, scope, delta);
+            if matches!(location, LocationMatch::Gone(_) | LocationMatch::Replaced) {
                 continue;
             }
             let (is_changed, title) = (place.is_changed, place.title);

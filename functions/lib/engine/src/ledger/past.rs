@@ -31,9 +31,7 @@ pub struct Past {
 /// A comment of a person or another bot on some lines.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Remark {
-    /// The comment's author.
     pub author: String,
-    /// The file.
     pub path: RepoPath,
     /// The version of the file that the line number refers to.
     pub side: Side,

@@ -49,10 +49,8 @@ impl<'a> Ledger<'a> {
     ) -> Self {
         let has_changed = delta.has_changed(scope);
         let follow = |entry: &Entry| {
-            let mut moved = Entry {
-                has_newer_revision: entry.has_newer_revision || has_changed,
-                ..entry.clone()
-            };
+            let mut moved = entry.clone();
+            moved.has_newer_revision |= has_changed;
             other_places::follow(&mut moved, scope, delta);
             let mut location = location::follow(&mut moved, scope, delta);
             if matches!(location, LocationMatch::Gone(_))
@@ -75,13 +73,8 @@ impl<'a> Ledger<'a> {
             }
             (moved, location)
         };
-        Self {
-            before: &past.ledger,
-            entries: past.ledger.iter().map(follow).collect(),
-            scope,
-            delta,
-            rules,
-        }
+        let entries = past.ledger.iter().map(follow).collect();
+        Self { before: &past.ledger, entries, scope, delta, rules }
     }
 
     /// The model's findings that a reviewer must know about: their code still exists, and the engine has not closed
@@ -162,9 +155,8 @@ impl<'a> Ledger<'a> {
         result.below_min_risk += found.extract_if(.., is_below_min_risk).count();
         found.retain(|new| {
             let Match::Repeats(at) = self.match_of(new) else { return true };
-            result
-                .observations
-                .push((self.entries[at].0.finding.id.clone(), Observation::Repeated));
+            let id = self.entries[at].0.finding.id.clone();
+            result.observations.push((id, Observation::Repeated));
             false
         });
 

@@ -63,14 +63,13 @@ impl<'a> BatchRunner<'a> {
         splits: usize,
     ) -> BoxFuture<'a, Answers<A>> {
         Box::pin(async move {
-            let halves = |completeness: &Completeness| match completeness {
-                Completeness::Cut | Completeness::Unfinished if splits < MAX_SPLITS_WHEN_CUT => {
-                    batch::halve(&batch)
-                }
-                Completeness::Overflow(_) if splits < MAX_SPLITS_ON_OVERFLOW => {
-                    batch::halve(&batch)
-                }
-                _ => None,
+            let halves = |completeness: &Completeness| {
+                let max_splits = match completeness {
+                    Completeness::Cut | Completeness::Unfinished => MAX_SPLITS_WHEN_CUT,
+                    Completeness::Overflow(_) => MAX_SPLITS_ON_OVERFLOW,
+                    Completeness::Whole | Completeness::Truncated => 0,
+                };
+                if splits < max_splits { batch::halve(&batch) } else { None }
             };
             let is_reusable = |reply: &Reply<A>| match &reply.completeness {
                 Completeness::Whole => reply.answer.unreadable() == 0,
@@ -97,10 +96,8 @@ impl<'a> BatchRunner<'a> {
                     None
                 }
                 (None, Completeness::Whole) if answer.unreadable() > 0 && !answer.has_items() => {
-                    Some(UnreadReason::Failed(format!(
-                        "none of the model's {} could be read",
-                        A::KEY
-                    )))
+                    let why = format!("none of the model's {} could be read", A::KEY);
+                    Some(UnreadReason::Failed(why))
                 }
                 (None, completeness) => completeness.into_reason(),
             };
@@ -115,10 +112,8 @@ impl<'a> BatchRunner<'a> {
     /// Asks once more for the items that an answer gave in the wrong shape. If that fails, the answer still counts them
     /// as unreadable.
     async fn ask_for_lost<A: BatchAnswer>(self, prompt: &Prompt, answer: &mut A) {
-        let Some(prompt) = answer.titles_for_retry().map(|kept| prompt.for_lost_findings(&kept))
-        else {
-            return;
-        };
+        let Some(kept) = answer.titles_for_retry() else { return };
+        let prompt = prompt.for_lost_findings(&kept);
         if let Ok(again) = self.session.calls.ask(&prompt, None, |_: &Reply<A>| false).await {
             answer.merge_retry(again.answer);
         }
@@ -130,13 +125,7 @@ impl<'a> BatchRunner<'a> {
         prompt: &Prompt,
         is_reusable: impl Fn(&Reply<A>) -> bool,
     ) -> Result<Reply<A>, UnreadReason> {
-        self.session
-            .calls
-            .ask(
-                prompt,
-                Some(self.session.context.tool_loop(prompt, self.batch_count)),
-                is_reusable,
-            )
-            .await
+        let tool_loop = self.session.context.tool_loop(prompt, self.batch_count);
+        self.session.calls.ask(prompt, Some(tool_loop), is_reusable).await
     }
 }

@@ -109,20 +109,6 @@ pub(crate) struct Calls<'a> {
     models: Mutex<BTreeSet<(bool, String)>>,
 }
 
-/// The totals of the calls of one review.
-pub(crate) struct CallTotals {
-    pub(crate) spend: Spend,
-    /// The models that answered, the reviewer first.
-    models: Vec<String>,
-}
-
-impl CallTotals {
-    /// The names of the models that answered, or else the `planned` name.
-    pub(crate) fn name_or(&self, planned: &str) -> String {
-        if self.models.is_empty() { planned.to_owned() } else { self.models.join(", ") }
-    }
-}
-
 impl<'a> Calls<'a> {
     pub(crate) fn new(engine: &'a Engine<'a>) -> Self {
         let meter = Meter::new(engine.settings.max_tokens, engine.tokens_used);
@@ -177,14 +163,12 @@ impl<'a> Calls<'a> {
         if was_reduced && !matches!(reply.completeness, Completeness::Overflow(_)) {
             self.note(
                 "A prompt was too long for the model, and was sent again with less of the code \
-                 around the diff. Declare the model's `context-tokens` in AI_MODELS."
-                    .into(),
+                 around the diff. Declare the model's `context-tokens` in AI_MODELS.",
             );
         }
         if tool_loop.is_some_and(|it| it.was_ended_by_token_limit()) {
             self.note(
-                "The model had fewer rounds of tools, to stay within REVIEW_MAX_TOKENS_PER_REVIEW."
-                    .into(),
+                "The model had fewer rounds of tools, to stay within REVIEW_MAX_TOKENS_PER_REVIEW.",
             );
         }
         if reply.limit_was_raised {
@@ -195,9 +179,7 @@ impl<'a> Calls<'a> {
             ));
         }
         if reply.lacked_tools {
-            self.note(
-                "The model's server refused the tools, so the model answered without them.".into(),
-            );
+            self.note("The model's server refused the tools, so the model answered without them.");
         }
         Ok(reply)
     }
@@ -305,7 +287,8 @@ impl<'a> Calls<'a> {
                     }));
                 }
             };
-        let model = model.map(|name| self.engine.rules.redactor().text(&name).into_owned());
+        let redactor = self.engine.rules.redactor();
+        let model = model.map(|name| redactor.text(&name).into_owned());
         let reply = |answer, completeness| {
             CachedResponse::Reply(Reply {
                 answer,
@@ -316,29 +299,25 @@ impl<'a> Calls<'a> {
             })
         };
         if truncation::was_truncated(&request, sized.tokens, input_tokens) {
-            let answer = answer::parse(&text, finish, self.engine.rules.redactor());
-            return Ok(reply(
-                answer.map(|(answer, _)| answer).unwrap_or_default(),
-                Completeness::Truncated,
-            ));
+            let (answer, _) = answer::parse(&text, finish, redactor).unwrap_or_default();
+            return Ok(reply(answer, Completeness::Truncated));
         }
+        let is_empty = text.trim().is_empty();
+        let unusable = |what| CachedResponse::Unusable(self.failure(what, &text));
         if finish == Finish::Complete
             && let Some(lookup) = lookup
         {
             if request.tools == Tools::Offered {
                 return Ok(CachedResponse::Lookup(self.redacted(lookup)));
             }
-            if options.reminds && text.trim().is_empty() {
-                return Ok(CachedResponse::Unusable(
-                    "the model kept calling tools, and gave no answer".into(),
-                ));
+            if options.reminds && is_empty {
+                return Ok(unusable("the model kept calling tools, and gave no answer"));
             }
         }
-        let is_empty = text.trim().is_empty();
-        let unusable = |what| CachedResponse::Unusable(self.failure(what, &text));
+        let with_reminder = CachedResponse::Retry(RetryOptions { reminds: true, ..options });
         // An answer this short can have reached its limit only by reasoning.
         let is_short = tokens::count(&text) < limits.answer_tokens / 10;
-        Ok(match (finish, answer::parse(&text, finish, self.engine.rules.redactor())) {
+        Ok(match (finish, answer::parse(&text, finish, redactor)) {
             (Finish::Refused, _) => unusable("the model refused"),
             (_, Some((answer, false))) => reply(answer, Completeness::Whole),
             (Finish::Cut, answer)
@@ -349,7 +328,7 @@ impl<'a> Calls<'a> {
             (Finish::Cut, None) if is_empty => reply(A::default(), Completeness::Cut),
             // With tools on offer, the server may not have enforced the JSON format.
             (Finish::Cut, None) if request.tools == Tools::Offered && !text.contains('{') => {
-                CachedResponse::Retry(RetryOptions { reminds: true, ..options })
+                with_reminder
             }
             (Finish::Cut, None) => reply(A::default(), Completeness::Cut),
             (Finish::Cut, Some((answer, true))) => reply(answer, Completeness::Cut),
@@ -358,9 +337,7 @@ impl<'a> Calls<'a> {
             (Finish::Complete, None) if options.reminds => {
                 unusable("the model gave no readable answer")
             }
-            (Finish::Complete, None) => {
-                CachedResponse::Retry(RetryOptions { reminds: true, ..options })
-            }
+            (Finish::Complete, None) => with_reminder,
         })
     }
 
@@ -385,7 +362,7 @@ impl<'a> Calls<'a> {
                 (spend.input_tokens, spend.cost_usd, spend.estimated) = (prompt_tokens, None, true);
                 spend.output_tokens =
                     lookup.as_ref().map_or_else(|| tokens::count(text), Lookup::counted_tokens);
-                self.note("The model's server reported no usage, so tokens are estimated.".into());
+                self.note("The model's server reported no usage, so tokens are estimated.");
             }
             if let Some(lookup) = lookup {
                 lookup.output_tokens = spend.output_tokens;
@@ -416,8 +393,8 @@ impl<'a> Calls<'a> {
     }
 
     /// Records something for the report's notes. A repeat is recorded once.
-    pub(crate) fn note(&self, note: String) {
-        self.notes.lock().expect("no holder of the lock panics").insert(note);
+    pub(crate) fn note(&self, note: impl Into<String>) {
+        self.notes.lock().expect("no holder of the lock panics").insert(note.into());
     }
 
     /// The notes recorded so far, in alphabetical order.
@@ -425,14 +402,18 @@ impl<'a> Calls<'a> {
         self.notes.lock().expect("no holder of the lock panics").clone()
     }
 
-    /// What the calls so far have used.
-    pub(crate) fn totals(&self) -> CallTotals {
+    pub(crate) fn spent(&self) -> Spend {
+        self.meter.spent()
+    }
+
+    /// The names of the models that answered, the reviewer's first. If none answered, the configured model.
+    pub(crate) fn model_names(&self) -> String {
         let mut models = Vec::new();
         for (_, model) in &*self.models.lock().expect("no holder of the lock panics") {
             if !models.contains(model) {
                 models.push(model.clone());
             }
         }
-        CallTotals { spend: self.meter.spent(), models }
+        if models.is_empty() { self.engine.model.profile().name.clone() } else { models.join(", ") }
     }
 }

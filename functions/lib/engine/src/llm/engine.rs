@@ -1,5 +1,7 @@
 //! The settings and services that every question to the model needs.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use jiff::civil::Date;
 use nitless_core::{Journal, Model, Source};
 
@@ -14,9 +16,7 @@ pub struct Engine<'a> {
     pub rules: &'a Rules,
     /// The revision under review, where there is one to read.
     pub head: Option<&'a dyn Source>,
-    /// The model to ask.
     pub model: &'a dyn Model,
-    /// The repository's journal.
     pub journal: &'a dyn Journal,
     /// Part of every journal key. A fresh one makes the review ask everything again.
     pub salt: &'a str,
@@ -44,5 +44,12 @@ impl Engine<'_> {
     /// A system prompt with today's date added, as it is sent.
     pub(crate) fn dated(&self, system: &str) -> String {
         format!("{system}\n\nToday is {}.", self.today)
+    }
+
+    /// Reports that `total` steps are planned, and returns the function to call at the end of each.
+    pub(crate) fn start_progress(&self, total: usize) -> impl Fn() + Sync {
+        let (progress, done) = (self.progress, AtomicUsize::new(0));
+        progress(Progress { done: 0, total });
+        move || progress(Progress { done: done.fetch_add(1, Ordering::Relaxed) + 1, total })
     }
 }

@@ -2,7 +2,8 @@
 
 use nitless_core::content::visible_prose;
 use nitless_core::text::shorten;
-use nitless_core::tokens;
+use nitless_core::{RepoPath, tokens};
+use serde::{Deserialize, Serialize};
 
 use crate::ledger::past::Remark;
 use crate::ledger::suppressions::ActiveSuppressions;
@@ -15,11 +16,21 @@ const MAX_QUOTED_CHARS: usize = 400;
 const MAX_REMARKS: usize = 3;
 const MAX_SUPPRESSIONS: usize = 12;
 
+/// A writer's comment to the reviewer. All text in it is redacted.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    pub text: String,
+    /// The finding that the comment is about.
+    pub finding: Option<Finding>,
+    /// The file and the line of the comment's thread, if it is in a thread.
+    pub place: Option<(RepoPath, u32)>,
+    /// The earlier comments of the thread, oldest first, each as its author's login and its text.
+    pub thread: Vec<(String, String)>,
+}
+
 /// What a reviewer is told about earlier rounds.
 #[derive(Default)]
 pub(crate) struct History {
-    /// Whether the diff leaves out what was read before.
-    pub(crate) is_partial: bool,
     /// The list of the earlier findings that fit the prompt.
     pub(crate) findings: String,
     /// How many open findings did not fit, not counting minor ones.
@@ -29,12 +40,7 @@ pub(crate) struct History {
 impl History {
     /// Lists earlier findings within `room` tokens: those in the files to be read, then the other
     /// open ones, which a fix in any file may close. Minor ones get only the room that is left.
-    pub(crate) fn new(
-        ledger: &Ledger<'_>,
-        read: &Scope,
-        is_partial: bool,
-        mut room: usize,
-    ) -> Self {
+    pub(crate) fn new(ledger: &Ledger<'_>, read: &Scope, mut room: usize) -> Self {
         let is_read = |entry: &Entry| {
             let file = read.find(entry.finding.path.as_str());
             file.is_some_and(|at| !read.files[at].change.hunks().is_empty())
@@ -44,19 +50,17 @@ impl History {
         entries.sort_by_key(|it| {
             (it.finding.minor, !is_open(it), !is_read(it), std::cmp::Reverse(it.finding.risk))
         });
-        let mut history = Self { is_partial, ..Self::default() };
+        let mut history = Self::default();
         for entry in entries {
             let Finding { id, path, start_line, title, body, minor, other_places, .. } =
                 &entry.finding;
             let others = other_places.iter().map(|it| format!("{}:{}", it.path, it.start_line));
             let places = [format!("{path}:{start_line}")].into_iter().chain(others);
             let places = places.collect::<Vec<_>>().join(" and ");
-            let text = if is_open(entry) && *minor {
-                format!("{id}, open, {places}: {title}\n\n")
-            } else if is_open(entry) {
-                format!("{id}, open, {places}: {title}\n{}\n\n", one_line(body))
-            } else {
-                format!("{id}, settled, {places}: {title}\n\n")
+            let text = match (is_open(entry), minor) {
+                (true, true) => format!("{id}, open, {places}: {title}\n\n"),
+                (true, false) => format!("{id}, open, {places}: {title}\n{}\n\n", one_line(body)),
+                (false, _) => format!("{id}, settled, {places}: {title}\n\n"),
             };
             match room.checked_sub(tokens::count(&text)) {
                 Some(left) => {

@@ -22,8 +22,8 @@ use self::templates::{
 use crate::answer::Claim;
 use crate::config::rules::{Reviewer, RuleSource, Rules};
 use crate::ledger::Ledger;
-use crate::llm::Message;
 use crate::llm::history::{self, History, Precedents};
+use crate::llm::{Engine, Message};
 use crate::report::{Finding, GENERAL_REVIEWER};
 use crate::scope::baseline::Delta;
 use crate::scope::listing::{self, Piece};
@@ -193,8 +193,9 @@ pub(crate) struct Prompts<'a> {
     style: String,
     intent: String,
     commits: String,
-    /// Whether a summary call is planned. That call then sees the commits, and the batches do not.
-    has_summary: bool,
+    /// Whether the batches are not shown the commits. Every push adds a commit, so a prompt that lists them cannot be
+    /// reused after a push. With several batches, only the summary prompt lists them.
+    pub(crate) omits_commits: bool,
     preamble: String,
     history: String,
     /// The examples and findings for a task, or the instructions for a specialist.
@@ -206,11 +207,11 @@ pub(crate) struct Prompts<'a> {
 
 impl<'a> Prompts<'a> {
     pub(crate) fn new(
+        engine: &Engine<'a>,
         scope: &'a Scope,
-        rules: &'a Rules,
         specialist: Option<&'a Reviewer>,
-        profile: &Profile,
     ) -> Self {
+        let (rules, profile) = (engine.rules, engine.model.profile());
         let room = profile.main.prompt_tokens.min(profile.concise.prompt_tokens).or_max();
         let own = specialist.map(|it| it.sources.as_slice()).unwrap_or_default();
         let own = own.iter().filter(|source| !rules.sources().contains(source));
@@ -280,7 +281,7 @@ impl<'a> Prompts<'a> {
             style,
             intent,
             commits,
-            has_summary: false,
+            omits_commits: false,
             preamble,
             history: String::new(),
             brief: brief.unwrap_or_default(),
@@ -313,16 +314,10 @@ impl<'a> Prompts<'a> {
         if kept.len() == said.len() { said } else { format!("{kept}\n(cut short)") }
     }
 
-    /// Records how many batches there are. Every push adds a commit, so a prompt that lists the commits cannot be
-    /// reused after a push. With several batches, only the summary prompt lists them.
-    pub(crate) fn set_batch_count(&mut self, batches: usize) {
-        self.has_summary = batches > 1;
-    }
-
     /// Adds to the prompts the findings of earlier rounds, and any focus that somebody asked for.
     pub(crate) fn add_history(&mut self, ledger: &Ledger<'_>, delta: &Delta<'_>) {
-        let History { is_partial, findings, left_out } =
-            History::new(ledger, self.scope, delta.is_partial(), self.room / HISTORY_SHARE);
+        let History { findings, left_out } =
+            History::new(ledger, self.scope, self.room / HISTORY_SHARE);
         let focus = content::visible_prose(delta.focus.unwrap_or_default());
         let focus = self.rules.redactor().text(&focus);
         let focus = UntrustedText(tokens::clip(&focus, self.room / FILE_LIST_SHARE).to_owned());
@@ -331,10 +326,10 @@ impl<'a> Prompts<'a> {
             findings: UntrustedText(findings),
             focus,
             mismatch,
-            is_partial,
+            is_partial: delta.is_partial(),
         });
         if left_out > 0 {
-            self.notes.push(            format!("The prompt had no room for {left_out} of the open findings, so no fix of those was looked for."));
+            self.notes.push(format!("The prompt had no room for {left_out} of the open findings, so no fix of those was looked for."));
         }
     }
 
@@ -358,9 +353,14 @@ impl<'a> Prompts<'a> {
     }
 
     pub(crate) fn review(&self, pieces: &[Piece], context: &str) -> Prompt {
-        let commits = if self.has_summary { "" } else { &self.commits };
+        let commits = if self.omits_commits { "" } else { &self.commits };
         if let Some(task) = &self.task {
-            return self.for_task(task, commits, self.diff(pieces, context), UntrustedText::NONE);
+            return self.for_task(
+                task,
+                commits,
+                self.diff(pieces, context),
+                UntrustedText::default(),
+            );
         }
         let has_steps = self.room >= MIN_ROOM_FOR_STEPS;
         let job = ReviewUser { has_steps, commits, history: &self.history, brief: &self.brief };
@@ -434,7 +434,7 @@ impl<'a> Prompts<'a> {
         let labels =
             UntrustedText(tokens::clip(&labels.join("\n"), self.room / INTENT_SHARE).to_owned());
         let lines = UntrustedText(listing::list(pieces, self.scope, &PromptRules::default()));
-        let diff = render(&Diff { lines, ..Diff::EMPTY });
+        let diff = render(&Diff { lines, ..Diff::default() });
         let wanted = wanted.join(", ");
         let user = OverviewUser { preamble: &self.preamble, diff, labels, wanted, may_invent };
         Prompt::new(Stage::Overview, &OverviewSystem, &user)
@@ -442,7 +442,7 @@ impl<'a> Prompts<'a> {
 
     /// The tokens that a rule source for specific files adds to a prompt.
     pub(crate) fn rule_tokens(rule: &RuleSource) -> usize {
-        let with = |rules| tokens::count(&render(&Diff { rules, ..Diff::EMPTY }));
+        let with = |rules| tokens::count(&render(&Diff { rules, ..Diff::default() }));
         with(vec![rule]) - with(Vec::new())
     }
 

@@ -13,9 +13,7 @@ pub(crate) const MAX_OTHER_PLACES: usize = 8;
 /// Other lines that have a finding's defect, or where its fix needs an edit. They were found by their quote.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OtherPlace {
-    /// The file.
     pub path: RepoPath,
-    /// The first line.
     pub start_line: u32,
     /// The last line.
     pub line: u32,

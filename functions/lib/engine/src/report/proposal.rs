@@ -14,13 +14,11 @@ use crate::report::{self, FileReport, FileStatus, Finding, Outcome};
 pub struct Proposal {
     /// Always [`report::VERSION`].
     pub version: u32,
-    /// The task that was run.
     pub task: Task,
     /// How much of the change was read.
     pub outcome: Outcome,
     /// Why the outcome is not `reviewed`, and what to do about it.
     pub cause: Option<String>,
-    /// The title for the change.
     pub title: Option<String>,
     /// The change's description, or its changelog entry.
     pub text: Option<String>,
@@ -79,7 +77,6 @@ impl Proposal {
 /// A suggested replacement for some lines of a changed file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Suggestion {
-    /// The file.
     pub path: RepoPath,
     /// The first replaced line, numbered as in the file after the change.
     pub start_line: u32,
@@ -118,7 +115,6 @@ impl Suggestion {
 /// Tests that belong in one file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestFile {
-    /// The file.
     pub path: RepoPath,
     /// Whether the file is known not to exist yet. If it exists, the code is to be added to it.
     pub is_new: bool,

@@ -2,9 +2,6 @@
 
 mod requote;
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-
 use futures::future::join_all;
 
 use super::Pipeline;
@@ -13,10 +10,10 @@ use crate::answer::{ReviewAnswer, RuleQuote};
 use crate::ground;
 use crate::ledger::matching::apply_rating;
 use crate::ledger::{BatchResult, Observation};
+use crate::llm::Session;
 use crate::llm::batch_runner::{Answers, BatchRunner, Part};
 use crate::llm::history::Precedents;
 use crate::llm::prompt::Prompts;
-use crate::llm::{Progress, Session};
 use crate::report::{Confidence, Finding};
 use crate::scope::Scope;
 
@@ -31,11 +28,7 @@ pub(super) struct Reviewed {
 impl Pipeline<'_> {
     /// Reviews, grounds and verifies the batches of all passes concurrently.
     pub(super) async fn review_batches(&self, passes: &Passes<'_>) -> Reviewed {
-        let (done, total) = (AtomicUsize::new(0), passes.steps());
-        let progress = self.engine.progress;
-        let end_step = &|| progress(Progress { done: done.fetch_add(1, Relaxed) + 1, total });
-        progress(Progress { done: 0, total });
-
+        let end_step = &self.engine.start_progress(passes.steps());
         let mut reviews = Vec::new();
         for pass in passes.all() {
             let mut batches = Vec::new();

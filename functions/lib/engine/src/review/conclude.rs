@@ -2,7 +2,7 @@
 
 use crate::config::rules::list_names;
 use crate::ledger::{Entry, Status};
-use crate::llm::{Engine, Session};
+use crate::llm::Engine;
 use crate::report::presentation::{Overview, Presentation};
 use crate::report::{self, FileReport, FileStatus, Finding, Outcome, Report, Verdict};
 use crate::review::Pipeline;
@@ -15,98 +15,90 @@ use crate::scope::coverage::{self, UnreadReason};
 const MAX_CAUSES: usize = 3;
 
 impl Pipeline<'_> {
-    /// Writes the report of a round. `ledger` is the ledger after that round.
+    /// Writes the report of a round. `ledger` is the ledger after that round. If the model gave no summary, the summary
+    /// is a count of files and findings.
     pub(super) fn conclude(
         &self,
-        mut combined: Combined,
+        combined: Combined,
         overview: Overview,
         ledger: &[Entry],
     ) -> Report {
-        let unlinked = self.whole.intent.failure.as_ref().map(|why| {
+        let Self { engine, session, whole, scope, checks, .. } = self;
+        let Combined { result, summary, reviewers, rules, warnings, notes, .. } = combined;
+        let unlinked = whole.intent.failure.as_ref().map(|why| {
             let why = why.trim_end_matches('.');
             format!("Not all of the commits and linked issues were read: {why}.")
         });
-        let notes = [&self.whole.evidence.notes[..], &self.checks.notes, &combined.notes].concat();
-        combined.notes =
-            self.session.notes(notes.into_iter().chain(self.whole.encoding_note()).chain(unlinked));
-        let mut report = report(&self.session, self.scope, combined, overview, ledger);
-        report.notes.extend(advice(self.engine, &report, ledger, self.whole.changed_lines()));
-        report
-    }
-}
+        let notes = [&whole.evidence.notes[..], &checks.notes, &notes].concat();
+        let mut notes =
+            session.notes(notes.into_iter().chain(whole.encoding_note()).chain(unlinked));
 
-/// Writes the report. If the model gave no summary, the summary is a count of files and findings.
-fn report(
-    session: &Session<'_>,
-    scope: &Scope,
-    Combined { result, summary, reviewers, rules, warnings, mut notes, .. }: Combined,
-    overview: Overview,
-    ledger: &[Entry],
-) -> Report {
-    let (engine, totals) = (session.engine, session.calls.totals());
-    let Summary { summary, mismatch } = summary;
-    let (mut files, unread_reasons) = coverage::file_reports(scope, &result.gaps);
-    for (file, summary) in result.walkthrough {
-        files[file].summary.get_or_insert(summary);
-    }
-    let open = ledger.iter().filter(|entry| entry.status == Status::Open);
-    let findings: Vec<_> = open.map(|entry| entry.finding.clone()).collect();
-    notes.extend(too_late_note(&result.too_late));
-    let mut serious_warnings = Vec::new();
-    let needs_verifying = |it: &Finding| !it.verified && it.risk.is_serious() && !it.minor;
-    if engine.settings.verifier_enabled && findings.iter().any(needs_verifying) {
-        serious_warnings.push("a serious finding could not be verified".into());
-    }
-    if result.unreadable > 0 {
-        let unreadable = count(result.unreadable, "finding");
-        let clause = format!("the model gave {unreadable} in a form that could not be read");
-        notes.push(sentence(&clause));
-        // An unreadable finding must not be the reason why a review looks clean or passes.
-        if findings.iter().all(|it| it.minor) || result.has_lost_serious {
-            serious_warnings.push(clause);
+        let Summary { summary, mismatch } = summary;
+        let (mut files, unread_reasons) = coverage::file_reports(scope, &result.gaps);
+        for (file, summary) in result.walkthrough {
+            files[file].summary.get_or_insert(summary);
         }
-    }
-    let lacks_only_files = files.iter().any(|file| file.status.is_unread())
-        && warnings.is_empty()
-        && serious_warnings.is_empty()
-        && scope.unlisted_files == 0;
-    let (outcome, cause) = Incompleteness { unread_reasons, warnings, serious_warnings }.outcome(
-        scope,
-        &files,
-        !findings.is_empty(),
-    );
-    let reviewed = with_status(&files, FileStatus::Reviewed);
-    let verdict = Verdict::of(outcome, &findings, &files);
-    // A failed review has read no file in full, so the model's summary describes only a fragment.
-    let summary = if outcome == Outcome::Failed { None } else { summary };
-    let summary = summary.unwrap_or_else(|| {
-        let changed = count(files.len() + scope.unlisted_files, "changed file");
-        format!("{reviewed} of {changed} reviewed, with {}.", count(findings.len(), "finding"))
-    });
-    let style = engine.rules.style();
-    Report {
-        version: report::VERSION,
-        outcome,
-        verdict,
-        cause,
-        lacks_only_files,
-        summary,
-        mismatch,
-        findings,
-        rejected: result.rejected,
-        below_min_risk: result.below_min_risk,
-        suppressed: ledger.iter().filter(|it| matches!(it.status, Status::Suppressed(_))).count(),
-        files,
-        notes,
-        reviewers,
-        rules,
-        presentation: Presentation {
-            header: style.header.clone(),
-            hand_off: style.has_hand_off,
-            overview,
-        },
-        model: totals.name_or(&engine.model.profile().name),
-        usage: totals.spend,
+        let open = ledger.iter().filter(|entry| entry.status == Status::Open);
+        let findings: Vec<_> = open.map(|entry| entry.finding.clone()).collect();
+        notes.extend(too_late_note(&result.too_late));
+        let mut serious_warnings = Vec::new();
+        let needs_verifying = |it: &Finding| !it.verified && it.risk.is_serious() && !it.minor;
+        if engine.settings.verifier_enabled && findings.iter().any(needs_verifying) {
+            serious_warnings.push("a serious finding could not be verified".into());
+        }
+        if result.unreadable > 0 {
+            let unreadable = count(result.unreadable, "finding");
+            let clause = format!("the model gave {unreadable} in a form that could not be read");
+            notes.push(sentence(&clause));
+            // An unreadable finding must not be the reason why a review looks clean or passes.
+            if findings.iter().all(|it| it.minor) || result.has_lost_serious {
+                serious_warnings.push(clause);
+            }
+        }
+        let lacks_only_files = files.iter().any(|file| file.status.is_unread())
+            && warnings.is_empty()
+            && serious_warnings.is_empty()
+            && scope.unlisted_files == 0;
+        let incompleteness = Incompleteness { unread_reasons, warnings, serious_warnings };
+        let (outcome, cause) = incompleteness.outcome(scope, &files, !findings.is_empty());
+        let reviewed = with_status(&files, FileStatus::Reviewed);
+        let verdict = Verdict::of(outcome, &findings, &files);
+        // A failed review has read no file in full, so the model's summary describes only a fragment.
+        let summary = if outcome == Outcome::Failed { None } else { summary };
+        let summary = summary.unwrap_or_else(|| {
+            let changed = count(files.len() + scope.unlisted_files, "changed file");
+            format!("{reviewed} of {changed} reviewed, with {}.", count(findings.len(), "finding"))
+        });
+        let style = engine.rules.style();
+        let mut report = Report {
+            version: report::VERSION,
+            outcome,
+            verdict,
+            cause,
+            lacks_only_files,
+            summary,
+            mismatch,
+            findings,
+            rejected: result.rejected,
+            below_min_risk: result.below_min_risk,
+            suppressed: ledger
+                .iter()
+                .filter(|it| matches!(it.status, Status::Suppressed(_)))
+                .count(),
+            files,
+            notes,
+            reviewers,
+            rules,
+            presentation: Presentation {
+                header: style.header.clone(),
+                hand_off: style.has_hand_off,
+                overview,
+            },
+            model: session.calls.model_names(),
+            usage: session.calls.spent(),
+        };
+        report.notes.extend(advice(engine, &report, ledger, whole.changed_lines()));
+        report
     }
 }
 

@@ -49,9 +49,7 @@ pub struct ExplainedPrompt {
     pub model: String,
     /// The size of the prompt in tokens.
     pub tokens: usize,
-    /// The system message.
     pub system: String,
-    /// The user message.
     pub user: String,
 }
 
@@ -93,14 +91,12 @@ impl Pipeline<'_> {
                 }
                 let choice = prompt.call_options.choice.as_ref();
                 let model = choice.map_or(&engine.model.profile().name, |it| &it.name).clone();
-                let (tokens, system) = (prompt.tokens(), engine.dated(&prompt.system));
-                let user = prompt.user.to_string();
                 prompts.push(ExplainedPrompt {
                     reviewer: reviewer.clone(),
                     model,
-                    tokens,
-                    system,
-                    user,
+                    tokens: prompt.tokens(),
+                    system: engine.dated(&prompt.system),
+                    user: prompt.user.to_string(),
                 });
             }
             add_missing(&mut notes, pass.prompts.notes.iter().cloned());

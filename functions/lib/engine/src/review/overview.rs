@@ -102,7 +102,7 @@ impl Engine<'_> {
         if wanted.is_empty() {
             return Overview::default();
         }
-        let prompts = Prompts::new(scope, self.rules, None, self.model.profile());
+        let prompts = Prompts::new(self, scope, None);
         let shown: Vec<_> =
             labels.iter().map(|it| self.rules.redactor().text(it).into_owned()).collect();
         let prompt =

@@ -95,7 +95,7 @@ impl Pipeline<'_> {
             let (lines, max_calls) = (self.whole.changed_lines(), self.engine.settings.max_calls);
             self.session.plan_if_allowed(&prompts, lines, max_calls)
         };
-        prompts.set_batch_count(batches.len());
+        prompts.omits_commits = batches.len() > 1;
         ReviewPass { specialist: None, prompts, batches, gaps }
     }
 
@@ -107,7 +107,7 @@ impl Pipeline<'_> {
     ) -> ReviewPass<'p> {
         let mut prompts = self.prompts(scope, Some(reviewer));
         // A specialist is not shown the commits: with them, every push would change all its prompts.
-        prompts.set_batch_count(usize::MAX);
+        prompts.omits_commits = true;
         // A plan keeps one call for a summary, which a specialist does not write.
         let Plan { batches, gaps } = match calls {
             0 => Plan::all_unread(scope, &UnreadReason::CallCap),
@@ -119,7 +119,7 @@ impl Pipeline<'_> {
     /// The prompts of one reviewer, with its model and its time limit.
     fn prompts<'p>(&'p self, scope: &'p Scope, specialist: Option<&'p Reviewer>) -> Prompts<'p> {
         let profile = self.engine.model.profile();
-        let mut prompts = Prompts::new(scope, self.engine.rules, specialist, profile);
+        let mut prompts = Prompts::new(self.engine, scope, specialist);
         prompts.add_history(&self.ledger, self.delta);
         let wanted =
             specialist.and_then(|it| it.model.as_ref()).filter(|name| **name != profile.name);

@@ -29,7 +29,6 @@ use crate::scope::baseline::Delta;
 pub struct ReportValidator<'a> {
     /// The operator's settings.
     pub settings: &'a ReviewSettings,
-    /// The repository's rules.
     pub rules: &'a Rules,
     /// The revision that the report claims to be about.
     pub head: &'a dyn Source,
@@ -105,7 +104,7 @@ impl ReportValidator<'_> {
         report.findings.sort_by_key(|it| std::cmp::Reverse((it.blocking, it.risk)));
         report.verdict = Verdict::of(report.outcome, &report.findings, &report.files);
         if unproven > 0 {
-            report.notes.push(            format!(
+            report.notes.push(format!(
                 "Still open, though the report says fixed: {} whose lines have not changed. A writer who agrees can resolve the thread.",
                 conclude::count(unproven, "finding")
             ));

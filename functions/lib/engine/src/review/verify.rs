@@ -12,7 +12,7 @@ use crate::answer::{CandidateVerdict, Decision, VerifyAnswer};
 use crate::context::select::Focus;
 use crate::ledger::{BatchResult, Entry, NewEntry, Origin, Status};
 use crate::llm::calls::{Completeness, Reply};
-use crate::llm::history::{Precedent, PrecedentKind};
+use crate::llm::history::PrecedentKind;
 use crate::llm::prompt::{Material, Prompt, Prompts};
 use crate::report::{Confidence, Finding, Rejected};
 use crate::review::Pipeline;
@@ -24,8 +24,8 @@ use crate::scope::listing::Piece;
 
 /// The most candidates in one call, so that the verdicts fit the concise lane's output limit.
 const MAX_CANDIDATES: usize = 20;
-/// The numbers of lines around each candidate that are tried if the whole batch does not fit the prompt.
-const MARGINS: [u32; 2] = [40, 5];
+/// How many lines of the diff are shown around a finding, if not the whole batch. The largest margin that fits is used.
+pub(crate) const MARGINS: [u32; 2] = [40, 5];
 /// How many lines are shown on each side of code that a candidate cites, and the most tokens of such code.
 const CITED_MARGIN: u32 = 4;
 const MAX_CITED_TOKENS: usize = 2_000;
@@ -41,7 +41,7 @@ impl Pipeline<'_> {
         if findings.is_empty() || rules.broken().is_some() {
             return BatchResult::default();
         }
-        let prompts = Prompts::new(self.whole, rules, None, self.engine.model.profile());
+        let prompts = Prompts::new(self.engine, self.whole, None);
         let reviewer = BatchReviewer { scope: self.whole, ..self.batch_reviewer(&prompts, passes) };
         reviewer.verify_earlier(findings).await
     }
@@ -119,14 +119,14 @@ impl BatchReviewer<'_> {
         group: &[Finding],
     ) -> Result<VerifyAnswer, UnreadReason> {
         let room = self.session.engine.model.profile().concise.prompt_tokens.or_max();
+        let room_without_tools = self.session.context.room_without_tools(Stage::Verify, room);
         if let Some(review) = review {
             let cited = self.cited_code(batch, group, &review.context).await;
             let prompt =
                 self.prompts.verify(batch, &review.context, &cited, group, &self.precedents);
             let bare = self.prompts.verify(batch, "", "", group, &self.precedents);
             let prompt = prompt.starting_with(review, bare);
-            let for_tools = (room - self.session.context.room_without_tools(Stage::Verify, room))
-                .min(TOOL_ROOM);
+            let for_tools = (room - room_without_tools).min(TOOL_ROOM);
             if prompt.tokens() <= room - for_tools
                 && let Some(answer) = self.ask_for_verdicts(&prompt, group.len()).await?
             {
@@ -142,11 +142,7 @@ impl BatchReviewer<'_> {
             let build =
                 |context: &str| self.prompts.verify(&pieces, context, "", group, &self.precedents);
             // A batch that fills the prompt would leave the verifier nothing to check a claim with.
-            let room = if margin.is_none() {
-                self.session.context.room_without_tools(Stage::Verify, room)
-            } else {
-                room
-            };
+            let room = if margin.is_none() { room_without_tools } else { room };
             let bare = build("");
             if bare.tokens() > room || tried.replace(pieces.clone()) == Some(pieces.clone()) {
                 continue;
@@ -167,18 +163,14 @@ impl BatchReviewer<'_> {
         prompt: &Prompt,
         count: usize,
     ) -> Result<Option<VerifyAnswer>, UnreadReason> {
-        let is_reusable = |reply: &Reply<VerifyAnswer>| {
-            (0..count).all(|index| reply.answer.verdict_on(index).is_some())
+        let verdicts = |reply: &Reply<VerifyAnswer>| {
+            (0..count).filter_map(|index| reply.answer.verdict_on(index)).count()
         };
-        let reply = self.runner().ask(prompt, is_reusable).await?;
+        let reply = self.runner().ask(prompt, |reply| verdicts(reply) == count).await?;
         match reply.completeness {
-            Completeness::Cut
-                if (0..count).all(|index| reply.answer.verdict_on(index).is_none()) =>
-            {
-                Err(UnreadReason::Failed(
-                    "its answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into(),
-                ))
-            }
+            Completeness::Cut if verdicts(&reply) == 0 => Err(UnreadReason::Failed(
+                "its answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into(),
+            )),
             Completeness::Whole | Completeness::Cut | Completeness::Unfinished => {
                 Ok(Some(reply.answer))
             }
@@ -250,15 +242,11 @@ impl BatchReviewer<'_> {
         }
         finding.verified = true;
         let mut new = NewEntry::from(Entry::new(finding, self.scope));
-        match precedent {
-            Some(Precedent { id, kind: PrecedentKind::EarlierFinding, .. }) => {
-                new.same_as = Some(id);
-            }
-            Some(Precedent { id, kind: PrecedentKind::Suppression, .. }) => {
-                new.entry.status = Status::Suppressed(id);
-            }
+        match precedent.map(|it| (it.kind, it.id)) {
+            Some((PrecedentKind::EarlierFinding, id)) => new.same_as = Some(id),
+            Some((PrecedentKind::Suppression, id)) => new.entry.status = Status::Suppressed(id),
             // Anybody can comment, so a remark only saves our own comment. The finding stays open.
-            Some(Precedent { kind: PrecedentKind::Remark { author }, .. }) => {
+            Some((PrecedentKind::Remark { author }, _)) => {
                 let Finding { path, line, inline, .. } = &mut new.entry.finding;
                 self.session.calls.note(format!(
                     "`{path}:{line}` gets no comment, since `{author}` has raised it there."

@@ -114,10 +114,8 @@ impl TaskRun<'_> {
             };
             self.leave_out(&format!("{} (`{}`).", raw.title, raw.place.path), rejection);
         }
-        let inline = kept.iter_mut().filter(|it| it.inline);
-        inline
-            .skip(self.runner.session.engine.settings.max_comments.or_max())
-            .for_each(|it| it.inline = false);
+        let max_comments = self.runner.session.engine.settings.max_comments.or_max();
+        kept.iter_mut().filter(|it| it.inline).skip(max_comments).for_each(|it| it.inline = false);
         kept.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
         self.proposal.suggestions = kept;
     }

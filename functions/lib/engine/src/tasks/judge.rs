@@ -21,7 +21,6 @@ const MAX_DESCRIPTION_CHARS: usize = 1_500;
 /// A defect that a change is known to have.
 #[derive(Debug, Clone, Copy)]
 pub struct KnownDefect<'a> {
-    /// The file with the defect.
     pub path: &'a RepoPath,
     /// The first line of the defect.
     pub line: u32,
@@ -107,10 +106,8 @@ impl Engine<'_> {
 
     fn list_findings<'f>(&self, findings: impl Iterator<Item = &'f Finding>) -> UntrustedText {
         self.list(findings.map(|finding| {
-            let places: Vec<_> = finding
-                .at_each_place()
-                .map(|it| format!("{}:{}", it.path, it.start_line))
-                .collect();
+            let place = |it: Finding| format!("{}:{}", it.path, it.start_line);
+            let places: Vec<_> = finding.at_each_place().map(place).collect();
             (places.join(", "), format!("{}\n{}", finding.title, finding.body))
         }))
     }

@@ -30,7 +30,6 @@ pub enum ToolUse {
 pub struct ModelCheck {
     /// The model's role and name, as they are shown.
     pub name: String,
-    /// The result of the probe.
     pub result: Result<ToolUse, ProbeError>,
 }
 

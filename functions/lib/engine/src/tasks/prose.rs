@@ -10,11 +10,6 @@ use crate::llm::prompt::Draft;
 /// The longest text, in characters.
 const MAX_TEXT: usize = 12_000;
 
-/// An answer that is one text, with an optional title.
-pub(super) trait Prose: BatchAnswer {
-    fn into_draft(self) -> Draft;
-}
-
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Description {
     title: String,
@@ -42,9 +37,9 @@ impl BatchAnswer for Description {
     }
 }
 
-impl Prose for Description {
-    fn into_draft(self) -> Draft {
-        Draft { title: Some(self.title), text: self.body }
+impl From<Description> for Draft {
+    fn from(answer: Description) -> Self {
+        Self { title: Some(answer.title), text: answer.body }
     }
 }
 
@@ -78,22 +73,22 @@ impl BatchAnswer for TextEntry {
     }
 }
 
-impl Prose for TextEntry {
-    fn into_draft(self) -> Draft {
-        Draft { title: None, text: self.entry.unwrap_or_default() }
+impl From<TextEntry> for Draft {
+    fn from(answer: TextEntry) -> Self {
+        Self { title: None, text: answer.entry.unwrap_or_default() }
     }
 }
 
 impl TaskRun<'_> {
     /// Asks for a text for each batch, and has the model merge the texts if there are several.
-    pub(super) async fn propose_text<P: Prose>(&mut self) {
+    pub(super) async fn propose_text<P: BatchAnswer + Into<Draft>>(&mut self) {
         let mut drafts: Vec<P> = self.answers().await;
         drafts.retain(|draft| !draft.is_empty());
-        let mut drafts: Vec<_> = drafts.into_iter().map(P::into_draft).collect();
+        let mut drafts: Vec<Draft> = drafts.into_iter().map(Into::into).collect();
         if drafts.len() > 1 {
             let prompt = self.runner.prompts.merging(&drafts);
             match self.runner.session.calls.ask_whole::<P>(&prompt, None).await {
-                Ok(merged) => drafts = vec![merged.into_draft()],
+                Ok(merged) => drafts = vec![merged.into()],
                 Err(why) => self.warnings.push(format!(
                     "the change was read in parts, whose texts could not be merged and follow one another: {why}"
                 )),

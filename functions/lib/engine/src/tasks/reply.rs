@@ -22,8 +22,6 @@ use crate::scope::listing::{self, Piece};
 
 /// The most tokens of the diff that go with one message.
 const MAX_DIFF_TOKENS: usize = 12_000;
-/// How many lines are shown around a message's finding. The largest margin that fits is used.
-const MARGINS: [u32; 2] = [40, 5];
 const MAX_QUOTED_CHARS: usize = 500;
 
 impl Message {
@@ -48,7 +46,6 @@ pub struct Response {
 /// Lines of the repository that refute a stated reason. The engine has checked that they exist.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contradiction {
-    /// The file.
     pub path: RepoPath,
     /// The first line.
     pub line: u32,
@@ -111,7 +108,7 @@ impl Engine<'_> {
             return vec![Err(why.to_owned()); messages.len()];
         }
         let scope = Scope::new(change, self.rules, self.head).await;
-        let prompts = Prompts::new(&scope, self.rules, None, self.model.profile());
+        let prompts = Prompts::new(self, &scope, None);
         let session = Session::new(self, &scope);
         let respond = async |message: &Message| {
             let budget = self.model.profile().concise.prompt_tokens.or_max();
@@ -145,7 +142,7 @@ fn relevant(
         room.checked_sub(size).inspect(|left| room = *left).is_some()
     };
     let ranges = message.ranges();
-    let near = MARGINS.map(|margin| verify::around(&ranges, margin, scope));
+    let near = verify::MARGINS.map(|margin| verify::around(&ranges, margin, scope));
     let mut pieces = near.into_iter().find(|pieces| fits(pieces)).unwrap_or_default();
 
     let own_hunk = pieces.first().map(|piece| (piece.file, piece.hunk));

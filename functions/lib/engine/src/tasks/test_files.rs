@@ -67,10 +67,8 @@ fn trimmed(code: &str) -> String {
 impl Suite {
     /// The name of the class or module that the suite opens, or else the whole opening.
     fn name(&self, path: &str) -> Option<String> {
-        let defined = Outline::of(path, &self.code())
-            .definitions
-            .into_iter()
-            .find(|it| it.kind != Kind::Function);
+        let outline = Outline::of(path, &self.code());
+        let defined = outline.definitions.into_iter().find(|it| it.kind != Kind::Function);
         self.opening.clone().map(|opening| defined.map_or(opening, |it| it.name))
     }
 

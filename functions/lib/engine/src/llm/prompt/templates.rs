@@ -34,22 +34,13 @@ pub(super) struct Commits {
     pub(super) commits: UntrustedText,
 }
 
-#[derive(Template)]
+#[derive(Default, Template)]
 #[template(path = "diff.md")]
 pub(super) struct Diff<'a> {
     pub(super) rules: Vec<&'a RuleSource>,
     pub(super) context: UntrustedText,
     pub(super) observed: UntrustedText,
     pub(super) lines: UntrustedText,
-}
-
-impl Diff<'_> {
-    pub(super) const EMPTY: Self = Self {
-        rules: Vec::new(),
-        context: UntrustedText::NONE,
-        observed: UntrustedText::NONE,
-        lines: UntrustedText::NONE,
-    };
 }
 
 #[derive(Template)]
@@ -111,7 +102,7 @@ impl Candidate<'_> {
     /// diff.
     fn shows_line(&self, number: u32) -> bool {
         let is_in_diff = self.id.is_some() && self.finding.inline;
-        !is_in_diff || (self.finding.start_line..=self.finding.line).contains(&number)
+        !is_in_diff || self.finding.covers(number)
     }
 }
 

@@ -11,12 +11,10 @@ use crate::answer::{Answer, Fields, MAX_PROSE};
 use crate::llm::prompt::{Prompt, Prompts};
 use crate::llm::{Engine, Session};
 use crate::report::Finding;
-use crate::review::verify::{LineRange, around};
+use crate::review::verify::{LineRange, MARGINS, around};
 use crate::scope::Scope;
 
 const MAX_FINDINGS_IN_CALL: usize = 12;
-/// How many lines of the diff are shown around each finding. The largest margin that fits is used.
-const MARGINS: [u32; 2] = [40, 5];
 
 /// The judge's opinion of a finding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, EnumString)]
@@ -34,9 +32,7 @@ pub enum Grade {
 /// A grade with its reason.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Graded {
-    /// The grade.
     pub grade: Grade,
-    /// The judge's reason for the grade.
     pub reason: String,
 }
 
@@ -94,8 +90,9 @@ impl Engine<'_> {
     ) -> Result<Vec<Graded>, String> {
         let scope = Scope::new(change, self.rules, self.head).await;
         let Session { context, calls, .. } = Session::new(self, &scope);
-        let prompts = Prompts::new(&scope, self.rules, None, self.model.profile());
+        let prompts = Prompts::new(self, &scope, None);
         let room = self.model.profile().limits(Stage::Judge).prompt_tokens.or_max();
+        let room = context.room_without_tools(Stage::Judge, room);
         let mut grades = Vec::new();
         for group in findings.chunks(MAX_FINDINGS_IN_CALL) {
             let ranges: Vec<_> = group.iter().map(|finding| LineRange::of(finding)).collect();
@@ -104,11 +101,7 @@ impl Engine<'_> {
                 let findings = self.list_findings(group.iter().copied());
                 Prompt::new(Stage::Judge, &System, &User { material, findings })
             });
-            let prompt = if wide.tokens() <= context.room_without_tools(Stage::Judge, room) {
-                wide
-            } else {
-                narrow
-            };
+            let prompt = if wide.tokens() <= room { wide } else { narrow };
             let answer: GradeAnswer =
                 calls.ask_whole(&prompt, Some(context.tool_loop(&prompt, 1))).await?;
             for (number, _) in (1..).zip(group) {
