@@ -23,7 +23,6 @@ pub enum Ci {
 pub struct NewCheck {
     /// The name that people see, and that branch rules require.
     pub name: String,
-    /// The commit.
     pub commit: Sha,
     /// Our own key, by which [`Forge::find_check`](crate::Forge::find_check) finds it again.
     pub external_id: String,
@@ -34,7 +33,6 @@ pub struct NewCheck {
 /// What a check shows.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CheckReport {
-    /// The check's status.
     pub status: CheckStatus,
     /// One line of plain text.
     pub title: String,
@@ -65,7 +63,6 @@ pub enum CheckStatus {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Conclusion {
-    /// The check passed.
     Success,
     /// The check neither passed nor failed.
     Neutral,
@@ -75,7 +72,6 @@ pub enum Conclusion {
     ActionRequired,
     /// The check was stopped.
     Cancelled,
-    /// The check failed.
     Failure,
 }
 
@@ -89,8 +85,6 @@ impl Conclusion {
 /// One of our checks, as read from the forge.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Check {
-    /// The check's id.
     pub id: CheckId,
-    /// The check's status.
     pub status: CheckStatus,
 }

@@ -52,7 +52,6 @@ pub trait Discussion: Send + Sync {
 /// Identifies a comment. Line comments and conversation comments have separate ids.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CommentRef {
-    /// The comment's id.
     pub id: CommentId,
     /// Whether the comment is on lines of code, and not in the conversation.
     pub is_on_lines: bool,
@@ -61,7 +60,6 @@ pub struct CommentRef {
 /// A comment, by anyone.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct UserComment {
-    /// The comment's id.
     pub id: CommentId,
     /// The author, unless the account has been deleted.
     pub author: Option<Login>,
@@ -69,7 +67,6 @@ pub struct UserComment {
     pub is_by_bot: bool,
     /// When the comment was written.
     pub at: Timestamp,
-    /// The comment's text.
     pub body: String,
     /// The number of thumbs-down reactions.
     pub dislikes: u64,
@@ -82,7 +79,6 @@ pub struct UserComment {
 pub struct ThreadPosition {
     /// The first comment of the thread. It may be this comment.
     pub thread: CommentId,
-    /// The file.
     pub path: RepoPath,
     /// The version of the file that `line` refers to.
     pub side: Side,
@@ -97,7 +93,6 @@ pub struct Thread {
     pub handle: String,
     /// The thread's first comment.
     pub first: CommentId,
-    /// Whether the thread is marked as resolved.
     pub is_resolved: bool,
     /// Who resolved the thread, if a person did.
     pub resolved_by: Option<Login>,

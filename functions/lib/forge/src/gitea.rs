@@ -25,7 +25,7 @@ use self::repository::Repository;
 use crate::github::GitHubSettings;
 use crate::rest::interval::Interval;
 use crate::rest::transport::Transport;
-use crate::{Forge, Host, Pace, PullNumber, RepoName};
+use crate::{Forge, Host, PullNumber, RepoName};
 
 declare! {
     /// Where Gitea is, and who the bot is there.
@@ -82,13 +82,9 @@ impl Gitea {
         })
     }
 
-    fn api(&self, token: Secret, pace: Arc<dyn Pace>) -> Api {
-        Api { gitea: self.clone(), token, pace }
-    }
-
     /// A client whose writes never wait, because Gitea has no limit on writes.
     fn unpaced(&self, token: Secret) -> Api {
-        self.api(token, Arc::new(Interval::new(Duration::ZERO)))
+        Api { gitea: self.clone(), token, pace: Arc::new(Interval::new(Duration::ZERO)) }
     }
 }
 

@@ -46,22 +46,18 @@ pub struct NewInlineComment {
     pub start_line: u32,
     /// The last line.
     pub line: u32,
-    /// The text.
     pub body: String,
 }
 
 /// A review, as read from the forge.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PostedReview {
-    /// The review's id.
     pub id: ReviewId,
     /// The forge's other id for the review, where an API needs one, such as GitHub's GraphQL node id.
     pub handle: String,
-    /// The review's state.
     pub state: ReviewState,
     /// The reviewed commit, unless the forge has since dropped it.
     pub commit: Option<Sha>,
-    /// The review's text.
     pub body: String,
     /// The review's page.
     pub url: Url,
@@ -74,9 +70,7 @@ pub enum ReviewState {
     Pending,
     /// The review only comments.
     Commented,
-    /// The review approves.
     Approved,
-    /// The review requests changes.
     ChangesRequested,
     /// The review's approval or request for changes was withdrawn.
     Dismissed,
@@ -85,15 +79,12 @@ pub enum ReviewState {
 /// A line comment, as read from the forge.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct InlineComment {
-    /// The comment's id.
     pub id: CommentId,
     /// The review that the comment belongs to.
     pub review: Option<ReviewId>,
-    /// The file.
     pub path: RepoPath,
     /// The comment's last line, unless a later push made the comment outdated.
     pub line: Option<u32>,
-    /// The comment's text.
     pub body: String,
     /// The comment's page.
     pub url: Url,
@@ -102,9 +93,7 @@ pub struct InlineComment {
 /// A comment in a pull request's conversation.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Comment {
-    /// The comment's id.
     pub id: CommentId,
-    /// The comment's text.
     pub body: String,
     /// The comment's page.
     pub url: Url,

@@ -96,11 +96,9 @@ impl Pushers {
 /// Whether a pull request is open, or how it ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PullState {
-    /// The pull request is open.
     Open,
     /// The pull request was closed without being merged.
     Closed,
-    /// The pull request was merged.
     Merged,
 }
 
@@ -109,8 +107,6 @@ pub enum PullState {
 pub struct Totals {
     /// Changed files.
     pub files: usize,
-    /// Added lines.
     pub additions: usize,
-    /// Deleted lines.
     pub deletions: usize,
 }

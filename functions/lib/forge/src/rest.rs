@@ -6,3 +6,11 @@ pub(crate) mod interval;
 pub(crate) mod snapshot;
 pub(crate) mod transport;
 pub(crate) mod tree;
+
+/// Builds the URL of a repository's endpoint from segments of any printable type, with the `url` method of `$base`.
+macro_rules! endpoint {
+    ($base:expr, $($part:expr),+) => {
+        $base.url([$($part.to_string().as_str()),+])
+    };
+}
+pub(crate) use endpoint;

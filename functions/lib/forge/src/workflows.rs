@@ -30,7 +30,6 @@ pub struct Uploads {
 /// One artifact.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Upload {
-    /// The artifact's id.
     pub id: ArtifactId,
     /// The artifact's name in the workflow.
     pub name: String,

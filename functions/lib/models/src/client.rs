@@ -54,12 +54,9 @@ struct RetryState {
 impl Client {
     pub(crate) fn new(server: Server, resolved: ResolvedModel, streams: bool) -> Self {
         let endpoint = &server.endpoint;
+        let dialect = Dialect::guess(endpoint.provider, endpoint.protocol, &resolved.profile.name);
         Self {
-            dialect: Mutex::new(Dialect::guess(
-                endpoint.provider,
-                endpoint.protocol,
-                &resolved.profile.name,
-            )),
+            dialect: Mutex::new(dialect),
             inference_profile_read: OnceCell::new(),
             streams: streams && server.can_stream(),
             server,

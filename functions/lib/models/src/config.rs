@@ -17,7 +17,7 @@ use crate::endpoint::{Endpoint, EndpointSettings, is_loopback};
 use crate::provider::Provider;
 use crate::router::{ModelRouter, Roles, RoutedModel};
 use crate::runner::{CallRunner, Waiting};
-use crate::server::{AwsKeys, Credentials, Server};
+use crate::server::{Credentials, Server, aws};
 use crate::{ExtraModelSettings, ModelSettings};
 
 /// The most model names that an error message lists.
@@ -53,7 +53,7 @@ impl ModelConfig {
         let aws_region = ["AWS_REGION", "AWS_DEFAULT_REGION"].iter().find_map(|it| sources.get(it));
         settings.region = settings.region.or(aws_region.map(|(region, _)| region.to_owned()));
         let credentials =
-            Credentials { aws: AwsKeys::read(sources), aicore: Group::read(sources, problems) };
+            Credentials { aws: aws::read_keys(sources), aicore: Group::read(sources, problems) };
         let is_reasoning_enabled = settings.reasoning_enabled == Some(true);
         let is_effort_set =
             is_reasoning_enabled || EFFORT_SETTINGS.iter().any(|name| sources.get(name).is_some());

@@ -1,7 +1,5 @@
 //! Classifies the failure of one request, and decides whether to retry it.
 
-mod advice;
-mod google;
 mod reported;
 
 use std::time::Duration;
@@ -34,6 +32,23 @@ const SPEND_LIMIT_PHRASES: &[&str] = &[
     "servicequotaexceeded",
     "spend_limit",
     "usage limits",
+];
+
+/// Advice for errors of an account, where the provider's own message gives no fix that works for Nitless. Each pair is
+/// a phrase in a lower-case error, and the advice for that error.
+const ADVICE: [(&str, &str); 2] = [
+    // The first call to a third party's model on Bedrock subscribes the whole account to it.
+    (
+        "aws-marketplace:",
+        "the AWS account has no Marketplace subscription to this model, and these credentials may \
+         not start one: as a user who has aws-marketplace:Subscribe, call the model once in \
+         Bedrock's playground, and try again after 5 minutes",
+    ),
+    (
+        "anthropic-workspace-id",
+        "this Anthropic key needs the id of a workspace: set AI_HEADERS to \
+         {api.anthropic.com: {anthropic-workspace-id: ID}}, or use a key of one workspace",
+    ),
 ];
 
 /// One request's failure. Its message may still hold our key.
@@ -129,9 +144,9 @@ impl Failure {
         };
         let is_rate_limit = status.map_or(lower.contains("rate_limit"), |status| status == 429);
         let message = format!("the model's server answered {what}: {text}");
-        match advice::for_error(&lower) {
+        match ADVICE.iter().find(|(phrase, _)| lower.contains(phrase)) {
             // The advice goes first, because the end of a long message is cut off.
-            Some(advice) => Self::account_error(format!("{advice}; {message}")),
+            Some((_, advice)) => Self::account_error(format!("{advice}; {message}")),
             None => Self { is_rate_limit, ..Self::new(kind, message) },
         }
     }

@@ -1,7 +1,7 @@
 //! Sends requests to a model's server, and authenticates them.
 
 pub(crate) mod aicore;
-mod aws;
+pub(crate) mod aws;
 mod bedrock;
 pub(crate) mod ollama;
 
@@ -16,7 +16,6 @@ use serde::Deserialize;
 use url::Url;
 
 use self::aicore::{AiCore, AiCoreSettings};
-pub(crate) use self::aws::AwsKeys;
 use self::aws::Signer;
 use crate::ModelSettings;
 use crate::endpoint::Endpoint;
@@ -45,7 +44,7 @@ enum Auth {
 /// The credentials for the providers that need no API key.
 #[derive(Debug, Clone)]
 pub(crate) struct Credentials {
-    pub(crate) aws: Option<AwsKeys>,
+    pub(crate) aws: Option<aws_credential_types::Credentials>,
     pub(crate) aicore: AiCoreSettings,
 }
 

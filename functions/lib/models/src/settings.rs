@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use nitless_settings::{BaseUrl, Cap, Secret, choice, declare};
 use serde::Serialize;
+use strum::{EnumString, VariantNames};
 
 use crate::endpoint::{Endpoint, EndpointSettings};
 use crate::headers::Headers;
@@ -160,16 +161,7 @@ declare! {
 
 /// How hard a model reasons, from least to most.
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    strum::EnumString,
-    strum::VariantNames,
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, EnumString, VariantNames,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

@@ -104,15 +104,10 @@ impl Transport {
         let Self { origin, idle_timeout, .. } = self;
         let wait =
             if may_think_first { *idle_timeout * THINKING_TIMEOUT_FACTOR } else { *idle_timeout };
+        let on_timeout = if may_think_first { thought_too_long } else { idle_too_long };
         let response = timeout_at(Instant::now() + wait, self.execute(request))
             .await
-            .map_err(|_| {
-                if may_think_first {
-                    thought_too_long(*idle_timeout)
-                } else {
-                    idle_too_long(*idle_timeout)
-                }
-            })?
+            .map_err(|_| on_timeout(*idle_timeout))?
             .map_err(|error| {
                 let cause = root_cause(&error);
                 let unreachable =

@@ -41,7 +41,6 @@ pub struct Call<'a> {
     pub stage: &'a str,
     /// The provider that served the call.
     pub provider: &'a str,
-    /// The model's name.
     pub model: &'a str,
     /// How long the call took.
     pub duration: Duration,

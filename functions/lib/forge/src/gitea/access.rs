@@ -6,9 +6,10 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::api::{Api, endpoint};
+use super::api::Api;
 use super::repository::Repository;
 use crate::error::if_found;
+use crate::rest::endpoint;
 use crate::{ForgeError, Login, Result};
 
 #[derive(Deserialize)]

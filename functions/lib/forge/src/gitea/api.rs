@@ -93,11 +93,3 @@ impl Api {
         )))
     }
 }
-
-/// Builds the URL of a repository's endpoint from segments of any printable type.
-macro_rules! endpoint {
-    ($repository:expr, $($part:expr),+) => {
-        $repository.url([$($part.to_string().as_str()),+])
-    };
-}
-pub(super) use endpoint;

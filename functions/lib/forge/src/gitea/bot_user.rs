@@ -45,7 +45,7 @@ impl BotUser {
     }
 
     /// The Gitea that has this user.
-    pub fn gitea(&self) -> &Gitea {
+    pub(crate) fn gitea(&self) -> &Gitea {
         &self.api.gitea
     }
 }
@@ -72,7 +72,7 @@ impl Account for BotUser {
     }
 
     fn forge(&self, repo: &InstalledRepo, pace: Arc<dyn Pace>) -> Arc<dyn Forge> {
-        let api = self.api.gitea.api(self.api.token.clone(), pace);
+        let api = Api { pace, ..self.api.clone() };
         Arc::new(Repository {
             login: Arc::clone(&self.login),
             ..Repository::new(api, repo.name.clone())

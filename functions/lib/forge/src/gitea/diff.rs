@@ -9,9 +9,9 @@ use nitless_core::source::MAX_FILE_BYTES;
 use nitless_core::{RepoPath, content};
 use serde::Deserialize;
 
-use super::api::endpoint;
 use super::repository::Repository;
 use crate::error::if_found;
+use crate::rest::endpoint;
 use crate::rest::transport::Request;
 use crate::{ForgeError, PullNumber, Refusal, Result, Sha};
 
@@ -36,11 +36,10 @@ impl Repository {
         let check_unmoved = async || {
             let [it]: [Reference; 1] =
                 self.api.get(endpoint!(self, "git", "refs", "pull", number, "head")).await?;
-            if it.object.sha == *head {
-                Ok(())
-            } else {
-                Err(ForgeError::HeadMoved { now: it.object.sha })
+            if it.object.sha != *head {
+                return Err(ForgeError::HeadMoved { now: it.object.sha });
             }
+            Ok(())
         };
         check_unmoved().await?;
         let url = endpoint!(self, "pulls", format!("{number}.diff"));

@@ -8,10 +8,10 @@ use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::api::endpoint;
 use super::repository::Repository;
 use super::wire::{Comment, Label, LineComment, User, is_by};
 use crate::error::if_found;
+use crate::rest::endpoint;
 use crate::rest::transport::Request;
 use crate::{
     CommentId, CommentRef, Discussion, Forge, ForgeError, Login, PostedReview, PullNumber, Result,
@@ -98,15 +98,10 @@ impl Discussion for Repository {
             user: User,
             content: String,
         }
-        let all = self
-            .api
-            .list::<Reaction>(endpoint!(self, "issues", "comments", comment, "reactions"))
-            .await?;
-        Ok(all
-            .into_iter()
-            .filter(|it| it.content == "-1")
-            .filter_map(|it| it.user.real_login())
-            .collect())
+        let url = endpoint!(self, "issues", "comments", comment, "reactions");
+        let all: Vec<Reaction> = self.api.list(url).await?;
+        let dislikes = all.into_iter().filter(|it| it.content == "-1");
+        Ok(dislikes.filter_map(|it| it.user.real_login()).collect())
     }
 
     /// Two findings on one line share a thread, so each comment is given as the start of its own.

@@ -10,9 +10,9 @@ use nitless_core::source::{MAX_RULE_BYTES, Shortfall, SourceError, Text};
 use serde::Deserialize;
 use tokio::sync::{OnceCell, Semaphore};
 
-use super::api::endpoint;
 use super::repository::Repository;
 use crate::rest::archive::{Archive, DownloadError};
+use crate::rest::endpoint;
 use crate::rest::snapshot::{
     CONCURRENT_READS, Download, MAX_FETCHED_BYTES, MAX_FETCHED_FILES, RemoteFiles,
 };

@@ -14,10 +14,11 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::api::{Api, endpoint};
+use super::api::Api;
 use super::files::Files;
 use super::wire::{self, Branch, is_by};
 use crate::error::if_found;
+use crate::rest::endpoint;
 use crate::rest::snapshot::{RemoteFiles, Snapshot};
 use crate::rest::transport::Request;
 use crate::{

@@ -7,9 +7,9 @@ use nitless_core::change::{FileChange, Side};
 use reqwest::Method;
 use serde_json::json;
 
-use super::api::endpoint;
 use super::repository::Repository;
 use super::wire::{LineComment, Review, is_by};
+use crate::rest::endpoint;
 use crate::{
     Forge, ForgeError, NewInlineComment, NewReview, PostedReview, PullNumber, Refusal, Result,
     ReviewEvent, ReviewId, ReviewState,
@@ -108,20 +108,16 @@ impl Repository {
     }
 
     async fn check_anchors(&self, number: PullNumber, review: &NewReview) -> Result<()> {
-        let message = match self.diff(number, &review.commit).await {
-            Ok(files) => {
-                match review.comments.iter().find(|comment| !is_in_diff(comment, &files)) {
-                    Some(NewInlineComment { path, line, .. }) => {
-                        format!("line {line} of {path} is not in the diff")
-                    }
-                    None => return Ok(()),
-                }
-            }
+        let refused = |message| Err(ForgeError::Refused { why: Refusal::BadAnchor, message });
+        let files = match self.diff(number, &review.commit).await {
             // Gitea would put the comments on the lines of the new head.
-            Err(moved @ ForgeError::HeadMoved { .. }) => moved.to_string(),
-            Err(error) => return Err(error),
+            Err(moved @ ForgeError::HeadMoved { .. }) => return refused(moved.to_string()),
+            files => files?,
         };
-        Err(ForgeError::Refused { why: Refusal::BadAnchor, message })
+        match review.comments.iter().find(|comment| !is_in_diff(comment, &files)) {
+            Some(it) => refused(format!("line {} of {} is not in the diff", it.line, it.path)),
+            None => Ok(()),
+        }
     }
 
     /// Requests a review from ourselves, or removes that request. A request would replace a review that we have

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use super::api::endpoint;
 use super::repository::Repository;
 use crate::error::if_found;
+use crate::rest::endpoint;
 use crate::rest::transport::Request;
 use crate::{
     ArtifactId, CheckId, CheckReport, CheckStatus, Ci, Conclusion, FailedCheck, ForgeError, Result,
@@ -53,19 +53,16 @@ fn combine(statuses: &[Status], required: &[String], own: &str) -> Ci {
         glob == name || Glob::new(glob).is_ok_and(|it| it.compile_matcher().is_match(name))
     };
     let required: Vec<_> = required.iter().filter(|glob| *glob != own).collect();
-    let counts = |it: &&Status| {
-        required.is_empty() || required.iter().any(|glob| matches(glob, &it.context))
-    };
-    let named = |predicate: fn(&Status) -> bool| {
-        statuses
-            .iter()
-            .filter(counts)
-            .filter(|it| predicate(it))
-            .map(|it| it.context.clone())
-            .collect::<Vec<_>>()
-    };
-    let failing = named(Status::has_failed);
-    let mut pending = named(|it| it.state == "pending");
+    let (mut failing, mut pending) = (Vec::new(), Vec::new());
+    for status in statuses {
+        let counts =
+            required.is_empty() || required.iter().any(|glob| matches(glob, &status.context));
+        if counts && status.has_failed() {
+            failing.push(status.context.clone());
+        } else if counts && status.state == "pending" {
+            pending.push(status.context.clone());
+        }
+    }
     let is_missing = |glob: &&&String| {
         !matches(glob, own) && !statuses.iter().any(|it| matches(glob, &it.context))
     };

@@ -5,9 +5,9 @@ use futures::future::try_join_all;
 use nitless_core::evidence::MAX_ARCHIVE_BYTES;
 use serde::Deserialize;
 
-use super::api::endpoint;
 use super::checks;
 use super::repository::Repository;
+use crate::rest::endpoint;
 use crate::{ArtifactId, FailedCheck, Result, Sha, Upload, Uploads, Workflows};
 
 /// How many of a commit's workflow runs are looked at, the newest first.
@@ -60,12 +60,8 @@ impl Workflows for Repository {
     }
 
     async fn download(&self, artifact: ArtifactId) -> Result<Vec<u8>> {
-        self.api
-            .fetch_stored(
-                endpoint!(self.api, "actions", "artifacts", artifact, "zip"),
-                MAX_ARCHIVE_BYTES + 1,
-            )
-            .await
+        let url = endpoint!(self.api, "actions", "artifacts", artifact, "zip");
+        self.api.fetch_stored(url, MAX_ARCHIVE_BYTES + 1).await
     }
 
     async fn failed_checks(&self, commit: &Sha, own: &str) -> Result<Vec<FailedCheck>> {

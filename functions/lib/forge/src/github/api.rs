@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use nitless_core::diff::MAX_DIFF_BYTES;
 use nitless_settings::Secret;
+use reqwest::Method;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use url::Url;
 
+use super::GitHub;
 use super::app::Installation;
 use super::bearer::Bearer;
 use super::cache::Cache;
 use super::wire::User;
-use crate::rest::transport::{Reply, Request, Site, Transport, root_cause};
+use crate::rest::transport::{Effect, Reply, Request, Site, root_cause};
 use crate::{Account, ForgeError, Login, Pace, RepoName, Result};
 
 pub(super) const PAGE_SIZE: &str = "100";
@@ -27,37 +30,22 @@ pub(super) enum Credential {
 }
 
 pub(super) struct Api {
-    transport: Arc<Transport>,
-    repo: RepoName,
-    credential: Credential,
-    pace: Arc<dyn Pace>,
-    pub(super) cache: Arc<Cache>,
+    pub(super) github: GitHub,
+    pub(super) repo: RepoName,
+    pub(super) credential: Credential,
+    pub(super) pace: Arc<dyn Pace>,
 }
 
 impl Api {
-    pub(super) fn new(
-        transport: Arc<Transport>,
-        repo: RepoName,
-        credential: Credential,
-        pace: Arc<dyn Pace>,
-        cache: Arc<Cache>,
-    ) -> Self {
-        Self { transport, repo, credential, pace, cache }
-    }
-
     /// The URL of an endpoint of the repository. Each part is escaped and stays one segment.
     pub(super) fn url<'a>(&'a self, parts: impl IntoIterator<Item = &'a str>) -> Url {
         let repo = self.repo.as_str().split('/');
-        self.transport.root().join(["repos"].into_iter().chain(repo).chain(parts))
-    }
-
-    pub(super) fn repo(&self) -> &RepoName {
-        &self.repo
+        self.github.url(["repos"].into_iter().chain(repo).chain(parts))
     }
 
     /// The URL of the GraphQL API. Enterprise Server has REST at `/api/v3` and GraphQL at `/api/graphql`.
     pub(super) fn graphql_url(&self) -> Url {
-        let mut url = self.transport.root().join(["graphql"]);
+        let mut url = self.github.url(["graphql"]);
         let path = url.path().replace("/api/v3/graphql", "/api/graphql");
         url.set_path(&path);
         url
@@ -67,17 +55,15 @@ impl Api {
     pub(super) fn app_id(&self) -> Option<u64> {
         match &self.credential {
             Credential::Token(_) => None,
-            Credential::App(installation) => Some(installation.app().id()),
+            Credential::App(installation) => Some(installation.app.id()),
         }
     }
 
     /// The login that the caller writes under.
     pub(super) async fn login(&self) -> Result<Login> {
         match &self.credential {
-            Credential::Token(_) => {
-                Ok(self.get::<User>(self.transport.root().join(["user"])).await?.login)
-            }
-            Credential::App(installation) => installation.app().login().await,
+            Credential::Token(_) => Ok(self.get::<User>(self.github.url(["user"])).await?.login),
+            Credential::App(installation) => installation.app.login().await,
         }
     }
 
@@ -112,23 +98,19 @@ impl Api {
         request: &Request,
         read: &impl Fn(Reply) -> Result<T>,
     ) -> Result<T> {
-        let secret = Some(&token.secret);
-        token
-            .retry(|| async { read(self.transport.send(request, secret, &*self.pace).await?) })
-            .await
+        let send = || self.github.transport.send(request, Some(&token.secret), &*self.pace);
+        token.retry(|| async { read(send().await?) }).await
     }
 
     /// Starts the download that an endpoint redirects to.
-    pub(super) async fn download(&self, url: Url) -> Result<reqwest::Response> {
+    pub(super) async fn download(&self, url: Url, site: Site) -> Result<reqwest::Response> {
         let request = Request::redirect(url);
-        self.transport.download(&request, &self.send(&request).await?, Site::GitHub).await
+        self.github.transport.download(&request, &self.send(&request).await?, site).await
     }
 
     /// The first `limit` bytes of what an endpoint redirects to in storage.
     pub(super) async fn fetch_stored(&self, url: Url, limit: usize) -> Result<Vec<u8>> {
-        let request = Request::redirect(url);
-        let response =
-            self.transport.download(&request, &self.send(&request).await?, Site::Storage).await?;
+        let response = self.download(url, Site::Storage).await?;
         let interrupted = |error: reqwest::Error| {
             ForgeError::Unavailable(format!(
                 "the download broke off: {}",
@@ -142,13 +124,8 @@ impl Api {
     pub(super) fn external_repo(&self, repo: RepoName, token: Option<Secret>) -> Self {
         let token = token.map(Bearer::minted);
         let credential = token.map_or_else(|| self.credential.clone(), Credential::Token);
-        Self::new(
-            self.transport.clone(),
-            repo,
-            credential,
-            self.pace.clone(),
-            Arc::new(Cache::new(1 << 20)),
-        )
+        let github = GitHub { cache: Arc::new(Cache::new(1 << 20)), ..self.github.clone() };
+        Self { github, repo, credential, pace: self.pace.clone() }
     }
 
     pub(super) async fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
@@ -157,6 +134,11 @@ impl Api {
 
     pub(super) async fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T> {
         self.call(Request::get(url)).await
+    }
+
+    /// Sends a write that is safe to repeat, and ignores the answer's body.
+    pub(super) async fn edit(&self, method: Method, url: Url, body: Value) -> Result<()> {
+        self.send(&Request::new(method, url, Effect::Edit).json(&body)).await.map(drop)
     }
 
     /// Every item of a list.
@@ -194,11 +176,3 @@ where
         MAX_DIFF_BYTES >> 20
     )))
 }
-
-/// Builds the URL of a repository's endpoint from segments of any printable type.
-macro_rules! endpoint {
-    ($api:expr, $($part:expr),+) => {
-        $api.url([$($part.to_string().as_str()),+])
-    };
-}
-pub(super) use endpoint;

@@ -12,9 +12,10 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::api::Credential;
+use super::api::{Api, Credential};
 use super::bearer::Bearer;
 use super::key::PrivateKey;
+use super::repository::Repository;
 use super::{AppSettings, GitHub};
 use crate::rest::transport::{Effect, Reply, Request};
 use crate::{
@@ -121,7 +122,7 @@ impl App {
     }
 
     pub(super) fn url<const N: usize>(&self, path: [&str; N]) -> Url {
-        self.0.github.transport.root().join(path)
+        self.0.github.url(path)
     }
 
     pub(super) async fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
@@ -150,7 +151,9 @@ impl Account for App {
         let mut tokens = self.0.tokens.lock().unwrap_or_else(PoisonError::into_inner);
         let slot = tokens.entry((repo.installation, repo.id)).or_default().clone();
         let installation = Installation { app: self.clone(), repo: repo.clone(), slot };
-        self.0.github.repository(repo.name.clone(), Credential::App(installation), pace)
+        let credential = Credential::App(installation);
+        let github = self.0.github.clone();
+        Repository::open(Api { github, repo: repo.name.clone(), credential, pace })
     }
 
     fn write_limits(&self) -> WriteLimits {
@@ -231,16 +234,12 @@ impl Account for App {
 /// An App's access to one repository.
 #[derive(Debug, Clone)]
 pub(super) struct Installation {
-    app: App,
+    pub(super) app: App,
     repo: InstalledRepo,
     slot: TokenSlot,
 }
 
 impl Installation {
-    pub(super) fn app(&self) -> &App {
-        &self.app
-    }
-
     /// A token that does not expire soon, and is not the one that GitHub has just `rejected`.
     pub(super) async fn token(&self, rejected: Option<&Secret>) -> Result<Bearer> {
         let mut slot = self.slot.lock().await;

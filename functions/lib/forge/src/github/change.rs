@@ -12,10 +12,11 @@ use nitless_core::source::MAX_FILE_BYTES;
 use nitless_core::{Change, RepoPath, diff};
 use serde::Deserialize;
 
-use super::api::{Api, endpoint};
+use super::api::Api;
 use super::history::merge_base;
 use super::trees::Trees;
 use super::wire::Pull;
+use crate::rest::endpoint;
 use crate::rest::tree::{Entry, Mode};
 use crate::{ForgeError, PullNumber, Result, Sha};
 

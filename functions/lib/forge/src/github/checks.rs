@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use futures::future::{try_join, try_join3};
 use reqwest::Method;
+use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
-use serde::{Deserialize, Serialize};
-use url::Url;
+use serde_json::{Value, json};
 
-use super::api::{Api, endpoint};
+use super::api::Api;
 use super::required;
+use crate::rest::endpoint;
 use crate::rest::transport::{Effect, Request};
 use crate::{
     Check, CheckId, CheckReport, CheckStatus, Ci, Conclusion, FailedCheck, NewCheck, Result, Sha,
@@ -98,36 +99,21 @@ impl Status {
     }
 }
 
-#[derive(Serialize)]
-struct Update<'a> {
-    status: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    conclusion: Option<Conclusion>,
-    output: Output<'a>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    details_url: Option<&'a Url>,
-}
-
-#[derive(Serialize)]
-struct Output<'a> {
-    title: &'a str,
-    summary: &'a str,
-}
-
-impl<'a> From<&'a CheckReport> for Update<'a> {
-    fn from(CheckReport { status, title, summary, details }: &'a CheckReport) -> Self {
-        let (status, conclusion) = match *status {
-            CheckStatus::Queued => ("queued", None),
-            CheckStatus::InProgress => ("in_progress", None),
-            CheckStatus::Completed(conclusion) => ("completed", Some(conclusion)),
-        };
-        Self {
-            status,
-            conclusion,
-            output: Output { title, summary },
-            details_url: details.as_ref(),
-        }
+/// Adds to the body of a request the fields that say what a check shows.
+fn with_report(mut body: Value, report: &CheckReport) -> Value {
+    body["status"] = json!(match report.status {
+        CheckStatus::Queued => "queued",
+        CheckStatus::InProgress => "in_progress",
+        CheckStatus::Completed(_) => "completed",
+    });
+    if let CheckStatus::Completed(conclusion) = report.status {
+        body["conclusion"] = json!(conclusion);
     }
+    body["output"] = json!({"title": report.title, "summary": report.summary});
+    if let Some(url) = &report.details {
+        body["details_url"] = json!(url);
+    }
+    body
 }
 
 async fn runs(api: &Api, commit: &Sha, query: &[(&str, &str)]) -> Result<Vec<Run>> {
@@ -136,12 +122,16 @@ async fn runs(api: &Api, commit: &Sha, query: &[(&str, &str)]) -> Result<Vec<Run
     Ok(api.pages::<RunsPage>(url).await?.into_iter().flat_map(|page| page.check_runs).collect())
 }
 
+/// The combined state is left unread: it says `pending` of a commit that has no status at all.
+async fn statuses(api: &Api, commit: &Sha) -> Result<Vec<Status>> {
+    let pages = api.pages::<StatusPage>(endpoint!(api, "commits", commit, "status")).await?;
+    Ok(pages.into_iter().flat_map(|page| page.statuses).collect())
+}
+
 pub(super) async fn ci(api: &Api, commit: &Sha, base: &str, own: &str) -> Result<Ci> {
-    // The combined state is left unread: it says `pending` of a commit that has no status at all.
-    let statuses = api.pages::<StatusPage>(endpoint!(api, "commits", commit, "status"));
     let (mut runs, statuses, mut required) = try_join3(
         runs(api, commit, &[("filter", "latest")]),
-        statuses,
+        statuses(api, commit),
         required::of_branch(api, base),
     )
     .await?;
@@ -156,10 +146,10 @@ pub(super) async fn ci(api: &Api, commit: &Sha, base: &str, own: &str) -> Result
         run.status() != CheckStatus::Completed(Conclusion::Cancelled)
             || newest.get(&(run.app, &run.name)) == Some(&run.id)
     };
-    let statuses = statuses.iter().flat_map(|page| &page.statuses);
+    let statuses = statuses.iter().map(|it| (&it.context, None, it.status()));
     let runs =
         runs.iter().filter(counts).map(|run| (&run.name, run.app.map(|it| it.id), run.status()));
-    let reports: Vec<_> = runs.chain(statuses.map(|it| (&it.context, None, it.status()))).collect();
+    let reports: Vec<_> = runs.chain(statuses).collect();
     if required.is_empty() {
         return Ok(combine(reports.into_iter().map(|(name, _, status)| (name, status))));
     }
@@ -176,8 +166,8 @@ pub(super) async fn ci(api: &Api, commit: &Sha, base: &str, own: &str) -> Result
 /// in annotations.
 pub(super) async fn failed(api: &Api, commit: &Sha, own: &str) -> Result<Vec<FailedCheck>> {
     const MAX_ANNOTATED: usize = 10;
-    let statuses = api.pages::<StatusPage>(endpoint!(api, "commits", commit, "status"));
-    let (runs, statuses) = try_join(runs(api, commit, &[("filter", "latest")]), statuses).await?;
+    let (runs, statuses) =
+        try_join(runs(api, commit, &[("filter", "latest")]), statuses(api, commit)).await?;
     let failure = CheckStatus::Completed(Conclusion::Failure);
     let mut failed = Vec::new();
     for Run { id, name, output, .. } in
@@ -197,10 +187,7 @@ pub(super) async fn failed(api: &Api, commit: &Sha, own: &str) -> Result<Vec<Fai
         }
         failed.push(FailedCheck { name, output: texts.join("\n"), errors });
     }
-    let statuses = statuses
-        .into_iter()
-        .flat_map(|page| page.statuses)
-        .filter(|it| it.status() == failure && it.context != own);
+    let statuses = statuses.into_iter().filter(|it| it.status() == failure && it.context != own);
     failed.extend(statuses.map(|it| FailedCheck {
         name: it.context,
         output: it.description.unwrap_or_default(),
@@ -244,22 +231,14 @@ pub(super) async fn find(
 }
 
 pub(super) async fn create(api: &Api, check: &NewCheck) -> Result<Check> {
-    #[derive(Serialize)]
-    struct Create<'a> {
-        name: &'a str,
-        head_sha: &'a Sha,
-        external_id: &'a str,
-        #[serde(flatten)]
-        report: Update<'a>,
-    }
     let NewCheck { name, commit, external_id, report } = check;
-    let body = Create { name, head_sha: commit, external_id, report: report.into() };
+    let identity = json!({"name": name, "head_sha": commit, "external_id": external_id});
+    let body = with_report(identity, report);
     let request = Request::new(Method::POST, api.url(["check-runs"]), Effect::Create).json(&body);
     Ok(api.call::<Run>(request).await?.to_check())
 }
 
 pub(super) async fn update(api: &Api, check: CheckId, report: &CheckReport) -> Result<()> {
     let url = endpoint!(api, "check-runs", check);
-    let request = Request::new(Method::PATCH, url, Effect::Edit).json(&Update::from(report));
-    api.send(&request).await.map(drop)
+    api.edit(Method::PATCH, url, with_report(json!({}), report)).await
 }

@@ -8,11 +8,11 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::api::endpoint;
 use super::graphql;
 use super::repository::Repository;
-use super::wire::{Text, User};
+use super::wire::User;
 use crate::error::if_found;
+use crate::rest::endpoint;
 use crate::rest::transport::{Effect, Request};
 use crate::{
     CommentId, CommentRef, Discussion, Login, PostedReview, PullNumber, Result, Thread,
@@ -98,28 +98,26 @@ impl Discussion for Repository {
 
     async fn acknowledge(&self, comment: CommentRef) -> Result<()> {
         let url = endpoint!(self.api, endpoint_of(comment), "comments", comment.id, "reactions");
-        let request = Request::new(Method::POST, url, Effect::Edit);
-        self.api.send(&request.json(&json!({"content": "eyes"}))).await.map(drop)
+        self.api.edit(Method::POST, url, json!({"content": "eyes"})).await
     }
 
     async fn create_reply(&self, number: PullNumber, thread: CommentId, body: &str) -> Result<()> {
         let url = endpoint!(self.api, "pulls", number, "comments", thread, "replies");
-        let request = Request::new(Method::POST, url, Effect::Create).json(&Text { body });
+        let request = Request::new(Method::POST, url, Effect::Create).json(&json!({"body": body}));
         self.api.send(&request).await.map(drop)
     }
 
     async fn edit_line_comment(&self, comment: CommentId, body: &str) -> Result<()> {
         let url = endpoint!(self.api, "pulls", "comments", comment);
-        let request = Request::new(Method::PATCH, url, Effect::Edit).json(&Text { body });
-        self.api.send(&request).await.map(drop)
+        self.api.edit(Method::PATCH, url, json!({"body": body})).await
     }
 
     async fn resolve_thread(&self, thread: &Thread) -> Result<()> {
-        graphql::resolve_thread(&self.api, &thread.handle).await
+        graphql::mutate(&self.api, graphql::RESOLVE, &thread.handle).await
     }
 
     async fn hide_review(&self, review: &PostedReview) -> Result<()> {
-        graphql::minimize(&self.api, &review.handle).await
+        graphql::mutate(&self.api, graphql::MINIMIZE, &review.handle).await
     }
 
     async fn labels(&self) -> Result<Vec<String>> {
@@ -129,8 +127,7 @@ impl Discussion for Repository {
 
     async fn add_labels(&self, number: PullNumber, labels: &[String]) -> Result<()> {
         let url = endpoint!(self.api, "issues", number, "labels");
-        let request = Request::new(Method::POST, url, Effect::Edit);
-        self.api.send(&request.json(&json!({"labels": labels}))).await.map(drop)
+        self.api.edit(Method::POST, url, json!({"labels": labels})).await
     }
 
     async fn remove_label(&self, number: PullNumber, label: &str) -> Result<()> {

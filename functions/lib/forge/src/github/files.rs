@@ -8,13 +8,15 @@ use futures::{StreamExt, stream};
 use nitless_core::RepoPath;
 use nitless_core::source::{MAX_FILE_BYTES, MAX_RULE_BYTES, Shortfall, SourceError, Text};
 
-use super::api::{Api, endpoint};
+use super::api::Api;
 use super::graphql;
 use super::trees::Trees;
 use crate::rest::archive::{Archive, DownloadError};
+use crate::rest::endpoint;
 use crate::rest::snapshot::{
     CONCURRENT_READS, Download, MAX_FETCHED_BYTES, MAX_FETCHED_FILES, RemoteFiles,
 };
+use crate::rest::transport::Site;
 use crate::rest::tree::{Entry, Listing, Mode};
 use crate::{Result, Sha};
 
@@ -57,7 +59,7 @@ impl Files {
     }
 
     async fn archive(&self, root: &Listing) -> Result<Arc<Archive>, DownloadError> {
-        let (cache, repo) = (&self.api.cache, self.api.repo());
+        let (cache, repo) = (&self.api.github.cache, &self.api.repo);
         if root.entries.values().map(|entry| entry.size as u64).sum::<u64>() > cache.max_bytes {
             return Err(DownloadError::TooLarge(cache.max_bytes));
         }
@@ -68,7 +70,8 @@ impl Files {
         if let Some(archive) = cache.archive(repo, is_usable) {
             return Ok(archive);
         }
-        let download = self.api.download(endpoint!(self.api, "tarball", self.commit)).await?;
+        let url = endpoint!(self.api, "tarball", self.commit);
+        let download = self.api.download(url, Site::GitHub).await?;
         let mut archive = Archive::receive(download, &self.commit, cache.max_bytes).await?;
         archive.omitted =
             missing_from(&archive, root).map(|(_, entry)| entry.sha.clone()).collect();

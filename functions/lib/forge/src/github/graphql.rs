@@ -30,12 +30,18 @@ const BACKGROUND: &str = "query Background($owner: String!, $name: String!, $num
     closingIssuesReferences(first: 5) { nodes { number title body repository { id } } }
   } }
 }";
-const RESOLVE: &str = "mutation Resolve($id: ID!) {
+pub(super) const RESOLVE: &str = "mutation Resolve($id: ID!) {
   resolveReviewThread(input: {threadId: $id}) { clientMutationId }
 }";
-const MINIMIZE: &str = "mutation Minimize($id: ID!) {
+pub(super) const MINIMIZE: &str = "mutation Minimize($id: ID!) {
   minimizeComment(input: {subjectId: $id, classifier: OUTDATED}) { clientMutationId }
 }";
+
+/// The data of a query about one repository.
+#[derive(Deserialize)]
+struct Data<T> {
+    repository: T,
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -87,10 +93,6 @@ impl ThreadNode {
 
 pub(super) async fn threads(api: &Api, number: PullNumber) -> Result<Vec<Thread>> {
     #[derive(Deserialize)]
-    struct Data {
-        repository: Repository,
-    }
-    #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Repository {
         pull_request: Pull,
@@ -100,13 +102,13 @@ pub(super) async fn threads(api: &Api, number: PullNumber) -> Result<Vec<Thread>
     struct Pull {
         review_threads: ThreadsPage,
     }
-    let (owner, name) = api.repo().parts();
+    let (owner, name) = api.repo.parts();
     let mut threads = Vec::new();
     let mut after = None;
     for _ in 0..MAX_PAGES {
         let variables = json!({"owner": owner, "name": name, "number": number, "after": after});
-        let data: Data = query(api, THREADS, variables).await?;
-        let ThreadsPage { page_info, nodes } = data.repository.pull_request.review_threads;
+        let repository: Repository = query(api, THREADS, variables).await?;
+        let ThreadsPage { page_info, nodes } = repository.pull_request.review_threads;
         threads.extend(nodes.into_iter().filter_map(|node| node?.into_thread()));
         if !page_info.has_next_page {
             return Ok(threads);
@@ -117,10 +119,6 @@ pub(super) async fn threads(api: &Api, number: PullNumber) -> Result<Vec<Thread>
 }
 
 pub(super) async fn background(api: &Api, number: PullNumber) -> Result<Background> {
-    #[derive(Deserialize)]
-    struct Data {
-        repository: Repository,
-    }
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Repository {
@@ -158,11 +156,11 @@ pub(super) async fn background(api: &Api, number: PullNumber) -> Result<Backgrou
     struct Identified {
         id: String,
     }
-    let (owner, name) = api.repo().parts();
+    let (owner, name) = api.repo.parts();
     let variables = json!({"owner": owner, "name": name, "number": number});
     // An issue that the token may not read is null, with an error beside the rest of the data.
     let request = request(api, Effect::Invisible, BACKGROUND, variables);
-    let (data, error): (Data, _) =
+    let (data, error): (Data<Repository>, _) =
         api.send_and_read(&request, |reply| partial_data(&request, &reply)).await?;
     let Repository { id, pull_request: Pull { commits, closing_issues_references: issues } } =
         data.repository;
@@ -187,10 +185,6 @@ pub(super) async fn texts(
     api: &Api,
     names: impl Iterator<Item = String>,
 ) -> Result<Vec<Option<String>>> {
-    #[derive(Deserialize)]
-    struct Data {
-        repository: HashMap<String, Option<Blob>>,
-    }
     /// A folder has neither field.
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
@@ -213,41 +207,30 @@ pub(super) async fn texts(
     let text = format!(
         "query Texts($owner: String!, $name: String!{declared}) {{ repository(owner: $owner, name: $name) {{\n{fields}}} }}"
     );
-    let (owner, name) = api.repo().parts();
+    let (owner, name) = api.repo.parts();
     variables.extend([("owner".into(), owner.into()), ("name".into(), name.into())]);
-    let Data { mut repository } = query(api, &text, variables).await?;
+    let mut blobs: HashMap<String, Option<Blob>> = query(api, &text, variables).await?;
     Ok((0..count)
-        .map(|at| repository.remove(&format!("f{at}"))?.filter(|blob| !blob.is_truncated)?.text)
+        .map(|at| blobs.remove(&format!("f{at}"))?.filter(|blob| !blob.is_truncated)?.text)
         .collect())
 }
 
-pub(super) async fn resolve_thread(api: &Api, id: &str) -> Result<()> {
-    mutate(api, RESOLVE, id).await
-}
-
-pub(super) async fn minimize(api: &Api, id: &str) -> Result<()> {
-    mutate(api, MINIMIZE, id).await
-}
-
+/// Runs a query, and returns the `repository` in its answer.
 async fn query<T: DeserializeOwned>(api: &Api, text: &str, variables: impl Serialize) -> Result<T> {
     let request = request(api, Effect::Invisible, text, variables);
-    api.send_and_read(&request, |reply| data(&request, &reply)).await
+    Ok(api.send_and_read(&request, |reply| data::<Data<T>>(&request, &reply)).await?.repository)
 }
 
 /// Runs a mutation. GitHub always refuses one of them to an App without Contents write, and no review depends
 /// on them. So a refusal in the answer is not retried, even with a new token.
-async fn mutate(api: &Api, text: &str, id: &str) -> Result<()> {
+pub(super) async fn mutate(api: &Api, text: &str, id: &str) -> Result<()> {
     let request = request(api, Effect::Edit, text, json!({"id": id}));
     data::<IgnoredAny>(&request, &api.send(&request).await?).map(drop)
 }
 
 fn request(api: &Api, effect: Effect, query: &str, variables: impl Serialize) -> Request {
-    #[derive(Serialize)]
-    struct Call<'a, V> {
-        query: &'a str,
-        variables: V,
-    }
-    Request::new(Method::POST, api.graphql_url(), effect).json(&Call { query, variables })
+    let body = json!({"query": query, "variables": variables});
+    Request::new(Method::POST, api.graphql_url(), effect).json(&body)
 }
 
 /// The data of an answer that has no error.

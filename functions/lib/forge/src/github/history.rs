@@ -2,8 +2,9 @@
 
 use serde::Deserialize;
 
-use super::api::{Api, PAGE_SIZE, endpoint};
+use super::api::{Api, PAGE_SIZE};
 use super::wire::{Head, Object, Pull, User};
+use crate::rest::endpoint;
 use crate::{ForgeError, PullNumber, Pushers, Result, Sha};
 
 #[derive(Deserialize)]

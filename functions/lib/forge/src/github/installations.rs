@@ -11,7 +11,6 @@ use crate::{Account, InstallationId, InstalledRepo, PullNumber, RepoId, RepoName
 /// An open pull request, as a list shows it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct OpenPull {
-    /// The pull request's number.
     pub number: PullNumber,
     /// The pull request's newest commit.
     pub head: Sha,
@@ -20,7 +19,6 @@ pub struct OpenPull {
 /// One account's installation of an App.
 #[derive(Debug, Clone, Deserialize)]
 pub struct InstallationDetails {
-    /// The installation's id.
     pub id: InstallationId,
     /// The page where the account's owner changes the installation.
     pub html_url: String,
@@ -30,7 +28,6 @@ pub struct InstallationDetails {
 }
 
 impl InstallationDetails {
-    /// Whether the installation is suspended.
     pub fn is_suspended(&self) -> bool {
         self.suspended_at.is_some()
     }

@@ -11,7 +11,6 @@ use super::OAuth;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
-    /// Read access.
     Read,
     /// Read and write access.
     Write,

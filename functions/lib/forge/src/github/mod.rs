@@ -42,7 +42,7 @@ use self::repository::Repository;
 pub use self::settings::{AppSettings, GitHubSettings, TokenSettings};
 use crate::rest::interval::Interval;
 use crate::rest::transport::Transport;
-use crate::{Forge, Host, Login, Pace, PullNumber, RepoName, Result};
+use crate::{Forge, Host, Login, PullNumber, RepoName, Result};
 
 /// A connection to one GitHub. Clones share its sockets, its pacing of writes and its cache.
 #[derive(Debug, Clone)]
@@ -89,7 +89,7 @@ impl GitHub {
 
     /// A repository as a person or a CI job sees it, with a token of their own.
     pub fn user_forge(&self, repo: RepoName, token: Secret) -> Arc<dyn Forge> {
-        self.repository(repo, Credential::Token(Bearer::of_user(token)), self.interval.clone())
+        self.repository(repo, Bearer::of_user(token))
     }
 
     /// Every page of a list, as the holder of a token sees it.
@@ -102,19 +102,25 @@ impl GitHub {
         .await
     }
 
-    fn repository(
-        &self,
-        repo: RepoName,
-        credential: Credential,
-        pace: Arc<dyn Pace>,
-    ) -> Arc<dyn Forge> {
-        let api = Api::new(self.transport.clone(), repo, credential, pace, self.cache.clone());
-        Arc::new(Repository::new(api, self.bot_logins.clone()))
+    /// The URL of an endpoint. Each part is escaped and stays one segment.
+    fn url<'a>(&self, parts: impl IntoIterator<Item = &'a str>) -> Url {
+        self.transport.root().join(parts)
+    }
+
+    /// Opens a repository with a fixed token.
+    fn repository(&self, repo: RepoName, token: Bearer) -> Arc<dyn Forge> {
+        let credential = Credential::Token(token);
+        Repository::open(Api {
+            github: self.clone(),
+            repo,
+            credential,
+            pace: self.interval.clone(),
+        })
     }
 }
 
 impl Host for GitHub {
     fn forge(&self, repo: RepoName, token: Secret) -> Arc<dyn Forge> {
-        self.repository(repo, Credential::Token(Bearer::minted(token)), self.interval.clone())
+        self.repository(repo, Bearer::minted(token))
     }
 }

@@ -21,9 +21,7 @@ const CONCURRENT_PAGES: usize = 8;
 /// The App, as an OAuth client.
 #[derive(Debug, Clone)]
 pub struct OAuth {
-    /// The App's client ID.
     pub id: String,
-    /// The App's client secret.
     pub secret: Secret,
     /// Where GitHub sends the browser back to. It must be one of the App's callback URLs.
     pub redirect: Url,
@@ -93,9 +91,8 @@ impl GitHub {
 }
 
 impl Person {
-    /// The person's login.
     pub async fn login(&self) -> Result<Login> {
-        Ok(self.get::<User>(self.github.transport.root().join(["user"])).await?.login)
+        Ok(self.get::<User>(self.github.url(["user"])).await?.login)
     }
 
     /// The organisations that the person has joined, as far as GitHub tells the App.
@@ -159,7 +156,7 @@ impl Person {
         }
         let page = |number: usize| {
             let path = ["user", "installations", &installation.to_string(), "repositories"];
-            let mut url = self.github.transport.root().join(path);
+            let mut url = self.github.url(path);
             url.query_pairs_mut()
                 .append_pair("per_page", PAGE_SIZE)
                 .append_pair("page", &number.to_string());
@@ -194,6 +191,6 @@ impl Person {
 
     async fn pages<T: DeserializeOwned, const N: usize>(&self, path: [&str; N]) -> Result<Vec<T>> {
         let token = Bearer::of_user(self.token.clone());
-        self.github.pages(self.github.transport.root().join(path), &token).await
+        self.github.pages(self.github.url(path), &token).await
     }
 }

@@ -15,7 +15,6 @@ use crate::{ForgeError, Result};
 /// An App, as GitHub describes it.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Profile {
-    /// The App ID.
     pub id: u64,
     /// The App's name in addresses and mentions.
     pub slug: String,
@@ -56,7 +55,6 @@ impl Profile {
 /// An App that has just been created. GitHub gives these secrets only once.
 #[derive(Debug)]
 pub struct CreatedApp {
-    /// The App.
     pub profile: Profile,
     /// The App's private key, as PEM.
     pub private_key: Secret,
@@ -100,7 +98,7 @@ impl GitHub {
             client_id: String,
             client_secret: String,
         }
-        let url = self.transport.root().join(["app-manifests", code, "conversions"]);
+        let url = self.url(["app-manifests", code, "conversions"]);
         let request = Request::new(Method::POST, url, Effect::Create);
         let reply = self.transport.send(&request, None, &*self.interval).await?;
         let Secrets { pem, webhook_secret, client_id, client_secret } = request.parse(&reply)?;

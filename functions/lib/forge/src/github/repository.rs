@@ -9,15 +9,17 @@ use nitless_settings::Secret;
 use reqwest::Method;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::json;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::api::{Api, endpoint};
+use super::api::Api;
 use super::files::Files;
 use super::trees::Trees;
-use super::wire::{self, Authored, Dismissal, Text};
+use super::wire::{self, Authored};
 use super::{change, checks, graphql, history};
 use crate::error::if_found;
+use crate::rest::endpoint;
 use crate::rest::snapshot::Snapshot;
 use crate::rest::transport::{Effect, Request};
 use crate::{
@@ -28,19 +30,18 @@ use crate::{
 
 pub(super) struct Repository {
     pub(super) api: Arc<Api>,
-    bot_logins: Arc<[Login]>,
     /// Our login. It holds `None` for a token that cannot ask for its own login.
     login: OnceCell<Option<Login>>,
 }
 
 impl Repository {
-    pub(super) fn new(api: Api, bot_logins: Arc<[Login]>) -> Self {
-        Self { api: Arc::new(api), bot_logins, login: OnceCell::new() }
+    pub(super) fn open(api: Api) -> Arc<dyn Forge> {
+        Arc::new(Self { api: Arc::new(api), login: OnceCell::new() })
     }
 
     async fn fetch_login(&self) -> Result<Option<Login>> {
         match self.api.login().await {
-            Err(ForgeError::Forbidden(_)) if !self.bot_logins.is_empty() => Ok(None),
+            Err(ForgeError::Forbidden(_)) if !self.api.github.bot_logins.is_empty() => Ok(None),
             Err(ForgeError::Forbidden(why)) => Err(ForgeError::Forbidden(format!(
                 "{why}; set GITHUB_BOT_LOGINS to the login that this token writes under"
             ))),
@@ -51,8 +52,8 @@ impl Repository {
     /// The items of a list that we wrote.
     async fn list_own<Wire: DeserializeOwned, T: From<Wire>>(&self, list: Url) -> Result<Vec<T>> {
         let login = self.login.get_or_try_init(|| self.fetch_login()).await?.as_ref();
-        let is_ours =
-            |user: &wire::User| login == Some(&user.login) || self.bot_logins.contains(&user.login);
+        let bots = &self.api.github.bot_logins;
+        let is_ours = |user: &wire::User| login == Some(&user.login) || bots.contains(&user.login);
         let posts = self.api.list::<Authored<Wire>>(list).await?;
         let ours = posts.into_iter().filter(|post| post.user.as_ref().is_some_and(is_ours));
         Ok(ours.map(|authored| authored.post.into()).collect())
@@ -120,7 +121,7 @@ impl Forge for Repository {
     }
 
     fn external_repo(&self, name: RepoName, token: Option<Secret>) -> Arc<dyn Forge> {
-        Arc::new(Self::new(self.api.external_repo(name, token), self.bot_logins.clone()))
+        Self::open(self.api.external_repo(name, token))
     }
 
     fn source(&self, commit: &Sha) -> Arc<dyn Source> {
@@ -157,7 +158,7 @@ impl Forge for Repository {
     async fn create_review(&self, number: PullNumber, review: &NewReview) -> Result<PostedReview> {
         let url = endpoint!(self.api, "pulls", number, "reviews");
         let request =
-            Request::new(Method::POST, url, Effect::Create).json(&wire::NewReview::from(review));
+            Request::new(Method::POST, url, Effect::Create).json(&wire::new_review(review));
         self.api.call::<wire::Review>(request).await.map(Into::into)
     }
 
@@ -168,34 +169,31 @@ impl Forge for Repository {
 
     async fn dismiss_review(&self, number: PullNumber, review: ReviewId, why: &str) -> Result<()> {
         let url = endpoint!(self.api, "pulls", number, "reviews", review, "dismissals");
-        let request =
-            Request::new(Method::PUT, url, Effect::Edit).json(&Dismissal { message: why });
-        match self.api.send(&request).await {
+        match self.api.edit(Method::PUT, url, json!({"message": why})).await {
             // GitHub refuses a second dismissal. The first may be a maintainer's, or ours with a lost answer.
             Err(refusal @ ForgeError::Refused { .. }) => {
                 let url = endpoint!(self.api, "pulls", number, "reviews", review);
                 let now = PostedReview::from(self.api.get::<wire::Review>(url).await?);
                 if now.state == ReviewState::Dismissed { Ok(()) } else { Err(refusal) }
             }
-            result => result.map(drop),
+            result => result,
         }
     }
 
     async fn edit_review(&self, number: PullNumber, review: ReviewId, body: &str) -> Result<()> {
         let url = endpoint!(self.api, "pulls", number, "reviews", review);
-        let request = Request::new(Method::PUT, url, Effect::Edit).json(&Text { body });
-        self.api.send(&request).await.map(drop)
+        self.api.edit(Method::PUT, url, json!({"body": body})).await
     }
 
     async fn create_comment(&self, number: PullNumber, body: &str) -> Result<Comment> {
         let url = endpoint!(self.api, "issues", number, "comments");
-        let request = Request::new(Method::POST, url, Effect::Create).json(&Text { body });
+        let request = Request::new(Method::POST, url, Effect::Create).json(&json!({"body": body}));
         self.api.call::<wire::Comment>(request).await.map(Into::into)
     }
 
     async fn edit_comment(&self, comment: CommentId, body: &str) -> Result<Comment> {
         let url = endpoint!(self.api, "issues", "comments", comment);
-        let request = Request::new(Method::PATCH, url, Effect::Edit).json(&Text { body });
+        let request = Request::new(Method::PATCH, url, Effect::Edit).json(&json!({"body": body}));
         self.api.call::<wire::Comment>(request).await.map(Into::into)
     }
 

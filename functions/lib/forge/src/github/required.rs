@@ -3,7 +3,8 @@
 use futures::future::try_join;
 use serde::Deserialize;
 
-use super::api::{Api, endpoint};
+use super::api::Api;
+use crate::rest::endpoint;
 use crate::{ForgeError, Result};
 
 /// A check that has to pass.

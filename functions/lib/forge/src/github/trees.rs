@@ -9,7 +9,8 @@ use nitless_core::RepoPath;
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
-use super::api::{Api, endpoint};
+use super::api::Api;
+use crate::rest::endpoint;
 use crate::rest::transport::Request;
 use crate::rest::tree::{Entry, Listing, Mode};
 use crate::{ForgeError, Result, Sha};
@@ -75,7 +76,7 @@ impl Trees {
             let mut listings = self.listings.lock().unwrap_or_else(PoisonError::into_inner);
             listings.entry(tree.clone()).or_default().clone()
         };
-        let (cache, repo) = (&self.api.cache, self.api.repo());
+        let (cache, repo) = (&self.api.github.cache, &self.api.repo);
         let fetch = async || {
             if let Some(listing) = cache.listing(repo, tree) {
                 return Ok(listing);

@@ -2,12 +2,13 @@
 
 use nitless_core::RepoPath;
 use nitless_core::change::Side;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_json::{Value, json};
 use url::Url;
 
 use crate::{
-    CommentId, Login, PostedReview, PullRequest, PullState, RepoId, RepoName, ReviewEvent,
-    ReviewId, ReviewState, Sha, Totals,
+    CommentId, Login, NewInlineComment, NewReview, PostedReview, PullRequest, PullState, RepoId,
+    RepoName, ReviewEvent, ReviewId, ReviewState, Sha, Totals,
 };
 
 #[derive(Deserialize)]
@@ -176,64 +177,28 @@ impl From<Comment> for crate::Comment {
     }
 }
 
-#[derive(Serialize)]
-pub(super) struct Text<'a> {
-    pub(super) body: &'a str,
+/// The body of the request that submits a review.
+pub(super) fn new_review(NewReview { commit, event, body, comments }: &NewReview) -> Value {
+    let event = match event {
+        ReviewEvent::Approve => "APPROVE",
+        ReviewEvent::RequestChanges => "REQUEST_CHANGES",
+        ReviewEvent::Comment => "COMMENT",
+    };
+    let comments: Vec<_> = comments.iter().map(new_inline_comment).collect();
+    json!({"commit_id": commit, "event": event, "body": body, "comments": comments})
 }
 
-#[derive(Serialize)]
-pub(super) struct Dismissal<'a> {
-    pub(super) message: &'a str,
-}
-
-#[derive(Serialize)]
-pub(super) struct NewReview<'a> {
-    commit_id: &'a Sha,
-    event: &'static str,
-    body: &'a str,
-    comments: Vec<NewInlineComment<'a>>,
-}
-
-impl<'a> From<&'a crate::NewReview> for NewReview<'a> {
-    fn from(review: &'a crate::NewReview) -> Self {
-        Self {
-            commit_id: &review.commit,
-            event: match review.event {
-                ReviewEvent::Approve => "APPROVE",
-                ReviewEvent::RequestChanges => "REQUEST_CHANGES",
-                ReviewEvent::Comment => "COMMENT",
-            },
-            body: &review.body,
-            comments: review.comments.iter().map(Into::into).collect(),
-        }
+fn new_inline_comment(comment: &NewInlineComment) -> Value {
+    let NewInlineComment { path, side, start_line, line, body } = comment;
+    let side = match side {
+        Side::New => "RIGHT",
+        Side::Old => "LEFT",
+    };
+    let mut fields = json!({"path": path, "body": body, "line": line, "side": side});
+    // GitHub refuses a range whose start does not precede its end.
+    if start_line != line {
+        fields["start_line"] = json!(start_line);
+        fields["start_side"] = json!(side);
     }
-}
-
-#[derive(Serialize)]
-struct NewInlineComment<'a> {
-    path: &'a RepoPath,
-    body: &'a str,
-    line: u32,
-    side: &'static str,
-    /// GitHub refuses a range whose start does not precede its end.
-    #[serde(flatten)]
-    start: Option<RangeStart>,
-}
-
-#[derive(Serialize)]
-struct RangeStart {
-    start_line: u32,
-    start_side: &'static str,
-}
-
-impl<'a> From<&'a crate::NewInlineComment> for NewInlineComment<'a> {
-    fn from(comment: &'a crate::NewInlineComment) -> Self {
-        let &crate::NewInlineComment { ref path, side, start_line, line, ref body } = comment;
-        let side = match side {
-            Side::New => "RIGHT",
-            Side::Old => "LEFT",
-        };
-        let start = (start_line != line).then_some(RangeStart { start_line, start_side: side });
-        Self { path, body, line, side, start }
-    }
+    fields
 }

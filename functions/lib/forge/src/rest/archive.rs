@@ -61,17 +61,16 @@ pub(crate) enum DownloadError {
 
 impl From<DownloadError> for Shortfall {
     fn from(failure: DownloadError) -> Self {
-        let is_transient = match &failure {
-            DownloadError::Forge(error) => {
-                error.is_transient() || matches!(error, ForgeError::Unauthorized(_))
-            }
-            other => matches!(other, DownloadError::Download(_)),
-        };
-        let why = match failure {
-            DownloadError::Forge(error) => SourceError::unavailable(error),
-            other => SourceError::unavailable(other),
-        };
-        Self { why, is_transient }
+        match failure {
+            DownloadError::Forge(error) => Self {
+                is_transient: error.is_transient() || matches!(error, ForgeError::Unauthorized(_)),
+                why: SourceError::unavailable(error),
+            },
+            other => Self {
+                is_transient: matches!(other, DownloadError::Download(_)),
+                why: SourceError::unavailable(other),
+            },
+        }
     }
 }
 

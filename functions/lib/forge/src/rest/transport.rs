@@ -287,23 +287,18 @@ impl Transport {
 
     async fn start(host: &str, download: RequestBuilder) -> Result<Response> {
         let sent = download.timeout(DOWNLOAD_TIMEOUT).send().await;
-        match sent.map_err(reqwest::Error::without_url) {
-            Ok(response) if response.status().is_success() => Ok(response),
-            Ok(response) => {
-                let status = response.status();
-                let message = format!("{host} answered the download with {status}");
-                let is_transient =
-                    status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-                Err(if is_transient {
-                    ForgeError::Unavailable(message)
-                } else {
-                    ForgeError::NotFound(message)
-                })
-            }
-            Err(error) => {
-                Err(connection_error(&format!("{host} did not answer"), &root_cause(&error)))
-            }
+        let response = sent.map_err(|error| {
+            connection_error(&format!("{host} did not answer"), &root_cause(&error.without_url()))
+        })?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
         }
+        let message = format!("{host} answered the download with {status}");
+        if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
+            return Err(ForgeError::Unavailable(message));
+        }
+        Err(ForgeError::NotFound(message))
     }
 
     async fn exchange(

@@ -1,10 +1,13 @@
 //! Reads the error that a server reports, in any provider's format.
 
+use std::time::Duration;
+
+use nitless_core::model::ErrorKind;
 use reqwest::StatusCode;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Failure, Retry, google};
+use super::{Failure, Retry};
 use crate::transport::Reply;
 
 /// Parses the JSON of a body or an event. JSON that ends early is worth a retry, and other invalid JSON is not.
@@ -39,7 +42,7 @@ pub(crate) async fn from_reply(reply: Reply) -> Failure {
     let message =
         error.as_ref().map_or_else(|| String::from_utf8_lossy(&body).into_owned(), error_message);
     let failure = Failure::reported(Some(status), &(message + &kind));
-    let mut failure = google::with_details(failure, inner_error(&error.unwrap_or_default()));
+    let mut failure = with_gemini_details(failure, inner_error(&error.unwrap_or_default()));
     if is_final {
         failure.retry = Retry::Never;
     } else if let (Retry::After(_), Some(wait)) = (failure.retry, wait) {
@@ -53,10 +56,30 @@ pub(crate) fn from_error_body(error: &Value) -> Failure {
     let error = inner_error(error);
     let code = error["code"].as_u64().and_then(|code| code.try_into().ok());
     let status = code.filter(|code| (400..600).contains(code)).map(StatusCode::from_u16);
-    google::with_details(
-        Failure::reported(status.and_then(Result::ok), &error_message(error)),
-        error,
-    )
+    let failure = Failure::reported(status.and_then(Result::ok), &error_message(error));
+    with_gemini_details(failure, error)
+}
+
+/// Adds to a failure the `QuotaFailure` and `RetryInfo` in the `details` of Gemini's error. They have what other
+/// providers put in headers and codes.
+fn with_gemini_details(failure: Failure, error: &Value) -> Failure {
+    let details = || error["details"].as_array().into_iter().flatten();
+    let violations = details().filter_map(|detail| detail["violations"].as_array()).flatten();
+    let mut quotas = violations.filter_map(|violation| violation["quotaId"].as_str());
+    // An error about a daily quota also gives a delay of some seconds, though the quota is used up for hours.
+    if let Some(quota) = quotas.find(|quota| quota.contains("PerDay")) {
+        let message = format!("the model's daily quota is used up ({quota}); {}", failure.message);
+        return Failure::new(ErrorKind::SpendLimit, message);
+    }
+    match (failure.retry, details().find_map(|detail| seconds(detail["retryDelay"].as_str()?))) {
+        (Retry::After(_), Some(delay)) => Failure { retry: Retry::After(delay), ..failure },
+        _ => failure,
+    }
+}
+
+/// Reads a duration of Protocol Buffers, such as `45.8s`.
+fn seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.strip_suffix('s')?.parse().ok()?).ok()
 }
 
 /// An error without the object around it, and without the array that Gemini puts around that.

@@ -18,16 +18,11 @@ use crate::failure::Failure;
 /// How long before their expiry credentials are fetched again.
 const EXPIRY_MARGIN: Duration = Duration::from_mins(5);
 
-/// AWS credentials that were found in the settings. Lambda puts a function's credentials in its environment.
-#[derive(Debug, Clone)]
-pub(crate) struct AwsKeys(Credentials);
-
-impl AwsKeys {
-    pub(crate) fn read(sources: &Sources) -> Option<Self> {
-        let get = |name| sources.get(name).map(|(value, _)| value.to_owned());
-        let (id, secret) = get("AWS_ACCESS_KEY_ID").zip(get("AWS_SECRET_ACCESS_KEY"))?;
-        Some(Self(Credentials::new(id, secret, get("AWS_SESSION_TOKEN"), None, "settings")))
-    }
+/// The AWS credentials in the settings. Lambda puts a function's credentials in its environment.
+pub(crate) fn read_keys(sources: &Sources) -> Option<Credentials> {
+    let get = |name| sources.get(name).map(|(value, _)| value.to_owned());
+    let (id, secret) = get("AWS_ACCESS_KEY_ID").zip(get("AWS_SECRET_ACCESS_KEY"))?;
+    Some(Credentials::new(id, secret, get("AWS_SESSION_TOKEN"), None, "settings"))
 }
 
 pub(super) struct Signer {
@@ -36,8 +31,8 @@ pub(super) struct Signer {
 }
 
 impl Signer {
-    pub(super) fn new(region: String, keys: Option<AwsKeys>) -> Self {
-        Self { region, credentials: Mutex::new(keys.map(|keys| keys.0)) }
+    pub(super) fn new(region: String, keys: Option<Credentials>) -> Self {
+        Self { region, credentials: Mutex::new(keys) }
     }
 
     /// The headers that sign a request.

@@ -2,13 +2,13 @@
 
 use nitless_core::model::Turn;
 use serde::Serialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::tools::{self, Replay};
 use crate::dialect::{Format, LimitField};
 use crate::options::Sampling;
-use crate::protocol::{self, Call};
+use crate::protocol::{Call, Thinking};
 use crate::settings::Effort;
 
 #[derive(Serialize)]
@@ -21,7 +21,7 @@ pub(in crate::protocol) struct Body<'a> {
     tool_choice: Option<&'static str>,
     stream: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    stream_options: Option<StreamOptions>,
+    stream_options: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     store: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -33,10 +33,10 @@ pub(in crate::protocol) struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_effort: Option<Effort>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    thinking: Option<Thinking>,
+    thinking: Option<Value>,
     /// Makes OpenRouter ask Claude to cache the whole request, for the next tool round.
     #[serde(skip_serializing_if = "Option::is_none")]
-    cache_control: Option<Cache>,
+    cache_control: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     prompt_cache_key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,11 +55,6 @@ enum Message<'a> {
 }
 
 #[derive(Serialize)]
-struct StreamOptions {
-    include_usage: bool,
-}
-
-#[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum ResponseFormat {
     JsonSchema { json_schema: Schema },
@@ -72,18 +67,6 @@ struct Schema {
     strict: bool,
     #[serde(rename = "schema")]
     body: &'static RawValue,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum Thinking {
-    Disabled,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum Cache {
-    Ephemeral,
 }
 
 impl<'a> Body<'a> {
@@ -102,9 +85,9 @@ impl<'a> Body<'a> {
         };
 
         let (reasoning_effort, thinking) = match call.thinking() {
-            protocol::Thinking::Unspecified => (None, None),
-            protocol::Thinking::Disabled => (None, Some(Thinking::Disabled)),
-            protocol::Thinking::At(effort) => (Some(effort), None),
+            Thinking::Unspecified => (None, None),
+            Thinking::Disabled => (None, Some(json!({"type": "disabled"}))),
+            Thinking::At(effort) => (Some(effort), None),
         };
 
         let mut messages = vec![
@@ -130,7 +113,7 @@ impl<'a> Body<'a> {
             tool_choice: call.forbids_calls().then_some("none"),
             stream: streams,
             stream_options: (streams && dialect.stream_options)
-                .then_some(StreamOptions { include_usage: true }),
+                .then(|| json!({"include_usage": true})),
             store: dialect.store.then_some(false),
             response_format,
             max_tokens,
@@ -138,7 +121,7 @@ impl<'a> Body<'a> {
             reasoning_effort,
             thinking,
             cache_control: (dialect.caches && !request.turns.is_empty())
-                .then_some(Cache::Ephemeral),
+                .then(|| json!({"type": "ephemeral"})),
             prompt_cache_key: dialect.breakpoints.then(|| call.cache_key()),
             prompt_cache_options: call.cache_options(),
             sampling: parameters.sampling,
