@@ -20,14 +20,9 @@ pub enum Error {
     /// The message names a repository that cannot exist.
     #[error(transparent)]
     Name(#[from] InvalidName),
-    /// A newer release wrote the record, so this release leaves it unchanged.
+    /// A newer release wrote the record, in the format `found`, so this release leaves it unchanged.
     #[error("{key} has format {found}, which is newer than this release of Nitless")]
-    NewerRecord {
-        /// The record's key.
-        key: Key,
-        /// The record's format version.
-        found: u32,
-    },
+    NewerRecord { key: Key, found: u32 },
     /// A record is missing or cannot be decoded. The message leaves out the record's text.
     #[error("{0} is missing or damaged")]
     BadRecord(Key),

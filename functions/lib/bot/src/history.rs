@@ -28,10 +28,9 @@ use crate::platform::Platform;
 use crate::records::edits::Edits;
 use crate::records::keys::{self, Repo};
 use crate::records::ledger::Ledger;
-use crate::records::spend::SpendCounter;
 pub use crate::records::suppressions::StoredSuppression;
 use crate::records::suppressions::{self, Retraction};
-use crate::records::{self, decode, reports};
+use crate::records::{self, SpendCounter, decode, reports};
 use crate::settings::Usd;
 pub use crate::state::Id;
 use crate::state::{RepoIndexEntry, pull_ref};
@@ -58,7 +57,6 @@ pub struct Page<'r> {
 /// Everything that is stored about one review.
 #[derive(Debug)]
 pub struct ReviewDetail {
-    /// The review.
     pub review: Review,
     /// The review's model calls, in the order that they began.
     pub calls: Vec<Call>,

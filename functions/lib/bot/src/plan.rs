@@ -43,8 +43,6 @@ const RESEND_AFTER: Duration = Duration::from_mins(30);
 const PAUSED_POLL: Duration = Duration::from_mins(15);
 /// How often control checks whether the operator has changed a spending limit.
 const LIMITS_POLL: Duration = Duration::from_hours(1);
-/// How long after a push to its base a pull request is read again. The forge updates the diff with a delay.
-const BASE_REREADS: [Duration; 2] = [Duration::from_secs(10), Duration::from_mins(2)];
 
 /// What control has read from the forge and the store before it plans.
 #[derive(Debug, Clone)]
@@ -70,12 +68,6 @@ pub(crate) enum Next {
 }
 
 impl Next {
-    /// Wakes control when the next of `waits` ends. All of them count from `since`.
-    fn wake_after(since: Timestamp, waits: &[Duration], now: Timestamp) -> Self {
-        let mut ends = waits.iter().map(|wait| since + *wait);
-        ends.find(|at| *at > now).map_or(Self::Idle, Self::WakeAt)
-    }
-
     /// Combines two plans: the first action wins, and with no action the earlier timer wins.
     fn or(self, other: impl FnOnce() -> Self) -> Self {
         match self {
@@ -158,7 +150,6 @@ fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Tim
     };
     round
         .or(|| comment_jobs::next(state, observed, settings, now))
-        .or(|| reread_base(state, now))
         .or(|| lag::next_read(state, now))
 }
 
@@ -169,15 +160,6 @@ fn may_keep_override(state: &State, publication: &Publication) -> bool {
         && publication.facts.is_incomplete()
         && !publication.facts.is_overridden
         && !publication.has_compared_unread_files
-}
-
-fn reread_base(state: &State, now: Timestamp) -> Next {
-    match state.base.pushed_at {
-        Some(pushed_at) if state.current.is_some() => {
-            Next::wake_after(pushed_at, &BASE_REREADS, now)
-        }
-        _ => Next::Idle,
-    }
 }
 
 /// The first pending action that is not a step of the round.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nitless_engine::tasks::probe::ModelCheck;
 use nitless_forge::InstalledRepo;
-use nitless_store::{Action, Condition, Store, StoreError};
+use nitless_store::Store;
 use serde::Serialize;
 
 use crate::error::{Error, redacted_message};
@@ -46,9 +46,7 @@ pub type HopResult = Result<(), String>;
 
 /// One probe, and the store that holds its results.
 pub struct Probe<'a> {
-    /// The store.
     pub store: &'a dyn Store,
-    /// The probe's ID.
     pub id: u64,
 }
 
@@ -88,12 +86,7 @@ impl Probe<'_> {
     /// Stores a value unless there is one already, and says whether it did.
     pub(crate) async fn put(&self, name: &str, value: &impl Serialize) -> Result<bool, Error> {
         let content = records::encode(value, Some(Timestamp::now() + KEPT_FOR));
-        let action = Action::put(keys::probe(self.id, name), content, Condition::Absent);
-        match self.store.write(vec![action]).await {
-            Ok(_) => Ok(true),
-            Err(StoreError::Conflict(_)) => Ok(false),
-            Err(error) => Err(error.into()),
-        }
+        records::create(self.store, keys::probe(self.id, name), content).await
     }
 }
 

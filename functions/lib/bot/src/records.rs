@@ -8,7 +8,6 @@ pub(crate) mod keys;
 pub(crate) mod ledger;
 pub(crate) mod pages;
 pub(crate) mod reports;
-pub(crate) mod spend;
 pub(crate) mod suppressions;
 
 use std::time::Duration;
@@ -36,6 +35,14 @@ const CONFLICT_PAUSE: Duration = Duration::from_millis(10);
 struct Record<T> {
     version: u32,
     data: T,
+}
+
+/// What has been spent and reserved under one spending limit.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SpendCounter {
+    pub spent: usize,
+    pub reserved: usize,
+    pub reserved_at: Timestamp,
 }
 
 /// Encodes a value as a record of the current format.
@@ -114,6 +121,15 @@ pub(crate) async fn put(store: &dyn Store, key: Key, content: Content) -> Result
         Ok(())
     })
     .await
+}
+
+/// Stores a value unless its key has one already, and returns whether it did.
+pub(crate) async fn create(store: &dyn Store, key: Key, content: Content) -> Result<bool, Error> {
+    match store.write(vec![Action::put(key, content, Condition::Absent)]).await {
+        Ok(_) => Ok(true),
+        Err(StoreError::Conflict(_)) => Ok(false),
+        Err(error) => Err(error.into()),
+    }
 }
 
 /// Changes a value that many processes share, and keeps it for `kept_for`. `change` runs again if another process wrote

@@ -17,16 +17,19 @@ mod verdict;
 
 pub use answer::Answer;
 pub(crate) use answer::replaced;
-pub use check::{Check, CheckText, Skip};
+pub(crate) use check::Check;
+pub use check::CheckText;
 pub(crate) use finding::with_status;
 pub use finding::{Fix, inline_comment};
 pub use marker::Marker;
 pub(crate) use marker::{reviewer_name, with_reviewer_name};
-pub(crate) use reply::{Delta, DirectiveResult, Reply, SuppressionRow};
-pub use round::{Approval, Hold, Links, Notice, Round};
+pub(crate) use reply::{DirectiveResult, Reply, SuppressionRow};
+pub use round::{Links, Notice, Round};
 pub(crate) use verdict::outdated;
 
 use nitless_engine::ledger::Status;
+
+pub use crate::verdict::{Approval, Hold};
 
 /// Turns untrusted text into the safe Markdown that a comment would show.
 pub fn prose(text: &str) -> String {

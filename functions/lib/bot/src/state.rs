@@ -8,7 +8,6 @@ mod comment_job;
 mod generation;
 mod index;
 mod publication;
-mod pull_ref;
 mod requests;
 mod review_id;
 pub(crate) mod run;
@@ -29,12 +28,11 @@ pub(crate) use self::comment_job::{
 pub(crate) use self::generation::{
     Attempt, CiWait, Generation, Phase, Skip, Subject, SupersededAttempt,
 };
-pub(crate) use self::index::{HeadIndexEntry, RepoIndexEntry};
+pub use self::index::pull_ref;
+pub(crate) use self::index::{HeadIndexEntry, RepoIndexEntry, installed_repo};
 pub(crate) use self::publication::{
-    Override, Publication, PublishWarning, Retry, ReviewOverride, RunResult, Step,
+    Delta, Override, Publication, PublishWarning, Retry, ReviewOverride, RunResult, Step,
 };
-pub(crate) use self::pull_ref::installed_repo;
-pub use self::pull_ref::pull_ref;
 pub(crate) use self::requests::{
     DashboardCommand, DashboardRequest, DraftDecision, MAX_ARGUMENT_CHARS, PauseCommand,
     RequestLabel, ReviewRequest, UserRequests,
@@ -46,7 +44,7 @@ use crate::settings::VerdictSettings;
 pub(crate) const RETENTION: Duration = Duration::from_hours(30 * 24);
 
 /// The state of one pull request. Only control writes it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct State {
     pub pull: PullRef,
     /// The number of the current generation. It rises whenever earlier work is no longer wanted.
@@ -136,10 +134,11 @@ pub(crate) struct Base {
 }
 
 /// How long a pull request's findings are kept.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Retention {
     /// The pull request has had no round, so there are no findings.
+    #[default]
     Nothing,
     /// The findings have no expiry, because the pull request is open.
     Live,
@@ -214,37 +213,7 @@ pub(crate) enum Create {
 impl State {
     /// The state of a pull request that has not been seen before.
     pub(crate) fn new(pull: PullRef) -> Self {
-        Self {
-            pull,
-            generation: 0,
-            current: None,
-            policy: None,
-            base: Base::default(),
-            pushers: Pushers::default(),
-            lagged_at: None,
-            last_override: None,
-            check: None,
-            approved: None,
-            may_have_old_approvals: false,
-            superseded: Vec::new(),
-            blocked: false,
-            incomplete_head: None,
-            has_abandoned_draft: false,
-            reviewed_head: None,
-            digest: None,
-            ledger: Retention::Nothing,
-            baseline: None,
-            reviewed_at: None,
-            requests: UserRequests::default(),
-            pending: BTreeSet::new(),
-            comment_job: None,
-            merge_groups: Vec::new(),
-            unconfirmed: None,
-            paused_until: None,
-            failed_actions: 0,
-            rate_limited: 0,
-            failed_reads: 0,
-        }
+        Self { pull, ..Self::default() }
     }
 
     /// The verdict settings for this pull request: the operator's, overridden by the repository's policy.

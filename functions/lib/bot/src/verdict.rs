@@ -6,7 +6,6 @@ use nitless_engine::report::{Outcome, Standing};
 use nitless_forge::{Ci, Conclusion, ReviewEvent};
 use serde::{Deserialize, Serialize};
 
-use crate::render::{Approval, Hold};
 use crate::settings::{Approve, Mode, VerdictSettings};
 
 /// Everything that a verdict depends on, besides the settings. An unknown fact counts against approval.
@@ -61,6 +60,36 @@ pub(crate) struct Verdict {
     pub ci_warning: Option<Hold>,
     /// For a clean review, whether it approves, or why not.
     pub approval: Option<Approval>,
+}
+
+/// Why CI holds a clean review's verdict.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Hold {
+    /// CI is still running.
+    Pending,
+    /// CI has failed.
+    Failing,
+    /// The state of CI could not be read.
+    Unreadable,
+}
+
+/// Whether the bot approved a clean review, or why not.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Approval {
+    /// The bot approved.
+    Given,
+    /// Not approved, because `REVIEW_APPROVE` is `never`.
+    SwitchedOff,
+    /// Not approved, because `REVIEW_APPROVE` is `writers` and the author cannot push.
+    AuthorCannotPush,
+    /// Not approved, because an ignored, binary or linked file or a submodule changed.
+    UnseenContent,
+    /// Not approved, because the author has settled a blocker themselves.
+    SelfCleared,
+    /// Not approved, because a reviewer with another name on the same account requests changes.
+    SiblingBlocks,
+    /// Not approved, because an untrusted job made the report.
+    Untrusted,
 }
 
 impl From<Ci> for CiState {

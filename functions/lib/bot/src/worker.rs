@@ -119,7 +119,7 @@ impl Worker {
         let context = AttemptContext::new(&accounting, &*forge, state, deadline);
         let review = async {
             let left = deadline.map_or(Duration::MAX, |at| between(self.platform.now(), at));
-            let performing = perform(&context, state, was_deferred).boxed();
+            let performing = perform(&context, was_deferred).boxed();
             let status = match timeout(left.saturating_sub(HAND_OFF), performing).await {
                 Ok(Ok(status)) => status,
                 Ok(Err(error)) => RunStatus::outage(redacted_message(&error)),
@@ -188,11 +188,7 @@ impl Worker {
 }
 
 /// Runs the review, the task or the reply that the work is for, and returns how it ended.
-async fn perform(
-    context: &AttemptContext<'_>,
-    state: &State,
-    was_deferred: bool,
-) -> Result<RunStatus, Error> {
+async fn perform(context: &AttemptContext<'_>, was_deferred: bool) -> Result<RunStatus, Error> {
     if context.worker.is_paused {
         return Ok(RunStatus::Deferred { until: context.now() + LEASE });
     }
@@ -206,7 +202,7 @@ async fn perform(
     let Some(comment) = context.work.comment.map(CommentId) else {
         return review::run(context).boxed().await;
     };
-    match state.comment_job.as_ref().and_then(|job| job.task) {
+    match context.state.comment_job.as_ref().and_then(|job| job.task) {
         Some(task) => task::run(context, task, comment).boxed().await,
         None => reply::run(context, comment).boxed().await,
     }

@@ -41,8 +41,8 @@ impl WebhookSettings {
             .filter_map(|kind| Some(Sender { kind, secret: settings.secret_of(kind)? }));
         let first = senders.next()?;
         for other in senders {
-            let name = other.webhook_format().secret_setting;
-            let first_name = first.webhook_format().secret_setting;
+            let name = other.kind.webhook_format().secret_setting;
+            let first_name = first.kind.webhook_format().secret_setting;
             problems
                 .add(name, format!("cannot go with {first_name}: a deployment serves one forge"));
         }
@@ -80,10 +80,6 @@ impl Sender {
     /// The path that the forge sends its webhooks to.
     pub fn route(&self) -> &'static str {
         self.kind.webhook_route()
-    }
-
-    fn webhook_format(&self) -> WebhookFormat {
-        self.kind.webhook_format()
     }
 }
 
@@ -185,17 +181,15 @@ impl Ingress {
         if path.ends_with(route) {
             self.receive(headers, body).await
         } else {
-            reply(
-                StatusCode::NOT_FOUND,
-                &format!("this deployment's forge sends its webhooks to {route}"),
-            )
+            let why = format!("this deployment's forge sends its webhooks to {route}");
+            reply(StatusCode::NOT_FOUND, &why)
         }
     }
 
     /// Answers one delivery, given its body exactly as it was sent. GitHub does not retry, so an
     /// event that matters gets a 2xx only once the queue has it.
     pub async fn receive(&self, headers: &HeaderMap, body: &[u8]) -> Response<String> {
-        let delivery = header(headers, self.sender.webhook_format().delivery_header)
+        let delivery = header(headers, self.sender.kind.webhook_format().delivery_header)
             .filter(|id| (1..=MAX_DELIVERY_ID_BYTES).contains(&id.len()));
         let span = info_span!("webhook", delivery, repository = Empty, pull_request = Empty);
         let outcome = self.enqueue(delivery, headers, body).instrument(span.clone()).await;
@@ -230,7 +224,7 @@ impl Ingress {
         if body.len() > MAX_WEBHOOK_BYTES {
             return Err(DeliveryError::TooLarge);
         }
-        let format = self.sender.webhook_format();
+        let format = self.sender.kind.webhook_format();
         let WebhookFormat { event_header, signature_header, secret_owner, .. } = format;
         let claimed = header(headers, signature_header).filter(|it| !it.is_empty());
         let claimed = claimed.ok_or(DeliveryError::Unsigned(signature_header, secret_owner))?;
@@ -276,7 +270,7 @@ impl OwnDelivery {
     }
 
     fn signed(sender: &Sender, event: &str, id: &str, body: String) -> Self {
-        let format = sender.webhook_format();
+        let format = sender.kind.webhook_format();
         let signature = signature::sign(&sender.secret, body.as_bytes(), format.signature_prefix);
         let headers = [
             ("Content-Type", "application/json".to_owned()),

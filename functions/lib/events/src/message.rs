@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 const VERSION: u32 = 1;
 
 /// Names a pull request, and the installation through which we reach it.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PullRef {
     /// The App's installation on the repository's owner.
     pub installation_id: u64,
@@ -21,7 +21,6 @@ pub struct PullRef {
     pub owner: String,
     /// The base repository's name, when the message was made.
     pub name: String,
-    /// The pull request's number.
     pub number: u64,
 }
 
@@ -79,59 +78,41 @@ pub enum OldHead {
 pub enum About {
     /// A pull request.
     Pull {
-        /// The pull request.
         pull: PullRef,
         /// Why the event was sent. It is only a hint, because events come late, twice and out of order.
         cause: Cause,
     },
     /// A commit, which may be the head of any number of pull requests.
     Commit {
-        /// The installation.
         installation_id: u64,
-        /// The repository.
         repository_id: u64,
         /// The commit's hash.
         commit: String,
         /// The App whose checks somebody wants to run again. `None` means that CI has reported.
         rerun_of: Option<u64>,
     },
-    /// A commit that a merge queue has made of a pull request, and wants checked.
-    MergeGroup {
-        /// The pull request.
-        pull: PullRef,
-        /// The commit's hash.
-        commit: String,
-    },
+    /// The hash of a commit that a merge queue has made of a pull request, and wants checked.
+    MergeGroup { pull: PullRef, commit: String },
     /// A branch that was pushed to, which may be the base of any number of pull requests.
     Branch {
-        /// The installation.
         installation_id: u64,
-        /// The repository.
         repository_id: u64,
-        /// The branch's name.
         branch: String,
         /// Whether the forge says that the push was forced. Gitea does not say.
         is_forced: bool,
     },
     /// An installation, which the forge says has lost repositories.
     Removal {
-        /// The installation.
         installation_id: u64,
         /// The lost repositories. If the list is empty, any repository may be lost.
         repository_ids: Vec<u64>,
     },
     /// A repository that its installation may have lost.
-    Repository {
-        /// The installation.
-        installation_id: u64,
-        /// The repository.
-        repository_id: u64,
-    },
+    Repository { installation_id: u64, repository_id: u64 },
     /// The App's webhook deliveries, some of which may have failed.
     Deliveries,
     /// A probe from `nitless doctor`, which passes through every function.
     Probe {
-        /// The probe's id.
         id: u64,
         /// Whether the probe comes back from review. Otherwise it comes from ingress.
         is_returning: bool,
@@ -180,7 +161,6 @@ pub enum Cause {
     Labels,
     /// A person has commented, perhaps to us.
     Comment {
-        /// The comment's id.
         id: u64,
         /// Whether the comment is on lines of code, and not in the conversation.
         is_on_lines: bool,
@@ -254,7 +234,6 @@ pub struct Work {
 /// Asks a worker to try the forge and its models, for `nitless doctor`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ProbeWork {
-    /// The probe's id.
     pub probe: u64,
     /// The repository to read, if control could make a token for one.
     pub pass: Option<RepoToken>,
@@ -275,7 +254,6 @@ pub enum Job {
 pub struct RepoToken {
     /// The repository's `owner/name`, in lower case.
     pub repository: String,
-    /// The token.
     #[serde(with = "exposed")]
     pub token: Secret,
 }

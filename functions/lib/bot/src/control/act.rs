@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use nitless_core::redact::Redactor;
 use nitless_engine::Report;
 use nitless_events::{CHECK_NAME, Work};
-use nitless_forge::{CommentId, ForgeError, InstalledRepo, PullRequest};
+use nitless_forge::{CommentId, ForgeError, InstalledRepo, PullRequest, ReviewState};
 use nitless_store::Store;
 
 use super::Control;
@@ -55,7 +55,7 @@ impl Executor<'_> {
         Ok(match action {
             Action::LookFor(create) => Done::LookFor(create.clone(), self.look_for(&create).await?),
             Action::WithdrawApproval => {
-                self.posts.withdraw_approvals(Dismissal::Moved).await?;
+                self.posts.dismiss_all(ReviewState::Approved, Dismissal::Moved).await?;
                 Done::WithdrawApproval { is_withdrawn: true }
             }
             Action::CreateCheck(check) => {

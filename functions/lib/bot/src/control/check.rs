@@ -20,7 +20,7 @@ use crate::plan;
 use crate::publish::ignore_refusal;
 use crate::records::{self, keys};
 use crate::render::{self, CheckText};
-use crate::state::{CheckState, HeadIndexEntry, Override, RunResult, State};
+use crate::state::{CheckState, HeadIndexEntry, Override, RunResult, Skip, State};
 
 /// How often a check that would pass polls a sibling that is still being reviewed.
 const SIBLING_POLL: Duration = Duration::from_mins(1);
@@ -174,16 +174,16 @@ impl Executor<'_> {
             CheckState::Drafted => render::Check::Drafted,
             CheckState::Superseded => render::Check::Superseded,
             CheckState::Closed => render::Check::Closed,
-            CheckState::Skipped(skip) => render::Check::Skipped(skip.reason()),
-            CheckState::Paused => render::Check::Skipped(render::Skip::PausedHere),
+            CheckState::Skipped(skip) => render::Check::Skipped(skip),
+            CheckState::Paused => render::Check::Skipped(&Skip::PausedHere),
             CheckState::PauseOverridden => {
                 let given = self.state.current.as_ref().and_then(|it| it.pause_override.as_ref());
                 let Override { by, reason } = given.expect("the plan has seen this override");
                 render::Check::PauseOverridden { by: by.as_str(), reason }
             }
-            CheckState::StillBlocked(skip) => render::Check::StillBlocked(skip.reason()),
-            CheckState::StillIncomplete(skip) => render::Check::StillIncomplete(skip.reason()),
-            CheckState::StillDrafted(skip) => render::Check::StillDrafted(skip.reason()),
+            CheckState::StillBlocked(skip) => render::Check::StillBlocked(skip),
+            CheckState::StillIncomplete(skip) => render::Check::StillIncomplete(skip),
+            CheckState::StillDrafted(skip) => render::Check::StillDrafted(skip),
             CheckState::Verdict(facts) => match &self.publication().result {
                 RunResult::GaveUp(cause)
                     if facts.standing == Standing::Failed && !facts.is_overridden =>

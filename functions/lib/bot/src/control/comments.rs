@@ -162,9 +162,8 @@ impl CommentHandler<'_> {
         if self.analysis.is_some() {
             return Ok(());
         }
-        let reacted =
-            self.executor.posts.forge.acknowledge(self.executor.comment_job().comment).await;
-        Ok(ignore_refusal(reacted)?)
+        let comment = self.executor.comment_job().comment;
+        Ok(ignore_refusal(self.executor.posts.forge.acknowledge(comment).await)?)
     }
 
     fn thread(&self) -> Option<CommentId> {

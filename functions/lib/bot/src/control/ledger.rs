@@ -11,8 +11,7 @@ use crate::records::edits::Edits;
 use crate::records::keys::Repo;
 use crate::records::ledger::{self, Ledger, Record};
 use crate::records::{self, RETENTION, keys, pages, reports, suppressions};
-use crate::render::Delta;
-use crate::state::{PendingWork, RoundRef, RunResult, Step};
+use crate::state::{Delta, PendingWork, RoundRef, RunResult, Step};
 
 impl Executor<'_> {
     pub(super) async fn ledger(&self) -> Result<Ledger<'_>, Error> {

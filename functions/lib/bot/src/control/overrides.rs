@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use nitless_core::RepoPath;
 use nitless_engine::Report;
 use nitless_engine::report::FileReport;
 use nitless_forge::{ForgeError, Sha};
@@ -46,9 +45,9 @@ impl Executor<'_> {
         head: &Sha,
     ) -> Result<[Vec<Option<Sha>>; 2], ForgeError> {
         let forge = self.posts.forge;
-        let old: Vec<&RepoPath> =
+        let old: Vec<_> =
             files.iter().map(|file| file.old_path.as_ref().unwrap_or(&file.path)).collect();
-        let new: Vec<&RepoPath> = files.iter().map(|file| &file.path).collect();
+        let new: Vec<_> = files.iter().map(|file| &file.path).collect();
         let start = forge.merge_base(base_commit, head).await?;
         Ok([forge.blob_ids(&start, &old).await?, forge.blob_ids(head, &new).await?])
     }

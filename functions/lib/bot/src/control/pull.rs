@@ -154,6 +154,7 @@ impl Reconciler<'_> {
             apply_result(&mut state, &action, result, &settings.verdicts, platform.now());
         }
     }
+
     /// Records an event in the state, unless it is a repeat. Returns the action of a new webhook.
     async fn record_event(
         &self,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nitless_events::PullRef;
 use nitless_forge::{InstallationId, RepoId};
-use nitless_store::{Action, Condition, Content, Item, MAX_ACTIONS, Store, StoreError};
+use nitless_store::{Action, Condition, Content, Item, MAX_ACTIONS, Store};
 
 use super::Control;
 use crate::error::{Error, redacted_message};
@@ -32,10 +32,7 @@ pub(super) async fn add_to_index(store: &dyn Store, pull: &PullRef) -> Result<()
     }
     let content =
         index_content(RepoIndexEntry { installation_id, repository_id, emptied: false }, None);
-    match store.write(vec![Action::put(key, content, Condition::Absent)]).await {
-        Ok(_) | Err(StoreError::Conflict(_)) => Ok(()),
-        Err(error) => Err(error.into()),
-    }
+    records::create(store, key, content).await.map(drop)
 }
 
 /// Schedules a check of the App's access to these repositories, or to all of the installation's if none is named.

@@ -49,10 +49,8 @@ async fn wake(platform: &Platform, item: Item, now: Timestamp) -> Result<(), Err
         let RepoIndexEntry { installation_id, repository_id, .. } = records::decode(&item)?;
         About::Repository { installation_id, repository_id }
     } else if item.key.sort == keys::DASHBOARD_REQUEST {
-        About::Pull {
-            pull: records::decode::<DashboardRequest>(&item)?.pull,
-            cause: Cause::Dashboard,
-        }
+        let DashboardRequest { pull, .. } = records::decode(&item)?;
+        About::Pull { pull, cause: Cause::Dashboard }
     } else {
         About::Pull { pull: records::decode::<State>(&item)?.pull, cause: Cause::Timer }
     };

@@ -6,7 +6,7 @@ use nitless_forge::{ForgeError, Login, PullRequest, ReviewState, Sha, Thread};
 use super::act::{ActionError, Executor};
 use crate::publish::{OwnPosts, RootComments, stale_comments};
 use crate::records::ledger::Record;
-use crate::render;
+use crate::render::{self, Dismissal};
 
 impl Executor<'_> {
     /// Sets the status that a writer chose for a finding, at the current generation and head.
@@ -26,7 +26,7 @@ impl Executor<'_> {
     pub(super) async fn refresh_comments(&self) -> Result<(), ActionError> {
         let (forge, number) = (self.posts.forge, self.posts.number);
         if self.state.publication().is_none() && !self.state.blocked {
-            self.posts.dismiss_change_requests().await?;
+            self.posts.dismiss_all(ReviewState::ChangesRequested, Dismissal::Unblocked).await?;
         }
         let ledger = self.ledger().await?;
         let root_comments = self.posts.root_comments().await?;

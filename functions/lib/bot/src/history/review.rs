@@ -66,7 +66,6 @@ impl From<Outcome> for Kind {
 /// The history's record of one generation's review. Its size does not depend on the size of the pull request.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Review {
-    /// The review's ID.
     pub id: Id,
     /// The state that the review is in, or how it ended.
     pub kind: Kind,
@@ -104,7 +103,7 @@ pub struct Review {
 impl Review {
     /// The check's text that says why the review was skipped, if it was.
     pub fn skipped_for(&self) -> Option<CheckText> {
-        self.skip.as_ref().map(|skip| Check::Skipped(skip.reason()).text())
+        self.skip.as_ref().map(|skip| Check::Skipped(skip).text())
     }
 
     /// Whether the review is an unpublished draft, whose findings the pull request's readers have not seen.

@@ -101,7 +101,7 @@ impl AddAssign for Usage {
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
         self.cost_usd += other.cost_usd;
         self.unpriced_calls += other.unpriced_calls;
-        self.estimated = self.estimated || other.estimated;
+        self.estimated |= other.estimated;
     }
 }
 

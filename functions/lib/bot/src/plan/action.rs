@@ -9,9 +9,8 @@ use nitless_engine::report::Standing;
 use nitless_forge::{CheckId, CommentId, CommentRef, Sha};
 use url::Url;
 
-use crate::render::Delta;
 use crate::state::{
-    CheckState, CommentOutcome, CommentStage, Create, PendingWork, PublishWarning, RoundRef,
+    CheckState, CommentOutcome, CommentStage, Create, Delta, PendingWork, PublishWarning, RoundRef,
 };
 use crate::verdict::CiState;
 

@@ -20,6 +20,8 @@ const REREADS: [Duration; 4] = [
     Duration::from_mins(5),
     Duration::from_mins(30),
 ];
+/// How long after a push to its base a pull request is read again. The forge updates the diff with a delay.
+const BASE_REREADS: [Duration; 2] = [Duration::from_secs(10), Duration::from_mins(2)];
 
 /// Records a webhook whose change is missing from the read that followed it. `pull` is `None` if that read failed.
 pub(crate) fn note_lag(
@@ -45,6 +47,13 @@ pub(crate) fn note_lag(
     }
 }
 
+/// The timer for the next read, after a push to the base or a webhook whose change did not show.
 pub(super) fn next_read(state: &State, now: Timestamp) -> Next {
-    state.lagged_at.map_or(Next::Idle, |since| Next::wake_after(since, &REREADS, now))
+    let wake_after = |since: Option<Timestamp>, waits: &[Duration]| {
+        let Some(since) = since else { return Next::Idle };
+        let mut ends = waits.iter().map(|wait| since + *wait);
+        ends.find(|at| *at > now).map_or(Next::Idle, Next::WakeAt)
+    };
+    let base_pushed_at = if state.current.is_some() { state.base.pushed_at } else { None };
+    wake_after(base_pushed_at, &BASE_REREADS).or(|| wake_after(state.lagged_at, &REREADS))
 }

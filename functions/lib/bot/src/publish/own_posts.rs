@@ -131,17 +131,8 @@ impl OwnPosts<'_> {
         Ok(root_comments.collect())
     }
 
-    /// Withdraws every approval of ours.
-    pub(crate) async fn withdraw_approvals(self, why: Dismissal) -> Result<()> {
-        self.dismiss_all(ReviewState::Approved, why).await
-    }
-
-    /// Dismisses every request for changes that we have made.
-    pub(crate) async fn dismiss_change_requests(self) -> Result<()> {
-        self.dismiss_all(ReviewState::ChangesRequested, Dismissal::Unblocked).await
-    }
-
-    async fn dismiss_all(self, state: ReviewState, why: Dismissal) -> Result<()> {
+    /// Dismisses every review of ours that is in this state.
+    pub(crate) async fn dismiss_all(self, state: ReviewState, why: Dismissal) -> Result<()> {
         for review in self.reviews().await?.iter().filter(|review| review.state == state) {
             self.dismiss(review, why).await?;
         }

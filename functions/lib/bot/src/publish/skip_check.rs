@@ -15,9 +15,7 @@ use crate::state::Skip;
 pub struct SkipCheck<'a> {
     /// The repository.
     pub forge: &'a dyn Forge,
-    /// The pull request's number.
     pub number: PullNumber,
-    /// The pull request.
     pub pull: &'a PullRequest,
     /// The operator's triggers, overridden by the repository's policy.
     pub triggers: &'a TriggerSettings,
@@ -37,7 +35,7 @@ impl SkipCheck<'_> {
             Some(skip) => format!(
                 "{}, by the settings or the repository's triggers. To get a review, add the label {} \
                  or pass --no-cache.",
-                Check::Skipped(skip.reason()).text().title,
+                Check::Skipped(&skip).text().title,
                 self.triggers.request_label
             ),
         };

@@ -7,7 +7,7 @@ use nitless_core::redact::Redactor;
 use nitless_engine::Report;
 use nitless_engine::config::policy::CiGating;
 use nitless_events::CHECK_NAME;
-use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, ReviewEvent};
+use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, ReviewEvent, ReviewState};
 use url::Url;
 
 use crate::publish::{AccountKind, EmbeddedState, OwnPosts, Publisher, stale_comments};
@@ -22,7 +22,6 @@ use crate::verdict::{CiState, Facts, Verdict};
 pub struct StatelessPublisher<'a> {
     /// The repository.
     pub forge: &'a dyn Forge,
-    /// The pull request's number.
     pub number: PullNumber,
     /// The pull request as it was when its change was read.
     pub pull: &'a PullRequest,
@@ -62,7 +61,8 @@ impl StatelessPublisher<'_> {
         if settings.mode == Mode::Shadow {
             return Ok(());
         }
-        OwnPosts { forge, number, name }.withdraw_approvals(Dismissal::NotRepeated).await
+        let posts = OwnPosts { forge, number, name };
+        posts.dismiss_all(ReviewState::Approved, Dismissal::NotRepeated).await
     }
 
     /// Posts the review and the summary.

@@ -14,7 +14,6 @@ use super::*;
 use crate::control::{Cursor, FailedWebhook, Writes};
 use crate::history::{Call, Review, Totals};
 use crate::records::edits::Edits;
-use crate::records::spend::SpendCounter;
 use crate::state::run::Run;
 use crate::state::{
     DashboardRequest, HeadIndexEntry, Id, PauseCommand, RepoIndexEntry, State, TaskResult,

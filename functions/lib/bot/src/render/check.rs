@@ -4,6 +4,7 @@ use askama::Template;
 use jiff::Timestamp;
 
 use super::markdown;
+use crate::state::Skip;
 
 /// The text of a check run.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -16,7 +17,7 @@ pub struct CheckText {
 
 /// A check run with no report. For one with a report, see [`Round::check`](super::Round::check).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Check<'a> {
+pub(crate) enum Check<'a> {
     /// The review has not started.
     Queued,
     /// The review waits for results from CI.
@@ -32,20 +33,15 @@ pub enum Check<'a> {
     /// The pull request was closed before the review ended.
     Closed,
     /// The review is skipped.
-    Skipped(Skip<'a>),
+    Skipped(&'a Skip),
     /// The review is skipped, and a blocking finding from an earlier push is open.
-    StillBlocked(Skip<'a>),
+    StillBlocked(&'a Skip),
     /// The review is skipped, and the last review of this head was incomplete.
-    StillIncomplete(Skip<'a>),
+    StillIncomplete(&'a Skip),
     /// The review is skipped, after an unpublished draft that would have failed the check.
-    StillDrafted(Skip<'a>),
+    StillDrafted(&'a Skip),
     /// A comment has paused reviews, and a writer has overridden the check.
-    PauseOverridden {
-        /// The writer's login.
-        by: &'a str,
-        /// The writer's reason for the override.
-        reason: &'a str,
-    },
+    PauseOverridden { by: &'a str, reason: &'a str },
     /// The pull request with this number has the same head, and its verdict wins.
     SharedHead(u64),
     /// The check is on a merge queue's commit for the pull request with this number.
@@ -54,34 +50,8 @@ pub enum Check<'a> {
     GaveUp(&'a str, Option<Timestamp>),
 }
 
-/// Why a pull request gets no review.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Skip<'a> {
-    /// The operator has paused the service.
-    Paused,
-    /// The pull request is a draft.
-    Draft,
-    /// The author, who has this login, is in `WEBHOOK_IGNORED_AUTHORS`.
-    IgnoredAuthor(&'a str),
-    /// A comment has paused reviews of this pull request.
-    PausedHere,
-    /// The pull request has this label, which is in `WEBHOOK_EXCLUDED_LABELS`.
-    ExcludedLabel(&'a str),
-    /// The pull request has none of `WEBHOOK_REQUIRED_LABELS`.
-    MissingLabel,
-    /// The setting with this name excludes the base branch.
-    Base(&'static str),
-    /// The pull request comes from a fork.
-    Fork,
-    /// Nobody has asked for a review.
-    NotRequested,
-    /// The writer with this login has discarded the review's draft.
-    Discarded(&'a str),
-}
-
 impl Check<'_> {
-    /// What the check run says.
-    pub fn text(self) -> CheckText {
+    pub(crate) fn text(self) -> CheckText {
         let title = match self {
             Self::Queued => "Waiting to start",
             Self::AwaitingCi => "Waiting for CI's results",
@@ -89,7 +59,7 @@ impl Check<'_> {
             Self::Waiting => "Waiting for the model",
             Self::Skipped(Skip::Paused) => "Skipped: Nitless is paused",
             Self::Drafted => "A draft is waiting to be published",
-            Self::Skipped(Skip::Discarded(_)) => "Draft discarded",
+            Self::Skipped(Skip::Discarded { .. }) => "Draft discarded",
             Self::Superseded => "Superseded by a newer change",
             Self::Closed => "Closed before the review ended",
             Self::Skipped(Skip::Draft) => "Skipped: draft",
@@ -98,9 +68,9 @@ impl Check<'_> {
             Self::PauseOverridden { .. } => "Not reviewed; overridden",
             Self::Skipped(Skip::ExcludedLabel(_)) => "Skipped: excluded label",
             Self::Skipped(Skip::MissingLabel) => "Skipped: a label is required",
-            Self::Skipped(Skip::Base(_)) => "Skipped: base branch",
+            Self::Skipped(Skip::IgnoredBase | Skip::UnlistedBase) => "Skipped: base branch",
             Self::Skipped(Skip::Fork) => "Skipped: fork",
-            Self::Skipped(Skip::NotRequested) => "Skipped: not requested",
+            Self::Skipped(Skip::NotRequested | Skip::Unannounced) => "Skipped: not requested",
             Self::MergeGroup(number) => &format!("The verdict of #{number}"),
             Self::StillBlocked(_) => "Skipped, with a blocking finding still open",
             Self::StillDrafted(_) => "Skipped, with a draft still unpublished",

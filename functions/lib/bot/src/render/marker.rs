@@ -31,7 +31,6 @@ pub enum Marker<'a> {
     Finding(&'a str),
     /// The review or the comment that carries a task's result.
     Answer {
-        /// The task.
         task: Task,
         /// The ID of the comment that asked for the task.
         to: u64,

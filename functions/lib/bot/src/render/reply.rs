@@ -6,12 +6,12 @@ use nitless_engine::config::suppressions::Suppression;
 use nitless_engine::ledger::Status;
 use nitless_engine::report::Finding;
 use nitless_engine::tasks::reply::Contradiction;
-use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::markdown::{self, Markdown};
 use super::section::{self, Section};
 use super::{Marker, finding};
+use crate::state::Delta;
 
 /// The most bytes in a reply's list. A reply is kept in the state until it is posted.
 const LIST_BYTES: usize = 40_000;
@@ -130,14 +130,6 @@ fn setting_name(task: Task) -> Markdown {
 fn shortened(text: &str) -> Markdown {
     let start: String = text.chars().take(MAX_QUOTED_CHARS).collect();
     markdown::line(format_args!("{start}{}", if start.len() < text.len() { "…" } else { "" }))
-}
-
-/// How a round changed the findings.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Delta {
-    pub new: usize,
-    pub fixed: usize,
-    pub open: usize,
 }
 
 impl Delta {

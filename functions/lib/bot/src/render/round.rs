@@ -8,7 +8,7 @@ use nitless_engine::Report;
 use nitless_engine::ledger::Entry;
 use url::Url;
 
-use super::{CheckText, Marker, summary, verdict};
+use super::{Approval, Hold};
 
 /// A finished review, ready to be rendered. Start from [`Round::new`].
 #[derive(Debug, Clone)]
@@ -45,36 +45,6 @@ pub struct Links {
     pub files: Option<Url>,
     /// The summary comment.
     pub summary: Option<Url>,
-}
-
-/// Why CI holds a clean review's verdict.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Hold {
-    /// CI is still running.
-    Pending,
-    /// CI has failed.
-    Failing,
-    /// The state of CI could not be read.
-    Unreadable,
-}
-
-/// Whether the bot approved a clean review, or why not.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Approval {
-    /// The bot approved.
-    Given,
-    /// Not approved, because `REVIEW_APPROVE` is `never`.
-    SwitchedOff,
-    /// Not approved, because `REVIEW_APPROVE` is `writers` and the author cannot push.
-    AuthorCannotPush,
-    /// Not approved, because an ignored, binary or linked file or a submodule changed.
-    UnseenContent,
-    /// Not approved, because the author has settled a blocker themselves.
-    SelfCleared,
-    /// Not approved, because a reviewer with another name on the same account requests changes.
-    SiblingBlocks,
-    /// Not approved, because an untrusted job made the report.
-    Untrusted,
 }
 
 /// A note in the summary about how the review was published.
@@ -119,25 +89,5 @@ impl<'a> Round<'a> {
             closed: Vec::new(),
             reserved: 0,
         }
-    }
-
-    /// The summary as a document of its own: no marker, and every finding and file.
-    pub fn markdown(&self) -> String {
-        summary::document(self)
-    }
-
-    /// The summary comment, which opens with [`Marker::Summary`].
-    pub fn summary(&self) -> String {
-        Marker::Summary.stamp(&summary::post(self))
-    }
-
-    /// The short body of a review, which opens with `marker`.
-    pub fn review(&self, marker: Marker<'_>) -> String {
-        marker.stamp(&verdict::review(self))
-    }
-
-    /// What the concluded check run says.
-    pub fn check(&self) -> CheckText {
-        CheckText { title: verdict::headline(self), summary: summary::post(self).0 }
     }
 }

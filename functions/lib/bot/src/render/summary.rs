@@ -9,7 +9,7 @@ use nitless_engine::report::{Confidence, FileReport, FileStatus, Finding, Promin
 
 use super::markdown::{self, Markdown};
 use super::section::{self, Section};
-use super::{Hold, Notice, Round, finding, receipt, verdict};
+use super::{CheckText, Hold, Marker, Notice, Round, finding, receipt, verdict};
 
 /// GitHub takes 65,536 characters in a comment and 65,535 bytes in a check's summary. This meets
 /// both, and leaves room for the marker and for a line in each section on what was left out.
@@ -17,13 +17,25 @@ pub(super) const POST_BYTES: usize = 64_500;
 /// Findings after this many are folded away.
 const FINDINGS_IN_VIEW: usize = 10;
 
-/// The summary with no row left out.
-pub(super) fn document(round: &Round<'_>) -> String {
-    format!("{}\n", Summary::new(round))
+impl Round<'_> {
+    /// The summary as a document of its own: no marker, and every finding and file.
+    pub fn markdown(&self) -> String {
+        format!("{}\n", Summary::new(self))
+    }
+
+    /// The summary comment, which opens with [`Marker::Summary`].
+    pub fn summary(&self) -> String {
+        Marker::Summary.stamp(&post(self))
+    }
+
+    /// What the concluded check run says.
+    pub fn check(&self) -> CheckText {
+        CheckText { title: verdict::headline(self), summary: post(self).0 }
+    }
 }
 
 /// The summary within the forge's limits.
-pub(super) fn post(round: &Round<'_>) -> Markdown {
+fn post(round: &Round<'_>) -> Markdown {
     let mut summary = Summary::new(round);
     let whole = markdown::fill(&summary);
     let room = POST_BYTES.saturating_sub(round.reserved);

@@ -4,7 +4,7 @@ use askama::Template;
 use nitless_engine::report::{FileStatus, Outcome, Prominence, Standing};
 
 use super::markdown::{self, Markdown};
-use super::{Approval, Hold, Notice, Round};
+use super::{Approval, Hold, Marker, Notice, Round};
 
 /// The verdict in a few words of plain text, with nothing from the model or the author.
 pub(super) fn headline(round: &Round<'_>) -> String {
@@ -64,9 +64,11 @@ pub(crate) fn outdated(review: &str) -> String {
     format!("{marker}\nNothing in this review is still open. The summary comment is up to date.")
 }
 
-/// The body of a review.
-pub(super) fn review(round: &Round<'_>) -> Markdown {
-    markdown::fill(&Review { round })
+impl Round<'_> {
+    /// The short body of a review, which opens with `marker`.
+    pub fn review(&self, marker: Marker<'_>) -> String {
+        marker.stamp(&markdown::fill(&Review { round: self }))
+    }
 }
 
 #[derive(Template)]

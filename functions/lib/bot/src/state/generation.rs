@@ -5,7 +5,6 @@ use nitless_forge::{Login, Sha};
 use serde::{Deserialize, Serialize};
 
 use super::{Override, Publication, Retry, ReviewRequest};
-use crate::render;
 use crate::verdict::Facts;
 
 /// An attempt of an earlier generation that may still have calls in flight. Waiting for their answers avoids paying
@@ -103,25 +102,6 @@ pub(crate) enum Skip {
     },
     /// We know of the pull request only from comments. It gets no check.
     Unannounced,
-}
-
-impl Skip {
-    /// The reason in the form that the check's text is rendered from.
-    pub(crate) fn reason(&self) -> render::Skip<'_> {
-        match self {
-            Self::Paused => render::Skip::Paused,
-            Self::Draft => render::Skip::Draft,
-            Self::IgnoredAuthor(login) => render::Skip::IgnoredAuthor(login.as_str()),
-            Self::PausedHere => render::Skip::PausedHere,
-            Self::ExcludedLabel(label) => render::Skip::ExcludedLabel(label),
-            Self::MissingLabel => render::Skip::MissingLabel,
-            Self::IgnoredBase => render::Skip::Base("WEBHOOK_IGNORED_BASE_BRANCHES"),
-            Self::UnlistedBase => render::Skip::Base("WEBHOOK_BASE_BRANCHES"),
-            Self::Discarded { by, .. } => render::Skip::Discarded(by.as_str()),
-            Self::Fork => render::Skip::Fork,
-            Self::NotRequested | Self::Unannounced => render::Skip::NotRequested,
-        }
-    }
 }
 
 /// One try at a generation's review, or at a comment's question or task.

@@ -1,8 +1,10 @@
-//! The records by which pull requests and repositories are found.
+//! The references and records by which pull requests and repositories are found.
 
 use nitless_events::PullRef;
-use nitless_forge::{CheckId, Sha};
+use nitless_forge::{CheckId, InstallationId, InstalledRepo, RepoId, Sha};
 use serde::{Deserialize, Serialize};
+
+use crate::error::Error;
 
 /// A pull request's entry in the index from a commit to the pull requests that have, or had, it as their head.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,4 +23,25 @@ pub(crate) struct RepoIndexEntry {
     pub repository_id: u64,
     /// Whether the first of the two deletions of the repository's data is done.
     pub emptied: bool,
+}
+
+/// The reference to a pull request of a repository.
+pub fn pull_ref(repo: &InstalledRepo, number: u64) -> PullRef {
+    let (owner, name) = repo.name.parts();
+    PullRef {
+        installation_id: repo.installation.0,
+        repository_id: repo.id.0,
+        owner: owner.into(),
+        name: name.into(),
+        number,
+    }
+}
+
+/// The repository of the pull request that a reference names.
+pub(crate) fn installed_repo(pull: &PullRef) -> Result<InstalledRepo, Error> {
+    Ok(InstalledRepo {
+        installation: InstallationId(pull.installation_id),
+        id: RepoId(pull.repository_id),
+        name: pull.repository().parse()?,
+    })
 }

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::Id;
-use crate::render::Delta;
 use crate::settings::VerdictSettings;
 use crate::verdict::Facts;
 
@@ -55,6 +54,14 @@ impl Publication {
     pub(crate) fn is_held(&self, settings: &VerdictSettings) -> bool {
         self.facts.ci.is_some() && self.facts.verdict(settings).hold.is_some()
     }
+}
+
+/// How a round changed the findings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Delta {
+    pub new: usize,
+    pub fixed: usize,
+    pub open: usize,
 }
 
 /// A scheduled repeat of an incomplete review.

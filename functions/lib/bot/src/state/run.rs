@@ -93,6 +93,11 @@ pub(crate) enum RetryReason {
 }
 
 impl RunStatus {
+    /// The status after a failure that waiting will not fix.
+    pub(crate) fn failed(cause: &str) -> Self {
+        Self::Failed { cause: cause.into(), retry_reason: None }
+    }
+
     /// The status after a failure that is likely to be temporary.
     pub(crate) fn outage(cause: impl Into<String>) -> Self {
         Self::Failed { cause: cause.into(), retry_reason: Some(RetryReason::Outage) }

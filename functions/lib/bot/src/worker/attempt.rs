@@ -30,7 +30,7 @@ use crate::error::{Error, redacted_message};
 use crate::inputs::PullReader;
 use crate::records::{self, RETENTION};
 use crate::state::run::{RetryReason, RunStatus};
-use crate::state::{Generation, RoundRef, State, Subject, SupersededAttempt};
+use crate::state::{Generation, State, Subject};
 
 /// An attempt starts calls for this long, or for two thirds of its time if that is less. Then it goes to the back of
 /// the queue, so that smaller reviews get a turn.
@@ -53,9 +53,9 @@ pub(super) struct AttemptContext<'a> {
     pub work: &'a Work,
     pub accounting: &'a Accounting<'a>,
     pub forge: &'a dyn Forge,
+    /// The pull request's state when the attempt began.
+    pub state: &'a State,
     pub current: &'a Generation,
-    pub superseded: &'a [SupersededAttempt],
-    pub baseline: Option<RoundRef>,
     /// How many attempts at the same work have failed.
     pub failures: u32,
     /// No call starts after this time.
@@ -87,9 +87,8 @@ impl<'a> AttemptContext<'a> {
             work: accounting.work,
             accounting,
             forge,
+            state,
             current: state.current.as_ref().expect("work is wanted only for an open pull request"),
-            superseded: &state.superseded,
-            baseline: state.baseline,
             failures: super::awaited(state, accounting.work).map_or(0, |attempt| attempt.failures),
             deadline,
             call_time: turn,
@@ -272,10 +271,7 @@ impl<'a> AttemptContext<'a> {
         }
         match self.worker.wanted(self.work).await {
             Ok(Some(_)) => Ok(()),
-            Ok(None) => {
-                let cause = "the review was superseded".to_owned();
-                Err(self.stop(RunStatus::Failed { cause, retry_reason: None }))
-            }
+            Ok(None) => Err(self.stop(RunStatus::failed("the review was superseded"))),
             Err(error) => Err(self.fail(&error)),
         }
     }
@@ -308,10 +304,7 @@ impl<'a> AttemptContext<'a> {
     async fn until_cut_off(&self) -> RunStatus {
         let left = self.deadline.map_or(Duration::MAX, |at| between(self.now(), at));
         match timeout(left.saturating_sub(HAND_OFF + POLL), self.until_closed()).await {
-            Ok(()) => RunStatus::Failed {
-                cause: "the pull request was closed".into(),
-                retry_reason: None,
-            },
+            Ok(()) => RunStatus::failed("the pull request was closed"),
             Err(_) => RunStatus::HandedOff,
         }
     }

@@ -17,8 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::Worker;
 use crate::clock::day_of;
 use crate::error::Error;
-use crate::records::spend::SpendCounter;
-use crate::records::{self, keys};
+use crate::records::{self, SpendCounter, keys};
 use crate::settings::Usd;
 
 /// Authors who cannot push get one part in this many of a repository's tokens.

@@ -103,8 +103,7 @@ impl Neighbours for WatchedRepos<'_> {
             self.context.note_failure(&error);
             SourceError::unavailable(error)
         })?;
-        Ok(files.map(|files| {
-            Arc::new(WatchedFiles { files, context: self.context }) as Arc<dyn Source + 'a>
-        }))
+        let Some(files) = files else { return Ok(None) };
+        Ok(Some(Arc::new(WatchedFiles { files, context: self.context })))
     }
 }

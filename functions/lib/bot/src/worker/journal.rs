@@ -67,7 +67,7 @@ impl AttemptContext<'_> {
     /// Whether a superseded run is still waiting for the answer to a journal key.
     async fn is_being_asked(&self, key_prefix: &String) -> Result<bool, Error> {
         let (store, pull) = (self.store(), &self.work.pull);
-        for it in self.superseded {
+        for it in &self.state.superseded {
             let run: Option<Run> =
                 records::get(store, &keys::run(pull, it.generation, it.attempt)).await?;
             if let Some(Run { status: RunStatus::Leased { until }, pending_keys, .. }) = run

@@ -30,7 +30,7 @@ pub(super) async fn gather(
 
 /// Loads what earlier rounds have read. After 30 days without a round that has expired, and everything is read again.
 pub(super) async fn baseline(context: &AttemptContext<'_>) -> Result<Baseline, Error> {
-    let Some(round) = context.baseline else { return Ok(Baseline::default()) };
+    let Some(round) = context.state.baseline else { return Ok(Baseline::default()) };
     let (store, pull) = (context.store(), &context.work.pull);
     let mut baseline: Baseline =
         pages::get(store, &keys::baseline(pull, round)).await?.unwrap_or_default();

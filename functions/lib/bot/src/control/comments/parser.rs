@@ -1,17 +1,17 @@
 //! Reads what a comment asks of the bot. Quoted text and code ask for nothing.
 
 mod naming;
-mod suppression;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
 
+use nitless_engine::config::suppressions::{Feedback, Suppression};
 use pulldown_cmark::{Event, Parser, Tag};
 use regex::Regex;
+use strum::VariantNames;
 
 pub(crate) use self::naming::Named;
-pub(crate) use self::suppression::parse as parse_suppression;
 use super::commands::{Argument, Command, Spec};
 
 /// What a comment asks for.
@@ -149,4 +149,30 @@ pub(crate) fn parse(comment: &str, name: &str) -> Option<Intent> {
 pub(crate) fn unquoted_text(comment: &str) -> Option<String> {
     let Text { own, plain } = Text::new(comment);
     plain.contains(char::is_alphanumeric).then(|| own.trim().to_owned())
+}
+
+/// Parses the argument of `/remember`: any options, each written `name:value`, and then the rationale.
+pub(crate) fn parse_suppression(mut argument: &str) -> Result<Suppression, String> {
+    let mut suppression = Suppression::new(Feedback::NotRelevant, String::new());
+    loop {
+        let (word, rest) = argument.split_once(char::is_whitespace).unwrap_or((argument, ""));
+        let Some((name, value)) = word.split_once(':') else { break };
+        let value = value.trim_matches('`');
+        match name.to_lowercase().as_str() {
+            "type" => {
+                let types = Feedback::VARIANTS.join(", ");
+                suppression.feedback =
+                    value.parse().map_err(|_| format!("the type is none of {types}"))?;
+            }
+            "scope" => value.clone_into(&mut suppression.scope),
+            "finding" => suppression.finding = Some(value.to_lowercase()),
+            "until" => {
+                let date = value.parse().map_err(|_| "`until` takes a date such as 2030-01-31");
+                suppression.expires = Some(date?);
+            }
+            _ => break,
+        }
+        argument = rest.trim_start();
+    }
+    Ok(Suppression { rationale: argument.to_owned(), ..suppression })
 }

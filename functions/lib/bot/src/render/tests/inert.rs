@@ -9,7 +9,8 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, TextMer
 use regex::Regex;
 
 use super::*;
-use crate::render::{Check, Notice, Skip, inline_comment, markdown};
+use crate::render::{Check, Notice, inline_comment, markdown};
+use crate::state::Skip;
 
 #[rustfmt::skip]
 const PIECES: &[&str] = &[
@@ -115,7 +116,7 @@ fn posts(text: &str) -> Vec<String> {
         round.summary(),
         round.review(Marker::Review { head: HEAD, generation: 1, edition: 0 }),
         Check::GaveUp(text, None).text().summary,
-        Check::Skipped(Skip::IgnoredAuthor(text)).text().summary,
+        Check::Skipped(&Skip::IgnoredAuthor(text.into())).text().summary,
     ]
 }
 

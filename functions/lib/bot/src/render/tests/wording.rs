@@ -6,7 +6,8 @@ use insta::assert_snapshot;
 use nitless_engine::report::Rejected;
 
 use super::*;
-use crate::render::{Approval, Check, Hold, Notice, Skip, inline_comment};
+use crate::render::{Approval, Check, Hold, Notice, inline_comment};
+use crate::state::Skip;
 
 fn minor() -> Finding {
     Finding {
@@ -191,12 +192,12 @@ fn checks_without_a_report() {
         Check::InProgress,
         Check::Superseded,
         Check::Closed,
-        Check::Skipped(Skip::Draft),
-        Check::Skipped(Skip::IgnoredAuthor("dependabot[bot]")),
-        Check::StillBlocked(Skip::Draft),
+        Check::Skipped(&Skip::Draft),
+        Check::Skipped(&Skip::IgnoredAuthor("dependabot[bot]".into())),
+        Check::StillBlocked(&Skip::Draft),
         Check::SharedHead(12),
         Check::Waiting,
-        Check::Skipped(Skip::Paused),
+        Check::Skipped(&Skip::Paused),
         Check::GaveUp("the store failed", Some(jiff::Timestamp::UNIX_EPOCH)),
         Check::GaveUp("GitHub answered 502 Bad Gateway", None),
     ];
