@@ -30,11 +30,6 @@ pub(crate) use subject::Subject;
 struct ObjectId(String);
 
 impl ObjectId {
-    /// The hash on the first line of git's output.
-    fn first_in(output: &[u8]) -> Option<Self> {
-        String::from_utf8_lossy(output).lines().next().map(|line| Self(line.to_owned()))
-    }
-
     fn as_str(&self) -> &str {
         &self.0
     }

@@ -60,11 +60,9 @@ impl From<ConnectError> for JobError {
 
 impl From<ForgeError> for JobError {
     fn from(error: ForgeError) -> Self {
-        let has_moved = matches!(error, ForgeError::HeadMoved { .. });
-        let status = if has_moved {
-            RunStatus::Cancelled(Exit::Incomplete)
-        } else {
-            RunStatus::Failed(Stage::Read)
+        let status = match error {
+            ForgeError::HeadMoved { .. } => RunStatus::Cancelled(Exit::Incomplete),
+            _ => RunStatus::Failed(Stage::Read),
         };
         Self::Failed(status, format!("The pull request could not be read: {error}"))
     }

@@ -23,6 +23,7 @@ use crate::output::{Exit, counted, terminal};
 use crate::settings::check::{Purpose, SettingsCheck};
 
 const TOPIC_WIDTH: usize = 13;
+const UNCHECKED: &str = "not checked, for a fault above";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -67,12 +68,7 @@ impl DoctorReport {
             Diagnosis::Pass(text) => ('✓', AnsiColor::Green, text, String::new()),
             Diagnosis::Warn(it) => ('!', AnsiColor::Yellow, it.cause, it.fix),
             Diagnosis::Fail(it) => ('✗', AnsiColor::Red, it.cause, it.fix),
-            Diagnosis::Unchecked => (
-                '-',
-                AnsiColor::BrightBlack,
-                "not checked, for a fault above".into(),
-                String::new(),
-            ),
+            Diagnosis::Unchecked => ('-', AnsiColor::BrightBlack, UNCHECKED.into(), String::new()),
         };
         let style = if terminal::wants_colour() { colour.on_default() } else { Style::new() };
         let shown = |text: &str| terminal::sanitize_line(&self.redactor.text(text));
@@ -81,6 +77,11 @@ impl DoctorReport {
             lines = format!("{lines}  {:TOPIC_WIDTH$}Fix: {}\n", "", shown(&fix));
         }
         terminal::print(&lines)
+    }
+
+    /// Prints each of these topics as not checked.
+    fn skip(&mut self, topics: &[&str]) -> anyhow::Result<()> {
+        topics.iter().try_for_each(|topic| self.add(topic, Diagnosis::Unchecked))
     }
 }
 

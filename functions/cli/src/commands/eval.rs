@@ -14,7 +14,7 @@ mod table;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use nitless_settings::Sources;
 
 use self::cases::Case;
@@ -151,12 +151,11 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
 
 impl Args {
     async fn connect(&self, base: &Sources) -> anyhow::Result<Vec<Configuration>> {
-        let mut configurations =
-            vec![Configuration::new("current".into(), ConnectedModel::new(base).await?)];
+        let current = ConnectedModel::new(base).await?;
+        let mut configurations = vec![Configuration::new("current".into(), current)];
         if let Some(file) = &self.compare {
-            let name = file.display().to_string();
-            configurations
-                .push(Configuration::new(name, ConnectedModel::with_overlay(base, file).await?));
+            let other = ConnectedModel::with_overlay(base, file).await?;
+            configurations.push(Configuration::new(file.display().to_string(), other));
         }
         Ok(configurations)
     }
@@ -168,11 +167,10 @@ impl Args {
         recorded: &[Configuration],
         id: impl Fn(&T) -> &String,
     ) -> anyhow::Result<()> {
-        if let Some(unknown) =
-            self.case.iter().find(|wanted| cases.iter().all(|it| id(it) != *wanted))
-        {
-            bail!(
-                "--case: there is no case `{unknown}`; there are {}",
+        for wanted in &self.case {
+            ensure!(
+                cases.iter().any(|it| id(it) == wanted),
+                "--case: there is no case `{wanted}`; there are {}",
                 short_list(cases.iter().map(&id))
             );
         }

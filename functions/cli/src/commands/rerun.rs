@@ -48,8 +48,8 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     let app = App::from_settings(&sources, &mut problems);
     let (secret, app) = problems.finish(secret.zip(app))?;
 
-    let repos =
-        choose(app.repositories().await.context("cannot list the App's repositories")?, &args)?;
+    let repos = app.repositories().await.context("cannot list the App's repositories")?;
+    let repos = choose(repos, &args.repositories)?;
     let url = match args.url.clone() {
         Some(url) => url,
         None => app.hook().await?.context("the App has no webhook URL; give --url")?.url,
@@ -68,14 +68,13 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     Ok(exit)
 }
 
-fn choose(mut repos: Vec<InstalledRepo>, args: &Args) -> anyhow::Result<Vec<InstalledRepo>> {
+fn choose(mut repos: Vec<InstalledRepo>, names: &[RepoName]) -> anyhow::Result<Vec<InstalledRepo>> {
     let is = |repo: &InstalledRepo, name: &RepoName| {
         repo.name.as_str().eq_ignore_ascii_case(name.as_str())
     };
-    for name in &args.repositories {
+    for name in names {
         ensure!(repos.iter().any(|repo| is(repo, name)), "the App is not installed on {name}");
     }
-    let names = &args.repositories;
     repos.retain(|repo| names.is_empty() || names.iter().any(|name| is(repo, name)));
     Ok(repos)
 }

@@ -23,9 +23,8 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     ensure!(is_plain || !args.estimate, "--estimate prints text or json");
     ensure!(is_plain || !args.explain, "--explain prints text or json");
     let job = Job::new(&args.target, env_file, args.follows_triggers())?;
-    if args.post
-        && let Some(remote) = &job.remote
-    {
+    let posts_to = if args.post { job.remote.as_ref() } else { None };
+    if let Some(remote) = posts_to {
         remote.check_posting()?;
     }
     let error = match Box::pin(review(&job, &args)).await {
@@ -33,10 +32,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         Err(error) => error,
     };
     let is_cancelled = matches!(error, JobError::Failed(RunStatus::Cancelled(_), _));
-    if args.post
-        && !is_cancelled
-        && let Some(remote) = &job.remote
-    {
+    if !is_cancelled && let Some(remote) = posts_to {
         remote.withdraw_approval(args.ci.name.as_deref()).await;
     }
     match error {
@@ -85,9 +81,8 @@ async fn review(job: &Job<'_>, args: &Args) -> Result<Exit, JobError> {
         return Ok(Exit::Interrupted);
     };
     job.cache.keep_findings(&report.findings);
-    report
-        .notes
-        .extend(with_triggers.and_then(|remote| remote.ignored_trigger_note(&prepared.rules)));
+    let note = with_triggers.and_then(|remote| remote.ignored_trigger_note(&prepared.rules));
+    report.notes.extend(note);
     let elapsed = job.started.elapsed();
     let posting_data =
         prepared.pull.clone().map(|PullRequest { url, head, base_ref, .. }| PostingData {

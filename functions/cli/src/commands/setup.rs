@@ -250,12 +250,9 @@ async fn set_webhook(
     let kept = former.clone().filter(|former| !is_named && !is_gateway(former.as_str()));
     let url =
         kept.or(webhook).or(former.clone()).context("the App has no webhook URL; give --url")?;
-    app.set_hook(&url, &secret).await.with_context(|| {
-        format!(
-            "cannot set the App's webhook; is it active at {}?",
-            profile.settings_page(app.github())
-        )
-    })?;
+    let page = profile.settings_page(app.github());
+    let refused = || format!("cannot set the App's webhook; is it active at {page}?");
+    app.set_hook(&url, &secret).await.with_context(refused)?;
     if let Some(former) = former.filter(|former| *former != url) {
         terminal::warn(&format!("the App's webhooks no longer go to {former}"));
     }

@@ -79,10 +79,8 @@ impl StackSettings {
                 }
                 Some(_) => return None,
             };
-            Some(Advice {
-                cause,
-                fix: format!("run `nitless config {verb} {name}{}`", self.flag()),
-            })
+            let fix = format!("run `nitless config {verb} {name}{}`", self.flag());
+            Some(Advice { cause, fix })
         };
         self.stored.iter().filter_map(problem).collect()
     }

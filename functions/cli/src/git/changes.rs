@@ -63,8 +63,11 @@ pub(super) async fn since(
         commentable: true,
     }));
     let staged = Objects::staged(Arc::clone(sandbox), filters);
-    let head: Arc<dyn Source> =
-        if is_staged { Arc::new(staged) } else { Arc::new(WorkTree::of(root.clone(), staged)) };
+    let head: Arc<dyn Source> = if is_staged {
+        Arc::new(staged)
+    } else {
+        Arc::new(WorkTree { root: root.clone(), staged })
+    };
     compare_binaries(sandbox, start, &*head, &mut files).await;
     Ok(Changes { files, head })
 }

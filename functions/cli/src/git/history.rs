@@ -89,7 +89,6 @@ async fn changes(sandbox: &Sandbox, parent: &str, commit: &str) -> anyhow::Resul
 
 /// The old line numbers of the code that a change deletes.
 fn deleted_code(file: &FileChange) -> Vec<u32> {
-    let lines = file.hunks().iter().flat_map(|hunk| &hunk.lines);
     // A name or a string alone is most often one of a list of imports.
     let is_code = |text: &str| {
         let word = text.trim().trim_end_matches(',');
@@ -98,7 +97,7 @@ fn deleted_code(file: &FileChange) -> Vec<u32> {
         text.contains(char::is_alphanumeric) && !is_lone && !is_comment(text) && !is_import(text)
     };
     let deleted =
-        lines.filter(|line| matches!(line.place, Place::Deleted(_)) && is_code(&line.text));
+        file.lines().filter(|line| matches!(line.place, Place::Deleted(_)) && is_code(&line.text));
     deleted.map(|line| line.place.number()).collect()
 }
 
@@ -135,7 +134,7 @@ async fn trace(
     let parents = String::from_utf8_lossy(&parents);
     let [parent] = parents.split_whitespace().collect::<Vec<_>>()[..] else { return Ok(None) };
     let written = changes(sandbox, parent, &bug_commit).await?;
-    let size = written.iter().flat_map(FileChange::hunks).map(|hunk| hunk.lines.len()).sum();
+    let size = written.iter().flat_map(FileChange::lines).count();
     // If the lines are far apart, the first group of them is taken as the bug.
     lines.sort_unstable();
     let Some(group) = lines.chunk_by(|a, b| b - a <= 3).next() else { return Ok(None) };

@@ -110,10 +110,11 @@ impl Sandbox {
     ) -> Result<Option<ObjectId>, GitError> {
         let git = self.git().args(["merge-base", tip.as_str()]);
         let git = git.args(others.into_iter().map(ObjectId::as_str));
-        match git.output().await {
-            Err(GitError::Failed { status: Some(1), .. }) => Ok(None),
-            output => Ok(ObjectId::first_in(&output?)),
-        }
+        let output = match git.output().await {
+            Err(GitError::Failed { status: Some(1), .. }) => return Ok(None),
+            output => output?,
+        };
+        Ok(String::from_utf8_lossy(&output).lines().next().map(|id| ObjectId(id.into())))
     }
 
     /// Whether a commit is `branch`, or one of its ancestors.

@@ -11,8 +11,7 @@ use super::default_branch::DefaultBranch;
 use super::filters::Filters;
 use super::sandbox::Sandbox;
 use super::source::Objects;
-use super::subject::{Base, Subject};
-use super::{ObjectId, Repository};
+use super::{ObjectId, Repository, Subject};
 
 /// The most commit messages that describe a change.
 const MAX_MESSAGES: &str = "--max-count=100";
@@ -83,14 +82,14 @@ impl Repository {
         let (Changes { files, head }, messages, subject) = tokio::try_join!(
             changes::since(&sandbox, &start, &tip, selection.head),
             messages(&sandbox, &start, &tip),
-            under_rules_of(&sandbox, rules),
+            under_rules_of(&sandbox, Some(rules)),
         )?;
         let chosen = if had_choice && !is_from_head { nearest.as_ref() } else { None };
         Ok(Subject {
             change: Change { files, ..described_by(&messages) },
             head: Some(head),
             commit: named_head.map(|_| tip.0.clone()),
-            base: chosen.map(|it| Base { name: it.name().into(), commit: start.0.clone() }),
+            base: chosen.map(|it| format!("`{}` at {:.7}", it.name(), start.as_str())),
             ..subject
         })
     }
@@ -116,12 +115,8 @@ impl Repository {
         sandbox.copy_index().context(NO_SANDBOX)?;
         let filters = Filters::of_diff(&sandbox, &changes::all_paths(&change.files)).await?;
         filters.hide_text(&mut change.files);
-        let subject =
-            match default_branch.as_ref().map(|it| &it.main_copy().commit).or(head.as_ref()) {
-                Some(commit) => under_rules_of(&sandbox, commit).await?,
-                None => Subject::default(),
-            };
-        Ok(Subject { change, ..subject })
+        let rules = default_branch.as_ref().map(|it| &it.main_copy().commit).or(head.as_ref());
+        Ok(Subject { change, ..under_rules_of(&sandbox, rules).await? })
     }
 }
 
@@ -133,10 +128,7 @@ async fn before_first_commit(
 ) -> anyhow::Result<Subject> {
     let nothing = sandbox.empty_tree().await?;
     let Changes { files, head } = changes::since(sandbox, &nothing, &nothing, head).await?;
-    let subject = match rules {
-        Some(commit) => under_rules_of(sandbox, commit).await?,
-        None => Subject::default(),
-    };
+    let subject = under_rules_of(sandbox, rules).await?;
     Ok(Subject { change: Change { files, ..Change::default() }, head: Some(head), ..subject })
 }
 
@@ -146,9 +138,13 @@ pub(super) fn sandbox(repository: Repository) -> anyhow::Result<Arc<Sandbox>> {
     Ok(Arc::new(sandbox))
 }
 
-/// A subject with the rules of `commit`, and no change yet. The repository is identified by its origin, or else by its
-/// first commit, so it keeps its cache when it is moved or cloned again.
-async fn under_rules_of(sandbox: &Arc<Sandbox>, commit: &ObjectId) -> anyhow::Result<Subject> {
+/// A subject with the rules of `commit`, if any, and no change yet. The repository is identified by its origin, or else
+/// by its first commit, so it keeps its cache when it is moved or cloned again.
+async fn under_rules_of(
+    sandbox: &Arc<Sandbox>,
+    commit: Option<&ObjectId>,
+) -> anyhow::Result<Subject> {
+    let Some(commit) = commit else { return Ok(Subject::default()) };
     let repository = if let Some(origin) = sandbox.repository.origin() {
         origin
     } else {

@@ -53,16 +53,30 @@ impl Entry {
     }
 }
 
-/// The regular files and the links of one version.
-struct Listing {
+/// The files of a commit or of the index, from git's object store.
+pub(super) struct Objects {
     sandbox: Arc<Sandbox>,
     version: Version,
+    /// The regular files and the links.
     entries: OnceCell<HashMap<RepoPath, Entry>>,
+    idle: Mutex<Option<Reader>>,
 }
 
-impl Listing {
+impl Objects {
+    pub(super) fn committed(sandbox: Arc<Sandbox>, commit: ObjectId) -> Self {
+        Self::new(sandbox, Version::Commit(commit))
+    }
+
+    pub(super) fn staged(sandbox: Arc<Sandbox>, filters: Filters) -> Self {
+        Self::new(sandbox, Version::Index(filters))
+    }
+
+    fn new(sandbox: Arc<Sandbox>, version: Version) -> Self {
+        Self { sandbox, version, entries: OnceCell::new(), idle: Mutex::default() }
+    }
+
     async fn entries(&self) -> Result<&HashMap<RepoPath, Entry>, SourceError> {
-        self.entries.get_or_try_init(|| self.list()).await.map_err(SourceError::unavailable)
+        self.entries.get_or_try_init(|| self.load()).await.map_err(SourceError::unavailable)
     }
 
     /// The regular file at a path.
@@ -75,7 +89,7 @@ impl Listing {
         }
     }
 
-    async fn list(&self) -> Result<HashMap<RepoPath, Entry>, GitError> {
+    async fn load(&self) -> Result<HashMap<RepoPath, Entry>, GitError> {
         let git = self.sandbox.git();
         let git = match &self.version {
             Version::Commit(commit) => git.args(["ls-tree", "-r", "-z", commit.as_str()]),
@@ -109,27 +123,6 @@ impl Listing {
         }
         Ok(entries)
     }
-}
-
-/// The files of a commit or of the index, from git's object store.
-pub(super) struct Objects {
-    listing: Listing,
-    idle: Mutex<Option<Reader>>,
-}
-
-impl Objects {
-    pub(super) fn committed(sandbox: Arc<Sandbox>, commit: ObjectId) -> Self {
-        Self::new(sandbox, Version::Commit(commit))
-    }
-
-    pub(super) fn staged(sandbox: Arc<Sandbox>, filters: Filters) -> Self {
-        Self::new(sandbox, Version::Index(filters))
-    }
-
-    fn new(sandbox: Arc<Sandbox>, version: Version) -> Self {
-        let listing = Listing { sandbox, version, entries: OnceCell::new() };
-        Self { listing, idle: Mutex::default() }
-    }
 
     async fn text(&self, id: &ObjectId) -> Text {
         // The reader is kept only after a whole response. A reader that failed or was cancelled half-way is dropped, so
@@ -137,7 +130,7 @@ impl Objects {
         let mut idle = self.idle.lock().await;
         let mut reader = match idle.take() {
             Some(reader) => reader,
-            None => Reader::start(&self.listing.sandbox).map_err(SourceError::unavailable)?,
+            None => Reader::start(&self.sandbox).map_err(SourceError::unavailable)?,
         };
         request(&mut reader.requests, [id]).await.map_err(SourceError::unavailable)?;
         let blob = read_response(&mut reader.responses, MAX_FILE_BYTES)
@@ -147,10 +140,9 @@ impl Objects {
         match blob {
             Blob::Read(bytes) => Ok(Some(decode(&bytes).into_owned())),
             Blob::TooLarge => Err(SourceError::TooLarge),
-            Blob::Missing => Err(SourceError::unavailable(format!(
-                "the object {} is not in this clone",
-                id.as_str()
-            ))),
+            Blob::Missing => {
+                Err(SourceError::unavailable(format!("the object {} is not in this clone", id.0)))
+            }
         }
     }
 }
@@ -158,12 +150,12 @@ impl Objects {
 #[async_trait]
 impl Source for Objects {
     async fn read(&self, path: &RepoPath) -> Text {
-        let Some(file) = self.listing.file(path).await? else { return Ok(None) };
+        let Some(file) = self.file(path).await? else { return Ok(None) };
         self.text(&file.id).await
     }
 
     async fn read_links(&self, paths: &[RepoPath]) -> Vec<Text> {
-        let target = async |path| match self.listing.entries().await?.get(path) {
+        let target = async |path| match self.entries().await?.get(path) {
             Some(Entry { id, kind: Kind::Link }) => self.text(id).await,
             _ => Ok(None),
         };
@@ -175,20 +167,20 @@ impl Source for Objects {
     }
 
     async fn list(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, SourceError> {
-        Ok(self.listing.entries().await?.keys().filter(|it| it.is_under(folder)).cloned().collect())
+        Ok(self.entries().await?.keys().filter(|it| it.is_under(folder)).cloned().collect())
     }
 
     async fn open(&self, _: &[&RepoPath]) -> Result<Inventory, SourceError> {
-        let files = self.listing.entries().await?.iter().filter(|(_, entry)| entry.is_readable());
+        let files = self.entries().await?.iter().filter(|(_, entry)| entry.is_readable());
         Ok(Inventory { paths: files.map(|(path, _)| path.clone()).collect(), shortfall: None })
     }
 
     async fn scan(&self, paths: &[&RepoPath], visit: &mut Visitor<'_>) -> Result<(), SourceError> {
-        let entries = self.listing.entries().await?;
+        let entries = self.entries().await?;
         let id = |path| Some(&entries.get(path).filter(|it| it.is_readable())?.id);
         let (indices, ids): (Vec<_>, Vec<_>) =
             paths.iter().enumerate().filter_map(|(at, path)| Some((at, id(*path)?))).unzip();
-        let mut reader = Reader::start(&self.listing.sandbox).map_err(SourceError::unavailable)?;
+        let mut reader = Reader::start(&self.sandbox).map_err(SourceError::unavailable)?;
         let Reader { requests, responses, .. } = &mut reader;
         let listen = async {
             for at in indices {
@@ -202,7 +194,7 @@ impl Source for Objects {
     }
 
     fn commit(&self) -> Option<&str> {
-        match &self.listing.version {
+        match &self.version {
             Version::Commit(commit) => Some(commit.as_str()),
             Version::Index(_) => None,
         }
@@ -220,10 +212,8 @@ impl Reader {
     fn start(sandbox: &Sandbox) -> io::Result<Self> {
         let mut process = sandbox.git().args(["cat-file", "--batch=%(objectsize)"]).spawn()?;
         let requests = process.stdin.take().expect("git's input is piped");
-        let responses = BufReader::with_capacity(
-            1 << 16,
-            process.stdout.take().expect("git's output is piped"),
-        );
+        let output = process.stdout.take().expect("git's output is piped");
+        let responses = BufReader::with_capacity(1 << 16, output);
         Ok(Self { requests, responses, _process: process })
     }
 }
@@ -264,21 +254,15 @@ async fn read_response(responses: &mut BufReader<ChildStdout>, limit: usize) -> 
 
 /// The files of the work tree, as git sees them.
 pub(super) struct WorkTree {
-    root: PathBuf,
-    staged: Objects,
-}
-
-impl WorkTree {
-    /// The work tree at `root`. The sandbox's index must already list the untracked files.
-    pub(super) fn of(root: PathBuf, staged: Objects) -> Self {
-        Self { root, staged }
-    }
+    pub(super) root: PathBuf,
+    /// The sandbox's index, which must already list the untracked files.
+    pub(super) staged: Objects,
 }
 
 #[async_trait]
 impl Source for WorkTree {
     async fn read(&self, path: &RepoPath) -> Text {
-        let Some(file) = self.staged.listing.file(path).await? else { return Ok(None) };
+        let Some(file) = self.staged.file(path).await? else { return Ok(None) };
         if file.kind == Kind::Pinned {
             return self.staged.text(&file.id).await;
         }
@@ -290,7 +274,7 @@ impl Source for WorkTree {
     }
 
     async fn read_links(&self, paths: &[RepoPath]) -> Vec<Text> {
-        let entries = self.staged.listing.entries().await;
+        let entries = self.staged.entries().await;
         let target = |path: &RepoPath| {
             let is_listed = entries.clone()?.contains_key(path);
             let target = is_listed.then(|| fs::read_link(self.root.join(path.as_str())).ok());
@@ -308,7 +292,7 @@ impl Source for WorkTree {
     }
 
     async fn scan(&self, paths: &[&RepoPath], visit: &mut Visitor<'_>) -> Result<(), SourceError> {
-        let (entries, mut checked_folder) = (self.staged.listing.entries().await?, None);
+        let (entries, mut checked_folder) = (self.staged.entries().await?, None);
         for (at, path) in paths.iter().enumerate() {
             let bytes = match entries.get(path) {
                 Some(Entry { kind: Kind::File, .. }) => {

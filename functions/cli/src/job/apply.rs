@@ -159,7 +159,7 @@ impl Originals {
 fn matches_diff(text: &str, file: &FileChange) -> bool {
     let lines: Vec<_> = text.lines().collect();
     let bare = |line: &str| line.trim_matches(['\u{feff}', '\r']).to_owned();
-    file.hunks().iter().flat_map(|hunk| &hunk.lines).all(|line| {
+    file.lines().all(|line| {
         let Some(number) = line.place.on(Side::New) else { return true };
         lines
             .get((number as usize).wrapping_sub(1))

@@ -105,10 +105,9 @@ impl Flags {
 
 /// The `name=value` lines of a step's outputs. No value holds free text, so none can add a line.
 fn step_outputs(Reviewed { report, .. }: &Reviewed, status: &RunStatus) -> String {
-    let outcome = if let RunStatus::Cancelled(_) = status {
-        "cancelled".into()
-    } else {
-        report.outcome.to_string()
+    let outcome = match status {
+        RunStatus::Cancelled(_) => "cancelled".into(),
+        _ => report.outcome.to_string(),
     };
     let broken = match status {
         RunStatus::Failed(stage) => stage.into(),

@@ -55,20 +55,16 @@ impl Remote {
         let (forge, repo, number) = match ForgeKind::from_settings(sources) {
             ForgeKind::Gitea => {
                 let token = GiteaSettings::read(sources, problems).token;
-                let (token, gitea) = (
-                    problems.require("GITEA_TOKEN", token),
-                    Gitea::from_settings(sources, problems)?,
-                );
+                let token = problems.require("GITEA_TOKEN", token);
+                let gitea = Gitea::from_settings(sources, problems)?;
                 let (repo, number) =
                     gitea.parse_pull_url(url).map_err(|why| problems.add("--pr", why)).ok()?;
                 (token.map(|token| gitea.forge(repo.clone(), token)), repo, number)
             }
             ForgeKind::GitHub => {
                 let token = TokenSettings::read(sources, problems).token;
-                let (token, github) = (
-                    problems.require("GITHUB_TOKEN", token),
-                    GitHub::from_settings(sources, problems)?,
-                );
+                let token = problems.require("GITHUB_TOKEN", token);
+                let github = GitHub::from_settings(sources, problems)?;
                 let (repo, number) = github
                     .parse_pull_url(url)
                     .map_err(|why| problems.add("--pr", why.to_string()))
@@ -76,16 +72,12 @@ impl Remote {
                 (token.map(|token| github.user_forge(repo.clone(), token)), repo, number)
             }
         };
-        *sources = sources_by_repository(sources, problems).of(&repo.to_string()).clone();
+        let repository = repo.to_string();
+        *sources = sources_by_repository(sources, problems).of(&repository).clone();
         let verdict = VerdictSettings::read(sources, problems);
-        Some(Self {
-            repository: repo.to_string(),
-            forge: forge?,
-            number,
-            event,
-            verdict,
-            triggers: TriggerSettings::read(sources, problems),
-        })
+        let forge = forge?;
+        let triggers = TriggerSettings::read(sources, problems);
+        Some(Self { forge, repository, number, event, verdict, triggers })
     }
 
     /// Fails if the settings ask for something that only the service can do when it posts.

@@ -95,10 +95,8 @@ pub(super) fn explanation(Explanation { files, prompts, notes }: &Explanation) -
                 if file.reason.is_some() { file_status(file) } else { file.path.to_string() };
             list(&sanitize_line(&name), rows.into_iter())
         };
-    let sent = |(number, ExplainedPrompt { reviewer, model, tokens, system, user }): (
-        usize,
-        &ExplainedPrompt,
-    )| {
+    let sent = |(number, prompt): (usize, &ExplainedPrompt)| {
+        let ExplainedPrompt { reviewer, model, tokens, system, user } = prompt;
         sanitize(&format!(
             "======== Prompt {number}: {reviewer}, to {model}, {tokens} tokens\n\n-------- system\n{system}\n\n-------- user\n{user}"
         ))
@@ -121,10 +119,8 @@ pub(super) fn list(heading: &str, items: impl Iterator<Item = String>) -> String
 }
 
 pub(super) fn not_read(files: &[FileReport]) -> String {
-    list(
-        "Not read",
-        files.iter().filter(|file| file.status != FileStatus::Reviewed).map(file_status),
-    )
+    let unread = files.iter().filter(|file| file.status != FileStatus::Reviewed);
+    list("Not read", unread.map(file_status))
 }
 
 fn read_of_all(files: &[FileReport]) -> String {
@@ -168,22 +164,20 @@ fn draw(finding: &Finding) -> Vec<Group<'static>> {
         (true, false) => "not verified",
         (true, true) => "verified",
     };
-    let evidence = finding.evidence.iter().map(|citation| {
-        Level::NOTE
-            .with_name("evidence")
-            .message(sanitize_line(&format!("{}:{}", citation.path, citation.start_line)))
-    });
+    let note = |name: &'static str, text: String| {
+        Level::NOTE.with_name(name).message(sanitize_line(&text))
+    };
+    let evidence = finding
+        .evidence
+        .iter()
+        .map(|citation| note("evidence", format!("{}:{}", citation.path, citation.start_line)));
     let others = finding.other_places.iter().map(|place| {
         let title = place.title.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
-        Level::NOTE
-            .with_name("also at")
-            .message(sanitize_line(&format!("{}:{}{title}", place.path, place.start_line)))
+        note("also at", format!("{}:{}{title}", place.path, place.start_line))
     });
     let rule = finding.rule.iter().map(|rule| {
         let section = rule.section.as_ref().map(|it| format!(", {it}")).unwrap_or_default();
-        Level::NOTE
-            .with_name("rule")
-            .message(sanitize_line(&format!("{}{section}: {}", rule.source, rule.quote)))
+        note("rule", format!("{}{section}: {}", rule.source, rule.quote))
     });
     let by = finding
         .specialist()
@@ -191,11 +185,9 @@ fn draw(finding: &Finding) -> Vec<Group<'static>> {
         .unwrap_or_default();
     let place = place
         .element(Level::NOTE.no_name().message(sanitize(finding.body.trim())))
-        .elements(others.chain(evidence).chain(rule));
-    let mut groups =
-        vec![place.element(
-            Level::NOTE.message(format!("{} confidence, {checked}{by}", finding.confidence)),
-        )];
+        .elements(others.chain(evidence).chain(rule))
+        .element(Level::NOTE.message(format!("{} confidence, {checked}{by}", finding.confidence)));
+    let mut groups = vec![place];
 
     groups.extend(draw_fix(finding, "a possible fix", "delete the marked lines"));
     for place in &finding.other_places {

@@ -47,11 +47,8 @@ impl<T> ByRepository<T> {
     pub fn unmatched(&self, repositories: &[&str]) -> Vec<&str> {
         let names = repositories.iter().map(|name| name.to_lowercase());
         let matching: HashSet<_> = names.flat_map(|name| [all_of_owner(&name), name]).collect();
-        self.iter()
-            .skip(1)
-            .map(|(pattern, _)| pattern)
-            .filter(|it| !matching.contains(*it))
-            .collect()
+        let patterns = self.iter().skip(1).map(|(pattern, _)| pattern);
+        patterns.filter(|it| !matching.contains(*it)).collect()
     }
 
     fn find(&self, repository: &str) -> Option<(Match, &T)> {

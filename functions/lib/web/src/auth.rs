@@ -103,11 +103,8 @@ pub(crate) async fn start_github_sign_in(
     let SignInMethod::GitHub(oauth) = &site.sign_in else { return Err(PageError::NotFound) };
     let verifier = random();
     let page = site.github.sign_in_page(&oauth.client, &oauth_state(&verifier), &hash(&verifier));
-    let cookie = site.set_cookie(
-        SIGN_IN_COOKIE,
-        &format!("{verifier}{}", local_path(&query.next)),
-        SIGN_IN_TIMEOUT,
-    );
+    let value = format!("{verifier}{}", local_path(&query.next));
+    let cookie = site.set_cookie(SIGN_IN_COOKIE, &value, SIGN_IN_TIMEOUT);
     Ok(([cookie], Redirect::to(page.as_str())).into_response())
 }
 
@@ -174,10 +171,8 @@ fn link_key() -> Key {
 pub(crate) async fn replace_link(site: &Site, condition: Condition) -> Result<(), StoreError> {
     let SignInMethod::Link(operator) = &site.sign_in else { return Ok(()) };
     let token = random();
-    site.platform
-        .store
-        .write(vec![Action::put(link_key(), Content::new(hash(&token)), condition)])
-        .await?;
+    let put = Action::put(link_key(), Content::new(hash(&token)), condition);
+    site.platform.store.write(vec![put]).await?;
     (operator.announce)(&format!("{LINK_PATH}?token={token}"));
     Ok(())
 }

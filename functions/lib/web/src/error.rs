@@ -33,10 +33,8 @@ pub(crate) enum PageError {
 impl From<nitless_bot::Error> for PageError {
     fn from(error: nitless_bot::Error) -> Self {
         let cause = std::error::Error::source(&error).map(|cause| format!(": {cause:?}"));
-        tracing::error!(
-            "{}",
-            Redactor::default().text(&format!("{error}{}", cause.unwrap_or_default()))
-        );
+        let text = format!("{error}{}", cause.unwrap_or_default());
+        tracing::error!("{}", Redactor::default().text(&text));
         Self::Failed
     }
 }

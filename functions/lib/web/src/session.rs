@@ -100,9 +100,7 @@ impl SessionId {
     fn cipher(&self, site: &Site) -> (LessSafeKey, Nonce) {
         let secret = hmac::Key::new(hmac::HMAC_SHA256, site.sign_in.secret().as_bytes());
         let key = UnboundKey::new(&AES_256_GCM, hmac::sign(&secret, self.0.as_bytes()).as_ref());
-        (
-            LessSafeKey::new(key.expect("SHA-256 gives 256 bits")),
-            Nonce::assume_unique_for_key([0; 12]),
-        )
+        let key = LessSafeKey::new(key.expect("SHA-256 gives 256 bits"));
+        (key, Nonce::assume_unique_for_key([0; 12]))
     }
 }

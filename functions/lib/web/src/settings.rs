@@ -50,11 +50,8 @@ impl DashboardConfig {
             let redirect = problems.require("DASHBOARD_URL", url)?.join(OAuth::CALLBACK.split('/'));
             let users = users.into_iter().map(Login::from).collect();
             let organisations = organisations.into_iter().map(Login::from).collect();
-            oauth = Some(GitHubSignIn {
-                client: OAuth { id: id?, secret: secret?, redirect },
-                users,
-                organisations,
-            });
+            let client = OAuth { id: id?, secret: secret?, redirect };
+            oauth = Some(GitHubSignIn { client, users, organisations });
         }
         Some(Self {
             github: GitHub::from_settings(sources, problems)?,
@@ -74,13 +71,7 @@ impl DashboardConfig {
         let Self { github, oauth, budget, mention } = self;
         let sign_in = oauth.map(SignInMethod::GitHub).or(operator.map(SignInMethod::Link));
         let access_cache = AccessCache::default();
-        Dashboard::new(sign_in.map(|sign_in| Site {
-            platform,
-            github,
-            sign_in,
-            budget,
-            mention,
-            access_cache,
-        }))
+        let site = |sign_in| Site { platform, github, sign_in, budget, mention, access_cache };
+        Dashboard::new(sign_in.map(site))
     }
 }

@@ -88,10 +88,8 @@ impl FromRequest<Arc<Site>> for Submission {
 
     async fn from_request(request: Request, site: &Arc<Site>) -> Result<Self> {
         let form = Form::from_request(request, site).await?;
-        Ok(Self {
-            viewer: Viewer::new(site, SessionId(form.session_id.0.clone()), true).await?,
-            form,
-        })
+        let viewer = Viewer::new(site, SessionId(form.session_id.0.clone()), true).await?;
+        Ok(Self { viewer, form })
     }
 }
 
@@ -104,10 +102,9 @@ impl Form {
 impl Submission {
     /// Finds a repository by name. Fails unless the sender can push to it.
     pub(crate) fn writable(&self, owner: &str, name: &str) -> Result<&InstalledRepo> {
-        self.viewer
-            .find(owner, name)
-            .ok_or(PageError::NotFound)
-            .and_then(|repo| self.viewer.require_write_access(repo))
+        let repo = self.viewer.find(owner, name).ok_or(PageError::NotFound)?;
+        self.viewer.require_write_access(repo)?;
+        Ok(repo)
     }
 }
 
@@ -152,10 +149,8 @@ impl Viewer {
                     |error: nitless_forge::ForgeError| PageError::Forge(error.to_string());
                 let slug = operator.app.name().await.map_err(to_error)?;
                 let repos = operator.app.repositories().await.map_err(to_error)?;
-                Access {
-                    slug: Some(slug),
-                    repos: repos.into_iter().map(|repo| (repo, true)).collect(),
-                }
+                let repos = repos.into_iter().map(|repo| (repo, true)).collect();
+                Access { slug: Some(slug), repos }
             }
         };
         access.repos.sort_by_cached_key(|(repo, _)| repo.name.as_str().to_lowercase());
@@ -206,13 +201,10 @@ impl Viewer {
         self.access.repos.iter().any(|(own, can_push)| own == repo && *can_push)
     }
 
-    /// Returns `repo` if the viewer can push to it, and fails otherwise.
-    pub(crate) fn require_write_access<'r>(
-        &self,
-        repo: &'r InstalledRepo,
-    ) -> Result<&'r InstalledRepo> {
+    /// Fails unless the viewer can push to `repo`.
+    pub(crate) fn require_write_access(&self, repo: &InstalledRepo) -> Result<()> {
         let refusal = PageError::Forbidden("That takes write access to this repository.");
-        self.can_write(repo).then_some(repo).ok_or(refusal)
+        if self.can_write(repo) { Ok(()) } else { Err(refusal) }
     }
 
     /// A GitHub client that reads a repository as the viewer.

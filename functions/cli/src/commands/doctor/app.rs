@@ -17,24 +17,15 @@ pub(super) async fn check(
     deployment: &Deployment,
     report: &mut DoctorReport,
 ) -> anyhow::Result<Option<AcceptedApp>> {
-    let (diagnosis, found) =
-        match App::from_settings(&deployment.sources(), &mut Problems::default()) {
-            None => (Diagnosis::Unchecked, None),
-            Some(app) => match app.profile().await {
-                Err(error) => (key_refused(&error, deployment), None),
-                Ok(profile) => {
-                    let accepted = format!("GitHub takes the key of {}", profile.slug);
-                    (Diagnosis::Pass(accepted), Some((app, profile)))
-                }
-            },
-        };
-    report.add("App", diagnosis)?;
-    let Some((app, profile)) = found else {
-        for topic in ["Permissions", "Events", "Installation", "Branch rules"] {
-            report.add(topic, Diagnosis::Unchecked)?;
+    let (app, profile) = match open(deployment).await {
+        Ok(accepted) => accepted,
+        Err(diagnosis) => {
+            report.add("App", diagnosis)?;
+            report.skip(&["Permissions", "Events", "Installation", "Branch rules"])?;
+            return Ok(None);
         }
-        return Ok(None);
     };
+    report.add("App", Diagnosis::Pass(format!("GitHub takes the key of {}", profile.slug)))?;
 
     let page = profile.settings_page(app.github());
     let lists_members = deployment.sources().get("DASHBOARD_ALLOWED_ORGS").is_some();
@@ -52,6 +43,13 @@ pub(super) async fn check(
     let rules = installations.map(|all| branch_rules(&all, &profile, &page, approves));
     report.add("Branch rules", rules.unwrap_or(Diagnosis::Unchecked))?;
     Ok(Some((app, page)))
+}
+
+async fn open(deployment: &Deployment) -> Result<(App, Profile), Diagnosis> {
+    let app = App::from_settings(&deployment.sources(), &mut Problems::default());
+    let app = app.ok_or(Diagnosis::Unchecked)?;
+    let profile = app.profile().await.map_err(|error| key_refused(&error, deployment))?;
+    Ok((app, profile))
 }
 
 fn key_refused(error: &ForgeError, deployment: &Deployment) -> Diagnosis {
@@ -77,11 +75,8 @@ pub(super) fn request_failed(error: &ForgeError) -> Diagnosis {
 }
 
 fn permissions(profile: &Profile, page: &Url, lists_members: bool) -> Diagnosis {
-    let needs = if lists_members {
-        AppRequirements::least().with_members_access()
-    } else {
-        AppRequirements::least()
-    };
+    let least = AppRequirements::least();
+    let needs = if lists_members { least.with_members_access() } else { least };
     let missing = needs.missing_permissions(&profile.permissions).join(", ");
     let most = AppRequirements::least().with_thread_resolution();
     let spare =
@@ -101,13 +96,11 @@ fn permissions(profile: &Profile, page: &Url, lists_members: bool) -> Diagnosis 
 }
 
 fn events(profile: &Profile, page: &Url) -> Diagnosis {
-    match AppRequirements::least().missing_events(&profile.events).join(", ") {
-        missing if missing.is_empty() => Diagnosis::Pass("are all subscribed to".into()),
-        missing => fail(
-            format!("the App is not sent {missing}"),
-            format!("subscribe at {page}/permissions"),
-        ),
+    let missing = AppRequirements::least().missing_events(&profile.events).join(", ");
+    if missing.is_empty() {
+        return Diagnosis::Pass("are all subscribed to".into());
     }
+    fail(format!("the App is not sent {missing}"), format!("subscribe at {page}/permissions"))
 }
 
 fn branch_rules(

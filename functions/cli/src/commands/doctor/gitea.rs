@@ -16,25 +16,21 @@ pub(super) async fn check(
     report: &mut DoctorReport,
 ) -> anyhow::Result<()> {
     let Some(user) = BotUser::from_settings(&deployment.sources(), &mut Problems::default()) else {
-        let topics = ["Token", "Read token", "Repositories", "Teams"];
-        return topics.into_iter().try_for_each(|topic| report.add(topic, Diagnosis::Unchecked));
+        return report.skip(&["Token", "Read token", "Repositories", "Teams"]);
     };
     let writing = token(&user, Token::Writing, "GITEA_TOKEN", deployment).await;
     let may_list = matches!(writing, Diagnosis::Pass(_));
     report.add("Token", writing)?;
     report.add("Read token", token(&user, Token::Reading, "GITEA_READ_TOKEN", deployment).await)?;
-    let (listed, teams) = match may_list.then_some(user.repositories()) {
-        None => (Diagnosis::Unchecked, Diagnosis::Unchecked),
-        Some(listing) => match listing.await {
-            Ok(all) => (
-                repositories(&all),
-                teams(&user, &all).await.unwrap_or_else(|it| request_failed(&it)),
-            ),
-            Err(error) => (request_failed(&error), Diagnosis::Unchecked),
-        },
+    if !may_list {
+        return report.skip(&["Repositories", "Teams"]);
+    }
+    let (listed, teams) = match user.repositories().await {
+        Ok(all) => (repositories(&all), teams(&user, &all).await),
+        Err(error) => (request_failed(&error), Ok(Diagnosis::Unchecked)),
     };
     report.add("Repositories", listed)?;
-    report.add("Teams", teams)
+    report.add("Teams", teams.unwrap_or_else(|error| request_failed(&error)))
 }
 
 async fn token(user: &BotUser, token: Token, name: &str, deployment: &Deployment) -> Diagnosis {

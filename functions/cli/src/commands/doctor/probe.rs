@@ -166,27 +166,19 @@ impl ProbeRun<'_> {
     fn hop_text(&self, hop: Hop) -> Option<HopText> {
         let read = self.repo.map(|repo| format!("read {}", repo.name));
         let (function, done, to_do) = match hop {
-            Hop::ControlToForge => ("control", read.clone()?, read?),
-            Hop::ReviewToForge => ("review", read.clone()?, read?),
-            Hop::EventsToControl => (
-                "control",
-                "took it from the events queue".into(),
-                "take the probe from the events queue".into(),
-            ),
-            Hop::ControlToWork => ("control", "sent it on".into(), "send to the work queue".into()),
-            Hop::WorkToReview => (
-                "review",
-                "took it from the work queue".into(),
-                "take the probe from the work queue".into(),
-            ),
-            Hop::ReviewToEvents => {
-                ("review", "review sent it back".into(), "send to the events queue".into())
+            Hop::ControlToForge => ("control", read.as_deref()?, read.as_deref()?),
+            Hop::ReviewToForge => ("review", read.as_deref()?, read.as_deref()?),
+            Hop::EventsToControl => {
+                ("control", "took it from the events queue", "take the probe from the events queue")
             }
-            Hop::BackToControl => {
-                ("control", "control took it".into(), "take the probe back".into())
+            Hop::ControlToWork => ("control", "sent it on", "send to the work queue"),
+            Hop::WorkToReview => {
+                ("review", "took it from the work queue", "take the probe from the work queue")
             }
+            Hop::ReviewToEvents => ("review", "review sent it back", "send to the events queue"),
+            Hop::BackToControl => ("control", "control took it", "take the probe back"),
         };
-        Some(HopText { function, done, to_do })
+        Some(HopText { function, done: done.into(), to_do: to_do.into() })
     }
 
     fn read_log(&self, function: &str) -> String {

@@ -31,14 +31,11 @@ pub(super) fn check_overrides(
 ) -> Diagnosis {
     let Some(repositories) = repositories else { return Diagnosis::Unchecked };
     let names: Vec<_> = repositories.iter().map(|repo| repo.name.as_str()).collect();
-    match settings.unmatched(&names).join(", ") {
-        unmatched if unmatched.is_empty() => Diagnosis::Pass("each match a repository".into()),
-        unmatched => warn(
-            format!("no repository matches {unmatched}"),
-            format!(
-                "if the name is misspelt or has changed, correct it with {}",
-                deployment.command("config set REVIEW_OVERRIDES")
-            ),
-        ),
+    let unmatched = settings.unmatched(&names).join(", ");
+    if unmatched.is_empty() {
+        return Diagnosis::Pass("each match a repository".into());
     }
+    let command = deployment.command("config set REVIEW_OVERRIDES");
+    let fix = format!("if the name is misspelt or has changed, correct it with {command}");
+    warn(format!("no repository matches {unmatched}"), fix)
 }

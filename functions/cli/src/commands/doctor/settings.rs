@@ -22,11 +22,8 @@ pub(super) fn check(deployment: &Deployment, checked: &SettingsCheck) -> Vec<Dia
     };
     let mut found: Vec<_> = checked.problems.iter().map(wrong).collect();
     found.extend(deployment.storage_problems().into_iter().map(Diagnosis::Fail));
-    found.extend(
-        deployment
-            .missing_bedrock_permission(checked.worker_settings.as_ref())
-            .map(Diagnosis::Fail),
-    );
+    let bedrock = deployment.missing_bedrock_permission(checked.worker_settings.as_ref());
+    found.extend(bedrock.map(Diagnosis::Fail));
     let mut all = checked.worker_settings.iter().flat_map(ByRepository::iter);
     if deployment.stack().is_some() && all.any(|(_, own)| own.model().is_on_loopback()) {
         let cause = "a model is on loopback, which on Lambda is the function itself";

@@ -24,10 +24,7 @@ pub(super) async fn check(
     deployment: &Deployment,
     report: &mut DoctorReport,
 ) -> anyhow::Result<()> {
-    let Some((app, page)) = app else {
-        report.add("Webhook", Diagnosis::Unchecked)?;
-        return report.add("Deliveries", Diagnosis::Unchecked);
-    };
+    let Some((app, page)) = app else { return report.skip(&["Webhook", "Deliveries"]) };
     let hook = match app.hook().await {
         Ok(Some(hook)) => endpoint(hook, page, deployment).await,
         Ok(None) => {
@@ -37,11 +34,8 @@ pub(super) async fn check(
         Err(error) => request_failed(&error),
     };
     report.add("Webhook", hook)?;
-    let recent = recent(app).await;
-    report.add(
-        "Deliveries",
-        recent.map_or_else(|it| request_failed(&it), |it| deliveries(&it, page, deployment)),
-    )
+    let recent = recent(app).await.map(|attempts| deliveries(&attempts, page, deployment));
+    report.add("Deliveries", recent.unwrap_or_else(|error| request_failed(&error)))
 }
 
 async fn endpoint(hook: Hook, page: &Url, deployment: &Deployment) -> Diagnosis {

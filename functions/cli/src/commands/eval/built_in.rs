@@ -9,7 +9,7 @@ use nitless_core::source::InMemory;
 use nitless_core::{Change, RepoPath, diff};
 use serde::Deserialize;
 
-use super::cases::{Case, Label, Side, Site};
+use super::cases::{Case, Label, Site};
 use crate::git::Subject;
 
 const FILES: [&str; 6] = [
@@ -64,16 +64,9 @@ impl BuiltInCase {
         let end_line = Some(line_after(&[above, new.trim_end()].concat()));
         let above = files[&deciding.path].split_once(&deciding.line);
         let symptom = line_after(above.expect("a deciding line is in its file").0);
-        let label = |description| Label {
-            path: path.clone(),
-            line,
-            end_line,
-            side: Side::Right,
-            description,
-            severity: serde_json::Value::Null,
-            other_sites: vec![Site { path: deciding.path, line: symptom, end_line: None }],
-        };
-        let defects = Vec::from_iter(defect.map(label));
+        let other_sites = vec![Site { path: deciding.path, line: symptom, end_line: None }];
+        let label = |description| Label::new(path.clone(), line, end_line, description);
+        let defects = Vec::from_iter(defect.map(|it| Label { other_sites, ..label(it) }));
 
         let content = diff::between(before.as_bytes(), after.as_bytes());
         let mut head = files.clone();

@@ -97,6 +97,17 @@ impl Case {
 }
 
 impl Label {
+    /// A label on the new side of a change, with no severity.
+    pub(super) fn new(
+        path: RepoPath,
+        line: u32,
+        end_line: Option<u32>,
+        description: String,
+    ) -> Self {
+        let (side, severity) = (Side::Right, Value::Null);
+        Self { path, line, end_line, side, description, severity, other_sites: Vec::new() }
+    }
+
     pub(super) fn severity(&self) -> Option<Risk> {
         self.severity.as_str()?.to_lowercase().parse().ok()
     }
@@ -139,15 +150,7 @@ pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labe
     {
         let description = format!("Fixed by {fix:.12}: {message}");
         let (line, end_line) = (lines.0, Some(lines.1));
-        let label = Label {
-            path,
-            line,
-            end_line,
-            side: Side::Right,
-            description,
-            severity: Value::Null,
-            other_sites: Vec::new(),
-        };
+        let label = Label::new(path, line, end_line, description);
         let overlaps = |it: &Label| {
             it.path == label.path && Some(it.line) <= end_line && Some(line) <= it.end_line
         };

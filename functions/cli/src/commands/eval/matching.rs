@@ -22,16 +22,14 @@ pub(super) fn by_place(
     };
     let is_at = |label: &Label, finding: &Finding| {
         let side = if label.side == Side::Left { change::Side::Old } else { change::Side::New };
-        let is_on = |path: &RepoPath, line, end| {
+        let is_on = |path: &RepoPath, line, end: Option<u32>| {
             finding.path == *path
-                && lines_on(side, finding, change).is_some_and(|lines| is_near(lines, line, end))
+                && lines_on(side, finding, change)
+                    .is_some_and(|lines| is_near(lines, line, end.unwrap_or(line)))
         };
         finding.grounded
-            && (is_on(&label.path, label.line, label.end_line.unwrap_or(label.line))
-                || label
-                    .other_sites
-                    .iter()
-                    .any(|it| is_on(&it.path, it.line, it.end_line.unwrap_or(it.line))))
+            && (is_on(&label.path, label.line, label.end_line)
+                || label.other_sites.iter().any(|it| is_on(&it.path, it.line, it.end_line)))
     };
     let pairs = (0..labels.len()).flat_map(|label| (0..findings.len()).map(move |it| (label, it)));
     pairs

@@ -1,7 +1,6 @@
 //! Reads the JSON output of an earlier evaluation, so that its findings can be scored again without
 //! paying for the reviews.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -42,7 +41,7 @@ pub(super) fn read(file: &Path) -> Result<Vec<Configuration>> {
         } else {
             file.display().to_string()
         };
-        let runs: HashMap<_, _> = cases.into_iter().map(|run: Run| (run.id.clone(), run)).collect();
+        let runs = cases.into_iter().map(|run: Run| (run.id.clone(), run)).collect();
         Configuration { name, model, reviewer: Reviewer::Recorded(runs) }
     };
     Ok(output.configurations.into_iter().map(configuration).collect())

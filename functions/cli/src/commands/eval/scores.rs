@@ -145,27 +145,21 @@ impl Evaluation {
     ) -> Self {
         let is_judged = judge.is_some();
         let mut rows: Vec<_> = trials.into_iter().map(Vec::into_iter).collect();
-        let scores = |configuration: &Configuration| {
+        let scores = |Configuration { name, model, .. }: &Configuration| {
             let cases: Vec<_> = rows.iter_mut().filter_map(Iterator::next).collect();
             let figures = Measure::each(|measure| measure.of(&cases, is_judged));
-            Scores {
-                name: configuration.name.clone(),
-                model: configuration.model.clone(),
-                figures,
-                cases,
-            }
+            Scores { name: name.clone(), model: model.clone(), figures, cases }
         };
         let configurations: Vec<_> = configurations.iter().map(scores).collect();
         let difference = configurations.first_chunk().map(|[first, second]| {
-            let of = |it: Measure| {
+            Measure::each(|it| {
                 let between = if it.is_share_of_cases() {
                     interval::difference_of_shares
                 } else {
                     interval::difference
                 };
                 between(&it.parts(&first.cases, is_judged)?, &it.parts(&second.cases, is_judged)?)
-            };
-            Measure::each(of)
+            })
         });
         Self {
             version: VERSION,

@@ -36,13 +36,8 @@ pub(super) fn show(evaluation: &Evaluation) -> String {
 
     let cases = &configurations[0].cases;
     let defects = counted(cases.iter().map(|trial| trial.defects).sum(), "known defect");
-    let matching = match judge {
-        Some(judge) => {
-            format!(
-                "Findings were matched and graded by a model as judge: {}.",
-                sanitize_line(judge)
-            )
-        }
+    let matching = match judge.as_deref().map(sanitize_line) {
+        Some(judge) => format!("Findings were matched and graded by a model as judge: {judge}."),
         None => {
             format!("A finding matches a defect within {MARGIN} lines of it, whatever it says.")
         }

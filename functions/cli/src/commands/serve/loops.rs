@@ -29,26 +29,9 @@ pub(super) fn spawn(
 ) -> JoinSet<()> {
     let mut loops = JoinSet::new();
     for _ in 0..RECEIVERS {
-        let (for_events, for_work) = (latest.clone(), latest.clone());
-        loops.spawn(receive(
-            database.clone(),
-            QueueKind::Events,
-            shutdown.clone(),
-            move |event: Event| {
-                let service = Arc::clone(&for_events.borrow());
-                async move { service.control.handle(&event).await }
-            },
-        ));
-        // No deadline: nothing here ends the process, and a local model can be very slow.
-        loops.spawn(receive(
-            database.clone(),
-            QueueKind::Work,
-            shutdown.clone(),
-            move |job: Job| {
-                let service = Arc::clone(&for_work.borrow());
-                async move { service.worker.handle_job(&job, None).await }
-            },
-        ));
+        for lane in [QueueKind::Events, QueueKind::Work] {
+            loops.spawn(receive(database.clone(), lane, latest.clone(), shutdown.clone()));
+        }
     }
     loops.spawn(sweep(database.clone(), latest.clone(), shutdown.clone()));
     loops
@@ -63,34 +46,23 @@ fn visibility(lane: QueueKind) -> Duration {
     }
 }
 
-async fn receive<M, F>(
-    database: Database,
-    lane: QueueKind,
-    shutdown: Shutdown,
-    handler: impl Fn(M) -> F,
-) where
-    M: Message,
-    F: Future<Output = Result<(), nitless_bot::Error>>,
-{
+async fn receive(database: Database, lane: QueueKind, latest: LatestService, shutdown: Shutdown) {
     while let Some(received) = shutdown.unless(database.receive(lane, visibility(lane))).await {
-        if let Err(cause) = async { deliver(&database, received?, &handler).await }.await {
+        if let Err(cause) = async { deliver(&database, lane, received?, &latest).await }.await {
             error!(?lane, "the queue failed: {cause}");
             shutdown.unless(sleep(PAUSE)).await;
         }
     }
 }
 
-async fn deliver<M, F>(
+async fn deliver(
     database: &Database,
+    lane: QueueKind,
     delivery: Delivery,
-    handler: impl Fn(M) -> F,
-) -> Result<(), DatabaseError>
-where
-    M: Message,
-    F: Future<Output = Result<(), nitless_bot::Error>>,
-{
+    latest: &LatestService,
+) -> Result<(), DatabaseError> {
     // A panic only fails this try of the message, as on Lambda. That is safe, since handlers keep state in the store.
-    let outcome = AssertUnwindSafe(async { Ok(handler(M::decode(&delivery.body)?).await?) });
+    let outcome = AssertUnwindSafe(handle(lane, &delivery.body, latest));
     match outcome.catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("its handler panicked"))) {
         Ok(()) => database.acknowledge(delivery).await,
         Err(cause) => {
@@ -98,6 +70,15 @@ where
             error!("a message will be delivered again in {} s: {cause:#}", pause.as_secs());
             database.retry(delivery, pause).await
         }
+    }
+}
+
+async fn handle(lane: QueueKind, body: &str, latest: &LatestService) -> anyhow::Result<()> {
+    let service = Arc::clone(&latest.borrow());
+    match lane {
+        QueueKind::Events => Ok(service.control.handle(&Event::decode(body)?).await?),
+        // No deadline: nothing here ends the process, and a local model can be very slow.
+        QueueKind::Work => Ok(service.worker.handle_job(&Job::decode(body)?, None).await?),
     }
 }
 

@@ -9,8 +9,8 @@ use std::time::Duration;
 use nitless_bot::{Control, ControlSettings, HistorySettings, Platform};
 use nitless_core::redact::Redactor;
 use nitless_events::{Ingress, Sender, WebhookSettings};
-use nitless_forge::github::{App, AppSettings};
-use nitless_forge::{Account, Connection, Host};
+use nitless_forge::Connection;
+use nitless_forge::github::AppSettings;
 use nitless_service::{ByRepository, Workers};
 use nitless_settings::{Group, Problems, Sources};
 use nitless_telemetry::{Metrics, Otlp, TelemetrySettings, logs};
@@ -58,10 +58,7 @@ impl<'a> RawSettings<'a> {
 /// Everything that the service is built from, read from settings that have no problem.
 pub(super) struct CheckedSettings {
     sender: Sender,
-    host: Arc<dyn Host>,
-    account: Arc<dyn Account>,
-    /// The GitHub App, which the dashboard needs. None on another forge.
-    app: Option<App>,
+    forge: Connection,
     control: ByRepository<ControlSettings>,
     worker: ByRepository<nitless_service::WorkerSettings>,
     dashboard: nitless_web::DashboardConfig,
@@ -81,12 +78,10 @@ impl CheckedSettings {
         let metrics = Metrics::default().and(Otlp::from_settings(&telemetry, &mut problems));
         let dashboard = nitless_web::DashboardConfig::read(sources, &mut problems);
         let history = HistorySettings::read(sources, &mut problems);
-        problems.finish(forge.and_then(|Connection { host, account, app }| {
+        problems.finish(forge.and_then(|forge| {
             Some(Self {
                 sender: sender?,
-                host,
-                account,
-                app,
+                forge,
                 control: control?,
                 worker: worker?,
                 dashboard: dashboard?,
@@ -107,19 +102,20 @@ impl CheckedSettings {
             self.history.url.as_ref().map_or(format!("http://{address}"), ToString::to_string);
         let platform =
             Platform { metrics: self.metrics, history: self.history, ..platform.clone() };
-        let worker = self.worker.start(&self.host, &platform).await?;
+        let Connection { host, account, app } = self.forge;
+        let worker = self.worker.start(&host, &platform).await?;
 
         // The link is a credential, so it stays out of the log.
         let announce = Box::new(move |path: &str| {
             terminal::print(&format!("Sign in to the dashboard, once, at {root}{path}\n")).ok();
         });
         let dashboard =
-            self.dashboard.start(platform.clone(), self.app.map(|app| Operator { app, announce }));
+            self.dashboard.start(platform.clone(), app.map(|app| Operator { app, announce }));
         dashboard.announce_link().await?;
         logs::set_level(self.telemetry.log_level);
         Ok(Service {
             ingress: Ingress::new(self.sender, platform.queue.clone()),
-            control: self.control.start(&self.account, &platform),
+            control: self.control.start(&account, &platform),
             worker,
             dashboard,
         })

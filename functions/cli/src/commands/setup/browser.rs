@@ -42,11 +42,8 @@ impl BrowserFlow {
     pub(super) async fn listen(port: u16) -> anyhow::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
         let listener = listener.with_context(|| format!("cannot listen on port {port}"))?;
-        Ok(Self {
-            address: listener.local_addr()?,
-            listener,
-            state: Uuid::new_v4().simple().to_string(),
-        })
+        let state = Uuid::new_v4().simple().to_string();
+        Ok(Self { address: listener.local_addr()?, listener, state })
     }
 
     pub(super) fn state(&self) -> &str {

@@ -78,11 +78,8 @@ pub(crate) async fn edit(
 ) -> Result<Response> {
     let repo = viewer.readable(&owner, &name).await?;
     let id = parse_id(&id)?;
-    let actions = DashboardActions::new(
-        &viewer.site.platform,
-        viewer.require_write_access(&repo)?,
-        id.number,
-    );
+    viewer.require_write_access(&repo)?;
+    let actions = DashboardActions::new(&viewer.site.platform, &repo, id.number);
     let draft = actions.draft(id).await?;
     Ok(render_editor(&viewer, &repo, id, &draft, &draft.edits, None))
 }
@@ -108,11 +105,8 @@ fn edits_from_form(form: &Form, draft: &Draft<'_>, by: &Login) -> Edits {
     };
     let Report { summary, mismatch, .. } = &draft.report;
     let mismatch = mismatch.as_ref().and_then(|mismatch| changed("mismatch", mismatch));
-    Edits::new(
-        changed("summary", summary),
-        mismatch,
-        draft.new_findings().filter_map(edit).collect(),
-    )
+    let findings = draft.new_findings().filter_map(edit).collect();
+    Edits::new(changed("summary", summary), mismatch, findings)
 }
 
 pub(crate) async fn save(
@@ -147,18 +141,12 @@ pub(crate) async fn preview(
 ) -> Result<Response> {
     let repo = viewer.readable(&owner, &name).await?;
     let id = parse_id(&id)?;
-    let actions = DashboardActions::new(
-        &viewer.site.platform,
-        viewer.require_write_access(&repo)?,
-        id.number,
-    );
+    viewer.require_write_access(&repo)?;
+    let actions = DashboardActions::new(&viewer.site.platform, &repo, id.number);
     let draft = actions.draft(id).await?;
+    let title = format!("Preview for {}#{}", repo.name, id.number);
     Ok(layout::render(&PreviewPage {
-        layout: Layout::new(
-            &viewer,
-            "/reviews",
-            format!("Preview for {}#{}", repo.name, id.number),
-        ),
+        layout: Layout::new(&viewer, "/reviews", title),
         page: id.page(&repo.name),
         revision: draft.revision(),
         preview: draft.preview(viewer.login(), &viewer.pull_page(&repo, id.number)).await?,

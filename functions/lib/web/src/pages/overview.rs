@@ -122,12 +122,8 @@ impl Page<'_> {
     fn spend_chart(&self) -> Markup {
         let amounts = self.days.iter().map(|day| amount(day.used(|_| true), self.used));
         let min_top = if is_priced(self.used) { 0.004 } else { 4.0 };
-        chart::columns(
-            &self.scope.days,
-            &[(Colour::Accent, amounts.collect())],
-            min_top,
-            self.unit(),
-        )
+        let series = [(Colour::Accent, amounts.collect())];
+        chart::columns(&self.scope.days, &series, min_top, self.unit())
     }
 
     fn bars(&self, rows: &[(String, Usage)]) -> Markup {

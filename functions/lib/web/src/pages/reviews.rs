@@ -78,16 +78,13 @@ pub(crate) async fn show(
     let from = parse_optional(&query.from, "page")?;
     let scope = Scope::new(&viewer, filter).await?;
     let page = viewer.history().page(&scope.repos, kind, from, PAGE_SIZE).await?;
+    let rows = page.reviews.into_iter().map(|(repo, review)| Row::new(&viewer, repo, review));
     Ok(layout::render(&Page {
         layout: Layout::new(&viewer, "/reviews", "Reviews"),
         scope: &scope,
         query: &query,
         kinds: Kind::VARIANTS,
-        rows: page
-            .reviews
-            .into_iter()
-            .map(|(repo, review)| Row::new(&viewer, repo, review))
-            .collect(),
+        rows: rows.collect(),
         next: page.next,
     }))
 }

@@ -45,14 +45,9 @@ fn rows<'a>(period_totals: &'a PeriodTotals<'_>) -> Result<Vec<Row<'a>>> {
     for (repo, days) in &period_totals.by_repo {
         for (&date, totals) in days {
             for (model, stages) in &totals.usage {
-                let repository = repo.name.as_str();
-                rows.extend(stages.iter().map(|(stage, &usage)| Row {
-                    date,
-                    repository,
-                    model,
-                    stage,
-                    usage,
-                }));
+                for (stage, &usage) in stages {
+                    rows.push(Row { date, repository: repo.name.as_str(), model, stage, usage });
+                }
             }
         }
     }
