@@ -20,7 +20,7 @@ use crate::system::today;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Args {
-    /// Add one; it applies once it is on the default branch
+    /// Add a suppression; it applies once it is on the default branch
     Add {
         /// The kind of decision: accepted_risk, false_positive, wont_fix, not_relevant or duplicate;
         /// only the first hides a high or critical finding

@@ -58,7 +58,7 @@ declare! {
         /// After this many visits in all to paths that were opened before, the tools are closed.
         pub tool_total_revisits: Cap = "REVIEW_TOOL_PATH_TRIP_AFTER" or "40";
         /// Whether suppressions hide findings: those that a repository commits, and those that its
-        /// writers teach.
+        /// writers add with `/remember` or by declining a finding.
         pub memory_enabled: bool = "REVIEW_MEMORY_ENABLED" or "true";
         /// Which findings block a merge. `balanced`: high or critical risk at high confidence.
         /// `strict`: high or critical risk at any confidence. `lenient`: critical risk at high

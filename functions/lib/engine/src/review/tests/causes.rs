@@ -42,6 +42,15 @@ fn a_finding_lists_its_other_places_each_with_its_edit() {
 }
 
 #[test]
+fn a_replacement_that_repeats_its_quote_costs_no_other_edit() {
+    for (own, other, edited) in [(BUG, FIX, "b.rs"), (FIX, BUG, "a.rs")] {
+        let place = json!({"path": "b.rs", "quote": BUG, "replacement": other});
+        let claim = bug_in("a.rs", &json!({"replacement": own, "other_places": [place]}));
+        assert_eq!(edits(&in_both_files().finds([claim]).run().findings[0]), [(edited, FIX)]);
+    }
+}
+
+#[test]
 fn a_fix_may_edit_a_file_that_the_change_leaves_alone() {
     let case = also_at(&json!({"path": "c.rs", "quote": BUG, "replacement": FIX}));
     let case = case.beside("c.rs", &file("c", BUG));
