@@ -18,11 +18,12 @@ pub(super) async fn add(
     scope: &Scope,
     codebase: &Codebase<'_>,
 ) {
-    let mut is_fix_whole = claim.replacement.is_none() || finding.suggestion.is_some();
+    let mut is_fix_whole =
+        !is_edit(&claim.quote, claim.replacement.as_deref()) || finding.suggestion.is_some();
     for stated in &claim.other_places {
         let found = locate(stated, claim, scope, codebase).await;
         let found = found.filter(|place| !finding.overlaps(place));
-        is_fix_whole &= stated.replacement.is_none()
+        is_fix_whole &= !is_edit(&stated.quotation.quote, stated.replacement.as_deref())
             || found.as_ref().is_some_and(|place| place.suggestion.is_some());
         finding.other_places.extend(found);
     }
@@ -36,6 +37,11 @@ pub(super) async fn add(
     if !is_fix_whole || rest.iter().any(|place| place.suggestion.is_some()) {
         finding.withhold_fix();
     }
+}
+
+/// Whether a replacement changes its quote. Models repeat the quote to say that the edit is at another place.
+fn is_edit(quote: &str, replacement: Option<&str>) -> bool {
+    replacement.is_some_and(|text| text.trim_matches('\n') != quote.trim_matches('\n'))
 }
 
 async fn locate(
