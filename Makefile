@@ -9,6 +9,8 @@ CARGO ?= cargo
 ENV_FILE ?= $(wildcard .env)
 ARCH ?= x86_64
 STACK ?= nitless
+# The last released commit. `make test-release` opens the data that it writes.
+RELEASED := ac061ee
 SEEDS ?= 0..10000
 THREADS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2)
 
@@ -58,10 +60,13 @@ test-llama: $(TINY_WEIGHTS) $(LLAMA) ## Review through a real llama.cpp, in each
 	$(PYTHON) -B infra/protocols.py target/debug/nitless
 
 # Cargo takes any earlier build of these crates for that of the commit, so none may be left.
-test-release: dist tools ## Check the archives, `cargo install` and the steps that deploy
+test-release: dist tools ## Check the archives, `cargo install`, the steps that deploy, and an upgrade
 	rm -rf target/installed/build/release/.fingerprint/nitless*
 	$(CARGO) install --locked --force --root target/installed --target-dir target/installed/build \
 		--git "file://$(CURDIR)" --rev $$(git rev-parse HEAD) nitless
+	$(CARGO) install --locked --debug --root target/released --target-dir target/released/build \
+		--git "file://$(CURDIR)" --rev $$(git rev-parse $(RELEASED)) nitless
+	$(CARGO) build $(everything) --bins --tests
 	$(no_aws) $(CARGO) test $(everything) --test it -- --ignored release::
 
 lint: $(LINTERS) $(CHECKERS) $(SAM) ## Check formatting, and run the linters and the type checker

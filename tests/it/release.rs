@@ -1,6 +1,7 @@
 //! What users get from a release. `make test-release` builds it, and then runs these.
 
 mod deploy;
+mod upgrade;
 
 use std::collections::BTreeSet;
 use std::fs;
