@@ -26,7 +26,7 @@ const MAX_DOCUMENT_CHARS: usize = 20_000;
 const UNKNOWN: &str = "it holds nothing in a format that Nitless knows";
 const MAX_NOTES: usize = 10;
 
-/// Reads reports, and keeps what they say of one change.
+/// Reads CI reports (tests, lints, coverage), and keeps what they say about one change.
 pub struct Collector<'a> {
     rules: &'a Rules,
     paths: Paths,
@@ -61,7 +61,7 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// Reads a report or a document, or a ZIP archive of them. The error is a clause.
+    /// Reads a CI report, a text document or a ZIP of them. The error is a phrase to put after a colon in a message.
     pub fn add(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> Result<(), String> {
         match (self.take(name, kind, bytes)?, kind) {
             (true, _) => Ok(()),
@@ -129,7 +129,7 @@ impl<'a> Collector<'a> {
         Ok(is_known)
     }
 
-    /// Adds a check that has failed.
+    /// Adds a CI check that has failed.
     pub fn add_failure(&mut self, FailedCheck { name, output, errors }: &FailedCheck) {
         let mut builder = CiReportBuilder::new(&self.paths, self.rules, false);
         let told = errors
@@ -150,7 +150,6 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// The evidence from all the reports.
     pub fn finish(mut self) -> Evidence {
         if !self.reads_coverage && self.report.forget_coverage() {
             self.notes

@@ -20,7 +20,7 @@ pub(crate) use self::kind::Kind;
 use crate::config::rules::Rules;
 use crate::report::FileStatus;
 
-/// A change that is safe to show to a model.
+/// A change that is safe to show to a model: secrets are redacted, and excluded files have no lines.
 pub(crate) struct Scope {
     pub(crate) intent: Intent,
     pub(crate) evidence: Evidence,
@@ -38,7 +38,7 @@ pub(crate) struct Intent {
     pub(crate) description: String,
     pub(crate) issues: String,
     pub(crate) commits: String,
-    /// Why the issues and the commits could not be read.
+    /// Why the linked issues and the commit messages could not be read, if they could not.
     pub(crate) failure: Option<String>,
 }
 
@@ -49,8 +49,8 @@ impl Intent {
 }
 
 impl Scope {
-    /// Classifies and redacts a change. `head` is read only if the hunks alone do not show which lines are outputs or
-    /// secrets.
+    /// Classifies and redacts a change. `head` is read only if the hunks alone do not show which lines are notebook
+    /// outputs or secrets.
     pub(crate) async fn new(change: Change, rules: &Rules, head: Option<&dyn Source>) -> Self {
         let redacted = |text: &str| rules.redactor().text(text.trim()).into_owned();
         let (title, description) =
@@ -102,7 +102,7 @@ impl Scope {
         }
     }
 
-    /// The files that are meant to be read, each with its index.
+    /// The files that the model is meant to read, each with its index.
     pub(crate) fn readable(&self) -> impl Iterator<Item = (usize, &FileChange)> {
         let files = self.files.iter().enumerate();
         files.filter(|(_, file)| file.skip_reason.is_none()).map(|(at, file)| (at, &file.change))
@@ -124,7 +124,7 @@ impl Scope {
         self.by_path.get(path.as_str()).map(|at| &self.files[*at])
     }
 
-    /// The note on the files that have bytes which are not UTF-8, if any has.
+    /// A sentence for the summary about the files with bytes that are not UTF-8, if there are any.
     pub(crate) fn encoding_note(&self) -> Option<String> {
         let files = self.files.iter().filter(|file| file.has_invalid_bytes);
         let paths: Vec<_> = files.map(|file| file.change.path.as_str()).collect();

@@ -3,7 +3,7 @@
 use crate::mention::{ACCESSORS, last_name};
 use crate::mentions;
 
-/// How far a chain is read. The limit keeps the time for a file linear.
+/// How much text is read for one [`Chain`]. The limit keeps the time for a file linear.
 const MAX_BYTES: usize = 1_000;
 
 /// The calls and keywords that return the value which their receiver holds.

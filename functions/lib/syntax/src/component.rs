@@ -7,7 +7,7 @@ pub(crate) fn is_component(path: &str) -> bool {
     matches!(extension(path), "svelte" | "vue")
 }
 
-/// Replaces everything in a component except its scripts with spaces, so each byte and line keeps its number.
+/// Replaces everything outside a file's `<script>` elements with spaces, so each byte and line keeps its number.
 pub(crate) fn scripts(text: &str) -> String {
     let blank = |markup: &str| -> String {
         markup.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect()

@@ -6,13 +6,13 @@ use crate::grammar::{Grammar, Role};
 use crate::tree::{last_line, line_of};
 use crate::{Chain, Definition, Kind, mentions};
 
-/// The fields that lead from a definition to its name.
+/// The tree-sitter fields that lead from a definition to its name.
 const NAMING_FIELDS: [&str; 6] = ["name", "declarator", "property", "key", "left", "type"];
-/// The fields that hold a function's result, and those that hold a type's bases.
+/// The tree-sitter fields that hold a function's return type, and those that hold a type's base types.
 const RESULT_FIELDS: [&str; 4] = ["return_type", "result", "returns", "type"];
 const BASE_FIELDS: [&str; 3] = ["superclasses", "trait", "bounds"];
 
-/// The definition at a node, if it has a name. Its owner is set only if the node names one.
+/// The definition at a node, if it has a name. The type that it belongs to is set only if the node names one.
 pub(crate) fn read(node: Node<'_>, kind: Kind, text: &str) -> Option<Definition> {
     let (name, line) = name_of(node, text)?;
     let last = last_line(node).max(line);
@@ -36,7 +36,7 @@ pub(crate) fn read(node: Node<'_>, kind: Kind, text: &str) -> Option<Definition>
     })
 }
 
-/// The types in a list of bases, without their type arguments.
+/// The types in a list of base types, without their type arguments.
 pub(crate) fn bases(list: &str) -> Vec<Chain> {
     const KEYWORDS: [&str; 7] =
         ["extends", "implements", "metaclass", "public", "use", "virtual", "with"];

@@ -10,7 +10,7 @@ use nitless_core::language::Language;
 use crate::Kind;
 use crate::import::Style;
 
-/// What a kind of node means for an outline.
+/// What a kind of syntax node means when a file's definitions and imports are collected.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Defines(Kind),
@@ -18,7 +18,7 @@ pub(crate) enum Role {
     TypeWithBody,
     /// The node names a function or a value. A value counts only outside functions.
     Binds,
-    /// The node counts only if it names a function.
+    /// The node counts as a definition only if it names a function.
     BindsFunction,
     /// A function with no name of its own.
     Closure,

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::mention::is_in_name;
 
-/// The most parts that a module's path has. The limit keeps nested groups linear.
+/// The most parts that a module's path has. The limit keeps the time for nested `{…}` groups linear.
 const MAX_PARTS: usize = 32;
 /// The keywords in an import, which are not names.
 const KEYWORDS: [&str; 9] =

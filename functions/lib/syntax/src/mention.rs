@@ -12,7 +12,6 @@ pub(crate) const ACCESSORS: [&str; 7] = ["?.", "&.", "!.", "?->", "->", "::", ".
 /// One occurrence of a name on a line.
 #[derive(Debug, Clone, Copy)]
 pub struct Mention<'a> {
-    /// The name.
     pub name: &'a str,
     before: &'a str,
     after: &'a str,
@@ -107,7 +106,7 @@ impl<'a> Mention<'a> {
         self.before.len()
     }
 
-    /// The chain that ends in this name, as far as it is on this line.
+    /// The dotted name, such as `a.b.c`, that ends in this name, as far as it is on this line.
     pub fn chain(&self) -> Chain {
         Chain::ending(&[self.before, self.name].concat())
     }
@@ -147,7 +146,7 @@ impl<'a> Mention<'a> {
             && !self.after.trim_start_matches(['"', '`']).starts_with('.')
     }
 
-    /// Whether the name is the last label of a block of HCL.
+    /// Whether the name is the last label of a block of HCL (Terraform).
     fn is_label(&self) -> bool {
         const BLOCKS: [&str; 5] =
             ["data \"", "module \"", "output \"", "resource \"", "variable \""];

@@ -33,7 +33,6 @@ pub struct Outline {
 pub struct Definition {
     /// The defined name, without any punctuation such as `$` or `?`.
     pub name: String,
-    /// The kind of definition.
     pub kind: Kind,
     /// The name of the type or scope that the definition is a member of.
     pub owner: Option<String>,
@@ -63,7 +62,7 @@ pub enum Kind {
 }
 
 impl Outline {
-    /// Outlines the file at a path. A file that cannot be parsed is read by keywords and indentation.
+    /// Finds a file's definitions and imports. A file that cannot be parsed is read by keywords and indentation.
     pub fn of(path: &str, text: &str) -> Self {
         let parsed = if component::is_component(path) {
             walk::outline(Language::TypeScript, &component::scripts(text))
@@ -109,7 +108,7 @@ impl Outline {
         self.with_scopes(name).filter(|it| it.kind != Kind::Scope)
     }
 
-    /// The definitions of a name, and the scopes that add to it.
+    /// The definitions of a name, and the blocks that add members to it, such as Rust's `impl`.
     pub fn with_scopes(&self, name: &str) -> impl Iterator<Item = &Definition> {
         self.by_name.get(name).into_iter().flatten().map(|index| &self.definitions[*index])
     }

@@ -4,7 +4,7 @@ use nitless_core::language::Language;
 
 use crate::component::is_component;
 
-/// How the names of a language are found.
+/// A language's rules for finding the definition of a name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Scoping {
     /// The files whose names need no import.
@@ -47,7 +47,7 @@ const LOOSE: Scoping = Scoping {
 };
 
 impl Scoping {
-    /// The rules for the file at a path. An unknown language gets the loosest.
+    /// The rules for the language of the file at a path. An unknown language gets the most permissive rules.
     pub fn of(path: &str) -> Self {
         let language =
             if is_component(path) { Some(Language::TypeScript) } else { Language::of(path) };

@@ -7,18 +7,16 @@ use tree_sitter::Node;
 use crate::tree::line_of;
 use crate::{Chain, mentions};
 
-/// The fields that lead from a declaration to the name that it declares.
+/// The tree-sitter fields that lead from a declaration to the name that it declares.
 const NAMING_FIELDS: [&str; 8] =
     ["name", "pattern", "left", "declarator", "attribute", "property", "field", "key"];
 
 /// The declaration of a variable, a parameter or a field, or an assignment to one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Variable {
-    /// The line on which the declaration starts.
     pub line: u32,
     /// The lines of the function that the variable is local to. `None` for a field or a global.
     pub scope: Option<RangeInclusive<u32>>,
-    /// Where the variable's type comes from.
     pub origin: Origin,
 }
 

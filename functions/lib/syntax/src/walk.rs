@@ -11,7 +11,7 @@ use crate::import::{self, Style};
 use crate::tree::{last_line, line_of, nodes, parse};
 use crate::{Kind, Outline, variable};
 
-/// A definition or a closure that the walk is inside of.
+/// A definition or a closure around the current node of the syntax tree.
 struct Enclosing {
     end: usize,
     lines: RangeInclusive<u32>,
@@ -46,7 +46,7 @@ pub(crate) fn outline(language: Language, text: &str) -> Option<Outline> {
 }
 
 impl Walk<'_> {
-    /// The lines of the function that the walk is directly inside of.
+    /// The lines of the function directly around the current node.
     fn function(&self) -> Option<RangeInclusive<u32>> {
         self.enclosing.last().filter(|it| it.owner.is_none()).map(|it| it.lines.clone())
     }

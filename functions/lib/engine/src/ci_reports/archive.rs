@@ -9,7 +9,7 @@ use super::{Collector, Kind};
 
 /// The largest report that is read.
 pub const MAX_REPORT_BYTES: usize = 64 << 20;
-/// The most that is unpacked for one review.
+/// The most bytes that are unpacked from ZIP archives for one review.
 pub(super) const MAX_UNPACKED_BYTES: usize = 256 << 20;
 const MAX_FILES: usize = 5000;
 /// The extensions of the files that are unpacked. A report often comes with HTML pages, which are not worth unpacking.

@@ -11,7 +11,7 @@ use crate::config::rules::Rules;
 
 const MAX_ANNOTATIONS: usize = 200;
 const MAX_FAILURES: usize = 30;
-/// How many entries of one report are read, and how much of each.
+/// How many messages and failures of one report are read, and how many bytes of each.
 const MAX_ENTRIES: usize = 250;
 const MAX_READ_BYTES: usize = 8 << 10;
 const MAX_RANGES: usize = 40;
@@ -28,7 +28,6 @@ pub(super) struct CiReport {
     omitted: usize,
 }
 
-/// Builds the [`CiReport`] of one file.
 pub(super) struct CiReportBuilder<'a> {
     pub(super) paths: &'a Paths,
     rules: &'a Rules,
@@ -80,8 +79,8 @@ impl<'a> CiReportBuilder<'a> {
         }
     }
 
-    /// Counts an entry, and returns whether it is within the limit. Redacting takes time, and a report can repeat one
-    /// message many times.
+    /// Counts one message or failure, and returns whether it is within the limit. Redacting takes time, and a report
+    /// can repeat one message many times.
     fn count_entry(&mut self) -> bool {
         self.entries += 1;
         self.report.omitted += usize::from(self.entries > MAX_ENTRIES);

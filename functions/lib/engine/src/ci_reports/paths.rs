@@ -75,7 +75,7 @@ impl Paths {
         }
     }
 
-    /// Fails once the reports have named too many paths.
+    /// Fails once the CI reports have needed more path lookups than one review allows.
     pub(super) fn check(&self) -> Result<(), String> {
         if self.lookups.load(Relaxed) > MAX_LOOKUPS {
             return Err(format!("a review looks up {MAX_LOOKUPS} paths at most"));

@@ -23,7 +23,7 @@ enum Format {
 /// The state that earlier elements set for later ones.
 #[derive(Default)]
 struct ParserState<'a> {
-    /// The folders that names of files may start from.
+    /// The folders that the report's file paths may be relative to.
     folders: Vec<String>,
     file: Option<&'a RepoPath>,
     test: String,
@@ -157,7 +157,6 @@ fn attribute(element: &BytesStart<'_>, name: &str) -> Option<String> {
     Some(found.normalized_value(XmlVersion::Implicit1_0).unwrap_or(found.value).into_owned())
 }
 
-/// An element's content as text.
 fn element_text(raw: &str) -> String {
     match raw.trim().strip_prefix("<![CDATA[") {
         Some(data) => data.trim_end_matches("]]>").to_owned(),

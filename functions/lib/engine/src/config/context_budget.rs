@@ -2,13 +2,14 @@
 
 use std::ops::RangeInclusive;
 
-/// The limits on context that a repository has set. The default depends on the size of the diff.
+/// A repository's limits on context, which is the code from outside the diff that a prompt shows. The default depends
+/// on the size of the diff.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Budget {
     pub(crate) preset: Option<Preset>,
     pub(crate) tokens: Option<usize>,
     pub(crate) chars: Option<usize>,
-    /// The most characters for each section that has a limit.
+    /// The most characters for each kind of context that has a limit.
     pub(crate) sections: Vec<(Section, usize)>,
 }
 

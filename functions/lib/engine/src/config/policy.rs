@@ -14,13 +14,14 @@ use strum::{EnumString, VariantNames};
 pub struct Policy {
     /// Which pull requests are reviewed without a request.
     pub triggers: Triggers,
-    /// How failing or pending CI affects a clean review.
+    /// How failing or pending CI affects a review that found nothing wrong.
     pub ci_gating: Option<CiGating>,
     /// The CI results that a review uses, and so waits for.
     pub evidence: EvidenceConfig,
 }
 
-/// A repository's triggers. Each field replaces the operator's setting of the same name.
+/// A repository's settings for which pull requests are reviewed without a request. Each field replaces the operator's
+/// setting of the same name.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Triggers {
@@ -40,15 +41,15 @@ pub struct Triggers {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Trigger {
-    /// Every new head starts a review.
+    /// Every new head commit starts a review.
     Push,
-    /// Only the first head starts a review.
+    /// Only the pull request's first head commit starts a review.
     Open,
     /// Only a request starts a review.
     Request,
 }
 
-/// How failing or pending CI affects a clean review.
+/// How failing or pending CI affects a review that found nothing wrong.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -64,7 +65,7 @@ pub enum CiGating {
 choice!(Trigger);
 choice!(CiGating);
 
-/// A glob for the whole names of branches.
+/// A glob that must match the whole name of a branch.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Branches(String);
 

@@ -47,35 +47,35 @@ use crate::config::settings::{IGNORED_FILES, ReviewSettings, Strictness};
 use crate::config::suppressions::{SUPPRESSIONS_FILE, SuppressionsFile};
 use crate::report::Risk;
 
-/// The JSON Schema of the repository file, for editors.
+/// The JSON Schema of `nitless.yml`, for editors.
 pub const SCHEMA: &str = include_str!("../../../../../docs/nitless.schema.json");
 
-/// Why a file is kept from the model, whatever the rules say.
+/// The reason that is given for a file on the deny list. No setting can show such a file to the model.
 pub(crate) const DENIED: &str = "may hold secrets, so no model reads it";
 const ENCRYPTED: &str = "is encrypted by a git filter, so it is never read";
 
 /// How many of a file's mistakes are listed.
 const MAX_MISTAKES: usize = 10;
-/// How many names one note lists.
+/// How many names are listed in one note of the review's summary.
 const MAX_NAMES: usize = 5;
 const MAX_QUOTED_CHARS: usize = 80;
 
-/// The operator's and the repository's rules, together.
+/// The operator's and the repository's review configuration, together: excluded files, instructions and style.
 #[derive(Debug, Default)]
 pub struct Rules {
     /// The files that the operator ignores.
     ignored: Globs,
     file: RepositoryFile,
-    /// The names of the repository file and of the defaults that it inherits.
+    /// The names of the repository's `nitless.yml` and of its owner's defaults file, which it inherits.
     file_names: [String; 2],
     attributes: Attributes,
-    /// The rule sources that apply to any changed file, the most important first.
+    /// The texts of rules that apply to at least one changed file, the most important first.
     sources: Vec<RuleSource>,
     reviewers: Vec<Reviewer>,
-    /// The reviewers whose personas could not be fetched, each with the cause.
+    /// The name of each specialist reviewer's description (persona) that could not be fetched, with the cause.
     missing_personas: Vec<(String, String)>,
     strictness: Strictness,
-    /// Findings below this risk are minor. With `None`, no finding is minor.
+    /// Findings below this risk are minor: they are only listed in the summary. With `None`, no finding is minor.
     inline_min_risk: Option<Risk>,
     style: OutputStyle,
     suppressions: Option<SuppressionsFile>,
@@ -84,12 +84,12 @@ pub struct Rules {
     notes: Vec<String>,
 }
 
-/// Where the rules are read.
+/// The repositories from which the rules are read.
 #[derive(Default, Clone, Copy)]
 pub struct Origins<'a> {
     /// The repository's default branch, if it has one.
     pub default_branch: Option<&'a dyn Source>,
-    /// The other repositories, if the forge is available.
+    /// Access to other repositories, if the forge is available.
     pub neighbours: Option<&'a dyn Neighbours>,
 }
 
@@ -99,26 +99,21 @@ impl<'a> From<Option<&'a dyn Source>> for Origins<'a> {
     }
 }
 
-/// The result of validating a repository file.
+/// The result of validating a `nitless.yml`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Validation {
     /// The file can be used. Each sentence names a mistake that is skipped.
     Usable(Vec<String>),
     /// The file cannot be used.
-    Invalid {
-        /// The line of the mistake, if it has one.
-        line: Option<u32>,
-        /// What is wrong.
-        why: String,
-    },
+    Invalid { line: Option<u32>, why: String },
 }
 
-/// Whether a path is one of the names of the repository file.
+/// Whether a path is one of those at which a repository's `nitless.yml` may be.
 pub fn is_repository_file(path: &RepoPath) -> bool {
     REPOSITORY_FILES.contains(&path.as_str())
 }
 
-/// Checks the text of a repository file.
+/// Checks the text of a `nitless.yml`.
 pub fn validate(text: &str) -> Validation {
     match RepositoryFile::parse(text) {
         Ok(file) => Validation::Usable(mistakes(&file, "On")),
@@ -188,7 +183,7 @@ impl Rules {
         rules
     }
 
-    /// The rules of the repository file alone.
+    /// The rules from `nitless.yml` and its inherited defaults, before any other file is read.
     fn new(
         settings: &ReviewSettings,
         MergedFiles { mut file, names, last_valid, broken, mut notes }: MergedFiles,
@@ -213,8 +208,7 @@ impl Rules {
         change.files.iter().filter(|file| self.exclusion(&file.path).is_none()).collect()
     }
 
-    /// The instructions inside the repository file, and the operator's default rules if the repository has no file of
-    /// instructions.
+    /// The instructions in `nitless.yml`, and the operator's default rules if the repository has no instructions file.
     fn own_sources(
         &self,
         settings: &ReviewSettings,
@@ -241,7 +235,7 @@ impl Rules {
         usual.into_iter().chain([general]).chain(scoped).collect()
     }
 
-    /// Stores the gathered sources and reviewers, and returns the notes about them.
+    /// Stores the rule texts and reviewers that were found, and returns sentences about any problems with them.
     fn take(&mut self, found: Gathered) -> Vec<String> {
         self.sources.extend(found.sources);
         self.reviewers = found.reviewers;
@@ -268,17 +262,17 @@ impl Rules {
         })
     }
 
-    /// The last valid copies of the files, to keep for the next [`Rules::load`].
+    /// The last valid texts of `nitless.yml` and of the owner's defaults, to keep for the next [`Rules::load`].
     pub fn last_valid(&self) -> &LastValid {
         &self.last_valid
     }
 
-    /// Why the repository's exclusions are unknown. Nothing may be sent to a model then.
+    /// Why it is unknown which files the repository excludes, if it is. Nothing may be sent to a model then.
     pub fn broken(&self) -> Option<&str> {
         self.broken.as_deref()
     }
 
-    /// Why a file is not reviewed, if a glob, an attribute or the deny list says so.
+    /// Why a file is not reviewed, if an ignore glob, `.gitattributes` or the list of secret files says so.
     pub fn exclusion(&self, path: &RepoPath) -> Option<String> {
         self.reason_to_ignore(path).or_else(|| self.is_denied(path).then(|| DENIED.into()))
     }
@@ -288,7 +282,7 @@ impl Rules {
         self.attributes.has(path, Mark::Lfs)
     }
 
-    /// Why a file is neither reviewed nor scanned for secrets, if a glob or an attribute says so.
+    /// Why a file is neither reviewed nor scanned for secrets, if an ignore glob or `.gitattributes` says so.
     pub(crate) fn reason_to_ignore(&self, path: &RepoPath) -> Option<String> {
         if self.attributes.has(path, Mark::Encrypted) {
             Some(ENCRYPTED.into())
@@ -334,7 +328,7 @@ impl Rules {
         &self.file.context
     }
 
-    /// The redactor, with the repository's additions.
+    /// The redactor that hides secrets in text, with the repository's additions.
     pub fn redactor(&self) -> &Redactor {
         &self.file.redactor
     }
@@ -344,7 +338,7 @@ impl Rules {
         &self.file.policy
     }
 
-    /// Whether the review picks labels, and so has to be told which there are.
+    /// Whether the review picks labels for the pull request, and so needs the list of the repository's labels.
     pub fn wants_labels(&self) -> bool {
         self.style.has_labels
     }
@@ -353,26 +347,26 @@ impl Rules {
         &self.sources
     }
 
-    /// The specialists that the change needs.
+    /// The specialist reviewers that read this change in addition to the general reviewer.
     pub(crate) fn reviewers(&self) -> &[Reviewer] {
         &self.reviewers
     }
 
-    /// A clause for each specialist whose persona could not be read.
+    /// A warning phrase for each specialist reviewer whose description (persona) could not be read.
     pub(crate) fn missing_persona_warnings(&self) -> impl Iterator<Item = String> {
         self.missing_personas
             .iter()
             .map(|(name, why)| format!("the persona {} could not be read: {why}", quote(name)))
     }
 
-    /// Which findings in a file block. The last entry that matches decides.
+    /// Which findings in a file block a merge. The last matching item of `review.path-strictness` decides, if any.
     pub(crate) fn strictness(&self, path: &RepoPath) -> Strictness {
         let own =
             self.file.path_strictness.iter().rfind(|(globs, _)| globs.first_match(path).is_some());
         own.map_or(self.strictness, |(_, strictness)| *strictness)
     }
 
-    /// Whether a finding of this risk is minor.
+    /// Whether a finding of this risk is only listed in the summary, and gets no line comment.
     pub(crate) fn is_minor(&self, risk: Risk) -> bool {
         Some(risk) < self.inline_min_risk
     }
@@ -407,7 +401,7 @@ async fn read_suppressions(source: Option<&dyn Source>) -> Result<SuppressionsFi
     SuppressionsFile::parse(&text.unwrap_or_default())
 }
 
-/// A sentence for each of the first mistakes of a usable file. Each starts with `place` and the line.
+/// A sentence for each of the first mistakes in a usable file. Each starts with the text `place` and the line number.
 fn mistakes(file: &RepositoryFile, place: &str) -> Vec<String> {
     let total = file.notes.len();
     let named = file.notes.iter().take(MAX_MISTAKES);

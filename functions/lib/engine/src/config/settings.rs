@@ -108,7 +108,7 @@ declare! {
     }
 }
 
-/// A part of the repository file that the operator can lock, so that it has no effect.
+/// A part of a repository's `nitless.yml` that the operator can lock, so that it has no effect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Lock {

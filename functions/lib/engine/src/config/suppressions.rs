@@ -12,9 +12,9 @@ use crate::report::{Finding, ID_LENGTH, Risk};
 pub const SUPPRESSIONS_FILE: &str = ".github/nitless-suppressions.json";
 
 const MAX_SUPPRESSIONS: usize = 1_000;
-/// The longest rationale, in characters.
+/// The most characters in a suppression's reason.
 pub const MAX_RATIONALE: usize = 2_000;
-/// The scope that covers every file.
+/// The [`Suppression::scope`] that covers every file.
 pub const EVERYWHERE: &str = "**";
 /// How an error describes a valid date.
 pub const DATE_FORM: &str = "a real date as YYYY-MM-DD";
@@ -26,7 +26,6 @@ pub struct Suppression {
     /// The id by which the suppression is listed and removed.
     #[serde(default)]
     pub id: String,
-    /// The kind of decision.
     pub feedback: Feedback,
     /// What is not wanted, and why.
     pub rationale: String,
@@ -39,7 +38,8 @@ pub struct Suppression {
     /// The title of the suppressed finding.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
-    /// The risk of the suppressed finding. Only the verifier can say that a finding with a higher risk is the same.
+    /// The risk of the suppressed finding. Only the model call that verifies findings can say that a finding with a
+    /// higher risk is the same.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub risk: Option<Risk>,
     /// The last day on which the suppression applies.
@@ -132,11 +132,10 @@ impl Suppression {
     }
 }
 
-/// The content of the file of suppressions.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SuppressionsFile {
-    /// Whether any suppression applies in this repository, from this file or from a writer's comment.
+    /// Whether any suppression applies in this repository, from this file or from a comment by someone who can push.
     pub enabled: bool,
     /// The committed suppressions.
     pub suppressions: Vec<Suppression>,

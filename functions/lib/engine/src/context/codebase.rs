@@ -22,7 +22,7 @@ pub(crate) struct Codebase<'a> {
     pub(crate) rules: &'a Rules,
     redactor: Arc<Redactor>,
     changed: Vec<&'a RepoPath>,
-    /// The files that the change has moved out of a denied path.
+    /// The files that the change has renamed from a path that may hold secrets.
     moved_from_denied: HashSet<&'a RepoPath>,
     paths: OnceCell<Vec<RepoPath>>,
     shortfall: OnceLock<String>,

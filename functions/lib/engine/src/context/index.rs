@@ -32,7 +32,7 @@ impl Index {
         Self { files, known: Mutex::default() }
     }
 
-    /// The hits of each name. If any name is new, this costs one pass over the files.
+    /// The files in which each name occurs. If any name is new, this costs one pass over the files.
     pub(crate) async fn look_up(&self, codebase: &Codebase<'_>, names: &[&str]) -> Found {
         let mut known = self.known.lock().await;
         let new = names.iter().filter(|name| !known.contains_key(**name));

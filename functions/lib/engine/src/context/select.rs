@@ -41,7 +41,7 @@ use crate::scope::listing::Piece;
 const MAX_OPENED_BYTES: usize = 4 << 20;
 /// How many prompts get their context at once. A search holds about a megabyte until it ends.
 const MAX_SEARCHES: usize = 4;
-/// How many lines are shown on either side of a citation.
+/// How many lines are shown on either side of the code that a finding cites.
 const CITATION_MARGIN: u32 = 6;
 
 pub(crate) struct Context {
@@ -56,7 +56,7 @@ pub(crate) struct Context {
     searches: Semaphore,
 }
 
-/// The search for one prompt's context.
+/// The search for the code from outside the diff that one prompt shows.
 struct Search<'s> {
     codebase: &'s Codebase<'s>,
     context: &'s Context,
@@ -67,7 +67,7 @@ struct Search<'s> {
     opened: HashSet<RepoPath>,
     opened_bytes: usize,
     affinities: HashMap<RepoPath, Arc<FileAffinity>>,
-    /// How many more lookups the chain that is being resolved may take.
+    /// How many more lookups may be spent on the dotted name, such as `a.b.c`, that is being resolved.
     steps_left: usize,
 }
 
@@ -119,8 +119,8 @@ impl Context {
         }
     }
 
-    /// Selects the best context for a focus within `tokens`, without the lines that are `shown` anyway. Returns its
-    /// text, its tokens and its files.
+    /// Selects the code most related to `focus` that fits in `tokens`, without the lines that are `shown` anyway.
+    /// Returns its text, its size in tokens and its files.
     pub(crate) async fn select(
         &self,
         codebase: &Codebase<'_>,

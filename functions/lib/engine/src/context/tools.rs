@@ -35,7 +35,7 @@ const MAX_TEXT_CHARS: usize = 200;
 const MAX_DEFINING_FILES: usize = 8;
 const MAX_DEFINITION_LINES: usize = 60;
 
-/// Why a call has no output.
+/// Why a model's tool call has no output.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum ToolError {
     /// The tool is unknown, or its arguments are invalid, with the parser's message.
@@ -50,7 +50,7 @@ pub(crate) enum ToolError {
     Range(u32),
     NotOneLine,
     NotOneName,
-    /// The turn has too many calls before this one.
+    /// The model's answer has too many tool calls before this one.
     TooManyCalls,
 }
 
@@ -60,7 +60,7 @@ impl From<ReadError> for ToolError {
     }
 }
 
-/// Parses a model's call into a tool with its arguments.
+/// Parses a model's tool call into a tool with its arguments.
 pub(crate) fn parse_call(ToolCall { name, arguments, .. }: &ToolCall) -> Result<Tool, ToolError> {
     let arguments = if arguments.trim().is_empty() { "{}" } else { arguments };
     let tool = serde_json::from_str(arguments)
@@ -68,7 +68,7 @@ pub(crate) fn parse_call(ToolCall { name, arguments, .. }: &ToolCall) -> Result<
     tool.map_err(|error| ToolError::Malformed(shorten(&error.to_string(), 2 * MAX_TEXT_CHARS)))
 }
 
-/// The file or folder that a call opens. A search opens none.
+/// The file or folder that a tool call opens. A search opens none.
 pub(crate) fn opened_path(tool: &Tool) -> Option<RepoPath> {
     match tool {
         Tool::ReadFile { path, .. } | Tool::ReadDiff { path, .. } => normalised(path).ok(),

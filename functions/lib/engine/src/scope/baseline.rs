@@ -23,7 +23,7 @@ const HASH_DIGITS: usize = 32;
 /// How many lines of the patch are shown on either side of a difference.
 const MARGIN: usize = 12;
 
-/// The lines that earlier rounds have read, as hashes, and what was said of them.
+/// The lines that earlier rounds have read, as hashes, and the summaries that those rounds wrote.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Baseline {
     files: BTreeMap<RepoPath, Read>,
@@ -46,7 +46,7 @@ struct Read {
 }
 
 impl Baseline {
-    /// The baseline of everything in scope, except the `unread` lines, which are given with their file's index.
+    /// The baseline of every reviewed file, except the `unread` lines, which are given with their file's index.
     pub(crate) fn of(scope: &Scope, unread: &HashSet<(usize, Place)>, report: &Report) -> Self {
         let files = scope.readable().map(|(at, file)| {
             let read = significant_lines(file).filter(|it| !unread.contains(&(at, it.line.place)));
@@ -121,7 +121,7 @@ fn significant_lines(file: &FileChange) -> impl Iterator<Item = PatchLine<'_>> {
 /// How a change differs from the baseline, and so what a round reads.
 pub(crate) struct Delta<'a> {
     baseline: &'a Baseline,
-    /// The difference of each file in scope. `None` for a file that the baseline does not have.
+    /// How each changed file differs from the baseline. `None` for a file that the baseline does not have.
     files: Vec<Option<Difference<'a>>>,
     /// For each file, whether somebody has asked to have it read again.
     asked_for: Vec<bool>,
@@ -133,9 +133,9 @@ pub(crate) struct Delta<'a> {
 struct Difference<'a> {
     /// The changed lines that have not been read.
     fresh: HashSet<Place>,
-    /// The fresh lines, and the lines that have new neighbours.
+    /// The changed lines that have not been read, and the lines that have new neighbours.
     touched: HashSet<Place>,
-    /// The hash of each line that has left the patch, and whether changed lines came in its place.
+    /// The hash of each line that the patch no longer has, and whether changed lines replaced it.
     left: Vec<(&'a str, bool)>,
     /// The parts to show, in order, each as a hunk's index and a range of its lines.
     windows: Vec<(usize, Range<usize>)>,
@@ -199,7 +199,7 @@ impl<'a> Delta<'a> {
         }
     }
 
-    /// The difference of a file that is not read whole.
+    /// How a file differs from the baseline. `None` if this round reads the file's whole diff.
     fn part(&self, file: usize) -> Option<&Difference<'a>> {
         if self.asked_for[file] { None } else { self.files[file].as_ref() }
     }
@@ -236,7 +236,7 @@ impl<'a> Delta<'a> {
         stands.then(|| self.baseline.summary.clone())
     }
 
-    /// The earlier mismatch, unless all of the change is read again.
+    /// An earlier round's text on how the change differs from its description, unless all of the change is read again.
     pub(crate) fn kept_mismatch(&self) -> Option<&str> {
         if self.is_partial() { self.baseline.mismatch.as_deref() } else { None }
     }
@@ -253,12 +253,12 @@ impl<'a> Delta<'a> {
         scope.readable().any(|(file, _)| differs(file))
     }
 
-    /// Whether an earlier round had the file.
+    /// Whether an earlier round has read any of the file.
     pub(crate) fn knows(&self, file: usize) -> bool {
         self.files[file].is_some()
     }
 
-    /// Whether a line is fresh, or a changed one that somebody has asked to have read again.
+    /// Whether a line is a changed one that no round has read, or that somebody has asked to have read again.
     pub(crate) fn needs_review(&self, file: usize, place: Place) -> bool {
         self.is_fresh(file, place) || (place.is_changed() && self.asked_for[file])
     }
@@ -270,7 +270,7 @@ impl<'a> Delta<'a> {
         part.is_some_and(|part| !part.touched.iter().any(is_own))
     }
 
-    /// Whether any of these lines has left a file's patch, and if so whether others took its place.
+    /// Whether a file's patch has lost any of these lines since the baseline, and if so whether others replaced it.
     pub(crate) fn removal(&self, file: usize, side: Side, lines: &[&str]) -> Option<Removal> {
         let markers = [if side == Side::New { '+' } else { '-' }, ' '];
         let lines = lines.iter().filter(|line| has_words(line));
@@ -283,15 +283,15 @@ impl<'a> Delta<'a> {
     }
 }
 
-/// How lines left a patch.
+/// How lines that an earlier round read have disappeared from the patch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Removal {
     Rewritten,
     Reverted,
 }
 
-/// For each file, whether a request names it. Returns `None` unless every word is a path or a glob that matches a
-/// changed file.
+/// For each file, whether the words of a review request name it. Returns `None` unless every word is a path or a glob
+/// that matches a changed file.
 fn named_files(words: &str, scope: &Scope) -> Option<Vec<bool>> {
     let mut named = vec![false; scope.files.len()];
     for word in words.split_whitespace().map(|word| word.trim_matches(['`', ','])) {

@@ -8,17 +8,17 @@ use crate::report::{FileReport, FileStatus};
 use crate::scope::Scope;
 use crate::scope::listing::Piece;
 
-/// How many ranges of lines a reason names.
+/// How many ranges of lines are listed in a message about unread lines.
 const MAX_RANGES_NAMED: usize = 8;
 
-/// Lines that went unread.
+/// Lines of the diff that the model should have read and did not.
 #[derive(Clone)]
 pub(crate) struct Gap {
     pub(crate) piece: Piece,
     pub(crate) why: UnreadReason,
 }
 
-/// Why lines were not read. Each message is a clause, and names the remedy if there is one.
+/// Why the model did not read some lines. Each message is a phrase to put after a colon, and names any remedy.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub(crate) enum UnreadReason {
     #[error("{0}")]
@@ -43,7 +43,7 @@ pub(crate) enum UnreadReason {
     NoRoom,
 }
 
-/// The report of every file, and the distinct reasons why any lines were not read.
+/// The review status of every file, and the distinct reasons why any lines were not read.
 pub(crate) fn file_reports(scope: &Scope, gaps: &[Gap]) -> (Vec<FileReport>, Vec<UnreadReason>) {
     let gaps = joined(gaps);
     let mut unread = vec![BTreeMap::<&UnreadReason, Vec<Vec<Place>>>::new(); scope.files.len()];
@@ -78,7 +78,7 @@ pub(crate) fn file_reports(scope: &Scope, gaps: &[Gap]) -> (Vec<FileReport>, Vec
     (files.collect(), causes)
 }
 
-/// Sorts the gaps in the order of the diff, and joins those that touch or overlap and have the same reason.
+/// Sorts the unread ranges in the order of the diff, and joins those that touch or overlap and have the same reason.
 fn joined(gaps: &[Gap]) -> Vec<Gap> {
     let mut gaps = gaps.to_vec();
     gaps.sort_by_key(|Gap { piece, .. }| (piece.file, piece.hunk, piece.lines.start));

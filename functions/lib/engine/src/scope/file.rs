@@ -24,7 +24,7 @@ pub(crate) struct ScopedFile {
     pub(crate) kind: Kind,
     /// The status and the reason, if the file is not read.
     pub(crate) skip_reason: Option<(FileStatus, String)>,
-    /// Whether the file adds content that is not read.
+    /// Whether the file adds content that the model does not read.
     pub(crate) unseen: bool,
     /// Whether the file's lines have bytes that are not UTF-8.
     pub(crate) has_invalid_bytes: bool,
@@ -76,7 +76,7 @@ impl ScopedFile {
         file
     }
 
-    /// The file after the change, if its hunks alone do not tell which lines are outputs or secrets.
+    /// The file after the change, if its hunks alone do not tell which lines are notebook outputs or secrets.
     async fn text_if_needed(
         &self,
         head: Option<&dyn Source>,
@@ -157,7 +157,7 @@ impl ScopedFile {
             || (self.kind == Kind::Notebook && self.skip_reason.is_some())
     }
 
-    /// Whether the file is not read, and the change may have moved this line of `origin` into it.
+    /// Whether the model does not read this file, and the change may have moved `line` into it from the file `origin`.
     pub(crate) fn may_hide(&self, line: &str, origin: &RepoPath) -> bool {
         match self.kind {
             Kind::UnreadableSource(_) | Kind::Unavailable(_) => {
@@ -168,7 +168,7 @@ impl ScopedFile {
         }
     }
 
-    /// The file's entry in the report. `gap` says why a part that should have been read was not.
+    /// The file's status for the review's report. `gap` says why a part that should have been read was not.
     pub(crate) fn report(&self, gap: Option<(FileStatus, String)>) -> FileReport {
         let unseen = self.unseen || gap.is_some();
         let (status, reason) = self.skip_reason.clone().or(gap).unzip();

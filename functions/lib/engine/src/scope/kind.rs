@@ -19,16 +19,16 @@ pub(crate) enum Kind {
     Notebook,
     /// A file that exists to hold secrets. It is scanned for them, and never shown.
     Denied,
-    /// A file that was renamed or copied from a denied file, and is treated like one. `is_source` is true if the change
-    /// also edits it and gives it the name of a source file.
+    /// A file that was renamed or copied from a [`Self::Denied`] file, and is treated like one. `is_source` is true if
+    /// the change also edits it and gives it the name of a source file.
     FromDenied { why: String, is_source: bool },
     /// A file on disk that git would pass through a filter, which may encrypt it.
     Filtered,
     /// A file that the operator or the default branch has excluded, for this reason.
     Ignored(String),
-    /// A binary, an LFS pointer, a link, a submodule or a file with no changed line, as described.
+    /// A binary, an LFS pointer, a link, a submodule or a file with no changed line. The text says which.
     NothingToRead(&'static str),
-    /// Source that cannot be read, for this reason. The check must not pass.
+    /// Source code that cannot be read, for this reason. The review's check on the pull request must not pass.
     UnreadableSource(String),
     /// Lines that the forge or git would not give, for this reason.
     Unavailable(String),
@@ -123,7 +123,7 @@ fn has_binary_lines(file: &FileChange) -> bool {
     file.lines().any(|line| line.text.contains(['\0', '\u{fffd}']))
 }
 
-/// What a file can do by its name, from the least to the most.
+/// What a file can do, judging by its path: nothing, configure something, or run as code.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Capability {
     None,

@@ -15,7 +15,7 @@ const START_BYTES: usize = 200;
 /// Consecutive lines of one hunk, or a part of one line.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Piece {
-    /// An index into the scope's files.
+    /// An index into [`Scope::files`].
     pub(crate) file: usize,
     pub(crate) hunk: usize,
     pub(crate) lines: Range<usize>,
@@ -72,7 +72,7 @@ pub(crate) fn hunk_header(hunk: &Hunk) -> String {
     if heading.is_empty() { "@@\n".into() } else { format!("@@ {heading}\n") }
 }
 
-/// A line, or these bytes of it, with its marker, number and ending.
+/// A diff line, or these bytes of it, displayed with its `+` or `-` marker, its number and a line break.
 pub(crate) struct Numbered<'a>(pub(crate) &'a Line, pub(crate) Option<Range<usize>>);
 
 impl fmt::Display for Numbered<'_> {
@@ -89,7 +89,8 @@ impl fmt::Display for Numbered<'_> {
     }
 }
 
-/// Removes the markers, numbers and bars that a model copied with some code. Returns `None` unless every line has them.
+/// Removes the prefix, such as `+12|`, that a model copied from the diff with each line of some code. Returns `None`
+/// unless every line has one.
 pub(crate) fn without_gutter(code: &str) -> Option<String> {
     let lines = code.lines().map(|line| {
         let (gutter, text) = line.split_once('|')?;

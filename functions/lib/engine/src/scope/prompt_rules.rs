@@ -8,28 +8,28 @@ use crate::config::rules::{FileSet, RuleSource, list_names};
 use crate::report::RuleCitation;
 use crate::scope::Scope;
 
-/// The tokens of a source's heading, and of its name in a file's header.
+/// The tokens for the heading of a rule text in the prompt, and for its name in a file's header.
 const FRAME_TOKENS: usize = 48;
-/// A source that would be cut to fewer tokens is dropped.
+/// A rule text that would be cut to fewer tokens is dropped.
 const LEAST_TOKENS: usize = 100;
-/// A shorter quote would be found in any text.
+/// The shortest quote from a rule that counts. A shorter one would be found in any text.
 const LEAST_QUOTED_CHARS: usize = 8;
 const MAX_QUOTED_CHARS: usize = 300;
 const MAX_SECTION_CHARS: usize = 100;
 
-/// The rule sources that apply to any file that is read, the most important first.
+/// The texts of rules that apply to at least one reviewed file, the most important first.
 #[derive(Default)]
 pub(crate) struct PromptRules {
     sources: Vec<RuleSource>,
-    /// The names of the sources that were cut short, and of the sources that did not fit at all.
+    /// The names of the rule texts that were cut short, and of those that did not fit at all.
     cut: Vec<String>,
     dropped: Vec<String>,
-    /// The names of the sources that are shown in a specialist's brief.
+    /// The names of the rule texts that are shown in the part of the prompt that only one specialist reviewer gets.
     in_brief: Vec<String>,
 }
 
 impl PromptRules {
-    /// Cuts the sources so that the sources of each file take at most `room` tokens together.
+    /// Cuts the rule texts so that those for each file take at most `room` tokens together.
     pub(crate) fn fit<'s>(
         all: impl IntoIterator<Item = &'s RuleSource>,
         scope: &Scope,
@@ -66,8 +66,8 @@ impl PromptRules {
         fitted
     }
 
-    /// Moves a specialist's `own` sources to its brief if they apply to all of its files. The prompt before the brief
-    /// is then the same as the general reviewer's.
+    /// Moves a specialist reviewer's `own` rules to the part of the prompt that only it gets, if they apply to all of
+    /// its files. The prompt before that part is then the same as the general reviewer's.
     pub(crate) fn move_to_brief<'s>(
         &mut self,
         own: impl Iterator<Item = &'s RuleSource>,
@@ -78,7 +78,7 @@ impl PromptRules {
         self.in_brief = own.map(|source| source.name.clone()).collect();
     }
 
-    /// The sources that are shown in a specialist's brief.
+    /// The rule texts that are shown in the part of the prompt that only one specialist reviewer gets.
     pub(crate) fn in_brief(&self) -> Vec<&RuleSource> {
         self.sources.iter().filter(|source| self.in_brief.contains(&source.name)).collect()
     }
@@ -87,7 +87,7 @@ impl PromptRules {
         self.sources.iter().filter(|source| !self.in_brief.contains(&source.name))
     }
 
-    /// Notes on the sources that did not fit.
+    /// Sentences for the summary about the rule texts that did not fit in the prompt.
     pub(crate) fn notes(&self) -> Vec<String> {
         let cut = (!self.cut.is_empty())
             .then(|| format!("Only the start of {} fitted the prompt.", list_names(&self.cut)));
@@ -101,19 +101,19 @@ impl PromptRules {
         &self.sources
     }
 
-    /// The sources that apply to every file.
+    /// The rule texts that apply to every file.
     pub(crate) fn general(&self) -> Vec<&RuleSource> {
         self.shared().filter(|source| source.applies_to == FileSet::All).collect()
     }
 
-    /// The sources that apply to any of the `paths`, but not to every file.
+    /// The rule texts that apply to any of the `paths`, but not to every file.
     pub(crate) fn specific_to(&self, paths: &[&RepoPath]) -> Vec<&RuleSource> {
         let specific = self.shared().filter(|source| source.applies_to != FileSet::All);
         specific.filter(|source| paths.iter().any(|path| source.applies_to.has(path))).collect()
     }
 
-    /// Finds a quote in the sources that apply to a file. The source's `name` from the model only chooses between
-    /// sources that contain the quote.
+    /// Finds a model's quote in the rule texts that apply to a file. The `name` that the model gave only chooses
+    /// between texts that contain the quote.
     pub(crate) fn cite(&self, path: &RepoPath, name: &str, quote: &str) -> Option<RuleCitation> {
         let wanted: String = significant_chars(quote).map(|(_, c)| c).collect();
         if wanted.chars().count() < LEAST_QUOTED_CHARS {

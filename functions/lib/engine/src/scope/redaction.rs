@@ -8,7 +8,8 @@ use nitless_core::change::{Hunk, Place, Side};
 use nitless_core::content::Format;
 use nitless_core::redact::{Hit, Redactor, SEPARATORS, Syntax};
 
-/// Git keeps 80 bytes of a heading, less any half of a character, and `diff -p` keeps 40.
+/// The lengths at which a hunk's heading may have been cut. Git keeps 80 bytes, less any half of a character, and the
+/// command `diff -p` keeps 40.
 const MAYBE_CUT_HEADING_BYTES: [RangeInclusive<usize>; 2] = [37..=40, 77..=80];
 /// How many lines above and below a hunk of code may hold the name of a secret in it.
 const ABOVE: usize = 8;
@@ -72,9 +73,8 @@ pub(super) fn redact(
     secrets.collect()
 }
 
-/// Redacts hunks as one text. `gaps` has the unchanged lines before each hunk, and after the last.
-///
-/// Each version is scanned on its own, since a key over many lines is only in one piece there.
+/// Redacts hunks as one text. `gaps` has the unchanged lines before each hunk, and after the last. The old and the new
+/// version are scanned separately, since only then is a key over many lines in one piece.
 fn redact_between(
     hunks: &mut [Hunk],
     gaps: &[&[&str]],

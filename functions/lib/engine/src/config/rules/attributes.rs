@@ -6,7 +6,7 @@ use nitless_core::globs::{Glob, Globs};
 use nitless_core::source::SourceError;
 use nitless_core::{RepoPath, Source};
 
-/// How many files are read, since each may cost a request to the forge.
+/// How many `.gitattributes` files are read, since each may cost a request to the forge.
 const MAX_FILES: usize = 128;
 /// How many folders above a path are looked at.
 const MAX_DEPTH: usize = 64;
@@ -31,16 +31,16 @@ pub(super) enum Mark {
     Lfs,
 }
 
-/// The marks that a line sets or clears.
+/// The attributes that a line of `.gitattributes` sets (`true`) or clears (`false`).
 type Marks = Vec<(Mark, bool)>;
 
-/// The files that a repository marks.
+/// What a repository's `.gitattributes` files say about its files.
 #[derive(Debug, Default)]
 pub(super) struct Attributes {
     by_folder: HashMap<String, Lines>,
 }
 
-/// The lines of one `.gitattributes` that set or clear a mark.
+/// The lines of one `.gitattributes` that set or clear a [`Mark`].
 #[derive(Debug)]
 struct Lines {
     globs: Globs,
@@ -85,8 +85,8 @@ impl Attributes {
         (Self { by_folder }, notes)
     }
 
-    /// Whether a path has a mark. As in git, the deepest file that mentions the path decides, by its last matching
-    /// line.
+    /// Whether a path has an attribute. As in git, the deepest `.gitattributes` that mentions the path decides, by its
+    /// last matching line.
     pub(super) fn has(&self, path: &RepoPath, mark: Mark) -> bool {
         let verdicts = ancestors(path).take(MAX_DEPTH).filter_map(|folder| {
             let lines = self.by_folder.get(folder)?;
@@ -158,7 +158,7 @@ fn split_line(line: &str) -> Option<(&str, &str)> {
     }
 }
 
-/// The marks that a line's attributes set or clear. The last attribute for a mark decides.
+/// The [`Mark`]s that a line's attributes set or clear. The last attribute for each decides.
 fn marks(attributes: &str, macros: &HashMap<String, Marks>) -> Marks {
     let mut marks = HashMap::new();
     for attribute in attributes.split_whitespace() {

@@ -15,7 +15,7 @@ use crate::config::suppressions::SUPPRESSIONS_FILE;
 /// The result of checking a repository's configuration.
 #[derive(Debug, Default, serde::Serialize)]
 pub struct Audit {
-    /// The repository file, if there is one.
+    /// The path of the repository's `nitless.yml`, if it has one.
     pub file: Option<RepoPath>,
     /// What is wrong, by file and line.
     pub mistakes: Vec<Mistake>,
@@ -23,7 +23,7 @@ pub struct Audit {
     pub notes: Vec<String>,
 }
 
-/// Checks the configuration that a revision holds. The doc map has to cover the files of `change`.
+/// Checks a revision's configuration. Its map from paths to documents, if any, must cover the files of `change`.
 pub async fn audit(settings: &ReviewSettings, source: &dyn Source, change: &Change) -> Audit {
     let (mut audit, mut merged) = (Audit::default(), MergedFiles::default());
     let parsed = match Lookup::of_own(Some(source)).await {

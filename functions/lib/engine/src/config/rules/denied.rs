@@ -21,7 +21,7 @@ const ALLOWED: &str = "
     **/{templates,tasks}/**/*.{yml,yaml}, **/res/layout*/*.xml
     **/{locales,locale,i18n,l10n}/**/*.{json,yml,yaml,properties}";
 
-/// Keys are denied under any name, `example.com.key` included.
+/// The globs of key files. They are never shown to a model, even if named like a template, as `example.com.key` is.
 const KEYS: &str = "
     *.{pem,key,p8,p12,pfx,ppk,jks,jceks,keystore,keytab,kdbx}, id_{rsa,dsa,ecdsa,ed25519}";
 

@@ -34,10 +34,10 @@ use crate::config::settings::{Lock, ReviewSettings, Strictness};
 
 const MAX_GLOBS: usize = 1000;
 
-/// The known keys of a mapping, each with its value.
+/// The known keys of a YAML mapping, each with its value.
 type Entries<'n> = Vec<(&'static str, &'n Node)>;
 
-/// What a repository file declares, on top of any defaults that it inherits.
+/// What a repository's `nitless.yml` declares, on top of any defaults that it inherits from its owner.
 #[derive(Debug, Default)]
 pub(super) struct RepositoryFile {
     pub(super) ignored: Globs,
@@ -54,7 +54,7 @@ pub(super) struct RepositoryFile {
     pub(super) specialists: Vec<ReviewerConfig>,
     pub(super) presentation: PresentationConfig,
     pub(super) policy: Policy,
-    /// Each list of globs that limits an entry to some files, with its line.
+    /// Each list of globs that limits a setting to some files, with its line number.
     pub(super) path_lists: Vec<(Globs, u32)>,
     /// The mistakes that were skipped in the file itself, not counting those in inherited defaults.
     pub(super) notes: Vec<RawMistake>,
@@ -129,7 +129,7 @@ struct Reader {
     denied: Vec<Glob>,
     /// Everything that has been read so far, except `ignored` and `denied`, which are compiled at the end.
     file: RepositoryFile,
-    /// Whether `denyFiles` may stand for `deny-files`, as it may for redaction and context.
+    /// Whether keys may be in camel case (`denyFiles` for `deny-files`), as in the redaction and context sections.
     camel_case: bool,
 }
 
@@ -170,7 +170,7 @@ impl Reader {
         Ok(())
     }
 
-    /// The first `most` items of a list. Adds a note if there are more.
+    /// The first `most` items of a YAML list. Adds a warning if there are more.
     fn at_most<'n>(&mut self, list: &'n Node, most: usize) -> Vec<&'n Node> {
         let mut items = list.items();
         if let Some(surplus) = items.get(most) {
@@ -180,7 +180,7 @@ impl Reader {
         items
     }
 
-    /// Reads the first `most` entries of a list. An entry with a mistake is dropped, with a note that names `what`.
+    /// Reads the first `most` items of a YAML list. A faulty item is dropped, with a warning that names `what`.
     fn read_each<T>(
         &mut self,
         list: &Node,
@@ -209,7 +209,7 @@ impl Reader {
         Ok(globs)
     }
 
-    /// Each glob of a list, or its mistake. A negated glob is left out with a note.
+    /// Each glob of a YAML list, or its mistake. A negated glob is left out with a warning.
     fn globs(
         &mut self,
         list: &Node,
@@ -244,7 +244,7 @@ impl Reader {
         Ok(globs)
     }
 
-    /// The entries of a mapping whose keys are `known`. Any other key is noted.
+    /// The `known` keys of a YAML mapping, with their values. Any other key adds a warning, unless it starts with `x-`.
     fn keys<'n>(
         &mut self,
         mapping: &'n Node,
@@ -292,7 +292,7 @@ impl Reader {
         }
     }
 
-    /// Like [`Self::keys`], but a value that is not a mapping only adds a note.
+    /// Like [`Self::keys`], but a value that is not a mapping only adds a warning.
     fn entries<'n>(
         &mut self,
         mapping: &'n Node,
@@ -327,7 +327,7 @@ impl Reader {
         self.file.notes.push(node.mistake(why));
     }
 
-    /// Notes that one entry was dropped because of a mistake.
+    /// Adds a warning that one item was dropped because of a mistake.
     fn note_dropped(&mut self, what: &str, RawMistake { line, why }: RawMistake) {
         self.file.notes.push(RawMistake { line, why: format!("{why}, so {what} dropped") });
     }

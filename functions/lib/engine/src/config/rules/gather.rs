@@ -26,23 +26,23 @@ use super::yaml::{INHERITED_LINE, RawMistake};
 use super::{FileSet, Mistake, NamedPath, Reviewer, RuleSource, Rules, list_names};
 use crate::config::settings::ReviewSettings;
 
-/// A file with one of these names is meant as the repository file, unless it is a workflow.
+/// A file with one of these names is meant as Nitless's configuration, unless it is a CI workflow.
 const OWN_NAMES: [&str; 4] = ["nitless.yml", "nitless.yaml", ".nitless.yml", ".nitless.yaml"];
 const SKILL_FOLDER: &str = "skills";
 
-/// The rule sources and reviewers that were found, with any problems.
+/// The rule texts and reviewers that were found, with any problems.
 #[derive(Default)]
 pub(super) struct Gathered {
     pub(super) sources: Vec<RuleSource>,
     pub(super) reviewers: Vec<Reviewer>,
     pub(super) mistakes: Vec<Mistake>,
-    /// The links and imports that are valid, but lead to something that a review may not read.
+    /// The symbolic links and `@path` imports that are valid, but lead to something that a review may not read.
     pub(super) not_followed: Vec<Mistake>,
     /// What could not be read, a sentence each.
     pub(super) notes: Vec<String>,
-    /// The reviewers whose personas could not be fetched, each with the cause.
+    /// The name of each specialist reviewer's description (persona) that could not be fetched, with the cause.
     pub(super) missing_personas: Vec<(String, String)>,
-    /// The changed files that the doc map, if there is one, has no documents for.
+    /// The changed files to which the repository's map from paths to documents, if it has one, assigns no document.
     pub(super) unmapped: Vec<Mistake>,
 }
 
@@ -52,7 +52,7 @@ pub(super) struct Gatherer<'a> {
     /// The changed files that may be reviewed.
     files: &'a [&'a FileChange],
     cache: FileCache<'a>,
-    /// Whether this is an audit, which also reads the rules that apply to no changed file.
+    /// Whether this run checks the whole configuration, and so also reads the rules that apply to no changed file.
     is_audit: bool,
     found: Gathered,
 }
@@ -105,7 +105,7 @@ impl<'a> Gatherer<'a> {
         self.finish()
     }
 
-    /// Gathers only the instructions and what they import.
+    /// Gathers only the instructions file and the files that it imports with `@path`.
     pub(super) async fn gather_only(mut self, instructions: Option<RuleFile>) -> Gathered {
         self.found.sources = self.with_imports(Vec::from_iter(instructions)).await;
         self.finish()
@@ -118,8 +118,8 @@ impl<'a> Gatherer<'a> {
         self.found
     }
 
-    /// Names each `nitless.yml` that is not the one in use. A review names only those that seem to
-    /// be meant for a changed file.
+    /// Records a mistake for each `nitless.yml` that is not the one in use. A review does so only for those that seem
+    /// to be meant for a changed file.
     async fn note_stray_repository_files(&mut self) {
         let Some(all) = self.cache.all_paths().await else { return };
         let in_use = RepoPath::from(&self.rules.file_names[0]);
@@ -143,7 +143,7 @@ impl<'a> Gatherer<'a> {
         self.found.mistakes.push(Mistake::new(path, mistake));
     }
 
-    /// Notes a mistake in the repository file, or in the defaults that it inherits.
+    /// Records a mistake in `nitless.yml`, or in the owner's defaults that it inherits.
     fn note_own(&mut self, RawMistake { line, why }: RawMistake) {
         let name = &self.rules.file_names[usize::from(line == Some(INHERITED_LINE))];
         self.note(&name.into(), RawMistake { line: line.filter(|it| *it != INHERITED_LINE), why });
@@ -180,7 +180,7 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    /// A fetched file's source, with the imports that the file has.
+    /// Combines the rules of a fetched file with the `@path` imports in its text.
     fn rule_file(&self, path: &RepoPath, source: RuleSource) -> Option<RuleFile> {
         let real = self.cache.real_path(path).clone();
         Some(RuleFile::new(path.clone(), real, self.cache.text(path)?, source))
@@ -216,7 +216,7 @@ impl<'a> Gatherer<'a> {
         Some((page, applies_to))
     }
 
-    /// The files at a path that is named in the file `named_in`, or else in the repository file. A missing path is a
+    /// The files at a path that is written in the file `named_in`, or else in `nitless.yml`. A missing path is a
     /// mistake, unless it is inherited: not every repository has the files that its owner's defaults name.
     async fn found_at(&mut self, place: &NamedPath, named_in: Option<&RepoPath>) -> Vec<RepoPath> {
         let paths = self.cache.at(&place.path).await;
@@ -236,7 +236,7 @@ impl<'a> Gatherer<'a> {
         Vec::new()
     }
 
-    /// The rule sources of the named files and of everything that they import.
+    /// The rule texts of the listed files and of all that they import. `usual` is their default priority.
     async fn named(&mut self, files: &[NamedFile], usual: usize) -> Vec<RuleSource> {
         let files = self.named_files(files, usual).await;
         self.with_imports(files).await

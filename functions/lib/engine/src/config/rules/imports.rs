@@ -12,7 +12,7 @@ use super::page::with_line_feeds;
 
 const PROSE_EXTENSIONS: [&str; 5] = ["md", "mdc", "mdx", "rst", "txt"];
 
-/// A word after an `@`. It may name a file, a person or a package.
+/// A word after an `@` in a rule file. It may name a file to include, a person or a package.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Import {
     pub(super) name: String,
@@ -34,7 +34,7 @@ impl Import {
     }
 }
 
-/// A rule source whose imports have not been followed yet.
+/// A file of rules whose `@path` imports have not been followed yet.
 #[derive(Debug, Clone)]
 pub(super) struct RuleFile {
     /// The path at which the file was found, which may be a link.

@@ -9,10 +9,10 @@ use super::imports::RuleFile;
 use super::page::Page;
 use super::{FileSet, RuleSource, Rules, links, list_names, priority, quote, without_bom};
 
-/// The most bytes of instructions that are used, because they go into every request.
+/// The most bytes of the instructions file that are used, because they go into every model request.
 const MAX_BYTES: usize = 32 << 10;
 
-/// Where to look after the operator's own choice, in order.
+/// The paths at which to look for the instructions file after the operator's own choice, in order.
 const FALLBACKS: [&str; 6] = [
     ".github/thrillhousebot.md",
     ".ai/review-rules.md",
@@ -22,7 +22,7 @@ const FALLBACKS: [&str; 6] = [
     "CLAUDE.md",
 ];
 
-/// What was read at each place where instructions may be.
+/// The result of reading each path at which the review instructions may be.
 pub(super) struct InstructionFiles(Vec<(RepoPath, links::Read)>);
 
 impl InstructionFiles {
@@ -66,8 +66,7 @@ impl InstructionFiles {
     }
 }
 
-/// Refuses a file that must not be shown. The instructions may be an ignored file, but a link may
-/// not lead to one.
+/// Refuses a file that must not be shown. The instructions may be an ignored file, but a link may not lead to one.
 fn usable(
     path: &RepoPath,
     (real, text): (RepoPath, String),

@@ -6,10 +6,10 @@ use futures::future::join_all;
 use nitless_core::source::{SourceError, Text};
 use nitless_core::{RepoPath, Source};
 
-/// The most links that one path may pass through. It also ends a cycle.
+/// The most symbolic links that one path may pass through. It also ends a cycle.
 const MAX_HOPS: usize = 8;
 
-/// Where a path leads.
+/// Where a path leads through symbolic links.
 #[derive(Debug, Clone)]
 pub(super) struct Resolved {
     /// The path without any link in it. The file may not exist.
@@ -29,7 +29,7 @@ pub(super) enum LinkError {
     Source(SourceError),
 }
 
-/// The links of a revision. Each is read once.
+/// The symbolic links of a revision. Each is read once.
 pub(super) struct Links<'a> {
     source: &'a dyn Source,
     /// The target of each path that has been looked up. `Ok(None)` for a path that is not a link.
@@ -41,7 +41,7 @@ impl<'a> Links<'a> {
         Self { source, targets: HashMap::new() }
     }
 
-    /// Resolves each path. The source is asked once for each hop, however many paths there are.
+    /// Follows the symbolic links in each path. The revision is asked once for each level of links, for all paths.
     pub(super) async fn resolve(&mut self, paths: &[RepoPath]) -> Vec<Result<Resolved, LinkError>> {
         let start = |path: &RepoPath| Ok(Resolved { real: path.clone(), link: None });
         let mut results: Vec<_> = paths.iter().map(start).collect();
@@ -106,7 +106,7 @@ pub(super) fn join(folder: &str, name: &str) -> Option<RepoPath> {
     Some(parts.join("/").into())
 }
 
-/// The real path and the text of a file, if there is one.
+/// A file's path behind any symbolic links and its text, or `None` if there is no file.
 pub(super) type Read = Result<Option<(RepoPath, String)>, SourceError>;
 
 /// Reads a few files by their names, through any links.

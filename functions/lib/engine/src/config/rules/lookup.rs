@@ -10,7 +10,7 @@ use super::{denied, links, mistakes};
 use crate::config::policy::Policy;
 use crate::config::settings::ReviewSettings;
 
-/// The names of the repository file. The first that exists is read.
+/// The paths at which a repository's `nitless.yml` may be. The first that exists is read.
 pub const REPOSITORY_FILES: [&str; 4] = [
     ".github/nitless.yml",
     ".github/nitless.yaml",
@@ -18,7 +18,7 @@ pub const REPOSITORY_FILES: [&str; 4] = [
     ".github/thrillhousebot.yaml",
 ];
 
-/// The names of the defaults file within its repository. The first that exists is read.
+/// The paths of an owner's defaults file within its `.github` repository. The first that exists is read.
 pub const DEFAULTS_FILES: [&str; 2] = [".github/nitless.yml", ".github/nitless.yaml"];
 
 /// The repository that holds the defaults for the repository `home`. `None` if `home` is that repository itself.
@@ -28,8 +28,8 @@ pub fn defaults_repository(home: &str) -> Option<String> {
     Some(format!("{owner}/.github"))
 }
 
-/// The text of the repository file and of the defaults when each was last valid. An empty text means that there was no
-/// file.
+/// The texts of a repository's `nitless.yml` and of its owner's defaults when each was last valid. An empty text means
+/// that there was no file.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LastValid {
     own: Option<String>,
@@ -37,15 +37,15 @@ pub struct LastValid {
 }
 
 impl LastValid {
-    /// The redactor that goes with these copies.
+    /// The secret redactor that these two texts configure.
     pub fn redactor(&self) -> Redactor {
         let [own, defaults] =
             [&self.own, &self.defaults].map(|it| it.as_deref().unwrap_or_default());
         RepositoryFile::over(defaults, own).unwrap_or_default().redactor
     }
 
-    /// The policy from the repository file and the defaults. The last valid copy replaces a file that cannot be used.
-    /// Returns `None` if a file could not be read and has no copy.
+    /// The settings for when to review, from `nitless.yml` and the owner's defaults. The last valid copy replaces a
+    /// file that cannot be used. Returns `None` if a file could not be read and has no copy.
     pub fn policy(
         &self,
         settings: &ReviewSettings,
@@ -59,12 +59,11 @@ impl LastValid {
     }
 }
 
-/// The result of looking for the repository file or the defaults.
+/// The result of looking for a repository's `nitless.yml` or for its owner's defaults.
 #[derive(Debug)]
 pub enum Lookup {
     /// No lookup was made, because there is nowhere to look or the file is not wanted.
     NotMade,
-    /// The file does not exist.
     Absent,
     /// The file's name and its text.
     Found(String, String),
@@ -73,7 +72,7 @@ pub enum Lookup {
 }
 
 impl Lookup {
-    /// Whether the file was found and is not a valid repository file.
+    /// Whether the file was found and is not a valid `nitless.yml`.
     pub fn is_invalid(&self) -> bool {
         matches!(self, Self::Found(_, text) if RepositoryFile::parse(text).is_err())
     }
@@ -112,14 +111,14 @@ impl Lookup {
     }
 }
 
-/// The repository file merged with its owner's defaults.
+/// A repository's `nitless.yml` merged with its owner's defaults.
 #[derive(Debug, Default)]
 pub(super) struct MergedFiles {
     pub(super) file: RepositoryFile,
-    /// The name of the repository file, and the name of the defaults.
+    /// The name of the repository's own file, and the name of the defaults file.
     pub(super) names: [String; 2],
     pub(super) last_valid: LastValid,
-    /// Why the repository's exclusions are unknown.
+    /// Why it is unknown which files the repository excludes, if it is.
     pub(super) broken: Option<String>,
     pub(super) notes: Vec<String>,
 }

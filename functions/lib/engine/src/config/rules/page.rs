@@ -69,12 +69,12 @@ impl Page {
         }
     }
 
-    /// A key's value, at the top or under a skill's `trigger`.
+    /// The value of a key in the front matter, at the top level or under `trigger`.
     pub(super) fn get(&self, key: &str) -> Option<&Node> {
         self.front.get(key).or_else(|| self.front.get("trigger")?.get(key))
     }
 
-    /// The items of a list, or of a text with commas.
+    /// The items of a key in the front matter, whose value is a list or a text with commas.
     pub(super) fn words(&self, key: &str) -> Vec<&str> {
         let items = self.get(key).map(Node::items).unwrap_or_default();
         items.into_iter().filter_map(Node::text).flat_map(split_list).collect()

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::quote;
 use super::yaml::RawMistake;
 
-/// A file or a folder, with the line that names it.
+/// The path of a file or a folder, with the number of the configuration line that names it.
 #[derive(Debug, Clone)]
 pub(super) struct NamedPath {
     pub(super) path: RepoPath,
@@ -16,7 +16,7 @@ pub(super) struct NamedPath {
 }
 
 impl NamedPath {
-    /// Normalises a path. The error is written to follow the name of a key.
+    /// Normalises a path. The error is a phrase such as "must be a path…", to put after the name of a YAML key.
     pub(super) fn new(written: &str, line: u32) -> Result<Self, &'static str> {
         let parts: Vec<_> =
             written.trim().split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
@@ -37,11 +37,9 @@ impl NamedPath {
 /// Something wrong in one of the files that configure a review.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Mistake {
-    /// The file.
     pub path: RepoPath,
-    /// The line of the mistake, if it has one.
     pub line: Option<u32>,
-    /// What is wrong, as a clause.
+    /// What is wrong, as a phrase to put after a colon in a message.
     pub why: String,
 }
 

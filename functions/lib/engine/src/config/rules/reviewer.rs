@@ -7,20 +7,21 @@ use nitless_core::globs::Globs;
 use super::{FileSet, RuleSource};
 use crate::report::Risk;
 
-/// A reviewer that reads beside the general one.
+/// A specialist reviewer, which reads the change in addition to the general reviewer.
 #[derive(Debug)]
 pub(crate) struct Reviewer {
     pub(crate) persona: Persona,
     pub(crate) applies_to: FileSet,
-    /// The rule sources that only this reviewer gets.
+    /// The texts of rules that only this reviewer gets.
     pub(crate) sources: Vec<RuleSource>,
     pub(crate) model: Option<String>,
     pub(crate) timeout: Option<Duration>,
-    /// Whether `auto` added the reviewer. The review is then complete even if no call is left for it.
+    /// Whether `auto` in the `reviewers` list added the reviewer. The review is then complete even if its limit on
+    /// model calls leaves none for this reviewer.
     pub(crate) is_optional: bool,
 }
 
-/// What a specialist looks for.
+/// The description of a specialist reviewer: who it is and what it looks for.
 #[derive(Debug, Default)]
 pub(crate) struct Persona {
     pub(crate) name: String,
@@ -29,9 +30,9 @@ pub(crate) struct Persona {
     pub(crate) identity: String,
     pub(crate) focus: Vec<String>,
     pub(crate) ignored: Vec<String>,
-    /// What each risk means for this persona.
+    /// What each risk level means for this reviewer.
     pub(crate) risks: Vec<(Risk, String)>,
-    /// The files for which `auto` adds this persona.
+    /// The changed files for which `auto` in the `reviewers` list adds this reviewer.
     pub(crate) auto_paths: Option<Globs>,
 }
 

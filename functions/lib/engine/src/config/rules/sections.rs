@@ -10,7 +10,7 @@ use nitless_core::RepoPath;
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
 use regex::regex;
 
-/// A file of up to this many bytes is sent whole.
+/// A coding agent's rule file of up to this many bytes is sent to the model whole.
 const WHOLE_BYTES: usize = 6_000;
 const LEFT_OUT: &str = "(A description of other code is left out.)\n\n";
 

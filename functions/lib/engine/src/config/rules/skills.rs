@@ -16,7 +16,7 @@ const PACKS: [&str; 6] = [
     include_str!("../../../packs/typescript.md"),
 ];
 
-/// How much a skill is trusted.
+/// How much a skill is trusted. A skill is a rule file that a repository selects by pack, tag or id.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub(super) enum Tier {
@@ -25,7 +25,7 @@ pub(super) enum Tier {
     Official,
 }
 
-/// The part of the work that a skill is about: any, design, code or tests.
+/// The part of the work that a [`Skill`]'s rules are about: any, design, code or tests.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub(super) enum Phase {
@@ -49,7 +49,7 @@ pub(super) struct Skill {
     tier: Tier,
 }
 
-/// Which skills a repository wants. Each name has the line that it is on.
+/// Which skills (optional rule files) a repository wants. Each name comes with its line number in `nitless.yml`.
 #[derive(Debug, Default)]
 pub(super) struct Selection {
     /// Whether the repository has skills of its own.
@@ -64,7 +64,7 @@ pub(super) struct Selection {
 }
 
 impl Skill {
-    /// Parses a skill. Returns `None` for a page without front matter, such as a README among the skills.
+    /// Parses a skill, which is a Markdown rule file. Returns `None` for one without front matter, such as a README.
     pub(super) fn parse(name: &str, text: &str) -> Result<Option<Self>, RawMistake> {
         let page = Page::parse(text)?;
         if page.front.items().is_empty() {
@@ -128,7 +128,8 @@ impl Selection {
                     && (is_selected_by_default_or_tag || names_any(&self.packs, &skill.packs())))
     }
 
-    /// A mistake for each name that no skill has, and for each pack that is used although its tier is too low.
+    /// A mistake for each name that no skill has, and for each pack of skills that is used although it is less trusted
+    /// than the repository requires.
     pub(super) fn mistakes(&self, skills: &[Skill]) -> Vec<RawMistake> {
         type Names = fn(&Skill) -> Vec<&str>;
         let lists: [(_, _, Names); 4] = [

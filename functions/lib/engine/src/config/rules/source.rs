@@ -6,16 +6,16 @@ use nitless_core::RepoPath;
 use nitless_core::change::FileChange;
 use nitless_core::globs::Globs;
 
-/// Rules that a reviewer checks the change against.
+/// One text of rules, usually a file, that a reviewer checks the change against.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct RuleSource {
-    /// The name by which a finding cites the source. It is usually a file's path.
+    /// The name by which a finding cites these rules. It is usually a file's path.
     pub(crate) name: String,
-    /// The prose, redacted.
+    /// The text of the rules, with secrets redacted.
     pub(crate) text: String,
     /// The changed files that the rules apply to.
     pub(crate) applies_to: FileSet,
-    /// If room is short, the sources with the higher priority are kept.
+    /// If the prompt cannot hold all rules, those with the higher priority are kept.
     pub(crate) priority: usize,
 }
 
@@ -26,7 +26,7 @@ pub(crate) enum FileSet {
     Only(BTreeSet<RepoPath>),
 }
 
-/// The priority that each kind of source has unless it says otherwise.
+/// The default priority of each kind of rule text.
 pub(super) mod priority {
     pub(in crate::config::rules) const HIGHEST: usize = 100;
     pub(in crate::config::rules) const INLINE: usize = 90;

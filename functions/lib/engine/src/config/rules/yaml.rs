@@ -13,7 +13,7 @@ use serde_saphyr::{DuplicateKeyPolicy, Error, MessageFormatter, Spanned, UserMes
 
 const MAX_BYTES: usize = 128 << 10;
 const MAX_DEPTH: usize = 32;
-/// The most values, counted with aliases expanded. [`MAX_EXPANDED_BYTES`] is counted in the same way.
+/// The most values in a YAML file, with aliases expanded. [`MAX_EXPANDED_BYTES`] is counted in the same way.
 const MAX_VALUES: usize = 50_000;
 const MAX_EXPANDED_BYTES: usize = 1 << 20;
 
@@ -36,7 +36,7 @@ impl fmt::Display for RawMistake {
     }
 }
 
-/// A value with its line number.
+/// A YAML value with its line number.
 #[derive(Debug)]
 pub(super) struct Node {
     pub(super) line: u32,
@@ -174,7 +174,7 @@ fn explain(error: &Error, text: &str) -> String {
 enum Parsed {
     Null,
     String(String),
-    /// A number or a boolean, whose spelling only the source still has.
+    /// A number or a boolean, whose spelling only the YAML text still has.
     Typed,
     List(Vec<Spanned<Parsed>>),
     Map(Vec<(Spanned<Parsed>, Spanned<Parsed>)>),

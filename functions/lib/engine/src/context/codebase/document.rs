@@ -95,7 +95,7 @@ impl Document {
         mentions(self.raw.get(number).1).map(|mention| mention.name)
     }
 
-    /// The chain that ends in a mention on a line. It may start on an earlier line.
+    /// The dotted name, such as `a.b.c`, that ends in a mention on a line. It may start on an earlier line.
     pub(crate) fn chain(&self, number: u32, mention: Mention<'_>) -> Chain {
         let end = self.raw.get(number).0 + mention.column() + mention.name.len();
         self.raw.text.get(..end).map_or_else(|| mention.chain(), Chain::ending)
@@ -119,7 +119,7 @@ impl Document {
         &self.redacted().text
     }
 
-    /// A line as the model reads it.
+    /// A redacted line with its number, as the model reads it.
     pub(crate) fn numbered(&self, number: u32) -> String {
         numbered(number, self.redacted().get(number).1)
     }

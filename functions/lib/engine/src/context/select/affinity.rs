@@ -59,8 +59,7 @@ fn points(holds: bool, points: i32) -> i32 {
     if holds { points } else { 0 }
 }
 
-/// The files of the hits that are near a file and in its language, nearest first. The hits must be in order of their
-/// paths.
+/// The files of `hits` that are near `from` and in its language, nearest first. `hits` must be sorted by path.
 pub(super) fn nearest_files<'f, T>(
     from: &RepoPath,
     hits: &[T],

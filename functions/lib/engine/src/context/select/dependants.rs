@@ -24,7 +24,7 @@ const MAX_BROKEN_CALLERS: usize = 6;
 const MAX_CALLERS: usize = 3;
 /// How many uses of one name in tests are shown.
 const MAX_TEST_USES: usize = 2;
-/// How many mentions in one file are resolved.
+/// In one file, how many occurrences of a name are traced to their definition.
 const MAX_MENTIONS: usize = 8;
 const CALL_MARGIN: u32 = 2;
 /// A longer caller or test is shown as this many lines on either side of the use.
@@ -72,7 +72,7 @@ struct Subject<'t> {
 }
 
 impl Search<'_> {
-    /// Offers the code and the tests that use the changed definitions of a file.
+    /// Adds the code and the tests that use a file's changed definitions to the candidates for the prompt.
     pub(super) async fn find_callers(&mut self, usage: &SymbolUsage) {
         for (name, DefinitionChange { is_breaking, owner }) in &usage.changed_definitions {
             let subject = self.subject(usage, name, owner.as_deref()).await;
@@ -122,7 +122,7 @@ impl Search<'_> {
         Subject { usage, name, owner, targets }
     }
 
-    /// The first lines in some files that use a subject, outside the lines in focus.
+    /// The first lines in some files that use a changed definition, outside the lines under review.
     async fn uses_of(
         &mut self,
         subject: &Subject<'_>,
@@ -149,7 +149,7 @@ impl Search<'_> {
         uses
     }
 
-    /// Whether a mention refers to the subject, and not to something else with the same name.
+    /// Whether a mention refers to the changed definition, and not to something else with the same name.
     async fn means(
         &mut self,
         subject: &Subject<'_>,
@@ -191,7 +191,7 @@ impl Search<'_> {
         }
     }
 
-    /// Offers the names of the tests beside a changed file.
+    /// Adds the names of the tests beside a changed file to the candidates for the prompt.
     pub(super) async fn find_tests(&mut self, usage: &SymbolUsage) {
         let Some(siblings) = self.context.tests.get(&folded(module_name(&usage.path))) else {
             return;

@@ -14,7 +14,7 @@ use super::usage::SymbolUsage;
 /// For one name, how many files are shown, and how many lines of each.
 const MAX_FILES: usize = 2;
 const MAX_LINES: usize = 2;
-/// A name that more pages mention is a word of the project's vocabulary.
+/// A name that more documentation files mention is an everyday word of the project, and is skipped.
 const MAX_PAGES: usize = 20;
 
 /// Whether a file describes the product as it is. A changelog describes its past.

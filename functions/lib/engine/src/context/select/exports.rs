@@ -35,7 +35,7 @@ impl<'s> Search<'s> {
             .any(|end| !starting_with(self.files(), &format!("{place}{end}")).is_empty())
     }
 
-    /// The meaning of the name that an import binds.
+    /// What an imported name refers to.
     pub(super) fn import<'a>(
         &'a mut self,
         from: &'a Arc<Document>,
@@ -63,8 +63,8 @@ impl<'s> Search<'s> {
         .boxed()
     }
 
-    /// Resolves an import whose module is not in the repository. It belongs to a library, unless the module is a
-    /// private alias.
+    /// Resolves an import whose module is not found in the repository. It belongs to a library, unless its path starts
+    /// with an alias such as `@/` or `~/`.
     async fn unlocated(&mut self, from: &Arc<Document>, import: &Import) -> Meaning {
         let is_alias =
             import.module.first().is_some_and(|it| it.starts_with(['#', '~']) || it == "@");
@@ -76,7 +76,7 @@ impl<'s> Search<'s> {
         }
     }
 
-    /// The meaning of a name that a module of the repository is known to have.
+    /// What a name refers to, given that a module of the repository is known to have it.
     pub(super) async fn module_member(
         &mut self,
         from: &Arc<Document>,
@@ -137,7 +137,7 @@ impl<'s> Search<'s> {
         .boxed()
     }
 
-    /// The meaning of a name that a file gets from a wildcard import.
+    /// What a name that a file gets from a wildcard import refers to.
     pub(super) async fn through_wildcards(
         &mut self,
         from: &Arc<Document>,
@@ -197,7 +197,7 @@ impl<'s> Search<'s> {
         hits.filter(|(path, _)| Family::of(path.as_str()) == Family::of(from.path.as_str()))
     }
 
-    /// The files that are the modules at some places. In Go no file is a module.
+    /// Opens the files that are the modules at some paths. In Go no file is a module.
     async fn open_modules(&mut self, from: &Document, places: &[ModulePath]) -> Vec<Arc<Document>> {
         let (files, mut documents) = (self.files(), Vec::new());
         for path in places.iter().flat_map(|place| files_at(files, place)).collect::<Vec<_>>() {

@@ -12,7 +12,7 @@ use crate::context::codebase::Document;
 const MAX_FILES: usize = 16;
 
 impl Search<'_> {
-    /// The block or the local value that a reference means. It lies in the reference's own folder.
+    /// The block or the local value that a reference in HCL (Terraform) means. It lies in the reference's own folder.
     pub(super) async fn resolve_hcl(&mut self, from: &Arc<Document>, chain: &Chain) -> Meaning {
         let names: Vec<_> = chain.names.iter().map(String::as_str).collect();
         let headers: &[&[&str]] = match names[..] {

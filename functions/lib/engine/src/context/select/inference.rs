@@ -18,7 +18,7 @@ use crate::context::codebase::Document;
 /// How many files are parsed for one name.
 const MAX_FILES: usize = 6;
 
-/// The names, in lower case and without separators, that many libraries' types have too.
+/// Method names that many libraries' types have too, in lower case and without separators.
 const COMMON: &str = "add all any append apply args asref asstr bind build call catch clear clone \
     close cmp collect concat contains context copy count create debug decode default delete display \
     done emit encode endswith entries eq equals err error errorf exec execute exists extend fetch \
@@ -52,8 +52,8 @@ struct Candidates {
 }
 
 impl Candidates {
-    /// The candidates that pass a test, if they are versions of one definition: overloads, or a
-    /// header's declaration and its implementation.
+    /// The definitions that `fits` accepts, if they are versions of one definition: overloads, or a header's
+    /// declaration and its implementation.
     fn only(&self, fits: impl Fn(&Target) -> bool) -> Option<Meaning> {
         let targets: Vec<_> = self.targets.iter().filter(|it| fits(it)).cloned().collect();
         let is_same = |a: &Target, b: &Target| {

@@ -21,7 +21,7 @@ const MAX_IMPLEMENTATIONS: usize = 4;
 const DOUBLES: [&str; 3] = ["mock", "fake", "stub"];
 
 impl Search<'_> {
-    /// Offers the bases of the types that the change lies in, and the methods that it overrides.
+    /// Adds the base types of the changed types, and the methods that the change overrides, to the prompt's candidates.
     pub(super) async fn find_bases(&mut self, usage: &SymbolUsage) {
         let Some(document) = &usage.document else { return };
         let outline = document.outline();
@@ -43,7 +43,7 @@ impl Search<'_> {
         }
     }
 
-    /// The method of a base that a method overrides or implements.
+    /// The method of a base type that a method overrides or implements.
     pub(super) async fn overridden(
         &mut self,
         document: &Arc<Document>,
@@ -59,7 +59,7 @@ impl Search<'_> {
         }
     }
 
-    /// Offers the subtypes' and the mocks' versions of each method whose signature has changed.
+    /// Adds the subtypes' and mocks' versions of each method with a changed signature to the prompt's candidates.
     pub(super) async fn find_implementations(&mut self, usage: &SymbolUsage) {
         for (name, change) in usage.changed_definitions.iter().filter(|(_, it)| it.is_breaking) {
             let mut implementations = Vec::new();

@@ -10,7 +10,7 @@ use super::Search;
 use super::resolve::{Meaning, Target};
 use crate::context::codebase::Document;
 
-/// How many other files are parsed for a member of an open type.
+/// How many other files are parsed for a member, in a language where a type's methods may be in several files.
 const MAX_FILES: usize = 4;
 
 /// A type or an object that has members, with a file that defines it or adds to it.
@@ -97,7 +97,7 @@ impl Search<'_> {
         bases.into_iter().map(owner).collect()
     }
 
-    /// The definitions of the bases that one definition names.
+    /// The definitions of the base types that one definition names.
     pub(super) async fn bases_of(
         &mut self,
         document: &Arc<Document>,

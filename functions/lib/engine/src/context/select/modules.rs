@@ -179,7 +179,7 @@ pub(super) fn starting_with(files: &[RepoPath], prefix: &str) -> Range<usize> {
     start..start + files[start..].partition_point(|path| path.as_str().starts_with(prefix))
 }
 
-/// The files that are the module at a place: `till.ts`, or `till/index.ts`.
+/// The files that are the module at a path. For `till`, they are `till.ts` or `till/index.ts`.
 pub(super) fn files_at<'f>(files: &'f [RepoPath], place: &str) -> Vec<&'f RepoPath> {
     let stems = [place.to_owned()].into_iter().chain(FOLDER_FILES.map(|name| inside(place, name)));
     let with_stem = |own: ModulePath| {

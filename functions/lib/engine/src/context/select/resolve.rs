@@ -16,7 +16,7 @@ use super::members::Owner;
 use super::modules::ModulePath;
 use crate::context::codebase::Document;
 
-/// How many lookups one chain may take. The limit also ends cycles of imports and of variables.
+/// How many lookups one dotted name such as `a.b.c` may take. The limit also ends cycles of imports and of variables.
 const MAX_STEPS: usize = 40;
 /// The receivers that mean the code's own type, and those that mean its bases.
 const SELVES: [&str; 5] = ["self", "Self", "this", "static", "cls"];
@@ -29,7 +29,7 @@ pub(super) struct Target {
     pub(super) definition: Definition,
 }
 
-/// What a name or a chain stands for.
+/// What a name, or a dotted name such as `a.b.c`, refers to.
 #[derive(Clone)]
 pub(super) enum Meaning {
     /// A definition and its overloads. There is at least one.
@@ -68,7 +68,7 @@ impl Meaning {
 }
 
 impl Search<'_> {
-    /// The meaning of a chain on a line. With `may_infer`, a method of an unknown type is inferred.
+    /// What a name such as `a.b.c` on a line refers to. With `may_infer`, a method of an unknown type is guessed.
     pub(super) async fn resolve(
         &mut self,
         document: &Arc<Document>,
@@ -100,18 +100,18 @@ impl Search<'_> {
         }
     }
 
-    /// Takes one of the current chain's steps, and returns whether there was one left.
+    /// Uses up one of the lookups allowed for the name that is being resolved. Returns whether one was left.
     pub(super) fn step(&mut self) -> bool {
         self.steps_left = self.steps_left.saturating_sub(1);
         self.steps_left > 0
     }
 
-    /// Starts to count the steps of a new chain.
+    /// Resets the limit on lookups, before another name is resolved.
     pub(super) fn reset_steps(&mut self) {
         self.steps_left = MAX_STEPS;
     }
 
-    /// The meaning of a chain, as far as declarations tell it.
+    /// What a dotted name such as `a.b.c` refers to, as far as declarations tell it.
     pub(super) fn follow<'a>(
         &'a mut self,
         document: &'a Arc<Document>,
@@ -138,7 +138,7 @@ impl Search<'_> {
         .boxed()
     }
 
-    /// The meaning of the first name of a chain.
+    /// What the first part of a dotted name refers to: the `a` of `a.b.c`.
     async fn start(
         &mut self,
         document: &Arc<Document>,
@@ -180,7 +180,7 @@ impl Search<'_> {
         self.infer_global(document, name).await.unwrap_or(unknown)
     }
 
-    /// The meaning of a name that the file defines, inherits, imports or shares with its package.
+    /// What a name refers to, if the file defines, inherits or imports it, or shares it with its package.
     async fn in_scope(
         &mut self,
         document: &Arc<Document>,
@@ -215,7 +215,7 @@ impl Search<'_> {
         if has_wildcard { self.through_wildcards(document, name).await } else { None }
     }
 
-    /// Resolves a meaning to the thing whose members can follow it: a module, or the type of a value.
+    /// Finds where to look for `b` in `a.b`, given what `a` refers to: in a module, or in the type of a value.
     fn value_of(&mut self, meaning: Meaning) -> BoxFuture<'_, Meaning> {
         async move {
             let (document, line, origin) = match meaning {

@@ -17,11 +17,11 @@ use crate::report::Finding;
 use crate::scope::Scope;
 use crate::scope::listing::Piece;
 
-/// The code for which context is selected.
+/// The code under review, for which related code from outside the diff is selected.
 pub(crate) enum Focus<'f> {
-    /// The changed lines of these pieces.
+    /// The changed lines in these parts of the diff.
     Change(&'f [Piece]),
-    /// These findings, and every line of the pieces that they lie in.
+    /// These findings, and every line of the parts of the diff that they lie in.
     Claims(&'f [Piece], &'f [Finding]),
 }
 
@@ -31,16 +31,16 @@ impl Focus<'_> {
     }
 }
 
-/// The names that a focus uses and changes in one file.
+/// The names that the code under review uses and changes in one file.
 pub(super) struct SymbolUsage {
     pub(super) path: RepoPath,
     /// The file after the change. `None` for a deleted file.
     pub(super) document: Option<Arc<Document>>,
-    /// The runs of lines in focus, by their new numbers. A deletion counts as the line above it.
+    /// The ranges of lines under review, by their new numbers. A deletion counts as the line above it.
     pub(super) runs: Vec<RangeInclusive<u32>>,
     /// Each use of a name, once for each definition that holds it.
     pub(super) uses: Vec<Use>,
-    /// The names whose users may be affected.
+    /// The changed definitions, by name. Code that uses them may be affected.
     pub(super) changed_definitions: BTreeMap<String, DefinitionChange>,
     /// The names that the file imported before the change, and now neither imports nor defines.
     pub(super) dropped_imports: BTreeSet<String>,
@@ -62,7 +62,7 @@ pub(super) struct Use {
 /// How a name is used. The lower it sorts, the more the name's definition is wanted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct UseKind {
-    /// Whether only the lines around the focus use the name.
+    /// Whether the name is used only near the lines under review, and not on them.
     pub(super) is_nearby: bool,
     /// Whether the name may be a variable or a field, because it is neither called nor capitalised.
     pub(super) is_bare: bool,
@@ -70,7 +70,7 @@ pub(super) struct UseKind {
 
 #[derive(Default)]
 pub(super) struct DefinitionChange {
-    /// Whether the definition's users have to change too, because it was deleted or has a new signature or value.
+    /// Whether code that uses the definition must change too, because it was deleted or has a new signature or value.
     pub(super) is_breaking: bool,
     pub(super) owner: Option<String>,
 }
@@ -131,7 +131,7 @@ impl SymbolUsage {
         usages
     }
 
-    /// Every name that has to be looked for: those in focus, and those that may lead to their types.
+    /// Every name to search for: those in the code under review, and those that may lead to their types.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         let outline = self.document.as_deref().map(Document::outline);
         let leads = outline.into_iter().flat_map(|outline| {
@@ -147,7 +147,7 @@ impl SymbolUsage {
         used.chain(self.changed_definitions.keys()).chain(leads).map(String::as_str)
     }
 
-    /// Of the uses that must mean the same definition, keeps only the most wanted.
+    /// Of the uses that must mean the same definition, keeps only the one with the highest priority.
     fn drop_repeated_uses(&mut self) {
         self.uses
             .sort_by(|a, b| (a.enclosing, &a.chain, a.kind).cmp(&(b.enclosing, &b.chain, b.kind)));
@@ -243,8 +243,7 @@ impl SymbolUsage {
         !self.is_call(mention) && !mention.is_capitalised()
     }
 
-    /// Records the lines in focus, and the definitions that they change. A definition that `is_new` has users only in
-    /// the diff.
+    /// Records the lines under review and the definitions that they change. One that `is_new` is used only in the diff.
     fn note_runs(&mut self, numbers: BTreeSet<u32>, is_new: impl Fn(&Definition) -> bool) {
         let Some(document) = self.document.clone() else { return };
         let mut last_enclosing = None;

@@ -7,7 +7,7 @@ use nitless_core::{RepoPath, tokens};
 
 use crate::context::codebase::heading;
 
-/// The room that is kept for the list of lines that were cut.
+/// The tokens that are reserved for the list of lines that were cut from a tool's output.
 const CUT_LIST_TOKENS: usize = 120;
 
 /// A tool's result, redacted.
@@ -34,7 +34,7 @@ struct Row {
     text: String,
 }
 
-/// The part of an [`Output`] that fits.
+/// The part of an [`Output`] that fits in the tokens that it may take.
 pub(crate) struct Shown {
     pub(crate) text: String,
     /// The numbers of the lines that were cut, one file to a line. Empty if none was.
@@ -96,7 +96,7 @@ impl Output {
     }
 }
 
-/// Lists lines as `src/pay.rs: 7, 12-40`, as far as their room allows.
+/// Lists lines as `src/pay.rs: 7, 12-40`, as far as they fit in [`CUT_LIST_TOKENS`].
 fn list_lines<'p>(lines: impl Iterator<Item = (&'p RepoPath, RangeInclusive<u32>)>) -> String {
     let mut files = BTreeMap::<_, Vec<_>>::new();
     for (path, lines) in lines {

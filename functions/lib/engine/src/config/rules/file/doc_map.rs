@@ -13,7 +13,8 @@ pub(in crate::config::rules) struct Mapping {
     pub(in crate::config::rules) docs: Vec<NamedPath>,
 }
 
-/// Parses a doc map. Returns the usable mappings, and the mistakes in the others.
+/// Parses a doc map, the file that says which documents apply to which paths. Returns the usable mappings, and the
+/// mistakes in the others.
 pub(in crate::config::rules) fn parse(
     text: &str,
 ) -> Result<(Vec<Mapping>, Vec<RawMistake>), RawMistake> {

@@ -17,7 +17,7 @@ pub(in crate::config::rules) struct PresentationConfig {
     hand_off: Option<bool>,
     diagram: Option<bool>,
     nudge: Option<bool>,
-    /// The only labels that may be picked.
+    /// The only pull request labels that a review may pick.
     labels: Option<Vec<String>>,
 }
 
@@ -63,7 +63,7 @@ pub(crate) struct OutputStyle {
     pub(crate) has_diagram: bool,
     pub(crate) has_nudge: bool,
     pub(crate) has_labels: bool,
-    /// The only labels that may be picked, if the repository lists some.
+    /// The only pull request labels that a review may pick, if the repository lists some.
     pub(crate) labels: Option<Vec<String>>,
 }
 

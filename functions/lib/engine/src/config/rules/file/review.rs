@@ -63,7 +63,7 @@ impl Reader {
         Ok(())
     }
 
-    /// The `path` of an entry, and the value of its one other key.
+    /// The `path` globs of an item of a YAML list, and the value of its one other key.
     fn scoped<'n>(
         &mut self,
         entry: &'n Node,

@@ -13,12 +13,12 @@ use crate::report::Risk;
 const MAX_REVIEWERS: usize = 8;
 const MAX_NAME_CHARS: usize = 40;
 
-/// One entry of the `reviewers` list.
+/// One item of the `reviewers` list in `nitless.yml`.
 #[derive(Debug)]
 pub(in crate::config::rules) struct ReviewerConfig {
     pub(in crate::config::rules) line: u32,
     pub(in crate::config::rules) name: Option<String>,
-    /// A persona's name or file.
+    /// The name or the file of a persona, which describes what the reviewer looks for.
     pub(in crate::config::rules) persona: Option<NamedPath>,
     /// What the reviewer should look at, instead of a persona or in addition to one.
     pub(in crate::config::rules) focus: Vec<String>,
@@ -62,7 +62,7 @@ impl Reader {
     }
 }
 
-/// Parses a persona in YAML or JSON. Also returns the mistakes that were skipped.
+/// Parses a specialist reviewer's description in YAML or JSON. Also returns the mistakes that were skipped.
 pub(in crate::config::rules) fn persona(
     text: &str,
 ) -> Result<(Persona, Vec<RawMistake>), RawMistake> {

@@ -11,7 +11,7 @@ use crate::config::rules::yaml::{Node, RawMistake, Value};
 const MAX_NAMED: usize = 100;
 const MAX_REPOSITORIES: usize = 5;
 
-/// The `rules` section: a repository's settings for its rule sources.
+/// The `rules` section of `nitless.yml`: which files give the reviewer its rules.
 #[derive(Debug)]
 pub(in crate::config::rules) struct RulesConfig {
     pub(in crate::config::rules) files: Vec<NamedFile>,
@@ -37,7 +37,7 @@ impl Default for RulesConfig {
     }
 }
 
-/// A file, or a folder of Markdown, that is named as rules.
+/// A file, or a folder of Markdown files, that `nitless.yml` lists as rules.
 #[derive(Debug)]
 pub(in crate::config::rules) struct NamedFile {
     pub(in crate::config::rules) place: NamedPath,
@@ -45,7 +45,7 @@ pub(in crate::config::rules) struct NamedFile {
     pub(in crate::config::rules) priority: Option<usize>,
 }
 
-/// Files of another repository that are named as rules.
+/// Files of another repository that `nitless.yml` lists as rules.
 #[derive(Debug)]
 pub(in crate::config::rules) struct ExternalRules {
     /// The repository's `owner/name`.

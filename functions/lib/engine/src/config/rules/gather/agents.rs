@@ -11,7 +11,7 @@ use crate::config::rules::page::Page;
 use crate::config::rules::source::priority;
 use crate::config::rules::{FileSet, RuleSource, list_names, sections};
 
-/// The rule files that apply to the folder in which they are found. If room is short, the first are kept.
+/// The rule files that apply to the folder in which they are found. If the prompt is too full, the first are kept.
 const FILES: [&str; 9] = [
     "AGENTS.md",
     "CLAUDE.md",
@@ -24,7 +24,7 @@ const FILES: [&str; 9] = [
     ".windsurfrules",
 ];
 
-/// The names in [`FILES`] that other reviewers read, and no coding agent.
+/// The names in [`FILES`] that other review tools read, and no coding agent does.
 const FOR_REVIEWERS: [&str; 2] = [".gemini/styleguide.md", ".cursor/BUGBOT.md"];
 
 /// The folders of rule files, each with whether a rule without globs always applies. Cursor, Copilot and Windsurf use
@@ -45,7 +45,7 @@ const NOT_RULES: [&str; 3] =
 /// How many folders a review searches, the shallowest first.
 const MAX_FOLDERS: usize = 500;
 
-/// A file where an agent would look for rules.
+/// A file where a coding agent would look for rules.
 pub(super) struct AgentFile {
     pub(super) path: RepoPath,
     /// The folder that the file applies to, with its final `/`. It is empty for the root.
@@ -92,7 +92,7 @@ impl Gatherer<'_> {
         found
     }
 
-    /// The folders above the changed files. An audit adds every folder that has rule files.
+    /// The folders above the changed files. A check of the whole configuration adds every folder that has rule files.
     async fn folders_to_search(&mut self) -> Vec<String> {
         let all = if self.is_audit { self.cache.all_paths().await } else { None };
         let changed = self.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]));

@@ -9,7 +9,7 @@ use nitless_core::{RepoPath, Source};
 use crate::config::rules::links::{LinkError, Links, Resolved, leads_to_nothing};
 use crate::config::rules::{Mistake, Rules, list_names, quote};
 
-/// The most files that one round asks for.
+/// The most files that one call of [`FileCache::fetch`] reads.
 const MAX_FILES: usize = 1000;
 
 pub(super) struct FileCache<'a> {
@@ -19,16 +19,16 @@ pub(super) struct FileCache<'a> {
     /// Every path of the revision, once it has been listed. A very large revision cannot be listed.
     listing: Option<Result<Arc<BTreeSet<RepoPath>>, SourceError>>,
     folders: HashMap<RepoPath, Vec<RepoPath>>,
-    /// The real path of each fetched path. `None` if its link is not followed.
+    /// The path that each fetched path leads to through symbolic links. `None` if its link is not followed.
     real_paths: HashMap<RepoPath, Option<RepoPath>>,
     /// The text of each file, by its real path. `None` if the file does not exist.
     texts: HashMap<RepoPath, Option<String>>,
     /// Each file or folder that may be there and was not read, with the cause.
     failures: BTreeMap<RepoPath, SourceError>,
     skipped: usize,
-    /// The links that lead nowhere.
+    /// The symbolic links that lead nowhere.
     pub(super) broken_links: Vec<Mistake>,
-    /// The links that lead where a review may not go.
+    /// The symbolic links that lead to something that a review may not read.
     pub(super) forbidden_links: Vec<Mistake>,
 }
 
@@ -71,8 +71,7 @@ impl<'a> FileCache<'a> {
         Ok(all.range(first..).take_while(|path| path.is_under(folder)).cloned().collect())
     }
 
-    /// The Markdown files at any depth in a folder, in order. Each is named by its path through any
-    /// links to folders.
+    /// The Markdown files at any depth in a folder, in order. Each is named by its path through any links to folders.
     pub(super) async fn pages_in(&mut self, folder: &RepoPath) -> Vec<RepoPath> {
         if let Some(pages) = self.folders.get(folder) {
             return pages.clone();
@@ -107,12 +106,12 @@ impl<'a> FileCache<'a> {
         if pages.is_empty() { vec![path.clone()] } else { pages }
     }
 
-    /// The real path behind any links. A broken link adds no note.
+    /// The path behind any symbolic links. A broken link is not reported.
     pub(super) async fn follow(&mut self, path: &RepoPath) -> Option<RepoPath> {
         Some(self.links.resolve(std::slice::from_ref(path)).await.pop()?.ok()?.real)
     }
 
-    /// The real path of each path. A link that is not followed gives `None` and adds a note.
+    /// The path behind any symbolic links, for each path. A link that is not followed gives `None` and is reported.
     async fn resolve(&mut self, paths: &[RepoPath]) -> Vec<Option<RepoPath>> {
         let mistake = |link, why| Mistake { path: link, line: None, why };
         let mut real_paths = Vec::new();
@@ -137,7 +136,7 @@ impl<'a> FileCache<'a> {
         real_paths
     }
 
-    /// Whether it is known that no file and no folder is at a real path.
+    /// Whether it is known that no file and no folder is at a path, which has no symbolic link in it.
     async fn is_nothing(&mut self, real: &RepoPath) -> bool {
         let is_no_file = match self.all_paths().await {
             Some(all) => !all.contains(real),
@@ -218,7 +217,7 @@ impl<'a> FileCache<'a> {
         self.failures.get(path).or_else(|| self.failures.get(self.real_path(path)))
     }
 
-    /// A sentence for each cause of a failure.
+    /// Sentences for the summary about the rule files that were not read, one for each cause.
     pub(super) fn notes(&self) -> Vec<String> {
         let mut by_cause = BTreeMap::<_, Vec<_>>::new();
         for (path, error) in &self.failures {

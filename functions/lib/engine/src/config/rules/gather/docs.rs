@@ -23,8 +23,8 @@ impl Gatherer<'_> {
         paths
     }
 
-    /// Turns specs into rule sources. A spec applies to the globs in its front matter, or else to each file and folder
-    /// that its text names. A top-level folder such as `src` is too general to count.
+    /// Turns specifications and design decisions into rules. Each applies to the globs in its front matter, or else to
+    /// each file and folder that its text names. A top-level folder such as `src` is too general to count.
     pub(super) fn specs(&mut self, paths: &[RepoPath]) -> Vec<RuleSource> {
         if paths.is_empty() {
             return Vec::new();

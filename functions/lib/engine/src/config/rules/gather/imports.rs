@@ -12,7 +12,7 @@ use crate::config::rules::{Mistake, RuleSource, quote};
 /// How many imports deep a file may be. Claude Code and Gemini CLI stop at five too.
 const MAX_DEPTH: usize = 5;
 
-/// Rule files, with each real file in it once.
+/// A set of rule files. A file that symbolic links give several paths is in it only once.
 #[derive(Default)]
 struct Files {
     list: Vec<RuleFile>,
@@ -30,8 +30,8 @@ impl Files {
         Some(self.list.len() - 1)
     }
 
-    /// Extends the file at an index with the files and the priority of another source. Returns the index if that
-    /// changed anything.
+    /// Makes the rule file at an index also apply to the files of `other`, with the higher of their priorities. Returns
+    /// the index if that changed anything.
     fn widen(&mut self, at: usize, other: &RuleSource) -> Option<usize> {
         let source = &mut self.list[at].source;
         let before = (source.applies_to.clone(), source.priority);
@@ -42,7 +42,7 @@ impl Files {
 }
 
 impl Gatherer<'_> {
-    /// The sources of some files, and of all that they import. Each level of imports is one read.
+    /// The rule texts of some files and of all their `@path` imports. Each level of imports is fetched at once.
     pub(super) async fn with_imports(&mut self, roots: Vec<RuleFile>) -> Vec<RuleSource> {
         let mut files = Files::default();
         let roots =

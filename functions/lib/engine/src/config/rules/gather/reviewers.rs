@@ -16,10 +16,10 @@ const BUILT_IN: [(&str, &str); 4] = [
     ("tests", include_str!("../../../../personas/tests.yml")),
     ("docs", include_str!("../../../../personas/docs.yml")),
 ];
-/// The folders of a repository's own personas. The second is the one that another review tool uses.
+/// The folders of a repository's own descriptions of specialist reviewers. Another review tool uses the second.
 const FOLDERS: [&str; 2] = [".github/nitless/personas", ".review-bot/personas"];
 
-/// The paths at which a persona may be, in order.
+/// The paths at which the description of the specialist reviewer `name` may be, in order.
 fn files_of(name: &str) -> Vec<RepoPath> {
     if name.contains(['/', '.']) {
         return vec![name.into()];
@@ -32,7 +32,7 @@ fn is_named(config: &ReviewerConfig, name: &str) -> bool {
     config.persona.as_ref().is_some_and(|place| place.path.as_str().eq_ignore_ascii_case(name))
 }
 
-/// Every file that may hold the persona of one of these reviewers.
+/// Every file that may hold the description of one of these specialist reviewers.
 pub(super) fn persona_files(specialists: &[ReviewerConfig]) -> Vec<RepoPath> {
     let personas = specialists.iter().filter_map(|config| config.persona.as_ref());
     let mut names: Vec<_> = personas.map(|place| place.path.as_str()).collect();
@@ -43,7 +43,8 @@ pub(super) fn persona_files(specialists: &[ReviewerConfig]) -> Vec<RepoPath> {
 }
 
 impl Gatherer<'_> {
-    /// Adds the configured specialists. The named ones come first, so that `auto` adds only the rest.
+    /// Adds the configured specialist reviewers. The named ones come first, so that the item `auto`, which picks
+    /// built-in reviewers by the changed paths, adds only the rest.
     pub(super) async fn add_reviewers(&mut self, specialists: &[ReviewerConfig]) {
         let (autos, named): (Vec<_>, Vec<_>) = specialists
             .iter()
@@ -111,7 +112,7 @@ impl Gatherer<'_> {
         self.found.reviewers.push(reviewer);
     }
 
-    /// Finds a persona. The repository's own persona comes before a built-in one of the same name.
+    /// Finds a specialist reviewer's description. The repository's own comes before a built-in one of the same name.
     fn persona(&mut self, place: &NamedPath) -> Option<Persona> {
         let name = place.path.as_str();
         for path in files_of(name) {
