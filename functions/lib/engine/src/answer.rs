@@ -22,7 +22,7 @@ pub(crate) use self::verify::{CandidateVerdict, Decision, VerifyAnswer};
 pub(crate) const MAX_TITLE: usize = 200;
 /// The longest body, reason or summary, in characters.
 pub(crate) const MAX_PROSE: usize = 8_000;
-/// The longest explanation of a contradiction or a mismatch, in characters.
+/// The longest explanation, in characters, of how code refutes a comment or a change differs from its description.
 pub(crate) const MAX_REMARK: usize = 600;
 
 /// A validated and redacted answer to one stage's question. The journal stores it in this form.
@@ -38,7 +38,7 @@ pub(crate) trait Answer:
     /// Reads one JSON object of a reply. Returns `None` if the object is not an answer of this type.
     fn read(fields: &Fields<'_>) -> Option<Self>;
 
-    /// Whether the answer has no content. An empty answer counts only at the end of a reply.
+    /// Whether the answer has no content. An empty answer is accepted only at the end of the model's reply.
     fn is_empty(&self) -> bool {
         false
     }
@@ -54,13 +54,13 @@ pub(crate) trait Answer:
         false
     }
 
-    /// Counts as unreadable the items that are in the text of the `reply` but in none of its `answers`.
+    /// Adds to the count of unreadable items those that are in the text of the `reply` but in none of its `answers`.
     fn count_stray_items(_answers: &mut [Self], _reply: &str) {}
 }
 
 /// An answer about one batch of a change.
 pub(crate) trait BatchAnswer: Answer {
-    /// How many items of the answer had the wrong shape.
+    /// How many items of the answer, such as findings, were not in the requested JSON form.
     fn unreadable(&self) -> usize {
         0
     }
@@ -73,7 +73,7 @@ pub(crate) trait BatchAnswer: Answer {
     /// Drops what the answer says about the whole batch, because the batch is split and each half gets its own answer.
     fn clear_summary(&mut self) {}
 
-    /// The titles of the readable items, if there are also unreadable items that are worth a second request.
+    /// The titles of the items that were read, if it is worth asking the model again for those that were malformed.
     fn titles_for_retry(&self) -> Option<Vec<&str>> {
         None
     }

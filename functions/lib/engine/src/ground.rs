@@ -27,9 +27,9 @@ use crate::report::excerpt::excerpted;
 use crate::report::{Confidence, Excerpt, Finding, GENERAL_REVIEWER, Risk};
 use crate::scope::{Scope, listing};
 
-/// How many lines an excerpt shows on either side of a finding.
+/// How many lines above and below a finding are stored with it.
 const EXCERPT_MARGIN: u32 = 2;
-/// The most lines of an excerpt.
+/// The most lines of code that are stored with a finding.
 const MAX_EXCERPT_LINES: usize = 60;
 
 /// Turns claims into findings, none of them verified yet.
@@ -87,7 +87,7 @@ async fn in_file(claim: &Claim, file: &FileChange, codebase: &Codebase<'_>) -> O
     }
 }
 
-/// Places a claim whose path is written oddly, such as `src/pay.rs:42` or with backslashes. Exactly one
+/// Finds the code of a claim whose path is written oddly, such as `src/pay.rs:42` or with backslashes. Exactly one
 /// changed file must have both its name in that path and the quote in its hunks.
 fn by_file_name(claim: &Claim, scope: &Scope, redactor: &Redactor) -> Option<Location> {
     let separators = ['/', '\\', ':', '#', ' ', '`', '(', ')'];
@@ -99,13 +99,13 @@ fn by_file_name(claim: &Claim, scope: &Scope, redactor: &Redactor) -> Option<Loc
     places.next().is_none().then_some(first)
 }
 
-/// Places a quote in a file that the change does not touch.
+/// Finds a claim's quote in a file that the change does not touch.
 async fn outside(claim: &Claim, scope: &Scope, codebase: &Codebase<'_>) -> Option<Location> {
     let document = codebase.named(&claim.path).await.ok().filter(|it| !scope.has(&it.path))?;
     in_text(claim, &untouched(&document.path), document.text())
 }
 
-/// A file with no hunks.
+/// A `FileChange` with no hunks, which stands for a file that the change does not touch.
 fn untouched(path: &RepoPath) -> FileChange {
     FileChange {
         path: path.clone(),
@@ -121,7 +121,7 @@ pub(crate) struct Location {
     path: RepoPath,
     side: Side,
     lines: RangeInclusive<u32>,
-    /// Whether a comment can be posted there.
+    /// Whether the forge accepts an inline comment on these lines.
     commentable: bool,
     excerpt: Option<Excerpt>,
     suggestion: Option<String>,
@@ -137,7 +137,7 @@ impl Location {
         }
     }
 
-    /// A line of a denied file. A placeholder stands for its text, since none of that may be shown.
+    /// The location of a line in a file whose text must never be shown. A placeholder stands for the line's text.
     pub(crate) fn in_denied_file(file: &FileChange, line: u32) -> Self {
         let lines = vec!["<REDACTED:denied-file>".to_owned()];
         Self {
@@ -147,7 +147,7 @@ impl Location {
         }
     }
 
-    /// Moves an earlier finding here.
+    /// Sets an earlier finding's path, lines and excerpt to this location.
     pub(crate) fn move_finding(self, finding: &mut Finding) {
         (finding.start_line, finding.line) = self.lines.into_inner();
         (finding.path, finding.excerpt) = (self.path, self.excerpt);
@@ -217,7 +217,7 @@ impl<'a> Run<'a> {
         Self { side: Side::New, first: 1, texts: text.lines().collect(), changed: Vec::new() }
     }
 
-    /// The lines of the occurrence of a quote that is nearest to the line that the model named.
+    /// The lines where a quote occurs. Of several occurrences, takes the nearest to `hint`, the model's line number.
     fn find(&self, quote: &str, hint: Option<u32>) -> Option<RangeInclusive<u32>> {
         quote_variants(quote).find_map(|quote| {
             let places = quote::occurrences(&quote, &self.texts).into_iter();
@@ -265,7 +265,8 @@ fn distance(hint: Option<u32>, lines: &RangeInclusive<u32>) -> Option<u32> {
     hint.map(|line| line.abs_diff(line.clamp(*lines.start(), *lines.end())))
 }
 
-/// The forms in which a quote is searched for: as given, and then without what a model may have copied with the code.
+/// The forms in which a quote is searched for: as given, and then without what a model may have copied with the code,
+/// such as diff markers.
 pub(crate) fn quote_variants(quote: &str) -> impl Iterator<Item = String> {
     let unmarked = quote.lines().map(|line| line.strip_prefix(['+', '-']).unwrap_or(line));
     let unmarked = unmarked.collect::<Vec<_>>().join("\n");
@@ -376,7 +377,8 @@ fn suggest(
     suggestion::whole_lines(&run.texts, span, quote, &replacement)
 }
 
-/// Places a quote that no single hunk holds. One that reaches into a hunk is narrowed to it.
+/// Finds a claim's quote in the file's whole `text`, for when no single hunk holds it. If the quote overlaps a hunk,
+/// the location is only the overlap.
 fn in_text(claim: &Claim, file: &FileChange, text: &str) -> Option<Location> {
     let whole = Run::of_text(text);
     let quoted = whole.find(&claim.quote, claim.line)?;

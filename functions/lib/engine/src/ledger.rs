@@ -25,11 +25,11 @@ use crate::report::excerpt::excerpted;
 use crate::report::{Confidence, Finding};
 use crate::scope::Scope;
 
-/// How many characters of text, and how many lines of code, an abridged entry keeps.
+/// How many characters of text, and how many lines of code, [`Entry::abridge`] keeps.
 const ABRIDGED_CHARS: usize = 300;
 const ABRIDGED_LINES: usize = 8;
 
-/// One finding, for the life of its pull request.
+/// The ledger's record of one finding, which is kept for the life of the pull request.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     /// The finding, at the place where its code was last seen. Its id never changes.
@@ -39,7 +39,7 @@ pub struct Entry {
     pub old_path: Option<RepoPath>,
     /// Whether the finding was made on a file that the change did not touch.
     pub is_outside: bool,
-    /// Whether the model or a check made the finding.
+    /// Whether the finding comes from the model, or from a built-in check such as the secret scan.
     #[serde(rename = "maker")]
     pub origin: Origin,
     /// Whether the change was edited after the finding was made. Until then, nothing in the change can be a fix.
@@ -48,14 +48,13 @@ pub struct Entry {
     /// The finding's lines as they were when it was made. An edit of these lines may be the fix.
     #[serde(rename = "made_on")]
     pub original_lines: Vec<String>,
-    /// A changed line of the fix that closed the finding. The finding reopens if this line goes while its own code
-    /// stays.
+    /// A line of the fix that closed the finding. The finding reopens if this line goes while the faulty code stays.
     #[serde(rename = "cure")]
     pub fix_line: Option<String>,
     /// Whether any line of the finding was an added or deleted line when the finding was made.
     #[serde(default)]
     pub is_on_changed_lines: bool,
-    /// For a secret of a known shape, a short hash that tells it apart from other secrets.
+    /// For a finding about a secret in a known format, a short hash that tells that secret apart from others.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
 }
@@ -63,7 +62,7 @@ pub struct Entry {
 /// A finding of the current round, before it is compared with the earlier findings.
 pub(crate) struct NewEntry {
     pub(crate) entry: Entry,
-    /// The id of the earlier finding that is the same defect, according to the verifier.
+    /// The id of the earlier finding that is the same defect, according to the model call that verified this one.
     pub(crate) same_as: Option<String>,
     /// A number that all findings with the same cause share, across batches.
     pub(crate) cause: Option<usize>,
@@ -76,7 +75,7 @@ impl From<Entry> for NewEntry {
 }
 
 impl Entry {
-    /// The entry for a finding that the model has just made.
+    /// The ledger's record for a finding that the model has just made.
     pub(crate) fn new(finding: Finding, scope: &Scope) -> Self {
         let file = scope.file(&finding.path).map(|file| &file.change);
         Self {
@@ -93,12 +92,12 @@ impl Entry {
         }
     }
 
-    /// The entry for a finding that a check has just made, without a model.
+    /// The ledger's record for a new finding of a built-in check, such as the secret scan, which uses no model.
     pub(crate) fn by_code(finding: Finding, scope: &Scope) -> Self {
         Self { origin: Origin::Code, ..Self::new(finding, scope) }
     }
 
-    /// Shortens the entry to what is needed to list the finding and to recognise it in a later round.
+    /// Shortens the finding's text and code to what is needed to list it and to recognise it in a later round.
     pub fn abridge(&mut self) {
         self.finding.withhold_fix();
         let Finding { title, body, reviewer, other_places, evidence, rule, excerpt, .. } =
@@ -118,12 +117,11 @@ impl Entry {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
-    /// The model made the finding.
     Model,
     /// The model made the finding with this confidence. The confidence was then capped, because the verifier gave no
     /// verdict.
     Unverified(Confidence),
-    /// A check without a model made the finding, and makes it again in every round while the problem remains.
+    /// A built-in check, such as the secret scan, made the finding. It does so each round while the problem lasts.
     Code,
 }
 
@@ -132,9 +130,9 @@ pub enum Origin {
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Open,
-    /// The finding is fixed, or a writer says so.
+    /// The finding is fixed, or a person with write access says so.
     Resolved(Resolution),
-    /// The writer with this login has declined the finding.
+    /// The person with this login, who has write access, has said that the finding will not be fixed.
     #[serde(rename = "justified")]
     Declined(String),
     /// The finding no longer applies.
@@ -143,15 +141,14 @@ pub enum Status {
     Suppressed(String),
 }
 
-/// How a finding was resolved.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Resolution {
     /// The code shows the fix.
     Fixed,
-    /// The writer with this login says that the finding is fixed.
+    /// The person with this login, who has write access, says that the finding is fixed.
     Declared(String),
-    /// The writer with this login has resolved the finding's thread.
+    /// The person with this login, who has write access, has resolved the finding's comment thread.
     Thread(String),
 }
 
@@ -163,7 +160,7 @@ pub enum ObsoleteReason {
     File,
     /// The finding's lines were reverted, with nothing in their place.
     Lines,
-    /// The finding was posted unverified, and the verifier has since refuted it.
+    /// The finding was posted unverified, and a later verification by the model has shown it to be wrong.
     Refuted,
     /// A more serious finding of the same defect has replaced the finding.
     Replaced,
@@ -180,7 +177,7 @@ impl Status {
         *self != Self::Open && !self.is_settled()
     }
 
-    /// Whether the defect has left the change, according to the code or to a writer.
+    /// Whether the defect has left the change, according to the code or to a person with write access.
     pub fn is_fixed(&self) -> bool {
         matches!(
             self,

@@ -43,7 +43,7 @@ pub struct Report {
     pub verdict: Verdict,
     /// Why the outcome is not `reviewed`, and what to do about it.
     pub cause: Option<String>,
-    /// Whether unread files are the only cause.
+    /// Whether unread files are the only reason why the review is incomplete.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacks_only_files: bool,
     /// What the change does.
@@ -53,7 +53,7 @@ pub struct Report {
     pub mismatch: Option<String>,
     /// The open findings, most serious first.
     pub findings: Vec<Finding>,
-    /// The candidates that the verifier refuted.
+    /// The findings that the model proposed and then rejected when it verified them.
     pub rejected: Vec<Rejected>,
     /// How many findings were below `REVIEW_MIN_RISK`.
     pub below_min_risk: usize,
@@ -67,7 +67,7 @@ pub struct Report {
     /// The reviewers that read the change, the general reviewer first.
     #[serde(default)]
     pub reviewers: Vec<String>,
-    /// The rule sources that the reviewers were shown.
+    /// The names of the sets of review rules, usually files, that the reviewers were shown.
     #[serde(default)]
     pub rules: Vec<String>,
     /// What is shown beside the findings.
@@ -75,7 +75,7 @@ pub struct Report {
     pub presentation: Presentation,
     /// The models that answered, the reviewer's first. If none answered, the configured model.
     pub model: String,
-    /// What this run spent. Answers from the journal cost nothing and are not counted.
+    /// The tokens and money that this run spent. Answers from the journal cost nothing and are not counted.
     pub usage: Spend,
 }
 
@@ -92,7 +92,7 @@ impl Report {
         }
     }
 
-    /// The first row of the verdict table that this report matches.
+    /// The overall state of the review: the first variant of [`Standing`] that applies to this report.
     pub fn standing(&self) -> Standing {
         if self.findings.iter().any(|finding| finding.blocking) {
             return Standing::Blocked;
@@ -114,7 +114,7 @@ impl Report {
     }
 }
 
-/// A row of the verdict table, before CI is taken into account.
+/// The overall state of a review, before CI is taken into account. The first variant that applies is used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
@@ -126,9 +126,9 @@ pub enum Standing {
     Failed,
     /// Some code was not read, or a serious finding was not verified.
     Incomplete,
-    /// Findings that are not minor are open, and none blocks.
+    /// Findings are open whose risk is high enough for a comment, and none blocks the merge.
     Findings,
-    /// Everything was read, and any findings are minor.
+    /// Everything was read, and any findings have too low a risk for a comment.
     Clean,
 }
 
@@ -139,9 +139,9 @@ pub enum Standing {
 pub enum Outcome {
     /// Everything that should be read was read.
     Reviewed,
-    /// A part of the change was not read, or a serious finding is in doubt.
+    /// A part of the change was not read, or a high-risk or critical finding could not be read or verified.
     Partial,
-    /// No review was attempted: there was nothing to read, or a cap forbade it.
+    /// No review was attempted: there was nothing to read, or a limit on size or spending forbade it.
     Declined,
     /// A review was attempted, and nothing could be read.
     #[default]
@@ -153,7 +153,7 @@ pub enum Outcome {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Verdict {
-    /// No action: everything was read, and any findings are minor.
+    /// No action: everything was read, and any findings have too low a risk for a comment.
     Approve,
     /// The author should look at the findings, or at what was not read.
     #[default]
@@ -185,7 +185,7 @@ impl Verdict {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts in a public format")]
 pub struct Finding {
-    /// A short id that follows the quoted code, not the wording or the line number.
+    /// A short id that is derived from the quoted code, not from the wording or the line number.
     pub id: String,
     /// The file, as the change names it. An ungrounded finding may name a file that does not exist.
     pub path: RepoPath,
@@ -200,13 +200,11 @@ pub struct Finding {
     pub grounded: bool,
     /// The defect in one line.
     pub title: String,
-    /// The trigger and the wrong outcome, in Markdown.
+    /// What triggers the defect and what then goes wrong, in Markdown.
     pub body: String,
-    /// How much harm the defect does.
     pub risk: Risk,
-    /// How sure the review is.
     pub confidence: Confidence,
-    /// Whether the verifier, or a check without a model, confirmed the finding.
+    /// Whether a second model call, or a built-in check such as the secret scan, confirmed the finding.
     pub verified: bool,
     /// Whether the finding blocks the merge under `REVIEW_BLOCKING_STRICTNESS`.
     pub blocking: bool,
@@ -216,7 +214,7 @@ pub struct Finding {
     pub minor: bool,
     /// Whole lines that replace `start_line..=line`, with LF between them and none at the end.
     pub suggestion: Option<String>,
-    /// The lines and a few around them; none for an ungrounded finding.
+    /// The finding's lines of code and a few around them. `None` if its quote was not found in the file.
     pub excerpt: Option<Excerpt>,
     /// Other places that have the same defect, or where the fix needs an edit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -232,10 +230,10 @@ pub struct Finding {
     pub rule: Option<RuleCitation>,
 }
 
-/// A quote from a rule source that applies to the finding's file. The engine has checked that the source contains it.
+/// A quote from review rules that apply to the finding's file. The engine has checked that the rules contain it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RuleCitation {
-    /// The name of the rule source, which is usually a file.
+    /// The name of the set of rules that is quoted, which is usually a file's path.
     pub source: String,
     /// The heading above the quote.
     pub section: Option<String>,
@@ -254,7 +252,7 @@ pub struct Citation {
 }
 
 impl Finding {
-    /// The specialist that made the finding. `None` for the general reviewer.
+    /// The name of the specialist reviewer that made the finding. `None` if the general reviewer made it.
     pub fn specialist(&self) -> Option<&str> {
         Some(self.reviewer.as_str()).filter(|name| *name != GENERAL_REVIEWER)
     }
@@ -280,7 +278,6 @@ impl Finding {
 /// Consecutive lines of one version of a file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Excerpt {
-    /// The number of the first line.
     pub first_line: u32,
     /// The lines, without their endings.
     pub lines: Vec<String>,
@@ -364,15 +361,12 @@ fn highest_first(schema: &mut Schema) {
     }
 }
 
-/// A candidate that the verifier refuted.
+/// A finding that the model proposed and then rejected when it verified it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rejected {
-    /// The file that the candidate named.
     pub path: RepoPath,
-    /// The line that the candidate named.
     pub line: u32,
     pub title: String,
-    /// Why the verifier rejected the candidate.
     pub reason: String,
 }
 
@@ -383,11 +377,10 @@ pub struct FileReport {
     pub path: RepoPath,
     /// The path that the file was renamed or copied from.
     pub old_path: Option<RepoPath>,
-    /// Whether the file was read.
     pub status: FileStatus,
     /// Why the file was not read, or which of its lines or characters were not.
     pub reason: Option<String>,
-    /// What changed in the file, for the walkthrough.
+    /// The model's summary of what changed in the file.
     pub summary: Option<String>,
     /// Whether any changed content of the file was not read, on purpose or not.
     pub unseen: bool,

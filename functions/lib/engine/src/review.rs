@@ -74,11 +74,10 @@ impl Engine<'_> {
 struct Pipeline<'a> {
     engine: &'a Engine<'a>,
     session: Session<'a>,
-    /// The whole change.
     whole: &'a Scope,
     /// The part of the change that this round reads.
     scope: &'a Scope,
-    /// For each specialist, the part of `scope` that is in its files.
+    /// For each specialist reviewer, the part of `scope` that is in the files that it applies to.
     specialist_scopes: Vec<Scope>,
     past: &'a Past,
     /// How the change differs from what earlier rounds read.
@@ -86,7 +85,7 @@ struct Pipeline<'a> {
     /// The findings of earlier rounds.
     ledger: Ledger<'a>,
     suppressions: ActiveSuppressions,
-    /// The findings that need no model.
+    /// The results of the built-in checks that need no model, such as the secret scan.
     checks: Checks,
 }
 

@@ -39,7 +39,7 @@ struct TaskRun<'a> {
     runner: BatchRunner<'a>,
     batches: &'a [Vec<Piece>],
     gaps: Vec<Gap>,
-    /// Other problems that make the result incomplete, as one clause each.
+    /// Other problems that make the result incomplete, each a phrase that becomes a sentence for the user.
     warnings: Vec<String>,
     proposal: Proposal,
 }

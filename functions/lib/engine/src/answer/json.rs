@@ -8,9 +8,9 @@ mod string;
 
 use self::string::{Position, RepairedString};
 
-/// How many opening braces are tried, which keeps the work linear in the reply's length.
+/// How many `{` of a reply are tried as the start of an object. The limit keeps the work linear in the reply's length.
 const MAX_STARTS: usize = 64;
-/// The fields whose text may be written to a file, and so must not be guessed.
+/// The fields whose text may be written to a file. If their JSON is broken, the text must not be guessed.
 const CODE_FIELDS: [&str; 2] = ["\"replacement\"", "\"code\""];
 
 /// An object from a reply, repaired so that a strict parser can try it.

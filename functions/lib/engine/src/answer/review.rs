@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::{Answer, BatchAnswer, Fields, MAX_PROSE, MAX_REMARK, MAX_TITLE};
 use crate::report::{Confidence, Risk, is_same_title};
 
-/// How many of a claim's citations are read.
+/// How many of the quotes that a claim gives as evidence are read.
 const MAX_CITATIONS: usize = 3;
-/// How many of a claim's other places are read.
+/// How many further code locations are read from a claim, besides its main one.
 const MAX_STATED_PLACES: usize = 50;
 
 /// The reviewer's answer about one batch.
@@ -146,12 +146,12 @@ impl Answer for ReviewAnswer {
         self.fixes.extend(later.fixes);
     }
 
-    /// An empty answer that names no file may take the findings back, or may be a quoted example.
+    /// A later answer with no findings and no files may withdraw the earlier findings, or may only be a quoted example.
     fn contradicts(&self, earlier: &Self) -> bool {
         self.is_empty() && self.files.is_empty() && !self.summary.is_empty() && !earlier.is_empty()
     }
 
-    /// A misplaced bracket leaves a finding outside the list, or merges it with its neighbour.
+    /// Counts the findings that a misplaced bracket has left outside the JSON list, or merged with a neighbour.
     fn count_stray_items(answers: &mut [Self], reply: &str) {
         let values = |field: &'static str| {
             let after = reply.split(field).skip(1);
@@ -244,7 +244,7 @@ impl Claim {
         })
     }
 
-    /// A copy of the claim, moved to one of its other places.
+    /// A copy of the claim whose location is one of the further locations that the model gave for it.
     pub(crate) fn at(&self, StatedPlace { quotation, replacement }: &StatedPlace) -> Self {
         Self {
             path: quotation.path.clone(),
@@ -257,8 +257,8 @@ impl Claim {
     }
 }
 
-/// Whether an unreadable finding may be serious. If its risk is unreadable too, any item that has a title or was too
-/// broken to parse may be serious.
+/// Whether a malformed finding may be of high or critical risk. If its risk is unreadable too, the answer is yes for
+/// any item that has a title or was too broken to parse.
 fn may_be_serious(fields: &Fields<'_>) -> bool {
     let is_finding = fields.object.is_null() || fields.object["title"].is_string();
     fields.word("risk").map_or(is_finding, Risk::is_serious)
@@ -285,7 +285,7 @@ impl RuleQuote {
 }
 
 impl Fix {
-    /// Returns `None` also for a finding that the model says is still open.
+    /// Reads the model's statement that an earlier finding is fixed. `None` if it is malformed or says "still open".
     fn read(fields: &Fields<'_>) -> Option<Self> {
         Some(Self {
             id: fields.word("id")?,

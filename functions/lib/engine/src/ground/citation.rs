@@ -8,7 +8,8 @@ use crate::context::codebase::Codebase;
 use crate::report::{Citation, Confidence, Finding};
 use crate::scope::Scope;
 
-/// Gives a finding the citations that really exist. A citation that does not exist lowers the finding's confidence.
+/// Adds to a finding the quotes that the model gave as evidence, if they are really in the repository. A quote that is
+/// not there lowers the finding's confidence.
 pub(super) async fn confirm(
     quotations: &[Quotation],
     finding: &mut Finding,

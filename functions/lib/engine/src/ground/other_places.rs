@@ -10,8 +10,8 @@ use crate::report::excerpt::excerpted;
 use crate::report::{Finding, MAX_OTHER_PLACES, OtherPlace};
 use crate::scope::Scope;
 
-/// Gives a finding the other places of its claim whose quotes are found. A fix is offered whole or not at all, so one
-/// edit that cannot be placed removes the others.
+/// Adds to a finding the further locations that its claim names, if their quotes are found in the code. A fix is
+/// offered whole or not at all, so if the lines of one edit are not found, all edits are dropped.
 pub(super) async fn add(
     claim: &Claim,
     finding: &mut Finding,
@@ -67,11 +67,11 @@ async fn locate(
     Some(OtherPlace::of(&finding, scope))
 }
 
-/// The most lines in the excerpt of an other place, so that its record stays small.
+/// The most lines of code that are stored with an [`OtherPlace`], so that the stored finding stays small.
 const MAX_EXCERPT_LINES: usize = 12;
 
 impl OtherPlace {
-    /// The finding's own place, in the form of an other place.
+    /// Converts the finding's main location to an [`OtherPlace`].
     pub(crate) fn of(finding: &Finding, scope: &Scope) -> Self {
         Self {
             path: finding.path.clone(),

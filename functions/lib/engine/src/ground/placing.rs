@@ -18,7 +18,7 @@ pub(crate) struct Placed {
     pub(crate) replacement: Option<String>,
 }
 
-/// Places a quote that occurs once in its file, or once at the line that the model named.
+/// Finds the lines that an edit replaces. Its quote must occur once in the file, or once at the model's line number.
 pub(crate) async fn place(
     Quotation { line, quote: given, .. }: &Quotation,
     replacement: &str,

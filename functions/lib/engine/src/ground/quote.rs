@@ -2,10 +2,10 @@
 
 use nitless_core::text::without_whitespace;
 
-/// A quote that occurs more often than this says nothing about its place.
+/// A quote that occurs more often than this is too common to identify any lines.
 const MAX_OCCURRENCES: usize = 1_000;
 
-/// A place in a run of lines: the line's index, and a byte offset in it.
+/// A position in some consecutive lines: the line's index, and a byte offset in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Position {
     pub(crate) line: usize,

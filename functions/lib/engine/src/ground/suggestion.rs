@@ -46,7 +46,7 @@ pub(super) fn whole_lines(
     is_sound.then_some(text)
 }
 
-/// Whether some code has a character that would keep a reader from seeing what it does.
+/// Whether some code has an invisible or misleading character, which would keep a reader from seeing what it does.
 pub(crate) fn has_hidden_characters(code: &str) -> bool {
     code.contains(|c: char| {
         (c.is_control() && !matches!(c, '\n' | '\t'))

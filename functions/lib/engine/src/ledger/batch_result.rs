@@ -12,19 +12,19 @@ pub(crate) struct BatchResult {
     pub(crate) rejected: Vec<Rejected>,
     /// What the model said about earlier findings, by their ids.
     pub(crate) observations: Vec<(String, Observation)>,
-    /// The ids of earlier findings that the verifier has now rejected.
+    /// The ids of earlier findings that were posted unverified, and that this round's verification has rejected.
     pub(crate) refuted: Vec<String>,
     pub(crate) below_min_risk: usize,
-    /// The claims that were dropped, because they are not serious and an earlier round had reviewed their lines.
+    /// The claims that were dropped, because their risk is below high and an earlier round had reviewed their lines.
     pub(crate) too_late: Vec<Finding>,
-    /// How many findings the model gave in the wrong shape.
+    /// How many findings the model gave in malformed JSON, so that they could not be read.
     pub(crate) unreadable: usize,
     /// Whether an unreadable finding may be of high or critical risk.
     pub(crate) has_lost_serious: bool,
     /// The lines that the unreadable findings may be about. A later round reads them again.
     pub(crate) to_read_again: Vec<Piece>,
     pub(crate) gaps: Vec<Gap>,
-    /// A file's index, and what changed in it.
+    /// For each file, its index in the change and the model's summary of what changed in it.
     pub(crate) walkthrough: Vec<(usize, String)>,
 }
 

@@ -14,7 +14,7 @@ use crate::scope::Scope;
 use crate::scope::baseline::Delta;
 
 /// Returns a line of the quoted fix that confirms it. The line must be in the change, be newer than the finding, and do
-/// more than rename something. `was` is the entry before this round, and `now` is the finding at its new place.
+/// more than rename something. `was` is the ledger's record before this round, and `now` has the current lines.
 pub(super) fn fix_line(
     fix: &Fix,
     was: &Entry,

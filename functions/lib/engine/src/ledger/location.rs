@@ -12,16 +12,16 @@ use crate::report::{Excerpt, Finding};
 use crate::scope::baseline::{Delta, Removal};
 use crate::scope::{Scope, ScopedFile};
 
-/// Edited lines count as the same code from this similarity on.
+/// Edited lines still count as a finding's code if their similarity to it, from 0 to 1, is at least this.
 const SAME_CODE: f64 = 0.6;
-/// Lines count as being in the same place from this similarity of their surroundings on.
+/// Lines count as being where a finding was if the similarity of the lines around them, from 0 to 1, is at least this.
 const SAME_PLACE: f64 = 0.8;
 /// Code with fewer characters, not counting white space, is too common to be recognised in another file.
 const DISTINCTIVE: usize = 12;
 /// How many lines on either side are a finding's surroundings, as in its excerpt.
 const AROUND: usize = 2;
 
-/// Where a finding's code has gone.
+/// What has happened to an earlier finding's code in the current revision.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum LocationMatch {
     /// The code is there, unchanged.
@@ -30,12 +30,12 @@ pub(super) enum LocationMatch {
     Edited,
     /// Other code is in its place.
     Replaced,
-    /// The code cannot be seen, which proves nothing.
+    /// The code cannot be seen in this round, so it may or may not still exist.
     Unknown,
     Gone(ObsoleteReason),
 }
 
-/// Moves an entry to where its code now is, and says what was found there.
+/// Updates an earlier finding's path and lines to where its code now is, and says what has happened to that code.
 pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) -> LocationMatch {
     let own_file = own_file(entry, scope);
     if entry.is_outside && own_file.is_none() {
@@ -61,7 +61,7 @@ pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) -> Loc
     location
 }
 
-/// The index of the entry's file, also after a rename.
+/// The index in `scope.files` of the finding's file, also after a rename.
 fn own_file(entry: &Entry, scope: &Scope) -> Option<usize> {
     let origin = entry.old_path.as_ref().unwrap_or(&entry.finding.path);
     let is_renamed = |file: &FileChange| {
@@ -162,9 +162,9 @@ impl<'a> Search<'a> {
         candidates.into_iter().max_by(order)
     }
 
-    /// The places in a file that may be the finding's code. Lines that an earlier round has read count only if they are
-    /// identical. Unless the finding's code `has_stayed` in the patch, they must also be in the same place, because
-    /// otherwise they are only a copy.
+    /// The line ranges in a file that may be the finding's code. Lines that an earlier round has read count only if
+    /// they are identical. Unless the finding's code `has_stayed` in the patch, they must also have similar lines
+    /// around them, because otherwise they are only a copy.
     fn candidates(&self, file: usize, is_own_file: bool, has_stayed: bool) -> Vec<Found> {
         let (side, length) = (self.finding.side, self.own.len());
         if length == 0 {

@@ -13,7 +13,7 @@ use crate::report::{Confidence, Finding, Risk, is_same_title};
 
 /// How many lines apart two claims of one round may be and still be duplicates.
 const NEARBY: u32 = 3;
-/// How many lines from a claim an earlier finding may be and still be shown to the verifier.
+/// How many lines from a claim an earlier finding may be and still be shown to the model as a possible duplicate.
 const VERIFIER_DISTANCE: u32 = 10;
 
 /// How a claim relates to the earlier findings. Each index is that of an earlier finding.
@@ -21,7 +21,7 @@ const VERIFIER_DISTANCE: u32 = 10;
 pub(super) enum Match {
     /// The claim repeats the finding and adds nothing.
     Repeats(usize),
-    /// The claim is the finding, which has come back or is now rated higher. The finding's comment stays.
+    /// The claim is the same defect as the finding, which has come back or is now rated higher. It gets no new comment.
     Updates(usize),
     /// The claim is a more serious form of the finding, and needs its own comment.
     Replaces(usize),
@@ -41,7 +41,7 @@ impl Rating {
         Self::at(finding.confidence, finding, rules)
     }
 
-    /// The rating that the reviewer gave, before a missing verdict capped its confidence.
+    /// The rating that the model first gave the finding, before its confidence was capped for lack of verification.
     fn claimed(entry: &Entry, rules: &Rules) -> Self {
         match entry.origin {
             Origin::Unverified(confidence) => Self::at(confidence, &entry.finding, rules),
@@ -60,13 +60,13 @@ impl Rating {
         !other.is_at_least(self) || self.confidence > other.confidence
     }
 
-    /// Whether this rating can replace the other without lowering the risk or removing a block.
+    /// Whether this rating has at least the other's risk, and blocks the merge if the other does.
     pub(crate) fn is_at_least(self, other: Self) -> bool {
         self.risk >= other.risk && (self.blocks || !other.blocks)
     }
 }
 
-/// Sets whether a finding blocks and whether it is minor, by its rating.
+/// Sets whether a finding blocks the merge, and whether its risk is too low for a comment (`minor`).
 pub(crate) fn apply_rating(finding: &mut Finding, rules: &Rules) {
     finding.blocking = Rating::of(finding, rules).blocks;
     finding.minor = rules.is_minor(finding.risk);
@@ -121,8 +121,8 @@ pub(super) fn match_claim(
     best.unwrap_or(Match::New)
 }
 
-/// Whether a check's new finding is the same as a known one. A secret with a fingerprint is recognised by that, and
-/// anything else by its place.
+/// Whether a new finding of a built-in check, such as the secret scan, is the same as a known one. A secret is
+/// recognised by its hash if it has one, and anything else by its location.
 pub(super) fn is_made_again(made: &Entry, known: &Entry, location: LocationMatch) -> bool {
     let (new, old) = (&made.finding, &known.finding);
     if known.origin != Origin::Code || (&new.path, &new.title) != (&old.path, &old.title) {
@@ -135,7 +135,7 @@ pub(super) fn is_made_again(made: &Entry, known: &Entry, location: LocationMatch
     }
 }
 
-/// Whether the verifier should be asked if a claim is this earlier finding.
+/// Whether an earlier finding is so near to a claim that the model should be asked if they are the same defect.
 pub(super) fn is_near_enough(claim: &Finding, known: &Entry, location: LocationMatch) -> bool {
     let is_placed = claim.grounded && location != LocationMatch::Unknown;
     let is_near = |old: Finding| {

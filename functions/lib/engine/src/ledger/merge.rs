@@ -48,7 +48,7 @@ pub(crate) fn merge_findings(
     found
 }
 
-/// The id that a model's finding gets if it is the first on its code.
+/// The id that a model's finding gets if no other finding quotes the same code.
 pub(crate) fn first_id(finding: &Finding) -> String {
     id(identity(finding, None), 0)
 }

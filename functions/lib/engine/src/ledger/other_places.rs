@@ -6,7 +6,7 @@ use crate::report::OtherPlace;
 use crate::scope::Scope;
 use crate::scope::baseline::Delta;
 
-/// Moves each other place of an entry to where its code now is, and drops those whose code has gone.
+/// Updates each of a finding's further locations to where its code now is, and drops those whose code has gone.
 pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) {
     for mut place in std::mem::take(&mut entry.finding.other_places) {
         if place.is_changed {
@@ -25,7 +25,8 @@ pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) {
     }
 }
 
-/// Moves the entry to the first of its other places that is still in the change and that `is_open` accepts.
+/// A copy of the ledger's record, whose main location is the first of the finding's further locations that is still in
+/// the change and that `is_open` accepts.
 pub(super) fn move_to_open_place(
     entry: &Entry,
     is_open: impl Fn(&OtherPlace) -> bool,

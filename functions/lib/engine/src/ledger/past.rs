@@ -9,7 +9,7 @@ use crate::ledger::Entry;
 use crate::report::{Finding, Report};
 use crate::scope::baseline::Baseline;
 
-/// How many lines from a finding a remark may be and still be about it.
+/// How many lines from a finding another person's line comment may be and still be about it.
 const NEARBY: u32 = 3;
 
 /// Everything that came before a round. The default is a change that has had no review.
@@ -20,9 +20,9 @@ pub struct Past {
     pub baseline: Baseline,
     /// Every finding of earlier rounds, open or not.
     pub ledger: Vec<Entry>,
-    /// The comments of others on the change's lines.
+    /// The line comments that people and other bots have left on the change.
     pub remarks: Vec<Remark>,
-    /// The suppressions that the repository's writers have added by comments, newest first.
+    /// The suppressions that people with write access have added through comments, newest first.
     pub lessons: Vec<Suppression>,
     /// The text after the command that requested this round: paths, a focus, or nothing.
     pub request: Option<String>,
@@ -48,13 +48,11 @@ impl Remark {
     }
 }
 
-/// The result of a round.
 #[derive(Debug, Clone)]
 pub struct Round {
     /// The round's report. It has all open findings, from any round.
     pub report: Report,
-    /// The ledger after the round.
     pub ledger: Vec<Entry>,
-    /// What has been read after the round.
+    /// What has been read, by this round and the earlier ones.
     pub baseline: Baseline,
 }

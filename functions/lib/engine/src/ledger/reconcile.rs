@@ -19,10 +19,10 @@ use crate::report::{Finding, ID_LENGTH};
 use crate::scope::Scope;
 use crate::scope::baseline::Delta;
 
-/// How many earlier findings the verifier sees beside one claim.
+/// How many earlier findings the model is shown as possible duplicates when it verifies one claim.
 const MAX_NEAR_FINDINGS: usize = 5;
 
-/// The earlier findings, each at the place that its code now has.
+/// The findings of earlier rounds, each updated to the lines where its code now is.
 pub(crate) struct Ledger<'a> {
     before: &'a [Entry],
     entries: Vec<(Entry, LocationMatch)>,
@@ -88,7 +88,7 @@ impl<'a> Ledger<'a> {
         self.entries.iter().filter(is_live).map(|(entry, _)| entry)
     }
 
-    /// The serious findings that still need a verdict, with the rating that the reviewer gave them.
+    /// The high-risk and critical findings that are not verified yet, with the rating that the model first gave them.
     pub(crate) fn unverified(&self) -> Vec<Finding> {
         let open =
             self.live().filter(|it| it.status == Status::Open && it.finding.risk.is_serious());
@@ -99,7 +99,7 @@ impl<'a> Ledger<'a> {
         open.filter_map(claimed).collect()
     }
 
-    /// The fixes that the code confirms.
+    /// Checks the fixes that the model reports against the code, and returns the confirmed ones by finding id.
     pub(crate) fn confirm(&self, fixes: &[Fix]) -> Vec<(String, Observation)> {
         let confirm = |fix: &Fix| {
             let mut pairs = self.before.iter().zip(&self.entries);
@@ -131,8 +131,8 @@ impl<'a> Ledger<'a> {
         near
     }
 
-    /// Whether a claim is dropped, because it is not serious and an earlier round has reviewed its lines. The lines of
-    /// an earlier finding are still under discussion, so claims on them are kept.
+    /// Whether a claim is dropped, because its risk is below high and an earlier round has reviewed its lines. The
+    /// lines of an earlier finding are still under discussion, so claims on them are kept.
     pub(crate) fn is_too_late(&self, claim: &Finding) -> bool {
         !claim.risk.is_serious()
             && self.delta.has_reviewed(self.scope, claim)
@@ -193,7 +193,7 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// The earlier entries, each with the status that this round has found for it.
+    /// The ledger's earlier findings, each with the status that this round has found for it.
     fn after_observations(
         &self,
         result: &BatchResult,
@@ -225,8 +225,8 @@ impl<'a> Ledger<'a> {
         self.entries.iter().zip(self.before).map(update).collect()
     }
 
-    /// Adds a finding to `entries`, or lets it replace the earlier entry for the same defect. No earlier entry is
-    /// replaced twice.
+    /// Adds a finding to `entries`, or lets it replace the earlier finding of the same defect. `is_taken` marks the
+    /// earlier findings that are already matched, so that none is replaced twice.
     fn insert(
         &self,
         new: NewEntry,
@@ -267,8 +267,8 @@ impl<'a> Ledger<'a> {
         entries.push(new);
     }
 
-    /// The new status of an open finding, and the line that fixed it. A check's finding counts as fixed until the check
-    /// makes it again.
+    /// The new status of an open finding, and the line that fixed it. A finding of a built-in check, such as the secret
+    /// scan, counts as fixed until the check makes it again.
     fn new_status(
         &self,
         entry: &Entry,

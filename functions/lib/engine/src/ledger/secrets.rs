@@ -15,7 +15,7 @@ use crate::scope::{Kind, Scope, ScopedFile};
 /// How many secrets of one kind in one file get a finding each. Any more share one finding.
 const MAX_CERTAIN: usize = 50;
 const MAX_POSSIBLE: usize = 5;
-/// How many further lines a finding names.
+/// How many further line numbers the text of a finding about a secret lists.
 const MAX_LINES_NAMED: usize = 10;
 
 /// Binary formats that hold private keys.
@@ -50,8 +50,8 @@ pub(crate) fn findings(file: &ScopedFile, scope: &Scope) -> Vec<Entry> {
     secrets.into_iter().map(entry).collect()
 }
 
-/// The file's secrets in order. A secret with a fingerprint is listed once, however many lines have it. A possible
-/// secret has no fingerprint, and is identified by its line, or in a denied file by its order.
+/// The file's secrets in order. A secret in a known format has a hash, and is listed once however many lines have it. A
+/// suspected secret is identified by its line, or by its order if the file's text must never be shown.
 fn distinct(file: &ScopedFile) -> Vec<Secret<'_>> {
     let mut secrets: Vec<Secret<'_>> = Vec::new();
     let mut by_kind = HashMap::<_, Vec<usize>>::new();
@@ -109,7 +109,7 @@ fn is_key_store(file: &FileChange) -> bool {
 }
 
 impl Secret<'_> {
-    /// The finding for this secret. A secret that is only possible gets no inline comment, and blocks nothing.
+    /// The finding for this secret. One that is only suspected gets no inline comment, and does not block the merge.
     fn into_finding(mut self, file: &ScopedFile) -> Finding {
         self.lines.dedup();
         let (label, first) = (self.label, self.lines[0]);

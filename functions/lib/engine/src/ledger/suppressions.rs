@@ -17,7 +17,7 @@ pub(crate) struct ActiveSuppressions {
 }
 
 impl ActiveSuppressions {
-    /// Collects the suppressions of the repository's file, and the `lessons` that its writers have added by comments.
+    /// Collects the suppressions in the repository's file, and those added through comments (`lessons`).
     pub(crate) fn of(
         settings: &ReviewSettings,
         rules: &Rules,
@@ -43,7 +43,7 @@ impl ActiveSuppressions {
         self.is_complete && self.rules.iter().all(|(rule, _)| rule.id != id)
     }
 
-    /// The suppressions whose scope and kind allow them to hide a finding.
+    /// The suppressions that may hide a finding: their path and line cover it, and their kind is allowed for its risk.
     pub(crate) fn over<'a>(&'a self, finding: &Finding) -> impl Iterator<Item = &'a Suppression> {
         let applies = move |(rule, globs): &&(Suppression, Globs)| {
             let (path, line) = rule.place();
@@ -69,7 +69,7 @@ impl ActiveSuppressions {
     }
 
     /// Whether a suppression names the id of a new finding but may mean another defect. The id comes from the code, so
-    /// any defect on that code gets it. For a new finding the title must match too, unless a check made the finding.
+    /// any defect on that code gets it. So the title must match too, unless a built-in check made the finding.
     pub(crate) fn names_another(&self, Entry { finding, origin, status, .. }: &Entry) -> bool {
         let means_it = |rule: &Suppression| match &rule.title {
             Some(title) => is_same_title(title, &finding.title),

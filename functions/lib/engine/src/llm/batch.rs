@@ -17,14 +17,14 @@ use crate::scope::coverage::{Gap, UnreadReason};
 use crate::scope::listing::{self, Numbered, Piece};
 use crate::scope::prompt_rules::PromptRules;
 
-/// A fence's marker is a hash, whose length in tokens varies by up to this much.
+/// Untrusted text in a prompt stands between markers that contain a hash. Its token count varies by up to this much.
 const FENCE_SLACK: usize = 32;
-/// The most tokens that a line's marker, number and ellipses take.
+/// The most tokens that a diff line takes besides its text: the `+` or `-`, the line number and any ellipses.
 const GUTTER_TOKENS: usize = 16;
-/// A batch of one piece this short is not worth splitting.
+/// A batch that is one range of lines this short is not worth splitting.
 const MIN_LINES_TO_SPLIT: usize = 20;
 
-/// The batches of a change. Every changed line that should be read is in exactly one batch or one gap.
+/// The batches of a change. Every changed line that should be read is in exactly one batch, or is listed as unread.
 #[derive(Default)]
 pub(crate) struct Plan {
     pub(crate) batches: Vec<Vec<Piece>>,
@@ -44,7 +44,7 @@ impl Plan {
     }
 
     /// Tries each batch size, in tokens and from small to large, and takes the first plan that reads the most lines.
-    /// Room for context is worth more batches, but never an unread line.
+    /// Smaller batches are preferred because they leave room for related code, but never at the cost of an unread line.
     pub(crate) fn new(scope: &Scope, rules: &PromptRules, sizes: &[usize], max_calls: Cap) -> Self {
         let mut rule_tokens = HashMap::new();
         let mut files: Vec<_> = scope
@@ -169,7 +169,7 @@ impl<'a> MeasuredFile<'a> {
         parts.map(measure).collect()
     }
 
-    /// The tokens of this file's header and rules, in a batch that already has the `stated` rules.
+    /// The tokens that this file's header and review rules add to a batch that already has the `stated` rules.
     fn opening_tokens(&self, stated: &[&RuleSource]) -> usize {
         let new_rules = self.rules.iter().filter(|(rule, _)| !stated.contains(rule));
         self.header + new_rules.map(|(_, tokens)| tokens).sum::<usize>()
@@ -184,7 +184,7 @@ struct OpenBatch<'a> {
 }
 
 impl<'a> OpenBatch<'a> {
-    /// The batch's size if `tokens` more of a file were added.
+    /// The batch's size in tokens if `tokens` more of a file were added.
     fn size_with(&self, file: &MeasuredFile<'_>, tokens: usize) -> usize {
         let is_open = self.pieces.last().is_some_and(|piece| piece.file == file.index);
         self.tokens + tokens + if is_open { 0 } else { file.opening_tokens(&self.rules) }
@@ -203,7 +203,7 @@ impl<'a> OpenBatch<'a> {
 
 struct Packer<'a> {
     room: usize,
-    /// The room of a batch without context, in tokens.
+    /// The most tokens that a batch can hold if its prompt has no related code.
     most: usize,
     max_batches: usize,
     batches: Vec<OpenBatch<'a>>,

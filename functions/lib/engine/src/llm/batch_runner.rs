@@ -9,7 +9,8 @@ use crate::llm::{Session, batch};
 use crate::scope::coverage::{Gap, UnreadReason};
 use crate::scope::listing::Piece;
 
-/// How often a batch is halved. A cut answer is paid for in full, but an overflow is free.
+/// How many times a batch may be halved and sent again. An answer that was cut off is paid for in full, but a prompt
+/// that was refused as too long is free.
 const MAX_SPLITS_WHEN_CUT: usize = 2;
 const MAX_SPLITS_ON_OVERFLOW: usize = 5;
 
@@ -28,7 +29,7 @@ pub(crate) struct Answers<A> {
     pub(crate) gaps: Vec<Gap>,
 }
 
-/// An answer, with the part of a batch that it is about and the material that the model was shown.
+/// An answer, with the lines of the batch that it is about and the related code that the model was shown.
 pub(crate) struct Part<A> {
     pub(crate) pieces: Vec<Piece>,
     pub(crate) material: Material,
@@ -109,8 +110,8 @@ impl<'a> BatchRunner<'a> {
         })
     }
 
-    /// Asks once more for the items that an answer gave in the wrong shape. If that fails, the answer still counts them
-    /// as unreadable.
+    /// Asks the model once more for the items that were malformed in its answer. If that fails, the answer still counts
+    /// them as unreadable.
     async fn ask_for_lost<A: BatchAnswer>(self, prompt: &Prompt, answer: &mut A) {
         let Some(kept) = answer.titles_for_retry() else { return };
         let prompt = prompt.for_lost_findings(&kept);
@@ -119,7 +120,7 @@ impl<'a> BatchRunner<'a> {
         }
     }
 
-    /// Asks the model, with the tools on offer.
+    /// Asks the model, and lets it call the tools that read the repository.
     pub(crate) async fn ask<A: Answer>(
         self,
         prompt: &Prompt,

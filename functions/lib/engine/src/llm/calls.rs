@@ -18,7 +18,7 @@ use crate::scope::coverage::UnreadReason;
 
 /// Part of every journal key. Change it whenever the shape of [`Reply`] or of an answer changes.
 const JOURNAL_FORMAT: &str = "6";
-/// How much of a refusal or an unreadable reply is quoted, in characters.
+/// How many characters of the model's refusal or unreadable reply are quoted in an error message.
 const MAX_QUOTED: usize = 200;
 
 /// The model's reply to a question, whole or not.
@@ -62,11 +62,11 @@ impl Completeness {
 #[derive(Serialize, Deserialize)]
 struct Entry<A> {
     response: CachedResponse<A>,
-    /// The only run that may reuse the response. `None` if every run may.
+    /// The id of the only run that may reuse the response. `None` if every run may.
     only_for: Option<String>,
 }
 
-/// The result of one call that was answered, and so paid for.
+/// The result of one model call that was answered, and so paid for.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum CachedResponse<A> {
@@ -82,13 +82,13 @@ enum CachedResponse<A> {
 /// How a retry differs from the first request. No retry repeats an earlier request.
 #[derive(Default, Clone, Copy, Serialize, Deserialize)]
 struct RetryOptions {
-    /// Whether to add a reminder, because an earlier reply was unreadable.
+    /// Whether to remind the model of the answer's format, because an earlier reply was unreadable.
     reminds: bool,
-    /// Whether to raise the output limit, because an earlier reply was all reasoning.
+    /// Whether to raise the output limit, because an earlier reply spent all its tokens on reasoning.
     raises_limit: bool,
 }
 
-/// A request with its size in tokens. It lacks only the date.
+/// A model request with its size in tokens. Today's date is added only when it is sent.
 struct SizedRequest {
     request: Request,
     tokens: usize,
@@ -105,7 +105,7 @@ pub(crate) struct Calls<'a> {
     engine: &'a Engine<'a>,
     meter: Meter,
     notes: Mutex<BTreeSet<String>>,
-    /// The models that have answered. The flag is false for the general review, so that its model sorts first.
+    /// The models that have answered. The flag is false for the main review's model, so that it sorts first.
     models: Mutex<BTreeSet<(bool, String)>>,
 }
 
@@ -115,8 +115,8 @@ impl<'a> Calls<'a> {
         Self { engine, meter, notes: Mutex::default(), models: Mutex::default() }
     }
 
-    /// Gets the reply to a prompt, with as many rounds of tools as the tool loop allows. `is_reusable` says whether
-    /// later runs may take a new reply from the journal instead of asking again.
+    /// Gets the model's reply to a prompt, and runs the model's tool calls for as long as `tool_loop` allows.
+    /// `is_reusable` says whether later runs may take a new reply from the journal instead of asking again.
     pub(crate) async fn ask<A: Answer>(
         &self,
         mut prompt: &Prompt,
@@ -184,7 +184,7 @@ impl<'a> Calls<'a> {
         Ok(reply)
     }
 
-    /// Like [`Self::ask`], but accepts only a complete answer. The error is a clause.
+    /// Like [`Self::ask`], but accepts only a complete answer. The error is a phrase to put after a colon in a message.
     pub(crate) async fn ask_whole<A: Answer>(
         &self,
         prompt: &Prompt,
@@ -341,8 +341,8 @@ impl<'a> Calls<'a> {
         })
     }
 
-    /// Makes one call within the review's token limit, and lowers the output limit if necessary. The inner error is the
-    /// provider's message for an overflow.
+    /// Makes one model call within the review's token limit, and lowers the output limit if necessary. The inner error
+    /// is the provider's message that the prompt is too long.
     async fn complete(
         &self,
         request: &mut Request,
@@ -392,7 +392,7 @@ impl<'a> Calls<'a> {
         if quoted.is_empty() { what.to_owned() } else { format!("{what}: {quoted:?}") }
     }
 
-    /// Records something for the report's notes. A repeat is recorded once.
+    /// Adds a note to show in the report. The same note is recorded only once.
     pub(crate) fn note(&self, note: impl Into<String>) {
         self.notes.lock().expect("no holder of the lock panics").insert(note.into());
     }

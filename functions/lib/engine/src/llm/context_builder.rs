@@ -12,9 +12,9 @@ use crate::llm::tool_loop::{Limits, ToolLoop};
 use crate::scope::Scope;
 use crate::scope::listing::{self, Piece};
 
-/// The part of a prompt's room that is kept for the tools, as a divisor.
+/// A prompt's token budget is divided by this to get the part that is kept for tool results.
 const TOOLS_SHARE: usize = 5;
-/// The tokens of the heading and the fence around the context.
+/// The tokens of the heading and the markers around the related code in a prompt.
 const FRAME_TOKENS: usize = 120;
 
 /// Adds related code to prompts, and creates the tool loop for each question to the model.
@@ -39,7 +39,7 @@ impl<'a> ContextBuilder<'a> {
         self.engine.settings.context_enabled && self.codebase().is_available()
     }
 
-    /// The most rounds of tools in one question of a stage.
+    /// How many times the model may call tools before it must answer one question of this stage.
     pub(crate) fn rounds(&self, stage: Stage) -> usize {
         let settings = self.engine.settings;
         match stage {
@@ -50,13 +50,13 @@ impl<'a> ContextBuilder<'a> {
         }
     }
 
-    /// The part of `room` that is left after the share for tool results.
+    /// How many of the `room` tokens are left after a part is set aside for tool results.
     pub(crate) fn room_without_tools(&self, stage: Stage, room: usize) -> usize {
         room - if self.rounds(stage) > 0 { room / TOOLS_SHARE } else { 0 }
     }
 
-    /// The sizes that a batch's diff may have in `room`, from small to large. The smallest leaves full room for context
-    /// and tools, and the largest leaves none.
+    /// The sizes in tokens that a batch's diff may have within `room`, from small to large. The smallest leaves full
+    /// room for related code and tool results, and the largest leaves none.
     pub(crate) fn batch_sizes(&self, room: usize) -> Vec<usize> {
         let shared = self.room_without_tools(Stage::Review, room);
         let most = self.engine.rules.context_budget().for_diff(usize::MAX) + FRAME_TOKENS;
@@ -71,15 +71,15 @@ impl<'a> ContextBuilder<'a> {
         self.context.get_or_init(|| Context::new(self.codebase(), self.whole)).await
     }
 
-    /// Searches the repository once for all batches, instead of once for each.
+    /// Searches the repository for related code once for all batches, instead of once for each.
     pub(crate) async fn prepare(&self, scope: &Scope, batches: &[Vec<Piece>]) {
         if self.has_context() && batches.len() > 1 {
             self.context().await.prepare(self.codebase(), scope, batches).await;
         }
     }
 
-    /// Adds to a prompt as much context as its budget and its room allow. `build` makes the prompt from a context, and
-    /// `bare` is the prompt without one.
+    /// Adds to a prompt as much related code as the token limits allow. `build` makes the prompt from that code, and
+    /// `bare` is the prompt without it.
     pub(crate) async fn add_context(
         &self,
         Prompts { scope, prompt_rules, .. }: &Prompts<'_>,
@@ -109,7 +109,7 @@ impl<'a> ContextBuilder<'a> {
         }
     }
 
-    /// The prompt for a batch.
+    /// The prompt for a batch, with related code from the repository added.
     pub(crate) async fn review_prompt(&self, prompts: &Prompts<'_>, batch: &[Piece]) -> Prompt {
         let build = |context: &str| prompts.review(batch, context);
         self.add_context(prompts, (batch, Focus::Change(batch)), build(""), build).await

@@ -10,15 +10,15 @@ use crate::config::settings::ReviewSettings;
 
 /// Everything that a review needs besides the change.
 pub struct Engine<'a> {
-    /// The operator's settings.
+    /// The settings of whoever runs Nitless, as opposed to the repository's own rules.
     pub settings: &'a ReviewSettings,
     /// The repository's rules, from its default branch.
     pub rules: &'a Rules,
-    /// The revision under review, where there is one to read.
+    /// The files of the revision under review. `None` if only the diff is available.
     pub head: Option<&'a dyn Source>,
     pub model: &'a dyn Model,
     pub journal: &'a dyn Journal,
-    /// Part of every journal key. A fresh one makes the review ask everything again.
+    /// Text that is part of every journal key. With a new value, no stored answer of the model is reused.
     pub salt: &'a str,
     /// The id of this run, for a review that may be resumed. Unusable answers are then stored in the journal too, and
     /// only this run reuses them.
@@ -27,7 +27,7 @@ pub struct Engine<'a> {
     pub tokens_used: usize,
     /// The date that the model is told.
     pub today: Date,
-    /// Called whenever a step ends.
+    /// Called whenever a step of the review ends, such as one batch's review or its verification.
     pub progress: &'a (dyn Fn(Progress) + Sync),
 }
 

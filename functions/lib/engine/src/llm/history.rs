@@ -12,11 +12,11 @@ use crate::report::Finding;
 use crate::scope::Scope;
 
 const MAX_QUOTED_CHARS: usize = 400;
-/// How many remarks and suppressions the verifier sees beside one candidate.
+/// How many line comments of other people, and how many suppressions, the model sees when it verifies one finding.
 const MAX_REMARKS: usize = 3;
 const MAX_SUPPRESSIONS: usize = 12;
 
-/// A writer's comment to the reviewer. All text in it is redacted.
+/// A comment that a person with write access has addressed to Nitless. All text in it is redacted.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
     pub text: String,
@@ -28,12 +28,12 @@ pub struct Message {
     pub thread: Vec<(String, String)>,
 }
 
-/// What a reviewer is told about earlier rounds.
+/// What the reviewing model is told about earlier rounds.
 #[derive(Default)]
 pub(crate) struct History {
     /// The list of the earlier findings that fit the prompt.
     pub(crate) findings: String,
-    /// How many open findings did not fit, not counting minor ones.
+    /// How many open findings did not fit the prompt, not counting those whose risk is too low for a comment.
     pub(crate) left_out: usize,
 }
 
@@ -74,7 +74,7 @@ impl History {
     }
 }
 
-/// The earlier findings, comments and suppressions that may already cover a candidate.
+/// The earlier findings, people's comments and suppressions that may be about the same defect as a new finding.
 #[derive(Clone, Copy)]
 pub(crate) struct Precedents<'a> {
     pub(crate) remarks: &'a [Remark],
@@ -82,9 +82,9 @@ pub(crate) struct Precedents<'a> {
     pub(crate) ledger: &'a Ledger<'a>,
 }
 
-/// An earlier finding, a comment or a suppression, as the verifier sees it.
+/// An earlier finding, a comment or a suppression, as the model sees it when it verifies a new finding.
 pub(crate) struct Precedent<'a> {
-    /// The id by which the verifier cites the precedent.
+    /// The id that the model answers with to say that this is about the same defect.
     pub(crate) id: String,
     pub(crate) text: String,
     pub(crate) kind: PrecedentKind<'a>,

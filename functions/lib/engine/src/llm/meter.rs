@@ -58,7 +58,7 @@ impl Meter {
 }
 
 impl Reservation<'_> {
-    /// Records what the call really spent.
+    /// Records what the model call really spent, and frees the reserved tokens.
     pub(crate) fn settle(self, spend: Spend) {
         self.meter.balance.send_modify(|balance| balance.spent += spend);
     }

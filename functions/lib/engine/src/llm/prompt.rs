@@ -30,25 +30,26 @@ use crate::scope::listing::{self, Piece};
 use crate::scope::prompt_rules::PromptRules;
 use crate::scope::{Intent, Scope, ScopedFile};
 
-/// Each `SHARE` is a divisor of a prompt's room. These are for a file's rules, the description and the file list.
+/// A prompt's token budget is divided by each `SHARE` to get the limit of one section. These three are for a file's
+/// rules, the change's description and the file list.
 const RULES_SHARE: usize = 3;
 const INTENT_SHARE: usize = 12;
 const FILE_LIST_SHARE: usize = 24;
-/// The shares of the linked issues and of the commit subjects.
+/// The divisors of a prompt's token budget for the linked issues and for the commit subjects.
 const ISSUES_SHARE: usize = 16;
 const COMMITS_SHARE: usize = 64;
-/// The share of each kind of CI evidence: failures, documents, and messages about a batch's files.
+/// The divisor of a prompt's token budget for each kind of CI output: failures, documents, and messages about files.
 const EVIDENCE_SHARE: usize = 16;
-/// The tokens of the heading and the fence around CI's messages about a batch's files.
+/// The tokens of the heading and the markers around CI's messages about a batch's files.
 const EVIDENCE_FRAME: usize = 140;
-/// The share of the earlier findings, and of a message or its thread.
+/// The divisor of a prompt's token budget for the earlier findings, and for a person's comment or its thread.
 const HISTORY_SHARE: usize = 6;
-/// In a prompt with less room, the steps of a review would crowd out the diff.
+/// A prompt with fewer tokens than this omits the step-by-step review instructions, which would crowd out the diff.
 const MIN_ROOM_FOR_STEPS: usize = 5_000;
 /// The tokens that are kept for later additions: the date, and a reminder after an unreadable reply.
 const LATE_ADDITIONS: usize = 64;
 
-/// A prompt that lacks only the date. The same inputs always give the same prompt.
+/// A prompt for the model. Today's date is added only when it is sent, so the same inputs always give the same prompt.
 pub(crate) struct Prompt {
     pub(crate) stage: Stage,
     pub(crate) system: String,
@@ -57,21 +58,22 @@ pub(crate) struct Prompt {
     pub(crate) shared_bytes: usize,
     /// The code from outside the diff that the prompt contains.
     pub(crate) context: String,
-    /// This prompt without its context, if it has any context.
+    /// This prompt without the code from outside the diff. `None` if it has no such code.
     pub(crate) bare: Option<Box<Self>>,
-    /// The files that the context comes from.
+    /// The files that the code in `context` comes from.
     pub(crate) related: Vec<RepoPath>,
     pub(crate) call_options: CallOptions,
     tokens: OnceLock<usize>,
 }
 
-/// What a verification reuses from its review's prompt, so that the context is not chosen or counted twice.
+/// What the prompt that verifies a batch's findings reuses from the prompt that reviewed the batch, so that the related
+/// code is not chosen or counted twice.
 #[derive(Default)]
 pub(crate) struct Material {
     /// The code from beyond the diff.
     pub(crate) context: String,
     context_tokens: usize,
-    /// The tokens of the prompt without its context and without its job.
+    /// The tokens of the prompt without `context` and without the final instructions that say what to do.
     bare_tokens: usize,
 }
 
@@ -90,7 +92,7 @@ impl Prompt {
         }
     }
 
-    /// A prompt that asks for a `job` to be done on a batch's `material`.
+    /// A prompt made of `material`, which all prompts about a batch start with, and then the instructions `job`.
     fn about_batch(stage: Stage, material: &str, job: &impl Template) -> Self {
         let prompt = Self::new(stage, &BatchSystem, job);
         Self {
@@ -100,8 +102,8 @@ impl Prompt {
         }
     }
 
-    /// Records that this prompt is the `bare` prompt plus `tokens` of context. That saves counting it again, and gives
-    /// a shorter prompt to fall back on after an overflow.
+    /// Records that this prompt is the `bare` prompt plus `tokens` of related code. That saves counting it again, and
+    /// gives a shorter prompt to fall back on if the model refuses this one as too long.
     pub(crate) fn adding_to(self, bare: Self, tokens: usize) -> Self {
         Self { tokens: (bare.tokens() + tokens).into(), bare: Some(Box::new(bare)), ..self }
     }
@@ -119,13 +121,13 @@ impl Prompt {
         }
     }
 
-    /// The tokens of what follows the shared part.
+    /// The tokens of the final instructions, which follow the text that all prompts about the batch share.
     fn job_tokens(&self) -> usize {
         tokens::count(&self.user[self.shared_bytes..])
     }
 
-    /// Sets the `bare` form of this prompt, and takes the token counts of both from the `material` that they start
-    /// with.
+    /// Records `bare` as this prompt's form without related code. Takes the token counts of the start of both prompts
+    /// from `material`, instead of counting again.
     pub(crate) fn starting_with(self, material: &Material, bare: Self) -> Self {
         let bare = Self { tokens: (material.bare_tokens + bare.job_tokens()).into(), ..bare };
         if self.user.len() == bare.user.len() {
@@ -142,12 +144,12 @@ impl Prompt {
         self.tokens().saturating_sub(rest + LATE_ADDITIONS)
     }
 
-    /// A follow-up prompt that asks only for the findings which the first answer gave in the wrong shape.
+    /// A follow-up prompt that asks only for the findings which were malformed in the first answer.
     pub(crate) fn for_lost_findings(&self, kept_titles: &[&str]) -> Self {
         self.followed_by(&render(&LostFindings { kept: UntrustedText(kept_titles.join("\n")) }))
     }
 
-    /// A follow-up prompt that asks only for correct quotes for some claims.
+    /// A follow-up prompt that asks the model only to quote the code again, for claims whose quotes were not found.
     pub(crate) fn for_true_quotes(&self, claims: &[&Claim]) -> Self {
         let list = |Claim { title, path, body, .. }: &&Claim| {
             format!("{title}\n{path}: {}", history::one_line(body))
@@ -185,7 +187,7 @@ pub(crate) struct Prompts<'a> {
     pub(crate) scope: &'a Scope,
     rules: &'a Rules,
     specialist: Option<&'a Reviewer>,
-    /// The task that each batch's prompt asks for. `None` for a review.
+    /// The task, such as writing tests, that each batch's prompt asks for. `None` for a review.
     task: Option<TaskInstructions>,
     pub(crate) prompt_rules: PromptRules,
     /// The model and the time limit of this reviewer's calls.
@@ -198,7 +200,7 @@ pub(crate) struct Prompts<'a> {
     pub(crate) omits_commits: bool,
     preamble: String,
     history: String,
-    /// The examples and findings for a task, or the instructions for a specialist.
+    /// Extra prompt text: a task's example files and known findings, or a specialist reviewer's instructions.
     brief: String,
     room: usize,
     /// Notes on what did not fit the prompt.
@@ -297,14 +299,14 @@ impl<'a> Prompts<'a> {
         })
     }
 
-    /// The most tokens that a review's prompt takes besides its diff, its rules and its context.
+    /// The most tokens that a review's prompt takes besides its diff, its rules and its related code.
     pub(crate) fn frame_tokens(&self) -> usize {
         let observed = self.observed(self.scope.readable().map(|(_, file)| &file.path));
         self.review(&[], "").tokens()
             + if observed.is_empty() { 0 } else { tokens::count(&observed) + EVIDENCE_FRAME }
     }
 
-    /// CI's messages about some files, cut to their share of the prompt.
+    /// CI's messages about some files, cut to the tokens that the prompt allows for them.
     fn observed<'p>(&self, paths: impl Iterator<Item = &'p RepoPath>) -> String {
         let said = paths.filter_map(|path| {
             Some(format!("=== {path}\n{}\n", self.scope.evidence.by_file.get(path)?.join("\n")))
@@ -373,7 +375,7 @@ impl<'a> Prompts<'a> {
         format!("{}\n\n{}\n\n", self.preamble, self.diff(pieces, context))
     }
 
-    /// The prompt that asks for verdicts on some findings. `cited` is the code outside the diff that they name.
+    /// The prompt that asks for verdicts on some findings. `cited` is their evidence from code outside the diff.
     pub(crate) fn verify(
         &self,
         pieces: &[Piece],
@@ -423,7 +425,7 @@ impl<'a> Prompts<'a> {
         Prompt::new(Stage::Summary, &SummarySystem, &user)
     }
 
-    /// Asks for the `wanted` fields of an overview.
+    /// The prompt that asks for the `wanted` parts of a change's overview: labels, reading order or diagram.
     pub(crate) fn overview(
         &self,
         pieces: &[Piece],
@@ -440,7 +442,7 @@ impl<'a> Prompts<'a> {
         Prompt::new(Stage::Overview, &OverviewSystem, &user)
     }
 
-    /// The tokens that a rule source for specific files adds to a prompt.
+    /// The tokens that a set of review rules adds to a prompt, if the rules apply only to specific files.
     pub(crate) fn rule_tokens(rule: &RuleSource) -> usize {
         let with = |rules| tokens::count(&render(&Diff { rules, ..Diff::default() }));
         with(vec![rule]) - with(Vec::new())

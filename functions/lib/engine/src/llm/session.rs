@@ -28,7 +28,7 @@ impl<'a> Session<'a> {
         self.context.codebase()
     }
 
-    /// Cuts a change into batches. Plans nothing if the rules are broken or the change has too many `lines`.
+    /// Cuts a change into batches. Plans none if it has too many `lines` or the repository's rules are unusable.
     pub(crate) fn plan_if_allowed(
         &self,
         prompts: &Prompts<'_>,
@@ -44,15 +44,15 @@ impl<'a> Session<'a> {
         Plan::all_unread(prompts.scope, &refusal)
     }
 
-    /// Cuts the scope of some prompts into batches that fit the model.
+    /// Cuts the part of the change that `prompts` is about into batches that fit the model.
     pub(crate) fn plan(&self, prompts: &Prompts<'_>, max_calls: Cap) -> Plan {
         let budget = self.engine.model.profile().main.prompt_tokens.or_max();
         let sizes = self.context.batch_sizes(budget.saturating_sub(prompts.frame_tokens()));
         Plan::new(prompts.scope, &prompts.prompt_rules, &sizes, max_calls)
     }
 
-    /// The notes of the run, redacted: those on the rules, the caller's `own`, and those on the
-    /// context and the model calls.
+    /// The notes for the report, redacted: those on the repository's rules, the caller's `own`, and those on the search
+    /// for related code and on the model calls.
     pub(crate) fn notes(&self, own: impl IntoIterator<Item = String>) -> Vec<String> {
         let rules = self.engine.rules;
         let notes = rules.notes().iter().cloned().chain(own);

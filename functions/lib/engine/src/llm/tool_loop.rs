@@ -24,12 +24,12 @@ use crate::context::tools::{NextPage, Output, Shown, ToolError, Toolbox, opened_
 
 pub(crate) const MAX_CALLS_IN_TURN: usize = 8;
 const MAX_RESULT_TOKENS: usize = 3_000;
-/// With less room than this, no result would be worth its call.
+/// With fewer tokens left than this, a tool's result would be too short to be worth the call.
 const MIN_ROOM: usize = 800;
-/// The tokens of a result's fences and notes, and of the message that the tools are closed.
+/// The tokens of the markers and notes around a tool's result, and of the message that no more tools may be called.
 const FRAME_TOKENS: usize = 130;
 
-/// The limits of one tool loop.
+/// The limits on one question to the model, with all its tool calls.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Limits {
     pub(crate) rounds: usize,
@@ -49,11 +49,11 @@ pub(crate) struct ToolLoop<'a> {
     limits: Limits,
     tools: Tools,
     turns: Vec<Turn>,
-    /// How many of the turns came before the present conversation.
+    /// How many of the turns with tool calls came before [`Self::compact`] last started a new conversation.
     earlier_turns: usize,
     rounds: usize,
     tokens_used: usize,
-    /// Each call that has been run, with its result.
+    /// Each tool call that has been run, with its result.
     earlier: Vec<(Tool, String)>,
     /// The name and the arguments of each call that fitted no tool.
     malformed: HashSet<(String, String)>,
@@ -110,7 +110,7 @@ impl<'a> ToolLoop<'a> {
         this
     }
 
-    /// The tokens that the turns may take.
+    /// The tokens that the model's tool calls and their results may take in a request.
     fn room(&self) -> usize {
         let taken = self.limits.prompt_tokens + Tools::Offered.tokens() + FRAME_TOKENS;
         self.limits.request_tokens.saturating_sub(taken)
@@ -125,7 +125,7 @@ impl<'a> ToolLoop<'a> {
         self.limits.prompt_tokens + self.tools.tokens() + self.transcript_tokens()
     }
 
-    /// The next request: the `first` request with the turns so far.
+    /// The next request: the `first` request with the tool calls and results so far.
     pub(crate) fn next(&self, first: Request) -> Request {
         let request = Request { tools: self.tools, turns: self.turns.clone(), ..first };
         if self.tools == Tools::None {
@@ -144,7 +144,7 @@ impl<'a> ToolLoop<'a> {
         self.tools == Tools::None && !self.has_turns()
     }
 
-    /// Whether the review's token limit ended the loop while it had rounds left.
+    /// Whether the review's token limit ended the loop while the model was still allowed more tool calls.
     pub(crate) fn was_ended_by_token_limit(&self) -> bool {
         self.tools != Tools::Offered && self.has_rounds() && !self.has_tokens()
     }
@@ -160,7 +160,7 @@ impl<'a> ToolLoop<'a> {
             && revisits < self.settings.tool_total_revisits.or_max()
     }
 
-    /// Whether enough tokens are left for a round of tools and the answer after it.
+    /// Whether enough tokens are left for one more turn of tool calls and the answer after it.
     fn has_tokens(&self) -> bool {
         let request =
             self.limits.prompt_tokens + Tools::Offered.tokens() + self.transcript_tokens();
@@ -168,7 +168,7 @@ impl<'a> ToolLoop<'a> {
         self.tokens_used.saturating_add(needed) <= self.limits.total_tokens
     }
 
-    /// Runs the calls of a turn, and adds the turn to the transcript.
+    /// Runs the tool calls that the model has asked for, and adds them and their results to the conversation.
     pub(crate) async fn answer(&mut self, lookup: Lookup) {
         let billed = self.request_tokens().saturating_add(lookup.output_tokens);
         self.tokens_used = self.tokens_used.saturating_add(billed);

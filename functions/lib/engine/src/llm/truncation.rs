@@ -5,9 +5,9 @@
 use nitless_core::model::Request;
 use nitless_core::tokens;
 
-/// No server has a smaller window, so a shorter prompt is never cut.
+/// No server has a context window of fewer tokens, so a shorter prompt is never cut.
 const SMALLEST_WINDOW: usize = 2_048;
-/// How near to a window, or to half of one, Ollama cuts.
+/// Ollama cuts a long prompt to within this many tokens of its context window, or of half of that window.
 const SLACK: usize = 8;
 
 /// Whether the server dropped a part of a request. `sent` is our count of its tokens, and `read` is the server's count.

@@ -5,7 +5,7 @@ use nitless_core::text::shorten;
 /// The most characters that an excerpt keeps of a line.
 const MAX_EXCERPT_WIDTH: usize = 500;
 
-/// A line, shortened as it is in an excerpt.
+/// A line of code, shortened to the width at which it is stored with a finding.
 pub(crate) fn excerpted(line: &str) -> String {
     shorten(line, MAX_EXCERPT_WIDTH)
 }

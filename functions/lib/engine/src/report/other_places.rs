@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Excerpt, Finding};
 
-/// The most other places that one finding has, so that its record stays small.
+/// The most locations that a finding has besides its main one, so that the stored finding stays small.
 pub(crate) const MAX_OTHER_PLACES: usize = 8;
 
-/// Other lines that have a finding's defect, or where its fix needs an edit. They were found by their quote.
+/// A further location of a finding: lines that have the same defect, or where its fix needs an edit. The model's quote
+/// of them was found in the code.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OtherPlace {
     pub path: RepoPath,
@@ -38,7 +39,7 @@ impl OtherPlace {
 }
 
 impl Finding {
-    /// A copy of the finding that has the given place as its only place.
+    /// A copy of the finding that has `place` as its only location.
     #[must_use]
     pub fn at(&self, place: &OtherPlace) -> Self {
         let OtherPlace { path, start_line, line, side, title, suggestion, excerpt, .. } =
@@ -48,7 +49,7 @@ impl Finding {
         Self { path, start_line, line, side, title, suggestion, excerpt, ..alone }
     }
 
-    /// The finding at its own place, and then at each other one.
+    /// One copy of the finding for each of its locations, the main location first.
     pub fn at_each_place(&self) -> impl Iterator<Item = Self> {
         [self.clone()].into_iter().chain(self.other_places.iter().map(|place| self.at(place)))
     }
@@ -67,7 +68,7 @@ impl Finding {
         }
     }
 
-    /// Whether any place of the finding overlaps the `new` place.
+    /// Whether any location of the finding, main or further, shares a line with `new`.
     pub(crate) fn overlaps(&self, new: &OtherPlace) -> bool {
         let meets = |path: &RepoPath, side: Side, first: u32, last: u32| {
             (path, side) == (&new.path, new.side) && first <= new.line && new.start_line <= last

@@ -17,7 +17,6 @@ pub struct Presentation {
     pub header: Option<String>,
     /// Whether to show instructions with which a coding agent can fix the findings.
     pub hand_off: bool,
-    /// The model's overview of the whole change.
     #[serde(flatten)]
     pub overview: Overview,
 }

@@ -6,7 +6,7 @@ use nitless_core::content::Role;
 
 use super::{Finding, Report};
 
-/// Where a finding is shown.
+/// How prominently a report shows a finding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Prominence {
     /// The finding is shown with its code, and the author is asked to act on it.
@@ -18,7 +18,7 @@ pub enum Prominence {
 }
 
 impl Finding {
-    /// Where the finding is shown. A blocking finding is always a main one.
+    /// How prominently the finding is shown. A finding that blocks the merge is always [`Prominence::Main`].
     pub fn prominence(&self) -> Prominence {
         if !self.grounded && !self.blocking {
             Prominence::Unconfirmed

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::report::{self, FileReport, FileStatus, Finding, Outcome};
 
-/// Everything that a task proposes, and what it read, left unread and spent. As in a report, all text is redacted and
-/// none is trusted.
+/// The result of a task other than a review, such as writing tests: what it proposes, and what it read, left unread and
+/// spent. As in a report, all text is redacted and none is trusted.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Proposal {
     /// Always [`report::VERSION`].
@@ -32,7 +32,7 @@ pub struct Proposal {
     pub notes: Vec<String>,
     /// The models that answered. If none answered, the configured model.
     pub model: String,
-    /// What this run spent.
+    /// The tokens and money that this run spent.
     pub usage: Spend,
 }
 
@@ -92,12 +92,11 @@ pub struct Suggestion {
     pub original: String,
     /// The new lines, with LF between them and none at the end.
     pub replacement: String,
-    /// Whether the file was parsed with the suggestion applied. That needs a parser and the whole file.
+    /// Whether the file's syntax was checked with the suggestion applied. That needs a parser and the whole file.
     pub parsed: bool,
 }
 
 impl Suggestion {
-    /// The edit that the suggestion makes.
     pub fn edit(&self) -> Edit<'_> {
         Edit { lines: self.start_line..=self.line, text: &self.replacement }
     }
@@ -122,6 +121,6 @@ pub struct TestFile {
     pub covers: String,
     /// The tests with their imports.
     pub code: String,
-    /// Whether the code was parsed. That needs a parser for its language.
+    /// Whether the code's syntax was checked. That needs a parser for its language.
     pub parsed: bool,
 }

@@ -19,14 +19,14 @@ use crate::scope::Scope;
 
 /// The results of the batches of a round.
 pub(super) struct Reviewed {
-    /// For each pass, the result of each batch.
+    /// For each reviewer, the result of each of its batches.
     pub(super) results: Vec<Vec<BatchResult>>,
     /// The general reviewer's summary of each part that it read.
     pub(super) summaries: Vec<Summary>,
 }
 
 impl Pipeline<'_> {
-    /// Reviews, grounds and verifies the batches of all passes concurrently.
+    /// Reviews, grounds and verifies the batches of all reviewers concurrently.
     pub(super) async fn review_batches(&self, passes: &Passes<'_>) -> Reviewed {
         let end_step = &self.engine.start_progress(passes.steps());
         let mut reviews = Vec::new();
@@ -68,7 +68,7 @@ impl Pipeline<'_> {
     }
 }
 
-/// Takes the batches of one pass through review, grounding and verification.
+/// Takes the batches of one reviewer through review, grounding and verification.
 pub(super) struct BatchReviewer<'a> {
     pub(super) session: &'a Session<'a>,
     pub(super) scope: &'a Scope,
@@ -87,7 +87,7 @@ pub(super) struct Summary {
 }
 
 impl Answers<ReviewAnswer> {
-    /// The summary of each part that was read.
+    /// The model's summary from each answer. A batch that had to be split has several answers.
     pub(super) fn summaries(&self) -> Vec<Summary> {
         let summary = |ReviewAnswer { summary, mismatch, .. }: &ReviewAnswer| Summary {
             summary: Some(summary.clone()).filter(|summary| !summary.is_empty()),
@@ -109,7 +109,7 @@ impl<'a> BatchReviewer<'a> {
         join_all(checked).await.into_iter().chain([unread]).collect()
     }
 
-    /// Sets a candidate's reviewer, and its rule if the quoted text is really in a rule source.
+    /// Records on a finding which reviewer made it, and the rule that it quotes if the review rules have that text.
     fn attribute(&self, candidate: &mut Finding, rule: Option<RuleQuote>) {
         candidate.reviewer = self.prompts.display_name();
         let Some(RuleQuote { source, quote }) = rule else { return };

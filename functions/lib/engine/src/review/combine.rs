@@ -13,22 +13,22 @@ use crate::scope::coverage::{Gap, UnreadReason};
 /// The combined results of the model calls of one round.
 #[derive(Default)]
 pub(super) struct Combined {
-    /// The results of all passes. Its gaps are only those of the general reviewer.
+    /// The results of all reviewers. Its unread lines (`gaps`) are only those of the general reviewer.
     pub(super) result: BatchResult,
     pub(super) summary: Summary,
     /// The reviewers that had something to read.
     pub(super) reviewers: Vec<String>,
-    /// The names of the rule sources that those reviewers were given.
+    /// The names of the sets of review rules, usually files, that those reviewers were given.
     pub(super) rules: Vec<String>,
-    /// What specialists should have read and did not, as clauses for the report.
+    /// What specialist reviewers should have read and did not. Each is a phrase that the report turns into a sentence.
     pub(super) warnings: Vec<String>,
     pub(super) notes: Vec<String>,
-    /// The lines that specialists should have read and did not.
+    /// The lines that specialist reviewers should have read and did not.
     specialist_gaps: Vec<Gap>,
 }
 
 impl Pipeline<'_> {
-    /// Joins the results of the passes, the `summary`, and the result of verifying earlier findings.
+    /// Joins the results of all reviewers, the `summary`, and the result of verifying earlier findings.
     pub(super) fn combine(
         &self,
         passes: &Passes<'_>,
@@ -54,8 +54,8 @@ impl Pipeline<'_> {
         Combined { summary: Summary { mismatch, ..summary }, ..combined }
     }
 
-    /// Records the specialists whose personas could not be read. It is unknown which lines such a
-    /// specialist would have read, so all lines count as missed.
+    /// Records the specialist reviewers whose definitions could not be read. It is unknown which lines such a reviewer
+    /// would have read, so all lines count as missed.
     fn record_absent_specialists(&self, general: &ReviewPass<'_>, combined: &mut Combined) {
         if general.batches.is_empty() {
             return;
@@ -101,7 +101,7 @@ impl Pipeline<'_> {
 }
 
 impl Combined {
-    /// Records what the report says of one pass. Returns its result, without the gaps of a specialist.
+    /// Records what the report says of one reviewer's work. Returns its result, without a specialist's unread lines.
     fn record(&mut self, pass: &ReviewPass<'_>, mut result: BatchResult) -> BatchResult {
         result.gaps.extend(pass.gaps.iter().cloned());
         add_missing(&mut self.notes, pass.prompts.notes.iter().cloned());

@@ -11,7 +11,7 @@ use crate::review::combine::Combined;
 use crate::scope::Scope;
 use crate::scope::coverage::{self, UnreadReason};
 
-/// How many different reasons the report's cause lists. Each file still has its own reason.
+/// How many reasons the report lists for an incomplete review. Each file still has its own reason.
 const MAX_CAUSES: usize = 3;
 
 impl Pipeline<'_> {
@@ -102,7 +102,7 @@ impl Pipeline<'_> {
     }
 }
 
-/// The note on claims that were left out, because they are not serious and an earlier round had reviewed their lines.
+/// The note on claims that were dropped, because their risk is below high and an earlier round had read their lines.
 fn too_late_note(claims: &[Finding]) -> Option<String> {
     let name = |claim: &Finding| format!("{}:{}: {}", claim.path, claim.line, claim.title);
     let names: Vec<_> = claims.iter().map(name).collect();
@@ -119,14 +119,14 @@ fn too_late_note(claims: &[Finding]) -> Option<String> {
 pub(crate) struct Incompleteness {
     /// Why lines went unread.
     pub(crate) unread_reasons: Vec<UnreadReason>,
-    /// Other problems, as one clause each. Only the first few causes are listed.
+    /// Other problems, each a phrase that becomes a sentence of the report. Only the first few problems are listed.
     pub(crate) warnings: Vec<String>,
-    /// Problems that are always listed, as one clause each.
+    /// Problems that the report always lists, each a phrase that becomes a sentence.
     pub(crate) serious_warnings: Vec<String>,
 }
 
 impl Incompleteness {
-    /// The outcome and its cause.
+    /// How far the review or task got, and the text that says why if it is not complete.
     pub(crate) fn outcome(
         self,
         scope: &Scope,
@@ -180,7 +180,8 @@ fn with_status(files: &[FileReport], status: FileStatus) -> usize {
     files.iter().filter(|file| file.status == status).count()
 }
 
-/// The optional notes that the operator and the repository have switched on. `lines` is the size of the change.
+/// The optional notes for the report: advice on a large change with no comments, and a notice of a staging deployment.
+/// `lines` is the size of the change.
 fn advice(engine: &Engine<'_>, report: &Report, ledger: &[Entry], lines: usize) -> Vec<String> {
     let settings = engine.settings;
     let is_large = report.files.len() >= settings.nudge_files.or_max()
@@ -203,7 +204,7 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Turns a clause into a sentence. A first word that may be a path or a name keeps its spelling.
+/// Gives a phrase a capital letter and a full stop. A first word that may be a path or a name keeps its spelling.
 pub(crate) fn sentence(clause: &str) -> String {
     let mut sentence = format!("{}.", clause.trim_end_matches('.'));
     let first_word = clause.split(' ').next().unwrap_or_default();

@@ -17,11 +17,11 @@ pub struct Estimate {
     pub model: String,
     /// How many batches would be reviewed.
     pub batches: usize,
-    /// The number of calls that are certain: the batches, and any summary and overview.
+    /// The number of model calls that are certain: the batches, and any summary and overview.
     pub calls: usize,
-    /// The number of calls if every batch is also verified and every round of tools is used.
+    /// The number of model calls if every batch is also verified and the model calls tools as often as it may.
     pub max_calls: usize,
-    /// The input tokens of the batches, with their context.
+    /// The input tokens of the batches, with the related code in their prompts.
     pub input_tokens: usize,
     /// The cost of `input_tokens`, if the price is known.
     pub min_cost_usd: Option<f64>,

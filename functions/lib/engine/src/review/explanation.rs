@@ -11,7 +11,7 @@ use crate::llm::Engine;
 use crate::report::FileReport;
 use crate::scope::coverage;
 
-/// The first prompts of a review, and what each file gets in them.
+/// A preview of a review: the prompts that it would start with, and how it would treat each file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Explanation {
     /// Every changed file.
@@ -32,7 +32,7 @@ pub struct ExplainedFile {
     pub strictness: Strictness,
     /// The reviewers that would read the file.
     pub reviewers: Vec<String>,
-    /// The rule sources that those reviewers would apply to the file.
+    /// The names of the sets of review rules that the file's reviewers would apply to it.
     pub rules: Vec<String>,
     /// The other files from which the file's prompts would show code.
     pub context: Vec<RepoPath>,
@@ -43,11 +43,9 @@ pub struct ExplainedFile {
 /// One prompt, as it would be sent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct ExplainedPrompt {
-    /// The reviewer that the prompt belongs to.
     pub reviewer: String,
     /// The model that would get the prompt.
     pub model: String,
-    /// The size of the prompt in tokens.
     pub tokens: usize,
     pub system: String,
     pub user: String,

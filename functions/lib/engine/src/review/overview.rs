@@ -50,7 +50,7 @@ impl Answer for OverviewAnswer {
 }
 
 impl Pipeline<'_> {
-    /// The overview of the change. The earlier overview is kept if this round reads little or nothing.
+    /// The labels, reading order and diagram of the change. The earlier ones are kept if this round reads little.
     pub(super) async fn overview(&self, passes: &Passes<'_>) -> Overview {
         if self.kept_summary().is_some() || passes.general.batches.is_empty() {
             return self.past.baseline.overview.clone();
@@ -60,7 +60,7 @@ impl Pipeline<'_> {
 }
 
 impl Engine<'_> {
-    /// The fields of an overview that are wanted. With none, no call is made.
+    /// The names of the overview's parts to ask for: labels, reading order or diagram. With none, no call is made.
     pub(crate) fn overview_fields(&self, scope: &Scope) -> Vec<&'static str> {
         let style = self.rules.style();
         let has_labels = style.has_labels
@@ -78,8 +78,7 @@ impl Engine<'_> {
             && self.rules.style().labels.is_none()
     }
 
-    /// The labels that the model may pick: those that the repository file lists, or else all of the repository's
-    /// labels.
+    /// The labels that the model may pick: those that the repository's configuration lists, or else all of its labels.
     fn labels_on_offer(&self, scope: &Scope) -> Vec<String> {
         let style = self.rules.style();
         let known =
@@ -160,7 +159,7 @@ fn is_same_label(a: &str, b: &str) -> bool {
     a.to_lowercase() == b.to_lowercase()
 }
 
-/// All files that are read, in reading order: those that the model named, and then the others by their role.
+/// All files that are read, in reading order: those that the model named, then the others by kind (code, tests, docs).
 fn in_order(named: &[String], scope: &Scope) -> Vec<RepoPath> {
     let mut ranks = vec![usize::MAX; scope.files.len()];
     for (rank, at) in named.iter().filter_map(|path| scope.find(path)).enumerate() {

@@ -16,7 +16,7 @@ use crate::scope::listing::Piece;
 
 /// One reviewer's batches in one round.
 pub(super) struct ReviewPass<'a> {
-    /// The pass's specialist. `None` for the general reviewer.
+    /// The specialist reviewer that reads these batches. `None` for the general reviewer.
     pub(super) specialist: Option<&'a Reviewer>,
     pub(super) prompts: Prompts<'a>,
     pub(super) batches: Vec<Vec<Piece>>,
@@ -24,14 +24,14 @@ pub(super) struct ReviewPass<'a> {
     pub(super) gaps: Vec<Gap>,
 }
 
-/// The passes of one round.
+/// The batches of every reviewer in one round.
 pub(super) struct Passes<'a> {
     pub(super) general: ReviewPass<'a>,
     specialists: Vec<ReviewPass<'a>>,
 }
 
 impl<'a> Passes<'a> {
-    /// The general reviewer's pass, and then those of the specialists.
+    /// The general reviewer's batches, and then those of each specialist reviewer.
     pub(super) fn all(&self) -> impl Iterator<Item = &ReviewPass<'a>> {
         iter::once(&self.general).chain(&self.specialists)
     }
@@ -40,7 +40,7 @@ impl<'a> Passes<'a> {
         self.all().map(|pass| pass.batches.len()).sum()
     }
 
-    /// Whether the plan has a call that sums up the batches.
+    /// Whether a model call is planned that joins the summaries of the batches.
     pub(super) fn has_summary_call(&self) -> bool {
         self.general.batches.len() > 1
     }
@@ -51,7 +51,7 @@ impl<'a> Passes<'a> {
     }
 }
 
-/// For each specialist, the scope with only the hunks of its files.
+/// For each specialist reviewer, the change with only the hunks of the files that it applies to.
 pub(super) fn specialist_scopes(rules: &Rules, scope: &Scope) -> Vec<Scope> {
     let narrow = |reviewer: &Reviewer| {
         scope.with_hunks(|at, hunks| {
@@ -63,8 +63,8 @@ pub(super) fn specialist_scopes(rules: &Rules, scope: &Scope) -> Vec<Scope> {
 }
 
 impl Pipeline<'_> {
-    /// Cuts each reviewer's part of the change into batches. Specialists get the calls that the
-    /// general reviewer leaves.
+    /// Cuts each reviewer's part of the change into batches. The general reviewer is served first from the limit on
+    /// model calls, and the specialist reviewers get the rest.
     pub(super) async fn plan_passes(&self) -> Passes<'_> {
         let mut passes = Passes { general: self.general_pass(), specialists: Vec::new() };
         if passes.general.batches.is_empty() {
@@ -138,13 +138,12 @@ impl Pipeline<'_> {
 }
 
 impl ReviewPass<'_> {
-    /// Whether the review is incomplete if this pass leaves lines unread for the given reason.
+    /// Whether the review is incomplete if this reviewer leaves lines unread for the given reason.
     pub(super) fn is_missed(&self, why: &UnreadReason) -> bool {
         !(self.specialist.is_some_and(|it| it.is_optional) && *why == UnreadReason::CallCap)
     }
 
-    /// What a specialist has left unread, as a clause for each reason, with whether it makes the
-    /// review incomplete.
+    /// A phrase for each reason why a specialist left lines unread, with whether that makes the review incomplete.
     pub(super) fn warnings(&self, gaps: &[Gap]) -> Vec<(String, bool)> {
         let mut files = std::collections::BTreeMap::<_, Vec<&str>>::new();
         for Gap { piece, why } in gaps {

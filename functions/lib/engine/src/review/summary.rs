@@ -41,7 +41,7 @@ impl Pipeline<'_> {
         summary
     }
 
-    /// Calls the model only if there are several summaries to join, or findings of several batches.
+    /// Asks the model to summarise the change, but only if there are several summaries, or findings of several batches.
     async fn ask_for_summary(&self, passes: &Passes<'_>, reviewed: &mut Reviewed) -> Summary {
         let Reviewed { results, summaries } = reviewed;
         let parts: Vec<_> = summaries.iter().filter_map(|part| part.summary.clone()).collect();

@@ -27,7 +27,7 @@ use crate::scope::baseline::Delta;
 
 /// Everything that an untrusted report is checked against.
 pub struct ReportValidator<'a> {
-    /// The operator's settings.
+    /// The settings of whoever runs Nitless, as opposed to the repository's own rules.
     pub settings: &'a ReviewSettings,
     pub rules: &'a Rules,
     /// The revision that the report claims to be about.
@@ -118,8 +118,8 @@ impl ReportValidator<'_> {
         ledger
     }
 
-    /// The ledger after a round without a model: the known findings in their order and at their new places, and then
-    /// the findings of the checks.
+    /// The ledger after a round without a model: the known findings in their order and at their current lines, and then
+    /// the findings of the built-in checks, such as the secret scan.
     async fn ledger_by_code(&self, scope: &Scope) -> Vec<Entry> {
         let past = Past { ledger: self.known.to_vec(), ..Past::default() };
         let delta = Delta::new(scope, &past.baseline, None);
@@ -182,7 +182,7 @@ fn changed<'s>(path: &RepoPath, scope: &'s Scope) -> Option<&'s FileChange> {
     scope.file(path).filter(|file| file.skip_reason.is_none()).map(|file| &file.change)
 }
 
-/// Keeps the other places of a finding that the code confirms. Keeps the fix only if none of its edits is lost.
+/// Keeps those further locations of a finding that the code confirms. Keeps the fix only if none of its edits is lost.
 async fn confirm_other_places(finding: &mut Finding, scope: &Scope, codebase: &Codebase<'_>) {
     let edits = finding.edits().count();
     for place in std::mem::take(&mut finding.other_places).into_iter().take(MAX_OTHER_PLACES) {

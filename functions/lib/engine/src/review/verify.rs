@@ -22,20 +22,20 @@ use crate::scope::Scope;
 use crate::scope::coverage::UnreadReason;
 use crate::scope::listing::Piece;
 
-/// The most candidates in one call, so that the verdicts fit the concise lane's output limit.
+/// The most findings that one model call verifies, so that the verdicts fit the output limit for short answers.
 const MAX_CANDIDATES: usize = 20;
 /// How many lines of the diff are shown around a finding, if not the whole batch. The largest margin that fits is used.
 pub(crate) const MARGINS: [u32; 2] = [40, 5];
-/// How many lines are shown on each side of code that a candidate cites, and the most tokens of such code.
+/// How many lines are shown on each side of code that a finding cites, and the most tokens of such code.
 const CITED_MARGIN: u32 = 4;
 const MAX_CITED_TOKENS: usize = 2_000;
-/// The tokens that must be left for the tools if the verifier reuses the review's material.
+/// The tokens that must be left for tool results if a verification reuses the start of the review's prompt.
 const TOOL_ROOM: usize = 2_000;
 /// How many lines around a finding count as part of what it claims.
 pub(crate) const CLAIM_MARGIN: u32 = 3;
 
 impl Pipeline<'_> {
-    /// Verifies the serious findings that an earlier round had to leave unverified.
+    /// Verifies the high-risk and critical findings that an earlier round had to leave unverified.
     pub(super) async fn verify_again(&self, passes: &Passes<'_>) -> BatchResult {
         let (findings, rules) = (self.ledger.unverified(), self.engine.rules);
         if findings.is_empty() || rules.broken().is_some() {
@@ -48,7 +48,7 @@ impl Pipeline<'_> {
 }
 
 impl BatchReviewer<'_> {
-    /// Verifies the candidates from one batch. `review` is what their reviewer was shown, if they are new.
+    /// Has the model verify one batch's findings. If they are new, `review` is what the model saw when it made them.
     pub(super) async fn verify(
         &self,
         batch: &[Piece],
@@ -110,8 +110,8 @@ impl BatchReviewer<'_> {
         })
     }
 
-    /// Asks with the review's own material, which the provider's cache holds, or else with as much of the
-    /// diff as fits.
+    /// Asks the model to verify a `group` of findings. The prompt starts like the review's, which the provider has
+    /// cached, or else has as much of the diff as fits.
     async fn ask_verifier(
         &self,
         batch: &[Piece],
@@ -157,7 +157,7 @@ impl BatchReviewer<'_> {
         Err(UnreadReason::NoRoom)
     }
 
-    /// Asks for the verdicts on `count` candidates. Returns `None` if the prompt is too long for the model.
+    /// Asks for the verdicts on `count` findings. Returns `None` if the prompt is too long for the model.
     async fn ask_for_verdicts(
         &self,
         prompt: &Prompt,
@@ -179,8 +179,8 @@ impl BatchReviewer<'_> {
         }
     }
 
-    /// The code around the evidence and the other places of some findings, where neither the batch nor
-    /// its `context` shows it. That saves the verifier a round of tools.
+    /// The code around the evidence and the further locations of some findings, where neither the batch nor its
+    /// `context` shows it. That saves the model from fetching it with tools.
     async fn cited_code(&self, batch: &[Piece], group: &[Finding], context: &str) -> String {
         let mut files = BTreeMap::<_, BTreeSet<u32>>::new();
         for finding in group {
@@ -323,8 +323,8 @@ pub(crate) fn around(ranges: &[LineRange<'_>], margin: u32, scope: &Scope) -> Ve
     pieces
 }
 
-/// Without a verifier, lowers the confidence of a serious finding that uses words such as "might". A clause that asks
-/// the author to check something is advice, and does not count as doubt.
+/// When verification is off, lowers the confidence of a high-risk or critical finding that uses words such as "might".
+/// A part of a sentence that asks the author to check something is advice, and does not count as doubt.
 fn discount_hedging(finding: &mut Finding) {
     const HEDGES: &[&str] = &["may", "might", "could", "potentially", "possibly"];
     const REQUESTS: &[&str] = &["verify", "check", "confirm"];

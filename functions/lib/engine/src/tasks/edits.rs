@@ -90,7 +90,7 @@ enum Rejection {
 }
 
 impl TaskRun<'_> {
-    /// Asks for suggestions, and keeps the valid ones that are not on the lines of a `raised` finding.
+    /// Asks the model for suggested edits, and keeps the valid ones that are not on the lines of a finding in `raised`.
     pub(super) async fn propose_edits(&mut self, raised: &[&Finding]) {
         let answers: Vec<SuggestionsAnswer> = self.answers().await;
         let mut kept = Vec::<Suggestion>::new();

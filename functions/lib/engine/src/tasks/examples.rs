@@ -21,7 +21,7 @@ const PROSE_EXTENSIONS: [&str; 5] = ["", "md", "rst", "txt", "adoc"];
 const MAX_SUBJECTS: usize = 20;
 const MAX_TESTS: usize = 3;
 
-/// A kind of example file.
+/// A kind of repository file that the model is shown as a style example, such as the changelog or existing tests.
 pub(super) struct Examples {
     /// The heading of the files in the prompt.
     heading: &'static str,

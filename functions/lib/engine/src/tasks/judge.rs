@@ -77,8 +77,8 @@ impl Answer for JudgeAnswer {
 }
 
 impl Engine<'_> {
-    /// Returns the index of each defect with the index of the finding that reports it, or the reason why the model gave
-    /// no such list.
+    /// Asks the model which findings report the known defects. Returns pairs of a defect's index and a finding's index,
+    /// or the reason why the model gave no such list.
     pub async fn judge(
         &self,
         defects: &[KnownDefect<'_>],
@@ -112,7 +112,7 @@ impl Engine<'_> {
         }))
     }
 
-    /// Writes a numbered list of texts, each under its place.
+    /// Writes a numbered list for the prompt. Each item is a location, such as `src/pay.rs:42`, with a text under it.
     fn list(&self, entries: impl Iterator<Item = (String, String)>) -> UntrustedText {
         let entries = (1..).zip(entries).map(|(number, (place, text))| {
             let text = self.rules.redactor().text(&text);

@@ -25,7 +25,7 @@ pub enum ToolUse {
     Ignored,
 }
 
-/// What the probe has found out about one model.
+/// What a test call has found out about one configured model.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ModelCheck {
     /// The model's role and name, as they are shown.

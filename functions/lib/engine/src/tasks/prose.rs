@@ -7,7 +7,7 @@ use super::TaskRun;
 use crate::answer::{Answer, BatchAnswer, Fields, MAX_TITLE};
 use crate::llm::prompt::Draft;
 
-/// The longest text, in characters.
+/// The longest description or changelog entry, in characters.
 const MAX_TEXT: usize = 12_000;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]

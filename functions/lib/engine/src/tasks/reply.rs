@@ -20,7 +20,7 @@ use crate::review::verify;
 use crate::scope::Scope;
 use crate::scope::listing::{self, Piece};
 
-/// The most tokens of the diff that go with one message.
+/// The most tokens of the diff that the model is shown when it answers one person's comment.
 const MAX_DIFF_TOKENS: usize = 12_000;
 const MAX_QUOTED_CHARS: usize = 500;
 
@@ -32,18 +32,18 @@ impl Message {
     }
 }
 
-/// The model's response to a message.
+/// The model's response to a comment that a person has addressed to Nitless.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Response {
-    /// Whether the message says that its finding will not be fixed.
+    /// Whether the person's comment says that the finding will not be fixed.
     pub declines: bool,
-    /// Code that refutes the reason that the message gives.
+    /// Code that refutes the reason that the person's comment gives.
     pub contradiction: Option<Contradiction>,
-    /// The answer to the message, in Markdown.
+    /// The answer to the person's comment, in Markdown.
     pub answer: Option<String>,
 }
 
-/// Lines of the repository that refute a stated reason. The engine has checked that they exist.
+/// Lines of the repository that refute a reason which a person gave. The engine has checked that they exist.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contradiction {
     pub path: RepoPath,
@@ -97,8 +97,7 @@ impl Answer for ReplyAnswer {
 }
 
 impl Engine<'_> {
-    /// Responds to each message about a change, with one call for each. An error is the reason why a message got no
-    /// response.
+    /// Responds to people's comments on a change, with one model call each. An error says why one got no response.
     pub async fn respond(
         &self,
         change: Change,
@@ -130,8 +129,8 @@ impl Engine<'_> {
     }
 }
 
-/// The part of the diff that goes with a message: the lines around its place, and then whole hunks while they fit,
-/// starting with the message's own file.
+/// The part of the diff that the model sees with a person's comment: the lines around the comment, and then whole hunks
+/// while they fit, starting with the comment's own file.
 fn relevant(
     message: &Message,
     Prompts { scope, prompt_rules, .. }: &Prompts<'_>,
@@ -160,7 +159,7 @@ fn relevant(
     pieces
 }
 
-/// Returns the contradiction if its quote is in the new version of its file.
+/// Returns the code that the model quotes against a person's reason, if it is really in the new version of its file.
 async fn confirm(
     raw: Option<RawContradiction>,
     scope: &Scope,

@@ -9,7 +9,7 @@ use super::examples::{self, Examples};
 
 /// Everything that differs between tasks.
 pub struct TaskDefinition {
-    /// The heading of the post with the result.
+    /// The heading of the comment in which the task's result is posted.
     pub heading: &'static str,
     /// The task's line in `nitless --help`.
     pub help: &'static str,
@@ -29,7 +29,7 @@ pub struct TaskDefinition {
 pub(super) enum Output {
     /// A title and a text, from the fields `title` and `body`.
     Description,
-    /// A text or nothing, from the field `entry`.
+    /// A changelog entry or nothing, from the field `entry`.
     Entry,
     /// Suggested edits, from the field `suggestions`.
     Edits,
@@ -56,7 +56,6 @@ macro_rules! template {
     }};
 }
 
-/// The row of a task.
 pub fn definition(task: Task) -> TaskDefinition {
     match task {
         Task::Describe => TaskDefinition {

@@ -65,7 +65,7 @@ fn trimmed(code: &str) -> String {
 }
 
 impl Suite {
-    /// The name of the class or module that the suite opens, or else the whole opening.
+    /// The name of the class or module that encloses the tests, or else all of the code that opens the suite.
     fn name(&self, path: &str) -> Option<String> {
         let outline = Outline::of(path, &self.code());
         let defined = outline.definitions.into_iter().find(|it| it.kind != Kind::Function);

@@ -26,7 +26,7 @@ pub(super) struct RepairedString {
     pub(super) json: String,
     /// How many bytes of the reply the string takes, with its closing quote.
     pub(super) length: usize,
-    /// Whether the string could also be read in another way.
+    /// Whether the broken string could also have been repaired to a different text.
     pub(super) is_guess: bool,
     /// Whether the real end of the string was missed, so that the string contains the next field.
     pub(super) has_swallowed_field: bool,

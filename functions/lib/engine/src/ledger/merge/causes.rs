@@ -11,14 +11,14 @@ use crate::scope::Scope;
 /// The key by which findings with one cause are grouped.
 #[derive(PartialEq, Eq, Hash)]
 enum CauseKey {
-    /// The summary call has put the findings in the group with this number.
+    /// The model, when it summarised the change, put the findings in the group with this number.
     Group(usize),
     /// The findings have this title and this body.
     Words(String, String),
 }
 
-/// Turns each finding into another place of the first finding with the same cause. `found` has the most serious first,
-/// so that no risk is lowered and no block is removed.
+/// Merges the findings that have one cause into the first of them, which lists the others in `other_places`. `found`
+/// has the most serious first, so that no risk is lowered and a blocking finding keeps blocking.
 pub(super) fn join(found: Vec<NewEntry>, scope: &Scope, rules: &Rules) -> Vec<NewEntry> {
     let (mut kept, mut targets) = (Vec::<NewEntry>::new(), HashMap::<_, usize>::new());
     for new in found {

@@ -9,11 +9,11 @@ use imara_diff::{Algorithm, Diff, InternedInput};
 use nitless_core::change::{Hunk, Place};
 use nitless_core::content::MAX_LINE_BYTES;
 
-/// How many bytes are shown on either side of a difference, and how many two parts share.
+/// How many bytes are shown on either side of a difference in a long line, and by how many its parts overlap.
 pub(super) const MARGIN: usize = 200;
 /// Two lines with more bytes than this are not compared, since that could take long.
 const MAX_COMPARED_BYTES: usize = 8 << 20;
-/// A line is compared in about this many pieces at most, since the time grows with their square.
+/// For a comparison, a line is cut into at most about this many pieces, since the time grows with their square.
 const MAX_PIECES: usize = 2_000;
 const WORD_ENDS: [char; 4] = [' ', ',', ';', '>'];
 

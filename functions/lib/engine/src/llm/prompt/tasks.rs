@@ -16,7 +16,7 @@ const SAMPLE_TOKENS: usize = 1_500;
 pub(crate) struct TaskInstructions {
     pub(crate) task: Task,
     pub(crate) instructions: String,
-    /// Whether the model may also get drafts to merge.
+    /// Whether the task's result is one text, so that the model may have to merge the texts of several batches.
     pub(crate) is_prose: bool,
 }
 

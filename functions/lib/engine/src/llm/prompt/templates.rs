@@ -50,7 +50,7 @@ pub(super) struct BatchSystem;
 #[derive(Template)]
 #[template(path = "review.user.md")]
 pub(super) struct ReviewUser<'a> {
-    /// Whether the prompt lists the steps of a review.
+    /// Whether the prompt has the step-by-step review instructions.
     pub(super) has_steps: bool,
     pub(super) commits: &'a str,
     pub(super) history: &'a str,
@@ -98,8 +98,8 @@ pub(super) struct Candidate<'a> {
 }
 
 impl Candidate<'_> {
-    /// Whether a line of the excerpt is shown. A verifier has the lines around an inline candidate in its
-    /// diff.
+    /// Whether the prompt shows this line of the finding's excerpt. The lines around an inline finding are left out,
+    /// because the prompt's diff already has them.
     fn shows_line(&self, number: u32) -> bool {
         let is_in_diff = self.id.is_some() && self.finding.inline;
         !is_in_diff || self.finding.covers(number)

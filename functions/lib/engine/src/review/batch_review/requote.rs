@@ -7,8 +7,8 @@ use crate::report::is_same_title;
 use crate::scope::listing::Piece;
 
 impl BatchReviewer<'_> {
-    /// Asks again for the misquoted claims. Only the place and the fix of a claim can change. A claim that gets no
-    /// correct quote moves to another of its places, or else stays as it is.
+    /// Asks the model again for the claims whose quotes are not in the code. Only a claim's location and fix can
+    /// change. A claim that gets no correct quote moves to one of its further locations, or else stays as it is.
     pub(super) async fn repair_quotes(&self, batch: &[Piece], claims: &mut [Claim]) {
         let mut misquoted = Vec::new();
         for (at, claim) in claims.iter().enumerate() {
@@ -63,7 +63,8 @@ fn answer_to<'a>(
     })
 }
 
-/// Copies of the claim at each of its other places. They have no fix, because the claim's own edit cannot be placed.
+/// One copy of the claim for each of its further locations. The copies have no fix, because the lines of the claim's
+/// main edit were not found.
 fn at_other_places(claim: &Claim) -> impl Iterator<Item = Claim> {
     let mut places = claim.other_places.clone();
     for place in &mut places {

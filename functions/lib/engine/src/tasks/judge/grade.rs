@@ -29,7 +29,6 @@ pub enum Grade {
     Wrong,
 }
 
-/// A grade with its reason.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Graded {
     pub grade: Grade,
@@ -81,8 +80,8 @@ impl Answer for GradeAnswer {
 }
 
 impl Engine<'_> {
-    /// Returns a grade for each finding, in order, or the reason why the model gave none. The model gets the diff
-    /// around the findings and the tools, but no ratings and no labels.
+    /// Has the model grade each finding, and returns the grades in order or the reason why there are none. The model
+    /// gets the diff around the findings and the tools, but not their risk, their confidence or any expected grade.
     pub async fn grade(
         &self,
         change: Change,
