@@ -75,7 +75,6 @@ impl Deployment {
         }
     }
 
-    /// The current settings.
     pub(crate) fn sources(&self) -> Sources {
         self.sources_after(&Changes::default())
     }
@@ -88,7 +87,7 @@ impl Deployment {
         }
     }
 
-    /// Whether a setting is stored in the file or the stack that changes are written to.
+    /// Whether a setting is stored in the env file or the AWS stack that changes are written to.
     pub(crate) fn is_stored(&self, name: &str) -> bool {
         match self {
             Self::Stack(settings) => settings.is_stored(name),
@@ -96,7 +95,7 @@ impl Deployment {
         }
     }
 
-    /// A setting's origin, unless that is the file or the stack that changes are written to.
+    /// Where a setting's value comes from, unless that is the env file or the AWS stack that changes are written to.
     pub(crate) fn other_origin(&self, name: &str) -> Option<Origin> {
         let Self::Local(local) = self else { return None };
         Some(self.sources().get(name)?.1.clone()).filter(|origin| *origin != local.origin())
@@ -112,7 +111,7 @@ impl Deployment {
         }
     }
 
-    /// The purpose to check the settings for. Local settings may be for the command line alone.
+    /// What the settings must be enough for. An AWS stack's must run the service; local ones may be only for commands.
     pub(crate) fn purpose(&self) -> Purpose {
         if self.stack().is_some() { Purpose::Service } else { Purpose::Any }
     }
@@ -137,7 +136,7 @@ impl Deployment {
         })
     }
 
-    /// A command line that works on this deployment, in backticks.
+    /// A `nitless` command for the user to run on this deployment, in backticks.
     pub(crate) fn command(&self, arguments: &str) -> String {
         let flag = match self {
             Self::Stack(settings) => settings.flag(),
@@ -146,8 +145,8 @@ impl Deployment {
         format!("`nitless {arguments}{flag}`")
     }
 
-    /// Fails if the changes cause a new problem. An existing problem may stay, so that settings can be fixed one at a
-    /// time.
+    /// Fails if the changes of settings cause a new problem. An existing problem may stay, so that settings can be
+    /// fixed one at a time.
     pub(crate) fn check(&self, changes: &Changes) -> anyhow::Result<()> {
         let mut problems = Problems::default();
         if let Self::Stack(_) = self {
@@ -168,7 +167,7 @@ impl Deployment {
         Ok(())
     }
 
-    /// Writes changes without checking them.
+    /// Writes changes of settings without checking them.
     pub(crate) async fn store(&mut self, changes: &Changes) -> anyhow::Result<()> {
         let has_new_server = KeyRoutes::of(&self.sources_after(changes))
             .have_new_address(&KeyRoutes::of(&self.sources()));

@@ -33,7 +33,7 @@ use crate::output::{Exit, counted};
 use crate::settings::sources;
 use crate::system::today;
 
-/// Why a job did not start.
+/// Why a review or another model task did not start.
 pub(crate) enum JobError {
     /// The usage, the settings or the input is wrong.
     BadInput(anyhow::Error),
@@ -68,7 +68,7 @@ impl From<ForgeError> for JobError {
     }
 }
 
-/// One run of a review or a task, with its settings checked.
+/// One run of a review or of another model task, such as `nitless describe`, with its settings checked.
 pub(crate) struct Job<'a> {
     target: &'a Target,
     pub(crate) settings: ReviewSettings,
@@ -80,7 +80,7 @@ pub(crate) struct Job<'a> {
     pub(crate) started: Instant,
 }
 
-/// A job whose change and rules have been read. The engine needs only a model besides.
+/// A job whose change and review rules have been read. It needs only a model to run.
 pub(crate) struct PreparedJob<'a> {
     job: &'a Job<'a>,
     pub(crate) subject: Subject,

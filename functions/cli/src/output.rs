@@ -42,7 +42,7 @@ pub(crate) struct PostingData {
     pub(crate) baseline: Baseline,
 }
 
-/// A pull request as it was when it was read.
+/// A pull request's URL, head commit and base branch, as they were when the review read it.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Pinned {
     pub(crate) url: Url,

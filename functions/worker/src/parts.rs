@@ -10,7 +10,7 @@ use nitless_service::{ByRepository, WorkerSettings, Workers};
 use nitless_settings::{Group, Problems};
 use nitless_telemetry::{Metrics, Otlp, TelemetrySettings, logs};
 
-/// The handler of events, or an error if no forge account has been set up yet.
+/// The control handlers for all repositories, or an error if no forge account has been set up yet.
 pub(crate) type Controls = Result<ByRepository<Control>, NotSetUp>;
 
 #[derive(Debug, Clone, thiserror::Error)]

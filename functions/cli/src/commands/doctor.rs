@@ -79,7 +79,7 @@ impl DoctorReport {
         terminal::print(&lines)
     }
 
-    /// Prints each of these topics as not checked.
+    /// Prints that the checks with these names were not run.
     fn skip(&mut self, topics: &[&str]) -> anyhow::Result<()> {
         topics.iter().try_for_each(|topic| self.add(topic, Diagnosis::Unchecked))
     }

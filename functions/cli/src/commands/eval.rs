@@ -24,11 +24,11 @@ use self::scoring::Trial;
 use crate::output::{self, Exit, counted, terminal};
 use crate::settings::sources;
 
-/// How many fixes are traced if `--limit` is not given.
+/// How many bug-fix commits `--from-history` traces back to their cause, if `--limit` is not given.
 const HISTORY_LIMIT: usize = 20;
-/// The run stops after so many cases in a row have measured nothing, since the rest would only cost money.
+/// The evaluation stops after this many cases in a row have failed completely, since the rest would only cost money.
 const MAX_FAILED_CASES: usize = 3;
-/// How many ids of cases a message lists.
+/// The most case ids that an error or a warning lists.
 const MAX_IDS_NAMED: usize = 30;
 
 #[derive(Debug, clap::Args)]
@@ -160,7 +160,7 @@ impl Args {
         Ok(configurations)
     }
 
-    /// Keeps the cases that the flags choose, and that each of the `recorded` configurations has.
+    /// Keeps the cases that the flags choose, and that have a result in each of the `recorded` earlier evaluations.
     fn choose<T>(
         &self,
         cases: &mut Vec<T>,
@@ -191,8 +191,8 @@ impl Args {
         Ok(())
     }
 
-    /// Runs every configuration on one case after another, and adds the trials to `done`. In this order, the
-    /// configurations can be compared whenever the run stops.
+    /// Reviews one case after another with every configuration, and adds the scored results to `done`. In this order,
+    /// the configurations can be compared whenever the run stops.
     async fn try_all(
         &self,
         cases: Vec<Case>,

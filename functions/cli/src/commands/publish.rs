@@ -110,7 +110,7 @@ struct PullContext<'a> {
     rules: Rules,
     embedded: EmbeddedState,
     name: Option<&'a str>,
-    /// The report that replaces the given one, if the pause or the triggers skip the pull request.
+    /// The report that replaces the given one, if reviews are paused or the trigger settings skip the pull request.
     skipped: Option<Report>,
 }
 
@@ -200,8 +200,8 @@ fn redact(json: &mut Value, redactor: &Redactor) {
     }
 }
 
-/// Whether a field holds a hash, which may look like a secret but must not be redacted. That is safe: vetting shortens
-/// an id, and the other fields are never posted as they came.
+/// Whether a report's field holds a hash, which may look like a secret but must not be redacted. That is safe: an `id`
+/// is shortened when the report is checked, and the other fields are never posted as they came.
 fn is_hash(field: &str, value: &Value) -> bool {
     matches!(field, "id" | "head" | "commit" | "lines")
         && value.as_str().is_some_and(|text| text.bytes().all(|byte| byte.is_ascii_hexdigit()))

@@ -119,7 +119,8 @@ async fn review(job: &Job<'_>, args: &Args) -> Result<Exit, JobError> {
     Ok(finish(args, &reviewed, &status)?)
 }
 
-/// Reads what earlier reviews of the pull request left. A review that is not posted goes on if it may not read that.
+/// Reads the state that earlier reviews left on the pull request. If the forge forbids that, a review that will not be
+/// posted goes on without it.
 async fn read_past(
     job: &Job<'_>,
     args: &Args,
@@ -143,7 +144,7 @@ async fn read_past(
     Ok((embedded, past))
 }
 
-/// Adds the `--evidence` files to the change, and for a pull request the repository's labels and CI's evidence.
+/// Adds the `--evidence` files to the change. For a pull request, also adds the repository's labels and CI's reports.
 async fn add_evidence(
     job: &Job<'_>,
     args: &Args,

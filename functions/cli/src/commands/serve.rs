@@ -26,7 +26,7 @@ use self::service::{CheckedSettings, RawSettings};
 use self::shutdown::{Shutdown, Signals};
 use crate::output::Exit;
 
-/// How long the messages in progress may take after a request to stop. Kubernetes waits 30 seconds.
+/// How long the queue messages in progress may take after a request to stop. Kubernetes waits 30 seconds.
 const GRACE: Duration = Duration::from_secs(25);
 
 #[derive(Debug, clap::Args)]

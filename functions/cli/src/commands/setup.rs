@@ -27,7 +27,7 @@ use crate::output::{Exit, terminal};
 use crate::settings::check::{Purpose, SettingsCheck};
 use crate::settings::env_file;
 
-/// The settings that GitHub's answer fills in.
+/// The settings that are filled in from GitHub's response when the App is created.
 const APP_SETTINGS: [&str; 4] =
     ["GITHUB_APP_ID", "GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH", "GITHUB_WEBHOOK_SECRET"];
 
@@ -141,7 +141,7 @@ fn check_reachable(webhook: &Url, github: &GitHub) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Whether a URL is at API Gateway. Such a URL is not the operator's own domain, and may belong to a former stack.
+/// Whether a URL is at AWS API Gateway. Such a URL is not the operator's own domain, and may belong to a former stack.
 fn is_gateway(url: &str) -> bool {
     Url::parse(url)
         .is_ok_and(|url| url.host_str().is_some_and(|host| host.contains(".execute-api.")))

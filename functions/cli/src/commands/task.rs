@@ -24,7 +24,7 @@ struct Args {
     format: ProposalFormat,
 }
 
-/// The subcommand of a task, with its flags.
+/// The subcommand and flags of a model task other than a review, such as `nitless describe`.
 #[derive(Debug)]
 pub(crate) struct TaskCommand {
     task: Task,

@@ -8,7 +8,7 @@ use nitless_forge::github::{Level, Permissions};
 use nitless_service::sources_by_repository;
 use nitless_settings::{Group, Problems, Sources};
 
-/// Whether the reviews of an App with these permissions count.
+/// Whether GitHub's branch protection counts the reviews of an App with these permissions.
 pub(crate) fn reviews_count(granted: &Permissions) -> bool {
     granted.get("contents") >= Some(&Level::Write)
 }
@@ -22,7 +22,7 @@ pub(crate) fn approves(sources: &Sources) -> bool {
     })
 }
 
-/// Says which of the App's reviews count, as in "requests for changes do not count".
+/// Says which of the App's reviews count toward branch protection, as in "requests for changes do not count".
 pub(crate) fn describe(approves: bool, counts: bool) -> String {
     let reviews =
         if approves { "approvals and requests for changes" } else { "requests for changes" };

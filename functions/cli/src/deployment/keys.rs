@@ -6,12 +6,12 @@ use nitless_settings::{BaseUrl, Problems, Sources};
 use super::Changes;
 use crate::settings::catalog;
 
-/// Every model key, of every role and override, with the URL that it is sent to. It holds secrets, so it has no
-/// `Debug`.
+/// Every model API key in the settings, per-repository ones included, with the URL that it is sent to. It holds
+/// secrets, so it has no `Debug`.
 pub(super) struct KeyRoutes(Vec<(String, BaseUrl)>);
 
 impl KeyRoutes {
-    /// Collects the keys of these settings, and ignores any problem with them.
+    /// Collects the model API keys in these settings, and ignores any problem with the settings.
     pub(super) fn of(sources: &Sources) -> Self {
         let all = nitless_service::sources_by_repository(sources, &mut Problems::default());
         let models =
@@ -25,7 +25,7 @@ impl KeyRoutes {
         Self(routes)
     }
 
-    /// Whether any key goes to an address that got none `before`.
+    /// Whether any API key is sent to a URL that got no key in `before`.
     pub(super) fn have_new_address(&self, before: &Self) -> bool {
         self.0.iter().any(|(_, to)| before.0.iter().all(|(_, known)| known != to))
     }

@@ -10,7 +10,7 @@ use crate::settings::catalog::{self, folders_of};
 
 pub(crate) struct StackSettings {
     pub(super) stack: Stack,
-    /// The stack's parameters, each with its folder.
+    /// The stack's parameters in SSM Parameter Store, each with its folder there.
     stored: Vec<(&'static str, Parameter)>,
 }
 
@@ -18,7 +18,7 @@ fn is_secret(name: &str) -> bool {
     catalog::find(name).is_ok_and(|setting| setting.secret)
 }
 
-/// Records a problem for each change that a stack cannot store.
+/// Records a problem for each change of a setting that an AWS stack cannot store.
 pub(super) fn check(changes: &Changes, problems: &mut Problems) {
     for (name, value) in changes.values() {
         if folders_of(name).is_empty() {
@@ -85,8 +85,8 @@ impl StackSettings {
         self.stored.iter().filter_map(problem).collect()
     }
 
-    /// Writes changes to SSM. It changes one parameter at a time, and a function may read in between. So if a model has
-    /// a new server, its former key is deleted first. Secrets are written last.
+    /// Writes changes to SSM one parameter at a time, and a Lambda function may read in between. So if a model has a
+    /// new server, its former API key is deleted first. Secrets are written last.
     pub(super) async fn store(
         &mut self,
         changes: &Changes,

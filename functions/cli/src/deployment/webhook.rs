@@ -9,7 +9,6 @@ use uuid::Uuid;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A service's webhook endpoint.
 pub(crate) struct Endpoint {
     client: Client,
     url: Url,

@@ -116,7 +116,7 @@ async fn diff(sandbox: &Sandbox, command: &[&str]) -> anyhow::Result<Vec<FileCha
     diff::parse(&patch).map_err(|error| anyhow!(error.why))
 }
 
-/// Adds the edits that git was kept from seeing to the changes that it found.
+/// Adds `edits` to the changed `files` that git found. They are the edits of filtered files, which git did not see.
 fn with_edits(mut files: Vec<FileChange>, edits: Vec<FileChange>) -> Vec<FileChange> {
     if edits.is_empty() {
         return files;

@@ -9,7 +9,6 @@ use nitless_core::diff::MAX_DIFF_BYTES;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
-/// Why a git command failed.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum GitError {
     #[error("cannot run git: {0}")]

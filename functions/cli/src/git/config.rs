@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 
 use super::command::{Git, GitError, records};
 
-/// The settings that name a file of the user's, each with its default in `$XDG_CONFIG_HOME/git`.
+/// The git settings that name a file of the user's, each with its default in `$XDG_CONFIG_HOME/git`.
 const USER_FILES: [(&str, &str); 2] =
     [("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")];
 
-/// The system's, the user's and the repository's settings, with all that they include.
+/// The system's, the user's and the repository's git settings, with all that they include.
 #[derive(Debug)]
 pub(super) struct Config(HashMap<String, String>);
 

@@ -33,8 +33,8 @@ impl Branch {
     }
 }
 
-/// The copies of the default branch, of which there is at least one. The first is the main copy:
-/// `origin/HEAD`, or else the local branch.
+/// The local and remote copies of the default branch; there is at least one. The first is the main copy: `origin/HEAD`,
+/// or else the local branch.
 #[derive(Debug)]
 pub(super) struct DefaultBranch(Vec<Branch>);
 
@@ -90,7 +90,7 @@ impl DefaultBranch {
         &self.0[0]
     }
 
-    /// Whether the copies are at different commits.
+    /// Whether the local and remote copies of the default branch are at different commits.
     pub(super) fn copies_differ(&self) -> bool {
         self.0.iter().any(|it| it.commit != self.main_copy().commit)
     }
@@ -123,7 +123,7 @@ impl DefaultBranch {
         Ok(())
     }
 
-    /// The first copy that has the latest merge base with a commit.
+    /// The first local or remote copy of the default branch that has the latest merge base with `tip`.
     pub(super) async fn nearest(
         &self,
         sandbox: &Sandbox,
@@ -141,8 +141,8 @@ impl DefaultBranch {
         Ok(self.main_copy())
     }
 
-    /// The commit to read the rules from, for a change that is based on `base`. That is `base` if it is a copy with all
-    /// of the main copy's commits, and else the main copy. So no exclusion of the main copy is missed.
+    /// The commit to read the review rules from: `base` if it is a copy of the default branch with all commits of the
+    /// main copy (`origin/HEAD`, or else the local branch), and else the main copy. So its exclusions always apply.
     pub(super) async fn rules_for<'a>(
         &'a self,
         sandbox: &Sandbox,

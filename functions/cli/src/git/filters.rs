@@ -63,7 +63,7 @@ impl Filter {
     }
 }
 
-/// The filtered files among some paths.
+/// Those of some paths that `.gitattributes` puts under a git filter, each with the kind of its filter.
 #[derive(Debug, Default)]
 pub(super) struct Filters(HashMap<RepoPath, Filter>);
 

@@ -68,7 +68,7 @@ pub(super) async fn entries(sandbox: &Sandbox) -> Result<Vec<Entry>, GitError> {
     Ok(entries)
 }
 
-/// The paths of all entries.
+/// Every path in the git index.
 pub(super) async fn paths(sandbox: &Sandbox) -> Result<HashSet<RepoPath>, GitError> {
     Ok(paths_in(&sandbox.git().args(["ls-files", "-z"]).output().await?))
 }
@@ -113,10 +113,8 @@ impl Untracked {
         Ok(untracked)
     }
 
-    /// Adds the untracked files to the sandbox's index.
-    ///
-    /// `git add` would write objects. These entries match no file's size or date, so git reads each
-    /// from the work tree and never looks at the `placeholder` that stands for its content.
+    /// Adds the untracked files to the sandbox's index, without `git add`, which would write objects. The new entries
+    /// match no file's size or date, so git reads each from the work tree and never looks at its `placeholder` content.
     pub(super) async fn track(
         &self,
         sandbox: &Sandbox,

@@ -20,12 +20,12 @@ splitindex = false
 untrackedcache = false
 ";
 
-/// Attributes that override all others, so that content alone decides whether a file is binary, and no part of a line
-/// is hidden. `filter` is not overridden: it does nothing in the sandbox, where no filter has a program.
+/// Git attributes that override all others, so that content alone decides whether a file is binary, and no part of a
+/// line is hidden. `filter` is not overridden: it does nothing in the sandbox, where no filter has a program.
 const ATTRIBUTES: &str = "\n* !diff !ident\n";
 
-/// The only settings that the sandbox takes over. None names a program. The first four describe
-/// the file system: without them, files that nobody touched would seem changed.
+/// The only git settings that are copied into the sandbox. None of them names a program. The first four describe the
+/// file system: without them, files that nobody touched would seem changed.
 const SETTINGS: [&str; 6] = [
     "core.filemode",
     "core.symlinks",
@@ -35,8 +35,8 @@ const SETTINGS: [&str; 6] = [
     "core.attributesfile",
 ];
 
-/// A git folder with no hooks, remotes, drivers or refs. It borrows the repository's objects, and
-/// is given no command that writes one.
+/// A temporary git folder with no hooks, remotes, drivers or refs, through which a repository is read. It borrows the
+/// repository's objects, and is given no command that writes one.
 #[derive(Debug)]
 pub(super) struct Sandbox {
     pub(super) repository: Repository,
@@ -90,7 +90,7 @@ impl Sandbox {
         file?.write_all(ATTRIBUTES.as_bytes())
     }
 
-    /// Takes a copy of the index, with the shared parts that a split one refers to.
+    /// Copies the repository's index into the sandbox, with the shared files that a split index refers to.
     pub(super) fn copy_index(&self) -> io::Result<()> {
         copy_if_present(&self.repository.index_file(), &self.git_dir().join("index"))?;
         for entry in fs::read_dir(&self.repository.git_dir)? {

@@ -13,7 +13,7 @@ use super::sandbox::Sandbox;
 use super::source::Objects;
 use super::{ObjectId, Repository, Subject};
 
-/// The most commit messages that describe a change.
+/// The limit on how many commit messages are read to describe a change.
 const MAX_MESSAGES: &str = "--max-count=100";
 
 const NO_SANDBOX: &str = "cannot set up a temporary git folder";
@@ -24,7 +24,7 @@ pub(crate) struct Selection<'a> {
     /// The change starts at the merge base with this revision.
     pub(crate) base: Option<&'a str>,
     pub(crate) head: Head<'a>,
-    /// Whether the rules are read at the start of the change, and not from today's default branch.
+    /// Whether the review rules are read from the commit that the change starts at, not from today's default branch.
     pub(crate) is_replay: bool,
 }
 
@@ -40,7 +40,7 @@ pub(crate) enum Head<'a> {
 }
 
 impl Repository {
-    /// Reads the selected change, with this repository's rules.
+    /// Reads the selected change, with the files that hold this repository's review rules.
     pub(crate) async fn select(self, selection: Selection<'_>) -> anyhow::Result<Subject> {
         let named_head = if let Head::Commit(name) = selection.head { Some(name) } else { None };
         let revisions = self.revisions(selection.base, named_head).await?;
@@ -138,8 +138,8 @@ pub(super) fn sandbox(repository: Repository) -> anyhow::Result<Arc<Sandbox>> {
     Ok(Arc::new(sandbox))
 }
 
-/// A subject with the rules of `commit`, if any, and no change yet. The repository is identified by its origin, or else
-/// by its first commit, so it keeps its cache when it is moved or cloned again.
+/// A review's input with no change yet, whose rules are read from `commit`, if any. The repository is identified by its
+/// origin, or else by its first commit, so it keeps its cache when it is moved or cloned again.
 async fn under_rules_of(
     sandbox: &Arc<Sandbox>,
     commit: Option<&ObjectId>,

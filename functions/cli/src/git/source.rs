@@ -24,7 +24,7 @@ use super::command::{GitError, records};
 use super::filters::Filters;
 use super::sandbox::Sandbox;
 
-/// Which files a source has.
+/// The version of the repository that [`Objects`] reads files from.
 enum Version {
     Commit(ObjectId),
     /// The sandbox's index, with the filters that its files are under.

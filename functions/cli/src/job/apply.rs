@@ -90,7 +90,7 @@ impl Originals {
         exit
     }
 
-    /// Returns each file that `fix` edits, with the fix's edits added to those that are already accepted.
+    /// Returns each file that `fix` edits, with the fix's edits added to those of the fixes accepted before it.
     fn with_fix<'a>(
         &self,
         accepted: &BTreeMap<&'a RepoPath, Pending<'a>>,

@@ -26,7 +26,8 @@ use crate::system::create_private_folder;
 const ANSWER_LIFETIME: Duration = Duration::from_hours(7 * 24);
 const PRUNE_INTERVAL: Duration = Duration::from_hours(24);
 
-/// The name of the last valid repository file. It is never pruned, since a broken file may stay broken for long.
+/// The cache file with the last valid copy of a repository's `nitless.yml`. It is never pruned, since a broken
+/// `nitless.yml` may stay broken for long.
 const REPOSITORY_FILE: &str = "last-valid.json";
 
 /// The name of the journal that holds recent findings. It is pruned like the journal of a repository.
@@ -49,7 +50,7 @@ impl Cache {
     }
 
     /// Keeps a report's findings, so that `nitless suppress add --finding` can look one up by its id. A failed write is
-    /// ignored, since the verifier can decide later which finding is meant.
+    /// ignored, since the model that verifies findings can decide later which one a suppression means.
     pub(crate) fn keep_findings(&self, findings: &[Finding]) {
         for finding in findings {
             let name = Key::of([finding.id.as_str()]).to_string();
@@ -62,7 +63,7 @@ impl Cache {
         serde_json::from_str(&self.journal(FINDINGS).read(&Key::of([id]).to_string()).ok()??).ok()
     }
 
-    /// Deletes old answers, at most once a day. A file that cannot be deleted is left.
+    /// Deletes old model answers, at most once a day. A file that cannot be deleted is left.
     pub(crate) fn prune(&self) {
         // The stamp also keeps git from listing a cache that lies inside a work tree.
         let stamp = self.0.join(".gitignore");
@@ -99,7 +100,7 @@ fn named_by_hash(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 pub(crate) struct FileJournal(PathBuf);
 
 impl FileJournal {
-    /// The last valid copies of the repository's files that a review saw.
+    /// The last valid copies that a review saw of the repository's `nitless.yml`, and of the file with its defaults.
     pub(crate) fn last_valid(&self) -> LastValid {
         self.read(REPOSITORY_FILE)
             .ok()

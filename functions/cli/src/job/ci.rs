@@ -103,7 +103,7 @@ impl Flags {
     }
 }
 
-/// The `name=value` lines of a step's outputs. No value holds free text, so none can add a line.
+/// The `name=value` lines that a CI step passes to later steps. No value holds free text, so none can add a line.
 fn step_outputs(Reviewed { report, .. }: &Reviewed, status: &RunStatus) -> String {
     let outcome = match status {
         RunStatus::Cancelled(_) => "cancelled".into(),

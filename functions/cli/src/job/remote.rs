@@ -37,7 +37,7 @@ pub(crate) struct Remote {
 pub(crate) struct Posting<'a> {
     pub(crate) pull: &'a PullRequest,
     pub(crate) rules: &'a Rules,
-    /// The state that earlier reviews left.
+    /// The state that earlier reviews left in the summary comment.
     pub(crate) embedded: &'a EmbeddedState,
     pub(crate) name: Option<&'a str>,
     pub(crate) may_approve: bool,
@@ -80,7 +80,7 @@ impl Remote {
         Some(Self { forge, repository, number, event, verdict, triggers })
     }
 
-    /// Fails if the settings ask for something that only the service can do when it posts.
+    /// Fails if `REVIEW_HOLD` is set. It keeps reviews as drafts, which only the service's dashboard can publish.
     pub(crate) fn check_posting(&self) -> anyhow::Result<()> {
         ensure!(
             !self.verdict.hold,
@@ -90,7 +90,7 @@ impl Remote {
         Ok(())
     }
 
-    /// The report of a skipped review, if the operator's pause or the triggers skip this pull request.
+    /// The report of a skipped review, if reviews are paused or the trigger settings skip this pull request.
     pub(crate) async fn skip_report(
         &self,
         pull: &PullRequest,
@@ -105,7 +105,8 @@ impl Remote {
             .await
     }
 
-    /// A note that the minimum interval is ignored, if one is set. No later run would make a postponed review.
+    /// A note that the minimum time between reviews is ignored, if one is set. The command cannot postpone a review,
+    /// since no later run would make it.
     pub(crate) fn ignored_trigger_note(&self, rules: &Rules) -> Option<String> {
         let note = "AUTO_REVIEW_MIN_INTERVAL and the trigger min-interval need the service, so this \
                     review did not wait.";
@@ -116,7 +117,7 @@ impl Remote {
         self.event.read_pull(|| self.forge.pull_request(self.number)).await
     }
 
-    /// Reads the pull request at the revision in `pull`.
+    /// A reader of the pull request's diff and files, at the commits in `pull`.
     pub(crate) fn reader<'a>(&'a self, pull: &'a PullRequest) -> PullReader<'a> {
         PullReader {
             forge: &*self.forge,
@@ -161,7 +162,7 @@ impl Remote {
         }
     }
 
-    /// Ends a skipped run. It posts nothing, but withdraws an approval of an earlier head.
+    /// Ends a run whose review was skipped. It posts nothing, but withdraws an approval of an earlier head commit.
     pub(crate) async fn skip(&self, posting: &Posting<'_>) -> RunStatus {
         if !posting.embedded.is_of(posting.pull) {
             self.withdraw_approval(posting.name).await;

@@ -18,7 +18,7 @@ pub(crate) enum ProposalFormat {
 }
 
 impl ProposalFormat {
-    /// Formats a proposal for standard output.
+    /// Formats the result of a model task, such as a description or suggested edits, for standard output.
     pub(crate) fn proposal(self, answer: Answer<'_>) -> String {
         let proposal = answer.proposal;
         match self {
@@ -33,7 +33,7 @@ impl ProposalFormat {
         }
     }
 
-    /// The remarks for standard error: unread files, notes and usage. None if the format already includes them.
+    /// The text for standard error: unread files, notes and token usage. None if the format already includes them.
     pub(crate) fn remarks(
         self,
         Answer { proposal, commit, elapsed, .. }: Answer<'_>,
@@ -55,7 +55,7 @@ impl ProposalFormat {
     }
 }
 
-/// Draws a suggestion as a diff.
+/// Draws a suggested edit as a diff.
 fn draw(suggestion: &Suggestion) -> String {
     let Suggestion { path, start_line, title, body, original, replacement, parsed, .. } =
         suggestion;

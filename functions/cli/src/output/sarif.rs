@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
-/// Findings come from no fixed list of rules, so they all share one.
+/// The SARIF rule id. Findings come from no fixed list of rules, so they all share one.
 const RULE: &str = "defect";
 
 const ESCAPED_IN_PATH: &AsciiSet =

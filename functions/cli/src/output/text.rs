@@ -210,7 +210,7 @@ fn draw_fix(finding: &Finding, title: &str, deletion: &str) -> Option<Group<'sta
     })
 }
 
-/// A finding's excerpt as one text.
+/// The source lines that are shown with a finding, joined into one text.
 struct ExcerptText {
     text: String,
     first_line: usize,

@@ -21,7 +21,7 @@ pub(crate) fn find(name: &str) -> anyhow::Result<&'static Declaration> {
     })
 }
 
-/// The SSM folders that a setting belongs in. Empty for a setting that a stack cannot use.
+/// The folders of SSM Parameter Store that a setting belongs in. Empty for a setting that an AWS stack cannot use.
 pub(crate) fn folders_of(name: &str) -> Vec<&'static str> {
     let of_group = |group: &GroupInfo| {
         let setting = group.settings.iter().find(|setting| setting.name == name)?;

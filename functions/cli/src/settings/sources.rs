@@ -17,7 +17,7 @@ use crate::output::terminal;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 
-/// Reads every source, in order of precedence. An error is the user's to fix.
+/// Reads the settings from the environment and the env files, in order of precedence. An error is the user's to fix.
 pub(crate) fn gather(env_file: Option<&Path>) -> Result<Sources> {
     let mut sources = environment();
     let user_file = user_file().filter(|path| path.exists());
@@ -27,7 +27,7 @@ pub(crate) fn gather(env_file: Option<&Path>) -> Result<Sources> {
     Ok(sources)
 }
 
-/// The process's own environment.
+/// The settings in the process's environment.
 pub(crate) fn environment() -> Sources {
     let variables = std::env::vars_os().map(|(name, value)| {
         (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use nitless_settings::Problems;
 
-/// How specifically a pattern matches a repository. The more specific match is the greater: naming a model's server
-/// counts most, and then a repository counts more than an owner.
+/// How specifically a pattern (`owner/name` or `owner/*`) matches a repository. The more specific is the greater: a
+/// pattern whose settings choose a model's server comes first, and then `owner/name` comes before `owner/*`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Match {
     /// Whether the pattern's settings name a model's server.
@@ -14,7 +14,7 @@ pub(crate) struct Match {
     is_by_name: bool,
 }
 
-/// One value for the repositories of each pattern, and a general one for the rest.
+/// One value for each repository pattern (`owner/name` or `owner/*`), and a general one for all other repositories.
 pub struct ByRepository<T> {
     /// Each pattern, in lower case, with its value. The general value comes first, with an empty pattern.
     pub(crate) values: Vec<(String, T)>,
@@ -23,7 +23,7 @@ pub struct ByRepository<T> {
 }
 
 impl<T> ByRepository<T> {
-    /// The value for a repository that has no overrides.
+    /// The value for a repository that matches no pattern.
     pub fn general(&self) -> &T {
         &self.values[0].1
     }
@@ -38,7 +38,7 @@ impl<T> ByRepository<T> {
         self.find(repository).map(|(found, _)| found)
     }
 
-    /// Whether any repository has overrides.
+    /// Whether any repository pattern has a value of its own.
     pub fn has_overrides(&self) -> bool {
         self.values.len() > 1
     }
@@ -71,8 +71,8 @@ impl<T> ByRepository<T> {
         ByRepository { values, with_server: self.with_server }
     }
 
-    /// Maps each value with `read`, which may record problems. An override's problems are recorded only if the general
-    /// settings have none, since it would repeat theirs.
+    /// Maps each value with `read`, which may record problems. A pattern's problems are recorded only if the general
+    /// value has none, since they would be repeated.
     pub(crate) fn read<U>(
         &self,
         read: impl Fn(&T, &mut Problems) -> Option<U>,
@@ -93,7 +93,7 @@ impl<T> ByRepository<T> {
     }
 }
 
-/// The pattern for all of the repositories of a repository's owner.
+/// The pattern `owner/*` for the repository `owner/name`.
 pub(crate) fn all_of_owner(repository: &str) -> String {
     format!("{}/*", repository.split('/').next().unwrap_or_default())
 }

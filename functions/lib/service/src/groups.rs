@@ -19,13 +19,13 @@ use nitless_web::DashboardSettings;
 use self::folder::{CONTROL, DASHBOARD, INGRESS, REVIEW, SHARED};
 use crate::overrides::OverrideSettings;
 
-/// The SSM folders of a stack. Each function has one of its own, for its secrets.
+/// The folders of an AWS stack's settings in SSM Parameter Store. Each Lambda function has its own, for its secrets.
 pub mod folder {
     pub const INGRESS: &str = "ingress";
     pub const CONTROL: &str = "control";
     pub const REVIEW: &str = "review";
     pub const DASHBOARD: &str = "dashboard";
-    /// The folder that control, review and the dashboard share. It holds every setting that is not a secret.
+    /// The folder that the control, review and dashboard functions share. It holds every setting that is not a secret.
     pub const SHARED: &str = "settings";
 
     pub const ALL: [&str; 5] = [INGRESS, CONTROL, REVIEW, DASHBOARD, SHARED];
@@ -54,28 +54,28 @@ pub const GROUPS: &[GroupInfo] = &[
     cli_only::<CacheSettings>(),
 ];
 
-/// One row of [`GROUPS`].
+/// The description of one group of settings in [`GROUPS`].
 pub struct GroupInfo {
     pub title: &'static str,
     pub settings: &'static [Declaration],
     /// Records each value that does not parse.
     pub check: fn(&Sources, &mut Problems),
-    /// The SSM [`folder`] of the group's secrets. None if a stack does not use the group.
+    /// The SSM [`folder`] of the group's secrets. None if an AWS stack does not use the group.
     pub secrets_folder: Option<&'static str>,
     pub(crate) can_be_overridden: bool,
 }
 
-/// A group that the operator can override for some repositories.
+/// A group of settings that the operator can override for some repositories.
 const fn per_repository<G: Group>(secrets_folder: &'static str) -> GroupInfo {
     GroupInfo { can_be_overridden: true, ..per_deployment::<G>(secrets_folder) }
 }
 
-/// A group that is the same for all repositories.
+/// A group of settings that is the same for all repositories.
 const fn per_deployment<G: Group>(secrets_folder: &'static str) -> GroupInfo {
     GroupInfo { secrets_folder: Some(secrets_folder), ..cli_only::<G>() }
 }
 
-/// A group that a stack does not use.
+/// A group of settings that only the command line uses, and an AWS stack does not.
 const fn cli_only<G: Group>() -> GroupInfo {
     GroupInfo {
         title: G::TITLE,

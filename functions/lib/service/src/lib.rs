@@ -46,8 +46,8 @@ impl ByRepository<ControlSettings> {
 }
 
 impl ByRepository<Control> {
-    /// Handles an event with its repository's settings. An event that names no pull request only leads
-    /// to others that do, and gets the general settings.
+    /// Handles an event with its repository's settings. An event that names no pull request gets the general settings,
+    /// since it only leads to other events that do name one.
     pub async fn handle(&self, event: &Event) -> Result<(), Error> {
         // `Deliveries` is the only event that comes every few minutes, so it serves as a timer.
         if event.about == About::Deliveries {
@@ -126,7 +126,8 @@ impl ByRepository<WorkerSettings> {
         Ok(Workers { by_repository, models })
     }
 
-    /// The first pattern that has the same models and keys as `worker`. None if the general settings have them.
+    /// The first repository pattern with the same models and API keys as `worker`. None if the general settings
+    /// already have those models and keys.
     fn model_group(&self, worker: &WorkerSettings) -> Option<String> {
         let own = worker.model.each();
         let has_same_models = |other: &WorkerSettings| {
@@ -145,7 +146,7 @@ pub struct Workers {
 }
 
 impl Workers {
-    /// The worker of a repository that has no overrides.
+    /// The worker for a repository that has no settings of its own.
     pub fn general(&self) -> &Worker {
         self.by_repository.general()
     }
@@ -158,7 +159,7 @@ impl Workers {
         }
     }
 
-    /// Handles work with its repository's settings.
+    /// Handles one piece of work on a pull request, such as a review, with its repository's settings.
     pub async fn handle(&self, work: &Work, deadline: Option<Timestamp>) -> Result<(), Error> {
         let store = &*self.general().platform.store;
         let found = self.by_repository.override_name(store, &work.pull).await?;

@@ -5,7 +5,7 @@ use nitless_models::{ConnectError, ModelConfig, Waiting};
 
 use crate::{ByRepository, WorkerSettings};
 
-/// The distinct models of all roles and overrides, each with the name to show for it.
+/// Every distinct model in the settings, for any purpose or repository, each with the name to show for it.
 pub struct Models(Vec<(String, ModelConfig)>);
 
 impl Models {
@@ -24,7 +24,7 @@ impl Models {
         Self(all)
     }
 
-    /// Tries the models one after another, since a small server takes one call at a time.
+    /// Sends a test call to each model, one after another, since a small server takes one call at a time.
     pub async fn check(&self) -> Vec<ModelCheck> {
         let mut checks = Vec::new();
         for (name, model) in &self.0 {

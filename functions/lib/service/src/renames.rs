@@ -19,16 +19,16 @@ fn key(repository_id: u64) -> Key {
     Key::new(format!("overrides#{repository_id}"), "name")
 }
 
-/// The name under which a repository's overrides are looked up: its current name, or a former one.
+/// The name under which a repository's own settings are looked up: its current name, or one from before a rename.
 pub(crate) struct OverrideName {
     pub name: String,
     repository_id: u64,
-    /// Whether the name has overrides, and is not the one in the store.
+    /// Whether `REVIEW_OVERRIDES` has settings for the name, and the store does not hold this name yet.
     is_new: bool,
 }
 
 impl<T> ByRepository<T> {
-    /// Finds the name under which the overrides of a pull request's repository are looked up.
+    /// Finds the name, current or former, under which the settings of a pull request's repository are looked up.
     pub(crate) async fn override_name(
         &self,
         store: &dyn Store,
@@ -63,8 +63,8 @@ impl<T> ByRepository<T> {
 }
 
 impl ByRepository<Control> {
-    /// Stores the names of the repositories that have a model's server of their own, so that one which is
-    /// renamed before its first pull request keeps it. It asks the forge once an hour, or when the patterns change.
+    /// Stores the names of the repositories that have their own model server, so that one which is renamed before its
+    /// first pull request keeps that server. It asks the forge once an hour, or when the repository patterns change.
     pub(crate) async fn learn_names(&self) -> Result<(), StoreError> {
         let patterns = self.with_server.join(" ");
         let Control { account, platform, .. } = self.general();

@@ -46,8 +46,7 @@ pub trait Group: Sized {
     /// The group's settings, in the order they are listed.
     const SETTINGS: &'static [Declaration];
 
-    /// Reads every setting of the group. The result is only meaningful once
-    /// [`Problems::check`] has passed.
+    /// Reads every setting of the group. The result is only meaningful once [`Problems::check`] has passed.
     fn read(sources: &Sources, problems: &mut Problems) -> Self;
 }
 

@@ -22,7 +22,6 @@ impl Problems {
         }
     }
 
-    /// Whether no mistake has been recorded.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

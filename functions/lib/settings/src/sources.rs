@@ -7,7 +7,6 @@ use std::path::PathBuf;
 /// Where a value was set.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Origin {
-    /// The process's environment.
     Environment,
     /// A file of `NAME=value` lines.
     File(PathBuf),

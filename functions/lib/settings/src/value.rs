@@ -34,8 +34,7 @@ pub fn parse_choice<T: Value + FromStr>(text: &str) -> Result<T, String> {
     text.to_lowercase().parse().map_err(|_| mismatch::<T>(text))
 }
 
-/// Makes an enum usable as a setting. It must derive strum's `EnumString` and `VariantNames`,
-/// with lower-case names.
+/// Makes an enum usable as a setting. It must derive strum's `EnumString` and `VariantNames`, with lower-case names.
 #[macro_export]
 macro_rules! choice {
     ($type:ty) => {
@@ -196,7 +195,6 @@ impl Value for Cap {
 pub struct Secret(SecretString);
 
 impl Secret {
-    /// Wraps a credential.
     pub fn new(text: impl Into<String>) -> Self {
         Self(text.into().into())
     }
@@ -231,7 +229,6 @@ impl BaseUrl {
         url
     }
 
-    /// The root as a `Url`.
     pub fn url(&self) -> &Url {
         &self.0
     }

@@ -12,7 +12,7 @@ use crate::{Measurement, Sink};
 
 /// A [`Sink`] that writes metrics to standard output, which Lambda sends to CloudWatch.
 pub struct CloudWatch {
-    /// The dimension that tells one deployment's metrics from another's.
+    /// The AWS stack's name. As a CloudWatch dimension, it tells one deployment's metrics from another's.
     pub stack: String,
 }
 
@@ -20,7 +20,7 @@ struct Metric<'a> {
     name: &'static str,
     unit: &'static str,
     value: Value,
-    /// The name and value of the metric's dimension besides the stack.
+    /// The name and value of the metric's second CloudWatch dimension. The first is the AWS stack's name.
     dimension: Option<(&'static str, &'a str)>,
 }
 

@@ -10,7 +10,6 @@ use tracing_subscriber::prelude::*;
 
 static LEVEL: AtomicU8 = AtomicU8::new(LogLevel::Info as u8);
 
-/// How much is logged.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum LogLevel {
@@ -26,7 +25,7 @@ pub enum LogLevel {
 
 choice!(LogLevel);
 
-/// Starts logging to the writer `writer`. A process calls this once.
+/// Starts logging to `writer`. A process calls this once.
 pub fn start(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
     let json = fmt::layer().json().flatten_event(true).with_span_list(false).with_target(false);
     let json = json.with_writer(writer).log_internal_errors(false);

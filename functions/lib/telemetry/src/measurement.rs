@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-/// An event or a level that the service reports as a metric.
+/// An event or a current amount that the service reports as a metric.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Measurement<'a> {
     /// A review was published.
@@ -14,19 +14,18 @@ pub enum Measurement<'a> {
         repository: &'a str,
         /// The review's outcome, such as `reviewed` or `partial`.
         outcome: &'a str,
-        /// The time from when the head commit was first seen until its check concluded.
+        /// The time from when the head commit was first seen until its status check on the forge was completed.
         latency: Duration,
     },
     /// A head commit was not reviewed.
     Skip {
         /// The repository, as `owner/name`.
         repository: &'a str,
-        /// The reason that it was skipped.
         reason: &'a str,
     },
     /// A model call ended.
     Call(Call<'a>),
-    /// This many timers have been due for too long.
+    /// This many stored items have work that is long overdue.
     Overdue(u32),
     /// This percentage of the monthly budget is used.
     BudgetUsed(f64),
@@ -37,12 +36,10 @@ pub enum Measurement<'a> {
 pub struct Call<'a> {
     /// The repository, as `owner/name`.
     pub repository: &'a str,
-    /// The stage that made the call, such as `review`.
+    /// The stage of the review or task that made the call, such as `review`.
     pub stage: &'a str,
-    /// The provider that served the call.
     pub provider: &'a str,
     pub model: &'a str,
-    /// How long the call took.
     pub duration: Duration,
     /// Input tokens, cached ones included.
     pub input_tokens: u64,
@@ -66,7 +63,7 @@ pub trait Sink: Send + Sync {
     async fn flush(&self) {}
 }
 
-/// Every sink of a process. The default has none.
+/// Every destination that a process sends its measurements to. The default has none.
 #[derive(Clone, Default)]
 pub struct Metrics(Vec<Arc<dyn Sink>>);
 

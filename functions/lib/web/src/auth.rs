@@ -18,7 +18,7 @@ use crate::viewer::Form;
 use crate::{Operator, Site, State};
 
 pub(crate) const LINK_PATH: &str = "/auth/link";
-/// The name that the operator's decisions are recorded under. No account can have it.
+/// The login that actions are recorded under when the server's operator signs in by a link. No account can have it.
 const OPERATOR: &str = "the operator";
 /// The cookie that is set while a person signs in on GitHub. It holds PKCE's verifier, and the page to return to.
 const SIGN_IN_COOKIE: &str = "journey";
@@ -167,7 +167,7 @@ fn link_key() -> Key {
     Key::new("dashboard", "link")
 }
 
-/// Replaces the operator's sign-in link if the stored one meets `condition`, and announces the new link.
+/// Replaces the operator's one-time sign-in link if the stored one meets `condition`, and shows them the new link.
 pub(crate) async fn replace_link(site: &Site, condition: Condition) -> Result<(), StoreError> {
     let SignInMethod::Link(operator) = &site.sign_in else { return Ok(()) };
     let token = random();

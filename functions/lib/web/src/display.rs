@@ -47,13 +47,13 @@ pub(crate) fn dollars(amount: impl Borrow<f64>) -> String {
     }
 }
 
-/// The cost of the calls that have a price, marked if it is an estimate.
+/// The cost of the model calls that have a price, marked if it is an estimate.
 pub(crate) fn spent(usage: impl Borrow<Usage>) -> String {
     let usage = usage.borrow();
     dollars(usage.cost_usd) + if usage.estimated { " (estimated)" } else { "" }
 }
 
-/// The cost of some calls. A call with no price never shows as free.
+/// The cost of some model calls. A call with no price never shows as free.
 pub(crate) fn cost(usage: impl Borrow<Usage>) -> String {
     let Usage { calls, unpriced_calls, cost_usd, .. } = *usage.borrow();
     match unpriced_calls {

@@ -41,7 +41,7 @@ pub struct Dashboard {
 pub struct Operator {
     /// The App, whose repositories the operator sees.
     pub app: App,
-    /// Shows the operator the path of a link that signs in once.
+    /// Shows the operator the path of a sign-in link that works only once.
     pub announce: Box<dyn Fn(&str) + Send + Sync>,
 }
 
@@ -81,7 +81,7 @@ impl Dashboard {
         self.routes.clone()
     }
 
-    /// Announces a new sign-in link in place of any earlier one. Does nothing unless the operator signs in by a link.
+    /// Shows the operator a new sign-in link, which replaces any earlier one. Does nothing unless sign-in is by a link.
     pub async fn announce_link(&self) -> Result<(), StoreError> {
         match &self.site {
             Some(site) => auth::replace_link(site, nitless_store::Condition::Any).await,

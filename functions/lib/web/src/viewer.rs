@@ -172,7 +172,7 @@ impl Viewer {
         History(&self.site.platform)
     }
 
-    /// The App's name.
+    /// The GitHub App's name, as it is written in URLs.
     pub(crate) fn slug(&self) -> &str {
         self.access.slug.as_deref().unwrap_or_default()
     }

@@ -6,7 +6,7 @@ use nitless_service::{ByRepository, Models, WorkerSettings};
 use super::{Diagnosis, DoctorReport, fail, warn};
 use crate::deployment::Deployment;
 
-/// Tries the models from this machine.
+/// Sends a test call to each configured model, from this machine.
 pub(super) async fn check(
     settings: Option<&ByRepository<WorkerSettings>>,
     deployment: &Deployment,

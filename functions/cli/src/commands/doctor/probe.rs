@@ -20,20 +20,21 @@ use crate::deployment::Deployment;
 use crate::deployment::webhook::Endpoint;
 
 const TOPICS: [&str; 5] = ["Ingress", "Control", "Review", "Model", "Return"];
-/// The time for one hop: enough for a cold start and for the forge's retries.
+/// How long to wait for one step of the probe (a test message): enough for a cold start and for the forge's retries.
 const HOP_TIMEOUT: Duration = Duration::from_mins(1);
 const MODELS_TIMEOUT: Duration = Duration::from_mins(10);
 const POLL: Duration = Duration::from_millis(250);
 const DEPLOY_AGAIN: &str = "deploy again with this release's template, and see that no boundary or \
     organisation policy denies it";
 
-/// Prints each topic from `first` on as not checked.
+/// Prints that the check named `first`, and each one after it in [`TOPICS`], was not run.
 pub(super) fn skip(report: &mut DoctorReport, first: &str) -> anyhow::Result<()> {
     let mut rest = TOPICS.into_iter().skip_while(|topic| *topic != first);
     rest.try_for_each(|topic| report.add(topic, Diagnosis::Unchecked))
 }
 
-/// Sends a probe and prints the result of each hop. With no `repo`, the probe skips the forge.
+/// Sends a probe (a test message) through the AWS stack, and prints the result of each step on its way. With no `repo`,
+/// the steps that call the forge are skipped.
 pub(super) async fn check(
     stack: &Stack,
     repo: Option<&InstalledRepo>,
@@ -76,16 +77,16 @@ pub(super) async fn check(
     run.follow("Return", &[Hop::ReviewToEvents, Hop::BackToControl], report).await.map(drop)
 }
 
-/// A probe on its way through a stack.
+/// A test message on its way through the queues and Lambda functions of an AWS stack.
 struct ProbeRun<'a> {
     probe: Probe<'a>,
     stack: &'a Stack,
     repo: Option<&'a InstalledRepo>,
 }
 
-/// The text that describes one hop.
+/// The words that are printed about one step of the test message.
 struct HopText {
-    /// The function that stores the hop's result.
+    /// The Lambda function that stores the step's result.
     function: &'static str,
     done: String,
     to_do: String,
@@ -117,7 +118,8 @@ impl ProbeRun<'_> {
         })
     }
 
-    /// Waits for a function's hops and prints their result. Returns whether the probe went on from there.
+    /// Waits for these steps of the test message, and prints their result under `topic`. Returns whether the message
+    /// went on from there.
     async fn follow(
         &self,
         topic: &str,
@@ -162,7 +164,7 @@ impl ProbeRun<'_> {
         Ok(true)
     }
 
-    /// The text for a hop. None if this probe skips the hop.
+    /// The words to print about one step of the test message. None if the step is skipped.
     fn hop_text(&self, hop: Hop) -> Option<HopText> {
         let read = self.repo.map(|repo| format!("read {}", repo.name));
         let (function, done, to_do) = match hop {

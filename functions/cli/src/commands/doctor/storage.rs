@@ -12,10 +12,11 @@ use super::{Diagnosis, DoctorReport, fail, warn};
 use crate::commands::serve::data;
 use crate::output::counted;
 
-/// So many waiting events are a backlog. Control takes an event within seconds, and the sweep sends one a minute.
+/// This many waiting events are a backlog. Control takes an event within seconds, and the scheduled search for overdue
+/// work adds one a minute.
 const BACKLOG: usize = 10;
 
-/// Checks a stack's table and queues. Returns whether the table and both queues answer.
+/// Checks an AWS stack's DynamoDB table and SQS queues. Returns whether the table and both queues answer.
 pub(super) async fn check_stack(stack: &Stack, report: &mut DoctorReport) -> anyhow::Result<bool> {
     let logs = |function| format!("the log group {}", stack.path(function));
     let stalled = format!("read {} and {}", logs("control"), logs("sweep"));
@@ -101,7 +102,7 @@ pub(super) async fn check_file(
     report.add("Dead letters", dead)
 }
 
-/// Fails with `fix` if a timer ran out long ago, which shows that nothing is handling the store's work.
+/// Fails with the advice `fix` if a stored item was due long ago, which shows that nothing is handling due work.
 async fn timers(store: &dyn Store, fix: String) -> anyhow::Result<Diagnosis> {
     let overdue = store.due(Timestamp::now() - OVERDUE, 1).await?;
     Ok(match overdue.first().and_then(|item| item.content.due_at) {

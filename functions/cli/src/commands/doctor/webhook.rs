@@ -15,7 +15,7 @@ use crate::deployment::Deployment;
 use crate::deployment::webhook::Endpoint;
 use crate::output::counted;
 
-/// How far back deliveries are read.
+/// How far back GitHub's log of webhook deliveries is read.
 const RECENT: SignedDuration = SignedDuration::from_hours(24);
 const MAX_PAGES: usize = 5;
 

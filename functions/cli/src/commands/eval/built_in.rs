@@ -25,7 +25,7 @@ const FILES: [&str; 6] = [
 struct BuiltInCase {
     id: String,
     title: String,
-    /// The defect that the edit brings. None if the edit is correct.
+    /// The defect that the edit introduces. None if the edit is correct.
     defect: Option<String>,
     deciding: Deciding,
     edit: Edit,

@@ -16,7 +16,7 @@ use crate::git::{Head, Repository, Selection, Subject, Trace};
 
 const MAX_FILE_BYTES: usize = 64 << 20;
 
-/// A change that is ready to be reviewed.
+/// One test case of an evaluation: a change to review, and its known defects.
 pub(super) struct Case {
     pub(super) id: String,
     pub(super) subject: Subject,
@@ -64,7 +64,7 @@ pub(super) struct Site {
 }
 
 impl Case {
-    /// A sentence for each label of a defect that is wrong. Such a label may count as a missed defect.
+    /// A sentence for each known defect whose file, line or severity is invalid. Such a defect may count as missed.
     pub(super) async fn label_errors(&self) -> Vec<String> {
         let mut label_errors = Vec::new();
         for label in &self.defects {
@@ -97,7 +97,7 @@ impl Case {
 }
 
 impl Label {
-    /// A label on the new side of a change, with no severity.
+    /// A known defect or wrong comment at these lines of the new file, with no severity.
     pub(super) fn new(
         path: RepoPath,
         line: u32,
@@ -142,7 +142,7 @@ pub(super) fn read(file: &Path) -> Result<Vec<Labelled>> {
     parse().with_context(|| format!("cannot read cases from `{}`", file.display()))
 }
 
-/// Makes a case of each commit that one of the newest fixes is traced back to.
+/// Makes a test case of each commit that introduced a bug, as the newest bug-fix commits show.
 pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labelled>> {
     let mut cases = Vec::<Labelled>::new();
     for Trace { parent, bug_commit, path, lines, fix, message } in
@@ -177,7 +177,7 @@ pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labe
 }
 
 impl Labelled {
-    /// Reads the case's change, with the files at its head and the rules at its base. No later commit is read.
+    /// Reads the case's change, with the files at its head and the review rules at its base. No later commit is read.
     pub(super) async fn open(self, repos: &Path) -> Result<Case> {
         let name = Path::new(self.repo.as_deref().unwrap_or_default());
         let open = async || {

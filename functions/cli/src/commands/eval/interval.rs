@@ -15,7 +15,7 @@ pub(super) type Part = (f64, f64);
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub(super) struct Figure {
     pub(super) value: f64,
-    /// The 95% interval. None if all cases have the same value.
+    /// The 95% confidence interval. None if all cases have the same value.
     pub(super) interval: Option<(f64, f64)>,
 }
 

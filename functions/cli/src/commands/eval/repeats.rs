@@ -8,7 +8,7 @@ use nitless_core::Model;
 use nitless_core::model::{Completion, ModelError, Profile, Request, Spend, Tool, Tools};
 use serde::{Deserialize, Serialize};
 
-/// How many bytes a review sent, and how many of them repeated the start of an earlier request.
+/// How many bytes a review sent to the model, and how many of them repeated the start of an earlier request.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Repeats {
     pub(super) sent_bytes: usize,

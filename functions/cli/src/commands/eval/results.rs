@@ -23,7 +23,8 @@ struct Recorded {
     cases: Vec<Run>,
 }
 
-/// Reads the configurations in a file of results. Each is named after the file, since most were named `current`.
+/// Reads the results that an earlier `nitless eval` wrote as JSON. Each configuration in them is named after the file,
+/// since most have the same name, `current`.
 pub(super) fn read(file: &Path) -> Result<Vec<Configuration>> {
     let parse = || {
         let output: Output = cases::read_json(file)?;

@@ -25,7 +25,6 @@ use crate::system::today;
 /// A model and its settings, or recorded results, that an evaluation measures.
 pub(super) struct Configuration {
     pub(super) name: String,
-    /// The model's name.
     pub(super) model: String,
     pub(super) reviewer: Reviewer,
 }
@@ -82,7 +81,7 @@ impl Configuration {
         }
     }
 
-    /// Reviews a case, or returns its recorded run. [`Self::can_run`] must be true of the case.
+    /// Reviews a case, or returns its result from an earlier evaluation. [`Self::can_run`] must be true of the case.
     pub(super) async fn run(&self, case: &Case) -> Run {
         match &self.reviewer {
             Reviewer::Connected(connected) => connected.run(case).await,

@@ -16,7 +16,7 @@ pub(super) const VERSION: u32 = 1;
 #[derive(Serialize)]
 pub(super) struct Evaluation {
     version: u32,
-    /// Where the labels come from.
+    /// Where the cases' known defects come from.
     pub(super) labels: LabelSource,
     /// The model that matched findings with defects. None if they were matched by their lines.
     pub(super) judge: Option<String>,
@@ -41,10 +41,10 @@ pub(super) struct Scores {
     pub(super) cases: Vec<Trial>,
 }
 
-/// The figure of each measure. It is `None` if there is nothing to divide by, or no price.
+/// The value of each measure, such as recall. It is `None` if there is nothing to divide by, or no price.
 pub(super) type Figures = BTreeMap<Measure, Option<Figure>>;
 
-/// Something that an evaluation measures. Every finding that is neither minor nor unconfirmed counts as inline.
+/// Something that an evaluation measures. `Inline` means the findings that are grounded or blocking, and not minor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Measure {
@@ -74,12 +74,12 @@ impl Measure {
         self.is_share_of_cases() || matches!(self, Self::RepeatedInput | Self::CachedInput)
     }
 
-    /// Whether the measure is a share of defects or of findings, so that its sample is small.
+    /// Whether the measure is a proportion of defects or of findings, so that its sample is small.
     fn is_share_of_cases(self) -> bool {
         self <= Self::MinorRight
     }
 
-    /// A trial's contribution to the numerator and the denominator of this measure. None if it is not known.
+    /// What one scored review adds to the numerator and the denominator of this measure. None if it is not known.
     #[expect(clippy::cast_precision_loss, reason = "counts are far below 2^52")]
     fn part(self, trial: &Trial, is_judged: bool) -> Option<Part> {
         let shown = |prominence| {
@@ -136,7 +136,7 @@ impl Measure {
 }
 
 impl Evaluation {
-    /// Computes the figures. `trials` has a row for each case, with one trial of each configuration.
+    /// Computes every measure. `trials` has a row for each case, with one scored review for each configuration.
     pub(super) fn of(
         labels: LabelSource,
         configurations: &[Configuration],

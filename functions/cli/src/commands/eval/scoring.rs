@@ -10,22 +10,22 @@ use super::matching;
 use super::repeats::Repeats;
 use super::run::{ConnectedModel, Run};
 
-/// A run with its scores.
+/// The review of one test case, scored against the case's known defects.
 #[derive(Serialize)]
 pub(super) struct Trial {
     pub(super) id: String,
     pub(super) outcome: Outcome,
-    /// Why the review or the judge failed, or did only part of its work.
+    /// Why the review, or the judge model that scores it, failed or did only part of its work.
     pub(super) trouble: Option<String>,
-    /// False where the judge failed. The case then counts toward no share of defects or findings.
+    /// False if the judge model failed. The case then counts toward no proportion of defects or findings.
     pub(super) is_scored: bool,
     /// How many defects the case is known to have, and how many of them were found.
     pub(super) defects: usize,
     pub(super) found: usize,
-    /// The severity of each known defect, where its label gives one.
+    /// The severity of each known defect, if the case gives one.
     pub(super) severities: Vec<Option<Risk>>,
-    /// How many findings match a rejected comment. In a case with no defect, every finding that is not minor counts
-    /// too.
+    /// How many findings match a comment that is known to be wrong. In a case with no defect, every finding that is not
+    /// minor counts too.
     pub(super) false_alarms: usize,
     pub(super) findings: Vec<Scored>,
     pub(super) usage: Spend,
@@ -33,19 +33,19 @@ pub(super) struct Trial {
     pub(super) seconds: f64,
 }
 
-/// A finding with its match and its grade.
+/// A finding, with the known defect that it matches or the judge model's grade of it.
 #[derive(Serialize)]
 pub(super) struct Scored {
     #[serde(flatten)]
     pub(super) finding: Finding,
     /// The index of the known defect that the finding matches.
     pub(super) defect: Option<usize>,
-    /// The judge's grade, if the finding matches no known defect.
+    /// The judge model's grade, if the finding matches no known defect.
     graded: Option<Graded>,
 }
 
 impl Scored {
-    /// Whether the finding matches a known defect, or the judge graded it as right.
+    /// Whether the finding matches a known defect, or the judge model graded it as right.
     pub(super) fn is_right(&self) -> bool {
         self.defect.is_some() || self.graded.as_ref().is_some_and(|it| it.grade == Grade::Right)
     }
@@ -83,14 +83,14 @@ impl Trial {
         }
     }
 
-    /// Whether the review or the judge failed completely.
+    /// Whether the review, or the judge model that scores it, failed completely.
     pub(super) fn measured_nothing(&self) -> bool {
         self.outcome == Outcome::Failed || !self.is_scored
     }
 }
 
-/// Returns for each finding the index of its label, and the judge's grade if it matches no known defect. Defects come
-/// first among the labels and never lose a match, so they win over rejected comments.
+/// For each finding, the index of the known defect or wrong comment that it matches, and the judge model's grade if it
+/// matches no defect. Defects are numbered first and never lose a match, so they win over wrong comments.
 async fn judge_all(
     findings: &[Finding],
     case: &Case,

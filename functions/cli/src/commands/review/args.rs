@@ -59,7 +59,8 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    /// Whether the triggers apply: only to a review that is posted or gates a merge. Anybody may review for themselves.
+    /// Whether the trigger settings, which choose the pull requests to review, apply. They do only for a review that is
+    /// posted or runs as a CI step: anybody may review for themselves.
     pub(super) fn follows_triggers(&self) -> bool {
         self.target.pr.is_some() && (self.post || self.ci.is_step())
     }

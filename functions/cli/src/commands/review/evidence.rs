@@ -33,7 +33,7 @@ impl FromStr for EvidenceArg {
 }
 
 impl EvidenceArg {
-    /// Adds the evidence to `collector`. A file that cannot be used is an error, but a folder may hold other files too.
+    /// Adds the flag's file or folder to `collector`. An unusable file is an error, unless it was found in a folder.
     pub(super) fn add_to(&self, collector: &mut Collector<'_>) -> anyhow::Result<()> {
         let mut read = || {
             if !self.path.is_dir() {
@@ -60,7 +60,7 @@ impl EvidenceArg {
     }
 }
 
-/// Reads a file up to one byte past the limit, which is enough for the collector to refuse it.
+/// Reads a file up to one byte past the size limit, which is enough for the [`Collector`] to refuse it.
 fn load(path: &Path) -> io::Result<Vec<u8>> {
     read_up_to(File::open(path)?, MAX_REPORT_BYTES)
 }

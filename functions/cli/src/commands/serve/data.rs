@@ -12,7 +12,7 @@ use nitless_sqlite::Database;
 
 use crate::system::create_private_folder;
 
-/// The database's name in the folder.
+/// The database's file name in the data folder.
 pub(crate) const FILE: &str = "nitless.db";
 
 /// The folder that the user named, or the default one.

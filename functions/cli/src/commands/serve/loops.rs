@@ -21,7 +21,7 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// The wait after a failure of the database.
 const PAUSE: Duration = Duration::from_secs(5);
 
-/// Starts the loops. Each ends once a stop is requested and its message is done.
+/// Starts the loops that handle queue messages. After a request to stop, each finishes its message and ends.
 pub(super) fn spawn(
     database: &Database,
     latest: &LatestService,

@@ -26,7 +26,7 @@ const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
 /// model's server down.
 const RELOAD_RETRY_DELAY: Duration = Duration::from_secs(30);
 
-/// The handlers, under one set of settings.
+/// The handlers of webhooks, queue messages and dashboard requests, all built from one set of settings.
 pub(super) struct Service {
     pub ingress: Ingress,
     pub control: ByRepository<Control>,

@@ -12,7 +12,7 @@ use crate::settings::{catalog, sources};
 
 const OTHER_SERVER: &str = "another server that is compatible with OpenAI's";
 
-/// Asks what is to be set up. Returns the name of the stack, or `None` for `nitless serve`.
+/// Asks the user what to set up. Returns the name of an AWS stack, or `None` for `nitless serve`.
 pub(super) fn stack() -> anyhow::Result<Option<String>> {
     let places = ["an AWS stack from `make deploy`", "`nitless serve` on this machine"];
     let place =

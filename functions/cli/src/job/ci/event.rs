@@ -11,7 +11,7 @@ use nitless_forge::{ForgeError, PullRequest, Sha};
 use serde::Deserialize;
 use tokio::time::sleep;
 
-/// The seconds before each further read of a pull request that does not show its event yet.
+/// The seconds to wait before each retry, while the forge still shows the pull request as it was before the CI event.
 const RETRY_SECONDS: [u64; 4] = [1, 2, 4, 8];
 
 /// The fields of GitHub's and Gitea's payloads that matter here.
@@ -31,7 +31,7 @@ struct Label {
     name: String,
 }
 
-/// The pull request of an event. In an issue's event it has only the address.
+/// The pull request of a CI event. In an issue's event it has only the URL.
 #[derive(Deserialize)]
 struct Pull {
     html_url: Option<String>,
@@ -50,8 +50,8 @@ struct Base {
 }
 
 impl Event {
-    /// Returns the pull request's address and the CI job's event. If `given` is empty, the address is the event's.
-    /// Outside a CI job the event is empty.
+    /// Returns the pull request's URL and the event that started the CI job. If `given` is empty, the URL is the
+    /// event's. Outside a CI job the event is empty.
     pub(crate) fn with_address(given: &str) -> anyhow::Result<(String, Self)> {
         if !given.is_empty() {
             return Ok((given.to_owned(), Self::read().unwrap_or_default()));
@@ -72,8 +72,8 @@ impl Event {
         read().context("cannot read the event in GITHUB_EVENT_PATH")
     }
 
-    /// Reads a pull request again and again until it shows this event. Fails unless it then has the event's head and
-    /// base. If the event is not of this pull request, the first read is returned.
+    /// Reads a pull request until the forge shows what this event changed. Fails unless it then has the event's head
+    /// and base. If the event is not of this pull request, the first read is returned.
     pub(crate) async fn read_pull<F>(&self, read: impl Fn() -> F) -> Result<PullRequest, ForgeError>
     where
         F: Future<Output = Result<PullRequest, ForgeError>>,

@@ -29,7 +29,7 @@ struct EditPage<'a> {
     fields: Vec<EditableFinding>,
 }
 
-/// A finding with the person's edits applied. It has its suggestion even if the edits drop that.
+/// A finding with the person's edits applied. It keeps its suggested fix even if the edits remove that.
 struct EditableFinding {
     finding: Finding,
     edit: Edit,

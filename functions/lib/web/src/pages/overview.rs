@@ -67,7 +67,7 @@ pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>) -> Result
     }))
 }
 
-/// Whether the charts show money. They show tokens if no call has a price.
+/// Whether the charts show money. They show tokens if no model call has a price.
 fn is_priced(all: Usage) -> bool {
     all.cost_usd > 0.0
 }
@@ -76,7 +76,7 @@ fn amount(usage: Usage, all: Usage) -> f64 {
     if is_priced(all) { usage.cost_usd } else { to_f64(usage.tokens()) }
 }
 
-/// Drops the rows without calls, and sorts the others by their amount, the largest first.
+/// Drops the rows without model calls, and sorts the others by cost (or by tokens, with no prices), the largest first.
 fn ranked(rows: impl Iterator<Item = (String, Usage)>, all: Usage) -> Vec<(String, Usage)> {
     let mut rows: Vec<_> = rows.filter(|(_, usage)| usage.calls > 0).collect();
     rows.sort_by(|(_, a), (_, b)| amount(*b, all).total_cmp(&amount(*a, all)));

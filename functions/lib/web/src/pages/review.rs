@@ -28,7 +28,7 @@ pub(super) fn parse_id(text: &str) -> Result<Id> {
 /// A finding, as this viewer may see it.
 struct FindingView {
     finding: Finding,
-    /// What has happened to the finding since the review.
+    /// Why the finding is no longer open, such as that it was fixed or discarded.
     closing_reason: Option<Markup>,
     /// The finding as the model wrote it, if a person has changed it.
     original: Option<Finding>,
@@ -42,7 +42,7 @@ struct Page<'a> {
     pull_url: Url,
     /// What the service is doing now, if this is the pull request's newest review.
     activity: Option<Activity>,
-    /// Whether a person has decided to publish or discard the draft.
+    /// Whether a person has decided to publish or discard this review, which was held as a draft.
     is_decided: bool,
     can_write: bool,
     steps: Vec<Step>,
@@ -89,7 +89,8 @@ pub(crate) async fn show(
     }))
 }
 
-/// A finding as a viewer may see it. Only writers see a finding that was discarded from a draft, or its original text.
+/// A finding as a viewer may see it. Only people who can push see a finding that was discarded from a draft review, or
+/// the text that it had before it was edited.
 fn finding_view(original: &Finding, detail: &ReviewDetail, can_write: bool) -> Option<FindingView> {
     let mut finding = original.clone();
     let edit = detail.edits.findings.get(&original.id);

@@ -33,7 +33,7 @@ pub(super) struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    /// Builds a row. Only writers see how many findings a draft has.
+    /// Builds a row. Only people who can push see how many findings an unpublished draft review has.
     pub(super) fn new(viewer: &Viewer, repo: &'a InstalledRepo, mut review: Review) -> Self {
         let may_have_draft = review.is_private() || review.ended_at.is_none();
         if may_have_draft && !viewer.can_write(repo) {

@@ -5,10 +5,10 @@ use nitless_bot::history::{Call, Kind, Review, Usage};
 
 use crate::display::{self, between};
 
-/// One stage or call.
+/// One stage of a review, or one model call, in the review's timeline.
 pub(super) struct Step {
     pub(super) name: String,
-    /// The model, or what went wrong.
+    /// The model's name, or what went wrong.
     pub(super) note: String,
     /// The step's class in the style sheet.
     pub(super) class: &'static str,
