@@ -17,7 +17,6 @@ impl Clock {
         Self(Arc::new(now))
     }
 
-    /// The current time.
     pub fn now(&self) -> Timestamp {
         (self.0)()
     }

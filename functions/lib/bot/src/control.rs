@@ -36,13 +36,12 @@ use crate::platform::Platform;
 use crate::records::keys::Repo;
 use crate::settings::ControlSettings;
 
-/// The only writer of a pull request and of its state. It holds the App's key, and no model.
+/// The part of the service that makes every change to a pull request and to its stored state. It holds the forge App's
+/// private key, and cannot call a model.
 pub struct Control {
-    /// The operator's settings.
     pub settings: ControlSettings,
     /// The App or the user that the bot acts as on the forge.
     pub account: Arc<dyn Account>,
-    /// The store, the queues and the clock.
     pub platform: Platform,
 }
 

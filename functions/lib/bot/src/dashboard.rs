@@ -30,12 +30,12 @@ pub struct DashboardActions<'a> {
 /// Why a dashboard action was refused. Each message is for the person who asked.
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
-    /// The draft is not the pull request's current one.
+    /// The draft (an unpublished review) is not the pull request's current one.
     #[error(
         "This draft is no longer waiting: the pull request has moved on, or somebody has decided on it."
     )]
     Stale,
-    /// The draft's records will soon expire.
+    /// The draft (an unpublished review) is so old that its stored records will soon expire.
     #[error(
         "This draft is over four weeks old, and cannot be published. Start another from its pull request's page."
     )]
@@ -62,8 +62,8 @@ impl<'a> DashboardActions<'a> {
         Self { platform, pull: pull_ref(repo, number) }
     }
 
-    /// Asks for a review that waits as a draft. `focus` is the text that could follow `/review`. `salt` must be new, so
-    /// that the model is asked again.
+    /// Asks for a review that is not posted until a person publishes it. `focus` is the text that could follow
+    /// `/review`. `salt` must be a new value, so that the journal's answers are not reused.
     pub async fn request(&self, focus: &str, salt: &str) -> Result<(), Refusal> {
         let focus =
             self.redactor().await?.text(focus.trim()).chars().take(MAX_ARGUMENT_CHARS).collect();
@@ -98,7 +98,7 @@ impl<'a> DashboardActions<'a> {
         Ok(())
     }
 
-    /// Applies writes, and returns the new revision. A conflict becomes the matching refusal.
+    /// Writes to the store, and returns the record's new revision. A conflict becomes the matching [`Refusal`].
     async fn write(&self, actions: Vec<Action>) -> Result<String, Refusal> {
         match self.store().write(actions).await {
             Ok(revision) => Ok(revision.as_str().to_owned()),

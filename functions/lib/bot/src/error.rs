@@ -14,7 +14,6 @@ pub enum Error {
     /// The store failed, or another writer changed the record first.
     #[error(transparent)]
     Store(#[from] StoreError),
-    /// A queue failed.
     #[error(transparent)]
     Queue(#[from] QueueError),
     /// The message names a repository that cannot exist.

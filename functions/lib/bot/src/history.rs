@@ -35,20 +35,19 @@ use crate::settings::Usd;
 pub use crate::state::Id;
 use crate::state::{RepoIndexEntry, pull_ref};
 
-/// The most calls of one review that are read.
+/// The most model calls of one review that are read from the store.
 pub const MAX_CALLS: usize = 500;
 const CONCURRENT_READS: usize = 32;
 /// The index that lists reviews of every kind.
 const ALL: &str = "all";
 
-/// Reads the history. The caller has to check who may see which repository.
+/// Reads the stored reviews and totals that the dashboard shows. The caller has to check who may see which repository.
 #[derive(Clone, Copy)]
 pub struct History<'a>(pub &'a Platform);
 
 /// One page of a list of reviews, newest first.
 #[derive(Debug, Default)]
 pub struct Page<'r> {
-    /// The reviews, each with its repository.
     pub reviews: Vec<(&'r InstalledRepo, Review)>,
     /// The first review of the next page, if there is one.
     pub next: Option<Id>,
@@ -62,7 +61,7 @@ pub struct ReviewDetail {
     pub calls: Vec<Call>,
     /// The review's report, without any edits.
     pub report: Option<Report>,
-    /// What people changed in the review's draft.
+    /// What people changed in the review before it was published.
     pub edits: Edits,
     /// The current status of each finding, by ID. Empty once the pull request's ledger has expired.
     pub statuses: HashMap<String, ledger::Status>,

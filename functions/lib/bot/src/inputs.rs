@@ -15,7 +15,6 @@ use nitless_forge::{Forge, PullNumber, Result, Sha};
 pub struct PullReader<'a> {
     /// The pull request's repository.
     pub forge: &'a dyn Forge,
-    /// The pull request's number.
     pub number: PullNumber,
     /// The commit to review.
     pub head: &'a Sha,
@@ -45,8 +44,8 @@ impl PullReader<'_> {
         }
     }
 
-    /// Adds the results of CI that the rules ask for. The collector records what could not be read. Only a transient
-    /// failure is also returned as an error.
+    /// Adds the CI results that the rules ask for to `into`, which also records what could not be read. Only a
+    /// transient failure is also returned as an error.
     pub async fn evidence(self, rules: &Rules, into: &mut Collector<'_>) -> Result<()> {
         evidence::gather(self.forge, self.head, &rules.policy().evidence, into).await
     }

@@ -48,7 +48,7 @@ const LIMITS_POLL: Duration = Duration::from_hours(1);
 #[derive(Debug, Clone)]
 pub(crate) struct Observed {
     pub pull: PullRequest,
-    /// The worker's record of the review's current attempt.
+    /// The worker's record of its current attempt at the review.
     pub run: Option<Run>,
     /// The comment that a worker is answering, and the worker's record of that attempt.
     pub comment_run: Option<(CommentId, Run)>,
@@ -153,7 +153,7 @@ fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Tim
         .or(|| lag::next_read(state, now))
 }
 
-/// Whether an earlier override may also cover this incomplete review, which is about to be posted.
+/// Whether an earlier `/override` may also pass the check of this incomplete review, which is about to be posted.
 fn may_keep_override(state: &State, publication: &Publication) -> bool {
     state.last_override.is_some()
         && publication.step == Step::Review
@@ -162,7 +162,7 @@ fn may_keep_override(state: &State, publication: &Publication) -> bool {
         && !publication.has_compared_unread_files
 }
 
-/// The first pending action that is not a step of the round.
+/// The first action that is still to do, apart from the steps of publishing a review. `step` is the next such step.
 fn pending_action(state: &State, step: Option<Step>) -> Option<Action> {
     let is_open = state.current.is_some();
     let is_pending = |work| state.pending.contains(&work);
@@ -324,7 +324,7 @@ fn record_intent(state: &mut State, action: &Action, settings: &VerdictSettings)
     }
 }
 
-/// The write of an action that would show twice if the action were repeated.
+/// The post or check that an action creates on the forge, which would show twice if the action were repeated.
 fn create_of(action: &Action, state: &State) -> Option<Create> {
     let head = state.subject().map(|subject| subject.head.clone());
     let generation = state.generation;

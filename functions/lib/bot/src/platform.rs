@@ -17,13 +17,10 @@ const SHORTEST_HISTORY: Duration = Duration::from_hours(24);
 /// The store and the queues (DynamoDB and SQS, or one SQLite file), with the clock and the metrics.
 #[derive(Clone)]
 pub struct Platform {
-    /// Where all state is kept.
     pub store: Arc<dyn Store>,
     /// Carries events and work.
     pub queue: Arc<dyn Queue>,
-    /// Tells the time.
     pub clock: Clock,
-    /// Where measurements are sent.
     pub metrics: Metrics,
     /// What is kept for the dashboard.
     pub history: HistorySettings,

@@ -21,7 +21,8 @@ const KEPT_FOR: Duration = Duration::from_hours(1);
 pub(crate) const REQUEST: &str = "request";
 pub(crate) const MODELS: &str = "models";
 
-/// A step on the probe's way, in order. The models come after [`Hop::ReviewToForge`].
+/// A step, in order, of the test message that `nitless doctor --stack` sends through a deployment. The models are tried
+/// after [`Hop::ReviewToForge`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Hop {
@@ -31,20 +32,20 @@ pub enum Hop {
     ControlToForge,
     /// Control sends the probe to the work queue.
     ControlToWork,
-    /// Review takes the probe from the work queue.
+    /// A worker takes the probe from the work queue.
     WorkToReview,
-    /// Review reads the repository with control's token.
+    /// A worker reads the repository with control's token.
     ReviewToForge,
-    /// Review sends the probe to the events queue.
+    /// A worker sends the probe to the events queue.
     ReviewToEvents,
     /// Control takes the probe from the events queue again.
     BackToControl,
 }
 
-/// The result of a hop. The error is the redacted cause of its failure.
+/// The result of one step of the probe. The error is the redacted cause of its failure.
 pub type HopResult = Result<(), String>;
 
-/// One probe, and the store that holds its results.
+/// A test message that `nitless doctor --stack` sends through a deployment, and the store that holds its results.
 pub struct Probe<'a> {
     pub store: &'a dyn Store,
     pub id: u64,
@@ -57,22 +58,22 @@ impl Probe<'_> {
         self.put(REQUEST, &repo.map(|repo| pull_ref(repo, 0))).await.map(drop)
     }
 
-    /// The result of a hop, once it has one.
+    /// The result of one step of the probe. `None` until it has one.
     pub async fn result(&self, hop: Hop) -> Result<Option<HopResult>, Error> {
         records::get(self.store, &keys::probe(self.id, hop.into())).await
     }
 
-    /// The results of the models, once review has tried all of them.
+    /// The result of a test call to each model. `None` until the worker has tried all of them.
     pub async fn models(&self) -> Result<Option<Vec<ModelCheck>>, Error> {
         records::get(self.store, &keys::probe(self.id, MODELS)).await
     }
 
-    /// Stores that the probe has reached a function. False means that this message is a repeat.
+    /// Stores that the probe has reached control or a worker. Returns false if this message is a repeat.
     pub(crate) async fn arrive(&self, hop: Hop) -> Result<bool, Error> {
         self.put(hop.into(), &HopResult::Ok(())).await
     }
 
-    /// Stores the result of a hop, and returns the value if the hop worked.
+    /// Stores the result of one step of the probe, and returns the value if the step worked.
     pub(crate) async fn record<T>(
         &self,
         hop: Hop,

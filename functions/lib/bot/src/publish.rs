@@ -39,16 +39,16 @@ pub(crate) struct Publisher<'a> {
     pub report: &'a Report,
     /// Every finding that the pull request has had.
     pub records: &'a [Record],
-    /// Who has overridden the check, and why.
+    /// Who has passed the check with `/override`, and why.
     pub overridden_by: Option<&'a (Login, String)>,
-    /// Who published the review, if it was a draft.
+    /// Who published the review, if it waited for a person to do so.
     pub editor: Option<&'a Login>,
     pub elapsed: Duration,
     pub verdict: Verdict,
     /// When the review will be retried, if it will.
     pub retry: Option<Timestamp>,
     pub redactor: &'a Redactor,
-    /// The state to embed in the summary, in CI mode.
+    /// The ledger and baseline to hide in the summary comment. Only a run in a CI job, which has no store, sets this.
     pub embedded: Option<&'a EmbeddedState>,
 }
 
@@ -66,8 +66,8 @@ pub(crate) fn ignore_refusal(result: Result<()>) -> Result<()> {
 }
 
 impl Publisher<'_> {
-    /// Dismisses the reviews that this one overturns, then posts it if it has anything new to say.
-    /// The create comes last, so an error that is not ambiguous means that it was not stored.
+    /// Dismisses our reviews that this one overturns, then posts it if it has anything new to say. Posting comes last,
+    /// so after any error but an ambiguous one the forge does not have the review.
     pub(crate) async fn review(&self) -> Result<Vec<PublishWarning>> {
         let earlier = self.posts.reviews().await?;
         let mut undismissed = self.dismiss_overturned(&earlier).await?;
@@ -144,7 +144,7 @@ impl Publisher<'_> {
         Ok(warnings)
     }
 
-    /// Whether no blocker is open: a complete review says so, or the ledger has closed them all.
+    /// Whether no blocking finding is open: a complete review says so, or the ledger has closed them all.
     fn is_unblocked(&self) -> bool {
         let standing = self.report.standing();
         let had_blockers = self.records.iter().any(|record| record.finding().blocking);
@@ -300,7 +300,7 @@ pub(crate) fn stale_comments<'a>(
     records.iter().filter_map(stale).collect()
 }
 
-/// The notice that says who published a generation's draft, and how many findings they discarded.
+/// The note for the summary that says who published a generation's review, and how many findings they discarded.
 pub(crate) fn drafted(by: &Login, records: &[Record], generation: u64) -> Notice {
     let withheld = records.iter().filter(|it| it.is_withheld && it.since.0 == generation);
     Notice::Drafted(by.to_string(), withheld.count())

@@ -76,7 +76,7 @@ pub(crate) async fn state(store: &dyn Store, pull: &PullRef) -> Result<Option<St
     get(store, &keys::state(pull)).await
 }
 
-/// Reads the last valid copies of the repository file and of its owner's defaults.
+/// Reads the last valid copies of the repository's settings file and of its owner's default settings.
 pub(crate) async fn last_valid(store: &dyn Store, pull: &PullRef) -> Result<LastValid, Error> {
     Ok(get(store, &keys::rules(pull)).await?.unwrap_or_default())
 }

@@ -49,13 +49,13 @@ pub fn closing_reason(status: &Status) -> String {
 /// Why the bot dismisses an earlier review of its own. It displays as the dismissal's message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 pub enum Dismissal {
-    /// An approval, after a push or a change of base.
+    /// The review was an approval, and a push or a change of base has followed.
     #[strum(to_string = "The pull request has changed since this approval.")]
     Moved,
-    /// An approval that a later round did not repeat.
+    /// The review was an approval, and a later round did not approve.
     #[strum(to_string = "A later review did not approve.")]
     NotRepeated,
-    /// A request for changes whose blockers are all closed.
+    /// The review requested changes, and all blocking findings are now closed.
     #[strum(to_string = "No blocking finding is open any longer.")]
     Unblocked,
 }

@@ -8,7 +8,6 @@ use nitless_engine::config::policy::{Branches, CiGating, Policy, Trigger};
 use nitless_forge::Login;
 use nitless_settings::{BaseUrl, Cap, Group, Problems, Sources, Value, choice, declare};
 
-/// All the settings that control needs.
 #[derive(Debug, Clone, Default)]
 pub struct ControlSettings {
     /// Which pull requests are reviewed, and when.

@@ -64,7 +64,7 @@ pub(crate) struct State {
     /// When a webhook last reported a change that the forge's API did not show yet.
     #[serde(default)]
     pub lagged_at: Option<Timestamp>,
-    /// The newest override of a review that has a report. It may also apply to later heads.
+    /// The newest `/override` that passed the check of a review with a report. It may also apply to later heads.
     #[serde(default)]
     pub last_override: Option<ReviewOverride>,
     /// Our newest check run.
@@ -79,15 +79,15 @@ pub(crate) struct State {
     pub superseded: Vec<SupersededAttempt>,
     /// Whether a blocking finding was open at the last update of the ledger.
     pub blocked: bool,
-    /// The head whose last review was incomplete, unless a writer has overridden its check.
+    /// The head whose last review was incomplete, unless an `/override` has passed its check.
     #[serde(rename = "fell_short")]
     pub incomplete_head: Option<Sha>,
-    /// Whether a draft that would have failed the check was replaced without anybody deciding on it.
+    /// Whether a review that would have failed the check was replaced while it waited for a person to publish it.
     #[serde(default, rename = "has_left_a_draft")]
     pub has_abandoned_draft: bool,
-    /// The head of the last review that did not fail. A draft counts once it is published.
+    /// The head of the last review that did not fail. One that waits for a person counts once it is published.
     pub reviewed_head: Option<Sha>,
-    /// The ledger's digest at its last update.
+    /// A hash of the findings' statuses at the ledger's last update.
     pub digest: Option<u64>,
     /// How long the ledger's findings are kept.
     pub ledger: Retention,
@@ -104,7 +104,7 @@ pub(crate) struct State {
     pub comment_job: Option<CommentJob>,
     /// The commits of a merge queue that still need our check.
     pub merge_groups: Vec<Sha>,
-    /// A create request that was sent, and is not known to have worked or failed.
+    /// A request to create a post or a check that was sent to the forge, and is not known to have worked or failed.
     #[serde(rename = "doubt")]
     pub unconfirmed: Option<UnconfirmedWrite>,
     /// No action is taken before this time.
@@ -146,7 +146,7 @@ pub(crate) enum Retention {
     Archived,
 }
 
-/// Identifies a round by the attempt that finished it.
+/// Identifies a round by its generation and the number of the worker's attempt that finished it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct RoundRef {
     pub generation: u64,
@@ -157,7 +157,7 @@ pub(crate) struct RoundRef {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum PendingWork {
-    /// Comments are waiting in the inbox.
+    /// Comments are waiting to be handled.
     Comments,
     /// A thread may have been resolved, or opened again.
     Threads,
@@ -180,7 +180,7 @@ pub(crate) struct UnconfirmedWrite {
     pub look_again_at: Option<Timestamp>,
 }
 
-/// A write that would show twice if it were sent twice.
+/// A post or a check that the forge would show twice if the request to create it were sent twice.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Create {
@@ -216,7 +216,7 @@ impl State {
         Self { pull, ..Self::default() }
     }
 
-    /// The verdict settings for this pull request: the operator's, overridden by the repository's policy.
+    /// The verdict settings for this pull request: the operator's, overridden by the repository's own.
     pub(crate) fn verdicts(&self, defaults: &VerdictSettings) -> VerdictSettings {
         self.policy.as_ref().map_or_else(|| defaults.clone(), |policy| defaults.with_policy(policy))
     }
@@ -236,7 +236,7 @@ impl State {
         self.check.as_ref().filter(|check| check.generation == self.generation)
     }
 
-    /// Who published the current generation's draft, if it had one.
+    /// Who published the current generation's review, if it waited for a person to do so.
     pub(crate) fn editor(&self) -> Option<&Login> {
         self.current.as_ref()?.editor.as_ref()
     }
@@ -248,7 +248,7 @@ impl State {
         }
     }
 
-    /// The pull request's entry in the index of heads. `None` if it is closed.
+    /// The record that lets the pull request be found by its head commit. `None` if it is closed.
     pub(crate) fn head_entry(&self) -> Option<HeadIndexEntry> {
         let head = self.subject()?.head.clone();
         let check = self.check.as_ref().filter(|check| check.head == head).and_then(|it| it.id);
@@ -275,7 +275,7 @@ impl State {
         Some(Id::new(self.pull.number, self.current.as_ref()?.since, self.generation))
     }
 
-    /// The current generation's review, if it is a draft that waits for a writer.
+    /// The current generation's review, if it waits for a person to publish or discard it.
     pub(crate) fn draft(&self) -> Option<&Publication> {
         match &self.current.as_ref()?.phase {
             Phase::Drafted { publication, .. } => Some(publication),

@@ -18,19 +18,19 @@ pub(crate) struct Facts {
     pub unseen_content: bool,
     pub author_can_push: Option<bool>,
     pub ci: Option<CiState>,
-    /// Whether the author has settled a blocker themselves.
+    /// Whether the pull request's author has resolved or declined a blocking finding themselves.
     pub is_self_cleared: bool,
-    /// Whether a writer has overridden the check of an incomplete review.
+    /// Whether an `/override` has passed the check of an incomplete review.
     pub is_overridden: bool,
-    /// The ledger's digest, so that the check is written again when a finding closes.
+    /// A hash of the findings' statuses, so that the check is written again when a finding closes.
     pub digest: Option<u64>,
-    /// Whether the round has a finding or a mismatch that is not posted yet.
+    /// Whether the round has a finding, or a note that the change differs from its description, that is not posted yet.
     #[serde(default)]
     pub has_news: bool,
-    /// Whether an untrusted job made the report. This happens only in CI mode, so it is never stored.
+    /// Whether a CI job that is not trusted to approve made the report. A CI job has no store, so this is never stored.
     #[serde(skip)]
     pub is_untrusted: bool,
-    /// Whether another reviewer on our account requests changes. This happens only in CI mode, so it is never stored.
+    /// Whether another reviewer on our account requests changes. This happens only in a CI job, so it is never stored.
     #[serde(skip)]
     pub has_blocking_sibling: bool,
 }
@@ -52,17 +52,17 @@ pub(crate) enum CiState {
 pub(crate) struct Verdict {
     pub event: ReviewEvent,
     pub conclusion: Conclusion,
-    /// Whether the bot only advises.
+    /// Whether the bot only advises, and so neither blocks nor approves.
     pub advisory: bool,
-    /// Why CI holds the verdict, if it does.
+    /// Why the verdict waits for CI to pass, if it does.
     pub hold: Option<Hold>,
-    /// Why CI would hold the verdict, if `REVIEW_CI_GATING` only warns.
+    /// Why the verdict would wait for CI, if `REVIEW_CI_GATING` only warns.
     pub ci_warning: Option<Hold>,
     /// For a clean review, whether it approves, or why not.
     pub approval: Option<Approval>,
 }
 
-/// Why CI holds a clean review's verdict.
+/// Why a clean review's verdict has to wait for CI to pass.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Hold {
     /// CI is still running.
@@ -84,11 +84,11 @@ pub enum Approval {
     AuthorCannotPush,
     /// Not approved, because an ignored, binary or linked file or a submodule changed.
     UnseenContent,
-    /// Not approved, because the author has settled a blocker themselves.
+    /// Not approved, because the pull request's author has resolved or declined a blocking finding themselves.
     SelfCleared,
     /// Not approved, because a reviewer with another name on the same account requests changes.
     SiblingBlocks,
-    /// Not approved, because an untrusted job made the report.
+    /// Not approved, because a CI job that is not trusted to approve made the report.
     Untrusted,
 }
 
@@ -103,7 +103,7 @@ impl From<Ci> for CiState {
     }
 }
 
-/// Whether a review proves that no blocker is open. A review that left code unread does not.
+/// Whether a review's result proves that no blocking finding is open. A review that left code unread does not.
 pub(crate) fn clears_blockers(standing: Standing) -> bool {
     matches!(standing, Standing::NothingToReview | Standing::Findings | Standing::Clean)
 }

@@ -57,7 +57,6 @@ pub struct Worker {
     /// Names the workers that ask the same models with the same keys, and so share a rate limit. `None` is the group of
     /// the general settings.
     pub model_group: Option<String>,
-    /// The store, the queues and the clock.
     pub platform: Platform,
 }
 
@@ -105,7 +104,7 @@ impl Worker {
         Ok(self.platform.queue.send_event(&event).await?)
     }
 
-    /// Runs a claimed attempt beside its heartbeat, and stores how it ended.
+    /// Runs an attempt whose lease this worker holds, renews the lease meanwhile, and stores how the attempt ended.
     async fn attempt(
         &self,
         work: &Work,
@@ -163,8 +162,7 @@ impl Worker {
         }
     }
 
-    /// Whether an attempt that another worker has claimed is over. If that worker is known to be dead, this ends the
-    /// attempt.
+    /// Whether an attempt whose lease another worker took is over. If that worker is known to be dead, this ends it.
     async fn has_ended(&self, work: &Work) -> Result<bool, Error> {
         let run = records::get::<Run>(&*self.platform.store, &run_key(work, work.attempt)).await?;
         let Some(run) = run else { return Ok(false) };

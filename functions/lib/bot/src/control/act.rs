@@ -19,7 +19,7 @@ use crate::render::{Dismissal, Marker};
 use crate::settings::ControlSettings;
 use crate::state::{Create, Publication, RunResult, State};
 
-/// How long a worker may start with a token. A token lasts an hour, and an attempt a quarter of an hour.
+/// How long after a forge token is made a worker may start with it. A token lasts an hour, an attempt 15 minutes.
 const TOKEN_IS_FRESH_FOR: Duration = Duration::from_mins(45);
 
 static REDACTOR: LazyLock<Redactor> = LazyLock::new(Redactor::default);
@@ -41,7 +41,7 @@ pub(super) enum ActionError {
 /// Carries out actions on one pull request.
 pub(super) struct Executor<'a> {
     pub control: &'a Control,
-    /// Control's settings, overridden by the repository's policy.
+    /// Control's settings, overridden by the repository's own settings.
     pub settings: &'a ControlSettings,
     pub repo: &'a InstalledRepo,
     pub posts: OwnPosts<'a>,
@@ -127,7 +127,7 @@ impl Executor<'_> {
         })
     }
 
-    /// Searches the forge for the result of a create request that got no answer.
+    /// Searches the forge for a post or a check that we asked it to create, after that request got no answer.
     async fn look_for(&self, create: &Create) -> Result<Search, ForgeError> {
         let posts = self.posts;
         let found = match create {
@@ -159,7 +159,8 @@ impl Executor<'_> {
         self.posts.post_once(marker, None, &delta.text(self.pull.head.short(), marker)).await
     }
 
-    /// Sends an attempt to the work queue: at a `comment`'s question or task, or else at the review.
+    /// Queues an attempt for a worker. The work is a `comment`'s question or task (such as `/describe`), or the review
+    /// if `comment` is `None`.
     async fn dispatch(
         &self,
         comment: Option<CommentId>,

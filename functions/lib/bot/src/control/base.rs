@@ -10,7 +10,7 @@ use crate::records::keys::Repo;
 use crate::records::{self, keys};
 use crate::state::{Phase, Skip, State};
 
-/// After this many failed reads in a row, a base that has moved counts as rewritten.
+/// After this many failed reads of a pull request in a row, a base branch that has moved counts as force-pushed.
 const COMPARISON_TRIES: u32 = 4;
 
 /// Passes a push to a branch on to the open pull requests that have it as their base.

@@ -22,14 +22,14 @@ use crate::records::{self, keys};
 use crate::render::{self, CheckText};
 use crate::state::{CheckState, HeadIndexEntry, Override, RunResult, Skip, State};
 
-/// How often a check that would pass polls a sibling that is still being reviewed.
+/// How often a check that would pass looks again at another pull request with the same head that has no verdict yet.
 const SIBLING_POLL: Duration = Duration::from_mins(1);
 
 /// Another pull request that has, or had, the same head.
 struct Sibling {
     number: u64,
     check: Option<CheckId>,
-    /// The status that the sibling's own verdict calls for. `None` if the commit is no longer its head.
+    /// The check status that this pull request's own verdict calls for. `None` if the commit is no longer its head.
     status: Option<CheckStatus>,
 }
 
@@ -109,8 +109,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// The report for our check: the worst verdict among the pull requests with this head. If that is our own, this
-    /// also updates the siblings' checks to show it.
+    /// What our check shows: the worst verdict among the pull requests with this head. If that is our own, this also
+    /// updates the checks of the other pull requests to show it.
     async fn shared_report(
         &self,
         head: &Sha,
@@ -226,8 +226,8 @@ fn report(status: CheckStatus, CheckText { title, summary }: CheckText) -> Check
     CheckReport { status, title, summary, details: None }
 }
 
-/// Ranks conclusions: the highest one wins on a shared commit. All that allow a merge rank the same, so a hold that
-/// ends later leaves nothing behind on another check.
+/// Ranks conclusions: the highest wins when pull requests share a head. All that allow a merge rank the same, so a
+/// temporary wait for CI is not copied to another pull request's check, where it would stay.
 fn weight(conclusion: Conclusion) -> u8 {
     match conclusion {
         Conclusion::Cancelled => 0,

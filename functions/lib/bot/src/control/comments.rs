@@ -21,14 +21,14 @@ use crate::state::{
     Attempt, CommentAnalysis, CommentEffect, CommentJob, CommentOutcome, CommentStage,
 };
 
-/// How often the help is sent on one pull request to people with no permission.
+/// The most replies to `/help` that people with no permission get on one pull request.
 const MAX_HELPS: usize = 3;
 
 /// What the author of a comment may ask the bot to do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Permission {
     None,
-    /// The author is on the operator's list, and may ask for reviews and answers but decide nothing.
+    /// The author is in `REVIEW_MANUAL_TRIGGER_ALLOWED_LOGINS`, and may ask for reviews and answers but decide nothing.
     Listed,
     Writer,
 }
@@ -42,7 +42,7 @@ struct CommentHandler<'a> {
     /// The name that mentions the bot, without the `@`.
     name: String,
     redactor: Redactor,
-    /// The model's analysis of the comment, if the job has been to a worker.
+    /// The model's analysis of the comment. `None` until a worker has asked the model.
     analysis: Option<&'a CommentAnalysis>,
 }
 
@@ -51,14 +51,14 @@ impl Executor<'_> {
         self.state.comment_job.as_ref().expect("the plan acts only on a comment job that it has")
     }
 
-    /// The oldest comment in the inbox.
+    /// The oldest of the pull request's comments that wait to be handled.
     pub(super) async fn pick_comment(&self) -> Result<Option<CommentRef>, Error> {
         let all = keys::inbox(&self.state.pull, None);
         let inbox = self.store().query(&all.partition, &all.sort).await?;
         inbox.first().map(records::decode).transpose()
     }
 
-    /// Takes a comment out of the inbox, and records that it has been handled.
+    /// Takes a comment off the list of those that wait, and records that it has been handled.
     pub(super) async fn close_comment(&self, comment: CommentRef) -> Result<(), Error> {
         let pull = &self.state.pull;
         let content = records::encode(&(), Some(self.now() + RETENTION));
@@ -176,7 +176,7 @@ impl CommentHandler<'_> {
         CommentOutcome { stage, effect, ..IGNORE }
     }
 
-    /// Stores messages for a worker to send to the model, and moves the job to that stage.
+    /// Stores messages for a worker to send to the model. The returned outcome makes the comment wait for that worker.
     async fn ask(
         &self,
         messages: &[Message],

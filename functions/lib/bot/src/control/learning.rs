@@ -12,7 +12,7 @@ use crate::records::ledger::Record;
 use crate::records::suppressions::{self, StoredSuppression};
 use crate::render::Marker;
 
-/// How many days such a suppression lasts. Nobody asked for it explicitly, so it expires.
+/// How many days a suppression made from a declined finding lasts. Nobody asked for it explicitly, so it expires.
 const EXPIRY_DAYS: i32 = 180;
 /// How many of the people who gave one comment a thumbs-down are checked for write access.
 const MAX_DISLIKERS: usize = 10;
@@ -46,8 +46,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// Adds a suppression for each finding whose comment has a writer's thumbs-down. No webhook reports a reaction, so
-    /// this runs after each later round and at the close.
+    /// Adds a suppression for each finding whose comment has a thumbs-down from a person with write access. No webhook
+    /// reports a reaction, so this runs after each round but the first, and when the pull request closes.
     pub(super) async fn learn_from_dislikes(&self, records: &[Record]) -> Result<(), ActionError> {
         let forge = self.posts.forge;
         let mut disliked = forge.line_comments(self.posts.number).await?;

@@ -31,14 +31,15 @@ impl Executor<'_> {
         Some(RoundRef { generation: self.state.generation, attempt })
     }
 
-    /// What people have changed in the current generation's draft, and who has published it.
+    /// What people have changed in the current review while it was an unpublished draft, and who has published it.
     async fn edits(&self) -> Result<Option<(Edits, &Login)>, Error> {
         let Some((editor, id)) = self.state.editor().zip(self.state.id()) else { return Ok(None) };
         let key = Repo::from(&self.state.pull).edits(id);
         Ok(Some((records::get(self.store(), &key).await?.ok_or(Error::BadRecord(key))?, editor)))
     }
 
-    /// Applies a round's updates to the ledger, with any edits of its draft. Returns false if none are stored.
+    /// Applies a round's changes to the ledger, with what people edited before publishing it. Returns false if the
+    /// store has no changes for the round.
     async fn add_round(&self, round: RoundRef, ledger: &mut Ledger<'_>) -> Result<bool, Error> {
         let (store, pull) = (self.store(), &self.state.pull);
         let Some(updates) = pages::get(store, &keys::updates(pull, round)).await? else {

@@ -12,8 +12,8 @@ use crate::records::keys::Repo;
 use crate::records::reports;
 
 impl Executor<'_> {
-    /// Whether this review is incomplete only for files that the overridden review also left unread, and the change to
-    /// each of them is still the same.
+    /// Whether an earlier `/override`, which passed the check of an incomplete review, also covers this review. It does
+    /// if this one is incomplete only for files that were unread then too, and whose changes are still the same.
     pub(super) async fn is_covered_by_override(&self) -> Result<bool, ActionError> {
         let (Some(earlier), Some(base_commit)) =
             (&self.state.last_override, &self.pull.base_commit)

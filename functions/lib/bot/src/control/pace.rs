@@ -14,18 +14,19 @@ use crate::clock::{between, next_millisecond};
 use crate::platform::Platform;
 use crate::records::{self, keys};
 
-/// A longer wait uses the pull request's timer, since Lambda bills the time spent sleeping.
+/// The longest sleep before a write to the forge. A longer wait uses the pull request's timer, as Lambda bills sleep.
 const LONGEST_SLEEP: Duration = Duration::from_secs(5);
-/// A postponed action starts again from its beginning, so one that has already written sleeps for longer.
+/// The longest sleep for an action that has already written to the forge. It is longer, because a postponed action
+/// starts again from its beginning.
 const LONGEST_SLEEP_MIDWAY: Duration = Duration::from_secs(30);
-/// A write reaches the forge a little after its turn, so the windows are a little wider.
+/// The windows of the forge's rate limits. They are a little wider, since a write arrives a little after it is sent.
 const MINUTE: Duration = Duration::from_secs(65);
 const HOUR: Duration = Duration::from_secs(3605);
-/// One part in this many of each limit is kept for urgent writes.
+/// One part in this many of each of the forge's rate limits is kept for urgent writes.
 const URGENT_SHARE: usize = 25;
 const KEPT_FOR: Duration = Duration::from_hours(24);
 
-/// Whether a write may go before those that are waiting.
+/// Whether a write to the forge may go before those that are waiting.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Urgency {
     Ordinary,
@@ -33,19 +34,19 @@ pub(super) enum Urgency {
     Urgent,
 }
 
-/// The stored schedule of one installation's writes. A turn is the time at which one write may be sent.
+/// The stored schedule of one App installation's writes to the forge. A turn is the time when one write may be sent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Writes {
     /// The turns of the last hour and those just ahead, in order. The hourly limit bounds them.
     turns: Vec<Timestamp>,
     /// The end of the wait that the forge's own rate limit asked for.
     blocked_until: Option<Timestamp>,
-    /// When the last postponed writer will try again.
+    /// When the action that was postponed last will try its write again.
     last_return: Option<Timestamp>,
 }
 
 impl Writes {
-    /// Takes the next turn if it comes by `latest`. Otherwise the error is the time to try again.
+    /// Books the next free time for a write, if that is no later than `latest`. The error is the time to try again.
     fn take(
         &mut self,
         limits: WriteLimits,
@@ -76,7 +77,7 @@ impl Writes {
     }
 }
 
-/// Makes the writes of one action wait for their turns.
+/// Delays one action's writes to the forge, so that they stay within the forge's rate limits.
 pub(super) struct Pacer {
     platform: Platform,
     key: Key,
@@ -96,7 +97,7 @@ impl Pacer {
         }
     }
 
-    /// Tells every other writer to wait, after the forge's rate limit has refused a write of this one.
+    /// Makes all of the installation's writes wait, after the forge's rate limit has refused one of this action's.
     pub(super) async fn back_off(&self, wait: Duration) {
         let now = self.platform.now();
         let block =

@@ -27,8 +27,8 @@ impl Control {
         if pull.is_public { Ok(None) } else { self.account.external_repo_token(repo, other).await }
     }
 
-    /// Reads the repository's policy. If a file cannot be read, its last valid copy is used. The inner error is a
-    /// transient failure for which there is no such copy.
+    /// Reads the repository's own settings. If a settings file cannot be read, its last valid copy is used. The inner
+    /// error is a transient failure for which there is no such copy.
     pub(super) async fn policy(
         &self,
         forge: &dyn Forge,
@@ -70,8 +70,8 @@ impl Control {
     }
 }
 
-/// Reads the first of `names` that exists on the default branch. One request is enough, unless the file is a link. That
-/// request then returns the link's target as its text, which is not a valid repository file.
+/// Reads the first of `names` that exists on the default branch. One request is enough, unless the file is a symbolic
+/// link: that request then returns the link's target as the text, which is not a valid settings file.
 async fn look_up(forge: &dyn Forge, names: &[&str]) -> Result<Lookup, ForgeError> {
     let Some((name, text)) = forge.first_file(names).await? else { return Ok(Lookup::Absent) };
     let found = Lookup::Found(name, text);

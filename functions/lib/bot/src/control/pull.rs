@@ -23,7 +23,7 @@ use crate::records::{self, RETENTION, keys};
 use crate::settings::ControlSettings;
 use crate::state::{State, installed_repo};
 
-/// How soon the sweep wakes a pull request whose control died during an action.
+/// If control dies during an action, the pull request's timer starts it again after this long.
 const ACTION_TIMEOUT: Duration = Duration::from_mins(1);
 
 /// Why control was woken for a pull request.
@@ -34,7 +34,7 @@ pub(super) enum WakeReason<'a> {
     MergeGroup(&'a str),
 }
 
-/// Reconciles one pull request after one event.
+/// Brings one pull request and its stored state up to date after one event.
 struct Reconciler<'a> {
     control: &'a Control,
     repo: InstalledRepo,
@@ -155,7 +155,7 @@ impl Reconciler<'_> {
         }
     }
 
-    /// Records an event in the state, unless it is a repeat. Returns the action of a new webhook.
+    /// Records an event in the state, unless it is a repeat. For a new webhook, returns its `action`, such as `opened`.
     async fn record_event(
         &self,
         event: &Event,
@@ -212,7 +212,8 @@ impl Reconciler<'_> {
         Ok(())
     }
 
-    /// Carries out one action. The inner error is for the plan, and the outer one fails the event.
+    /// Carries out one action. The inner error goes to the planner, which may try again. The outer error makes the
+    /// queue deliver the event again.
     async fn act(
         &self,
         action: &Action,
@@ -264,7 +265,7 @@ impl Reconciler<'_> {
     }
 }
 
-/// Whether an event is of a kind that needs no new read of the repository's policy.
+/// Whether an event is of a kind that needs no new read of the repository's own settings.
 fn is_routine(cause: Cause) -> bool {
     matches!(cause, Cause::Timer | Cause::Worker | Cause::Ci | Cause::Thread | Cause::Base { .. })
 }

@@ -14,19 +14,19 @@ use super::Control;
 use crate::error::{Error, redacted_message};
 use crate::records::{self, keys};
 
-/// The time between passes, and before a webhook's second redelivery. Each further wait is twice
+/// The time between searches for failed webhooks, and before a webhook's second redelivery. Each further wait is twice
 /// as long, so the attempts span ten hours.
 const PERIOD: Duration = Duration::from_mins(5);
 const MAX_ATTEMPTS: u32 = 8;
-/// A delivery is listed only once it has ended, so a pass reads back this far beyond the last.
+/// The forge lists a delivery only once it has ended, so each search overlaps the one before by this much.
 const OVERLAP: Duration = Duration::from_mins(10);
-/// The limits of one pass. If there is more to do, the next pass follows at once.
+/// The limits of one search for failed webhooks. If there is more to do, the next search follows at once.
 const MAX_PAGES: usize = 10;
 const MAX_REDELIVERIES: usize = 50;
-/// Enterprise Server lists deliveries for seven days.
+/// How long the record of a failed webhook is kept. GitHub Enterprise Server lists deliveries for seven days.
 const KEPT_FOR: Duration = Duration::from_hours(8 * 24);
 
-/// How far the deliveries have been read. Times of deliveries are by the forge's clock.
+/// How far the forge's list of webhook deliveries has been read. Times of deliveries are by the forge's clock.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Cursor {
     pub next_pass_at: Timestamp,
@@ -46,7 +46,7 @@ pub(crate) struct FailedWebhook {
     next_at: Timestamp,
 }
 
-/// Why a pass ended early.
+/// Why a search for failed webhooks ended early.
 #[derive(Debug, thiserror::Error)]
 enum PassError {
     #[error(transparent)]
@@ -55,7 +55,7 @@ enum PassError {
     Own(#[from] Error),
 }
 
-/// Runs one pass, if it is due.
+/// Searches for failed webhooks and asks the forge to send them again, if it is time to.
 pub(super) async fn run_pass(control: &Control) -> Result<(), Error> {
     let (store, now) = (&*control.platform.store, control.platform.now());
     let mut cursor: Cursor = records::get(store, &keys::cursor()).await?.unwrap_or_default();

@@ -16,14 +16,15 @@ use crate::records::keys::Repo;
 use crate::records::{self, keys, pages};
 use crate::state::RepoIndexEntry;
 
-/// What one event deletes at most, so that it ends well within control's time.
+/// The most data of a removed repository that one event deletes, so that control ends well within its time limit.
 const MAX_PULLS: usize = 100;
 const MAX_OTHER_ITEMS: usize = 2000;
-/// The wait before a second deletion. It is longer than a worker runs, so it catches what the last worker wrote.
+/// The wait before a removed repository's data is deleted a second time. It is longer than a worker runs, so that
+/// deletion catches what the last worker wrote.
 const SECOND_ROUND: Duration = Duration::from_mins(20);
 const ASK_AGAIN: Duration = Duration::from_hours(1);
 
-/// Puts a pull request's repository on its installation's list, unless it is there.
+/// Adds a pull request's repository to the stored list of its App installation's repositories, unless it is there.
 pub(super) async fn add_to_index(store: &dyn Store, pull: &PullRef) -> Result<(), Error> {
     let PullRef { installation_id, repository_id, .. } = *pull;
     let key = keys::listed_repo(pull.into());

@@ -19,7 +19,8 @@ use crate::records::keys::Repo;
 use crate::records::{self, RETENTION, keys};
 use crate::state::{CheckState, DashboardCommand, DashboardRequest, Phase, State, UserRequests};
 
-/// A worker may still write to a pull request's partition for a while after its last save.
+/// How much longer than its state a pull request stays in its repository's list. A worker may still store records for
+/// it after the last save, and an uninstall finds them through that list.
 const LISTED_LONGER: Duration = Duration::from_hours(24);
 
 /// A pull request's state as it was last loaded or saved.
@@ -71,7 +72,7 @@ impl<'a> SavedState<'a> {
         Ok(true)
     }
 
-    /// Puts a comment in the inbox with the next save. Returns false if it is a repeat.
+    /// Adds a comment to those that wait to be handled, with the next save. Returns false if it is a repeat.
     pub(super) async fn note_comment(&mut self, comment: CommentRef) -> Result<bool, Error> {
         let (store, pull) = (&*self.platform.store, &self.state.pull);
         let key = keys::inbox(pull, Some(comment));
@@ -101,7 +102,7 @@ impl<'a> SavedState<'a> {
         Ok(true)
     }
 
-    /// Saves the state, unless another control has done so since it was read.
+    /// Saves the state. Fails if another control process has saved it since it was read.
     pub(super) async fn save(
         &mut self,
         state: &State,
@@ -152,7 +153,7 @@ impl<'a> SavedState<'a> {
         Ok(())
     }
 
-    /// Logs and measures a generation once, when its end has been saved.
+    /// Writes a generation's log line and metrics once, when its end has been saved.
     fn measure(&self, before: &State) {
         let Some(current) = &self.state.current else { return };
         if before.generation == self.state.generation && end(before).is_some() {

@@ -14,13 +14,13 @@ use crate::platform::Platform;
 use crate::records::{self, keys};
 use crate::state::{DashboardRequest, RepoIndexEntry, State};
 
-/// The most timers that one sweep handles. The rest wait for the next sweep.
+/// The most expired timers that one call of [`wake_due`] handles. The rest wait for the next call.
 const MAX_WAKES: usize = 1000;
 const CONCURRENT_SENDS: usize = 16;
 /// A timer that has been due for this long shows that control is not keeping up.
 pub const OVERDUE: Duration = Duration::from_mins(10);
 
-/// Wakes control for every record that is due, and for the search for failed webhooks.
+/// Sends control an event for each stored record whose timer has run out, and one to search for failed webhooks.
 pub async fn sweep(platform: &Platform) -> Result<(), Error> {
     let woken = wake_due(platform).await;
     let cursor: Option<Cursor> = records::get(&*platform.store, &keys::cursor()).await?;
@@ -31,7 +31,7 @@ pub async fn sweep(platform: &Platform) -> Result<(), Error> {
     woken
 }
 
-/// Wakes control for each record that is due. A failure for one record does not stop the others.
+/// Sends control an event for each stored record whose timer has run out. One failure does not stop the others.
 pub async fn wake_due(platform: &Platform) -> Result<(), Error> {
     let now = platform.now();
     let due = platform.store.due(now, MAX_WAKES).await?;

@@ -16,7 +16,8 @@ use crate::render::{self, Answer, Marker};
 use crate::state::{CommentJob, TaskResult};
 
 impl Executor<'_> {
-    /// Posts one review if any suggestion can go on its lines, and otherwise one comment.
+    /// Posts the result of a task such as `/improve`: as one review if any suggestion can be an inline comment, and
+    /// otherwise as one comment.
     pub(super) async fn post_task_result(
         &self,
         comment: CommentId,

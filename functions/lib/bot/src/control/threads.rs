@@ -9,7 +9,7 @@ use crate::records::ledger::Record;
 use crate::render::{self, Dismissal};
 
 impl Executor<'_> {
-    /// Sets the status that a writer chose for a finding, at the current generation and head.
+    /// Sets the status that a person with write access chose for a finding, at the current generation and head.
     pub(super) fn settle(&self, record: &mut Record, status: Status, by: &Login) {
         record.settle(status, &self.moment(), by, self.pull);
     }
@@ -62,7 +62,8 @@ impl Executor<'_> {
 }
 
 impl OwnPosts<'_> {
-    /// Settles the findings whose threads a writer has resolved, and reopens those whose threads are unresolved again.
+    /// Closes the findings whose threads a person with write access has resolved, and reopens those whose threads are
+    /// unresolved again.
     pub(crate) async fn read_threads(
         self,
         records: Vec<&mut Record>,

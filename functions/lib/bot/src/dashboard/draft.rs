@@ -21,7 +21,7 @@ use crate::state::{DraftDecision, Generation, Id, Phase, Publication, RoundRef, 
 /// A draft can be published for this long, which leaves control time before the round's records expire.
 const DRAFT_LIFETIME: Duration = Duration::from_hours(28 * 24);
 
-/// The current draft of a pull request.
+/// A pull request's finished review that is not posted yet. A person may edit it, and then publish or discard it.
 pub struct Draft<'a> {
     actions: &'a DashboardActions<'a>,
     id: Id,
@@ -82,7 +82,8 @@ impl Draft<'_> {
         self.report.findings.iter().filter(move |finding| new.contains(&finding.id))
     }
 
-    /// Whether a finding's title cannot be edited, because code raised the finding and recognises it by that title.
+    /// Whether a finding's title cannot be edited. That is so if Nitless's own code, not the model, made the finding,
+    /// because that code recognises it by its title.
     pub fn has_fixed_title(&self, id: &str) -> bool {
         self.updates.iter().any(|it| it.entry.finding.id == id && it.entry.origin == Origin::Code)
     }

@@ -11,7 +11,6 @@ use crate::state::{Generation, Id, Phase, Skip, State, Step};
 /// The status of a pull request, as control last saved it.
 #[derive(Debug)]
 pub struct PullStatus {
-    /// What the service is doing for the pull request.
     pub activity: Activity,
     /// The ID of the pull request's newest review, and the commit under review.
     pub current: Option<(Id, Sha)>,
@@ -32,7 +31,7 @@ pub enum Activity {
     Queued,
     /// The review waits for results from CI.
     AwaitingCi,
-    /// The review waits for a free slot at the model.
+    /// The review waits until the limit on concurrent model calls lets it make one.
     Waiting,
     /// A worker is reviewing. The numbers are the steps that are done and the steps in all.
     Reviewing(usize, usize),

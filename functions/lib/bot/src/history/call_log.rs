@@ -53,7 +53,7 @@ impl LoggedCall {
 }
 
 impl CallLog<'_> {
-    /// Starts the record of a call, and returns it with the write that shows the call as in flight.
+    /// Starts the record of a model call, and returns it with the store write that shows the call as in flight.
     pub(crate) fn begin(&self, name: &str, stage: Stage, attempt: u32) -> (LoggedCall, Action) {
         let call =
             Call { stage: stage.to_string(), attempt, started_at: self.platform.now(), end: None };
@@ -62,8 +62,8 @@ impl CallLog<'_> {
         (LoggedCall { key: key.clone(), call }, Action::put(key, content, Condition::Absent))
     }
 
-    /// Adds a call that has ended to its review and to the totals. The call's own record changes in the
-    /// same write, so a second try does nothing.
+    /// Adds an ended model call to its review's usage and to the daily totals. The call's own record changes in the
+    /// same store write, so a second try does nothing.
     pub(crate) async fn count(&self, LoggedCall { key, call }: &LoggedCall) -> Result<(), Error> {
         let Some(end) = &call.end else { return Ok(()) };
         let store = &*self.platform.store;

@@ -38,13 +38,13 @@ pub enum Kind {
     Failed,
     /// There was nothing to read, or a limit prevented the review.
     Declined,
-    /// The triggers or a pause skipped the review.
+    /// The review was skipped, because of the trigger settings or a pause.
     Skipped,
     /// A worker is running the review, or soon will.
     Running,
-    /// The review is a draft that waits for a writer's decision.
+    /// The review has ended, and waits for a person with write access to publish or discard it.
     Draft,
-    /// A writer has discarded the review's draft.
+    /// A person with write access has discarded the review instead of publishing it.
     Discarded,
     /// A newer generation began before the review was published.
     Superseded,
@@ -67,7 +67,6 @@ impl From<Outcome> for Kind {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Review {
     pub id: Id,
-    /// The state that the review is in, or how it ended.
     pub kind: Kind,
     /// The pull request's title when the review began, redacted.
     pub title: String,
@@ -81,7 +80,7 @@ pub struct Review {
     pub started_at: Option<Timestamp>,
     /// When the review had its result.
     pub ended_at: Option<Timestamp>,
-    /// Whether the review has ever been a draft.
+    /// Whether the review has ever waited for a person to publish it.
     pub was_draft: bool,
     /// Who published or discarded the review's draft, and when.
     pub decided: Option<(Login, Timestamp)>,
@@ -96,7 +95,7 @@ pub struct Review {
     /// The model that answered the review's first call.
     pub model: Option<String>,
     pub(crate) skip: Option<Skip>,
-    /// The attempt whose report counts.
+    /// The number of the worker's attempt whose report is this review's result.
     pub(crate) attempt: Option<u32>,
 }
 
@@ -126,11 +125,10 @@ pub(super) fn count_by_risk<'a>(
 /// One call to a model.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Call {
-    /// The call's purpose, as in `X-Nitless-Stage`.
+    /// The call's purpose, as sent in the `X-Nitless-Stage` request header.
     pub stage: String,
     /// The number of the attempt that made the call.
     pub attempt: u32,
-    /// When the call began.
     pub started_at: Timestamp,
     /// How the call ended. `None` while it is in flight, and for ever if its worker died.
     pub end: Option<CallResult>,
@@ -143,7 +141,6 @@ pub struct CallResult {
     pub model: String,
     /// How long the call took, including its retries.
     pub duration: Duration,
-    /// The call's tokens and cost.
     pub usage: Usage,
     /// The kind of the call's failure, such as `rate_limited`, if it failed.
     pub error: Option<String>,

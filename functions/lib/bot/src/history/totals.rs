@@ -19,7 +19,7 @@ use crate::records::keys::Repo;
 
 /// Each bucket of durations is this much longer than the one before, so a median is accurate to 2.5%.
 const BUCKET_RATIO: f64 = 1.05;
-/// A server chooses the model name in its answer, so names beyond this many are counted together.
+/// The most model names in the totals. A server chooses the name in its answer, so further names are counted together.
 const MAX_MODELS: usize = 20;
 const OTHER_MODELS: &str = "(others)";
 
@@ -30,7 +30,7 @@ pub struct Totals {
     pub reviews: BTreeMap<Kind, usize>,
     /// The skipped reviews, by reason.
     pub skips: BTreeMap<String, usize>,
-    /// The tokens and cost, by model and then by stage.
+    /// The tokens and cost, by model and then by the purpose of the call.
     pub usage: BTreeMap<String, BTreeMap<String, Usage>>,
     /// The findings of merged pull requests, by risk and then by confidence.
     #[serde(rename = "fates")]
@@ -62,9 +62,9 @@ pub struct Usage {
 /// Counts findings by their status when their pull request was merged.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FindingCounts {
-    /// The findings that a push fixed, or that a writer resolved.
+    /// The findings that a push fixed, or that a person with write access resolved.
     pub fixed: usize,
-    /// The findings that a writer declined, or that a suppression hid.
+    /// The findings that a person with write access declined, or that a suppression hid.
     pub declined: usize,
     /// The findings that were still open.
     pub ignored: usize,
@@ -189,7 +189,7 @@ impl Totals {
     }
 }
 
-/// The write that changes a repository's totals for today.
+/// The store write that applies `change` to a repository's totals for today.
 pub(super) async fn update(
     platform: &Platform,
     repo: Repo,

@@ -22,12 +22,11 @@ use crate::state::{CheckState, Generation, Phase, Retention, RunResult, Skip, St
 
 const MAX_TITLE_CHARS: usize = 300;
 
-/// Makes the history's writes for one save of a state, from the state `before` and `after` it.
+/// Makes the store writes for the dashboard's history when a pull request's state goes from `before` to `after`.
 pub(crate) struct HistoryWriter<'a> {
     pub platform: &'a Platform,
     pub before: &'a State,
     pub after: &'a State,
-    /// The pull request's title.
     pub title: &'a str,
 }
 
@@ -162,7 +161,7 @@ impl HistoryWriter<'_> {
         Ok(writes)
     }
 
-    /// Counts a published draft's findings again, without the discarded ones.
+    /// Counts a review's findings again, without those that a person discarded before publishing it.
     async fn leave_out_discarded(&self, review: &mut Review) -> Result<(), Error> {
         let (store, repo, id) = (&*self.platform.store, self.repo(), review.id);
         let edits: Edits = records::get(store, &repo.edits(id)).await?.unwrap_or_default();

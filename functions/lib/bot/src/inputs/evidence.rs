@@ -5,10 +5,10 @@ use nitless_engine::ci_reports::Collector;
 use nitless_events::CHECK_NAME;
 use nitless_forge::{ForgeError, Result, Sha, Upload, Uploads, Workflows};
 
-/// The most artifacts that one review downloads.
+/// The most CI artifacts that one review downloads.
 const MAX_DOWNLOADS: usize = 20;
 
-/// Adds a commit's `wanted` results to a collector, which also records what is missing. A transient error is returned
+/// Adds a commit's `wanted` CI results to `into`, which also records what is missing. A transient error is returned
 /// only after everything else has been tried.
 pub(super) async fn gather(
     ci: &(impl Workflows + ?Sized),

@@ -14,18 +14,19 @@ use crate::state::{
 };
 use crate::verdict::CiState;
 
-/// How often an action is tried before control goes on without it: for about an hour and a half.
+/// How many times an action is tried before control goes on without it. The tries take about an hour and a half.
 pub(super) const TRIES: u32 = 10;
-/// The tries of an action that nothing could replace: about a day.
+/// How many times an action is tried if nothing else can make up for it. The tries take about a day.
 pub(super) const MANY_TRIES: u32 = 32;
-/// The tries of an action that is not worth delaying a verdict for.
+/// How many times an action is tried if it is not worth delaying a verdict for.
 const FEW_TRIES: u32 = 4;
 
-/// One effect. Each is safe to repeat, or leaves an unconfirmed write in the state until its result is known.
+/// One thing that control does on the forge, in the store or on a queue. Each is safe to repeat, or is noted in the
+/// state as unconfirmed until its result is known.
 #[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Action {
-    /// Looks on the forge for a write that got no answer.
+    /// Searches the forge for a post or a check that we asked it to create, after that request got no answer.
     LookFor(Create),
     WithdrawApproval,
     CreateCheck(CheckState),
@@ -39,7 +40,7 @@ pub(crate) enum Action {
     LookForEvidence,
     ReadCi,
     ReadPermission,
-    /// Finds out whether an earlier override covers all that this review left unread.
+    /// Finds out whether an earlier `/override` covers all the files that this review left unread.
     CompareUnreadFiles,
     PostReview,
     PostSummary,
@@ -57,7 +58,7 @@ pub(crate) enum Action {
     AddLabels,
     PickComment,
     HandleComment(CommentRef),
-    /// Sends a comment's question or task to a worker.
+    /// Sends a worker a comment's question for the model, or its task, such as `/describe`.
     DispatchComment {
         comment: CommentId,
         attempt: u32,
@@ -68,7 +69,7 @@ pub(crate) enum Action {
         thread: Option<CommentId>,
         body: String,
     },
-    /// Posts the result of a task that an attempt has stored.
+    /// Posts the result that a worker has stored for a task such as `/describe`.
     PostTaskResult {
         to: CommentId,
         attempt: u32,
@@ -119,7 +120,7 @@ pub(crate) enum Done {
     CloseComment,
 }
 
-/// The result of looking for a write that got no answer.
+/// The result of searching the forge for a post or a check, after the request to create it got no answer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Search {
     Found,
@@ -132,9 +133,9 @@ pub(crate) enum Search {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum EvidenceStatus {
     Complete,
-    /// Some are missing, and a workflow is running.
+    /// Some CI results are missing, and a workflow is running.
     Pending,
-    /// Some are missing, and no workflow is running.
+    /// Some CI results are missing, and no workflow is running.
     Missing,
     Unreadable,
 }
@@ -143,7 +144,7 @@ pub(crate) enum EvidenceStatus {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct LedgerSummary {
     pub baseline: Option<RoundRef>,
-    /// The standing of the current generation, if its review has ended.
+    /// The overall result of the current generation's review, such as blocked or clean, if it has ended.
     pub standing: Option<Standing>,
     pub digest: Option<u64>,
     pub is_blocked: bool,
@@ -160,7 +161,7 @@ pub(crate) enum Failure {
     RateLimited(Duration),
     /// The forge was not asked, since something else has to happen first. Waiting uses up no tries.
     Postponed(Duration),
-    /// A create may or may not have been stored.
+    /// A request to create something failed, but the forge may have carried it out.
     Ambiguous(String),
     /// Another try may work.
     Transient(String),

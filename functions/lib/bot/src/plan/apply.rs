@@ -18,13 +18,13 @@ use crate::verdict::CiState;
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_hours(1);
-/// How long a create that got no answer has to appear on the forge.
+/// How long a post or a check has to appear on the forge, after the request to create it got no answer.
 const LATE_ARRIVAL: Duration = Duration::from_mins(1);
 /// How long CI has to report on a new head, before we conclude that there is no CI.
 const CI_GRACE: Duration = Duration::from_secs(10);
 const SHORTEST_CI_POLL: Duration = Duration::from_secs(30);
 const EVIDENCE_POLL: Duration = Duration::from_mins(1);
-/// How long CI is polled for a held verdict.
+/// How long CI is polled while a clean review's verdict waits for it to pass.
 const LONGEST_HOLD: Duration = Duration::from_hours(24);
 
 /// Applies the result of the action that the last plan named. A failure either pauses the pull request
@@ -164,8 +164,8 @@ fn update_publication(state: &mut State, update: impl FnOnce(&mut Publication)) 
     }
 }
 
-/// Schedules the second search for a write that the first did not find, or remembers a check that was
-/// found. Any other write that was found is found again when its step is repeated.
+/// Records a search for a post or a check whose create request got no answer: schedules the second search if the first
+/// found nothing, or remembers a check that was found. A post is found again when its step is repeated.
 fn apply_search(state: &mut State, create: Create, search: Search, now: Timestamp) {
     let is_first = state.unconfirmed.take().is_some_and(|write| write.look_again_at.is_none());
     if is_first && search == Search::NotFound {
@@ -203,7 +203,7 @@ fn poll_ci_wait(state: &mut State, evidence: EvidenceStatus, now: Timestamp) {
     }
 }
 
-/// Records what CI says, and schedules the next read while that holds the verdict.
+/// Records CI's state, and schedules the next read while the verdict waits for CI to pass.
 fn apply_ci(state: &mut State, ci: CiState, settings: &VerdictSettings, now: Timestamp) {
     let Some(current) = &state.current else { return };
     let grace_ends = current.since + CI_GRACE;

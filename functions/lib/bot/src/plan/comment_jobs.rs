@@ -12,14 +12,14 @@ use crate::state::{
     ReviewOverride, RunResult, State, Step,
 };
 
-/// The worker's record of the job's current attempt.
+/// The worker's record of its current attempt at the comment that is being handled.
 fn current_run<'a>(comment_job: &CommentJob, observed: &'a Observed) -> Option<&'a Run> {
     let CommentStage::Running(attempt) = &comment_job.stage else { return None };
     let (comment, run) = observed.comment_run.as_ref()?;
     (*comment == comment_job.comment.id && run.attempt == attempt.number).then_some(run)
 }
 
-/// Brings the comment job up to date with the worker's record.
+/// Updates the state of the comment that is being handled from the worker's record.
 pub(super) fn observe(state: &mut State, observed: &Observed, now: Timestamp) {
     let Some(comment_job) = &mut state.comment_job else { return };
     let CommentStage::Running(attempt) = comment_job.stage else { return };
@@ -39,7 +39,7 @@ pub(super) fn observe(state: &mut State, observed: &Observed, now: Timestamp) {
     };
 }
 
-/// Plans the next step of the comment job, or picks the next comment.
+/// Plans the next step for the comment that is being handled, or picks the next comment.
 pub(super) fn next(
     state: &State,
     observed: &Observed,
@@ -73,7 +73,7 @@ pub(super) fn next(
     Next::Act(action)
 }
 
-/// Starts the job for a comment. With no comment, the inbox is empty.
+/// Starts handling a comment. `None` means that no comment is waiting.
 pub(super) fn start(state: &mut State, comment: Option<CommentRef>) {
     state.comment_job = comment.map(|comment| CommentJob {
         comment,
@@ -91,14 +91,14 @@ pub(super) fn set_stage(state: &mut State, next: CommentStage) {
     }
 }
 
-/// Records that the work queue has taken the job's attempt.
+/// Records that the work for the comment that is being handled was sent to the work queue.
 pub(super) fn mark_sent(state: &mut State, now: Timestamp) {
     if let Some(CommentJob { stage: CommentStage::Running(attempt), .. }) = &mut state.comment_job {
         attempt.sent_at = Some(now);
     }
 }
 
-/// Makes the change to the state that a comment asks for, and moves its job to the next stage.
+/// Makes the change to the state that a comment asks for, and sets the next step in handling the comment.
 pub(super) fn apply_outcome(state: &mut State, outcome: CommentOutcome) {
     let Some(job) = &mut state.comment_job else { return };
     job.stage = outcome.stage;
@@ -124,7 +124,7 @@ fn post_summary_again(state: &mut State) {
     }
 }
 
-/// Overrides the check of the current head, which was paused or whose review was incomplete.
+/// Applies an `/override`, which passes the check of a head whose review was paused or incomplete.
 fn take_override(state: &mut State, given: Override) {
     let (review, base_commit) = (state.id(), state.base.commit.clone());
     let Some(current) = &mut state.current else { return };

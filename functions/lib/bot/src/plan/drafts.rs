@@ -8,11 +8,11 @@ use nitless_engine::report::{Outcome, Standing};
 use crate::settings::{Mode, VerdictSettings};
 use crate::state::{DraftDecision, Generation, Phase, Publication, Skip, State};
 
-/// After an incomplete draft is published, its retry waits at least this long, so that the posts can be made.
+/// When a person publishes an incomplete review, its retry waits at least this long, so that the posts can be made.
 const POSTING_TIME: Duration = Duration::from_mins(2);
 
-/// Turns a review that has just ended into a draft, if a draft is wanted and there is anything to edit. Returns whether
-/// it made a draft that would have failed the check.
+/// Turns a review that has just ended into a draft, which waits for a person to publish it, if that is wanted and there
+/// is anything to edit. Returns whether it made a draft that would have failed the check.
 pub(super) fn hold(current: &mut Generation, settings: &VerdictSettings) -> bool {
     let Phase::Reviewed(publication @ Publication { facts, .. }) = &current.phase else {
         return false;
@@ -32,12 +32,12 @@ pub(super) fn hold(current: &mut Generation, settings: &VerdictSettings) -> bool
     would_fail
 }
 
-/// Whether discarding the draft brings back the verdict that its head had before.
+/// Whether discarding the unpublished review brings back the verdict that its head had before.
 pub(super) fn has_earlier_verdict(state: &State, settings: &VerdictSettings) -> bool {
     !settings.hold && state.subject().map(|it| &it.head) == state.reviewed_head.as_ref()
 }
 
-/// Publishes or discards a draft, unless that draft is no longer the current one.
+/// Publishes or discards a review that waits for a person's decision, unless it is no longer the current one.
 pub(super) fn decide(
     state: &mut State,
     decision: DraftDecision,

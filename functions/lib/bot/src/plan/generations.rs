@@ -24,7 +24,7 @@ const WORKFLOW_GRACE: Duration = Duration::from_mins(1);
 #[derive(Default)]
 struct Start {
     request: Option<ReviewRequest>,
-    /// Why the generation gets no review. A request overrules this.
+    /// Why the generation gets no review. A person's request for a review overrules this.
     skip: Option<Skip>,
     at: Timestamp,
     retries: usize,
@@ -38,7 +38,7 @@ struct Situation<'a> {
     settings: &'a ControlSettings,
     now: Timestamp,
     is_paused: bool,
-    /// Why the triggers leave the pull request out, if they do.
+    /// Why the filters on author, labels, base branch and so on skip the pull request, if they do.
     filter: Option<Skip>,
 }
 
@@ -92,12 +92,12 @@ pub(super) fn start_if_needed(
 }
 
 impl Situation<'_> {
-    /// Whether the pull request has just left draft, which ends a wait for the minimum interval.
+    /// Whether the pull request has just been marked ready for review, which ends a wait for the minimum interval.
     fn is_ready(&self) -> bool {
         self.observed.webhook_action == Some(Action::ReadyForReview)
     }
 
-    /// The start that the triggers and the minimum interval allow.
+    /// How a generation starts by default: after the minimum interval, and skipped if the trigger settings say so.
     fn usual(&self) -> Start {
         let triggers = &self.settings.triggers;
         let at = match self.state.reviewed_at {
@@ -108,7 +108,7 @@ impl Situation<'_> {
         Start { skip, at, ..Start::default() }
     }
 
-    /// The start after a push or a new base, which does not undo a request that is not yet met.
+    /// How a generation starts after a push or a change of base. It keeps a person's unfinished request for a review.
     fn after_push(&self, current: &Generation) -> Start {
         let is_unmet = |request: &ReviewRequest| match current.phase {
             Phase::Running(_) => true,

@@ -13,7 +13,7 @@ use nitless_forge::{PullRequest, PullState};
 use super::Next;
 use crate::state::State;
 
-/// How long after such a webhook the pull request is read again.
+/// How long after a webhook the pull request is read again, if the forge's API did not show the webhook's change.
 const REREADS: [Duration; 4] = [
     Duration::from_secs(10),
     Duration::from_mins(1),

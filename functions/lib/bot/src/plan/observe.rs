@@ -16,8 +16,9 @@ use crate::verdict::Facts;
 
 /// How many attempts may fail or die.
 const MAX_FAILURES: u32 = 4;
-/// Lambda's own protection against endless recursion is off, and this limit replaces it. Each hand-off adds to the
-/// journal, so the limit still gives a review more than a day of the model's time.
+/// How many times a review or a task may run out of time or meet the forge's rate limit, and pass to a new attempt.
+/// This replaces Lambda's protection against endless recursion, which is off. An attempt that runs out of time has
+/// added to the journal, so the limit still gives a review more than a day of the model's time.
 const MAX_HAND_OFFS: u32 = 200;
 /// Each failure after the first adds this to the wait before the next attempt.
 const FAILURE_PAUSE: Duration = Duration::from_secs(15);
@@ -25,12 +26,13 @@ const FAILURE_PAUSE: Duration = Duration::from_secs(15);
 pub(super) const LONGEST_WAIT: Duration = Duration::from_hours(24);
 /// How long a model call that was in flight at a push may go on.
 const SUPERSEDED_FOR: Duration = Duration::from_mins(15);
-/// How many superseded attempts the state remembers.
+/// The most attempts that the state remembers from those that were still running when their generation ended.
 const MAX_SUPERSEDED: usize = 4;
 /// The minutes before each further review of a head that met an outage: about six hours in all.
 const OUTAGE_PAUSES: [u64; 7] = [2, 5, 15, 30, 60, 120, 120];
 
-/// Applies decisions on drafts, starts a new generation if one is needed, and records the worker's progress.
+/// Publishes or discards a waiting review as a person has decided, starts a new generation if one is needed, and
+/// records the worker's progress.
 pub(super) fn observe(
     state: &mut State,
     observed: &Observed,
@@ -95,7 +97,7 @@ pub(super) fn observe(
     }
 }
 
-/// The observed run, unless the state has moved past it.
+/// The worker's record of its attempt at the review, unless that is no longer the current attempt.
 pub(super) fn current_run<'a>(state: &State, observed: &'a Observed) -> Option<&'a Run> {
     let current = (state.generation, state.attempt()?.number);
     observed.run.as_ref().filter(|run| (run.generation, run.attempt) == current)

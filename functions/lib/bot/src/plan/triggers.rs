@@ -50,7 +50,7 @@ pub(crate) fn record_event(
     }
 }
 
-/// Records who pushed, according to a webhook. If an earlier webhook was lost, the list stays marked as incomplete.
+/// Adds a webhook's pusher to `pushers`. If an earlier webhook was lost, the list stays marked as incomplete.
 pub(crate) fn record_push(pushers: &mut Pushers, Push { by, before, after }: &Push) {
     pushers.add(Some(by.into()));
     let is_next = match (before, &pushers.known_up_to) {

@@ -27,10 +27,11 @@ const CLOSE: &str = " -->";
 /// The most bytes that the state may take in a summary.
 const MAX_BYTES: usize = 30_000;
 const MAX_UNPACKED_BYTES: u64 = 4 << 20;
-/// An abridged finding that is larger than this has very long lines, or a path that was made up.
+/// A finding that is larger than this even when shortened has very long lines, or a path that was made up.
 const BULKY_BYTES: usize = 4_000;
 
-/// What one reviewer's earlier rounds have found and read. The default is the state before the first round.
+/// What one reviewer's earlier rounds have found and read. A CI job has no store, so it hides this in the summary
+/// comment. The default is the state before the first round.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct EmbeddedState {
     /// The commit of the last round.
@@ -39,17 +40,17 @@ pub struct EmbeddedState {
     base: String,
     pub(crate) records: Vec<Record>,
     baseline: Baseline,
-    /// Whether the baseline comes from an untrusted job.
+    /// Whether the baseline comes from a CI job that is not trusted to approve.
     #[serde(rename = "is_hearsay")]
     is_untrusted: bool,
-    /// The IDs of the findings that an untrusted job has closed.
+    /// The IDs of the findings that were closed by a CI job that is not trusted to approve.
     #[serde(rename = "closed_on_hearsay")]
     closed_by_untrusted: BTreeSet<String>,
 }
 
 impl EmbeddedState {
-    /// Loads the state from the summary that the forge's token wrote as the reviewer `name`, and settles the findings
-    /// whose threads a writer has resolved since. Summaries by anybody else are ignored.
+    /// Loads the state from the summary that the token's account posted as the reviewer `name`, and ignores any other.
+    /// Then closes the findings whose threads a person with write access has resolved since.
     pub async fn load(
         forge: &dyn Forge,
         number: PullNumber,
@@ -131,7 +132,7 @@ impl EmbeddedState {
         }
     }
 
-    /// Removes what untrusted jobs have read or closed. A round that may approve has to check those parts itself.
+    /// Removes what untrusted CI jobs have read or closed. A round that may approve has to check those parts itself.
     #[must_use]
     pub fn without_untrusted(mut self) -> Self {
         if self.is_untrusted {
@@ -145,7 +146,7 @@ impl EmbeddedState {
         self
     }
 
-    /// The IDs of the blockers that are open, or that only the author has settled.
+    /// The IDs of the blocking findings that are open, or that only the pull request's author has closed.
     pub(crate) fn blockers(&self) -> BTreeSet<&str> {
         let counts = |it: &&Record| (it.is_open() || it.is_self_settled) && it.finding().blocking;
         self.records.iter().filter(counts).map(|it| it.finding().id.as_str()).collect()

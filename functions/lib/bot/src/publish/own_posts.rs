@@ -12,8 +12,8 @@ use crate::render::{self, Dismissal, Marker};
 /// The first comment of each of our threads, by finding ID.
 pub(crate) type RootComments = BTreeMap<String, InlineComment>;
 
-/// Our posts on one pull request. The forge selects them by author, and markers then separate the bot's posts from
-/// anything else that the same account wrote.
+/// Our posts on one pull request. The forge selects them by author. A marker (a hidden first line) then separates the
+/// bot's posts from anything else that the same account wrote.
 #[derive(Clone, Copy)]
 pub(crate) struct OwnPosts<'a> {
     pub forge: &'a dyn Forge,
@@ -35,13 +35,13 @@ impl OwnPosts<'_> {
         Ok(reviews)
     }
 
-    /// The ID in the marker of a finding's comment. It includes the reviewer's name, because two reviewers give the
-    /// same ID to findings on the same code.
+    /// The ID to put in the hidden first line of a finding's comment. It includes the reviewer's name, because two
+    /// reviewers give the same ID to findings on the same code.
     pub(super) fn marker_id(self, id: &str) -> String {
         self.name.map_or_else(|| id.to_owned(), |name| format!("{name}_{id}"))
     }
 
-    /// The finding's ID within a marker's ID, if the marker is this reviewer's.
+    /// The finding's ID within an ID from [`Self::marker_id`]. `None` if another reviewer wrote it.
     fn finding_id_in(self, mark: &str) -> Option<&str> {
         let (name, id) = mark.rsplit_once('_').map_or((None, mark), |(name, id)| (Some(name), id));
         (name == self.name).then_some(id)

@@ -13,11 +13,10 @@ use crate::state::Skip;
 
 /// Decides whether a run in CI skips its pull request.
 pub struct SkipCheck<'a> {
-    /// The repository.
     pub forge: &'a dyn Forge,
     pub number: PullNumber,
     pub pull: &'a PullRequest,
-    /// The operator's triggers, overridden by the repository's policy.
+    /// The operator's settings for when to review, overridden by the repository's own settings.
     pub triggers: &'a TriggerSettings,
     /// The state that earlier runs have left in the summary.
     pub embedded: &'a EmbeddedState,

@@ -20,16 +20,14 @@ use crate::verdict::{CiState, Facts, Verdict};
 /// Publishes a report as the owner of the forge's token. There is no check run, and publishing the same report again
 /// posts nothing twice.
 pub struct StatelessPublisher<'a> {
-    /// The repository.
     pub forge: &'a dyn Forge,
     pub number: PullNumber,
     /// The pull request as it was when its change was read.
     pub pull: &'a PullRequest,
     /// The review of that change.
     pub report: &'a Report,
-    /// How long the review took.
     pub elapsed: Duration,
-    /// What the review may do.
+    /// Whether the review may approve or block.
     pub settings: &'a VerdictSettings,
     /// Redacts the forge's messages where the summary quotes them.
     pub redactor: &'a Redactor,
@@ -65,8 +63,7 @@ impl StatelessPublisher<'_> {
         posts.dismiss_all(ReviewState::Approved, Dismissal::NotRepeated).await
     }
 
-    /// Posts the review and the summary.
-    /// Fails with [`ForgeError::HeadMoved`] if the pull request has moved on.
+    /// Posts the review and the summary. Fails with [`ForgeError::HeadMoved`] if the pull request has moved on.
     pub async fn publish(&self) -> Result<Posted, ForgeError> {
         let Self {
             forge, number, pull, report, elapsed, settings, redactor, embedded, name, ..
@@ -137,7 +134,7 @@ impl StatelessPublisher<'_> {
     }
 
     /// Works out the verdict. The author's permission, other reviewers and CI are read only while the verdict is still
-    /// an approval. With no check run, an approval is all that CI can hold.
+    /// an approval. With no check run, CI that has not passed can only prevent the approval.
     async fn verdict(&self, posts: OwnPosts<'_>) -> Result<Verdict, ForgeError> {
         let ungated = VerdictSettings { ci_gating: CiGating::Off, ..*self.settings };
         let is_self_cleared =
@@ -162,7 +159,7 @@ impl StatelessPublisher<'_> {
     }
 }
 
-/// Posts the review. CI mode cannot wait, so a request that got no answer is searched for once and never repeated.
+/// Posts the review. A CI job cannot wait, so a request that got no answer is searched for once and never repeated.
 async fn submit(publisher: &Publisher<'_>) -> Result<Vec<PublishWarning>, ForgeError> {
     match publisher.review().await {
         Err(ForgeError::MaybeApplied(_))
@@ -187,7 +184,7 @@ async fn summarise(
     }
 }
 
-/// Replaces the generation's number in CI mode: a hash that is equal for reviews with the same findings and event.
+/// A hash that is equal for reviews with the same findings and event. A CI job uses it as the generation's number.
 fn digest(report: &Report, event: ReviewEvent) -> u64 {
     let event = match event {
         ReviewEvent::Approve => "approve",

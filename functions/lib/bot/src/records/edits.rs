@@ -15,10 +15,9 @@ use crate::records::ledger::{Ledger, Update};
 const MAX_TITLE_CHARS: usize = 300;
 const MAX_PROSE_CHARS: usize = 10_000;
 
-/// The changes to one draft. A field that is `None` keeps the model's text.
+/// What people changed in a review before publishing it. A field that is `None` keeps the model's text.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edits {
-    /// The new summary.
     pub summary: Option<String>,
     /// The new text on how the change differs from its description. An empty text removes it.
     pub mismatch: Option<String>,
@@ -30,9 +29,7 @@ pub struct Edits {
 /// The changes to one finding.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
-    /// The finding's new title.
     pub title: Option<String>,
-    /// The finding's new text.
     pub body: Option<String>,
     /// Whether the finding's suggested fix is left out.
     pub drops_suggestion: bool,
@@ -41,7 +38,6 @@ pub struct Edit {
 }
 
 impl Edit {
-    /// Applies the changes to a finding.
     pub fn apply_to(&self, finding: &mut Finding) {
         if let Some(title) = &self.title {
             finding.title.clone_from(title);
@@ -56,7 +52,7 @@ impl Edit {
 }
 
 impl Edits {
-    /// Makes the changes for a draft that nobody has decided on yet.
+    /// Makes the edits of a review that nobody has published or discarded yet.
     pub fn new(
         summary: Option<String>,
         mismatch: Option<String>,
@@ -65,12 +61,12 @@ impl Edits {
         Self { summary, mismatch, findings, is_final: false }
     }
 
-    /// Whether somebody has decided on the draft, after which it cannot be edited.
+    /// Whether somebody has chosen to publish or discard the review, after which it cannot be edited.
     pub fn is_final(&self) -> bool {
         self.is_final
     }
 
-    /// Applies the changes to a report's summary and mismatch, but not to its findings.
+    /// Edits a report's summary and its text on how the change differs from its description, but not its findings.
     pub fn apply_to(&self, report: &mut Report) {
         self.apply_to_summary(&mut report.summary, &mut report.mismatch);
     }

@@ -42,7 +42,7 @@ use nitless_store::Key;
 
 use crate::state::{Id, RoundRef};
 
-/// The prefixes of the sort keys in each list.
+/// The prefixes of the sort keys in the stored lists of pull requests, repositories, failed webhooks and suppressions.
 pub(crate) const PULLS: &str = "pull#";
 pub(crate) const REPOS: &str = "repo#";
 pub(crate) const FAILED_WEBHOOKS: &str = "failed#";

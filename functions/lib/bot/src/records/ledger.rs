@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::{decode, encode, keys, pages};
 use crate::error::Error;
 
-/// A longer suggestion cannot be posted, and might not fit in an item.
+/// The most bytes in a finding's suggested fix. A longer one cannot be posted, and might not fit in a stored item.
 const MAX_SUGGESTION_BYTES: usize = 32_000;
 
 /// One finding, with the record of how it got its status.
@@ -26,24 +26,24 @@ pub(crate) struct Record {
     pub since: (u64, Sha),
     /// The comment that set the status. Handling that comment again then gives the same result.
     pub decided_in: Option<CommentId>,
-    /// Whether the pull request's own author settled the finding.
+    /// Whether the pull request's own author resolved or declined the finding.
     pub is_self_settled: bool,
-    /// The comment whose decline of the finding we have disputed.
+    /// The comment that declined the finding with a reason that the bot has objected to.
     pub disputed_in: Option<CommentId>,
     /// Whether the finding's thread may have been resolved before the finding came back or its risk was raised. Such a
-    /// resolution does not settle it. The flag is cleared when the thread is next seen unresolved.
+    /// resolution does not close it. The flag is cleared when the thread is next seen unresolved.
     pub has_stale_resolution: bool,
     /// Whether the finding was fixed before the merge. `None` until the pull request is merged.
     pub was_fixed: Option<bool>,
-    /// Whether the finding was discarded from a draft, and so is never shown on the pull request.
+    /// Whether a person discarded the finding before publishing its review, so the pull request never shows it.
     #[serde(default)]
     pub is_withheld: bool,
-    /// When a round last raised the risk to high or critical. An older comment cannot settle the finding.
+    /// When a round last raised the risk to high or critical. An older comment cannot close the finding.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raised_at: Option<Timestamp>,
 }
 
-/// A ledger entry after a round, with the status that it had when the round began.
+/// A finding and its status after a round, with the status that it had when the round began.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Update {
     pub was: Option<Status>,
@@ -90,8 +90,8 @@ impl Record {
         self.is_self_settled = false;
     }
 
-    /// Applies a round's version of the entry. `was` is the status that the round started from. A status that a person
-    /// set during the round stays, unless the round has raised the risk to high or critical.
+    /// Takes over a round's version of the finding. `was` is the status that the round started from. A status that a
+    /// person set during the round stays, unless the round has raised the risk to high or critical.
     pub(crate) fn update(&mut self, was: Option<&Status>, entry: Entry, since: &(u64, Sha)) {
         let (was_open, is_raised) = (self.is_open(), self.is_raised_by(&entry));
         let is_unchanged = was == Some(&self.entry.status);
@@ -102,7 +102,7 @@ impl Record {
         self.entry = Entry { status: self.entry.status.clone(), ..entry };
     }
 
-    /// Whether the finding's thread has to be read before a writer can settle the finding by resolving that thread.
+    /// Whether control has to see the finding's thread unresolved before resolving it can close the finding.
     pub(crate) fn needs_thread_read(&self) -> bool {
         self.is_open() && self.has_stale_resolution
     }
@@ -111,7 +111,7 @@ impl Record {
         entry.finding.risk.is_serious() && entry.finding.risk > self.finding().risk
     }
 
-    /// Sets the status that a writer chose, and records whether that writer is the pull request's author.
+    /// Sets the status that the person `by` chose, and records whether they are the pull request's author.
     pub(crate) fn settle(
         &mut self,
         status: Status,

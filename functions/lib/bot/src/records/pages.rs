@@ -8,9 +8,9 @@ use serde::de::DeserializeOwned;
 use super::{decode, encode};
 use crate::error::Error;
 
-/// A page is JSON inside a JSON string, which at worst doubles it.
+/// The size of each piece of a large stored value. A piece is JSON inside a JSON string, which at worst doubles it.
 const PAGE_BYTES: usize = MAX_BODY_BYTES / 3;
-/// This many pages always fit in one write.
+/// This many pieces of a large value always fit in one store write.
 const PAGES_PER_WRITE: usize = MAX_WRITE_BYTES / MAX_BODY_BYTES;
 
 /// The key of one part of the value under `key`.
@@ -18,7 +18,7 @@ pub(super) fn below(key: &Key, part: &str) -> Key {
     Key::new(&key.partition, format!("{}#{part}", key.sort))
 }
 
-/// Splits a value into pages, and returns the writes that store them. They fail if the pages exist already.
+/// Splits a large value into pieces, and returns the writes that store them. They fail if the pieces exist already.
 pub(crate) fn split(
     key: &Key,
     value: &impl Serialize,
@@ -37,7 +37,7 @@ pub(crate) fn split(
     pages
 }
 
-/// Applies writes in batches that are sure to fit the store's size limit.
+/// Applies writes in groups that are sure to fit the store's size limit.
 pub(crate) async fn write(store: &dyn Store, pages: &[Action]) -> Result<(), Error> {
     for batch in pages.chunks(PAGES_PER_WRITE) {
         store.write(batch.to_vec()).await?;

@@ -25,7 +25,6 @@ pub(crate) async fn save(
     pages::write(store, &writes).await
 }
 
-/// Reads a report that was stored.
 pub(crate) async fn load(store: &dyn Store, key: &Key) -> Result<Report, Error> {
     let rest = pages::get(store, &below(key, "rest")).await?;
     let findings = pages::read(store, &below(key, "finding")).await?;

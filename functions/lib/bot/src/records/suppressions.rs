@@ -17,12 +17,11 @@ use crate::error::Error;
 /// Only this many of the newest suppressions apply.
 const MAX_SUPPRESSIONS: usize = 1000;
 
-/// A suppression that a writer has added with `/remember`, or by declining a finding.
+/// A suppression that a person with write access has added with `/remember`, or by declining a finding.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoredSuppression {
     /// Which findings to hide.
     pub rule: Suppression,
-    /// The writer who added the suppression.
     #[serde(rename = "teacher")]
     pub added_by: Login,
     /// When the suppression was added, or else when it was removed.

@@ -14,14 +14,12 @@ use super::section::{self, Section};
 use super::summary::{POST_BYTES, Row, rows};
 use super::{Marker, finding, receipt};
 
-/// A task's proposal, with the facts that decide how it is shown.
+/// The result of a task such as `/describe` or `/improve`, with the facts that decide how it is shown.
 #[derive(Debug, Clone, Copy)]
 pub struct Answer<'a> {
-    /// What the task proposes.
     pub proposal: &'a Proposal,
     /// The commit that was read. `None` for uncommitted work or a bare diff.
     pub commit: Option<&'a str>,
-    /// How long the task took.
     pub elapsed: Duration,
     /// Whether the pull request has another head by now.
     pub is_stale: bool,
@@ -32,12 +30,12 @@ pub struct Answer<'a> {
 }
 
 impl<'a> Answer<'a> {
-    /// Renders the whole proposal as one Markdown document.
+    /// Renders the task's whole result as one Markdown document.
     pub fn markdown(self) -> String {
         format!("{}\n", Page::new(self))
     }
 
-    /// Renders the body of the review or comment that carries the proposal, within the forge's limits.
+    /// Renders the body of the review or comment that carries the task's result, within the forge's limits.
     pub(crate) fn post(self, marker: Marker<'_>) -> String {
         let mut page = Page::new(self);
         let size = markdown::fill(&page).0.len();
@@ -63,7 +61,7 @@ impl<'a> Answer<'a> {
     }
 }
 
-/// The new text of a task's earlier result: its marker, and a note that it was replaced.
+/// The new text of a task's earlier result: its hidden first line, and a note that it was replaced.
 pub(crate) fn replaced(post: &str) -> String {
     format!("{}\nA newer answer has replaced this one.", post.lines().next().unwrap_or_default())
 }

@@ -26,7 +26,7 @@ pub(crate) enum Check<'a> {
     InProgress,
     /// The review is running, and has had to wait for the model.
     Waiting,
-    /// The review has ended, and waits as a draft for a writer's decision.
+    /// The review has ended, and waits for a person with write access to publish or discard it.
     Drafted,
     /// A push or a change of base came before the review ended.
     Superseded,
@@ -38,9 +38,9 @@ pub(crate) enum Check<'a> {
     StillBlocked(&'a Skip),
     /// The review is skipped, and the last review of this head was incomplete.
     StillIncomplete(&'a Skip),
-    /// The review is skipped, after an unpublished draft that would have failed the check.
+    /// The review is skipped, and an earlier review that nobody published would have failed the check.
     StillDrafted(&'a Skip),
-    /// A comment has paused reviews, and a writer has overridden the check.
+    /// A comment has paused reviews, and a person with write access has passed the check with `/override`.
     PauseOverridden { by: &'a str, reason: &'a str },
     /// The pull request with this number has the same head, and its verdict wins.
     SharedHead(u64),

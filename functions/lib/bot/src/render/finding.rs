@@ -20,7 +20,7 @@ pub enum Fix {
     ToCopy,
 }
 
-/// The comment to post on a finding's lines. It opens with the finding's marker. `files` is the
+/// The comment to post on a finding's lines. It opens with a hidden line that identifies the finding. `files` is the
 /// address of the reviewed commit's files.
 pub fn inline_comment(finding: &Finding, files: Option<&Url>, fix: Fix) -> String {
     let evidence = evidence(finding, files);
@@ -99,7 +99,7 @@ impl Comment<'_> {
     }
 }
 
-/// Plain text, which reaches a comment only inside a fence.
+/// A prompt that asks a coding agent to fix one finding. It is plain text, so it is posted only in a code block.
 #[derive(Template)]
 #[template(path = "agent-prompt.txt")]
 struct Prompt<'a> {
@@ -167,7 +167,7 @@ fn rule(finding: &Finding) -> Option<Markdown> {
     Some(Safe(format!("{}{section}: “{}”", markdown::code(source), markdown::line(quote))))
 }
 
-/// The lines to put in place of the finding's.
+/// The suggested replacement for the finding's lines.
 fn fix(finding: &Finding) -> Option<&str> {
     finding.edit().map(|edit| edit.text)
 }
@@ -180,7 +180,7 @@ pub(super) fn span(first: u32, last: u32) -> String {
     if first < last { format!("{first}-{last}") } else { last.to_string() }
 }
 
-/// The places that a finding cites, each linked in the commit where it was confirmed.
+/// The code locations that a finding cites as evidence, each linked in the commit where it was confirmed.
 fn evidence(finding: &Finding, files: Option<&Url>) -> Option<Markdown> {
     let cite = |Citation { path, start_line, line, commit }: &Citation| {
         let lines = span(*start_line, *line);

@@ -30,7 +30,7 @@ pub(super) struct Refuse;
 
 /// The most bytes of text taken for one line.
 const LINE_BYTES: usize = 2_000;
-/// The most bytes in one passage or one block of code. Three fit in a comment, with room to spare.
+/// The most bytes in one text of paragraphs or one block of code. Three fit in a comment, with room to spare.
 const PASSAGE_BYTES: usize = 16_000;
 
 /// Renders one of our own Markdown templates.
@@ -54,7 +54,7 @@ pub(super) fn line(text: impl Display) -> Markdown {
     Safe(inline.finish())
 }
 
-/// Renders a passage with its paragraphs, lists, emphasis and code. Everything else shows as it was typed.
+/// Renders untrusted Markdown with its paragraphs, lists, emphasis and code. Everything else shows as it was typed.
 pub(super) fn prose(text: &str) -> Markdown {
     // Escapes and indentation make the output longer than the input, by no fixed factor.
     let mut limit = PASSAGE_BYTES;

@@ -20,16 +20,16 @@ pub enum Marker<'a> {
         head: &'a str,
         /// The pull request's generation at the time.
         generation: u64,
-        /// How often a decision had changed the round's findings by then.
+        /// How many times the findings had changed since the round, for example because a person closed one.
         edition: u32,
     },
-    /// The follow-up comment with the counts of this generation's round.
+    /// The follow-up comment that counts how the round of this generation changed the findings.
     Delta(u64),
     /// The reply to the comment with this ID.
     Reply(u64),
     /// The inline comment for the finding with this ID.
     Finding(&'a str),
-    /// The review or the comment that carries a task's result.
+    /// The review or the comment that carries the result of a task such as `/improve`.
     Answer {
         task: Task,
         /// The ID of the comment that asked for the task.

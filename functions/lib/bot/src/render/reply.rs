@@ -33,14 +33,14 @@ pub(crate) enum Reply<'a> {
         left: usize,
     },
     CannotResolve,
-    /// The check on this commit was overridden.
+    /// An `/override` has passed the check on this commit.
     Overridden(&'a str),
     OwnOverride,
     NeedsReason,
     BlockerIsOpen,
     OverrideIsStale,
     NothingToOverride,
-    /// The newest suppressions, and the number in all.
+    /// The reply to `/learnings`: the newest suppressions, and how many there are in all.
     Learnings {
         listed: Vec<SuppressionRow<'a>>,
         total: usize,

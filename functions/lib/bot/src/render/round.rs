@@ -13,9 +13,7 @@ use super::{Approval, Hold};
 /// A finished review, ready to be rendered. Start from [`Round::new`].
 #[derive(Debug, Clone)]
 pub struct Round<'a> {
-    /// What the review found.
     pub report: &'a Report,
-    /// How long the review took.
     pub elapsed: Duration,
     /// The commit that was reviewed. `None` for uncommitted work or a bare diff.
     pub commit: Option<&'a str>,
@@ -23,7 +21,7 @@ pub struct Round<'a> {
     pub links: Links,
     /// Whether the bot only advises, and so neither blocks nor approves.
     pub advisory: bool,
-    /// Why CI holds the verdict, if it does. Only a clean review shows this.
+    /// Why the verdict waits for CI to pass, if it does. Only a clean review shows this.
     pub hold: Option<Hold>,
     /// Whether the bot approved, or why not. Only a clean review shows this.
     pub approval: Option<Approval>,
@@ -31,7 +29,7 @@ pub struct Round<'a> {
     pub notices: Vec<Notice>,
     /// The findings that are no longer open, each with the commit at which it closed.
     pub closed: Vec<(&'a Entry, &'a str)>,
-    /// The bytes of the summary comment that are reserved for the embedded state.
+    /// The bytes of the summary comment that are reserved for the ledger and baseline that a CI job hides in it.
     pub reserved: usize,
 }
 
@@ -60,17 +58,17 @@ pub enum Notice {
     ReviewRefused(String),
     /// The repository does not let a CI job approve.
     JobMayNotApprove,
-    /// CI would hold the verdict, but `REVIEW_CI_GATING` only warns.
+    /// CI has not passed. The verdict does not wait for it, because `REVIEW_CI_GATING` only warns.
     CiNotGreen(Hold),
     /// The review was incomplete, and will be retried at this time.
     Retry(Timestamp),
-    /// The writer with this login has overridden the check, for this reason.
+    /// The person with this login has passed the check with `/override`, for this reason.
     Overridden(String, String),
-    /// The writer with this login has published the review from a draft, and discarded this many findings.
+    /// The person with this login has published the review from the dashboard, and discarded this many findings.
     Drafted(String, usize),
     /// The review is by the reviewer with this name.
     Named(String),
-    /// This many findings did not fit in the state that the summary embeds.
+    /// This many findings did not fit in the ledger that a CI job hides in the summary.
     FindingsDropped(usize),
 }
 

@@ -4,7 +4,7 @@ use askama::Template;
 
 use super::markdown::{self, Markdown};
 
-/// A list that loses whole rows when room is short, and says how many.
+/// A list in a post. When space is short it drops whole rows, and says how many.
 #[derive(Template)]
 #[template(path = "section.md")]
 pub(super) struct Section {

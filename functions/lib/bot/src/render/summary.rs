@@ -14,11 +14,11 @@ use super::{CheckText, Hold, Marker, Notice, Round, finding, receipt, verdict};
 /// GitHub takes 65,536 characters in a comment and 65,535 bytes in a check's summary. This meets
 /// both, and leaves room for the marker and for a line in each section on what was left out.
 pub(super) const POST_BYTES: usize = 64_500;
-/// Findings after this many are folded away.
+/// The summary shows this many findings, and puts the rest in a collapsed section.
 const FINDINGS_IN_VIEW: usize = 10;
 
 impl Round<'_> {
-    /// The summary as a document of its own: no marker, and every finding and file.
+    /// The summary as a document of its own, with every finding and file, and without the hidden first line of a post.
     pub fn markdown(&self) -> String {
         format!("{}\n", Summary::new(self))
     }
@@ -156,7 +156,7 @@ impl<'a> Summary<'a> {
     }
 }
 
-/// Plain text, which reaches a comment only inside a fence.
+/// A prompt that asks a coding agent to fix the findings. It is plain text, so it is posted only in a code block.
 #[derive(Template)]
 #[template(path = "hand-off.txt")]
 struct HandOff<'a> {
@@ -176,7 +176,7 @@ fn is_low_confidence(round: &Round<'_>, finding: &Finding) -> bool {
         && !round.links.comments.contains_key(&finding.id)
 }
 
-/// A line of one of the lists that hold no findings.
+/// One row of a list in the summary, other than the lists of open findings.
 pub(super) enum Row<'a> {
     Notice(&'a Notice),
     Described(&'a FileReport),

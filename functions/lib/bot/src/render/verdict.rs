@@ -58,7 +58,7 @@ pub(super) fn reasons(round: &Round<'_>) -> Markdown {
     markdown::fill(&Reasons { round })
 }
 
-/// The new body of a review that has no open finding left. It keeps its marker.
+/// The new body of a review that has no open finding left. It keeps its hidden first line.
 pub(crate) fn outdated(review: &str) -> String {
     let marker = review.lines().next().unwrap_or_default();
     format!("{marker}\nNothing in this review is still open. The summary comment is up to date.")

@@ -26,23 +26,23 @@ pub(crate) enum CheckState {
     /// Queued, until CI has produced the results that the review needs.
     AwaitingCi,
     InProgress,
-    /// In progress, and taking turns at the model with other reviews.
+    /// In progress, and the review has had to wait for the model, which other reviews share.
     Waiting,
-    /// A draft is waiting for a writer's decision.
+    /// The review has ended, and waits for a person with write access to publish or discard it.
     Drafted,
     Superseded,
     Closed,
     Skipped(Skip),
     /// Not reviewed, because of `/pause`.
     Paused,
-    /// Not reviewed because of `/pause`, and overridden by another writer.
+    /// Not reviewed because of `/pause`, and another person with write access has passed the check with `/override`.
     PauseOverridden,
-    /// Skipped, while a blocker from an earlier push is open.
+    /// Skipped, while a blocking finding from an earlier push is open.
     StillBlocked(Skip),
     /// Skipped, on a head whose last review was incomplete.
     #[serde(rename = "still_short")]
     StillIncomplete(Skip),
-    /// Skipped, after an unpublished draft that would have failed the check.
+    /// Skipped, and an earlier review that nobody published would have failed the check.
     StillDrafted(Skip),
     Verdict(Facts),
 }
@@ -53,7 +53,7 @@ impl CheckState {
         matches!(self, Self::Queued | Self::AwaitingCi | Self::InProgress | Self::Waiting)
     }
 
-    /// Whether a check in this state is pending, or shows a draft. Either way, a final state has to follow.
+    /// Whether the check is pending, or its review waits to be published. Either way, a final state has to follow.
     pub(crate) fn is_unfinished(&self) -> bool {
         self.is_pending() || *self == Self::Drafted
     }

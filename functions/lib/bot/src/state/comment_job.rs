@@ -15,7 +15,7 @@ use super::{Attempt, Override, PauseCommand, ReviewRequest};
 pub(crate) struct CommentJob {
     pub comment: CommentRef,
     pub stage: CommentStage,
-    /// The task that the comment asks for, once that is known.
+    /// The task that the comment asks for, such as `/describe`, once that is known.
     #[serde(default)]
     pub task: Option<Task>,
 }
@@ -32,7 +32,7 @@ pub(crate) enum CommentStage {
     Running(Attempt),
     /// Control posts this reply, in the thread if there is one and otherwise in the conversation.
     Reply { thread: Option<CommentId>, body: String },
-    /// Control posts the task result that this attempt has stored.
+    /// Control posts the task's result, which the worker's attempt with this number has stored.
     #[serde(rename = "deliver")]
     PostResult { attempt: u32 },
     /// Control hides earlier results of the same task.
@@ -43,13 +43,13 @@ pub(crate) enum CommentStage {
 }
 
 impl CommentStage {
-    /// The stage of a job whose question or task failed. The comment is handled again, to report the `cause`.
+    /// The next step for a comment whose question or task failed: it is handled again, to report the `cause`.
     pub(crate) fn failed(cause: String) -> Self {
         Self::Handle(Some(CommentAnalysis::failed(cause)))
     }
 }
 
-/// The result of a task, which a worker stores and control posts.
+/// The result of a task such as `/describe`, which a worker stores and control posts.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct TaskResult {
     pub proposal: Proposal,
@@ -83,7 +83,6 @@ impl CommentAnalysis {
 /// The result of handling a comment.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct CommentOutcome {
-    /// The next stage of the comment's job.
     pub stage: CommentStage,
     pub effect: Option<CommentEffect>,
     /// Whether the ledger may have changed.
@@ -98,7 +97,7 @@ pub(crate) enum CommentEffect {
     Pause(PauseCommand),
     /// The summary is to be posted again.
     Summary,
-    /// A writer overrides the check, for a reason.
+    /// A person with write access passes the check with `/override`, and gives a reason.
     Override(Override),
     /// The comment counts against the limit on answers from the model.
     Answer,

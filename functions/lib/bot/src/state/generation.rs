@@ -20,7 +20,6 @@ pub(crate) struct SupersededAttempt {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Generation {
     pub subject: Subject,
-    /// When the generation began.
     pub since: Timestamp,
     /// The ID of the event that began the generation.
     pub delivery: String,
@@ -31,18 +30,18 @@ pub(crate) struct Generation {
     pub author: Option<Login>,
     /// The request that started the generation, if there was one.
     pub request: Option<ReviewRequest>,
-    /// Who published the generation's draft, if it had one.
+    /// Who published the generation's review, if it waited for a person to do so.
     pub editor: Option<Login>,
     /// Set while the review waits for results from CI.
     #[serde(default, rename = "vigil")]
     pub ci_wait: Option<CiWait>,
-    /// The override of a head that `/pause` has left unread.
+    /// The `/override` that passed the check of a head that `/pause` has left unread.
     #[serde(default)]
     pub pause_override: Option<Override>,
     pub phase: Phase,
 }
 
-/// A wait for the artifacts and checks that a repository names.
+/// A review's wait for the CI artifacts and checks that the repository's settings name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct CiWait {
     #[serde(rename = "look_at")]
@@ -58,7 +57,7 @@ pub(crate) struct CiWait {
 pub(crate) struct Subject {
     pub head: Sha,
     pub base_ref: String,
-    /// The count in [`super::Base::rewrites`].
+    /// How often the base branch had been rewritten, from [`super::Base::rewrites`].
     #[serde(default)]
     pub base_rewrites: u32,
 }
@@ -71,7 +70,7 @@ pub(crate) enum Phase {
     Skipped(Skip),
     /// A worker is running the review, or soon will.
     Running(Attempt),
-    /// The review has ended, and waits for a writer's decision. Its findings are not in the ledger yet.
+    /// The review has ended, and waits for a person to publish it. Its findings are not in the ledger yet.
     Drafted { publication: Publication, is_advisory: bool },
     /// The review has ended, and is published or being published.
     Reviewed(Publication),
@@ -95,7 +94,8 @@ pub(crate) enum Skip {
     UnlistedBase,
     Fork,
     NotRequested,
-    /// A writer has discarded the draft. As with an override, this does not pass the check if the writer is an author.
+    /// A person discarded the review instead of publishing it. As with `/override`, this does not pass the check if
+    /// that person is an author of the pull request.
     Discarded {
         by: Login,
         passes: bool,
@@ -104,10 +104,10 @@ pub(crate) enum Skip {
     Unannounced,
 }
 
-/// One try at a generation's review, or at a comment's question or task.
+/// One worker's try at a generation's review, or at a comment's question or task (such as `/describe`).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Attempt {
-    /// The attempt's number, from 1. Hand-offs count too.
+    /// The attempt's number, from 1. Earlier attempts count even if they only ran out of time.
     pub number: u32,
     /// How many earlier attempts failed or died.
     pub failures: u32,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 
-/// A pull request's entry in the index from a commit to the pull requests that have, or had, it as their head.
+/// A stored record that lets a pull request be found by a commit that is, or was, its head.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct HeadIndexEntry {
     pub pull: PullRef,
@@ -15,17 +15,17 @@ pub(crate) struct HeadIndexEntry {
     pub check: Option<CheckId>,
 }
 
-/// A repository's entry in its installation's list. The entry has a `due_at` time while the App may have lost access to
-/// the repository.
+/// A repository in the stored list of its App installation's repositories. The record has a `due_at` time while the App
+/// may have lost access to the repository.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct RepoIndexEntry {
     pub installation_id: u64,
     pub repository_id: u64,
-    /// Whether the first of the two deletions of the repository's data is done.
+    /// Whether the removed repository's data has been deleted once. A second deletion catches late writes.
     pub emptied: bool,
 }
 
-/// The reference to a pull request of a repository.
+/// The form in which events and stored records name a pull request.
 pub fn pull_ref(repo: &InstalledRepo, number: u64) -> PullRef {
     let (owner, name) = repo.name.parts();
     PullRef {

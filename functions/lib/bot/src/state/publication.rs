@@ -20,7 +20,7 @@ pub(crate) struct Publication {
     pub facts: Facts,
     /// The next step of publishing. It goes back to posting the review when the facts change.
     pub step: Step,
-    /// When CI is read again for a held verdict.
+    /// When CI is read again, while the verdict waits for it to pass.
     pub reread_ci_at: Option<Timestamp>,
     /// When an incomplete review is run again.
     #[serde(rename = "again")]
@@ -29,20 +29,21 @@ pub(crate) struct Publication {
     pub warnings: Vec<PublishWarning>,
     /// The address of the summary comment, once it is posted.
     pub summary: Option<Url>,
-    /// How often a decision has changed the findings. Each change may need another review to be posted.
+    /// How many times the findings have changed since the round, for example because a person closed one. Each change
+    /// may need another review to be posted.
     pub edition: u32,
-    /// The counts for the follow-up comment, until that is posted.
+    /// How the round changed the findings, kept until the follow-up comment with these counts is posted.
     pub delta: Option<Delta>,
-    /// Who has overridden the check, and why.
+    /// Who has passed the check with `/override`, and why.
     #[serde(rename = "waiver")]
     pub overridden_by: Option<(Login, String)>,
-    /// Whether the review's unread files have been compared with those of an earlier override.
+    /// Whether the review's unread files have been compared with those that an earlier `/override` covered.
     #[serde(default)]
     pub has_compared_unread_files: bool,
 }
 
 impl Publication {
-    /// Overrides the review's check, and has the summary posted again to say so.
+    /// Passes the review's check for an `/override`, and has the summary posted again to say so.
     pub(crate) fn take_override(&mut self, Override { by, reason }: Override) {
         self.overridden_by = Some((by, reason));
         self.retry = None;
@@ -50,7 +51,7 @@ impl Publication {
         self.step = self.step.min(Step::Summary);
     }
 
-    /// Whether CI has been read, and holds the verdict.
+    /// Whether CI has been read, and the verdict has to wait for it to pass.
     pub(crate) fn is_held(&self, settings: &VerdictSettings) -> bool {
         self.facts.ci.is_some() && self.facts.verdict(settings).hold.is_some()
     }
@@ -68,7 +69,7 @@ pub(crate) struct Delta {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Retry {
     pub at: Timestamp,
-    /// The fingerprint of the spending limits, if one stopped the review. The retry starts early if they change.
+    /// A value that stands for the spending limits, if one stopped the review. The retry starts early if they change.
     pub limits: Option<[usize; 2]>,
     /// The tokens used so far, which count against the review's token limit.
     pub tokens_used: usize,
@@ -117,14 +118,14 @@ impl PublishWarning {
     }
 }
 
-/// A writer's `/override`.
+/// An `/override` command, with which a person with write access passes the check of a paused or incomplete review.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Override {
     pub by: Login,
     pub reason: String,
 }
 
-/// The override of a review, with the data needed to find the files that were left unread.
+/// An `/override` of an incomplete review, with the data needed to find the files that were left unread.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ReviewOverride {
     pub given: Override,

@@ -5,7 +5,7 @@ use nitless_events::PullRef;
 use nitless_forge::{CommentId, Login};
 use serde::{Deserialize, Serialize};
 
-/// A longer focus, or a longer reason for an override, is cut to this length.
+/// The text after `/review`, or the reason after `/override`, is cut to this length.
 pub(crate) const MAX_ARGUMENT_CHARS: usize = 2_000;
 
 /// What people have asked for on one pull request.
@@ -16,7 +16,7 @@ pub(crate) struct UserRequests {
     /// The newest `/pause` or `/resume`.
     pub pause: Option<PauseCommand>,
     pub label: RequestLabel,
-    /// A decision on a draft, which takes effect once the pull request has been read.
+    /// A choice to publish or discard a waiting review. It takes effect once the pull request has been read.
     pub decision: Option<DraftDecision>,
     /// Whether we know of the pull request only from comments, for example if it is older than the installation.
     pub is_unannounced: bool,
@@ -48,7 +48,7 @@ impl From<PauseCommand> for (Timestamp, CommentId, bool) {
     }
 }
 
-/// A person's request for a review, which overrules the triggers.
+/// A person's request for a review, which overrules the settings for when to review.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ReviewRequest {
     /// Becomes part of the journal's keys, so that the model is asked again.
@@ -56,12 +56,12 @@ pub(crate) struct ReviewRequest {
     /// The paths or the topic to review, redacted. `None` reviews only what has not been read yet.
     #[serde(rename = "words")]
     pub focus: Option<String>,
-    /// Whether the review waits as a draft, even if `REVIEW_HOLD` is off.
+    /// Whether the review waits for a person to publish it, even if `REVIEW_HOLD` is off.
     #[serde(default)]
     pub is_draft: bool,
 }
 
-/// A writer's decision to publish or discard the draft of one generation.
+/// A person's decision to publish or discard the review of one generation, which is not posted yet.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct DraftDecision {
     pub generation: u64,

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 /// again after a state has expired.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Id {
-    /// The pull request's number.
     pub number: u64,
     millisecond: u64,
     pub(crate) generation: u64,

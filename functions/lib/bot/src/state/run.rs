@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::state::CommentAnalysis;
 use crate::verdict::Facts;
 
-/// The stored record of one attempt. The worker that creates it owns the attempt, and is its only writer.
+/// The stored record of one attempt at a review or a comment. Only the worker that created it writes it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Run {
     pub generation: u64,
@@ -33,13 +33,13 @@ pub(crate) struct RunTotals {
     /// The most tokens that calls with no known cost can have used. Such a call is in flight, or died with its worker,
     /// or got no usage from its server.
     pub unsettled_tokens: usize,
-    /// How often in a row a call has met the provider's rate limit.
+    /// How often in a row a model call has met the provider's rate limit.
     pub throttled: usize,
     pub longest_call: Duration,
 }
 
 impl RunTotals {
-    /// The spend to show in a receipt. It is marked as an estimate if the cost of any call is unknown.
+    /// The tokens and cost to show with a review. They are marked as an estimate if the cost of any call is unknown.
     pub(crate) fn receipt_spend(self) -> Spend {
         Spend { estimated: self.spend.estimated || self.unsettled_tokens > 0, ..self.spend }
     }
@@ -65,11 +65,11 @@ pub(crate) enum RunStatus {
     },
     /// The model has analysed the comment, or the comment's task has failed.
     Answered(CommentAnalysis),
-    /// The task's result is stored.
+    /// The result of a task such as `/describe` is stored.
     Proposed,
     /// The worker ran out of time after adding to the journal. Another attempt can continue from there.
     HandedOff,
-    /// The model has no room for a call before this time.
+    /// No model call can start before this time, so the work goes back to the queue.
     Deferred { until: Timestamp },
     /// The forge wants no request before this time.
     RateLimited { until: Timestamp },
@@ -81,7 +81,7 @@ pub(crate) enum RunStatus {
     },
 }
 
-/// Why an incomplete review may do better later.
+/// Why an incomplete review may succeed if it is run again later.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum RetryReason {

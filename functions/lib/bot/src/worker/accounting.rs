@@ -28,18 +28,20 @@ use crate::state::State;
 use crate::state::run::{Run, RunStatus, RunTotals};
 
 const RENEW_EVERY: Duration = Duration::from_secs(20);
-/// The most pending journal keys in a run's record, which keeps it small. A run that supersedes this one may repeat the
-/// calls beyond that.
+/// The most journal keys of unanswered model calls in an attempt's record, which keeps it small. A newer generation may
+/// repeat the calls beyond that.
 const MAX_PENDING_KEYS: usize = 200;
-/// The waits before the last tries at counting calls in the history. They fit in the time reserved for a hand-off.
+/// The waits before the last tries at storing ended model calls in the history. They fit in the time that a worker
+/// reserves before its deadline.
 const COUNTING_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
 const SEMAPHORE_KEPT_FOR: Duration = Duration::from_hours(24);
 
-/// The lease, the slots and the reservations of one attempt.
+/// What one attempt holds in the store: its lease, its slots (one for each model call in flight), and the budget that
+/// it has reserved for those calls.
 pub(super) struct Accounting<'a> {
     pub worker: &'a Worker,
     pub work: &'a Work,
-    /// Identifies the generation or the comment, in the semaphore and in the journal.
+    /// Identifies the generation or the comment, in the queue for the model and in the journal.
     pub name: String,
     /// What the earlier attempts have used.
     pub earlier_totals: RunTotals,
@@ -53,7 +55,7 @@ pub(super) struct Accounting<'a> {
     /// Tells [`Self::heartbeat`] that there is something to do.
     wake_heartbeat: Notify,
     is_closing: AtomicBool,
-    /// Tells a waiting call that another call of this attempt has been settled.
+    /// Tells a waiting model call that another call of this attempt has ended, and has released its reserved budget.
     pub settled: Notify,
 }
 
@@ -61,19 +63,19 @@ struct Inner {
     run: Run,
     leased_until: Timestamp,
     in_flight: usize,
-    /// How many calls the attempt has begun.
+    /// How many model calls the attempt has begun.
     calls_begun: usize,
     /// The calls that have ended, and that the history has not counted yet.
     uncounted: Vec<LoggedCall>,
 }
 
-/// A model call that has its slot and may start, with its reservation and its record in the history.
+/// A model call that the concurrency limit lets start, with its reserved budget and its record in the history.
 pub(super) struct Admission {
     pub reservation: Reservation,
     pub call: LoggedCall,
 }
 
-/// A model call that has ended, and is not settled yet.
+/// A model call that has ended, and whose reserved budget has not been replaced with its real usage yet.
 pub(super) struct EndedCall {
     pub reservation: Reservation,
     /// `None` if the call was never made.
@@ -116,12 +118,12 @@ impl<'a> Accounting<'a> {
         }
     }
 
-    /// Whether any call is in flight or not settled yet.
+    /// Whether any model call is in flight, or has ended and is not accounted for yet.
     pub(super) async fn is_busy(&self) -> bool {
         self.inner.lock().await.in_flight > 0
     }
 
-    /// What the generation has used, according to the calls that are settled.
+    /// What the generation has used, according to the model calls that have ended and are accounted for.
     pub(super) async fn totals(&self) -> RunTotals {
         self.inner.lock().await.run.totals
     }
@@ -143,14 +145,14 @@ impl<'a> Accounting<'a> {
         self.wake_heartbeat.notify_one();
     }
 
-    /// Checks whether a call could start now. If not, the attempt waits in the semaphore's queue.
+    /// Checks whether a model call could start now. If not, the attempt joins the queue of reviews that wait for one.
     pub(super) async fn peek(&self) -> Result<Result<(), Wait>, Error> {
         let inner = self.inner.lock().await;
         let caller = self.caller(&inner);
         self.update_semaphore(|it| it.ask(caller, self.cap(), self.worker.platform.now())).await
     }
 
-    /// Takes a slot and a reservation for a call, and records the call as in flight.
+    /// Counts a model call against the concurrency limit, reserves budget for it, and records it as in flight.
     pub(super) async fn begin_call(
         &self,
         stage: Stage,
@@ -195,7 +197,7 @@ impl<'a> Accounting<'a> {
         Ok(Ok(Admission { reservation, call }))
     }
 
-    /// Hands a call that has ended to the heartbeat, which settles it.
+    /// Hands an ended model call to [`Self::heartbeat`], which records what it used.
     pub(super) fn end(&self, call: EndedCall) {
         lock(&self.ended).push(call);
         self.wake_heartbeat.notify_one();
@@ -206,8 +208,8 @@ impl<'a> Accounting<'a> {
         self.update_semaphore(|it| it.pause(self.worker.model_group.as_deref(), until)).await
     }
 
-    /// Settles calls and renews the lease, until [`Self::stop_heartbeat`]. It must not be cancelled half-way, or a
-    /// renewal could overwrite the final record.
+    /// Records what ended model calls used and renews the lease, until [`Self::stop_heartbeat`]. It must not be
+    /// cancelled half-way, or a renewal could overwrite the final record.
     pub(super) async fn heartbeat(&self) {
         loop {
             timeout(RENEW_EVERY, self.wake_heartbeat.notified()).await.ok();
@@ -257,7 +259,7 @@ impl<'a> Accounting<'a> {
         Ok(())
     }
 
-    /// Counts ended calls in the history. A call that fails is tried again later, which cannot count it twice.
+    /// Adds ended model calls to the history. A failed store write is tried again later, and cannot count a call twice.
     async fn count(&self, inner: &mut Inner) {
         while let Some(call) = inner.uncounted.last() {
             if let Err(error) = self.call_log.count(call).await {
@@ -267,7 +269,7 @@ impl<'a> Accounting<'a> {
         }
     }
 
-    /// Replaces the reservation of each ended call with what the call really used.
+    /// Replaces the budget that was reserved for each ended model call with what the call really used.
     async fn settle(&self, inner: &mut Inner) {
         let ended = mem::take(&mut *lock(&self.ended));
         for EndedCall { reservation, call, spend, is_unreported, throttled, duration } in ended {
@@ -315,7 +317,7 @@ impl<'a> Accounting<'a> {
     }
 }
 
-/// Only logs a failed write, because whatever is not renewed or released expires by itself.
+/// Logs a failed store write and goes on, because whatever is not renewed or released expires by itself.
 fn warn(result: Result<(), Error>) {
     if let Err(error) = result {
         tracing::warn!(%error, "the attempt's records were not brought up to date");

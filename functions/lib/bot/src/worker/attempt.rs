@@ -32,15 +32,16 @@ use crate::records::{self, RETENTION};
 use crate::state::run::{RetryReason, RunStatus};
 use crate::state::{Generation, State, Subject};
 
-/// An attempt starts calls for this long, or for two thirds of its time if that is less. Then it goes to the back of
-/// the queue, so that smaller reviews get a turn.
+/// An attempt starts model calls for this long, or for two thirds of its time if that is less. Then the work goes to
+/// the back of the queue, so that smaller reviews get a turn.
 const LONGEST_TURN: Duration = Duration::from_mins(10);
-/// A call that starts this soon after an attempt's first one would have no more time in the next attempt.
+/// A model call this soon after an attempt's first one starts even if the deadline is near, because it would have no
+/// more time in the next attempt.
 const FIRST_CALLS_WITHIN: Duration = Duration::from_secs(30);
 /// How long an attempt with no call in flight waits, before it ends and leaves the wait to the work queue.
 pub(super) const MAX_IDLE_WAIT: Duration = Duration::from_secs(5);
 pub(super) const POLL: Duration = Duration::from_secs(1);
-/// How long an attempt is deferred when other reviews have reserved the rest of the budget.
+/// How long work goes back to the queue for, when other reviews have reserved the rest of the budget.
 const DEFER_WHILE_BUSY: Duration = Duration::from_mins(1);
 const LONGEST_BACK_OFF: Duration = Duration::from_hours(1);
 /// How often a call in flight checks whether its pull request has closed.
@@ -65,7 +66,7 @@ pub(super) struct AttemptContext<'a> {
     /// worker has 15 minutes and reserves 10, so after 5 minutes it leaves further calls to the next worker.
     call_time: Duration,
     first_call_at: OnceLock<Timestamp>,
-    /// Lets calls ask for a slot one at a time, in the order that they came.
+    /// Lets model calls ask to start one at a time, in the order that they came.
     admission_lock: AsyncMutex<()>,
     is_outsider: OnceCell<bool>,
     stop: OnceLock<RunStatus>,
@@ -102,7 +103,7 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// The engine for this attempt, with no salt and no report of its progress.
+    /// The review engine for this attempt. It reports no progress, and adds no salt to the journal's keys.
     pub(super) fn engine<'e>(
         &'e self,
         rules: &'e Rules,
@@ -177,13 +178,13 @@ impl<'a> AttemptContext<'a> {
         self.stopped().unwrap_or_else(|| RunStatus::outage(redacted_message(error)))
     }
 
-    /// Records why the review may do better later. A spending limit counts for more than an outage.
+    /// Records why a later retry of the review may succeed. A spending limit replaces an outage as the reason.
     pub(super) fn note_retry_reason(&self, retry_reason: RetryReason) {
         let mut noted = lock(&self.retry_reason);
         *noted = (*noted).max(Some(retry_reason));
     }
 
-    /// Why the review may do better later.
+    /// Why a later retry of the review may succeed.
     pub(super) fn retry_reason(&self) -> Option<RetryReason> {
         *lock(&self.retry_reason)
     }
@@ -192,8 +193,8 @@ impl<'a> AttemptContext<'a> {
         self.has_journalled.store(true, Relaxed);
     }
 
-    /// Turns a hand-off into a failure if the attempt added nothing to the journal. Otherwise hand-offs could go on for
-    /// ever.
+    /// Turns "ran out of time, continue in a new attempt" into a failure if this attempt added nothing to the journal.
+    /// Otherwise new attempts could follow for ever.
     pub(super) fn require_progress(&self, status: RunStatus) -> RunStatus {
         if status == RunStatus::HandedOff && !self.has_journalled.load(Relaxed) {
             let cause = "no model call was answered within the worker's time".into();
@@ -202,14 +203,14 @@ impl<'a> AttemptContext<'a> {
         status
     }
 
-    /// Waits until a call could start, or stops the attempt.
+    /// Waits until a model call could start, or stops the attempt.
     pub(super) async fn await_turn(&self) {
         let ask = || async { Ok(self.accounting.peek().await?.map_err(Obstacle::Semaphore)) };
         // The reason is kept as the attempt's status.
         self.admit(ask).await.ok();
     }
 
-    /// Repeats `ask` until the call may start. Defers the attempt if the wait is too long to pay for.
+    /// Repeats `ask` until a model call may start. If the wait is too long to pay for, the work goes back to the queue.
     async fn admit<T, F>(&self, ask: impl Fn() -> F) -> Result<T, ModelError>
     where
         F: Future<Output = Result<Result<T, Obstacle>, Error>>,
@@ -238,7 +239,7 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Begins a call in the accounting, and returns the request to send. That has a lower output limit if the budget
+    /// Reserves what a model call needs, and returns the request to send. That has a lower output limit if the budget
     /// has no room for the usual one.
     async fn begin_call(
         &self,
@@ -276,7 +277,8 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Whether the calls count against the share of authors who cannot push. They do if the permission is unknown.
+    /// Whether the model calls count against the part of the daily tokens that is for authors who cannot push. They do
+    /// if the author's permission is unknown.
     async fn is_outsider(&self) -> bool {
         let ask = || async {
             match &self.current.author {
@@ -288,7 +290,7 @@ impl<'a> AttemptContext<'a> {
         *self.is_outsider.get_or_init(ask).await
     }
 
-    /// Waits until the pull request has closed. A failure of the store is no reason to give up an answer.
+    /// Waits until the pull request has closed. A failed store read is ignored: it is no reason to cancel a model call.
     async fn until_closed(&self) {
         loop {
             sleep(CLOSE_POLL).await;
@@ -309,7 +311,7 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Makes a model call that has its slot and reservation, and records its result.
+    /// Makes a model call that has been allowed to start, and records its result.
     async fn call(
         &self,
         request: &Request,

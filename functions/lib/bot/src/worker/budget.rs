@@ -20,9 +20,9 @@ use crate::error::Error;
 use crate::records::{self, SpendCounter, keys};
 use crate::settings::Usd;
 
-/// Authors who cannot push get one part in this many of a repository's tokens.
+/// Authors who cannot push share one part in this many of a repository's daily token limit.
 const OUTSIDERS_PART: usize = 4;
-/// With no new reservation for this long, the open ones are assumed to belong to dead workers.
+/// When no model call has reserved budget for this long, what is still reserved is taken to belong to dead workers.
 const ABANDONED_AFTER: Duration = Duration::from_mins(15);
 const ALERT_PERCENT: f64 = 80.0;
 const DAY_KEPT_FOR: Duration = Duration::from_hours(2 * 24);
@@ -35,10 +35,10 @@ pub(crate) struct DailyTokens {
     outsiders: SpendCounter,
 }
 
-/// Why a call may not be made.
+/// Why the spending limits do not allow a model call.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Refusal {
-    /// The call would fit, but for the reservations of calls in flight.
+    /// The call would fit if other calls in flight had not reserved part of the limit.
     Busy,
     /// The limit has no room for the call, as `message` says. The limit resets at `until`.
     Spent { message: String, until: Timestamp },
@@ -52,7 +52,7 @@ struct Limit {
     resets_on: Date,
 }
 
-/// The tokens and cost that one call has reserved.
+/// The tokens and cost that one model call has reserved under the spending limits.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Reservation {
     pub max_spend: Spend,
@@ -87,12 +87,12 @@ impl SpendCounter {
     }
 }
 
-/// A cost in millionths of a dollar. It is counted even with no budget, for one that is set later.
+/// A cost in millionths of a dollar. Costs are counted even with no monthly budget, since one may be set later.
 fn micros(spend: Spend) -> Option<usize> {
     spend.cost_usd.map(|cost| Usd::from_dollars(cost).micros)
 }
 
-/// The limits that one pull request's calls count against.
+/// The spending limits that one pull request's model calls count against.
 #[derive(Clone, Copy)]
 pub(super) struct Budget<'a> {
     pub worker: &'a Worker,

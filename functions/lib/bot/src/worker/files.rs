@@ -25,7 +25,7 @@ impl<'a> WatchedFiles<'a> {
         Self { files: context.forge.source(commit), context }
     }
 
-    /// Tells the attempt of a failed read. Only a failure that every further request would meet stops it.
+    /// Tells the attempt of a failed read. The attempt stops only if every further request would fail the same way.
     fn note_failure(&self, error: &SourceError) {
         match error.cause() {
             Some(error @ (ForgeError::RateLimited { .. } | ForgeError::Unauthorized(_))) => {
@@ -62,8 +62,8 @@ impl Source for WatchedFiles<'_> {
         self.files.list(folder).await
     }
 
-    /// Prompts with less context differ from those that earlier attempts have paid for. So a transient failure stops
-    /// the first attempts.
+    /// Opens the repository's files. A transient failure stops the first attempts, because prompts with fewer files
+    /// would differ from those that earlier attempts have paid for.
     async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError> {
         let result = self.files.open(changed).await;
         if let Err(why @ SourceError::Unavailable(_))

@@ -104,8 +104,8 @@ pub(super) async fn gather(
     Ok(Ok(EngineInputs { change, rules, past, today }))
 }
 
-/// Loads the rules at a commit, and at `pins` in other repositories. Also returns the commits that those were read at,
-/// and the last valid copies of the files from before this load.
+/// Loads the review rules at `commit`, and in other repositories at the commits in `pins`. Also returns the commits
+/// that those were read at, and the last valid copies of the settings files from before this load.
 pub(super) async fn rules(
     context: &AttemptContext<'_>,
     commit: &Sha,

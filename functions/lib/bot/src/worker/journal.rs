@@ -15,7 +15,7 @@ use crate::records::{self, keys};
 use crate::state::run::{Run, RunStatus};
 
 const RETENTION: Duration = Duration::from_hours(7 * 24);
-/// How long an attempt is deferred while a superseded run waits for an answer that both need.
+/// How long work goes back to the queue for, while an earlier generation waits for a model's answer that both need.
 const DEFER_FOR_AN_ANSWER: Duration = Duration::from_secs(20);
 /// The seconds before each further try at storing an answer. The answer is paid for, so it is worth the wait.
 const PAUSES: [u64; 3] = [1, 3, 10];
@@ -47,7 +47,7 @@ impl Journal for AttemptContext<'_> {
 }
 
 impl AttemptContext<'_> {
-    /// Reads the journal. If a superseded run is waiting for the same answer, this waits for it too.
+    /// Reads a model's answer from the journal. If an earlier generation still waits for it, this waits too.
     async fn await_answer(&self, key: Key) -> Result<Option<String>, Error> {
         let (store, pull) = (self.store(), &self.work.pull);
         let gives_up_at = self.now() + MAX_IDLE_WAIT;
@@ -64,7 +64,7 @@ impl AttemptContext<'_> {
         }
     }
 
-    /// Whether a superseded run is still waiting for the answer to a journal key.
+    /// Whether a worker of an earlier generation is still waiting for the model's answer to a journal key.
     async fn is_being_asked(&self, key_prefix: &String) -> Result<bool, Error> {
         let (store, pull) = (self.store(), &self.work.pull);
         for it in &self.state.superseded {

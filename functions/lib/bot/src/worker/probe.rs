@@ -8,7 +8,7 @@ use crate::error::Error;
 use crate::probe::{Hop, MODELS, Probe};
 
 impl Worker {
-    /// Does review's part of a probe. `models` tries every model of the deployment.
+    /// Does the worker's part of the test that `nitless doctor --stack` runs. `models` tries every model in use.
     pub async fn probe(
         &self,
         work: &ProbeWork,

@@ -27,7 +27,8 @@ pub(super) async fn run(context: &AttemptContext<'_>) -> Result<RunStatus, Error
     Ok(RunStatus::Finished { facts, at, retry_reason })
 }
 
-/// Runs the engine. Returns the report, and whether it has a finding or a mismatch that is not posted yet.
+/// Runs the review engine. Returns the report, and whether it has something that is not posted yet: a finding, or a
+/// note that the change differs from its description.
 async fn review(
     context: &AttemptContext<'_>,
     inputs: EngineInputs,

@@ -10,15 +10,16 @@ use jiff::Timestamp;
 use nitless_settings::Cap;
 use serde::{Deserialize, Serialize};
 
-/// The longest queue, which keeps the record small. Further reviews ask again later.
+/// The most reviews in the queue for the model, which keeps the record small. Further reviews ask again later.
 const MAX_WAITERS: usize = 64;
-/// A deferred review comes back after this long for each full set of slots that is ahead of it.
+/// A review that waits for the model comes back after this long for each full set of concurrent calls ahead of it.
 const DEFER_PER_ROUND: Duration = Duration::from_secs(15);
 
-/// The stored slots and queue for the model. A deployment has one such record.
+/// The stored record that limits concurrent model calls: the calls in flight, each of which takes a slot, and the queue
+/// of reviews that wait. A deployment has one such record.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ModelSemaphore {
-    /// No call to the general models starts before this, since their provider has answered 429.
+    /// No call to the models of the general settings starts before this, since their provider has answered HTTP 429.
     resume_at: Timestamp,
     /// The time before which no call starts, for each other [`Worker::model_group`](super::Worker::model_group).
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -29,7 +30,7 @@ pub(crate) struct ModelSemaphore {
     queue: Vec<Waiter>,
 }
 
-/// The calls that one review has in flight.
+/// The model calls that one review has in flight.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Slots {
     run: String,
@@ -37,36 +38,36 @@ struct Slots {
     until: Timestamp,
 }
 
-/// A review that waits for a slot.
+/// A review that waits until it may start a model call.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Waiter {
     run: String,
-    /// When a deferred review is expected back. Until then others may go before it.
+    /// When a review that went back to the work queue is expected to ask again. Until then others may go before it.
     back_at: Option<Timestamp>,
     until: Timestamp,
 }
 
-/// A review that asks the semaphore for a slot.
+/// A review that asks to start a model call.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Caller<'a> {
     pub run: &'a str,
     pub model_group: Option<&'a str>,
     pub in_flight: usize,
-    /// When the review's slots and its place in the queue expire, unless it renews them.
+    /// When the review's calls stop counting as in flight and it leaves the queue, unless it renews them.
     pub until: Timestamp,
 }
 
-/// Why a call may not start.
+/// Why a model call may not start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Wait {
     /// The call cannot start before this time.
     Until(Timestamp),
-    /// A slot may become free at any moment. A review that is deferred should come back at this time.
+    /// Another call may end at any moment and make room. A review that stops waiting should come back at this time.
     Turn(Timestamp),
 }
 
 impl ModelSemaphore {
-    /// Checks whether a call may start. If not, the caller gets or keeps a place in the queue.
+    /// Checks whether a model call may start. If not, the caller joins the queue or stays in it.
     pub(super) fn ask(&mut self, caller: Caller<'_>, cap: Cap, now: Timestamp) -> Result<(), Wait> {
         self.slots.retain(|slots| slots.until > now);
         self.queue.retain(|waiter| waiter.until > now);
@@ -94,7 +95,7 @@ impl ModelSemaphore {
         Err(paused.unwrap_or(Wait::Turn(now + DEFER_PER_ROUND * rounds)))
     }
 
-    /// Gives a slot to a caller that may start a call.
+    /// Counts one more model call as in flight, for a caller that may start one.
     pub(super) fn take(&mut self, caller: Caller<'_>) {
         self.queue.retain(|waiter| waiter.run != caller.run);
         self.renew(Caller { in_flight: caller.in_flight + 1, ..caller });
@@ -113,7 +114,7 @@ impl ModelSemaphore {
         }
     }
 
-    /// Frees a review's slots. It keeps its place only if it says when it will be back.
+    /// Stops counting a review's model calls as in flight. It stays in the queue only if `back_at` is set.
     pub(super) fn leave(&mut self, run: &str, back_at: Option<Timestamp>, grace: Duration) {
         self.slots.retain(|slots| slots.run != run);
         self.queue.retain(|waiter| waiter.run != run || back_at.is_some());

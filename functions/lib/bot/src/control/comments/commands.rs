@@ -41,8 +41,8 @@ pub(crate) enum Command {
 pub(super) struct Spec {
     pub name: &'static str,
     pub argument: Argument,
-    /// Whether only a writer can give it, and only at the start of a line. This is for commands that
-    /// close, pass or suppress something, or that have the model write something.
+    /// Whether the command needs write access, and must be at the start of a line. This is for commands that close,
+    /// pass or suppress something, or that have the model write something.
     pub needs_writer: bool,
 }
 
@@ -115,7 +115,7 @@ impl CommentHandler<'_> {
         })
     }
 
-    /// Hands a task to a worker, unless the task is disabled or reviews are paused.
+    /// Hands a task, such as `/describe`, to a worker, unless the task is disabled or reviews are paused.
     fn start_task(&self, task: Task) -> CommentOutcome {
         let Executor { state, settings, .. } = self.executor;
         if !settings.commands.allows(task) {
@@ -146,7 +146,7 @@ impl CommentHandler<'_> {
         Ok(CommentOutcome { effect, ..IGNORE })
     }
 
-    /// Resolves the thread of every open finding, which settles it.
+    /// Resolves the thread of every open finding, which closes the finding.
     async fn resolve(&self) -> Result<CommentOutcome, ActionError> {
         let (executor, forge) = (self.executor, self.executor.posts.forge);
         let mut ledger = executor.ledger().await?;

@@ -14,15 +14,16 @@ use crate::records::ledger::Record;
 use crate::render::{DirectiveResult, Marker, Reply};
 use crate::state::{CommentEffect, CommentOutcome};
 
-/// The most declines in one comment that the model checks against the code. The rest are accepted unchecked.
+/// The most findings declined in one comment whose reasons the model checks against the code. The rest are declined
+/// with no such check.
 const MAX_RECHECKS: usize = 20;
 /// How many of a thread's last comments the model sees.
 const MAX_THREAD: usize = 10;
 const MAX_MESSAGE_CHARS: usize = 8_000;
 
 impl CommentHandler<'_> {
-    /// Resolves or declines the findings that the directives name. If a reason has to be checked, this asks the model
-    /// and runs again with its analysis.
+    /// Closes the findings that a comment names after `@bot resolved` or `@bot declined`. If the reason for declining
+    /// has to be checked, this asks the model, and runs again with its analysis.
     pub(super) async fn directives(
         &self,
         directives: &[Directive],
@@ -85,7 +86,7 @@ impl CommentHandler<'_> {
         self.ask(&messages, None).await
     }
 
-    /// Handles a mention, or a reply in a thread, which may decline that thread's finding.
+    /// Handles a mention of the bot or a reply in a thread. A reply may decline (reject) that thread's finding.
     pub(super) async fn converse(&self, is_mention: bool) -> Result<CommentOutcome, ActionError> {
         let Executor { state, control, posts, .. } = self.executor;
         let settings = &control.settings.commands;
@@ -158,7 +159,7 @@ impl CommentHandler<'_> {
             && record.raised_at.is_some_and(|at| self.comment.at.as_second() < at.as_second())
     }
 
-    /// Whether we may dispute a decline of this finding. We dispute once, and accept the next decline.
+    /// Whether the bot may object when a person declines this finding. It objects once, and accepts the next time.
     fn may_dispute(&self, record: &Record) -> bool {
         self.executor.settings.commands.recheck_declines
             && record.is_open()

@@ -20,7 +20,7 @@ pub(crate) enum Intent {
     /// A command, with its argument.
     Command(Command, String),
     Directives(Vec<Directive>),
-    /// The comment mentions the bot, with no command or directive.
+    /// The comment mentions the bot, with no command and no `resolved` or `declined`.
     Mention,
 }
 
@@ -35,7 +35,7 @@ pub(crate) struct Directive {
     reason: Option<String>,
 }
 
-/// A comment with parts blanked out in two ways. A byte offset means the same place in both.
+/// Two copies of a comment, each with some parts blanked out. A byte offset means the same position in both.
 struct Text {
     /// The comment without its quotes, code blocks and HTML.
     own: String,

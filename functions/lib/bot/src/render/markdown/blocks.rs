@@ -17,7 +17,7 @@ const LANGUAGES: &str = "bash c c++ cc clojure console cpp cs csharp css dart di
     kotlin kt lua makefile objc perl php powershell proto py python r rb rs ruby rust scala scss \
     sh shell sql swift text tf toml ts tsx typescript vue xml yaml yml zig";
 
-/// Rewrites a masked passage.
+/// Rewrites untrusted Markdown so that it is safe to post. The caller has replaced the characters in `MASKS`.
 pub(super) fn rewrite(source: &str) -> String {
     let mut writer = Writer::default();
     for (event, range) in Parser::new(source).into_offset_iter() {
@@ -53,9 +53,9 @@ enum Emphasis<'a> {
 struct List {
     /// The next item's number, unless the list has bullets.
     number: Option<u64>,
-    /// The current item's marker, until its first block is written. An empty item gets none.
+    /// The current item's bullet or number, until its first block is written. An empty item gets none.
     marker: Option<String>,
-    /// The width of the last marker written; zero before the first.
+    /// The width of the last bullet or number written; zero before the first.
     indent: usize,
 }
 

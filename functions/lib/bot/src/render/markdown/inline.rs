@@ -28,7 +28,6 @@ impl Inline {
         self.pending.push_str(text);
     }
 
-    /// Adds a code span.
     pub(super) fn code(&mut self, code: &str) {
         self.flush();
         self.span(code);
@@ -40,7 +39,6 @@ impl Inline {
         self.written.push_str(mark);
     }
 
-    /// Returns the finished paragraph.
     pub(super) fn finish(mut self) -> String {
         self.flush();
         self.written.trim_end().to_owned()
@@ -103,7 +101,7 @@ impl Inline {
     }
 }
 
-/// Where a line's first word has the character that would start a heading, list, quote or rule.
+/// The position in a line's first word of a character that would start a heading, list, quote or horizontal rule.
 fn block_opener(word: &str) -> Option<usize> {
     match split_run(word, |c| c.is_ascii_digit()) {
         ("", _) => word.starts_with(['#', '>', '-', '+', '=', ':']).then_some(0),

@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::Directive;
 
-/// What one name in a directive refers to.
+/// The finding that one name after `@bot resolved` or `@bot declined` refers to.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Named {
     /// The finding with this ID, and the reason given for it.
@@ -20,7 +20,7 @@ pub(crate) enum Named {
 }
 
 impl Directive {
-    /// The findings that the directive names. If it names none and is in a finding's thread, it means that finding.
+    /// The findings that this `resolved` or `declined` names. With no name, in a finding's thread, it means that one.
     pub(crate) fn names(&self, findings: &[&Finding], thread_finding: Option<&str>) -> Vec<Named> {
         static PLACE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"[^\s`(\[:]+:[0-9]+").expect("the pattern is valid"));
