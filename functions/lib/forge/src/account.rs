@@ -9,7 +9,7 @@ use nitless_settings::Secret;
 
 use crate::{Forge, InstallationId, RepoId, RepoName, Result};
 
-/// A forge's server, for someone who holds only a token.
+/// A client for a forge's server. It opens repositories for a caller that holds only a token.
 pub trait Host: Send + Sync {
     /// A repository as the holder of a token from [`Account::read_only_token`] sees it.
     fn forge(&self, repo: RepoName, token: Secret) -> Arc<dyn Forge>;
@@ -27,7 +27,7 @@ pub trait Account: Send + Sync {
     /// Opens a repository with all of the account's permissions. Each write waits for `pace` first.
     fn forge(&self, repo: &InstalledRepo, pace: Arc<dyn Pace>) -> Arc<dyn Forge>;
 
-    /// How fast one installation may write.
+    /// How fast one installation of the account may send writes to the forge.
     fn write_limits(&self) -> WriteLimits;
 
     /// Makes a token that can only read one repository's code and pull requests, and also its CI if `with_ci`.
@@ -41,8 +41,8 @@ pub trait Account: Send + Sync {
         other: &RepoName,
     ) -> Result<Option<Secret>>;
 
-    /// Whether an installation still has a repository. It is false only if the forge says so, and never because
-    /// of a failure or a suspension.
+    /// Whether an installation still includes a repository. It is false only if the forge says so, and never because a
+    /// request failed or the installation is suspended.
     async fn covers(&self, installation: InstallationId, repo: RepoId) -> Result<bool>;
 
     /// The id and the current name of each repository that the account can reach.
@@ -55,7 +55,7 @@ pub trait Account: Send + Sync {
     async fn redeliver(&self, attempt: u64) -> Result<()>;
 }
 
-/// Decides when a write may be sent.
+/// Decides when a write may be sent to the forge, so that we stay within its rate limits.
 #[async_trait]
 pub trait Pace: Send + Sync {
     /// Waits until a write may be sent, or fails with [`Postponed`](crate::ForgeError::Postponed).
@@ -65,7 +65,6 @@ pub trait Pace: Send + Sync {
 /// A repository that the account is installed on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct InstalledRepo {
-    /// The installation that has the repository.
     pub installation: InstallationId,
     /// The repository's id, to which tokens are limited.
     pub id: RepoId,
@@ -84,7 +83,7 @@ pub struct WriteLimits {
     pub per_hour: usize,
 }
 
-/// A page of deliveries.
+/// One page of the forge's list of attempts to deliver webhooks to us.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Deliveries {
     /// The attempts on this page, newest first.

@@ -5,10 +5,10 @@ use url::Url;
 
 use crate::{CheckId, Sha};
 
-/// The combined result of a commit's checks and statuses, without ours.
+/// The combined result of a commit's checks and statuses, without Nitless's own check.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Ci {
-    /// Nothing has reported, which is also how CI looks just before it starts.
+    /// No check has reported, which is also how CI looks just before it starts.
     None,
     /// Nothing has failed. The named checks have not finished, or are required and have not started.
     Pending(Vec<String>),
@@ -24,7 +24,7 @@ pub struct NewCheck {
     /// The name that people see, and that branch rules require.
     pub name: String,
     pub commit: Sha,
-    /// Our own key, by which [`Forge::find_check`](crate::Forge::find_check) finds it again.
+    /// An id that we choose, by which [`Forge::find_check`](crate::Forge::find_check) finds the check again.
     pub external_id: String,
     /// What the check shows at first.
     pub report: CheckReport,
@@ -43,19 +43,14 @@ pub struct CheckReport {
 }
 
 impl CheckReport {
-    /// The longest summary that a check may have.
     pub const MAX_SUMMARY_BYTES: usize = 65_535;
 }
 
-/// The progress of a check.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckStatus {
-    /// The check has not started.
     Queued,
-    /// The check is running.
     InProgress,
-    /// The check has ended.
     Completed(Conclusion),
 }
 
@@ -70,7 +65,6 @@ pub enum Conclusion {
     Skipped,
     /// Somebody has to act before the check can pass.
     ActionRequired,
-    /// The check was stopped.
     Cancelled,
     Failure,
 }

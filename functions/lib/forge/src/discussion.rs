@@ -65,7 +65,6 @@ pub struct UserComment {
     pub author: Option<Login>,
     /// Whether the author is a bot. We count as one.
     pub is_by_bot: bool,
-    /// When the comment was written.
     pub at: Timestamp,
     pub body: String,
     /// The number of thumbs-down reactions.

@@ -4,21 +4,15 @@ use std::time::Duration;
 
 use crate::Sha;
 
-/// Why a call failed. Each text names the request and quotes the forge; none holds a credential.
+/// Why a call to a forge failed. Each text names the request and quotes the forge; none holds a credential.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ForgeError {
     /// The forge asks for a pause that is too long to wait out in the call. Nothing was written.
     #[error("the forge's rate limit is reached for another {} s", wait.as_secs())]
-    RateLimited {
-        /// How long to wait.
-        wait: Duration,
-    },
+    RateLimited { wait: Duration },
     /// Our own [`Pace`](crate::Pace) does not allow the write yet. Nothing was sent.
     #[error("the write has to wait another {} s for its turn", wait.as_secs())]
-    Postponed {
-        /// How long to wait.
-        wait: Duration,
-    },
+    Postponed { wait: Duration },
     /// The key or token is wrong, expired or revoked.
     #[error("{0}")]
     Unauthorized(String),
@@ -34,7 +28,6 @@ pub enum ForgeError {
     /// The forge refuses the request as invalid. Nothing was written.
     #[error("{message}")]
     Refused {
-        /// The kind of refusal.
         why: Refusal,
         /// The forge's message.
         message: String,
@@ -46,7 +39,7 @@ pub enum ForgeError {
     /// service keeps its work until the certificate is fixed.
     #[error("{0}")]
     UntrustedCertificate(String),
-    /// A create got no usable answer, so the forge may have stored it, or may still do so.
+    /// A request to create something got no usable answer, so the forge may have stored it, or may still do so.
     #[error("{0}")]
     MaybeApplied(String),
     /// The pull request is no longer at the commit, or on the base, that was being read.
@@ -82,7 +75,6 @@ pub enum Refusal {
     OwnPullRequest,
     /// The repository does not let the token of a GitHub Actions job approve.
     JobMayNotApprove,
-    /// Anything else.
     Other,
 }
 

@@ -10,7 +10,7 @@ use nitless_settings::Secret;
 
 use crate::{Forge, ForgeError, RepoName, Result, Sha};
 
-/// The other repositories that a review reads. Each is pinned to one commit, however often it is visited.
+/// The repositories that a review reads besides the one under review. Each is always read at the same commit.
 pub struct ExternalRepos<'a> {
     forge: &'a dyn Forge,
     home: String,
@@ -19,7 +19,7 @@ pub struct ExternalRepos<'a> {
 }
 
 impl<'a> ExternalRepos<'a> {
-    /// Starts from the repository `home`, and reads the others with the credential of `forge`.
+    /// `home` names the repository under review. The others are read with the credential of `forge`.
     pub fn new(forge: &'a dyn Forge, home: String) -> Self {
         Self { forge, home, tokens: BTreeMap::new(), pins: Mutex::default() }
     }
@@ -36,7 +36,7 @@ impl<'a> ExternalRepos<'a> {
         self.pins.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// See [`Neighbours::visit`].
+    /// A repository's files. `None` if the review may not or cannot read it: see [`Neighbours::visit`].
     pub async fn files_of(&self, name: &str) -> Result<Option<Arc<dyn Source>>> {
         let Ok(repo) = name.parse::<RepoName>() else { return Ok(None) };
         let name = name.to_lowercase();

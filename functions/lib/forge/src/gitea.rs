@@ -46,7 +46,7 @@ declare! {
 pub struct Gitea {
     site: BaseUrl,
     transport: Arc<Transport>,
-    /// The most bytes of files in a repository that is downloaded.
+    /// The size limit for downloading a repository, as the total bytes of its files.
     max_bytes: u64,
 }
 

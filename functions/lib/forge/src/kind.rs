@@ -22,7 +22,6 @@ pub struct Capabilities {
 }
 
 impl Capabilities {
-    /// The capabilities of a kind of forge.
     pub fn of(kind: ForgeKind) -> Self {
         match kind {
             ForgeKind::GitHub => {
@@ -58,7 +57,7 @@ pub fn has_account_settings(sources: &Sources) -> bool {
 
 /// A forge's client and the service's account there. The two share their sockets and their cache.
 pub struct Connection {
-    /// The client for the holder of a token.
+    /// The client that opens repositories for a caller that holds only a token.
     pub host: Arc<dyn Host>,
     /// The account that the service acts as.
     pub account: Arc<dyn Account>,

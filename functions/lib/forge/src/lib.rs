@@ -57,7 +57,6 @@ pub type Result<T, E = ForgeError> = std::result::Result<T, E>;
 /// and oldest first.
 #[async_trait]
 pub trait Forge: Discussion + Workflows {
-    /// What this kind of forge can do.
     fn capabilities(&self) -> Capabilities;
 
     /// Reads the current state of a pull request.
@@ -68,8 +67,8 @@ pub trait Forge: Discussion + Workflows {
     /// `base` for as long as it is read.
     async fn change(&self, number: PullNumber, head: &Sha, base: &str) -> Result<Change>;
 
-    /// A pull request's commits, and the issues of this repository that it will close. A review does not need
-    /// them, so a failure is part of the result.
+    /// A pull request's commits, and the issues of this repository that it will close. A review can go on without them,
+    /// so a failure to read them is recorded in the result and is not an error.
     async fn background(&self, number: PullNumber) -> Background;
 
     /// Who has pushed to a pull request's branch, by the forge's own record. It is empty where the
@@ -113,8 +112,8 @@ pub trait Forge: Discussion + Workflows {
     /// Our comments in a pull request's conversation.
     async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>>;
 
-    /// Lists us among a pull request's reviewers while a review runs, on a forge whose checks do not show that
-    /// well. On other forges it does nothing.
+    /// Lists us among a pull request's reviewers while a review runs, on a forge whose checks do not clearly show that
+    /// one is running. On other forges it does nothing.
     async fn show_reviewing(&self, _: PullNumber, _is_at_work: bool) -> Result<()> {
         Ok(())
     }
@@ -122,7 +121,7 @@ pub trait Forge: Discussion + Workflows {
     /// Submits a review together with its inline comments: all of it, or none.
     async fn create_review(&self, number: PullNumber, review: &NewReview) -> Result<PostedReview>;
 
-    /// The texts of a pending review's comments, on a forge where an interrupted create leaves such a review.
+    /// The texts of a pending review's comments, on a forge where an interrupted `create_review` leaves such a review.
     /// `None` on other forges, where a pending review was started by hand.
     async fn pending_comments(&self, _: PullNumber, _: ReviewId) -> Result<Option<Vec<String>>> {
         Ok(None)

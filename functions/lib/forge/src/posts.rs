@@ -15,11 +15,9 @@ pub const MAX_BODY_CHARS: usize = 65_536;
 pub struct NewReview {
     /// The commit that was reviewed, which the comments' line numbers refer to.
     pub commit: Sha,
-    /// What the review says about merging.
     pub event: ReviewEvent,
     /// The review's text. Only an approval may have none.
     pub body: String,
-    /// The review's line comments.
     pub comments: Vec<NewInlineComment>,
 }
 
@@ -44,7 +42,6 @@ pub struct NewInlineComment {
     pub side: Side,
     /// The first line; equal to `line` for a single one.
     pub start_line: u32,
-    /// The last line.
     pub line: u32,
     pub body: String,
 }
@@ -63,7 +60,6 @@ pub struct PostedReview {
     pub url: Url,
 }
 
-/// The state of a review.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ReviewState {
     /// The review was started and never submitted.

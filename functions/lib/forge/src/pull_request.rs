@@ -15,13 +15,10 @@ pub struct PullRequest {
     /// The commit of the base branch that the forge compares the head with, if it has chosen one. The diff
     /// starts at the [merge base](crate::Forge::merge_base) of the two.
     pub base_commit: Option<Sha>,
-    /// Whether the pull request is open, closed or merged.
     pub state: PullState,
-    /// Whether the author has marked the pull request as a draft.
     pub draft: bool,
-    /// The author's title.
     pub title: String,
-    /// The author's description. It may be empty.
+    /// The pull request's description. It may be empty.
     pub body: String,
     /// Who opened the pull request, unless the account has been deleted.
     pub author: Option<Login>,
@@ -39,7 +36,6 @@ pub struct PullRequest {
     pub url: Url,
     /// The start of the address of a file's page. A commit's hash and a path follow it.
     pub files_url: Url,
-    /// The pull request's size.
     pub totals: Totals,
 }
 
@@ -64,13 +60,13 @@ impl PullRequest {
 pub struct Pushers {
     /// The logins of the known pushers.
     pub logins: Vec<Login>,
-    /// The head up to which every push is known, if there is one. There is none after a change of the
-    /// base, which can bring anybody's commits into the diff.
+    /// The head commit up to which every push is known. `None` if there is no such commit, as after a change of the
+    /// base branch, which can bring anybody's commits into the diff.
     pub known_up_to: Option<Sha>,
 }
 
 impl Pushers {
-    /// Keeps a pull request's stored state small.
+    /// The most logins that are recorded. It keeps a pull request's stored state small.
     const MAX_LOGINS: usize = 64;
 
     /// Adds a pusher. A deleted account counts as `ghost`.
@@ -93,7 +89,6 @@ impl Pushers {
     }
 }
 
-/// Whether a pull request is open, or how it ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PullState {
     Open,
@@ -105,7 +100,7 @@ pub enum PullState {
 /// The size of a pull request, by the forge's count.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Totals {
-    /// Changed files.
+    /// The number of changed files.
     pub files: usize,
     pub additions: usize,
     pub deletions: usize,

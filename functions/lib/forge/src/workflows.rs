@@ -27,7 +27,7 @@ pub struct Uploads {
     pub may_grow: bool,
 }
 
-/// One artifact.
+/// An artifact that a CI workflow has uploaded.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Upload {
     pub id: ArtifactId,

@@ -12,17 +12,17 @@ const MAX_INPUT: &str = "REVIEW_MAX_INPUT_TOKENS";
 const OUTPUT_BUFFER: &str = "REVIEW_OUTPUT_BUFFER_TOKENS";
 const CONCISE_MAX_OUTPUT: &str = "REVIEW_CONCISE_MAX_OUTPUT_TOKENS";
 
-/// The largest budget for a model whose options have no `max-input-tokens`.
+/// The most tokens for one call to a model whose options have no `max-input-tokens`.
 const DEFAULT_INPUT_CAP: usize = 128_000;
 /// The default output cap for a model that reasons. OpenAI advises at least 25,000.
 const REASONING_OUTPUT_CAP: usize = 32_000;
 /// The output cap for the second try of a model that reasons. It is not twice the first, because a call has to end
 /// within the 15 minutes of a Lambda.
 const REASONING_RETRY_CAP: usize = 48_000;
-/// By default, an answer gets at most the context or the budget divided by this number.
+/// By default, an answer gets at most the context size, or the tokens allowed for a call, divided by this number.
 const ANSWER_SHARE_DIVISOR: usize = 4;
 
-/// One value for each kind of call: `main` for reviews and tasks, and `concise` for calls with short answers.
+/// One value for each kind of model call: `main` for reviews and other long answers, and `concise` for short ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Lanes<T> {
     pub(crate) main: T,
@@ -39,12 +39,12 @@ impl<T> Lanes<T> {
     }
 }
 
-/// The sizes that follow from the settings for one model.
+/// The token limits of one model's calls, as they follow from the settings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct CallSizes {
-    /// The limits that the engine plans with.
+    /// The prompt and answer sizes that a review plans its calls with.
     pub(crate) limits: Lanes<LaneLimits>,
-    /// The output caps that requests carry.
+    /// The limits on output tokens that are sent in requests.
     pub(crate) output_caps: Lanes<Cap>,
     /// Whether the operator chose the output cap.
     pub(crate) is_cap_set: Lanes<bool>,
@@ -62,7 +62,7 @@ impl SetCount {
         Some(Self { name, tokens: tokens? })
     }
 
-    /// Records a problem under the setting that holds the count.
+    /// Records a settings error that names this setting, its number and `why` it is wrong.
     fn add_problem(self, why: &str, problems: &mut Problems) {
         let Self { name, tokens } = self;
         let is_setting = BudgetSettings::SETTINGS.iter().any(|setting| setting.name == name);
@@ -71,7 +71,7 @@ impl SetCount {
     }
 }
 
-/// The budget settings, and which of them the operator set.
+/// The settings for how many tokens one model call may use, and which of them the operator set.
 #[derive(Debug, Clone)]
 pub(crate) struct Budget {
     settings: BudgetSettings,
@@ -87,8 +87,8 @@ impl Budget {
         }
     }
 
-    /// Fits the budget to a model, recording the values that contradict each other. A model
-    /// that `reasons` gets a higher output cap, but no larger reserve, so its prompts are as long.
+    /// Works out a model's token limits, and records the settings that contradict each other. A model that `reasons`
+    /// gets a higher output cap, but no more tokens are set aside for its answer, so its prompts are not shorter.
     pub(crate) fn fit(
         &self,
         model: &ModelOptions,
@@ -157,7 +157,7 @@ impl Budget {
         }
     }
 
-    /// A warning, if the model's input cap is lower than the budget that the operator set.
+    /// A warning, if the model's input cap is lower than the `REVIEW_MAX_INPUT_TOKENS` that the operator set.
     pub(crate) fn warning(&self, model: &ModelOptions) -> Option<String> {
         let wanted = self.if_set(MAX_INPUT, self.settings.max_input.get())?.tokens;
         let capped = self.capped_input(model);
@@ -176,12 +176,12 @@ impl Budget {
         }
     }
 
-    /// A setting's count, if the operator set it.
+    /// A setting's number of tokens, if the operator set it.
     fn if_set(&self, name: &'static str, tokens: Option<usize>) -> Option<SetCount> {
         if self.set_names.contains(&name) { SetCount::new(name, tokens) } else { None }
     }
 
-    /// The reserve for the answer, if the operator set one.
+    /// The number of tokens to keep free for the answer, if the operator set it.
     fn buffer(&self, model: &ModelOptions) -> Option<SetCount> {
         let own = SetCount::new("output-buffer-tokens", model.output_buffer_tokens);
         own.or(self.if_set(OUTPUT_BUFFER, Some(self.settings.output_buffer)))

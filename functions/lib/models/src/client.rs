@@ -19,7 +19,7 @@ use crate::options::Pricing;
 use crate::protocol::{Call, Parameters, PartialAnswer, Protocol};
 use crate::server::Server;
 
-/// Phrases in a refusal which show that the server does not accept the reasoning of an earlier turn.
+/// Phrases in a server's error which show that it does not accept the reasoning sent back from an earlier reply.
 const STALE_REASONING_PHRASES: &[&str] =
     &["signature", "invalid_encrypted_content", "cannot be modified"];
 
@@ -40,12 +40,13 @@ pub(crate) struct Client {
     inference_profile_read: OnceCell<()>,
 }
 
-/// What one call remembers from one try to the next.
+/// What one model call remembers from one try to the next.
 #[derive(Default)]
 struct RetryState {
-    /// Whether to leave the tools out. It is set after a refusal that no dialect avoids, which tools may have caused.
+    /// Whether to leave the tools out. It is set when the server rejects the request, no other form of the request
+    /// helps, and the tools may be the cause.
     lacks_tools: AtomicBool,
-    /// Whether the server has refused the reasoning of the earlier turns.
+    /// Whether the server has rejected the reasoning that was sent back from the model's earlier replies.
     has_stale_reasoning: AtomicBool,
     /// Whether the call has already fetched a new access token.
     has_renewed_token: AtomicBool,
@@ -64,7 +65,7 @@ impl Client {
         }
     }
 
-    /// Whether this model wrote the last tool turn of a request.
+    /// Whether this model made the latest tool calls in the request's conversation.
     pub(crate) fn wrote_last_turn(&self, request: &Request) -> bool {
         request.turns.last().is_some_and(|turn| turn.lookup.author == self.author(request))
     }
@@ -73,8 +74,8 @@ impl Client {
         self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Sets the dialect for the model behind an application inference profile. If Bedrock does not name the model, the
-    /// dialect stays that of the newest Claude, and refusals correct it.
+    /// Asks Bedrock which model an application inference profile stands for, and sets the form of requests to suit it.
+    /// If Bedrock does not say, the form stays that for the newest Claude, and the server's errors correct it.
     async fn read_inference_profile(&self) {
         let endpoint = &self.server.endpoint;
         let name = &self.resolved.profile.name;
@@ -93,15 +94,16 @@ impl Client {
         }
     }
 
-    /// The author to record on a tool turn. A turn's reasoning can be sent back only in a request with the same author.
-    /// Reasoning is bound to its model, and Claude's also to the instructions, whose date has changed if the turn comes
-    /// from the journal. See <https://platform.claude.com/docs/en/build-with-claude/preserved-thinking>
+    /// Identifies the server, the model and the system prompt, to record as the author of a reply with tool calls. That
+    /// reply's reasoning can be sent back only in a request with the same author: reasoning is bound to its model, and
+    /// Claude's also to the system prompt, whose date has changed if the reply comes from the journal. See
+    /// <https://platform.claude.com/docs/en/build-with-claude/preserved-thinking>
     fn author(&self, request: &Request) -> String {
         let instructions = Key::of([request.system.as_str()]);
         format!("{} {} {instructions}", self.server.endpoint.origin(), self.resolved.profile.name)
     }
 
-    /// Adds the model's name and the turn's author to an answer, and redacts our key in all of it.
+    /// Adds the model's name and the [`Self::author`] of any tool calls to an answer, and redacts our API key in it.
     fn finalize(&self, request: &Request, mut answer: Completion) -> Completion {
         let redact = |text: &mut String| *text = self.server.runner.redact_key(text);
         redact(&mut answer.text);
@@ -117,7 +119,7 @@ impl Client {
         answer
     }
 
-    /// Whether a request after the last tool round has to leave the tools out, and send its turns as text.
+    /// Whether a request that allows no more tool calls must omit the tools, and send the earlier calls as plain text.
     fn drops_spent_tools(&self, dialect: Dialect) -> bool {
         // Converse cannot forbid a tool call. Elsewhere, when no call is wanted, a response format matters more than
         // sending the turns in their own form.
@@ -126,7 +128,7 @@ impl Client {
         must_drop && !dialect.keeps_tools_callable()
     }
 
-    /// How many of a request's first turns cannot be sent back with their reasoning.
+    /// How many of a request's oldest turns (tool calls with their results) cannot be sent back with their reasoning.
     fn stale_turns(&self, request: &Request, state: &RetryState) -> usize {
         if state.has_stale_reasoning.load(Relaxed) {
             return request.turns.len();

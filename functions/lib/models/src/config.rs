@@ -29,7 +29,7 @@ const EFFORT_SETTINGS: [&str; 2] = ["AI_REASONING_EFFORT", "AI_REASONING_EFFORT_
 pub struct ModelConfig {
     shared: SharedSettings,
     models: Roles<ConfiguredModel>,
-    /// The combined profile of the models. `None` until the server has been asked for the reviewer's name.
+    /// The limits and prices of all the models together. `None` until the server has named the model that reviews.
     profile: Option<Profile>,
     warnings: Vec<String>,
 }
@@ -46,8 +46,7 @@ pub enum ConnectError {
 }
 
 impl ModelConfig {
-    /// Reads and checks the models' settings. The result is only meaningful once
-    /// [`Problems::check`] has passed.
+    /// Reads and checks the models' settings. The result is only meaningful once [`Problems::check`] has passed.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Option<Self> {
         let mut settings = ModelSettings::read(sources, problems);
         let aws_region = ["AWS_REGION", "AWS_DEFAULT_REGION"].iter().find_map(|it| sources.get(it));
@@ -104,12 +103,12 @@ impl ModelConfig {
         &self.warnings
     }
 
-    /// Each model's role, with a line that gives its name, server and protocol.
+    /// Each model's role, such as `Verifier`, with a line that gives its name, server and protocol.
     pub fn servers(&self) -> Vec<(&'static str, String)> {
         self.models.with_role_names().map(|(role, model)| (role, model.to_string())).collect()
     }
 
-    /// Each model's role, with a configuration that has only that model, and so no fallback.
+    /// Each model's role, such as `Verifier`, with a configuration that has only that model, and so no fallback.
     pub fn each(&self) -> Vec<(&'static str, Self)> {
         let alone = |model: &ConfiguredModel| Self {
             models: Roles {
@@ -125,7 +124,7 @@ impl ModelConfig {
         self.models.with_role_names().map(|(role, model)| (role, alone(model))).collect()
     }
 
-    /// Whether two configurations have the same reviewer on the same server, with the same key.
+    /// Whether two configurations review with the same model on the same server, with the same API key.
     pub fn is_same_model(&self, other: &Self) -> bool {
         let [own, other] = [self, other].map(|config| {
             let model = &config.models.reviewer;
@@ -136,12 +135,12 @@ impl ModelConfig {
         own == other
     }
 
-    /// The root of the reviewer's API.
+    /// The root URL of the API of the model that reviews.
     pub fn root(&self) -> &BaseUrl {
         &self.models.reviewer.endpoint.root
     }
 
-    /// Each key, with the address that it is sent to.
+    /// Each API key or other secret, with the address that it is sent to.
     pub fn keys(&self) -> Vec<(&Secret, &BaseUrl)> {
         let aicore = &self.shared.credentials.aicore;
         let endpoints = self.models.all().map(|model| &model.endpoint);
@@ -170,8 +169,8 @@ impl ModelConfig {
         self.profile.as_ref()
     }
 
-    /// Builds the model. A server is contacted only to learn the name if `AI_MODEL` is unset, and to learn how an
-    /// Ollama runs the model.
+    /// Builds the [`Model`] that callers use. A server is contacted only to learn the model's name if `AI_MODEL` is
+    /// unset, and to learn how Ollama runs the model.
     ///
     /// The cap on concurrent calls belongs to the result, so a process connects once and shares it.
     pub async fn connect(&self, waiting: Waiting) -> Result<Arc<dyn Model>, ConnectError> {
@@ -235,8 +234,8 @@ impl ModelConfig {
 
 /// Adds to `own` the settings of `base` that it lacks.
 ///
-/// If `own` names a server, the code must go there and nowhere else. So `own` then inherits no other server, for any
-/// role, and no key that was meant for another server.
+/// If `own` names a model server, the code under review must go there and nowhere else. So `own` then inherits no other
+/// server, for any of its models, and no key that was meant for another server.
 pub fn inherit_settings(own: Sources, base: &Sources) -> Sources {
     const EXTRA_MODELS: [&str; 4] =
         ["AI_CONCISE_", "AI_VERIFIER_", "AI_FALLBACK_", "AI_SPECIALIST_"];

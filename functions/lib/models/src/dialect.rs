@@ -20,11 +20,11 @@ pub(crate) struct Dialect {
     pub(crate) family: Family,
     pub(crate) format: Format,
     pub(crate) limit_field: LimitField,
-    /// Whether the output limit keeps its present field. A refusal can change the field only once.
+    /// Whether `limit_field` can no longer change. A rejected request can change it only once.
     is_limit_field_final: bool,
     /// The highest default output limit to send. It is lowered when the model refuses a higher one.
     pub(crate) max_output: usize,
-    /// Whether to ask for usage at the end of a stream.
+    /// Whether to ask for the token counts at the end of a stream.
     pub(crate) stream_options: bool,
     /// Whether to ask that the request not be stored.
     pub(crate) store: bool,
@@ -33,11 +33,11 @@ pub(crate) struct Dialect {
     pub(crate) thinking_control: ThinkingControl,
     /// Whether to mark the parts of a prompt that may be cached.
     pub(crate) caches: bool,
-    /// Whether to mark OpenAI's cache breakpoints.
+    /// Whether to mark OpenAI's cache breakpoints: the points up to which a prompt may be cached.
     pub(crate) breakpoints: bool,
-    /// Whether to ask for encrypted reasoning, which can be sent back in the next turn.
+    /// Whether to ask for encrypted reasoning, which can be sent back in the next request.
     pub(crate) encrypts_reasoning: bool,
-    /// Whether each tool turn must be sent back with its reasoning, even if that is empty.
+    /// Whether each earlier reply with tool calls must be sent back with its reasoning, even if that is empty.
     pub(crate) needs_reasoning: bool,
 }
 
@@ -49,7 +49,7 @@ pub(crate) struct RefusedRequest<'a> {
     pub(crate) default_limit: Option<usize>,
     /// Whether the request said how hard to think.
     pub(crate) has_effort: bool,
-    /// Whether the operator chose the effort.
+    /// Whether the operator chose the reasoning effort.
     pub(crate) is_effort_set: bool,
 }
 
@@ -98,11 +98,11 @@ pub(crate) enum LimitField {
 pub(crate) enum OffSwitch {
     /// The `thinking` object of DeepSeek and Claude.
     Thinking,
-    /// The least effort that the model may accept.
+    /// The lowest reasoning effort that the model may accept.
     Effort(Effort),
 }
 
-/// Phrases in a refusal which show that the output limit's value is wrong, and not its field.
+/// Phrases in a server's error which show that the output limit is too large, and not in the wrong field.
 const TOO_LARGE_PHRASES: &[&str] =
     &["too large", "at most", "less than", "range", "exceed", "maximum allowed"];
 const OUTPUT_LIMIT_PHRASES: &[&str] = &[
@@ -131,11 +131,11 @@ const FORMAT_PHRASES: &[&str] = &[
 ];
 const EFFORT_PHRASES: &[&str] = &["effort", "thinking", "outputconfig"];
 const TOOL_PHRASES: &[&str] = &["tool", "function call"];
-/// Phrases in a refusal which show that the model made a bad tool call, and not that tools are unsupported.
+/// Phrases in a server's error which show that the model made a bad tool call, and not that tools are unsupported.
 const BAD_CALL_PHRASES: &[&str] = &["validation failed", "tool_use_failed", "failed to", "pars"];
 
 impl Dialect {
-    /// The first guess at a dialect, before any request has been refused.
+    /// The first guess at the form of request that a model accepts, before its server has rejected any.
     pub(crate) fn guess(provider: Option<Provider>, protocol: Protocol, model: &str) -> Self {
         let spec = ProviderSpec::of(provider);
         let is_chat = protocol == Protocol::Chat;
@@ -185,8 +185,8 @@ impl Dialect {
         }
     }
 
-    /// Whether the tools stay callable after the last tool round. A change of `tool_choice` or of the tools empties
-    /// Claude's cache of the messages, so only the prompt tells Claude to stop calling them.
+    /// Whether requests still allow tool calls after the model has used up its calls. A change of `tool_choice` or of
+    /// the tools empties Claude's cache of the messages, so only the prompt tells Claude to stop calling them.
     pub(crate) fn keeps_tools_callable(self) -> bool {
         self.family.is_claude() && self.caches
     }
@@ -197,7 +197,7 @@ impl Dialect {
             || self.protocol == Protocol::Converse && self.family.is_claude()
     }
 
-    /// The next way to tell Claude how hard to think, if a refusal names the present way.
+    /// The next way to tell Claude how hard to think, if the server's error names the present way.
     fn next_thinking_control(self, refusal: &str) -> Option<ThinkingControl> {
         // A refusal that names a level of effort is about that level, and not about the field.
         let names_field = refusal.contains("effort")
@@ -217,8 +217,8 @@ impl Dialect {
         }
     }
 
-    /// The dialect to try after a refusal, if one avoids what the refusal names. No step is ever undone, so a server
-    /// that refuses everything is asked only a few times.
+    /// The form of request to try after the server's error `refusal`, if one avoids what the error names. No change is
+    /// ever undone, so a server that rejects everything is asked only a few times.
     pub(crate) fn after_refusal(
         mut self,
         refusal: &str,

@@ -34,8 +34,8 @@ const SPEND_LIMIT_PHRASES: &[&str] = &[
     "usage limits",
 ];
 
-/// Advice for errors of an account, where the provider's own message gives no fix that works for Nitless. Each pair is
-/// a phrase in a lower-case error, and the advice for that error.
+/// Advice for errors about the account at the provider, where its own message gives no fix that works for Nitless. Each
+/// pair is a phrase in a lower-case error, and the advice for that error.
 const ADVICE: [(&str, &str); 2] = [
     // The first call to a third party's model on Bedrock subscribes the whole account to it.
     (
@@ -51,7 +51,7 @@ const ADVICE: [(&str, &str); 2] = [
     ),
 ];
 
-/// One request's failure. Its message may still hold our key.
+/// Why one request to a model's server failed. Its message may still hold our API key.
 #[derive(Debug)]
 pub(crate) struct Failure {
     pub(crate) kind: ErrorKind,
@@ -59,7 +59,7 @@ pub(crate) struct Failure {
     pub(crate) retry: Retry,
     /// Whether the server asks all of its callers to slow down.
     pub(crate) is_rate_limit: bool,
-    /// Whether the cause is the account, so that no other form of the request can help.
+    /// Whether the cause is the operator's account at the provider, so that no other form of the request can help.
     pub(crate) is_account_error: bool,
     pub(crate) billed: Billed,
 }

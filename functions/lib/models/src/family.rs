@@ -23,13 +23,13 @@ pub(crate) enum Family {
     Other,
 }
 
-/// The lines of Claude that differ in whether thinking can be switched off.
+/// The groups of Claude models that differ in whether thinking can be switched off.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ClaudeLine {
     Haiku,
     /// Fable and Mythos.
     Fable,
-    /// Opus, Sonnet and any new line.
+    /// Opus, Sonnet and any group that we do not know.
     Other,
 }
 
@@ -75,7 +75,7 @@ impl Family {
         matches!(self, Self::Claude { .. })
     }
 
-    /// Whether the model reasons, and takes an effort or a budget for that.
+    /// Whether the model reasons, and can be told how much, by an effort level or a budget of tokens.
     pub(crate) fn reasons(self) -> bool {
         match self {
             Self::Claude { version, .. } => version >= (3, 7),
@@ -123,8 +123,8 @@ fn version(text: &str) -> Option<Version> {
     major.parse().ok().zip(minor.parse().ok())
 }
 
-/// Finds the version in the parts of a Claude's name. Its two numbers are separate parts, before or after the line's
-/// name. A longer number is a date.
+/// Finds the version in the parts of a Claude model's name. Its two numbers are separate parts, before or after a word
+/// such as `sonnet`. A longer number is a date.
 fn claude_version(parts: &[&str]) -> Version {
     let mut numbers = parts.iter().filter(|part| part.len() <= 2).filter_map(|it| it.parse().ok());
     numbers.next().map_or(NEWEST, |major| (major, numbers.next().unwrap_or(0)))

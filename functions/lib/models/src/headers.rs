@@ -10,7 +10,7 @@ use url::Url;
 const RESERVED: [&str; 5] =
     ["connection", "content-length", "content-type", "host", "transfer-encoding"];
 
-/// The headers by host. A value may be a gateway's key, so each is treated as a secret.
+/// The extra HTTP headers from `AI_HEADERS`, by host. A value may be a gateway's key, so each is treated as a secret.
 #[derive(Debug, Clone)]
 pub(crate) struct Headers(BTreeMap<String, HeaderMap>);
 

@@ -146,7 +146,7 @@ impl ModelOptions {
         Some(Pricing { usual, long })
     }
 
-    /// Fills in the context size, input cap and prices from `known` where the operator gave none.
+    /// Fills in the context size, input cap and prices from the built-in options `known`, where the operator gave none.
     pub(crate) fn with_defaults(self, known: &Self) -> Self {
         let priced = if self.pricing().is_some() { &self } else { known };
         Self {
@@ -176,7 +176,7 @@ impl ModelOptions {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Pricing {
     usual: Rates,
-    /// A number of input tokens, and the rates for a call with more than that.
+    /// A number of input tokens, and the prices for a call with more than that.
     long: Option<(usize, Rates)>,
 }
 
@@ -226,7 +226,9 @@ impl Pricing {
 }
 
 /// A request's sampling parameters. Only those that the operator set are sent, because reasoning models refuse most of
-/// them. The `Debug` text is part of the fingerprint, like that of `Parameters`.
+/// them.
+///
+/// The `Debug` text is part of every journal key, so changing it makes the stored answers unusable.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub(crate) struct Sampling {
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -40,8 +40,8 @@ choice!(Protocol);
 
 /// Everything besides the model and the prompt that affects an answer.
 ///
-/// The `Debug` text of this type is part of the model's fingerprint, and so of every journal key. Renaming it, a field
-/// or a field's type makes the stored answers unusable.
+/// The `Debug` text of this type is part of every journal key. Renaming the type, a field or a field's type makes the
+/// stored answers unusable.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Parameters {
     pub(crate) sampling: Sampling,
@@ -49,7 +49,7 @@ pub(crate) struct Parameters {
     /// Whether the operator chose the output cap. If so, it is never lowered to suit the model.
     pub(crate) is_cap_set: Lanes<bool>,
     pub(crate) efforts: Lanes<Option<Effort>>,
-    /// Whether the operator asked for an effort. If so, it is never dropped.
+    /// Whether the operator asked for a reasoning effort. If so, it is never left out of a request.
     pub(crate) is_effort_set: bool,
 }
 
@@ -67,7 +67,7 @@ pub(crate) struct Call<'a> {
 #[derive(Clone, Copy)]
 enum Thinking {
     Unspecified,
-    /// Reasoning is turned off by the `thinking` switch, and not by an effort.
+    /// Reasoning is turned off by the request's `thinking` field, and not by a low effort level.
     Disabled,
     At(Effort),
 }
@@ -122,7 +122,7 @@ impl Protocol {
 }
 
 impl Call<'_> {
-    /// The facts about this call that a dialect needs after the server has refused it.
+    /// The facts about this call that decide how to change the request after the server has rejected it.
     pub(crate) fn as_refused(&self) -> RefusedRequest<'_> {
         let is_cap_set = self.parameters.is_cap_set.of(self.request.stage);
         RefusedRequest {
@@ -148,8 +148,8 @@ impl Call<'_> {
         cap.get().or(self.request.output_limit).map(|_| self.answer_tokens())
     }
 
-    /// The parts of the user message: the material that other questions share, the rest of the question, and any
-    /// earlier tool results. They are kept apart so that each stays in the cache when a later part changes.
+    /// The parts of the user message: the start that other requests share, the rest, and any earlier tool results. They
+    /// are kept apart so that each stays in the provider's prompt cache when a later part changes.
     fn user_parts(&self) -> impl Iterator<Item = &str> {
         let (shared, own) = self.request.user.split_at(self.request.shared_bytes);
         [shared, own, &self.request.earlier_results].into_iter().filter(|part| !part.is_empty())
@@ -196,12 +196,12 @@ impl Call<'_> {
     }
 
     /// OpenAI's `prompt_cache_options`. Without them OpenAI also writes the whole prompt to its cache, at an extra cost
-    /// that is worth paying only if another tool round follows.
+    /// that is worth paying only if the model may call tools and be asked again.
     fn cache_options(&self) -> Option<Value> {
         (self.dialect.breakpoints && !self.has_tools()).then(|| json!({"mode": "explicit"}))
     }
 
-    /// The key that OpenAI routes a request by, so that it reaches the cache of the questions with the same start.
+    /// The key that OpenAI routes a request by, so that requests whose prompts start alike reach the same cache.
     fn cache_key(&self) -> String {
         format!("nitless-{}", self.request.shared_schema().0)
     }
@@ -223,8 +223,9 @@ impl Call<'_> {
         format!("{system}{}", if asks_for_json { "" } else { "\n\nAnswer with one JSON object." })
     }
 
-    /// The name and the text of the answer's schema. A server that forces every token to fit the schema does not put it
-    /// in the prompt, so a shared schema does not help its cache.
+    /// The name and the text of the answer's JSON Schema. Requests whose prompts start alike share one schema, to hit
+    /// the cache. That is not done for a server that forces every token to fit the schema, since it is not in the
+    /// prompt there.
     fn schema(&self) -> (&'static str, &'static str) {
         if self.dialect.tools == ToolSupport::Full {
             self.request.shared_schema()

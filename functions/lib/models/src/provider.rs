@@ -31,11 +31,11 @@ choice!(Provider);
 /// The values of `AI_PROVIDER`.
 pub const PROVIDERS: &[&str] = Provider::VARIANTS;
 
-/// One row of the table: where a provider is, and what its API accepts.
+/// Where a provider's API is, and what it accepts.
 pub(crate) struct ProviderSpec {
     /// The default `AI_BASE_URL`, if all users of the provider have the same one.
     pub(crate) url: Option<&'static str>,
-    /// The hosts of the provider's paid service. They need a key and a model's name. `*` stands for one label.
+    /// The hosts of the provider's paid service. They need a key and a model's name. `*` stands for one DNS label.
     pub(crate) hosts: &'static [&'static str],
     /// The path that is added to a URL without one. Some providers show a bare host, so that is what people paste.
     pub(crate) api_path: &'static [&'static str],
@@ -51,7 +51,7 @@ pub(crate) struct ProviderSpec {
     pub(crate) has_deepseek_thinking: bool,
 }
 
-/// The defaults for a row, which also hold for an OpenAI-compatible server of no known provider.
+/// The defaults for a provider, which also hold for an OpenAI-compatible server of no known provider.
 const COMPATIBLE: ProviderSpec = ProviderSpec {
     url: None,
     hosts: &[],
@@ -64,7 +64,7 @@ const COMPATIBLE: ProviderSpec = ProviderSpec {
 };
 
 impl Provider {
-    /// The provider's row in the table.
+    /// Where the provider's API is, and what it accepts.
     pub(crate) fn spec(self) -> ProviderSpec {
         match self {
             Self::OpenAi => ProviderSpec {
@@ -157,7 +157,7 @@ impl Provider {
 }
 
 impl ProviderSpec {
-    /// The row of a provider, or the defaults if the provider is not known.
+    /// The facts about a provider's API, or the defaults if the provider is not known.
     pub(crate) fn of(provider: Option<Provider>) -> Self {
         provider.map_or(COMPATIBLE, Provider::spec)
     }

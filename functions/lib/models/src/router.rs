@@ -14,9 +14,9 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::client::Client;
 
-/// How long the fallback goes first after a model has failed, so that not every call waits for it to fail again.
+/// How long the fallback model is asked first after another has failed, so that not every call waits for a failure.
 const COOLDOWN: Duration = Duration::from_mins(1);
-/// The most words of a refusal that an error quotes.
+/// The most words that an error quotes from a model's refusal to answer.
 const MAX_REFUSAL_WORDS: usize = 40;
 
 /// One value for each model that the operator has configured, by the model's role.
@@ -66,7 +66,7 @@ impl<T> Roles<T> {
         })
     }
 
-    /// The value for the model that serves a stage.
+    /// The value for the model that answers in one stage of a review, such as verifying.
     fn for_stage(&self, stage: Stage) -> &T {
         let primary = match stage {
             Stage::Review | Stage::Task(_) | Stage::Probe => None,
@@ -78,7 +78,7 @@ impl<T> Roles<T> {
 }
 
 impl Roles<&Profile> {
-    /// Combines the models' profiles into one to plan with, so that a prompt fits every model that may get it.
+    /// Combines the models' limits and prices for planning, so that a prompt fits every model that may get it.
     pub(crate) fn combined(&self) -> Profile {
         let main = [&self.reviewer].into_iter().chain(&self.fallback).chain(&self.specialists);
         let concise = [self.for_stage(Stage::Verify), self.for_stage(Stage::Summary)]
@@ -113,13 +113,13 @@ impl Roles<&Profile> {
     }
 }
 
-/// A [`Model`] that passes each call to the client for its stage, or to the fallback.
+/// A [`Model`] that passes each call to the model for its stage of the review, or to the fallback model.
 pub(crate) struct ModelRouter {
     models: Roles<RoutedModel>,
     profile: Profile,
 }
 
-/// A client, and the time until which the fallback is tried before it.
+/// One model's client, and the time until which the fallback model is tried before it.
 pub(crate) struct RoutedModel {
     client: Client,
     cooldown_ends_at: Mutex<Option<Instant>>,
@@ -148,7 +148,7 @@ impl ModelRouter {
         Self { models, profile }
     }
 
-    /// Asks the model for the request's stage, and the fallback if that one is down or refuses.
+    /// Asks the model for the request's stage of the review, and the fallback model if that one is down or refuses.
     async fn route(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
         let chosen = request.call_options.choice.as_ref().map(|choice| &choice.name);
         let is_chosen = |it: &&RoutedModel| Some(&it.client.profile().name) == chosen;
@@ -233,7 +233,7 @@ impl Model for ModelRouter {
     }
 }
 
-/// The error of a failed call, or a refusal turned into an error.
+/// The error of a failed model call, or the model's refusal to answer turned into an error.
 fn as_error(failure: Result<Completion, ModelError>) -> ModelError {
     match failure {
         Ok(refusal) => {

@@ -13,11 +13,11 @@ use crate::ModelSettings;
 use crate::failure::{Failure, Retry};
 use crate::headers::Headers;
 
-/// The longest wait between two tries. A server that asks for more has failed the call.
+/// The longest wait between two tries of a model call. If the server asks for a longer one, the call fails.
 const MAX_WAIT: Duration = Duration::from_mins(2);
-/// The longest wait between two tries for a caller that is billed while it waits, and can come back later.
+/// The longest wait between two tries for a caller that pays for waiting, as on Lambda, and can come back later.
 const MAX_BILLED_WAIT: Duration = Duration::from_secs(20);
-/// How long retries may go on for a caller that is billed while it waits. Its time could run out in another try.
+/// How long retries may go on for a caller that pays for waiting, as on Lambda, whose time could run out in a retry.
 const MAX_BILLED_RETRY_TIME: Duration = Duration::from_mins(1);
 /// The most characters of an error that are passed on.
 const MAX_MESSAGE_CHARS: usize = 600;
@@ -27,7 +27,7 @@ const MIN_SECRET_BYTES: usize = 8;
 const REDACTED_KEY: &str = "<REDACTED:api-key>";
 const REDACTED_HEADER: &str = "<REDACTED:header>";
 
-/// Who waits when a call can be tried again only after a long time.
+/// Who waits when a model call can be tried again only after a long time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Waiting {
     /// The call itself waits, and then tries again.
@@ -37,7 +37,7 @@ pub enum Waiting {
     ByCaller,
 }
 
-/// Runs calls with retries and a cap on how many are in flight. Its clones share that cap.
+/// Runs model calls with retries and a cap on how many run at once. Its clones share that cap.
 #[derive(Clone)]
 pub(crate) struct CallRunner {
     slots: Arc<Semaphore>,
@@ -75,8 +75,8 @@ impl CallRunner {
         Self { key, ..self.clone() }
     }
 
-    /// Sends a request until it succeeds or may not be tried again, and adds up what that cost.
-    /// A call that waits for its next try holds no slot.
+    /// Sends a request until it succeeds or may not be tried again, and adds up what that cost. A call that waits for
+    /// its next try does not count against the cap on concurrent calls.
     pub(crate) async fn run<T, F>(&self, attempt: impl Fn() -> F) -> (Result<T, ModelError>, Spend)
     where
         F: Future<Output = (Result<T, Failure>, Spend)>,

@@ -75,7 +75,7 @@ impl Server {
         Ok(Self { endpoint, runner, transport, auth, bill_to })
     }
 
-    /// Whether the server's stream can be read. AI Core's stream for Converse is not Bedrock's, and is not documented.
+    /// Whether we can read the server's streamed replies. SAP AI Core streams Converse in an undocumented form.
     pub(crate) fn can_stream(&self) -> bool {
         !(matches!(self.auth, Auth::AiCore(_)) && self.endpoint.protocol == Protocol::Converse)
     }

@@ -23,8 +23,8 @@ const MIB: usize = 1 << 20;
 /// The most bytes of a plain reply, one event, or an answer's text that are held in memory.
 const MAX_REPLY_BYTES: usize = 8 * MIB;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-/// A whole reply may take this many times the idle timeout. By default that is six hours, in which a model that writes
-/// one token in two seconds still finishes.
+/// A whole reply may take this many times the idle timeout, `AI_TIMEOUT`. By default that is six hours, in which a
+/// model that writes one token in two seconds still finishes.
 const REPLY_TIMEOUT_FACTOR: u32 = 72;
 /// A model may think without output for this many times the idle timeout. By default that is half an hour, in which a
 /// model that writes 20 tokens a second fills an output limit of 32,000.

@@ -67,9 +67,9 @@ impl Api {
         self.list_in(url, |page: Option<Vec<T>>| page).await
     }
 
-    /// Every item of a list, where `items` takes the items out of a page. The operator sets the page size, few
-    /// lists link to the next page, and some give only the page's count, so only an empty page marks the end.
-    /// An endpoint without paging returns its first page again.
+    /// Every item of a list, where `items` takes the items out of a page. Only an empty page marks the end, because the
+    /// server sets the page size, few lists link to the next page, and some count only the page's items. An endpoint
+    /// without paging repeats its first page, which also ends the list.
     pub(super) async fn list_in<P: DeserializeOwned, T>(
         &self,
         url: Url,

@@ -21,7 +21,7 @@ use crate::{
 const WRITE_LIMITS: WriteLimits =
     WriteLimits { interval: Duration::ZERO, per_minute: 300, per_hour: 2_000 };
 
-/// The user whose tokens the settings hold.
+/// The Gitea user that the bot acts as. The settings hold its tokens.
 pub struct BotUser {
     pub(super) api: Api,
     pub(super) read_token: Secret,
@@ -44,7 +44,6 @@ impl BotUser {
         Some(Self { api, read_token, login: Arc::default() })
     }
 
-    /// The Gitea that has this user.
     pub(crate) fn gitea(&self) -> &Gitea {
         &self.api.gitea
     }
@@ -83,7 +82,7 @@ impl Account for BotUser {
         WRITE_LIMITS
     }
 
-    /// Returns the one read token. Making a token needs a password, and no token is limited to one repository.
+    /// Returns `GITEA_READ_TOKEN`. Making a token needs a password, and no token is limited to one repository.
     async fn read_only_token(&self, _: &InstalledRepo, _: bool) -> Result<Secret> {
         Ok(self.read_token.clone())
     }

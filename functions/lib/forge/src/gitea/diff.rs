@@ -15,7 +15,7 @@ use crate::rest::endpoint;
 use crate::rest::transport::Request;
 use crate::{ForgeError, PullNumber, Refusal, Result, Sha};
 
-/// Each compared file costs up to two requests.
+/// The most binary files whose versions are compared as text. Each costs up to two requests.
 const MAX_COMPARED_FILES: usize = 100;
 const MAX_POLLS: usize = 15;
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -26,8 +26,8 @@ struct Object {
 }
 
 impl Repository {
-    /// Reads a pull request's diff. The diff ends at a ref that follows the branch, so that ref is checked
-    /// before and after.
+    /// Reads a pull request's diff. Gitea ends the diff at a git ref that moves with the branch, so this checks before
+    /// and after that the ref is at `head`.
     pub(super) async fn diff(&self, number: PullNumber, head: &Sha) -> Result<Vec<FileChange>> {
         #[derive(Deserialize)]
         struct Reference {
@@ -53,8 +53,8 @@ impl Repository {
         Ok(files)
     }
 
-    /// Compares the versions of each file that git calls binary and that may be text, such as source in UTF-16.
-    /// A file past the limits stays binary. If that file is source code, the engine does not pass the review.
+    /// Compares the versions of each file that git calls binary and that may be text, such as source in UTF-16. A file
+    /// over the count or size limit stays binary. If that file is source code, the review cannot pass.
     async fn compare_binaries(
         &self,
         number: PullNumber,

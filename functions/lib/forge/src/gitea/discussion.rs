@@ -78,7 +78,8 @@ impl Discussion for Repository {
         Ok(Some(user_comment(comment, is_ours)))
     }
 
-    /// A read-only token cannot ask for its own login, so only their markers identify our comments.
+    /// Does not mark our comments as a bot's, because a read-only token cannot ask for its own login. Only the hidden
+    /// markers in their text identify them.
     async fn line_comments(&self, number: PullNumber) -> Result<Vec<UserComment>> {
         let with_position = |(thread, it): (CommentId, LineComment)| {
             let (side, line) = if it.position > 0 {
@@ -104,7 +105,7 @@ impl Discussion for Repository {
         Ok(dislikes.filter_map(|it| it.user.real_login()).collect())
     }
 
-    /// Two findings on one line share a thread, so each comment is given as the start of its own.
+    /// Returns each line comment as a thread of its own, because Gitea puts two findings on one line in one thread.
     async fn threads(&self, number: PullNumber) -> Result<Vec<Thread>> {
         let mut resolutions = HashMap::new();
         let thread = |(first, LineComment { comment, resolver, .. })| {

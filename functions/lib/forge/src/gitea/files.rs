@@ -22,7 +22,7 @@ use crate::{Result, Sha};
 pub(super) struct Files {
     repository: Repository,
     commit: Sha,
-    /// A failure is kept too, so that each read does not wait for the same outage again.
+    /// The commit's file list. A failure is kept too, so that later reads do not wait for the same outage.
     tree: OnceCell<Result<Arc<Listing>>>,
     reads: Semaphore,
 }

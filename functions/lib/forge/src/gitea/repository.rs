@@ -32,7 +32,7 @@ pub(super) struct Repository {
     pub(super) api: Api,
     pub(super) name: RepoName,
     pub(super) login: Arc<OnceCell<Login>>,
-    /// The owner of the repository under review. That is another repository if this one is external.
+    /// The owner of the repository under review, even if this is another repository that the review only reads.
     pub(super) home: Login,
 }
 
@@ -88,7 +88,7 @@ impl Forge for Repository {
         Ok(Change { title, description: body, files, ..Change::default() })
     }
 
-    /// Gitea does not say which issues a pull request is to close.
+    /// Reads only the commits, because Gitea does not say which issues a pull request will close.
     async fn background(&self, number: PullNumber) -> Background {
         #[derive(Deserialize)]
         struct Listed {
@@ -110,7 +110,7 @@ impl Forge for Repository {
         }
     }
 
-    /// The timeline has an entry for each push. The first stands for whoever opened the pull request.
+    /// Reads the pushes in the pull request's timeline. The first one names whoever opened the pull request.
     async fn pushers(&self, number: PullNumber) -> Result<Pushers> {
         #[derive(Deserialize)]
         struct Entry {
@@ -137,7 +137,7 @@ impl Forge for Repository {
         Ok(pushers)
     }
 
-    /// Gitea stores the merge base itself.
+    /// Returns `base_commit`, because on Gitea that is already the merge base.
     async fn merge_base(&self, base_commit: &Sha, _: &Sha) -> Result<Sha> {
         Ok(base_commit.clone())
     }
@@ -168,7 +168,7 @@ impl Forge for Repository {
         Ok(None)
     }
 
-    /// A hidden owner's repositories are hidden too, so they count as public only for that owner's other repositories.
+    /// A repository whose owner is not public counts as public only in a review of a repository of the same owner.
     async fn is_public(&self) -> Result<bool> {
         let wire::Repo { private, owner, .. } = self.api.get(self.url([])).await?;
         Ok(!private && (owner.visibility == "public" || owner.login == self.home))
@@ -241,7 +241,7 @@ impl Forge for Repository {
         self.api.edit(Method::POST, url, json!({"message": why})).await.map(drop)
     }
 
-    /// The page shows a review's text as a comment, so this edits that comment. The API still lists the first text.
+    /// Edits the comment in which Gitea's page shows the review's text. The API still lists the review's original text.
     async fn edit_review(&self, number: PullNumber, review: ReviewId, body: &str) -> Result<()> {
         let review: wire::Review =
             self.api.get(endpoint!(self, "pulls", number, "reviews", review)).await?;
@@ -264,7 +264,8 @@ impl Forge for Repository {
         Request::get(url).parse::<wire::Comment>(&reply).map(Into::into)
     }
 
-    /// A status cannot carry our key. Only the newest status of a name shows, so a duplicate does no harm.
+    /// Always `None`, because a Gitea status cannot carry our `external_id`. Only the newest status of a name shows, so
+    /// a duplicate does no harm.
     async fn find_check(&self, _: &Sha, _: Option<&str>) -> Result<Option<Check>> {
         Ok(None)
     }

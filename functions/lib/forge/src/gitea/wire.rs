@@ -55,7 +55,7 @@ pub(super) struct Pull {
     labels: Option<Vec<Label>>,
     head: Head,
     base: Base,
-    /// Empty until Gitea has computed the merge base.
+    /// The merge base's hash. Empty until Gitea has computed it.
     #[serde(default)]
     merge_base: String,
     html_url: Url,

@@ -20,10 +20,10 @@ use crate::{Account, ForgeError, Login, Pace, RepoName, Result};
 pub(super) const PAGE_SIZE: &str = "100";
 pub(super) const MAX_PAGES: usize = 200;
 
-/// Who is calling.
+/// What requests to GitHub are authenticated with.
 #[derive(Debug, Clone)]
 pub(super) enum Credential {
-    /// The owner of a fixed token, until it expires.
+    /// A fixed token, which is used until it expires.
     Token(Bearer),
     /// An App, which makes new tokens as it needs them.
     App(Installation),
@@ -71,7 +71,7 @@ impl Api {
         self.send_and_read(request, Ok).await
     }
 
-    /// Sends a request whose answer can hold a refusal under status 200, which `read` finds.
+    /// Sends a request, and parses the reply with `read`. That lets `read` report a refusal that came with status 200.
     pub(super) async fn send_and_read<T>(
         &self,
         request: &Request,
@@ -108,7 +108,7 @@ impl Api {
         self.github.transport.download(&request, &self.send(&request).await?, site).await
     }
 
-    /// The first `limit` bytes of what an endpoint redirects to in storage.
+    /// Follows an endpoint's redirect to GitHub's file storage, and reads the first `limit` bytes of the file.
     pub(super) async fn fetch_stored(&self, url: Url, limit: usize) -> Result<Vec<u8>> {
         let response = self.download(url, Site::Storage).await?;
         let interrupted = |error: reqwest::Error| {
@@ -153,7 +153,7 @@ impl Api {
     }
 }
 
-/// Fetches every page of a list. A list over the limits is an error, and is never cut short.
+/// Fetches every page of a list. A list that is too long is an error, and is never cut short.
 pub(super) async fn pages<T, F>(mut url: Url, exchange: impl Fn(Request) -> F) -> Result<Vec<T>>
 where
     T: DeserializeOwned,

@@ -26,7 +26,7 @@ use crate::{
 /// A token with less time left than this is replaced before it is used.
 const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_mins(5);
 
-/// How GitHub refuses a token for a repository that the installation lacks.
+/// The phrase in GitHub's error when a token is requested for a repository that the installation lacks.
 const NOT_ACCESSIBLE: &str = "does not exist or is not accessible";
 
 /// A GitHub App. Clones share its tokens.
@@ -54,8 +54,8 @@ pub(super) struct Token {
     expires_at: Timestamp,
 }
 
-/// The limits of a new token. An absent field means all that the installation has. Naming something that it
-/// lacks fails the whole request.
+/// The repositories and permissions to request for a new token. An absent field means all that the installation has.
+/// Naming something that it lacks fails the whole request.
 #[derive(Default, Serialize)]
 pub(super) struct Scope {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -74,8 +74,7 @@ impl Scope {
 }
 
 impl App {
-    /// Reads [`AppSettings`] and [`GitHubSettings`](super::GitHubSettings), and checks the key.
-    /// Makes no request.
+    /// Reads [`AppSettings`] and [`GitHubSettings`](super::GitHubSettings), and checks the key. Makes no request.
     pub fn from_settings(sources: &Sources, problems: &mut Problems) -> Option<Self> {
         let github = GitHub::from_settings(sources, problems);
         let settings = AppSettings::read(sources, problems);

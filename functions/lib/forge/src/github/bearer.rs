@@ -12,37 +12,38 @@ use tokio::time::Instant;
 
 use crate::{ForgeError, Result};
 
-/// How long a token counts as new. Octokit allows five seconds, which its users have found too short.
+/// How long GitHub may still refuse a token that it has just made. Octokit, GitHub's own client, allows five seconds,
+/// which its users have found too short.
 const REPLICATION_TIME: Duration = Duration::from_secs(7);
 
 /// The delays between tries. They add up to more than [`REPLICATION_TIME`].
 const RETRIES: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(5);
 
-/// How GitHub refuses a token that lacks a permission. Any other 403 is not about the token.
+/// The phrase in GitHub's error for a token that lacks a permission. Any other 403 is not about the token.
 const LACKS_PERMISSION: &str = "not accessible by integration";
 
 /// The token that a request is sent with.
 #[derive(Debug, Clone)]
 pub(super) struct Bearer {
     pub(super) secret: Secret,
-    /// Until when a refusal may be due to the token's age.
+    /// Until when GitHub may refuse the token only because it is too new.
     new_until: Option<Instant>,
 }
 
 impl Bearer {
-    /// An installation token that was just made, by this process or by the sender of a message.
+    /// An installation token that was just made, by this process or by the one that sent it the token.
     pub(super) fn minted(secret: Secret) -> Self {
         Self { secret, new_until: Some(Instant::now() + REPLICATION_TIME) }
     }
 
-    /// The token of a person or a CI job. A refusal of it is final.
+    /// The token of a person or a CI job. If GitHub refuses it, the request is not retried.
     pub(super) fn of_user(secret: Secret) -> Self {
         Self { secret, new_until: None }
     }
 
-    /// Runs `attempt` until GitHub accepts the token, or the token is no longer new. A refused request
-    /// has changed nothing, so a create may be repeated too.
+    /// Runs `attempt` until GitHub accepts the token, or the token is no longer new. A refused request has changed
+    /// nothing, so even one that creates something may be repeated.
     pub(super) async fn retry<T, F>(&self, attempt: impl FnMut() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,

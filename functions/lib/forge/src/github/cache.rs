@@ -8,11 +8,11 @@ use crate::rest::archive::Archive;
 use crate::rest::tree::Listing;
 use crate::{RepoName, Sha};
 
-/// Enough for the default branch, a head and a merge base.
+/// The most git trees that are cached: enough for the default branch, a head and a merge base.
 const MAX_LISTINGS: usize = 3;
 
 pub(super) struct Cache {
-    /// The most bytes of files in a repository that is downloaded.
+    /// The size limit for downloading a repository, as the total bytes of its files.
     pub(super) max_bytes: u64,
     contents: Mutex<Contents>,
 }

@@ -20,7 +20,8 @@ use crate::rest::endpoint;
 use crate::rest::tree::{Entry, Mode};
 use crate::{ForgeError, PullNumber, Result, Sha};
 
-/// Each rebuilt file costs up to two of the 5,000 requests that an installation has in an hour.
+/// The most files whose patch we compute because GitHub gave no usable one. Each costs up to two of the 5,000 requests
+/// that an installation has in an hour.
 const MAX_REBUILT_FILES: usize = 500;
 const MAX_REBUILT_BYTES: usize = 128 << 20;
 const CONCURRENT_REBUILDS: usize = 8;
@@ -95,7 +96,7 @@ fn needs_lookup(file: &FileChange) -> bool {
     !file.commentable || file.lines().filter_map(|line| line.place.on(side)).eq([1])
 }
 
-/// Finds out from the two commits what happened to these files.
+/// Finds out how these files changed, by comparing their entries in the git trees before and after the change.
 async fn look_up_in_trees(api: &Arc<Api>, pull: &Pull, files: Vec<&mut FileChange>) -> Result<()> {
     let base = Trees::new(api.clone(), merge_base(api, &pull.base.sha, &pull.head.sha).await?);
     let head = Trees::new(api.clone(), pull.head.sha.clone());
@@ -138,7 +139,7 @@ struct Rebuild<'a> {
     new: Option<Entry>,
 }
 
-/// Rebuilds the patches, smallest first, so that a few huge files cannot use up the limits.
+/// Computes the files' patches, smallest first, so that a few huge files cannot use up the limits on files and bytes.
 async fn rebuild_all(api: &Api, mut rebuilds: Vec<Rebuild<'_>>) -> Result<()> {
     rebuilds.sort_by_key(Rebuild::bytes);
     for rebuild in rebuilds.drain(MAX_REBUILT_FILES.min(rebuilds.len())..) {

@@ -122,7 +122,7 @@ async fn runs(api: &Api, commit: &Sha, query: &[(&str, &str)]) -> Result<Vec<Run
     Ok(api.pages::<RunsPage>(url).await?.into_iter().flat_map(|page| page.check_runs).collect())
 }
 
-/// The combined state is left unread: it says `pending` of a commit that has no status at all.
+/// A commit's statuses. GitHub's combined state is ignored, because it is `pending` for a commit with no status.
 async fn statuses(api: &Api, commit: &Sha) -> Result<Vec<Status>> {
     let pages = api.pages::<StatusPage>(endpoint!(api, "commits", commit, "status")).await?;
     Ok(pages.into_iter().flat_map(|page| page.statuses).collect())

@@ -23,7 +23,7 @@ use crate::{Result, Sha};
 /// The cached archive of another commit is reused if it lacks at most this many files. The same number of
 /// source files is fetched one by one if an archive omits them.
 const MAX_MISSING_FILES: usize = 8;
-/// How much one GraphQL query asks for. GitHub gives a query ten seconds.
+/// The most files that one GraphQL query asks for. GitHub gives a query ten seconds.
 const QUERY_FILES: usize = 250;
 const QUERY_BYTES: usize = 2 << 20;
 

@@ -185,7 +185,7 @@ pub(super) async fn texts(
     api: &Api,
     names: impl Iterator<Item = String>,
 ) -> Result<Vec<Option<String>>> {
-    /// A folder has neither field.
+    /// A file's content. For a folder, GitHub sends neither field.
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     struct Blob {
@@ -221,8 +221,8 @@ async fn query<T: DeserializeOwned>(api: &Api, text: &str, variables: impl Seria
     Ok(api.send_and_read(&request, |reply| data::<Data<T>>(&request, &reply)).await?.repository)
 }
 
-/// Runs a mutation. GitHub always refuses one of them to an App without Contents write, and no review depends
-/// on them. So a refusal in the answer is not retried, even with a new token.
+/// Runs a mutation. A refusal in the answer is not retried, even with a new token: GitHub never lets an App resolve a
+/// thread without the permission `contents: write`, and no review depends on a mutation.
 pub(super) async fn mutate(api: &Api, text: &str, id: &str) -> Result<()> {
     let request = request(api, Effect::Edit, text, json!({"id": id}));
     data::<IgnoredAny>(&request, &api.send(&request).await?).map(drop)

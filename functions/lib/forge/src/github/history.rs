@@ -15,7 +15,7 @@ struct Activity {
     actor: Option<User>,
 }
 
-/// Reads the newest page of the branch's activity. The record is complete if that page reaches back to
+/// Reads who pushed from the newest page of the branch's activity. The list is complete if that page reaches back to
 /// the branch's creation. Older activity is of another branch that had the same name.
 pub(super) async fn pushers(api: &Api, number: PullNumber) -> Result<Pushers> {
     let Pull { head: Head { branch, repo, .. }, .. } =

@@ -34,7 +34,6 @@ impl InstallationDetails {
 }
 
 impl App {
-    /// Every installation.
     pub async fn installations(&self) -> Result<Vec<InstallationDetails>> {
         let exchange =
             |request| async move { self.send(&request, None).await.map(|it| (request, it)) };

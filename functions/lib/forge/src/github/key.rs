@@ -15,12 +15,12 @@ const KEY: &str = "GITHUB_PRIVATE_KEY";
 const KEY_PATH: &str = "GITHUB_PRIVATE_KEY_PATH";
 const MAX_FILE_BYTES: u64 = 64 << 10;
 
-/// GitHub refuses a JWT that is issued in the future, or valid for over ten minutes. A margin of a minute at
-/// each end allows for a clock that runs fast.
+/// How far in the past a JWT's issue time is set. GitHub refuses a JWT that is issued in the future, or valid for over
+/// ten minutes. A margin of a minute at each end allows for a clock that runs fast.
 const BACKDATED_SECS: i64 = 60;
 const LIFETIME_SECS: i64 = 9 * 60;
 
-/// A key that is known to sign.
+/// An App's private key, which has been checked to be usable for signing.
 #[derive(Debug)]
 pub(super) struct PrivateKey(EncodingKey);
 
@@ -32,8 +32,8 @@ struct Claims {
 }
 
 impl PrivateKey {
-    /// Reads the key from either setting. No message quotes them, because a key may have been pasted into the
-    /// wrong one.
+    /// Reads the key from `GITHUB_PRIVATE_KEY` or `GITHUB_PRIVATE_KEY_PATH`. No error quotes their values, because a
+    /// key may have been pasted into the wrong one.
     pub(super) fn from_settings(settings: &AppSettings, problems: &mut Problems) -> Option<Self> {
         let (name, key) = match (&settings.private_key, &settings.private_key_path) {
             (Some(text), None) => (KEY, Self::parse(text.expose())),

@@ -25,7 +25,7 @@ pub type Permissions = BTreeMap<String, Level>;
 /// The permissions and the events that Nitless works with.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AppRequirements {
-    /// Whoever installs the App spends its operator's budget, so this is false.
+    /// Whether anybody may install the App. It is false, because their reviews would spend the operator's money.
     public: bool,
     #[serde(rename = "default_permissions")]
     permissions: Permissions,

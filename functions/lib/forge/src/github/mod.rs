@@ -44,7 +44,7 @@ use crate::rest::interval::Interval;
 use crate::rest::transport::Transport;
 use crate::{Forge, Host, Login, PullNumber, RepoName, Result};
 
-/// A connection to one GitHub. Clones share its sockets, its pacing of writes and its cache.
+/// A connection to one GitHub. Clones share its sockets, its cache and its timer for the interval between writes.
 #[derive(Debug, Clone)]
 pub struct GitHub {
     transport: Arc<Transport>,

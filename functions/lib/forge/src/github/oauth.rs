@@ -64,7 +64,7 @@ impl GitHub {
 
     /// Exchanges the code that the browser has brought back for the person's token.
     pub async fn sign_in(&self, client: &OAuth, code: &str, verifier: &str) -> Result<Secret> {
-        /// A refusal comes with status 200 too.
+        /// GitHub's answer to the exchange. A refusal also has status 200, so only the body tells which it is.
         #[derive(Deserialize)]
         #[serde(untagged)]
         enum Answer {

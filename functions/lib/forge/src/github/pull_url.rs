@@ -10,7 +10,7 @@ pub enum PullUrlError {
     /// The text is not the address of a pull request.
     #[error("a pull request's address looks like {site}/OWNER/NAME/pull/NUMBER")]
     Malformed {
-        /// The configured site.
+        /// The GitHub site that Nitless is configured for.
         site: String,
     },
     /// The address is on a host that the operator did not name.
@@ -18,7 +18,7 @@ pub enum PullUrlError {
     OtherHost {
         /// The host in the address.
         found: String,
-        /// The configured site.
+        /// The GitHub site that Nitless is configured for.
         site: String,
     },
 }
@@ -41,7 +41,7 @@ pub(super) fn parse(api: &Url, address: &str) -> Result<(RepoName, PullNumber), 
     Ok((repo, PullNumber(number.parse().map_err(|_| malformed())?)))
 }
 
-/// The host of GitHub's pages. The clouds serve the API from a subdomain, and Enterprise Server from a path.
+/// The host of GitHub's web pages. GitHub's cloud has the API on a subdomain, and Enterprise Server under a path.
 pub(super) fn pages_host(api: &Url) -> &str {
     let host = host_and_port(api);
     host.strip_prefix("api.")

@@ -67,7 +67,6 @@ pub struct CreatedApp {
 /// How an App's webhooks are sent.
 #[derive(Debug, Clone)]
 pub struct Hook {
-    /// The address that the webhooks go to.
     pub url: Url,
     /// Whether GitHub has a secret to sign the webhooks with.
     pub is_signed: bool,
@@ -123,7 +122,7 @@ impl App {
         struct Config {
             url: Option<String>,
             secret: Option<String>,
-            /// `0` or `1`, as a number or as text.
+            /// Whether GitHub skips the certificate check: `0` or `1`, as a number or as text.
             #[serde(default)]
             insecure_ssl: serde_json::Value,
         }

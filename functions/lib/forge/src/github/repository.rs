@@ -49,7 +49,7 @@ impl Repository {
         }
     }
 
-    /// The items of a list that we wrote.
+    /// Fetches a list of reviews or comments, and keeps those that we wrote.
     async fn list_own<Wire: DeserializeOwned, T: From<Wire>>(&self, list: Url) -> Result<Vec<T>> {
         let login = self.login.get_or_try_init(|| self.fetch_login()).await?.as_ref();
         let bots = &self.api.github.bot_logins;

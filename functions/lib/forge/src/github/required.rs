@@ -11,7 +11,7 @@ use crate::{ForgeError, Result};
 #[derive(Deserialize)]
 pub(super) struct Required {
     pub(super) context: String,
-    /// The App that has to report the check. Classic protection writes -1 for any App.
+    /// The App that has to report the check. GitHub's classic branch protection writes -1 for any App.
     #[serde(alias = "app_id")]
     integration_id: Option<i64>,
 }
@@ -72,7 +72,7 @@ pub(super) async fn of_branch(api: &Api, branch: &str) -> Result<Vec<Required>> 
     Ok(required)
 }
 
-/// Treats a refusal as no rules. A plan without branch rules answers 403, and an older server 404.
+/// Treats a 403 or 404 as no branch rules. GitHub answers 403 on a billing plan without them, and an older server 404.
 fn or_no_rules<T: Default>(answer: Result<T>) -> Result<T> {
     match answer {
         Err(ForgeError::Forbidden(_) | ForgeError::NotFound(_)) => Ok(T::default()),

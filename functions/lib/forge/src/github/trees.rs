@@ -22,7 +22,7 @@ type Listed = OnceCell<Result<Arc<Listing>>>;
 pub(super) struct Trees {
     api: Arc<Api>,
     commit: Sha,
-    /// Failures are kept too, so that a hundred reads do not each wait for the same outage.
+    /// The git trees read so far. Failures are kept too, so that a hundred reads do not each wait for the same outage.
     listings: Mutex<HashMap<Sha, Arc<Listed>>>,
 }
 

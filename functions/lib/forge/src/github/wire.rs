@@ -73,7 +73,7 @@ pub(super) struct Head {
     pub(super) sha: Sha,
     #[serde(rename = "ref", default)]
     pub(super) branch: String,
-    /// Null once a fork is deleted.
+    /// The repository that has the head branch. `None` if it was a fork that has been deleted.
     pub(super) repo: Option<Repo>,
 }
 

@@ -14,10 +14,10 @@ const MAX_QUOTED_CHARS: usize = 500;
 
 /// The wait that GitHub recommends when a rate limit's response names no time.
 const DEFAULT_WAIT_SECS: u64 = 60;
-/// No limit of GitHub's spans more than an hour.
+/// The longest wait that is taken from a response, because no rate limit of GitHub's spans more than an hour.
 const LONGEST_WAIT_SECS: u64 = 3600;
 
-/// Phrases that identify a refusal. No forge gives these causes a code.
+/// Phrases in a forge's error message, each with the kind of refusal that it shows. No forge has codes for these.
 const REFUSALS: [(&str, Refusal); 7] = [
     ("could not be resolved", Refusal::BadAnchor),
     ("must be part of the diff", Refusal::BadAnchor),

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::{Pace, Result};
 
-/// A fixed interval between writes, for a process that shares no store with other writers.
+/// Keeps a fixed interval between writes to the forge, for a process that does not coordinate with other writers.
 #[derive(Debug)]
 pub(crate) struct Interval {
     pub(crate) length: Duration,
@@ -23,7 +23,7 @@ impl Interval {
 
 #[async_trait]
 impl Pace for Interval {
-    /// Writers queue on the lock, and each leaves the interval to the next.
+    /// Waits until the interval since the previous write has passed. Concurrent callers queue on the lock.
     async fn turn(&self) -> Result<()> {
         let mut next_write = self.next_write.lock().await;
         sleep_until(*next_write).await;

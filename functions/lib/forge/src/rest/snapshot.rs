@@ -22,7 +22,7 @@ use crate::{Result, Sha};
 
 /// The most changed files that are fetched one by one because the archive lacks them.
 pub(crate) const MAX_FETCHED_FILES: usize = 300;
-/// The most bytes that one step fetches outside the archive.
+/// The most bytes of files that one download or bulk read fetches apart from the repository's archive.
 pub(crate) const MAX_FETCHED_BYTES: usize = 32 << 20;
 pub(crate) const CONCURRENT_READS: usize = 8;
 
@@ -37,7 +37,7 @@ pub(crate) trait RemoteFiles: Send + Sync {
     /// Fetches the content of one file.
     async fn fetch(&self, path: &RepoPath, entry: &Entry) -> Result<Vec<u8>>;
 
-    /// Downloads the archive, and each `changed` file that it lacks. A repository's attributes can make
+    /// Downloads the commit's archive, and each `changed` file that it lacks. A repository's `.gitattributes` can make
     /// the archive omit or alter any file, and that must not hide a change.
     async fn download(&self, changed: &[&RepoPath]) -> Result<Download>;
 

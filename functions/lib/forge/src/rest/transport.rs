@@ -31,7 +31,7 @@ const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_times(2)
     .with_jitter();
 
-/// What sending a request does, which decides whether it is paced and whether it may be repeated.
+/// What a request does on the forge. That decides whether it waits for a [`Pace`], and whether it may be repeated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effect {
     /// The request changes nothing that people see.
@@ -59,7 +59,7 @@ pub(crate) struct Request {
     accept: &'static str,
     /// Reading stops after this many bytes of the answer.
     limit: usize,
-    /// Whether a 302 is the answer.
+    /// Whether a 302 redirect counts as success, because the caller wants its link.
     wants_link: bool,
 }
 
@@ -78,7 +78,7 @@ impl Request {
         Self { accept: "application/vnd.github.raw+json", limit, ..Self::get(url) }
     }
 
-    /// Posts to one of GitHub's pages, which know none of the API's media types.
+    /// A POST to one of GitHub's web pages, which accept none of the API's media types.
     pub(crate) fn to_page(url: Url) -> Self {
         Self { accept: "application/json", ..Self::new(Method::POST, url, Effect::Invisible) }
     }
@@ -340,7 +340,7 @@ pub(crate) fn root_cause(mut error: &dyn std::error::Error) -> String {
     error.to_string()
 }
 
-/// Whether a link leads to the GitHub that the operator named, or to its `codeload` host.
+/// Whether a link leads to the configured GitHub, or to its `codeload` host, which serves repository archives.
 fn is_download_site(api: &Url, link: &Url) -> bool {
     let site = api.host_str().map(|host| host.strip_prefix("api.").unwrap_or(host));
     let is_codeload = link.host_str().and_then(|host| host.strip_prefix("codeload.")) == site;

@@ -15,8 +15,8 @@ pub(super) const ASSUMED_CONTEXT: usize = 4_096;
 pub(super) const USEFUL_CONTEXT: usize = 16_384;
 
 impl SharedSettings {
-    /// Resolves a model again, with what its Ollama reports. If Ollama does not answer, the model stays as it is: the
-    /// server may be down, and may serve only the fallback.
+    /// Works out a model's limits and parameters again, with what its Ollama server reports. If Ollama does not answer,
+    /// they stay as they are: the server may be down, and may serve only the fallback model.
     pub(super) async fn fit_to_ollama(
         &self,
         server: &Server,
@@ -48,7 +48,7 @@ pub(super) fn always_thinks(name: &str) -> bool {
 
 impl OllamaModel {
     /// Puts what Ollama reported into a model's options. The operator's own values stay, except for a context that is
-    /// larger than the real one. A model that `must_think` gets room for that in any context.
+    /// larger than the real one. A model that `must_think` gets room for thinking, however small its context.
     pub(super) fn apply(
         self,
         name: &str,

@@ -25,7 +25,7 @@ pub(super) struct SharedSettings {
     pub(super) settings: ModelSettings,
     pub(super) budget: Budget,
     pub(super) credentials: Credentials,
-    /// Whether the operator has asked for an effort.
+    /// Whether the operator has asked for a reasoning effort.
     pub(super) is_effort_set: bool,
 }
 
@@ -47,7 +47,7 @@ impl fmt::Display for ConfiguredModel {
 }
 
 impl SharedSettings {
-    /// Checks one model's settings, and resolves the model if they give its name.
+    /// Checks one model's settings, and works out its limits, prices and parameters if they give its name.
     pub(super) fn configure(
         &self,
         own: &EndpointSettings,

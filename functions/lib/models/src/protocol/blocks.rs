@@ -8,10 +8,10 @@ use serde_json::{Map, Value};
 
 use super::{Call, sanitize_call};
 
-/// The most blocks that are read from one reply.
+/// The most content blocks, such as tool calls or reasoning, that are read from one reply.
 const MAX_BLOCKS: usize = 256;
 
-/// The blocks of a reply besides its text, by their positions.
+/// The tool calls and the reasoning of a reply, by their positions among its content blocks.
 #[derive(Default)]
 pub(super) struct Blocks(BTreeMap<usize, Block>);
 
@@ -72,14 +72,15 @@ impl Blocks {
     }
 }
 
-/// One message of a request in Messages or Converse.
+/// One message of a request in Anthropic's Messages API or Bedrock's Converse API.
 #[derive(Serialize)]
 pub(super) struct RequestMessage {
     role: &'static str,
     pub(super) content: Vec<Value>,
 }
 
-/// The question and the tool turns of a call. The functions make each kind of block in the protocol's own form.
+/// A request's messages: the user's, then each earlier reply with tool calls, and their results. The closures make each
+/// kind of content block in the protocol's own form.
 pub(super) fn conversation(
     call: &Call<'_>,
     text: impl Fn(&str) -> Value,
@@ -98,7 +99,7 @@ pub(super) fn conversation(
     messages
 }
 
-/// The blocks that send a model's own turn back to it, with its reasoning unchanged and in the original order.
+/// The content blocks that send a model's earlier reply back to it, with its reasoning unchanged and in order.
 pub(super) fn replay(
     lookup: &Lookup,
     text: impl Fn(&str) -> Value,

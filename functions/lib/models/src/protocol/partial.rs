@@ -14,7 +14,7 @@ const MAX_NAME_BYTES: usize = 100;
 pub(crate) struct PartialAnswer {
     pub(super) text: String,
     pub(super) refusal: String,
-    /// Whether a guardrail of the operator's own account stopped the answer.
+    /// Whether a content filter (a guardrail) in the operator's account at the provider stopped the answer.
     pub(super) is_blocked: bool,
     pub(super) has_begun: bool,
     pub(super) finish: Option<Finish>,

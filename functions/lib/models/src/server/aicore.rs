@@ -96,7 +96,7 @@ impl AiCore {
         Ok((self.with_token(request, &session.token), session.token.clone()))
     }
 
-    /// Drops the session that has this token, unless another call has replaced it already.
+    /// Drops the cached access token if it is `token`, and not one that another call has fetched since.
     pub(super) async fn forget(&self, token: &Secret) {
         self.session.lock().await.take_if(|session| session.token.expose() == token.expose());
     }

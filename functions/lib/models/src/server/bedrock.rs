@@ -10,8 +10,8 @@ use super::{Auth, Server, escape_colons};
 use crate::failure::Failure;
 use crate::provider::Provider;
 
-/// How long to wait for a profile. A private network may reach only the host for calls, and a review does not need the
-/// answer.
+/// How long to wait for Bedrock to name an inference profile's model. A private network may reach only the host for
+/// model calls, and a review does not need the answer.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize)]
@@ -26,7 +26,7 @@ struct Model {
 }
 
 impl Server {
-    /// The ARN of a profile's model, from `GetInferenceProfile`.
+    /// The ARN of the model that an inference profile stands for, from `GetInferenceProfile`.
     pub(crate) async fn model_behind(&self, profile: &str) -> Result<String, Failure> {
         let url = profile_url(self.endpoint.root.join(["inference-profiles", profile]));
         let request = self.transport.request(Method::GET, url.clone());

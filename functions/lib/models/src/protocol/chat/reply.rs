@@ -25,7 +25,7 @@ struct Choice {
     error: Option<Value>,
 }
 
-/// A message or a delta of one. Reasoning has its own fields, and is kept only to be sent back with a tool turn.
+/// A message, or a streamed piece of one. Reasoning has its own fields, and is kept only to go back with tool calls.
 #[derive(Deserialize)]
 struct Message {
     content: Option<Content>,

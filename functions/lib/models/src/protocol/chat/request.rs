@@ -34,7 +34,7 @@ pub(in crate::protocol) struct Body<'a> {
     reasoning_effort: Option<Effort>,
     #[serde(skip_serializing_if = "Option::is_none")]
     thinking: Option<Value>,
-    /// Makes OpenRouter ask Claude to cache the whole request, for the next tool round.
+    /// Makes OpenRouter ask Claude to cache the whole request, for the next one, which adds the tools' results.
     #[serde(skip_serializing_if = "Option::is_none")]
     cache_control: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]

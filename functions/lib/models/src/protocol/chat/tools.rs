@@ -21,7 +21,7 @@ pub(super) fn declared() -> &'static RawValue {
     &DECLARED
 }
 
-/// The tool calls and the reasoning in a message, or in a delta of one.
+/// The tool calls and the reasoning in a message, or in a streamed piece of one.
 #[derive(Deserialize)]
 pub(super) struct TurnDelta {
     tool_calls: Option<Vec<CallDelta>>,
@@ -45,7 +45,7 @@ struct FunctionDelta {
     arguments: Option<Value>,
 }
 
-/// The reasoning of a turn, which a server requires back unchanged in the next request.
+/// The reasoning of a reply with tool calls, which a server requires back unchanged in the next request.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 struct Opaque {
     /// The reasoning as DeepSeek sends it.
@@ -54,7 +54,7 @@ struct Opaque {
     reasoning: Option<String>,
     /// The reasoning as OpenRouter sends it.
     reasoning_details: Vec<Map<String, Value>>,
-    /// Gemini's signatures, each with the position of its call.
+    /// Gemini's signatures of its reasoning, each with the position of its tool call.
     extra_content: Vec<(usize, Value)>,
 }
 
@@ -156,7 +156,7 @@ impl ChatReader {
     }
 }
 
-/// A model's own tool turn, in the form in which it is sent back.
+/// A model's earlier reply with tool calls, in the form in which it is sent back.
 #[derive(Serialize)]
 pub(super) struct Replay<'a> {
     content: Option<&'a str>,
@@ -170,7 +170,7 @@ pub(super) struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    /// Builds the message for a turn. With `needs_reasoning`, it has `reasoning_content` even if the turn had none.
+    /// Builds the message for an earlier reply. With `needs_reasoning`, it always has `reasoning_content`.
     pub(super) fn of(
         Lookup { text, calls, opaque, .. }: &'a Lookup,
         needs_reasoning: bool,
