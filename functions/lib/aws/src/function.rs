@@ -76,13 +76,12 @@ impl Function {
         format!("Nitless is not set up yet: run `nitless setup --stack {stack}`")
     }
 
-    /// The store on the stack's table.
     pub fn store(&self, problems: &mut Problems) -> Option<DynamoStore> {
         let table = problems.require("TABLE_NAME", self.stack.table.clone())?;
         Some(DynamoStore::new(&self.config, table))
     }
 
-    /// The sending side of the queues.
+    /// The sender to the events queue and the work queue.
     pub fn queues(&self, problems: &mut Problems) -> Option<SqsQueue> {
         let events = problems.require("EVENTS_QUEUE_URL", self.stack.events_queue.clone())?;
         Some(SqsQueue::new(&self.config, events, self.stack.work_queue.clone()))
@@ -94,7 +93,7 @@ impl Function {
         Some(SqsReceiver::new(&self.config, url))
     }
 
-    /// The receiving side of the work queue, which review reads.
+    /// The receiving side of the work queue, which the review function reads.
     pub fn work_inbox(&self, problems: &mut Problems) -> Option<SqsReceiver> {
         let url = problems.require("WORK_QUEUE_URL", self.stack.work_queue.clone())?;
         Some(SqsReceiver::new(&self.config, url))

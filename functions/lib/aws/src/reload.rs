@@ -51,7 +51,7 @@ where
         self.get_within(|it| if is_set_up(it) { MAX_AGE } else { MAX_AGE_BEFORE_SETUP }).await
     }
 
-    /// Reads the settings now. A probe has to see a setting that the operator has just changed.
+    /// Reads the settings now. A `nitless doctor` test has to see a setting that the operator has just changed.
     pub async fn reload(&self) {
         self.get_within(|_| Duration::ZERO).await;
     }

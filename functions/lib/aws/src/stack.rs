@@ -18,7 +18,7 @@ use crate::ssm::{self, Parameter};
 /// The longest value that SSM takes.
 pub const MAX_PARAMETER_BYTES: usize = 8192;
 
-/// How often an AWS request is tried. SSM takes only a few writes a second, and a set-up makes several in a row.
+/// How many times an AWS request is tried. SSM takes only a few writes a second, and a set-up makes several in a row.
 const ATTEMPTS: u32 = 6;
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -33,7 +33,7 @@ pub struct StackResources {
     pub events_queue: String,
     /// The URL of the queue for events that keep failing.
     pub events_dead_letters: String,
-    /// The URL of the queue that review reads.
+    /// The URL of the queue that the review function reads.
     pub work_queue: String,
     /// The URL of the queue for work that keeps failing.
     pub work_dead_letters: String,
@@ -44,9 +44,7 @@ pub struct StackResources {
 pub struct Stack {
     /// The stack's name in CloudFormation.
     pub name: String,
-    /// The stack's AWS region.
     pub region: String,
-    /// The stack's API, queues and table.
     pub parts: StackResources,
     config: SdkConfig,
     ssm: aws_sdk_ssm::Client,
@@ -105,7 +103,6 @@ impl Stack {
         sent.map(drop).with_context(|| format!("cannot remove {path} from SSM"))
     }
 
-    /// The store on the stack's table.
     pub fn store(&self) -> DynamoStore {
         DynamoStore::new(&self.config, self.parts.table.clone())
     }

@@ -15,7 +15,6 @@ use crate::redact::Redactor;
 pub struct RepoPath(String);
 
 impl RepoPath {
-    /// The whole path.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -49,7 +48,7 @@ impl fmt::Display for RepoPath {
     }
 }
 
-/// What an author proposes.
+/// The change to review, such as a pull request: its text, its changed files and its CI results.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Change {
     /// The author's title. It may be empty.
@@ -96,7 +95,6 @@ pub struct FileChange {
     pub path: RepoPath,
     /// The path that the file was renamed or copied from.
     pub old_path: Option<RepoPath>,
-    /// Whether the file was added, deleted, modified, renamed or copied.
     pub kind: ChangeKind,
     /// What changed inside the file.
     pub content: Content,
@@ -114,7 +112,6 @@ impl FileChange {
         }
     }
 
-    /// The lines of all the file's hunks.
     pub fn lines(&self) -> impl Iterator<Item = &Line> {
         self.hunks().iter().flat_map(|hunk| &hunk.lines)
     }
@@ -124,14 +121,12 @@ impl FileChange {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum ChangeKind {
-    /// The file is new.
     Added,
     Deleted,
     /// The file kept its path.
     Modified,
     /// The file moved to another path.
     Renamed,
-    /// The file is a copy of another file.
     Copied,
 }
 
@@ -142,7 +137,6 @@ pub enum Content {
     Text(Vec<Hunk>),
     /// No line changed: a pure rename or copy, a mode change, or an empty file.
     Unchanged,
-    /// The file is not text.
     Binary,
     /// The file was text, and the change has made it binary.
     MadeBinary,
@@ -150,12 +144,12 @@ pub enum Content {
     Lfs,
     /// Git passes the file through a filter that may encrypt it, so its text is not read.
     Filtered,
-    /// The file is under a filter and is not read, for this reason. Unlike with `Filtered`, neither the
+    /// The file has a git filter, so its text is not read. The string says why. Unlike with `Filtered`, neither the
     /// user nor the default branch has chosen that.
     Withheld(&'static str),
     Symlink,
     Submodule,
-    /// Lines changed that could not be fetched, for this reason.
+    /// Some lines changed, but they could not be fetched. The string says why.
     Unavailable(String),
 }
 
@@ -164,7 +158,6 @@ pub enum Content {
 pub struct Hunk {
     /// What followed the second `@@`: usually the enclosing declaration.
     pub heading: String,
-    /// The lines, in order.
     pub lines: Vec<Line>,
 }
 

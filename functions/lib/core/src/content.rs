@@ -70,8 +70,8 @@ impl View {
         Self(encoded::Stubs::new(path, lines.any(|line| line.contains("PRIVATE KEY"))))
     }
 
-    /// A line with a stub in place of each run of encoded data, and an escape in place of each invisible
-    /// character.
+    /// The line as the model sees it. Long encoded data, such as base64, becomes a short `<DATA: …>` note, and each
+    /// invisible character becomes an escape such as `<U+202E>`.
     pub fn show<'l>(&self, line: &'l str) -> Cow<'l, str> {
         match self.0.apply(line) {
             Cow::Borrowed(line) => escape_invisible(line),
@@ -98,12 +98,12 @@ pub fn show_file<'t>(text: &'t str, path: &RepoPath) -> Cow<'t, str> {
     shown.collect::<String>().into()
 }
 
-/// Whether a line that [`View::show`] gave has a stub.
+/// Whether [`View::show`] has put a `<DATA: …>` note in this line, in place of encoded data.
 pub fn has_stub(line: &Line) -> bool {
     line.text.contains(encoded::STUB_START)
 }
 
-/// Whether shown text differs from what the file holds, so that it must not be written back.
+/// Whether text that the model was shown differs from what the file holds, so that it must not be written to the file.
 pub fn is_altered(shown: &str) -> bool {
     shown.contains('\u{fffd}')
         || shown.contains(encoded::STUB_START)

@@ -29,7 +29,6 @@ pub const MAX_DIFF_BYTES: usize = 256 << 20;
 pub struct DiffError {
     /// The line of the diff, counting from 1.
     pub line: usize,
-    /// What is wrong there.
     pub why: String,
 }
 
@@ -103,7 +102,7 @@ fn unreadable(line: &str) -> Option<String> {
     }
 }
 
-/// Reads the hunks after a file's labels, of which at least one must change a line.
+/// Reads the hunks after a file's `---` and `+++` lines. At least one hunk must change a line.
 fn edits(cursor: &mut Cursor<'_>) -> Result<Content, DiffError> {
     let no_change = cursor.error("these hunks change no line; a word diff cannot be reviewed");
     let hunks = hunk::read_all(cursor)?;

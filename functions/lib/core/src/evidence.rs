@@ -12,7 +12,7 @@ use crate::globs::{Glob, Globs};
 /// The largest archive that is downloaded.
 pub const MAX_ARCHIVE_BYTES: usize = 32 << 20;
 
-/// The CI evidence that a repository asks for.
+/// The CI results and documents that a repository wants a review to read.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct EvidenceConfig {
@@ -31,7 +31,7 @@ impl EvidenceConfig {
     }
 }
 
-/// One artifact, or all that a glob names.
+/// A workflow artifact to read, or several that one glob matches.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Artifact {
     /// The artifact's name, or the glob.
@@ -76,7 +76,7 @@ pub enum Kind {
     Lint,
     /// The output of a compiler or a type checker.
     Typecheck,
-    /// The requirements.
+    /// The requirements for the work. PBI means "product backlog item".
     PbiInput,
     /// The plan for the work.
     Plan,
@@ -101,7 +101,6 @@ impl Kind {
     }
 }
 
-/// A check that has failed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FailedCheck {
     pub name: String,
@@ -111,7 +110,7 @@ pub struct FailedCheck {
     pub errors: Vec<(RepoPath, u32, String)>,
 }
 
-/// What CI has found out about a change. All of it is redacted and bounded.
+/// What CI has found out about a change. All of it is redacted and limited in size.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Evidence {
@@ -119,7 +118,7 @@ pub struct Evidence {
     pub by_file: BTreeMap<RepoPath, Vec<String>>,
     /// The checks and tests that fail, and the type errors on other lines.
     pub failures: Vec<String>,
-    /// The documents, each with its kind.
+    /// Texts for people, such as a plan or the requirements, each with its kind.
     pub documents: Vec<(Kind, String)>,
     /// Sentences about the evidence, for the summary.
     pub notes: Vec<String>,

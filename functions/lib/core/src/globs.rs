@@ -16,7 +16,7 @@ pub struct Glob {
     tree: globset::Glob,
 }
 
-/// Why a glob cannot be used. Each message follows the glob in a sentence.
+/// Why a glob cannot be used. Each message is a phrase to put after the glob in a sentence.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum GlobError {
     /// The glob starts with `!`. Lists of exclusions are joined, so none may undo another.

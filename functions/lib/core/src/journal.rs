@@ -5,7 +5,7 @@ use std::fmt;
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
 
-/// Identifies a request by its content. It displays as 64 hexadecimal digits.
+/// Identifies a model request by a hash of its content. It displays as 64 hexadecimal digits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Key([u8; 32]);
 
@@ -37,13 +37,13 @@ impl fmt::Display for Key {
     }
 }
 
-/// Answers that were paid for, within one repository. Entries are redacted before they get here.
+/// Stores the model answers that were paid for, within one repository. They are redacted before they get here.
 #[async_trait]
 pub trait Journal: Send + Sync {
-    /// The entry recorded under a key.
+    /// The answer that is stored under a key.
     async fn get(&self, key: Key) -> Result<Option<String>, JournalError>;
 
-    /// Records an entry, replacing any other under the key.
+    /// Stores an answer, replacing any other under the key.
     async fn put(&self, key: Key, entry: &str) -> Result<(), JournalError>;
 }
 

@@ -28,7 +28,7 @@ pub trait Model: Send + Sync {
     /// The model's name, limits and prices.
     fn profile(&self) -> &Profile;
 
-    /// Sends one request. The spend is returned even if the call fails.
+    /// Sends one request to the model. The tokens used and their cost are returned even if the call fails.
     async fn complete(&self, request: &Request) -> (Result<Completion, ModelError>, Spend);
 }
 
@@ -52,28 +52,29 @@ pub struct Profile {
     pub max_price: Option<Price>,
     /// The limits on concurrent calls and on retries.
     pub retry_policy: RetryPolicy,
-    /// The other models that a specialist may use.
+    /// The other models that a specialist (an extra review with its own focus) may use.
     pub choices: Vec<Choice>,
 }
 
-/// A model that the operator has listed for specialists.
+/// A model that the operator allows for specialists, which are extra reviews with their own focus.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Choice {
     pub name: String,
-    /// The model's fingerprint, as in [`Profile::fingerprint`].
+    /// Everything besides the prompt that shapes this model's answers, as in [`Profile::fingerprint`].
     pub fingerprint: String,
 }
 
-/// The options of a specialist's calls.
+/// The options for the model calls of a specialist, which is an extra review with its own focus.
 #[derive(Debug, Clone, Default)]
 pub struct CallOptions {
     /// The model to ask in place of the usual one.
     pub choice: Option<Choice>,
-    /// The time limit that all of the specialist's calls share.
+    /// The time limit that all model calls with these options share.
     pub time_limit: Option<Arc<TimeLimit>>,
 }
 
-/// A time limit that starts with the first call under it. The [`Model`] enforces it, because the engine has no clock.
+/// A time limit that several model calls share, counted from the first. The [`Model`] enforces it, because the engine
+/// has no clock.
 #[derive(Debug)]
 pub struct TimeLimit {
     pub length: Duration,
@@ -100,7 +101,7 @@ impl Profile {
 }
 
 impl Stage {
-    /// Whether the stage's answers are short, and so have the limits of the concise lane.
+    /// Whether the stage's answers are short, so that the limits in [`Profile::concise`] apply.
     pub fn is_concise(self) -> bool {
         match self {
             Self::Review | Self::Task(_) | Self::Probe => false,
@@ -109,15 +110,15 @@ impl Stage {
     }
 }
 
-/// The size limits of one call in a lane. The main lane is for reviews, and the concise lane for short answers.
+/// The size limits of one model call. There are two sets, called lanes: main for reviews, concise for short answers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct LaneLimits {
-    /// The room for the prompt, with the safety margin and the answer's reserve already taken off.
+    /// The most tokens in a prompt. A safety margin and the tokens reserved for the answer are already taken off.
     pub prompt_tokens: Cap,
-    /// The most that an answer is expected to take: its cap, or the reserve where it has none.
+    /// The most tokens that an answer is expected to take: the output limit, or without one the tokens reserved for it.
     pub answer_tokens: usize,
-    /// The cap for the second try of a call that spent all of its output on reasoning. It equals
-    /// `answer_tokens` where the operator or the context allows no more.
+    /// The output limit for the second try of a call that spent all of its output on reasoning. It equals
+    /// `answer_tokens` where the operator or the context window allows no more.
     pub retry_answer_tokens: usize,
 }
 
@@ -152,25 +153,25 @@ impl Price {
     }
 }
 
-/// The part of a review that a call serves. It is sent as `X-Nitless-Stage`.
+/// What a model call is for. It is sent as `X-Nitless-Stage`, and chooses the main or the concise [`LaneLimits`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Stage {
-    /// Looks for defects in one batch, on the main lane.
+    /// Looks for defects in one batch.
     Review,
-    /// Tries to refute candidates, on the concise lane.
+    /// Tries to refute the findings that a review has proposed.
     Verify,
-    /// Sums up several batches, on the concise lane.
+    /// Writes one summary for several batches.
     Summary,
-    /// Picks labels, orders the files and draws the flow, on the concise lane.
+    /// Picks labels, orders the files and draws a diagram of the change.
     Overview,
-    /// Reads what a writer has said and answers it, on the concise lane.
+    /// Reads and answers a comment from a person who has write access.
     Reply,
-    /// Matches and grades the findings of an evaluation, on the concise lane.
+    /// Matches and grades findings, in an evaluation of review quality.
     Judge,
-    /// Finds out whether a model can be used at all, on the main lane.
+    /// Finds out whether a model can be used at all.
     Probe,
-    /// Does a task for one batch, or merges the texts of several, on the main lane.
+    /// Does a [`Task`] for one batch, or merges the results of several batches.
     #[strum(transparent)]
     Task(Task),
 }
@@ -178,7 +179,7 @@ pub enum Stage {
 /// One request to a model.
 #[derive(Debug, Clone)]
 pub struct Request {
-    /// What the call is for, which also chooses its lane.
+    /// What the call is for, which also chooses its size limits.
     pub stage: Stage,
     /// The instructions, the same for every call of a stage. A review and a verification share theirs.
     pub system: String,
@@ -188,9 +189,9 @@ pub struct Request {
     pub shared_bytes: usize,
     /// The answer's JSON Schema, within the subset that strict structured output accepts.
     pub schema: &'static str,
-    /// A wider schema that also fits the other requests with the same start, if there are any.
+    /// A wider schema that also fits the other requests whose prompts start the same way, if there are any.
     pub shared_schema: Option<&'static str>,
-    /// The output limit, if it is not the lane's.
+    /// The most output tokens. `None` means the usual limit for the stage.
     pub output_limit: Option<usize>,
     /// Whether the model may call tools instead of answering.
     pub tools: Tools,
@@ -198,7 +199,6 @@ pub struct Request {
     pub earlier_results: String,
     /// The rounds of tool calls after those in `earlier_results`.
     pub turns: Vec<Turn>,
-    /// The choice of model and the time limit.
     pub call_options: CallOptions,
 }
 
@@ -220,7 +220,7 @@ impl Request {
         }
     }
 
-    /// The name and the text of a schema that also fits the other requests with the same start. Hosted
+    /// The name and the text of a schema that also fits the other requests whose prompts start the same way. Hosted
     /// providers put the schema before the prompt, so different schemas would prevent cache hits.
     pub fn shared_schema(&self) -> (&'static str, &'static str) {
         match self.shared_schema {
@@ -250,7 +250,7 @@ impl Request {
         Self { tools: Tools::None, ..request }
     }
 
-    /// The request's spend by our own token count, given the text of the answer so far.
+    /// Estimates the tokens that the request has used, by our own count, given the text of the answer so far.
     pub fn estimate(&self, answer: &str) -> Spend {
         let input_tokens = tokens::count(&self.system)
             + tokens::count(&self.user)
@@ -261,7 +261,7 @@ impl Request {
         Spend { input_tokens, output_tokens, estimated: true, ..Spend::default() }
     }
 
-    /// The highest spend that the request can be expected to have.
+    /// The most tokens and the highest cost to expect for the request.
     pub fn most(&self, profile: &Profile) -> Spend {
         let output_tokens = *self.output_range(profile).end();
         Spend { output_tokens, ..self.estimate("") }.at(profile.max_price)
@@ -278,12 +278,10 @@ impl Request {
     }
 }
 
-/// A model's response.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Completion {
     /// The answer without any reasoning, or the text of a refusal.
     pub text: String,
-    /// Why the model stopped.
     pub finish: Finish,
     /// The tool calls that the model wants to run before it answers.
     pub lookup: Option<Lookup>,
@@ -302,7 +300,6 @@ impl Completion {
     }
 }
 
-/// Why a model stopped.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Finish {
     /// The model finished its answer.
@@ -390,13 +387,13 @@ pub enum ErrorKind {
     Transient,
     /// A rate limit. The caller has chosen to do the waiting itself, for at least this long.
     RateLimited(Duration),
-    /// The call was not made, since the operator's allowance for the day or the month is used up.
+    /// The model call was not made, since the operator's limit on usage for the day or the month is reached.
     Allowance,
     /// The account is out of credit or over its spend limit.
     SpendLimit,
     /// The provider will not accept the call: a bad key, model or parameter.
     Rejected,
-    /// A specialist has used up its time.
+    /// The [`TimeLimit`] that this call shares with others has run out.
     OutOfTime,
     /// The caller chose not to make the call, as when a newer push has arrived.
     Stopped,

@@ -54,21 +54,21 @@ use crate::journal::Key;
 /// that changed is read again.
 const MAX_PASSES: usize = 4;
 
-/// The length of a fingerprint. It is far too short to identify a secret among all those of its shape.
+/// The length of a [`Hit::fingerprint`]. It is far too short to identify a secret among all those of its format.
 pub const FINGERPRINT_DIGITS: usize = 6;
-/// The length of the fingerprint of a generated password in a URL. One guess in 256 matches, so it confirms no guess.
+/// The length of [`Hit::fingerprint`] for a generated password in a URL. One guess in 256 matches, so a match
+/// confirms no guess.
 const PASSWORD_FINGERPRINT_DIGITS: usize = 2;
 
-/// The length of the shortest token of a known shape.
+/// The length of the shortest access token in a known format, such as GitHub's.
 const MIN_TOKEN_BYTES: usize = 20;
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"<REDACTED:[\w.-]{1,40}>"));
 
-/// Finds secrets and puts `<REDACTED:category>` in their place. The default has the built-in
-/// patterns only.
+/// Finds secrets and puts `<REDACTED:category>` in their place. The default has the built-in patterns only.
 #[derive(Debug, Clone, Default)]
 pub struct Redactor {
-    /// The categories of guessed secrets that are switched off. Known shapes are found regardless.
+    /// The categories of guessed secrets that are switched off. Secrets in a known format are found regardless.
     pub switched_off: HashSet<Category>,
     pub extra_patterns: Vec<ExtraPattern>,
     /// Whole values that are never redacted, such as test fixtures.
@@ -97,7 +97,6 @@ pub struct Hit {
 pub struct Redacted {
     /// The index and new text of each line that changed.
     pub lines: Vec<(usize, String)>,
-    /// The secrets.
     pub hits: Vec<Hit>,
 }
 
@@ -109,7 +108,7 @@ struct Mark {
     certain: bool,
     /// Whether the mark is a further line of the same secret as the previous mark.
     continues: bool,
-    /// A hash of the text that has a known shape, which merging with a guess does not change.
+    /// A hash of the secret, if it has a known format. Merging with an overlapping guess does not change it.
     shape_hash: Option<Key>,
 }
 
@@ -283,7 +282,7 @@ impl Redactor {
     }
 }
 
-/// Joins marks that overlap. The result takes the kind of a certain mark, or else of the first in `marks`.
+/// Joins marks that overlap. The result takes the kind of a mark that is `certain`, or else of the first in `marks`.
 fn merge(marks: impl Iterator<Item = Mark>) -> Vec<Mark> {
     let mut ranked: Vec<_> = marks.enumerate().collect();
     ranked.sort_by_key(|(_, mark)| mark.range.start);

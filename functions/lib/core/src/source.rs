@@ -38,8 +38,8 @@ pub trait Source: Send + Sync {
         join_all(paths.iter().map(|path| self.read(path))).await.into_iter().map(bounded).collect()
     }
 
-    /// The target of each of these paths that is a symbolic link, in order. `None` means that it is
-    /// not one. Only the rules follow links.
+    /// The target of each of these paths that is a symbolic link, in order. `None` means that it is not one. Links are
+    /// followed only to read a repository's review rules.
     async fn read_links(&self, paths: &[RepoPath]) -> Vec<Text> {
         vec![Ok(None); paths.len()]
     }
@@ -49,8 +49,8 @@ pub trait Source: Send + Sync {
         Ok(self.open(&[]).await?.paths.into_iter().filter(|path| path.is_under(folder)).collect())
     }
 
-    /// Lists the revision and makes it ready to be scanned, which may take a download. The
-    /// `changed` files are then at hand as they were committed, whatever a download holds.
+    /// Lists the revision's files and prepares for [`Self::scan`], which may take a download. The `changed` files are
+    /// then available as they were committed, whatever a download holds.
     async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError>;
 
     /// Visits, in order, each of the files that has been downloaded and is within [`MAX_SCANNED_BYTES`].
@@ -85,7 +85,7 @@ pub struct Inventory {
 /// Why a revision could not be fetched whole.
 #[derive(Debug, Clone)]
 pub struct Shortfall {
-    /// The cause. Its message is a clause.
+    /// The cause. Its message is a phrase to put inside a longer sentence.
     pub why: SourceError,
     /// Whether another try may do better.
     pub is_transient: bool,

@@ -8,7 +8,7 @@ pub fn count(text: &str) -> usize {
     bpe_openai::cl100k_base().count(text)
 }
 
-/// How many words, numbers and runs of punctuation a text has. Almost no vocabulary joins two of them into one token.
+/// How many words, numbers and runs of punctuation a text has. Almost no tokenizer joins two of them into one token.
 pub fn words(text: &str) -> usize {
     bpe_openai::cl100k_base().split(text).count()
 }

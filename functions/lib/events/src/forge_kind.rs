@@ -26,7 +26,6 @@ impl ForgeKind {
         Self::all().find(is_selected).unwrap_or(Self::GitHub)
     }
 
-    /// Every kind of forge.
     pub fn all() -> impl Iterator<Item = Self> {
         <Self as strum::VariantArray>::VARIANTS.iter().copied()
     }

@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use crate::payload::{Numbered, Origin, Parsed, Repository, json_of};
 use crate::{About, Action, CHECK_NAME, Cause};
 
-/// Gitea has no installations, so all its repositories get this installation id.
+/// Gitea has nothing like a GitHub App's installations, so all its repositories get this installation id.
 const INSTALLATION_ID: u64 = 0;
 
 /// Any payload about a pull request or a status. The kinds use different fields, so one type reads them all.

@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use crate::payload::{Numbered, Origin, Parsed, PayloadError, Repository, json_of};
 use crate::{About, Action, CHECK_NAME, Cause};
 
-/// The most repositories that a message names. With more it names none, and control checks them all.
+/// The most repositories that an [`About::Removal`] names. With more it names none, and control checks them all.
 const MAX_REPOSITORIES: usize = 100;
 
 pub(crate) fn parse(event: &str, body: &[u8]) -> Parsed {
@@ -167,7 +167,7 @@ fn merge_group(json: &[u8]) -> Parsed {
     #[derive(Deserialize)]
     struct Group {
         head_sha: String,
-        /// Such as `refs/heads/gh-readonly-queue/main/pr-7-HASH`. Nothing else names the number.
+        /// Such as `refs/heads/gh-readonly-queue/main/pr-7-HASH`. No other field has the pull request's number.
         head_ref: String,
     }
     let Payload { action, merge_group: Group { head_sha, head_ref } } =

@@ -34,7 +34,8 @@ impl WebhookSettings {
         problems.require("GITHUB_WEBHOOK_SECRET", settings.secret)
     }
 
-    /// The forge whose webhook secret is set. This is for ingress, which has no other settings of the forge.
+    /// The forge whose webhook secret is set. This is for the function that receives webhooks, which has no other
+    /// settings of the forge.
     pub fn sender(sources: &Sources, problems: &mut Problems) -> Option<Sender> {
         let settings = Self::read(sources, problems);
         let mut senders = ForgeKind::all()
@@ -136,7 +137,7 @@ pub struct Ingress {
     queue: Arc<dyn Queue>,
 }
 
-/// Why a delivery failed. The text is the reply, which the forge shows among its deliveries.
+/// Why a webhook was not accepted. The text is the HTTP response, which the forge shows in its list of deliveries.
 #[derive(Debug, thiserror::Error)]
 enum DeliveryError {
     #[error("the body is larger than {MAX_WEBHOOK_BYTES} bytes")]
@@ -248,7 +249,6 @@ impl Ingress {
 pub struct OwnDelivery {
     /// The request's headers, including the signature.
     pub headers: [(&'static str, String); 4],
-    /// The request's body, which the signature covers.
     pub body: String,
 }
 
@@ -258,12 +258,12 @@ impl OwnDelivery {
         Self::signed(sender, "pull_request", id, payload::rerun(pull))
     }
 
-    /// A ping, which ingress answers with 200 if the secret is right.
+    /// A ping, which the webhook endpoint answers with 200 if the secret is right.
     pub fn ping(sender: &Sender, id: &str) -> Self {
         Self::signed(sender, "ping", id, "{}".into())
     }
 
-    /// Starts the probe with this id. Ingress answers with 202 once the probe is queued.
+    /// Starts the `nitless doctor` test with this id. The webhook endpoint answers with 202 once the test is queued.
     pub fn probe(sender: &Sender, probe: u64) -> Self {
         let body = serde_json::json!(payload::Probe { nitless_probe: probe }).to_string();
         Self::signed(sender, payload::PROBE_EVENT, &format!("probe {probe}"), body)

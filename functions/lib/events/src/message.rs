@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 /// The format of the messages that this build writes, and the newest that it reads.
 const VERSION: u32 = 1;
 
-/// Names a pull request, and the installation through which we reach it.
+/// Names a pull request, and the GitHub App installation through which we reach it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PullRef {
     /// The App's installation on the repository's owner.
@@ -37,12 +37,11 @@ impl PullRef {
     }
 }
 
-/// Asks control to look at something again.
+/// A message that asks control to look again at something, such as a pull request.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
     /// Distinguishes a duplicate from a new event: the delivery id of a webhook, or any text that the sender chooses.
     pub id: String,
-    /// What to look at.
     pub about: About,
     /// The push that a pull request's webhook reports.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -76,7 +75,6 @@ pub enum OldHead {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum About {
-    /// A pull request.
     Pull {
         pull: PullRef,
         /// Why the event was sent. It is only a hint, because events come late, twice and out of order.
@@ -86,9 +84,8 @@ pub enum About {
     Commit {
         installation_id: u64,
         repository_id: u64,
-        /// The commit's hash.
         commit: String,
-        /// The App whose checks somebody wants to run again. `None` means that CI has reported.
+        /// The id of the GitHub App whose checks somebody wants to run again. `None` means that CI has reported.
         rerun_of: Option<u64>,
     },
     /// The hash of a commit that a merge queue has made of a pull request, and wants checked.
@@ -101,36 +98,35 @@ pub enum About {
         /// Whether the forge says that the push was forced. Gitea does not say.
         is_forced: bool,
     },
-    /// An installation, which the forge says has lost repositories.
+    /// A GitHub App installation that, the forge says, has lost access to repositories.
     Removal {
         installation_id: u64,
         /// The lost repositories. If the list is empty, any repository may be lost.
         repository_ids: Vec<u64>,
     },
-    /// A repository that its installation may have lost.
+    /// A repository that the GitHub App's installation may have lost access to.
     Repository { installation_id: u64, repository_id: u64 },
     /// The App's webhook deliveries, some of which may have failed.
     Deliveries,
-    /// A probe from `nitless doctor`, which passes through every function.
+    /// A test message from `nitless doctor`, which passes through every Lambda function.
     Probe {
         id: u64,
-        /// Whether the probe comes back from review. Otherwise it comes from ingress.
+        /// Whether the test message comes back from a worker. Otherwise it comes from the webhook endpoint.
         is_returning: bool,
     },
 }
 
 impl Event {
-    /// An event without a push.
     pub fn new(id: impl Into<String>, about: About) -> Self {
         Self { id: id.into(), about, push: None }
     }
 
-    /// An event about a pull request.
     pub fn pull(id: impl Into<String>, pull: PullRef, cause: Cause) -> Self {
         Self::new(id, About::Pull { pull, cause })
     }
 
-    /// The id of the queue's group, within which events keep their order. Each subject of events has one group.
+    /// The id of the queue's group, within which events keep their order. Each subject, such as one pull request, has
+    /// its own group.
     pub fn group_id(&self) -> String {
         match &self.about {
             About::Pull { pull, .. } | About::MergeGroup { pull, .. } => {
@@ -151,7 +147,6 @@ impl Event {
     }
 }
 
-/// The cause of an event.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
@@ -176,11 +171,11 @@ pub enum Cause {
     },
     /// Somebody has pressed the button that runs our check again.
     Button,
-    /// Somebody has given an order for the pull request on the dashboard.
+    /// Somebody has asked on the dashboard for an action on the pull request.
     Dashboard,
     /// A worker has saved its result, or has started work that had waited long.
     Worker,
-    /// The pull request's `due_at` has passed.
+    /// The time that control set to look at the pull request again (`due_at` in the store) has passed.
     Timer,
 }
 
@@ -190,7 +185,6 @@ pub enum Cause {
 pub enum Action {
     /// The pull request was created.
     Opened,
-    /// The pull request was reopened.
     Reopened,
     /// The pull request's head moved.
     Synchronize,
@@ -209,9 +203,8 @@ pub enum Action {
 /// Asks a worker to run one generation of a pull request's review, or to read a comment on it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Work {
-    /// The pull request to review.
     pub pull: PullRef,
-    /// The generation that the work is for. Once the state has a later one, the work is stale.
+    /// The generation that the work is for. Once the pull request has a later one, the work is stale.
     pub generation: u64,
     /// The id of the comment to read. Such work does not belong to a generation.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -220,8 +213,8 @@ pub struct Work {
     pub attempt: u32,
     /// The id of the event that began the generation, for the log.
     pub delivery: String,
-    /// The time, in seconds since the epoch, after which the token may expire during an attempt. Control has
-    /// sent the work again by then.
+    /// The time, in seconds since the epoch, after which `token` may expire during an attempt. Control has sent the
+    /// work again by then.
     pub stale_at: i64,
     /// A token that can only read this one repository.
     #[serde(with = "exposed")]
@@ -235,7 +228,7 @@ pub struct Work {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ProbeWork {
     pub probe: u64,
-    /// The repository to read, if control could make a token for one.
+    /// The token for a repository to read as a test, if control could make one.
     pub pass: Option<RepoToken>,
 }
 
@@ -243,9 +236,8 @@ pub struct ProbeWork {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Job {
-    /// Work on a pull request.
     Work(Work),
-    /// A probe.
+    /// A test for `nitless doctor`.
     Probe(ProbeWork),
 }
 

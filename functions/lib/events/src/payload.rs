@@ -49,10 +49,10 @@ pub(crate) fn parse_push(about: &About, body: &[u8]) -> Option<Push> {
     Some(Push { by: sender.login, before, after: pull_request.head.sha })
 }
 
-/// The name of the event that carries a probe. No forge has an event of this name.
+/// The name of the webhook event that starts a `nitless doctor` test. No forge has an event of this name.
 pub(crate) const PROBE_EVENT: &str = "nitless_probe";
 
-/// The payload of a probe. The event's name is not signed, so this has a field that no forge sends.
+/// The payload of a `nitless doctor` test. The event's name is not signed, so this has a field that no forge sends.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Probe {
     pub nitless_probe: u64,
@@ -63,7 +63,7 @@ pub(crate) fn probe(body: &[u8]) -> Parsed {
     Ok(Some(About::Probe { id, is_returning: false }))
 }
 
-/// The payload by which `nitless rerun` asks for a review. GitHub never sends its action.
+/// The payload by which `nitless rerun` asks for a review. Its `action` has a value that GitHub never sends.
 pub(crate) fn rerun(pull: &PullRef) -> String {
     let payload = json!({
         "action": "rerun",
@@ -85,7 +85,7 @@ pub(crate) fn json_of(body: &[u8]) -> Cow<'_, [u8]> {
     Cow::Borrowed(body)
 }
 
-/// Where an event happened.
+/// The installation and the repository that a webhook comes from.
 pub(crate) struct Origin {
     pub(crate) installation_id: u64,
     pub(crate) repository: Repository,

@@ -25,7 +25,7 @@ pub trait Queue: Send + Sync {
     /// to whole seconds.
     async fn send_work(&self, work: &Work, delay: Duration) -> Result<(), QueueError>;
 
-    /// Sends a probe to a worker, on the same queue as work.
+    /// Sends a `nitless doctor` test to a worker, on the same queue as work.
     async fn send_probe(&self, probe: &ProbeWork) -> Result<(), QueueError>;
 }
 

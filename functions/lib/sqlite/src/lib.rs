@@ -32,7 +32,6 @@ pub enum DatabaseError {
     /// A later release has written the file.
     #[error("the database has format {0}, and this release of Nitless reads up to {FORMAT}")]
     Newer(u32),
-    /// SQLite failed.
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
     /// The process is shutting down.

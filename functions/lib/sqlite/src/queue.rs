@@ -12,7 +12,7 @@ use tracing::error;
 
 use crate::{Database, DatabaseError};
 
-/// How often a message is delivered before it is set aside as a dead letter.
+/// How many times a message is delivered before it is set aside as a dead letter.
 pub const MAX_RECEIVES: u32 = 10;
 
 const DEDUP_WINDOW: Duration = Duration::from_mins(5);
@@ -20,7 +20,6 @@ const DEAD_LETTER_RETENTION: Duration = Duration::from_hours(14 * 24);
 /// How often an idle receiver looks for messages whose time has come.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-/// One of the two queues.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum QueueKind {
     /// Holds [`Event`]s, in order for each pull request.
@@ -41,7 +40,7 @@ impl QueueKind {
 /// A message that has been received and not yet acknowledged. It can hold a token, so it has no `Debug`.
 pub struct Delivery {
     id: i64,
-    /// How often the message has been delivered, this time included.
+    /// How many times the message has been delivered, this time included.
     pub receives: u32,
     /// The encoded [`Message`].
     pub body: String,

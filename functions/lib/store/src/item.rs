@@ -20,7 +20,6 @@ pub struct Key {
 }
 
 impl Key {
-    /// The key with these parts.
     pub fn new(partition: impl Into<String>, sort: impl Into<String>) -> Self {
         Self { partition: partition.into(), sort: sort.into() }
     }
@@ -55,8 +54,8 @@ impl fmt::Display for Key {
     }
 }
 
-/// Names the write that last put an item. It is random rather than a count, so an item that was
-/// deleted and put again never has a revision that it had before.
+/// Identifies one version of an item. It is random rather than a count, so an item that was deleted and put again never
+/// has a revision that it had before.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Revision(String);
 
@@ -98,10 +97,8 @@ impl Content {
 /// An item as it was read.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Item {
-    /// The item's address.
     pub key: Key,
     /// The item's revision, for the [`Condition`](crate::Condition) of a later write.
     pub revision: Revision,
-    /// The item's body and times.
     pub content: Content,
 }

@@ -24,8 +24,8 @@ pub trait Store: Send + Sync {
     /// Applies all of the actions or none, and returns the new revision of the items that were put.
     async fn write(&self, actions: Vec<Action>) -> Result<Revision, StoreError>;
 
-    /// Reads every item of a partition whose sort key starts with `prefix`, in the byte order of
-    /// the sort keys. It sees every write that has returned, but is no snapshot.
+    /// Reads every item of a partition whose sort key starts with `prefix`, in the byte order of the sort keys. It sees
+    /// every write that has returned, but may see only a part of a write that runs at the same time.
     async fn query(&self, partition: &str, prefix: &str) -> Result<Vec<Item>, StoreError> {
         self.range(partition, prefix, "", usize::MAX).await
     }
@@ -48,8 +48,7 @@ pub trait Store: Send + Sync {
 /// Why the store did not do as asked.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    /// The condition on this item did not hold, so nothing was written. Read again and decide
-    /// again.
+    /// The condition on this item did not hold, so nothing was written. Read again and decide again.
     #[error("{0} was changed by another writer")]
     Conflict(Key),
     /// The request breaks one of the store's limits, so a retry cannot help.

@@ -17,9 +17,7 @@ pub const MAX_WRITE_BYTES: usize = 3_900_000;
 /// One step of a write.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Action {
-    /// The item to change.
     pub key: Key,
-    /// What happens to the item.
     pub change: Change,
     /// What must be true of the item. If it is not, the whole write fails.
     pub condition: Condition,
@@ -42,14 +40,12 @@ impl Action {
 pub enum Change {
     /// Creates or replaces the item, with this content.
     Put(Content),
-    /// Removes the item.
     Delete,
 }
 
 /// What must be true of an item for a write to go ahead.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Condition {
-    /// No condition.
     Any,
     /// There is no such item.
     Absent,

@@ -13,7 +13,8 @@ use crate::RepoPath;
 
 pub(super) const STUB_START: &str = "<DATA: ";
 
-/// The shortest run that gets a stub. A shorter one is cheap to show, and may be a secret that has to be reported.
+/// The shortest encoded data that a `<DATA: …>` note replaces. Shorter data is cheap to show, and may be a secret that
+/// has to be reported.
 const MIN_BYTES: usize = 1_000;
 /// The longest body of a private key.
 const MAX_KEY_BYTES: usize = 16_000;
@@ -41,7 +42,7 @@ fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a built-in pattern is valid")
 }
 
-/// Knows which runs may be stubbed in some lines of one file.
+/// Replaces long encoded data, in some lines of one file, with short `<DATA: …>` notes.
 pub(super) struct Stubs {
     is_svg: bool,
     is_code: bool,
@@ -83,8 +84,8 @@ impl Stubs {
     }
 }
 
-/// Replaces each long match that `is_data`, which is given the text before it too. If the pattern has
-/// two groups, only the second is replaced.
+/// Replaces each long match of `runs` with a `<DATA: …>` note, if `is_data` accepts the text before it and the match.
+/// If the pattern has two groups, only the second is replaced.
 fn stub(line: &str, runs: &Regex, what: &str, is_data: impl Fn(&str, &str) -> bool) -> String {
     let replace = |found: &Captures<'_>| {
         let (whole, run) = (found.get_match(), found.get(2).unwrap_or(found.get_match()));

@@ -92,7 +92,7 @@ impl Format {
         matches!(self, Self::Code | Self::Notebook)
     }
 
-    /// Whether a file of this format has to be read before a check can pass.
+    /// Whether a file of this format is code or configuration, which has to be reviewed before our check can pass.
     pub fn is_source(self) -> bool {
         self.is_code() || self == Self::Configuration
     }

@@ -131,7 +131,7 @@ fn is_structure(content: &str) -> bool {
     }
 }
 
-/// The layouts of both versions of a changed notebook.
+/// The [`Layout`] of a changed Jupyter notebook, before and after the change.
 pub struct NotebookChange {
     old: Layout,
     new: Layout,
@@ -213,12 +213,12 @@ impl NotebookChange {
         }
     }
 
-    /// Whether a line is an output or punctuation.
+    /// Whether a line of the notebook is [`LineKind::Hidden`], as a cell's output and JSON punctuation are.
     pub fn hides(&self, place: Place) -> bool {
         *self.kind(place) == LineKind::Hidden
     }
 
-    /// Splits hunks at their hidden lines, and leaves those out unless they are to be `kept`.
+    /// Removes the [`LineKind::Hidden`] lines that are not in `kept`, and splits the hunks where those lines were.
     pub fn without_hidden(&self, hunks: &[Hunk], kept: &HashSet<Place>) -> Vec<Hunk> {
         let is_left_out = |line: &Line| match line.place {
             // `add_new_code` has put this line in a hunk of its own.

@@ -52,7 +52,8 @@ fn hidden_ranges(markdown: &str) -> Vec<Range<usize>> {
     hidden
 }
 
-/// The link definitions in a gap between what is shown. The parser gives no event for them.
+/// The range of any Markdown link definitions in `gap`, which lies between visible parts of the text. The parser gives
+/// no event for them.
 fn definitions(markdown: &str, gap: Range<usize>) -> Option<Range<usize>> {
     let text = markdown.get(gap.clone())?;
     Some(gap.start + text.find('[')?..gap.start + text.trim_end().len())

@@ -3,7 +3,7 @@
 use crate::RepoPath;
 use crate::language::Family;
 
-/// What a file is for, in the order that files are read.
+/// What a file is for. A review reads files in the order of these variants.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
     Source,
@@ -30,7 +30,7 @@ impl Role {
 }
 
 impl RepoPath {
-    /// Whether the path names the product's own code, and not a test, prose or data.
+    /// Whether the path names source code, and not a test, documentation or data.
     pub fn is_product_code(&self) -> bool {
         Role::of(self) == Role::Source && Family::of(self.as_str()).is_some()
     }

@@ -60,8 +60,7 @@ impl<'a> ExtendedHeader<'a> {
         }
     }
 
-    /// Whether the header is a whole change with no content after it: an empty file, or a new
-    /// name or mode.
+    /// Whether the header needs no hunks after it, as for an empty file, a new name or a new mode.
     fn is_complete(&self) -> bool {
         match self.kind {
             Some(ChangeKind::Added | ChangeKind::Deleted) => true,

@@ -8,13 +8,13 @@ use crate::RepoPath;
 /// The prefixes that git puts before paths: by default, and under `diff.mnemonicPrefix`.
 const PREFIXES: [&str; 8] = ["a", "b", "c", "i", "o", "w", "1", "2"];
 
-/// Four times `PATH_MAX`. It bounds the search for the separator between two names.
+/// The longest text that is searched for the separator between two file names. It is four times `PATH_MAX`.
 const LONGEST_PAIR: usize = 16 << 10;
 
 /// One version of a file, as a `---` or `+++` line names it.
 pub(super) struct Label<'a> {
     name: Cow<'a, str>,
-    /// A timestamp or a revision.
+    /// The text after the file's name: a timestamp or a revision.
     remark: &'a str,
 }
 
@@ -45,7 +45,7 @@ pub(super) fn labels<'a>(cursor: &mut Cursor<'a>) -> Option<[Label<'a>; 2]> {
     Some(labels)
 }
 
-/// The path that two labels stand for.
+/// The path of the file that a `---` line and a `+++` line name.
 pub(super) fn labelled([old, new]: &[Label<'_>; 2]) -> Option<RepoPath> {
     match (old.name(), new.name()) {
         (Some(old), Some(new)) => path(shared(old, new).unwrap_or_else(|| without_prefix(new))),
@@ -65,7 +65,7 @@ pub(super) fn paired(text: &str, separator: &str) -> Option<RepoPath> {
     })
 }
 
-/// The path in text that names two different files, if it can be split in only one way.
+/// The second path in text that names two different files, if the text can be split in only one way.
 pub(super) fn second(text: &str, separator: &str) -> Option<RepoPath> {
     let (_, new) = text.split_once(separator).filter(|(_, new)| !new.contains(separator))?;
     path(without_prefix(&unquote(new)))

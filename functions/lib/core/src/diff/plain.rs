@@ -4,7 +4,7 @@ use super::names::{self, Label};
 use super::{Cursor, DiffError, edits, file_change};
 use crate::change::{ChangeKind, Content, FileChange, Side};
 
-/// Reads the hunks that follow a file's labels.
+/// Reads the hunks that follow a file's `---` and `+++` lines.
 pub(super) fn file(
     labels: &[Label<'_>; 2],
     cursor: &mut Cursor<'_>,

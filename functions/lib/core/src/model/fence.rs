@@ -5,7 +5,7 @@ use askama::Template;
 use crate::content;
 use crate::journal::Key;
 
-/// Text that an author or a model wrote. It has no `Display`, so a template can only fence it.
+/// Text that an author or a model wrote. It has no `Display`, so a prompt template has to use [`Self::fenced`].
 #[derive(Default)]
 pub struct UntrustedText(pub String);
 
@@ -14,7 +14,8 @@ impl UntrustedText {
         self.0.is_empty()
     }
 
-    /// The text between two fence lines. They carry a hash of the text, so the text cannot hold its own closing line.
+    /// The text between an opening and a closing marker line. The markers carry a hash of the text, so the text cannot
+    /// hold its own closing line.
     pub fn fenced(&self) -> String {
         let text = content::escape_invisible(&self.0);
         let token = Key::of([&*text]).short(16);

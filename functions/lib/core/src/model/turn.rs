@@ -60,7 +60,7 @@ impl Lookup {
     }
 }
 
-/// One call, as the model made it.
+/// One tool call, as the model made it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolCall {
     /// The id that matches a result to this call.
@@ -71,10 +71,9 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
-/// One round of tool calls, with their results.
+/// The tool calls of one model response, with their results.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Turn {
-    /// What the model asked for.
     pub lookup: Lookup,
     /// The result of each call.
     pub results: Vec<String>,

@@ -16,20 +16,20 @@ use super::{Category, Mark, ascii_regex, looks};
 const MAX_GAP: usize = 40;
 /// The most bytes between a header and the body, where fields such as `DEK-Info:` follow the header.
 const MAX_GAP_WITH_FIELDS: usize = 300;
-/// The body of the shortest key, which is Ed25519.
+/// The length in base64 of the shortest private key, which is Ed25519.
 const SHORTEST_KEY: usize = 64;
-/// The widths at which PEM and OpenSSH wrap a body.
+/// The widths at which PEM and OpenSSH wrap the base64 of a key.
 const WIDTHS: [usize; 2] = [64, 70];
 
 static HEADER_OR_RUN: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(r"---- ?(?:BEGIN|END) [A-Z0-9 ]+----|(?:\\[nrt])?(?:[[:alnum:]+/]|\\/){16,}=*")
 });
 
-/// The last line of a body, where it is too short to be a run.
+/// The last base64 line of a key, where it is too short for [`HEADER_OR_RUN`] to match.
 static TAIL: LazyLock<Regex> =
     LazyLock::new(|| ascii_regex(r#"\\[nrt]|([[:alnum:]+/]{2,}=*) *(?:-*$|[\r\n\\"'`])"#));
 
-/// The armoured blocks of a text.
+/// What was found in a text's `-----BEGIN …-----` blocks.
 #[derive(Default)]
 pub(super) struct Armor {
     /// The lines of private keys.
@@ -98,7 +98,7 @@ impl Body {
         gap.bytes().filter(|byte| !byte.is_ascii_whitespace()).nth(limit).is_none()
     }
 
-    /// Ends the body at a footer that starts at `footer`.
+    /// Ends the base64 body at an `-----END …-----` line that starts at `footer`.
     fn close(&mut self, text: &str, footer: usize, private: bool) {
         self.private = Some(private || self.private == Some(true));
         if !self.runs.is_empty() {
@@ -137,7 +137,7 @@ impl Armor {
     }
 }
 
-/// Whether a run is random, and is not the end of something longer such as `sha384-…`.
+/// Whether some base64 is random, and is not the end of something longer such as `sha384-…`.
 fn is_whole_line(text: &str, run: &Range<usize>) -> bool {
     let line = &text[run.clone()];
     !text[..run.start].ends_with(['-', '_', '.', ':', '=', '?'])

@@ -16,12 +16,12 @@ use super::syntax::Syntax;
 use super::words::{self, WordList};
 use super::{ascii_regex, looks, window_before};
 
-/// How many headings may lie within each other. The limit keeps the time linear.
+/// How deep headings such as `passwords:` may be nested. The limit keeps the time linear.
 const MAX_DEPTH: usize = 4;
-/// How far into its line a heading may start, for the line's indentation to count.
+/// How far into its line a heading such as `passwords:` may start, for the line's indentation to count.
 const MAX_LEAD_BYTES: usize = 200;
 
-/// What lies between a name and the first entry of its list or mapping.
+/// What lies between a name such as `passwords` and the first item of its list or mapping.
 static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(concat!(
         // The end of the name, its type and the operator.
@@ -34,7 +34,7 @@ static OPENING: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Words that follow a name to say that it has several values, as in `PASSWORD_LIST`.
 const CONTAINERS: WordList = WordList::new("list array map dict");
-/// Keys of the value that a declared secret has unless it is set.
+/// The keys under which a declared secret, such as a Terraform variable, has its default value.
 const DEFAULTS: WordList = WordList::new("default defaultvalue default_value");
 /// Keys of text for people to read.
 const CAPTIONS: WordList = WordList::new("description title label comment");
@@ -44,7 +44,7 @@ const REFERENCES: WordList = WordList::new(
      user username email host region role class",
 );
 
-/// What a heading says of the values under it.
+/// What a heading, such as the key `passwords:` or the section `[secrets]`, says of the values under it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Contents {
     /// All values are secret, as in a Kubernetes Secret.
@@ -79,7 +79,7 @@ impl Contents {
     }
 }
 
-/// The secrets under the headings of a text. `names` are the names in it.
+/// The secrets under headings such as `passwords:`. `names` are the names in the text that suggest a secret.
 pub(super) fn find(text: &str, names: &[Name<'_>], syntax: Syntax) -> Vec<Range<usize>> {
     let by_name = names.iter().filter_map(|name| Some((name.range.clone(), Contents::of(name)?)));
     let data = kubernetes::data_keys(text).into_iter().map(|DataKey { range, is_secret }| {
@@ -102,7 +102,7 @@ pub(super) fn find(text: &str, names: &[Name<'_>], syntax: Syntax) -> Vec<Range<
     secrets
 }
 
-/// The entries under a name and where they end, if the name is a heading.
+/// The values under a name and where they end, if the name starts a list, a mapping or a section.
 fn entries_under<'t>(
     text: &'t str,
     name: &Range<usize>,

@@ -13,7 +13,7 @@ static CALL: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(r"[$#]?\{[a-zA-Z_][\w.]*\([\w., ]*\)\}|\$\([a-z]+ [\w ./:|$-]+\)")
 });
 
-/// The parts of a mark that lie outside the calls in it.
+/// Splits text that is marked as secret, so that calls in it such as `$(run x)` stay visible.
 pub(super) fn leave_out(mark: Mark, text: &str) -> Vec<Mark> {
     if mark.certain || matches!(mark.kind, Kind::Extra(_)) {
         return vec![mark];
@@ -22,7 +22,7 @@ pub(super) fn leave_out(mark: Mark, text: &str) -> Vec<Mark> {
     parts.map(|(at, range)| Mark { range, continues: mark.continues || at > 0, ..mark }).collect()
 }
 
-/// The parts of a range that lie outside the calls in it.
+/// The parts of a range that lie outside calls such as `$(run x)`.
 pub(super) fn around(text: &str, Range { start, end }: Range<usize>) -> Vec<Range<usize>> {
     let calls = CALL.find_iter(&text.as_bytes()[start..end]);
     let calls = calls.map(|call| start + call.start()..start + call.end());

@@ -11,7 +11,7 @@ use super::roles::Role;
 use super::syntax::Syntax;
 use super::words::{self, WordList};
 
-/// The shortest secret that is not given to a password directly.
+/// The shortest secret, unless it is given directly to a name such as `password`.
 const MIN_BYTES: usize = 8;
 /// The shortest secret for a name with [`Role::Key`]. No word of a translation is this long.
 const LONG_BYTES: usize = 16;
@@ -37,7 +37,7 @@ const MESSAGES: WordList = WordList::new(
      characters match found provided",
 );
 
-/// How closely a literal belongs to a name, from the loosest to the closest.
+/// How closely a literal belongs to a name such as `DB_PASSWORD`, from the loosest to the closest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Proximity {
     /// The literal is the value of another name.
@@ -52,17 +52,17 @@ pub(super) enum Proximity {
     Assigned,
 }
 
-/// A literal near a name.
+/// A literal that may be a secret, because it is near a name such as `DB_PASSWORD`.
 pub(super) struct Candidate<'c> {
     pub(super) text: &'c str,
     pub(super) name: &'c Name<'c>,
     pub(super) literal: Literal,
     pub(super) proximity: Proximity,
-    /// Whether the literal follows a colon, as the entries of schemas and translations do.
+    /// Whether the literal follows a colon, as the values in schemas and translations do.
     pub(super) by_colon: bool,
 }
 
-/// Whether a value is a secret, given that it is data and belongs to a name with this role.
+/// Whether a value is a secret, given that it is not code and belongs to a name with this [`Role`].
 pub(super) fn is_secret_value(
     text: &str,
     value: Range<usize>,
@@ -155,9 +155,9 @@ impl Candidate<'_> {
         found > needed && looks::entropy(value) > 1.0 && !(found < LABEL_RANDOMNESS && is_label())
     }
 
-    /// How many bits of [`randomness`] make a value a secret here, if any do. A weaker name, a greater distance
-    /// and a position where code may be each need more. `make measure-redaction` shows what a change to these
-    /// numbers does to leaks and to false marks.
+    /// How many bits of [`randomness`] make this literal a secret, or `None` if no amount does. More are needed for a
+    /// name with a lower [`Role`], at a greater distance, and where the literal may be code. `make measure-redaction`
+    /// shows what a change to these numbers does to leaks and to false alarms.
     fn randomness_needed(&self) -> Option<f64> {
         let value = self.value();
         let for_name = match self.name.role {
@@ -324,7 +324,7 @@ impl<'c> Candidate<'c> {
         self.text.get(self.name.range.end..self.literal.range.start)
     }
 
-    /// Whether the literal is given to a password directly, as in `password = …`, `WITH PASSWORD '…'`
+    /// Whether the literal is given directly to a name that means a password, as in `password = …`, `WITH PASSWORD '…'`
     /// and `getenv("DB_PASSWORD", "…")`.
     fn is_password(&self) -> bool {
         let is_spaced = |between: &str| {

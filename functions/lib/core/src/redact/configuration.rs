@@ -11,13 +11,13 @@ use super::syntax::Syntax;
 use super::words::{self, WordList};
 use super::{looks, window_before};
 
-/// How far into its line a name may start.
+/// How far into its line a name such as `password` may start.
 const MAX_LEAD_BYTES: usize = 3 * MAX_NAME_BYTES;
 
 /// Words that make a key refer to a secret that is kept elsewhere, as in `existingSecret`.
 const REFERENCES: WordList = WordList::new("existing pull tls");
 
-/// The value of a name, if it is a password.
+/// The value of a name in a configuration file, if that value is a password.
 pub(super) fn secret_of(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
     let last = words::parts(name.text).last()?;
     let is_reference = last.eq_ignore_ascii_case("secret") && REFERENCES.has_part_of(name.text);

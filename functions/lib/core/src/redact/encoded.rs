@@ -2,12 +2,12 @@
 
 use super::{Mark, looks};
 
-/// How many digits of base64 around a token show that it is part of something longer.
+/// How many base64 characters around an access token show that it is part of something longer.
 const MIN_AROUND: usize = 32;
-/// How far to look on either side.
+/// How many bytes on each side of an access token are checked for base64.
 const REACH: usize = 80;
 
-/// Makes a mark uncertain if random base64 touches it. The text is still hidden.
+/// Turns a `certain` secret into a guess if random base64 touches it. The text is still redacted.
 pub(super) fn uncertain_if_in_data(mark: Mark, text: &str) -> Mark {
     let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/_-".contains(byte);
     let (before, after) = (&text[..mark.range.start], &text[mark.range.end..]);

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::literals::{self, Literal, QUOTES};
 use super::names::{is_name_byte, name_length};
 
-/// How long the key of an entry may be.
+/// The longest key in a `key: value` pair.
 const MAX_KEY_BYTES: usize = 256;
 
 /// A value, and the key that it has unless it is an item of a list.
@@ -139,7 +139,7 @@ pub(super) fn indented(text: &str, at: usize, indent: usize) -> (Vec<Entry<'_>>,
     (entries, end)
 }
 
-/// Reads the section of an INI or TOML file whose entries start at `at`. Also gives its end.
+/// Reads the section of an INI or TOML file whose content starts at `at`. Also gives its end.
 pub(super) fn section(text: &str, at: usize) -> (Vec<Entry<'_>>, usize) {
     let (mut entries, mut end) = (Vec::new(), at);
     let lines = lines(text, at).take_while(|line| !line.text.starts_with(['[', '`']));

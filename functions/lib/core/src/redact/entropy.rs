@@ -76,7 +76,7 @@ impl Entropy {
     }
 }
 
-/// Whether a run is words, apart from any hashes, UUIDs and dates between its separators.
+/// Whether a string is made of words, apart from any hashes, UUIDs and dates between its separators.
 fn is_name(run: &str) -> bool {
     let pieces: Vec<_> = run.split(['/', '_', '-']).filter(|it| !looks::like_hex(it)).collect();
     !pieces.is_empty() && looks::like_words(&pieces.join("-"))

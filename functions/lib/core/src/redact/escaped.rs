@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-/// The decoded text of consecutive lines.
+/// The text of consecutive lines, with escapes such as `\n` decoded.
 #[derive(Default)]
 pub(super) struct Decoded {
     pub(super) text: String,

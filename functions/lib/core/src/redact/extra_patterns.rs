@@ -10,11 +10,11 @@ const MAX_PATTERN_BYTES: usize = 1000;
 const MAX_COMPILED_BYTES: usize = 4 << 20;
 const MAX_ID_CHARS: usize = 40;
 
-/// One search is linear, but each match starts another, which may read to the end of the line. So
-/// the match after this many takes the rest of the line with it.
+/// After this many matches in a line, the next one redacts the rest of the line. One search is linear, but each match
+/// starts another, which may read to the end of the line.
 const MAX_MATCHES_IN_A_LINE: usize = 100;
 
-/// A pattern that finds secrets in here would hide the code that is to be reviewed.
+/// A sample of ordinary code. A pattern that finds secrets in it would hide the code that is to be reviewed.
 const ORDINARY_CODE: &str =
     "    if (count > 0) { return total_price(items, \"EUR\") / count; } // Average";
 
@@ -26,7 +26,7 @@ pub struct ExtraPattern {
     regex: Regex,
 }
 
-/// Why a pattern is not used. Each message follows the pattern's name in a sentence.
+/// Why a pattern is not used. Each message is a phrase to put after the pattern's name in a sentence.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum PatternError {
     /// The pattern does not compile, so nobody knows what it was meant to hide.

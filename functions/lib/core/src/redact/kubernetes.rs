@@ -11,14 +11,14 @@ use super::entries;
 static DATA_KEY: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r#"(stringData|data)["']?:"#));
 static KIND: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r#"\bkind["']?: *["']?(\w+)"#));
 
-/// A key `data` or `stringData`.
+/// A key `data` or `stringData` of a Kubernetes object.
 pub(super) struct DataKey {
     pub(super) range: Range<usize>,
     /// Whether the object is known to be a Secret. If not, the text does not show its kind.
     pub(super) is_secret: bool,
 }
 
-/// The keys of an object that have been read so far.
+/// The keys of a Kubernetes object that have been read so far.
 struct Object {
     indent: usize,
     /// Whether its kind is `Secret`, once that is known. The kind may come after the data.

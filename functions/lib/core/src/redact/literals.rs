@@ -28,7 +28,7 @@ pub(super) struct Literal {
     pub(super) quoted: bool,
 }
 
-/// The start of the line from `at`, up to the limit.
+/// The rest of the line from `at`, up to [`MAX_LITERAL_BYTES`].
 fn line_from(text: &str, at: usize) -> &str {
     let window = &text[at..text.floor_char_boundary(at + MAX_LITERAL_BYTES)];
     window.split('\n').next().unwrap_or(window)
@@ -202,7 +202,7 @@ fn is_call_with_string(word: &str) -> bool {
     !function.is_empty() && function.chars().all(is_name) && QUOTES.into_iter().any(closes_string)
 }
 
-/// Gives the whole range of a secret that is longer than what was read of it.
+/// Extends `range` to the end of a secret, since only the first [`MAX_LITERAL_BYTES`] of it were read.
 pub(super) fn whole(text: &str, range: Range<usize>) -> Range<usize> {
     // A few bytes of what was read may have been cut off as punctuation.
     if range.len() + 8 < MAX_LITERAL_BYTES {

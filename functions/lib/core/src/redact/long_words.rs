@@ -40,7 +40,7 @@ impl<'t> LongWords<'t> {
         Self { text, spans }
     }
 
-    /// Runs a detector on each span, and gives its marks as places in the whole text.
+    /// Runs `find` on each long word with the text around it. The secrets that it finds get offsets in the whole text.
     pub(super) fn search<M: IntoIterator<Item = Mark>>(
         &self,
         find: impl Fn(&'t str) -> M,

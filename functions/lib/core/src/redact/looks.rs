@@ -32,8 +32,8 @@ pub(super) fn like_an_example(value: &str) -> bool {
     WORDS.iter().any(|word| value.contains(word))
 }
 
-/// Whether a value is filled in later, by a shell, a template or a format string. Random punctuation
-/// makes slots by chance, so a value with a slot must also be readable.
+/// Whether a value is filled in later, by a shell, a template or a format string. Random punctuation can look like `${`
+/// or `%s` by chance, so such a value must also be readable.
 pub(super) fn like_a_template(value: &str) -> bool {
     static SLOT: LazyLock<Regex> = LazyLock::new(|| {
         ascii_regex(
@@ -60,8 +60,8 @@ pub(super) fn like_a_template(value: &str) -> bool {
         && (is_readable(value) || value.ends_with("...") || is_only_slots())
 }
 
-/// Whether what stands in the place of a value in a data file is empty, a switch, an example, or a
-/// reference to a value that is kept elsewhere.
+/// Whether a value in a data file is empty, a word such as `true` or `off`, an example, or a reference to a value that
+/// is kept elsewhere.
 pub(super) fn like_no_value(value: &str) -> bool {
     const KEYWORDS: WordList = WordList::new("true false yes no on off null nil none n/a ~");
     let has_slot =
@@ -122,7 +122,7 @@ pub(super) fn like_an_alphabet(value: &str) -> bool {
     has_steps(value, 1)
 }
 
-/// Whether eight characters in a row lie `step` apart.
+/// Whether a value has eight characters in a row whose codes each rise by `step`.
 fn has_steps(value: &str, step: u8) -> bool {
     let mut runs = value.as_bytes().chunk_by(|a, b| b.wrapping_sub(*a) == step);
     runs.any(|run| run.len() >= 8)

@@ -9,13 +9,13 @@ use super::roles::{self, Role};
 use super::words::{self, WordList};
 use super::{Category, ascii_regex, looks, window_before};
 
-/// How far a name reaches on each side of its keyword.
+/// How far a name such as `DB_PASSWORD` may extend on each side of its keyword, which there is `PASS`.
 pub(super) const MAX_NAME_BYTES: usize = 60;
-/// How far before a short flag its program may stand.
+/// How far before a short flag such as `-p` the name of its program may stand.
 const MAX_COMMAND_BYTES: usize = 200;
 
-/// Text that may be part of a name, or is a short flag. It is searched for in a copy in lower case,
-/// which is several times faster than a search that ignores case.
+/// Matches a keyword such as `pass` or `token`, or a short flag such as `-p`. It is searched for in a lower-case copy
+/// of the text, which is several times faster than a search that ignores case.
 static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(concat!(
         "pass|pw|psk|secret|token|key|cred|auth|bearer|salt|pincode|pin_code",
@@ -41,7 +41,7 @@ const SHORT_FLAGS: [(&str, WordList); 4] = [
 /// Flags that take `user:password`.
 const USER_FLAGS: [&str; 3] = ["-u", "--user", "--proxy-user"];
 
-/// A name that says a secret is near.
+/// An identifier or a flag that says a secret is near, such as `DB_PASSWORD` or `--token`.
 pub(super) struct Name<'t> {
     pub(super) text: &'t str,
     pub(super) range: Range<usize>,
@@ -62,7 +62,7 @@ impl Name<'_> {
         }
     }
 
-    /// Whether the values of the entries under the name are secret too, as under `passwords:` or a comment.
+    /// Whether the values below the name are secret too, as below `passwords:` or a comment about a password.
     pub(super) fn covers_entries(&self, text: &str) -> bool {
         let last = words::parts(self.text).last().unwrap_or_default();
         let before = window_before(text, self.range.start, MAX_NAME_BYTES);
@@ -102,7 +102,7 @@ pub(super) fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-'
 }
 
-/// The names in a text, in order.
+/// The names in a text that suggest a secret, in order.
 pub(super) fn find(text: &str) -> Vec<Name<'_>> {
     let (mut names, mut at) = (Vec::new(), 0);
     let lower_case = text.as_bytes().to_ascii_lowercase();
@@ -139,7 +139,7 @@ pub(super) fn name_length(bytes: impl Iterator<Item = u8>) -> usize {
     bytes.take(MAX_NAME_BYTES).take_while(|it| is_name_byte(*it)).count()
 }
 
-/// Whether the letters of a name stand in base64 by chance.
+/// Whether what looks like a name is only a part of some base64.
 fn is_in_encoded_data(text: &str, name: Range<usize>) -> bool {
     let is_base64 = |byte: &u8| is_name_byte(*byte) || b"+/".contains(byte);
     let before =

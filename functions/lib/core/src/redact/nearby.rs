@@ -14,24 +14,24 @@ use super::scanner::{ENTRY_WORDS, Scanner};
 use super::syntax::Syntax;
 use super::{Mark, blocks, configuration, escaped, looks, overlaps, window_before};
 
-/// How far after a name, or after its last secret, a secret may start.
+/// How far after a name such as `DB_PASSWORD`, or after its last secret, a secret may start.
 const REACH_BYTES: usize = 400;
-/// The reach where the value must follow directly: after a name with [`Role::Key`], and in minified code.
+/// Replaces [`REACH_BYTES`] where the value must follow directly: after a [`Role::Key`] name, and in minified code.
 const SHORT_REACH_BYTES: usize = 24;
-/// How far before a name its secret may start.
+/// How far before a name such as `DB_PASSWORD` its secret may start.
 const BACKWARD_REACH_BYTES: usize = 120;
-/// How many weaker names a name reaches past.
+/// How many later names with a lower [`Role`] the search for one name's secrets may pass.
 const MAX_NAMES_PASSED: usize = 8;
 
-/// The secrets that the names in a text point to.
+/// The secrets that were found through names such as `DB_PASSWORD`.
 pub(super) struct Found {
-    /// The literals near a name.
+    /// The secret literals near such a name.
     pub(super) marks: Vec<Mark>,
-    /// The values under a heading, and those of a configuration file's keys.
+    /// The secret values under a heading such as `passwords:`, and those of a configuration file's keys.
     pub(super) whole_values: Vec<Range<usize>>,
 }
 
-/// Finds the secrets of each name. A name within a placeholder does not count.
+/// Finds the secrets near each name such as `DB_PASSWORD`. A name within a `<REDACTED:…>` placeholder does not count.
 pub(super) fn find(
     text: &str,
     syntax: Syntax,

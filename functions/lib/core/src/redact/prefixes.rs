@@ -5,12 +5,12 @@
 use super::randomness::randomness;
 use super::{Category, Mark, looks};
 
-/// How many bits of [`randomness`] a token has at least. Names that share a prefix have fewer.
+/// The fewest bits of [`randomness`] in an access token. An identifier with the same prefix has fewer.
 const MIN_RANDOMNESS: f64 = 12.0;
 /// How many bytes of a token are tested for randomness.
 const SAMPLE_BYTES: usize = 64;
 
-/// A service's prefixes, the minimum length of what follows, and the punctuation that it may have.
+/// The format of a service's access tokens: their prefixes, and the minimum length and the punctuation of the rest.
 struct Format(&'static [&'static str], usize, &'static str);
 
 const FORMATS: &[Format] = &[
@@ -64,7 +64,7 @@ const FORMATS: &[Format] = &[
     Format(&["xai-"], 80, "_"),                         // xAI
 ];
 
-/// Formats that are hidden and do not block. Stripe's test keys move no money, and the other prefixes
+/// Token formats that are redacted but do not block a merge. Stripe's test keys move no money, and the other prefixes
 /// are so short that they occur by chance.
 const UNCERTAIN_FORMATS: &[Format] = &[
     Format(&["LTAI"], 20, ""),                 // Alibaba Cloud
@@ -74,7 +74,7 @@ const UNCERTAIN_FORMATS: &[Format] = &[
     Format(&["sk_test_", "rk_test_"], 20, ""), // Stripe
 ];
 
-/// For the first two bytes of each prefix, a bit for the third. Few words get past this table.
+/// A quick filter for token prefixes: for the first two bytes of each, a bit for the third. Few other words pass it.
 static STARTS: Starts = with_starts(with_starts([[0; 32]; 128], FORMATS), UNCERTAIN_FORMATS);
 
 type Starts = [[u32; 32]; 128];

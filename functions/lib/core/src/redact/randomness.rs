@@ -12,7 +12,7 @@ use super::words;
 /// which is its cost in half bits. There is a row for each pair of [`LETTERS`], and then one for each
 /// of the [`KINDS`].
 const MODEL: &[u8] = include_bytes!("text_model.txt");
-/// The edge of a word, and `a` to `z`.
+/// The number of letter symbols: one for the start or end of a word, and `a` to `z`.
 const LETTERS: usize = 27;
 /// The kinds of token: the edge of a value; a word in lower case, with a capital, or in upper case; a number;
 /// each punctuation mark.
@@ -25,11 +25,11 @@ const _: () =
 
 /// How much of a value is read.
 const SAMPLE_BYTES: usize = 256;
-/// The bits that a generator needs to choose its alphabet and the length.
+/// The bits that a random generator needs to choose its alphabet and the value's length.
 const GENERATOR_BITS: f64 = 8.0;
 
-/// By how many bits a generator explains `value` better than readable text does. Each bit doubles the
-/// odds. Names, paths and code are below zero, and 16 random letters and digits are near 50.
+/// By how many bits a random generator explains `value` better than readable text does. Each bit doubles the odds.
+/// Names, paths and code are below zero, and 16 random letters and digits are near 50.
 pub(super) fn randomness(value: &str) -> f64 {
     let sample = &value[..value.floor_char_boundary(SAMPLE_BYTES)];
     if sample.contains(r"\\") {
@@ -88,7 +88,7 @@ fn kind_of(part: &str) -> u8 {
     }
 }
 
-/// The cost of a number or a word.
+/// The bits that it takes to spell a number or a word as readable text. Rare sequences of letters take more.
 fn cost_of_part(part: &str) -> f64 {
     if words::is_number(part) {
         // Each digit is one of ten, and may be the last.

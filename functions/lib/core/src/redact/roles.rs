@@ -48,7 +48,7 @@ const TOPICS: WordList = WordList::new(
      has need needs require use",
 );
 
-/// What a name says of its value, from the least to the most.
+/// How strongly a name such as `DB_PASSWORD` says that its value is secret, from the weakest to the strongest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
     /// The name is more often the key of a map, so only a long random value is a secret.
@@ -61,7 +61,7 @@ pub enum Role {
     Password,
 }
 
-/// What a name says of its value, if anything. `before` is the text that leads up to it.
+/// How strongly a name says that its value is secret, if at all. `before` is the text that leads up to it.
 pub(super) fn of(name: &str, before: &str) -> Option<Role> {
     // This is the shell's working directory.
     if name == "PWD" && before.ends_with(['$', '{']) {

@@ -9,14 +9,14 @@ use super::literals::{self, Literal, QUOTES};
 use super::names::{Name, name_length};
 use super::words::{self, WordList};
 
-/// How many line breaks may lie between a name and its secret, or between two of its secrets.
+/// How many line breaks may lie between a name such as `DB_PASSWORD` and its secret, or between two of its secrets.
 const MAX_LINES: usize = 5;
 /// How many words and literals may lie between a name and its secret, or between two of its secrets.
 const MAX_WORDS: usize = 24;
-/// For how many lines a name such as `passwords` covers the entries under it.
+/// For how many lines below a name such as `passwords` the values of other keys still belong to it.
 const MAX_COVERED_LINES: usize = 2;
 
-/// Words that introduce the name of an entry.
+/// Words that introduce the name in a pair such as `name: DB_PASSWORD`, `value: …`.
 pub(super) const ENTRY_WORDS: WordList = WordList::new("name key");
 /// Words that introduce the value of a name that was given earlier.
 const VALUE_WORDS: WordList = WordList::new("value val default fallback or else");
@@ -28,14 +28,14 @@ const LINK_WORDS: WordList = WordList::new(
 /// What may stand before the quote that opens a string.
 const STRING_PREFIXES: WordList = WordList::new("b r u f n l e br rb u8 @ $ r#");
 
-/// How far a scanner has moved from its name.
+/// How far a scanner has moved from the name, such as `DB_PASSWORD`, whose secret it looks for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     /// The name is still being declared, so a word before `=` is its type.
     Declaration,
     /// A word before `=` or `:` is another name.
     Entry,
-    /// Another entry has begun, so a word such as `value` is no longer about the name.
+    /// The next item of a list or mapping has begun, so a word such as `value` is no longer about the name.
     NextEntry,
 }
 
@@ -54,7 +54,7 @@ pub(super) struct Scanner<'w> {
 }
 
 impl<'w> Scanner<'w> {
-    /// Starts at the end of the name.
+    /// Starts a scan for the secret that follows `name`.
     pub(super) fn after(text: &'w str, name: &'w Name<'w>) -> Self {
         Self {
             text,
@@ -69,7 +69,7 @@ impl<'w> Scanner<'w> {
         }
     }
 
-    /// Starts at `at`, before the name. There, only a word such as `value` makes a literal close.
+    /// Starts a scan at `at`, before `name`. There, only a word such as `value` ties a literal closely to the name.
     pub(super) fn before(text: &'w str, name: &'w Name<'w>, at: usize) -> Self {
         Self { at, proximity: Proximity::Near, stage: Stage::Entry, ..Self::after(text, name) }
     }
@@ -228,7 +228,7 @@ impl<'w> Scanner<'w> {
         self.words += 1;
     }
 
-    /// Whether the name here is an entry under the scanner's own name.
+    /// Whether the key at the current position is listed under the scanner's name, as under `passwords:`.
     fn is_covered(&self) -> bool {
         !self.is_before_name()
             && self.lines <= MAX_COVERED_LINES

@@ -7,7 +7,7 @@ use regex::bytes::Regex;
 
 use super::{Category, Mark, ascii_regex, looks};
 
-/// The known shapes. Each pattern has one group, around the secret. The first that matches at a place wins.
+/// The known formats of secrets. Each pattern has one group, around the secret. The first to match at an offset wins.
 const SHAPES: &[(Category, &str)] = &[
     // An installation token may be `ghs_<app>_<JWT>`, some 500 characters long.
     (Category::GithubToken, r"(gh[pour]_[[:alnum:]]{30,}|ghs_[\w.-]{29,}[\w-]|github_pat_\w{30,})"),
@@ -34,7 +34,7 @@ const SHAPES: &[(Category, &str)] = &[
     (Category::WebhookUrl, r"webhook\.office\.com/webhookb2/([\w@/-]{24,})"),
 ];
 
-/// A token starts a word, or follows an escape such as `\n` or `%3D`.
+/// Matches any of [`SHAPES`] at the start of a word, or after an escape such as `\n` or `%3D`.
 static ANY_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
     let shapes: Vec<_> = SHAPES.iter().map(|(_, pattern)| *pattern).collect();
     ascii_regex(&format!(r"(?:\b|_|\\[nrt]|%[[:xdigit:]]{{2}})(?:{})", shapes.join("|")))
@@ -46,7 +46,7 @@ static BEARER: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Tokens of a known shape.
+/// Finds the secrets that match one of [`SHAPES`].
 pub(super) fn find(text: &str) -> impl Iterator<Item = Mark> {
     captured(&ANY_SHAPE, text).filter_map(|(group, range)| {
         let token = &text[range.clone()];

@@ -8,7 +8,7 @@ use super::syntax::Syntax;
 use super::{entries, looks, names};
 
 pub const SEPARATORS: [char; 4] = ['|', ';', '\t', ','];
-/// A longer heading is a sentence that mentions a secret.
+/// The most words in a column's heading. A longer one is a sentence that mentions a secret.
 const MAX_HEADING_WORDS: usize = 3;
 
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
