@@ -146,7 +146,7 @@ impl Reconciler<'_> {
                 Next::Idle => return saved.save(&state, None).await,
             };
             saved.save(&state, Some(now + ACTION_TIMEOUT)).await?;
-            let result = self.act(&action, &state, &observed, settings).await?;
+            let result = self.execute(&action, &state, &observed, settings).await?;
             if action == Action::RemoveLabel && result.is_ok() {
                 let label = settings.triggers.request_label.to_lowercase();
                 observed.pull.labels.retain(|own| own.to_lowercase() != label);
@@ -214,7 +214,7 @@ impl Reconciler<'_> {
 
     /// Carries out one action. The inner error goes to the planner, which may try again. The outer error makes the
     /// queue deliver the event again.
-    async fn act(
+    async fn execute(
         &self,
         action: &Action,
         state: &State,

@@ -79,7 +79,7 @@ enum CachedResponse<A> {
     Retry(RetryOptions),
 }
 
-/// How a retry differs from the first request. No retry repeats an earlier request.
+/// What to change in a model request before it is sent again, since the same request would fail in the same way.
 #[derive(Default, Clone, Copy, Serialize, Deserialize)]
 struct RetryOptions {
     /// Whether to remind the model of the answer's format, because an earlier reply was unreadable.

@@ -17,7 +17,7 @@ pub struct Proposal {
     pub task: Task,
     /// How much of the change was read.
     pub outcome: Outcome,
-    /// Why the outcome is not `reviewed`, and what to do about it.
+    /// Why the task failed or is incomplete, and what to do about it. `None` if it read the whole change.
     pub cause: Option<String>,
     pub title: Option<String>,
     /// The change's description, or its changelog entry.

@@ -7,7 +7,7 @@ use nitless_core::model::{Task, render};
 
 use super::examples::{self, Examples};
 
-/// Everything that differs between tasks.
+/// The prompt of a task, the kind of its result, and the files that it reads.
 pub struct TaskDefinition {
     /// The heading of the comment in which the task's result is posted.
     pub heading: &'static str,
@@ -42,7 +42,10 @@ pub(super) enum Output {
 impl TaskDefinition {
     /// Whether the result is one text, and not code. Merging the texts of several batches takes a model call.
     pub fn is_prose(&self) -> bool {
-        matches!(self.output, Output::Description | Output::Entry)
+        match self.output {
+            Output::Description | Output::Entry => true,
+            Output::Edits | Output::CommentEdits | Output::Tests => false,
+        }
     }
 }
 

@@ -167,8 +167,8 @@ impl BatchAnswer for TestFilesAnswer {
 }
 
 impl TaskRun<'_> {
-    /// Asks for tests, and makes one file of those for each path. Tests for a file that exists are kept apart from its
-    /// present text, for the user to add.
+    /// Asks the model for tests, and merges the tests that have the same path into one file. If that file exists, the
+    /// result holds only the new tests, and the user adds them to it.
     pub(super) async fn propose_tests(&mut self) {
         let answers: Vec<TestFilesAnswer> = self.answers().await;
         let mut merged = BTreeMap::new();

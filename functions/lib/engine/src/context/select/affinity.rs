@@ -20,7 +20,7 @@ const MAX_NEIGHBOURS: usize = 150;
 /// The names of files that stand for their folder.
 pub(super) const FOLDER_FILES: [&str; 5] = ["index", "mod", "lib", "main", "__init__"];
 
-/// A file's path and names, which are used to score how related other files are.
+/// A file's path and the identifiers in its code, which are used to score how closely other files relate to it.
 pub(super) struct FileAffinity {
     path: RepoPath,
     /// Every name in the file.

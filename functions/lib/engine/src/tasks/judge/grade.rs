@@ -81,7 +81,7 @@ impl Answer for GradeAnswer {
 
 impl Engine<'_> {
     /// Has the model grade each finding, and returns the grades in order or the reason why there are none. The model
-    /// gets the diff around the findings and the tools, but not their risk, their confidence or any expected grade.
+    /// gets the tools and the diff around the findings. It sees no finding's risk, confidence or expected grade.
     pub async fn grade(
         &self,
         change: Change,
