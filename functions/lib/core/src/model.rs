@@ -42,7 +42,7 @@ pub struct Profile {
     /// Everything besides the prompt that shapes an answer: host, model, sampling, effort and
     /// output caps. It is part of each journal key, and holds no secret.
     pub fingerprint: String,
-    /// The limits for reviewing.
+    /// The token limits of one call that reviews a batch or does a task.
     pub main: LaneLimits,
     /// The limits for verifying, summarising and replying.
     pub concise: LaneLimits,

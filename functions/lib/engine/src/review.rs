@@ -109,7 +109,7 @@ impl Pipeline<'_> {
 
     /// Merges the new findings with each other and with those of earlier rounds.
     fn update_ledger(&self, combined: &mut Combined) -> Vec<Entry> {
-        self.ledger.close(
+        self.ledger.end_round(
             &mut combined.result,
             &self.checks,
             &self.suppressions,

@@ -102,7 +102,7 @@ impl Record {
         self.entry = Entry { status: self.entry.status.clone(), ..entry };
     }
 
-    /// Whether control has to see the finding's thread unresolved before resolving it can close the finding.
+    /// Whether control has to read the finding's thread, because an old resolution of it must not close the finding.
     pub(crate) fn needs_thread_read(&self) -> bool {
         self.is_open() && self.has_stale_resolution
     }

@@ -112,17 +112,17 @@ declare! {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Lock {
-    /// `triggers`.
+    /// The key `triggers` of the repository file.
     Triggers,
-    /// `review.strictness` and `review.path-strictness`.
+    /// The keys `review.strictness` and `review.path-strictness` of the repository file.
     Strictness,
-    /// `review.ci-gating`.
+    /// The key `review.ci-gating` of the repository file.
     CiGating,
-    /// `reviewers`.
+    /// The key `reviewers` of the repository file.
     Reviewers,
-    /// `evidence` and `review.coverage-artifact`.
+    /// The keys `evidence` and `review.coverage-artifact` of the repository file.
     Evidence,
-    /// `presentation`.
+    /// The key `presentation` of the repository file.
     Presentation,
 }
 

@@ -116,6 +116,7 @@ impl<'a> Codebase<'a> {
         self.moved_from_denied.contains(path) || !self.rules.may_open(path)
     }
 
+    /// A file at the head, redacted, or why it may not or cannot be read. With only a diff, every file is missing.
     pub(crate) async fn document(&self, path: &RepoPath) -> Opened {
         if self.is_excluded(path) {
             return Err(ReadError::Excluded);

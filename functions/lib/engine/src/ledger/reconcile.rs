@@ -140,7 +140,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// The ledger after the round, most serious first. The findings are moved out of `result`.
-    pub(crate) fn close(
+    pub(crate) fn end_round(
         &self,
         result: &mut BatchResult,
         checks: &Checks,

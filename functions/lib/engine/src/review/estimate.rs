@@ -10,7 +10,7 @@ use crate::llm::Engine;
 use crate::report::FileReport;
 use crate::scope::coverage;
 
-/// The lowest and the highest cost of a review.
+/// A forecast of a review, made with no model call: its files, its calls, and the bounds of its tokens and cost.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Estimate {
     /// The model that would be asked.

@@ -127,7 +127,7 @@ impl ReportValidator<'_> {
         let suppressions = ActiveSuppressions::of(self.settings, self.rules, &[], self.today);
         let earlier = Ledger::new(&past, scope, &delta, self.rules);
         let mut ledger =
-            earlier.close(&mut BatchResult::default(), &checks, &suppressions, self.settings);
+            earlier.end_round(&mut BatchResult::default(), &checks, &suppressions, self.settings);
         let position =
             |entry: &Entry| self.known.iter().position(|it| it.finding.id == entry.finding.id);
         for entry in &mut ledger {
