@@ -32,7 +32,10 @@ impl PullReader<'_> {
                 None => self.forge.default_head().await,
             }
         };
-        futures::try_join!(self.forge.change(self.number, self.head, self.base_ref), rules_at)
+        // Both are awaited, so that the error does not depend on which request is faster.
+        let (change, rules_at) =
+            futures::join!(self.forge.change(self.number, self.head, self.base_ref), rules_at);
+        Ok((change?, rules_at?))
     }
 
     /// The labels that a review may choose from. Empty if the rules want none, or if they cannot be read.

@@ -25,10 +25,13 @@ impl<'a> WatchedFiles<'a> {
         Self { files: context.forge.source(commit), context }
     }
 
-    /// Tells the attempt of a failed read. The attempt stops only if every further request would fail the same way.
+    /// Tells the attempt of a failed read. A rate limit stops it. So does a refused token in the first attempts, since
+    /// the next attempt gets a new token. After any other failure, the review goes on without the file.
     fn note_failure(&self, error: &SourceError) {
+        let may_retry = self.context.failures < STRICT_ATTEMPTS;
         match error.cause() {
-            Some(error @ (ForgeError::RateLimited { .. } | ForgeError::Unauthorized(_))) => {
+            Some(error @ ForgeError::RateLimited { .. }) => self.context.note_failure(error),
+            Some(error @ (ForgeError::Unauthorized(_) | ForgeError::Forbidden(_))) if may_retry => {
                 self.context.note_failure(error);
             }
             _ if matches!(error, SourceError::TooLarge) => {}

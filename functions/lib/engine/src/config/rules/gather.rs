@@ -94,7 +94,7 @@ impl<'a> Gatherer<'a> {
         roots.extend(named);
         roots.extend(self.agent_rules(&agent_files));
         let mut sources = self.with_imports(roots).await;
-        self.shorten_agent_files(&mut sources, &named_sources);
+        self.shorten_agent_files(&mut sources, &agent_files, &named_sources);
         sources.extend(self.skills(&skills));
         sources.extend(self.specs(&specs));
         sources.extend(self.mapped_docs().await);

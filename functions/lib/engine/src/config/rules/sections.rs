@@ -18,9 +18,11 @@ const LEFT_OUT: &str = "(A description of other code is left out.)\n\n";
 fn has_instruction(text: &str) -> bool {
     regex!(
         r"(?imx) \b(?: must | should | shall | never | always | avoid | prefer | ensure | required
-            | forbidden | deprecated | don['’]t | do\ not | cannot | instead | make\ sure | remember
+            | forbidden | deprecated | (?:do|must|should|ca|wo)n['’]t | (?:do|may)[\s*_]+not | cannot
+            | instead | make\ sure | remember
             | important | needs?\ to | ha(?:ve|s)\ to )\b
-        | (?:^|[.:]\ ) [\W\d]* (?: use | keep | add | put | write | follow | no | only )\b
+        | (?:^|[.:]\ ) [\W\d]* (?: use | keep | add | put | write | follow | no | only
+            | run | update | regenerate | edit | wrap | name )\b
         | [❌✅⚠]"
     )
     .is_match(text)
@@ -40,8 +42,16 @@ fn has_code(text: &str) -> bool {
     regex!(r"(?m)^\s*(?:```|~~~)|\w/[\w-]+\.\w").is_match(text)
 }
 
+/// Whether a text names a file. A rule file may give paths from its own folder, so the last folder and the name suffice.
+fn names_file(text: &str, path: &RepoPath) -> bool {
+    let start = path.as_str().rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash + 1);
+    text.contains(&path.as_str()[start..])
+}
+
 /// The text under one heading, up to the next heading of any level.
 struct Section {
+    /// Where its heading starts.
+    start: usize,
     body: Range<usize>,
     /// Whether the section's heading, or a heading above it, announces rules.
     is_under_rule_heading: bool,
@@ -59,7 +69,7 @@ pub(super) fn without_descriptions(text: &str, changed: &[&RepoPath]) -> String 
             && body.len() > LEFT_OUT.len()
             && has_code(body)
             && !has_instruction(body)
-            && !changed.iter().any(|path| body.contains(path.as_str()))
+            && !changed.iter().any(|path| names_file(&text[section.start..section.body.end], path))
     };
     let mut descriptions: Vec<_> =
         sections(text).into_iter().filter(is_description).map(|it| it.body).collect();
@@ -101,7 +111,11 @@ fn sections(text: &str) -> Vec<Section> {
             rule_level = rule_level.or(Some(level));
         }
         let body = heading.end..text.len();
-        sections.push(Section { body, is_under_rule_heading: rule_level.is_some() });
+        sections.push(Section {
+            start: heading.start,
+            body,
+            is_under_rule_heading: rule_level.is_some(),
+        });
     }
     sections
 }
@@ -120,7 +134,7 @@ mod tests {
             tour(9),
             "Be the best. ".repeat(500)
         );
-        let short = without_descriptions(&text, &[&"src/pay.ts".into()]);
+        let short = without_descriptions(&text, &[&"web/src/pay.ts".into()]);
         assert!(short.contains(&format!("# Browser\n{LEFT_OUT}# Notes")), "{short}");
         short.contains(section)
     }
@@ -139,6 +153,10 @@ mod tests {
             "## Cart\n\nThe cart in `src/cart.ts` never holds the items of two customers.",
             "## Logs\n\n- Use the logger in `src/log.ts` for all of the output of a task.",
             "## Logs\n\nThe logger is in `src/log.ts`. Use it for the output of a task.",
+            "## API\n\nDo **not** change `src/gen/api.ts` by hand, since a tool writes it.",
+            "## API\n\nYou shouldn't change `src/gen/api.ts` by hand, since a tool writes it.",
+            "## API\n\nRun `make gen` after every change to the file `api/schema.proto`.",
+            "## src/pay.ts\n\nIt takes the fee once for each order, and logs to `src/log.ts`.",
             "## Money\n\nAmounts are whole cents, in the database and in every message.",
             "## Code style\n\n### Errors\n\n```go\nreturn fmt.Errorf(\"load the cart: %w\", err)\n```",
             "## Payments\n\nThe function in `src/pay.ts` takes the fee once for each order.",

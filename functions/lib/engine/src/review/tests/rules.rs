@@ -276,6 +276,7 @@ fn only_a_long_file_for_coding_agents_loses_its_descriptions() {
 
     assert!(has_tour(&[("REVIEW.md", &text)]));
     assert!(has_tour(&[(".cursor/BUGBOT.md", &text)]));
+    assert!(has_tour(&[(".cursor/BUGBOT.md", "@docs/checks.md"), ("docs/checks.md", &text)]));
     let naming = (".github/nitless.yml", "rules:\n  files: [AGENTS.md]\n");
     assert!(has_tour(&[("AGENTS.md", &text), naming]));
 }

@@ -120,15 +120,22 @@ impl Gatherer<'_> {
         folders.into_iter().take(most).map(|(_, folder)| folder.to_owned()).collect()
     }
 
-    /// Shortens the long files that were written for a coding agent and that nobody has `named` as rules.
-    pub(super) fn shorten_agent_files(&self, sources: &mut [RuleSource], named: &[String]) {
-        let changed: Vec<_> = self.files.iter().map(|file| &file.path).collect();
-        for RuleSource { name, text, priority, .. } in sources {
-            let is_for_agents = *priority == priority::AGENT_FILE || FILES.contains(&name.as_str());
+    /// Shortens the long files that were written for a coding agent and that nobody has `named` as rules. The files
+    /// that they import stay whole.
+    pub(super) fn shorten_agent_files(
+        &self,
+        sources: &mut [RuleSource],
+        found: &[AgentFile],
+        named: &[String],
+    ) {
+        let changed: Vec<_> =
+            self.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path])).collect();
+        let found: BTreeSet<_> = found.iter().map(|file| file.path.as_str()).chain(FILES).collect();
+        for RuleSource { name, text, .. } in sources {
             let is_for_reviews = FOR_REVIEWERS.iter().any(|it| name.ends_with(it))
                 || named.contains(name)
                 || *name == self.settings.instructions_file;
-            if is_for_agents && !is_for_reviews {
+            if found.contains(name.as_str()) && !is_for_reviews {
                 *text = sections::without_descriptions(text, &changed);
             }
         }
