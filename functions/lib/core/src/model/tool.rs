@@ -16,9 +16,7 @@ pub enum Tool {
     ReadFile {
         /// From the repository's root.
         path: String,
-        /// The first line, counting from 1.
         start_line: Option<u32>,
-        /// The last line.
         end_line: Option<u32>,
         /// True for the file as it was before the change.
         before: Option<bool>,
@@ -26,14 +24,14 @@ pub enum Tool {
     /// Shows the diff of a changed file that the prompt leaves out.
     ReadDiff {
         path: String,
-        /// How many lines of the result to pass over.
+        /// Lines to pass over.
         skip: Option<usize>,
     },
     /// Lists the files and folders in a folder.
     ListFolder {
-        /// From the repository's root. Leave it out for the root.
+        /// Leave it out for the root.
         path: Option<String>,
-        /// How many lines of the result to pass over.
+        /// Lines to pass over.
         skip: Option<usize>,
     },
     /// Finds the lines that hold a text, in any case. It is no pattern. Files over 1 MiB are not searched.

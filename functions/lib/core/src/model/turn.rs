@@ -71,6 +71,14 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
+impl ToolCall {
+    /// This call with its result, as text for a prompt.
+    pub fn with_result(&self, result: &str) -> String {
+        let call = UntrustedText(format!("{} {}", self.name, self.arguments));
+        render(&EarlierResult { call, result })
+    }
+}
+
 /// The tool calls of one model response, with their results.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Turn {
@@ -90,10 +98,7 @@ impl Turn {
 
     /// Each call with its result, as text for a prompt.
     pub(crate) fn as_text(&self) -> impl Iterator<Item = String> {
-        self.lookup.calls.iter().zip(&self.results).map(|(call, result)| {
-            let call = UntrustedText(format!("{} {}", call.name, call.arguments));
-            render(&EarlierResult { call, result })
-        })
+        self.lookup.calls.iter().zip(&self.results).map(|(call, result)| call.with_result(result))
     }
 }
 

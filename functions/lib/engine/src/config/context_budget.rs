@@ -42,7 +42,7 @@ impl Budget {
     /// because a large diff contains more of the code that it uses.
     pub(crate) fn for_diff(&self, tokens: usize) -> usize {
         self.tokens.unwrap_or(match self.preset {
-            None => (1_500 + tokens / 3).clamp(2_000, 8_000),
+            None => (1_500 + tokens / 4).clamp(2_000, 8_000),
             Some(Preset::Tiny) => 1_024,
             Some(Preset::Medium) => 4_000,
             Some(Preset::Large) => 16_000,

@@ -78,14 +78,14 @@ impl<'a> BatchRunner<'a> {
             };
             let mut all = Answers::default();
             let prompt = self.session.context.review_prompt(self.prompts, &batch).await;
-            let Reply { mut answer, completeness, .. } = match self.ask(&prompt, is_reusable).await
-            {
-                Ok(reply) => reply,
-                Err(why) => {
-                    all.leave_unread(&batch, &why);
-                    return all;
-                }
-            };
+            let Reply { mut answer, completeness, searches, .. } =
+                match self.ask(&prompt, is_reusable).await {
+                    Ok(reply) => reply,
+                    Err(why) => {
+                        all.leave_unread(&batch, &why);
+                        return all;
+                    }
+                };
             if completeness == Completeness::Whole {
                 self.ask_for_lost(&prompt, &mut answer).await;
             }
@@ -105,7 +105,11 @@ impl<'a> BatchRunner<'a> {
             if let Some(why) = why {
                 all.leave_unread(&batch, &why);
             }
-            all.parts.push(Part { pieces: batch, material: prompt.into_material(), answer });
+            all.parts.push(Part {
+                pieces: batch,
+                material: prompt.into_material(searches),
+                answer,
+            });
             all
         })
     }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::answer::{self, Answer, schema};
 use crate::llm::meter::Meter;
 use crate::llm::prompt::Prompt;
-use crate::llm::tool_loop::ToolLoop;
+use crate::llm::tool_loop::{Search, ToolLoop};
 use crate::llm::{Engine, truncation};
 use crate::scope::coverage::UnreadReason;
 
@@ -29,6 +29,9 @@ pub(crate) struct Reply<A> {
     limit_was_raised: bool,
     lacked_tools: bool,
     model: Option<String>,
+    /// The searches that the model made before it replied. The journal has them as tool calls.
+    #[serde(skip)]
+    pub(crate) searches: Vec<Search>,
 }
 
 /// Whether a reply is complete, and if not, why.
@@ -124,7 +127,7 @@ impl<'a> Calls<'a> {
         is_reusable: impl Fn(&Reply<A>) -> bool,
     ) -> Result<Reply<A>, UnreadReason> {
         let mut was_reduced = false;
-        let reply = loop {
+        let mut reply = loop {
             let (system, user) = (prompt.system.clone(), Arc::clone(&prompt.user));
             let request = Request {
                 call_options: prompt.call_options.clone(),
@@ -166,11 +169,12 @@ impl<'a> Calls<'a> {
                  around the diff. Declare the model's `context-tokens` in AI_MODELS.",
             );
         }
-        if tool_loop.is_some_and(|it| it.was_ended_by_token_limit()) {
+        if tool_loop.as_ref().is_some_and(ToolLoop::was_ended_by_token_limit) {
             self.note(
                 "The model had fewer rounds of tools, to stay within REVIEW_MAX_TOKENS_PER_REVIEW.",
             );
         }
+        reply.searches = tool_loop.map(|it| it.searches).unwrap_or_default();
         if reply.limit_was_raised {
             self.note(format!(
                 "A {} call reached its output limit before it began to answer, and was repeated \
@@ -284,6 +288,7 @@ impl<'a> Calls<'a> {
                         limit_was_raised,
                         lacked_tools: false,
                         model: None,
+                        searches: Vec::new(),
                     }));
                 }
             };
@@ -296,6 +301,7 @@ impl<'a> Calls<'a> {
                 limit_was_raised,
                 lacked_tools,
                 model,
+                searches: Vec::new(),
             })
         };
         if truncation::was_truncated(&request, sized.tokens, input_tokens) {

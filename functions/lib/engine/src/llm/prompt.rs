@@ -23,6 +23,7 @@ use crate::answer::Claim;
 use crate::config::rules::{Reviewer, RuleSource, Rules};
 use crate::ledger::Ledger;
 use crate::llm::history::{self, History, Precedents};
+use crate::llm::tool_loop::Search;
 use crate::llm::{Engine, Message};
 use crate::report::{Finding, GENERAL_REVIEWER};
 use crate::scope::baseline::Delta;
@@ -44,7 +45,7 @@ const EVIDENCE_SHARE: usize = 16;
 const EVIDENCE_FRAME: usize = 140;
 /// The divisor of a prompt's token budget for the earlier findings, and for a person's comment or its thread.
 const HISTORY_SHARE: usize = 6;
-/// A prompt with fewer tokens than this omits the step-by-step review instructions, which would crowd out the diff.
+/// A prompt with fewer tokens than this omits the step-by-step instructions, which would crowd out the diff.
 const MIN_ROOM_FOR_STEPS: usize = 5_000;
 /// The tokens that are kept for later additions: the date, and a reminder after an unreadable reply.
 const LATE_ADDITIONS: usize = 64;
@@ -75,6 +76,17 @@ pub(crate) struct Material {
     context_tokens: usize,
     /// The tokens of the prompt without `context` and without the final instructions that say what to do.
     bare_tokens: usize,
+    /// The searches that the reviewer made in the repository.
+    pub(crate) searches: Vec<Search>,
+}
+
+/// What the repository shows about some findings, beyond their batch and its related code.
+#[derive(Default)]
+pub(crate) struct Proof<'a> {
+    /// The code that the findings cite.
+    pub(crate) cited: String,
+    /// The reviewer's searches for what the findings name, each with its result.
+    pub(crate) searches: Vec<&'a str>,
 }
 
 impl Prompt {
@@ -92,16 +104,6 @@ impl Prompt {
         }
     }
 
-    /// A prompt made of `material`, which all prompts about a batch start with, and then the instructions `job`.
-    fn about_batch(stage: Stage, material: &str, job: &impl Template) -> Self {
-        let prompt = Self::new(stage, &BatchSystem, job);
-        Self {
-            user: format!("{material}{}", prompt.user).into(),
-            shared_bytes: material.len(),
-            ..prompt
-        }
-    }
-
     /// Records that this prompt is the `bare` prompt plus `tokens` of related code. That saves counting it again, and
     /// gives a shorter prompt to fall back on if the model refuses this one as too long.
     pub(crate) fn adding_to(self, bare: Self, tokens: usize) -> Self {
@@ -109,7 +111,7 @@ impl Prompt {
     }
 
     /// The part that later prompts about the same batch reuse. It is empty if this prompt shares nothing.
-    pub(crate) fn into_material(self) -> Material {
+    pub(crate) fn into_material(self, searches: Vec<Search>) -> Material {
         if self.shared_bytes == 0 {
             return Material::default();
         }
@@ -118,6 +120,7 @@ impl Prompt {
             context_tokens: self.tokens() - bare,
             bare_tokens: bare.saturating_sub(self.job_tokens()),
             context: self.context,
+            searches,
         }
     }
 
@@ -364,10 +367,17 @@ impl<'a> Prompts<'a> {
                 UntrustedText::default(),
             );
         }
-        let has_steps = self.room >= MIN_ROOM_FOR_STEPS;
-        let job = ReviewUser { has_steps, commits, history: &self.history, brief: &self.brief };
-        let prompt = Prompt::about_batch(Stage::Review, &self.material(pieces, context), &job);
+        let job = ReviewUser { commits, history: &self.history, brief: &self.brief };
+        let prompt = self.about_batch(Stage::Review, &self.material(pieces, context), &job);
         Prompt { call_options: self.call_options.clone(), ..prompt }
+    }
+
+    /// A prompt made of `material`, which all prompts about a batch start with, and then the instructions `job`.
+    fn about_batch(&self, stage: Stage, material: &str, job: &impl Template) -> Prompt {
+        let system = BatchSystem { has_steps: self.room >= MIN_ROOM_FOR_STEPS };
+        let prompt = Prompt::new(stage, &system, job);
+        let user = format!("{material}{}", prompt.user).into();
+        Prompt { user, shared_bytes: material.len(), ..prompt }
     }
 
     /// The text that all prompts about one batch start with.
@@ -375,29 +385,27 @@ impl<'a> Prompts<'a> {
         format!("{}\n\n{}\n\n", self.preamble, self.diff(pieces, context))
     }
 
-    /// The prompt that asks for verdicts on some findings. `cited` is their evidence from code outside the diff.
+    /// The prompt that asks for verdicts on some findings.
     pub(crate) fn verify(
         &self,
         pieces: &[Piece],
         context: &str,
-        cited: &str,
+        Proof { cited, searches }: &Proof<'_>,
         findings: &[Finding],
         precedents: &Precedents<'_>,
     ) -> Prompt {
-        let candidates = (1..).zip(findings).map(|(id, finding)| Candidate {
-            id: Some(id),
-            finding,
-            precedents: precedents.of(finding),
-        });
+        let candidate =
+            |(id, finding)| Candidate { id: Some(id), finding, precedents: precedents.of(finding) };
+        let candidates: Vec<_> = (1..).zip(findings).map(candidate).collect();
         let job = VerifyUser {
-            cited: UntrustedText(cited.to_owned()),
-            candidates: UntrustedText(
-                candidates.map(|candidate| render(&candidate) + "\n").collect(),
-            ),
+            cited: UntrustedText(cited.clone()),
+            searches,
+            has_precedents: candidates.iter().any(|it| !it.precedents.is_empty()),
+            candidates: UntrustedText(candidates.iter().map(|it| render(it) + "\n").collect()),
             brief: &self.brief,
             count: findings.len(),
         };
-        Prompt::about_batch(Stage::Verify, &self.material(pieces, context), &job)
+        self.about_batch(Stage::Verify, &self.material(pieces, context), &job)
     }
 
     /// Asks what the change does, and which of some `findings` have one cause.

@@ -59,6 +59,15 @@ pub(crate) struct ToolLoop<'a> {
     malformed: HashSet<(String, String)>,
     repeats: usize,
     visits: HashMap<RepoPath, usize>,
+    pub(crate) searches: Vec<Search>,
+}
+
+/// A search of the repository that the model asked for.
+pub(crate) struct Search {
+    /// The text or the name that was searched for.
+    pub(crate) term: String,
+    /// The tool call and its result, as text for a prompt.
+    pub(crate) text: String,
 }
 
 /// A message to the model about a tool call.
@@ -103,6 +112,7 @@ impl<'a> ToolLoop<'a> {
             malformed: HashSet::new(),
             repeats: 0,
             visits: HashMap::new(),
+            searches: Vec::new(),
         };
         if this.room() < MIN_ROOM || !this.may_go_on() {
             this.tools = Tools::None;
@@ -230,6 +240,9 @@ impl<'a> ToolLoop<'a> {
             }
             Err(error) => render(&ToolMessage::ToolError { error: &error }),
         };
+        if let Tool::Search { text: term, .. } | Tool::FindReferences { name: term, .. } = &tool {
+            self.searches.push(Search { term: term.clone(), text: call.with_result(&result) });
+        }
         let place = opened_path(&tool);
         self.earlier.push((tool, result.clone()));
         if let Some(place) = place {

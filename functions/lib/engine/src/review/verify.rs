@@ -13,7 +13,8 @@ use crate::context::select::Focus;
 use crate::ledger::{BatchResult, Entry, NewEntry, Origin, Status};
 use crate::llm::calls::{Completeness, Reply};
 use crate::llm::history::PrecedentKind;
-use crate::llm::prompt::{Material, Prompt, Prompts};
+use crate::llm::prompt::{Material, Prompt, Prompts, Proof};
+use crate::llm::tool_loop::Search;
 use crate::report::{Confidence, Finding, Rejected};
 use crate::review::Pipeline;
 use crate::review::batch_review::BatchReviewer;
@@ -29,6 +30,8 @@ pub(crate) const MARGINS: [u32; 2] = [40, 5];
 /// How many lines are shown on each side of code that a finding cites, and the most tokens of such code.
 const CITED_MARGIN: u32 = 4;
 const MAX_CITED_TOKENS: usize = 2_000;
+/// The most tokens of the reviewer's searches that the verifier is shown.
+const MAX_SEARCH_TOKENS: usize = 1_200;
 /// The tokens that must be left for tool results if a verification reuses the start of the review's prompt.
 const TOOL_ROOM: usize = 2_000;
 /// How many lines around a finding count as part of what it claims.
@@ -120,11 +123,13 @@ impl BatchReviewer<'_> {
     ) -> Result<VerifyAnswer, UnreadReason> {
         let room = self.session.engine.model.profile().concise.prompt_tokens.or_max();
         let room_without_tools = self.session.context.room_without_tools(Stage::Verify, room);
+        let no_proof = Proof::default();
         if let Some(review) = review {
             let cited = self.cited_code(batch, group, &review.context).await;
+            let proof = Proof { cited, searches: searches_about(group, &review.searches) };
             let prompt =
-                self.prompts.verify(batch, &review.context, &cited, group, &self.precedents);
-            let bare = self.prompts.verify(batch, "", "", group, &self.precedents);
+                self.prompts.verify(batch, &review.context, &proof, group, &self.precedents);
+            let bare = self.prompts.verify(batch, "", &no_proof, group, &self.precedents);
             let prompt = prompt.starting_with(review, bare);
             let for_tools = (room - room_without_tools).min(TOOL_ROOM);
             if prompt.tokens() <= room - for_tools
@@ -139,8 +144,9 @@ impl BatchReviewer<'_> {
         for margin in [None].into_iter().chain(MARGINS.map(Some)) {
             let pieces = margin
                 .map_or_else(|| batch.to_vec(), |it| narrowed(batch, &ranges, it, self.scope));
-            let build =
-                |context: &str| self.prompts.verify(&pieces, context, "", group, &self.precedents);
+            let build = |context: &str| {
+                self.prompts.verify(&pieces, context, &no_proof, group, &self.precedents)
+            };
             // A batch that fills the prompt would leave the verifier nothing to check a claim with.
             let room = if margin.is_none() { room_without_tools } else { room };
             let bare = build("");
@@ -257,6 +263,25 @@ impl BatchReviewer<'_> {
         }
         result.findings.push(new);
     }
+}
+
+/// The reviewer's searches for something that the findings name, as many as fit, the shortest first. A claim that a name
+/// is unused or still in use has no line to cite, so the verifier would otherwise spend a turn on the same search.
+fn searches_about<'s>(findings: &[Finding], searches: &'s [Search]) -> Vec<&'s str> {
+    let claims: String = findings.iter().flat_map(|it| [&it.title, "\n", &it.body, "\n"]).collect();
+    let claims = claims.to_lowercase();
+    let is_named = |search: &&Search| {
+        claims.contains(&search.term.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase())
+    };
+    let mut texts: Vec<_> = searches.iter().filter(is_named).map(|it| it.text.as_str()).collect();
+    texts.sort_by_key(|text| text.len());
+    texts.dedup();
+    let mut total = 0;
+    texts.retain(|text| {
+        total += tokens::count(text);
+        total <= MAX_SEARCH_TOKENS
+    });
+    texts
 }
 
 /// The diff around some line ranges, plus the batch's parts of any long lines in those ranges.

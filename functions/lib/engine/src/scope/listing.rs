@@ -42,8 +42,11 @@ pub(crate) fn list(pieces: &[Piece], scope: &Scope, rules: &PromptRules) -> Stri
     let mut text = String::new();
     for of_file in pieces.chunk_by(|a, b| a.file == b.file) {
         text += &file_header(&scope.files[of_file[0].file].change, rules);
+        let mut last_header = String::new();
         for piece in of_file {
-            text += &hunk_header(piece.hunk(scope));
+            let header = hunk_header(piece.hunk(scope));
+            text += if header == last_header { "@@\n" } else { &header };
+            last_header = header;
             for line in piece.lines(scope) {
                 write!(text, "{}", Numbered(line, piece.part.clone()))
                     .expect("a string takes any text");

@@ -12,20 +12,31 @@ use regex::regex;
 
 /// A coding agent's rule file of up to this many bytes is sent to the model whole.
 const WHOLE_BYTES: usize = 6_000;
-const LEFT_OUT: &str = "(A description of other code is left out.)\n\n";
+/// A section without code and of up to this many bytes always stays, since a rule can be a short plain statement.
+const SHORT_PROSE_BYTES: usize = 250;
+const LEFT_OUT: &str = "…\n\n";
+const LEFT_OUT_NOTE: &str =
+    "\n\n(`…` under a heading stands for a description that is left out here.)";
 
-/// Whether a text has words that give an instruction, anywhere or at the start of a line.
-fn has_instruction(text: &str) -> bool {
+/// Whether a text has words or signs that give an instruction wherever they stand, even in a comment in code.
+fn has_demand(text: &str) -> bool {
     regex!(
-        r"(?imx) \b(?: must | should | shall | never | always | avoid | prefer | ensure | required
+        r"(?ix) \b(?: must | should | shall | never | always | avoid | prefer | ensure | required
             | forbidden | deprecated | (?:do|must|should|ca|wo)n['’]t | (?:do|may)[\s*_]+not | cannot
             | instead | make\ sure | remember
             | important | needs?\ to | ha(?:ve|s)\ to )\b
-        | (?:^|[.:]\ ) [\W\d]* (?: use | keep | add | put | write | follow | no | only
-            | run | update | regenerate | edit | wrap | name )\b
         | [❌✅⚠]"
     )
     .is_match(text)
+}
+
+/// Whether a line or a sentence of some prose starts like an instruction.
+fn has_imperative(prose: &str) -> bool {
+    regex!(
+        r"(?imx) (?:^|[.:]\ ) [\W\d]* (?: use | keep | add | put | write | follow | no | only
+            | run | update | regenerate | edit | wrap | name )\b"
+    )
+    .is_match(prose)
 }
 
 /// Whether even a plain statement or an example under a heading is a rule.
@@ -57,36 +68,41 @@ struct Section {
     is_under_rule_heading: bool,
 }
 
-/// Shortens a long Markdown `text` towards [`WHOLE_BYTES`], the longest descriptions first. A description
-/// shows code or names files, gives no instruction, and names none of the `changed` files. Headings stay.
+/// Shortens a long Markdown `text` towards [`WHOLE_BYTES`]. A description gives no instruction, and names none of the
+/// `changed` files. Those that show code or name files go first, and among equals the longest. Headings stay.
 pub(super) fn without_descriptions(text: &str, changed: &[&RepoPath]) -> String {
     if text.len() <= WHOLE_BYTES || !is_english(text) {
         return text.to_owned();
     }
     let is_description = |section: &Section| {
         let body = &text[section.body.clone()];
+        let prose =
+            regex!(r"(?s)```.*?```").replace_all(&text[section.start..section.body.end], "");
         !section.is_under_rule_heading
-            && body.len() > LEFT_OUT.len()
-            && has_code(body)
-            && !has_instruction(body)
-            && !changed.iter().any(|path| names_file(&text[section.start..section.body.end], path))
+            && (has_code(body) || body.len() > SHORT_PROSE_BYTES)
+            && !has_demand(body)
+            && !has_imperative(&prose)
+            && !changed.iter().any(|path| names_file(&prose, path))
     };
     let mut descriptions: Vec<_> =
         sections(text).into_iter().filter(is_description).map(|it| it.body).collect();
-    descriptions.sort_by_key(|body| Reverse(body.len()));
+    descriptions.sort_by_cached_key(|body| Reverse((has_code(&text[body.clone()]), body.len())));
 
     let mut length = text.len();
     descriptions.retain(|body| {
         let is_too_long = length > WHOLE_BYTES;
-        length -= body.len() - LEFT_OUT.len();
+        length -= body.len();
         is_too_long
     });
+    if descriptions.is_empty() {
+        return text.to_owned();
+    }
     descriptions.sort_by_key(|body| Reverse(body.start));
     let mut text = text.to_owned();
     for body in descriptions {
         text.replace_range(body, LEFT_OUT);
     }
-    text
+    format!("{}{LEFT_OUT_NOTE}", text.trim_end())
 }
 
 /// Whether one word in fifty is `the`. Instructions are recognised only in English.
@@ -107,7 +123,7 @@ fn sections(text: &str) -> Vec<Section> {
         }
         rule_level = rule_level.filter(|outer| *outer < level);
         let title = &text[heading.clone()];
-        if is_rule_heading(title) || has_instruction(title) {
+        if is_rule_heading(title) || has_demand(title) || has_imperative(title) {
             rule_level = rule_level.or(Some(level));
         }
         let body = heading.end..text.len();
@@ -132,7 +148,7 @@ mod tests {
         let text = format!(
             "# Guide\n\n{section}\n\n# Browser\n\n{}\n# Notes\n\n{}",
             tour(9),
-            "Be the best. ".repeat(500)
+            "Use the best. ".repeat(500)
         );
         let short = without_descriptions(&text, &[&"web/src/pay.ts".into()]);
         assert!(short.contains(&format!("# Browser\n{LEFT_OUT}# Notes")), "{short}");
@@ -145,6 +161,8 @@ mod tests {
         assert!(!is_kept(
             "## Flow\n\n```mermaid\ngraph TD; Cart --> Checkout --> Payment --> Done\n```"
         ));
+        assert!(!is_kept("## Flow\n\n```ts\n// 1. Add the fee in src/pay.ts\ncharge(order)\n```"));
+        assert!(!is_kept(&format!("## Cart\n\n{}", "The cart holds the items. ".repeat(12))));
     }
 
     #[test]
@@ -159,6 +177,7 @@ mod tests {
             "## src/pay.ts\n\nIt takes the fee once for each order, and logs to `src/log.ts`.",
             "## Money\n\nAmounts are whole cents, in the database and in every message.",
             "## Code style\n\n### Errors\n\n```go\nreturn fmt.Errorf(\"load the cart: %w\", err)\n```",
+            "## Logs\n\n```ts\n// Never log the whole request.\nlog(request.id)\n```",
             "## Payments\n\nThe function in `src/pay.ts` takes the fee once for each order.",
         ] {
             assert!(is_kept(section), "{section}");
@@ -168,7 +187,7 @@ mod tests {
     #[test]
     fn no_more_is_left_out_than_the_limit_asks_for() {
         let text = format!("# Small\n\n{}\n# Large\n\n{}", tour(20), tour(90));
-        let expected = format!("# Small\n\n{}\n# Large\n{LEFT_OUT}", tour(20));
+        let expected = format!("# Small\n\n{}\n# Large\n…{LEFT_OUT_NOTE}", tour(20));
         assert_eq!(without_descriptions(&text, &[]), expected);
         assert_eq!(without_descriptions(&expected, &[]), expected);
     }

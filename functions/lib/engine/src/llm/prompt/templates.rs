@@ -45,13 +45,14 @@ pub(super) struct Diff<'a> {
 
 #[derive(Template)]
 #[template(path = "batch.system.md")]
-pub(super) struct BatchSystem;
+pub(super) struct BatchSystem {
+    /// Whether the prompt has the step-by-step instructions for reviewing and verifying.
+    pub(super) has_steps: bool,
+}
 
 #[derive(Template)]
 #[template(path = "review.user.md")]
 pub(super) struct ReviewUser<'a> {
-    /// Whether the prompt has the step-by-step review instructions.
-    pub(super) has_steps: bool,
     pub(super) commits: &'a str,
     pub(super) history: &'a str,
     pub(super) brief: &'a str,
@@ -84,6 +85,8 @@ pub(super) struct ReplyUser<'a> {
 #[template(path = "verify.user.md")]
 pub(super) struct VerifyUser<'a> {
     pub(super) cited: UntrustedText,
+    pub(super) searches: &'a [&'a str],
+    pub(super) has_precedents: bool,
     pub(super) brief: &'a str,
     pub(super) candidates: UntrustedText,
     pub(super) count: usize,
