@@ -11,7 +11,7 @@ use nitless_core::source::{Inventory, MAX_SCANNED_BYTES, SourceError};
 use nitless_core::{RepoPath, Source, content};
 use tokio::sync::OnceCell;
 
-pub(crate) use self::document::{Document, MAX_WIDTH, heading, numbered};
+pub(crate) use self::document::{Document, MAX_WIDTH, ShownLines, heading, numbered};
 use crate::config::rules::Rules;
 use crate::scope::Scope;
 

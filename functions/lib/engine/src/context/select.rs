@@ -28,6 +28,7 @@ use nitless_syntax::Likelihood;
 use tokio::sync::Semaphore;
 
 use self::affinity::{FileAffinity, nearest_files};
+pub(crate) use self::excerpts::Selection;
 use self::excerpts::{Excerpt, Rank};
 use self::modules::Modules;
 pub(crate) use self::usage::Focus;
@@ -120,7 +121,6 @@ impl Context {
     }
 
     /// Selects the code most related to `focus` that fits in `tokens`, without the lines that are `shown` anyway.
-    /// Returns its text, its size in tokens and its files.
     pub(crate) async fn select(
         &self,
         codebase: &Codebase<'_>,
@@ -128,7 +128,7 @@ impl Context {
         focus: &Focus<'_>,
         shown: &[Piece],
         tokens: usize,
-    ) -> (String, usize, Vec<RepoPath>) {
+    ) -> Selection {
         let _slot = self.searches.acquire().await.expect("the semaphore is never closed");
         let usages = SymbolUsage::all(codebase, scope, focus).await;
         let found = self

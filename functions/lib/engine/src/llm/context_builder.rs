@@ -1,5 +1,7 @@
 //! Shares a prompt's room and a review's tokens between the diff, its context and the tools.
 
+use std::sync::Arc;
+
 use nitless_core::model::Stage;
 use tokio::sync::OnceCell;
 
@@ -98,15 +100,15 @@ impl<'a> ContextBuilder<'a> {
         let shared = self.room_without_tools(stage, free.saturating_add(diff));
         let room = shared.saturating_sub(diff).max(free / 2);
         let tokens = rules.context_budget().for_diff(diff).min(room.saturating_sub(FRAME_TOKENS));
-        let (context, tokens, related) =
-            self.context().await.select(self.codebase(), scope, &focus, shown, tokens).await;
-        if context.is_empty() {
+        let context = self.context().await.select(self.codebase(), scope, &focus, shown, tokens);
+        let context = context.await;
+        let mut prompt = if context.text.is_empty() {
             bare
         } else {
-            let mut prompt = build(&context).adding_to(bare, tokens + FRAME_TOKENS);
-            (prompt.related, prompt.context) = (related, context);
-            prompt
-        }
+            build(&context.text).adding_to(bare, context.tokens + FRAME_TOKENS)
+        };
+        prompt.context = Arc::new(context);
+        prompt
     }
 
     /// The prompt for a batch, with related code from the repository added.
@@ -131,7 +133,7 @@ impl<'a> ContextBuilder<'a> {
             answer_tokens: self.engine.model.profile().limits(stage).min_answer_tokens(),
             total_tokens: settings.max_tokens.or_max() / share / question_count.max(1),
         };
-        ToolLoop::new(&self.toolbox, settings, limits)
+        ToolLoop::new(&self.toolbox, settings, limits, Arc::clone(&prompt.context))
     }
 
     /// The note for the report if only a part of the repository could be searched.

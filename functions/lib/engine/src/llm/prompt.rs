@@ -21,6 +21,7 @@ use self::templates::{
 };
 use crate::answer::Claim;
 use crate::config::rules::{Reviewer, RuleSource, Rules};
+use crate::context::select::Selection;
 use crate::ledger::Ledger;
 use crate::llm::history::{self, History, Precedents};
 use crate::llm::tool_loop::Search;
@@ -58,11 +59,9 @@ pub(crate) struct Prompt {
     /// How many bytes at the start of `user` are the same in all prompts about the same batch.
     pub(crate) shared_bytes: usize,
     /// The code from outside the diff that the prompt contains.
-    pub(crate) context: String,
+    pub(crate) context: Arc<Selection>,
     /// This prompt without the code from outside the diff. `None` if it has no such code.
     pub(crate) bare: Option<Box<Self>>,
-    /// The files that the code in `context` comes from.
-    pub(crate) related: Vec<RepoPath>,
     pub(crate) call_options: CallOptions,
     tokens: OnceLock<usize>,
 }
@@ -72,7 +71,7 @@ pub(crate) struct Prompt {
 #[derive(Default)]
 pub(crate) struct Material {
     /// The code from beyond the diff.
-    pub(crate) context: String,
+    pub(crate) context: Arc<Selection>,
     context_tokens: usize,
     /// The tokens of the prompt without `context` and without the final instructions that say what to do.
     bare_tokens: usize,
@@ -96,9 +95,8 @@ impl Prompt {
             system: render(system),
             user: render(user).into(),
             shared_bytes: 0,
-            context: String::new(),
+            context: Arc::default(),
             bare: None,
-            related: Vec::new(),
             call_options: CallOptions::default(),
             tokens: OnceLock::new(),
         }
@@ -137,7 +135,8 @@ impl Prompt {
             return bare;
         }
         let tokens = material.bare_tokens + material.context_tokens + self.job_tokens();
-        Self { tokens: tokens.into(), bare: Some(Box::new(bare)), ..self }
+        let context = Arc::clone(&material.context);
+        Self { tokens: tokens.into(), bare: Some(Box::new(bare)), context, ..self }
     }
 
     /// The tokens of one `part` of the prompt. It is faster to count the rest and subtract.
@@ -165,9 +164,8 @@ impl Prompt {
         Self {
             system: self.system.clone(),
             user: format!("{}\n\n{text}", self.user).into(),
-            context: self.context.clone(),
+            context: Arc::clone(&self.context),
             bare: self.bare.as_ref().map(|bare| Box::new(bare.followed_by(text))),
-            related: self.related.clone(),
             call_options: self.call_options.clone(),
             tokens: OnceLock::new(),
             ..*self

@@ -13,6 +13,7 @@
 )]
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use askama::Template;
 use nitless_core::model::{Lookup, Request, Tool, ToolCall, Tools, Turn, UntrustedText, render};
@@ -20,6 +21,7 @@ use nitless_core::{RepoPath, tokens};
 
 use crate::config::settings::ReviewSettings;
 use crate::context::codebase::ReadError;
+use crate::context::select::Selection;
 use crate::context::tools::{NextPage, Output, Shown, ToolError, Toolbox, opened_path, parse_call};
 
 pub(crate) const MAX_CALLS_IN_TURN: usize = 8;
@@ -47,6 +49,8 @@ pub(crate) struct ToolLoop<'a> {
     toolbox: &'a Toolbox<'a>,
     settings: &'a ReviewSettings,
     limits: Limits,
+    /// The related code in the prompt that the model is answering.
+    context: Arc<Selection>,
     tools: Tools,
     turns: Vec<Turn>,
     /// How many of the turns with tool calls came before [`Self::compact`] last started a new conversation.
@@ -98,11 +102,13 @@ impl<'a> ToolLoop<'a> {
         toolbox: &'a Toolbox<'a>,
         settings: &'a ReviewSettings,
         limits: Limits,
+        context: Arc<Selection>,
     ) -> Self {
         let mut this = Self {
             toolbox,
             settings,
             limits,
+            context,
             tools: Tools::Offered,
             turns: Vec::new(),
             earlier_turns: 0,
@@ -233,7 +239,10 @@ impl<'a> ToolLoop<'a> {
             }
         }
         let mut result = match self.toolbox.run(&tool).await {
-            Ok(output) => {
+            Ok(mut output) => {
+                if let Tool::ReadFile { before: None | Some(false), .. } = tool {
+                    output.omit(&self.context.lines);
+                }
                 let Shown { text, cut_lines, next_page } = output.fit(tokens);
                 let (text, cut_lines) = (UntrustedText(text), UntrustedText(cut_lines));
                 render(&ToolMessage::Output { text, output: &output, cut_lines, next_page })

@@ -84,7 +84,7 @@ impl Pipeline<'_> {
                     let applying = sources.filter(|it| it.applies_to.has(&file.path));
                     add_missing(reviewers, [reviewer.clone()]);
                     add_missing(rules, applying.map(|source| source.name.clone()));
-                    add_missing(context, prompt.related.iter().cloned());
+                    add_missing(context, prompt.context.paths.iter().cloned());
                     add_missing(numbers, [prompts.len() + 1]);
                 }
                 let choice = prompt.call_options.choice.as_ref();

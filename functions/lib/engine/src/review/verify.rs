@@ -9,6 +9,7 @@ use nitless_core::model::Stage;
 use nitless_core::{RepoPath, tokens};
 
 use crate::answer::{CandidateVerdict, Decision, VerifyAnswer};
+use crate::context::codebase::ShownLines;
 use crate::context::select::Focus;
 use crate::ledger::{BatchResult, Entry, NewEntry, Origin, Status};
 use crate::llm::calls::{Completeness, Reply};
@@ -125,10 +126,10 @@ impl BatchReviewer<'_> {
         let room_without_tools = self.session.context.room_without_tools(Stage::Verify, room);
         let no_proof = Proof::default();
         if let Some(review) = review {
-            let cited = self.cited_code(batch, group, &review.context).await;
+            let cited = self.cited_code(batch, group, &review.context.lines).await;
             let proof = Proof { cited, searches: searches_about(group, &review.searches) };
             let prompt =
-                self.prompts.verify(batch, &review.context, &proof, group, &self.precedents);
+                self.prompts.verify(batch, &review.context.text, &proof, group, &self.precedents);
             let bare = self.prompts.verify(batch, "", &no_proof, group, &self.precedents);
             let prompt = prompt.starting_with(review, bare);
             let for_tools = (room - room_without_tools).min(TOOL_ROOM);
@@ -185,9 +186,9 @@ impl BatchReviewer<'_> {
         }
     }
 
-    /// The code around the evidence and the further locations of some findings, where neither the batch nor its
-    /// `context` shows it. That saves the model from fetching it with tools.
-    async fn cited_code(&self, batch: &[Piece], group: &[Finding], context: &str) -> String {
+    /// The code around the evidence and the further locations of some findings, where it is neither in the batch
+    /// nor `shown` with it. That saves the model from fetching it with tools.
+    async fn cited_code(&self, batch: &[Piece], group: &[Finding], shown: &ShownLines) -> String {
         let mut files = BTreeMap::<_, BTreeSet<u32>>::new();
         for finding in group {
             let evidence = finding.evidence.iter().map(|it| (&it.path, it.start_line, it.line));
@@ -208,7 +209,8 @@ impl BatchReviewer<'_> {
                 lines.remove(&line.place.on(Side::New).unwrap_or(0));
             }
             lines.retain(|it| *it <= document.line_count());
-            if lines.iter().any(|it| !context.contains(&document.numbered(*it))) {
+            lines.retain(|it| shown.get(path).is_none_or(|shown| !shown.contains(it)));
+            if !lines.is_empty() {
                 code += &document.list(lines);
             }
         }

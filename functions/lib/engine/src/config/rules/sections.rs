@@ -23,9 +23,8 @@ fn has_demand(text: &str) -> bool {
     regex!(
         r"(?ix) \b(?: must | should | shall | never | always | avoid | prefer | ensure | required
             | forbidden | deprecated | (?:do|must|should|ca|wo)n['’]t | (?:do|may)[\s*_]+not | cannot
-            | instead | make\ sure | remember
-            | important | needs?\ to | ha(?:ve|s)\ to )\b
-        | [❌✅⚠]"
+            | instead | make\ sure | remember | important\ (?:to|that) | needs?\ to | ha(?:ve|s)\ to )\b
+        | \bimportant \s* [*:!.\r\n] | [❌✅⚠]"
     )
     .is_match(text)
 }
@@ -78,9 +77,11 @@ pub(super) fn without_descriptions(text: &str, changed: &[&RepoPath]) -> String 
         let body = &text[section.body.clone()];
         let prose =
             regex!(r"(?s)```.*?```").replace_all(&text[section.start..section.body.end], "");
+        let mut comments = regex!(r"(?m)(?:^|\s)(?://|#|--|/?\*).*").find_iter(body);
         !section.is_under_rule_heading
             && (has_code(body) || body.len() > SHORT_PROSE_BYTES)
-            && !has_demand(body)
+            && !has_demand(&prose)
+            && !comments.any(|comment| has_demand(comment.as_str()))
             && !has_imperative(&prose)
             && !changed.iter().any(|path| names_file(&prose, path))
     };
@@ -163,6 +164,9 @@ mod tests {
         ));
         assert!(!is_kept("## Flow\n\n```ts\n// 1. Add the fee in src/pay.ts\ncharge(order)\n```"));
         assert!(!is_kept(&format!("## Cart\n\n{}", "The cart holds the items. ".repeat(12))));
+        assert!(!is_kept(
+            "## Cart\n\nIt keeps important items.\n\n```ts\nsay('It may not be full')\n```"
+        ));
     }
 
     #[test]
@@ -178,6 +182,7 @@ mod tests {
             "## Money\n\nAmounts are whole cents, in the database and in every message.",
             "## Code style\n\n### Errors\n\n```go\nreturn fmt.Errorf(\"load the cart: %w\", err)\n```",
             "## Logs\n\n```ts\n// Never log the whole request.\nlog(request.id)\n```",
+            "## Cart\n\n**Important:** the cart in `src/cart.ts` holds one customer's items.",
             "## Payments\n\nThe function in `src/pay.ts` takes the fee once for each order.",
         ] {
             assert!(is_kept(section), "{section}");

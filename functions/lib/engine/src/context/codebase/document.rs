@@ -1,6 +1,7 @@
 //! One file of the revision under review. It is parsed as it is, and shown redacted.
 
 use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 use std::num::NonZero;
 use std::sync::atomic::AtomicUsize;
@@ -15,6 +16,9 @@ use nitless_syntax::{Chain, Mention, Outline, mentions};
 
 /// The most of one line that is shown outside the diff, in characters.
 pub(crate) const MAX_WIDTH: usize = 300;
+
+/// For each file, the numbers of the lines that a prompt shows, as they are after the change.
+pub(crate) type ShownLines = HashMap<RepoPath, BTreeSet<u32>>;
 
 pub(crate) struct Document {
     pub(crate) path: RepoPath,

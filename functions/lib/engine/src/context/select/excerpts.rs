@@ -1,6 +1,6 @@
 //! Fills a budget with excerpts, best first, and shows no line twice.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use nitless_core::{RepoPath, tokens};
 use nitless_syntax::Definition;
 
 use crate::config::context_budget::{Budget, Section};
-use crate::context::codebase::{Document, heading};
+use crate::context::codebase::{Document, ShownLines, heading};
 use crate::scope::Scope;
 use crate::scope::listing::Piece;
 
@@ -105,37 +105,46 @@ pub(super) fn length(definition: &Definition) -> u32 {
     definition.lines.end() - definition.lines.start() + 1
 }
 
-/// Takes the best excerpts that fit the budget. Returns their text, the most tokens that it takes, and its files.
+/// The code from outside the diff that was chosen for a prompt.
+#[derive(Clone, Default)]
+pub(crate) struct Selection {
+    pub(crate) text: String,
+    /// The most tokens that the text takes.
+    pub(crate) tokens: usize,
+    /// The files that the text comes from.
+    pub(crate) paths: Vec<RepoPath>,
+    /// The lines in the text, and those in the prompt's diff.
+    pub(crate) lines: ShownLines,
+}
+
+/// Takes the best excerpts that fit the budget.
 pub(super) fn fill(
     mut excerpts: Vec<(Rank, Excerpt)>,
     scope: &Scope,
     shown: &[Piece],
     budget: &Budget,
     tokens: usize,
-) -> (String, usize, Vec<RepoPath>) {
+) -> Selection {
     let mut tokens_left = tokens;
-    let in_diff: HashSet<_> = (shown.iter())
-        .flat_map(|piece| {
-            let numbers = piece.lines(scope).iter().filter_map(|line| line.place.on(Side::New));
-            numbers.map(|number| (&scope.files[piece.file].change.path, number))
-        })
-        .collect();
+    let mut in_prompt = ShownLines::new();
+    for piece in shown {
+        let numbers = piece.lines(scope).iter().filter_map(|line| line.place.on(Side::New));
+        in_prompt.entry(scope.files[piece.file].change.path.clone()).or_default().extend(numbers);
+    }
     let mut chars_left = budget.chars.unwrap_or(usize::MAX);
     let mut sections = budget.sections.clone();
     let mut page = BTreeMap::<_, (_, BTreeSet<u32>)>::new();
 
     excerpts.sort_by_key(|(rank, _)| *rank);
     for (rank, Excerpt { document, lines }) in &excerpts {
-        let (path, taken) = (&document.path, page.get(&document.path).map(|(_, taken)| taken));
-        let is_new = |line: &u32| {
-            !in_diff.contains(&(path, *line)) && taken.is_none_or(|taken| !taken.contains(line))
-        };
+        let (path, taken) = (&document.path, in_prompt.get(&document.path));
+        let is_new = |line: &u32| taken.is_none_or(|taken| !taken.contains(line));
         let new: BTreeSet<_> = lines.iter().cloned().flatten().filter(is_new).collect();
         // No line takes fewer tokens than its number, its bar and its ending.
         if new.is_empty() || new.len() * 3 > tokens_left {
             continue;
         }
-        let mut text = if taken.is_none() { heading(path) } else { String::new() };
+        let mut text = if page.contains_key(path) { String::new() } else { heading(path) };
         text.extend(new.iter().map(|line| document.numbered(*line)));
         let gaps = new.iter().filter(|line| !new.contains(&(**line - 1))).count();
         let tokens = tokens::count(&text) + gaps * GAP_TOKENS;
@@ -150,9 +159,10 @@ pub(super) fn fill(
         if let Some((_, left)) = cap {
             *left -= chars;
         }
+        in_prompt.entry(path.clone()).or_default().extend(&new);
         page.entry(path).or_insert_with(|| (document, BTreeSet::new())).1.extend(new);
     }
     let paths = page.keys().map(|path| (*path).clone()).collect();
     let text = page.into_values().map(|(document, lines)| document.list(lines)).collect();
-    (text, tokens - tokens_left, paths)
+    Selection { text, tokens: tokens - tokens_left, paths, lines: in_prompt }
 }

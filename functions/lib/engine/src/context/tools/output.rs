@@ -5,10 +5,13 @@ use std::ops::RangeInclusive;
 
 use nitless_core::{RepoPath, tokens};
 
-use crate::context::codebase::heading;
+use crate::context::codebase::{ShownLines, heading};
 
 /// The tokens that are reserved for the list of lines that were cut from a tool's output.
 const CUT_LIST_TOKENS: usize = 120;
+
+/// The fewest consecutive lines of a tool's output that are left out because the prompt has them.
+const MIN_OMITTED_LINES: usize = 10;
 
 /// A tool's result, redacted.
 #[derive(Default)]
@@ -28,6 +31,7 @@ pub(crate) struct Output {
     pub(crate) is_incomplete: bool,
 }
 
+#[derive(Clone)]
 struct Row {
     /// The line of a file that the row shows, if it shows one.
     place: Option<(RepoPath, u32)>,
@@ -70,6 +74,23 @@ impl Output {
         if !lines.is_empty() {
             self.left_out.push((path.clone(), lines));
         }
+    }
+
+    /// Replaces the middle of each long run of lines that the prompt already shows with a note that says so.
+    pub(crate) fn omit(&mut self, shown: &ShownLines) {
+        let is_shown = |Row { place, .. }: &Row| {
+            place
+                .as_ref()
+                .is_some_and(|(path, line)| shown.get(path).is_some_and(|it| it.contains(line)))
+        };
+        let note = Row { place: None, text: "… (these lines are in the prompt)\n".into() };
+        let runs = self.rows.chunk_by(|a, b| is_shown(a) && is_shown(b)).map(|run| match run {
+            [first, .., last] if run.len() >= MIN_OMITTED_LINES => {
+                vec![first.clone(), note.clone(), last.clone()]
+            }
+            _ => run.to_vec(),
+        });
+        self.rows = runs.flatten().collect();
     }
 
     /// The whole rows that fit `room` tokens together with the list of what was cut.

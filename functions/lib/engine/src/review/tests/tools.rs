@@ -439,3 +439,33 @@ fn an_added_file_is_said_to_have_no_earlier_text() {
     let result = tool_result(case, "read_file", json!({"path": "a.rs", "before": true}));
     assert!(result.starts_with("Error: the change adds that file"), "{result}");
 }
+
+#[test]
+fn a_read_leaves_out_the_lines_that_the_prompt_has() {
+    let case = shop().add("src/new.rs", &lines("new", 30));
+    let case = looping(case, |count| read("src/new.rs", if count == 0 { 3 } else { 25 }));
+    case.run();
+    let results = last_results(&case);
+    let has = |result: usize, line: usize| results[result].contains(&format!("\n{line}|"));
+    assert!(has(0, 3) && !has(0, 4) && !has(0, 29) && has(0, 30), "{}", results[0]);
+    assert!(results[0].contains("these lines are in the prompt"));
+    assert!((25..=30).all(|line| has(1, line)), "a short range is whole: {}", results[1]);
+}
+
+#[test]
+fn the_verifier_gets_the_searches_for_what_a_finding_names() {
+    let search = |text| ("search", json!({"text": text}).to_string());
+    let case = shop().on(Stage::Review, move |request| {
+        if !request.turns.is_empty() {
+            let claim = finding(json!({"body": "Nothing calls `debit` with the tax."}));
+            return ends(Finish::Complete, &answer([claim]));
+        }
+        let mut reply = calls([search("debit("), search("long_4999")]).unwrap();
+        reply.lookup.as_mut().unwrap().text = "I suspect the bank.".into();
+        Ok(reply)
+    });
+    case.run();
+    let prompt = &case.asked(Stage::Verify)[0].user;
+    assert!(prompt.contains("2|pub fn debit(cents: u64) {"), "{prompt}");
+    assert!(!prompt.contains("long_4999") && !prompt.contains("I suspect"));
+}
