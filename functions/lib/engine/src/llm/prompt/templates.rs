@@ -101,11 +101,9 @@ pub(super) struct Candidate<'a> {
 }
 
 impl Candidate<'_> {
-    /// Whether the prompt shows this line of the finding's excerpt. The lines around an inline finding are left out,
-    /// because the prompt's diff already has them.
-    fn shows_line(&self, number: u32) -> bool {
-        let is_in_diff = self.id.is_some() && self.finding.inline;
-        !is_in_diff || self.finding.covers(number)
+    /// Whether the prompt's diff has the finding's lines, so that they need not be shown again.
+    fn is_in_diff(&self) -> bool {
+        self.id.is_some() && self.finding.inline
     }
 }
 
