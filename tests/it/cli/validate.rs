@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use nitless_engine::config::rules::{SCHEMA, Validation, validate};
+use nitless_engine::config::rules::{SCHEMA, validate};
 use nitless_tests::git::Repo;
 use nitless_tests::workspace;
 use serde_json::{Map, Value, json};
@@ -57,7 +57,7 @@ fn each_repository_file_in_the_docs_is_valid() {
     let files: Vec<_> = blocks.filter(|it| it.starts_with("# .github/nitless.yml")).collect();
     assert!(files.len() >= 8);
     for file in files {
-        assert_eq!(validate(file), Validation::Usable(Vec::new()), "{file}");
+        assert_eq!(validate(file), Ok(Vec::new()), "{file}");
         let options = serde_saphyr::options! { strict_booleans: true };
         let errors: Vec<_> = schema
             .iter_errors(&serde_saphyr::from_str_with_options(file, options).unwrap())

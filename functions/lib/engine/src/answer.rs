@@ -49,12 +49,12 @@ pub(crate) trait Answer:
         *self = later;
     }
 
-    /// Whether this answer denies an earlier one so vaguely that neither can be trusted.
+    /// Whether this answer may withdraw an earlier one in the same reply, so that neither can be trusted.
     fn contradicts(&self, _earlier: &Self) -> bool {
         false
     }
 
-    /// Adds to the count of unreadable items those that are in the text of the `reply` but in none of its `answers`.
+    /// Counts as unreadable each item, such as a finding, that is in the `reply` text but in none of its `answers`.
     fn count_stray_items(_answers: &mut [Self], _reply: &str) {}
 }
 
@@ -70,7 +70,7 @@ pub(crate) trait BatchAnswer: Answer {
         false
     }
 
-    /// Drops what the answer says about the whole batch, because the batch is split and each half gets its own answer.
+    /// Drops the answer's text about the whole batch. Called when the batch is split and each half is asked again.
     fn clear_summary(&mut self) {}
 
     /// The titles of the items that were read, if it is worth asking the model again for those that were malformed.

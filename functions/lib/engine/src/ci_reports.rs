@@ -32,14 +32,14 @@ pub struct Collector<'a> {
     paths: Paths,
     report: CiReport,
     reads_coverage: bool,
-    /// How many more bytes may be unpacked.
+    /// How many more bytes may be unpacked from ZIP archives.
     unpack_bytes_left: usize,
     documents: Vec<(Kind, String)>,
     notes: Vec<String>,
 }
 
 impl<'a> Collector<'a> {
-    /// Starts a collection. `head` is used to decide which file a report means if several files have the same name.
+    /// Creates a collector. The file list of `head` decides which file a report means if several have the same name.
     pub async fn new(
         change: &Change,
         rules: &'a Rules,
@@ -129,7 +129,6 @@ impl<'a> Collector<'a> {
         Ok(is_known)
     }
 
-    /// Adds a CI check that has failed.
     pub fn add_failure(&mut self, FailedCheck { name, output, errors }: &FailedCheck) {
         let mut builder = CiReportBuilder::new(&self.paths, self.rules, false);
         let told = errors
@@ -151,7 +150,7 @@ impl<'a> Collector<'a> {
     }
 
     pub fn finish(mut self) -> Evidence {
-        if !self.reads_coverage && self.report.forget_coverage() {
+        if !self.reads_coverage && self.report.coverage.take().is_some() {
             self.notes
                 .push("REVIEW_PATCH_COVERAGE_ENABLED is off, so coverage was not used.".into());
         }

@@ -23,8 +23,7 @@ use self::quote::Span;
 pub(crate) use self::suggestion::has_hidden_characters;
 use crate::answer::Claim;
 use crate::context::codebase::Codebase;
-use crate::report::excerpt::excerpted;
-use crate::report::{Confidence, Excerpt, Finding, GENERAL_REVIEWER, Risk};
+use crate::report::{Confidence, Excerpt, Finding, GENERAL_REVIEWER, Risk, excerpted};
 use crate::scope::{Scope, listing};
 
 /// How many lines above and below a finding are stored with it.
@@ -116,7 +115,7 @@ fn untouched(path: &RepoPath) -> FileChange {
     }
 }
 
-/// Where a finding is.
+/// The file and the lines of a finding, with their code and any suggested replacement.
 pub(crate) struct Location {
     path: RepoPath,
     side: Side,
@@ -159,7 +158,7 @@ impl Location {
         Self { path, side, lines: line..=line, commentable: false, excerpt: None, suggestion: None }
     }
 
-    /// Makes a finding at this location. Its id and whether it blocks are decided once all findings are known.
+    /// Makes a finding at this location. Its id, and whether it blocks the merge, are set once all findings are known.
     pub(crate) fn into_finding(
         self,
         title: String,

@@ -18,11 +18,10 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::batch_result::BatchResult;
 pub(crate) use self::fixes::is_fix_present;
-pub(crate) use self::reconcile::{Ledger, Observation};
+pub(crate) use self::reconcile::Ledger;
 use crate::answer::MAX_TITLE;
 use crate::ground::is_in_patch;
-use crate::report::excerpt::excerpted;
-use crate::report::{Confidence, Finding};
+use crate::report::{Confidence, Finding, excerpted};
 use crate::scope::Scope;
 
 /// How many characters of text, and how many lines of code, [`Entry::abridge`] keeps.
@@ -113,7 +112,7 @@ impl Entry {
     }
 }
 
-/// Who made a finding.
+/// What made a finding: the model, or a built-in check.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
@@ -144,7 +143,7 @@ pub enum Status {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Resolution {
-    /// The code shows the fix.
+    /// The code of the change shows that the finding is fixed.
     Fixed,
     /// The person with this login, who has write access, says that the finding is fixed.
     Declared(String),

@@ -1,6 +1,5 @@
 //! The result of a review. Its JSON form is the public format of `nitless review --format json`.
 
-pub(crate) mod excerpt;
 mod other_places;
 pub mod presentation;
 mod prominence;
@@ -10,7 +9,7 @@ use nitless_core::RepoPath;
 use nitless_core::change::Side;
 use nitless_core::edit::Edit;
 use nitless_core::model::Spend;
-use nitless_core::text::without_whitespace;
+use nitless_core::text::{shorten, without_whitespace};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +20,8 @@ use crate::report::presentation::Presentation;
 
 /// How many hexadecimal digits the id of a finding has.
 pub(crate) const ID_LENGTH: usize = 8;
+/// The most characters that are stored of a line of a finding's code.
+const MAX_EXCERPT_WIDTH: usize = 500;
 
 /// The version of the JSON form. Fields may be added within a version, but none removed.
 pub const VERSION: u32 = 1;
@@ -35,7 +36,7 @@ fn general_reviewer() -> String {
 /// because a model or an author wrote much of it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
-    /// Always [`VERSION`].
+    /// The version of the JSON format. It is always [`VERSION`].
     pub version: u32,
     /// How far the review got.
     pub outcome: Outcome,
@@ -70,7 +71,7 @@ pub struct Report {
     /// The names of the sets of review rules, usually files, that the reviewers were shown.
     #[serde(default)]
     pub rules: Vec<String>,
-    /// What is shown beside the findings.
+    /// The optional parts of the summary, such as a header, labels and a diagram.
     #[serde(default)]
     pub presentation: Presentation,
     /// The models that answered, the reviewer's first. If none answered, the configured model.
@@ -290,6 +291,16 @@ impl Excerpt {
     }
 }
 
+/// A line of code, shortened to the width at which it is stored with a finding.
+pub(crate) fn excerpted(line: &str) -> String {
+    shorten(line, MAX_EXCERPT_WIDTH)
+}
+
+/// Whether a line of code that is stored with a finding was cut, because it was too long.
+pub(crate) fn is_shortened(line: &str) -> bool {
+    line.chars().count() > MAX_EXCERPT_WIDTH
+}
+
 /// How much harm a defect does.
 #[derive(
     Debug,
@@ -386,14 +397,14 @@ pub struct FileReport {
     pub unseen: bool,
 }
 
-/// Whether a file was read.
+/// Whether the model read a changed file, and if not, why.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum FileStatus {
     /// Every changed line was read.
     Reviewed,
-    /// A rule excludes the file.
+    /// An ignore glob, `.gitattributes` or the list of secret files excludes the file.
     Ignored,
     /// The file has nothing to read.
     Skipped,

@@ -21,7 +21,7 @@ use crate::ledger::checks::Checks;
 use crate::ledger::past::{Past, Round};
 use crate::ledger::suppressions::ActiveSuppressions;
 use crate::ledger::{Entry, Ledger};
-use crate::llm::{Engine, Session};
+use crate::llm::{Engine, Progress, Session};
 use crate::report::Report;
 use crate::scope::Scope;
 use crate::scope::baseline::{Baseline, Delta};
@@ -49,6 +49,8 @@ impl Engine<'_> {
         let delta = &Delta::new(whole, &past.baseline, past.request.as_deref());
         let narrowed = delta.narrow(whole);
         let scope = narrowed.as_ref().unwrap_or(whole);
+        let suppressions =
+            ActiveSuppressions::of(self.settings, self.rules, &past.lessons, self.today);
         let pipeline = Pipeline {
             engine: self,
             session: Session::new(self, whole),
@@ -57,13 +59,8 @@ impl Engine<'_> {
             specialist_scopes: passes::specialist_scopes(self.rules, scope),
             past,
             delta,
-            ledger: Ledger::new(past, whole, delta, self.rules),
-            suppressions: ActiveSuppressions::of(
-                self.settings,
-                self.rules,
-                &past.lessons,
-                self.today,
-            ),
+            ledger: Ledger::new(&past.ledger, whole, delta, self.rules),
+            suppressions,
             checks: Checks::run(self.settings, self.head, whole).await,
         };
         then(&pipeline).await
@@ -90,12 +87,13 @@ struct Pipeline<'a> {
 }
 
 impl Pipeline<'_> {
-    /// Runs the stages of a round.
+    /// Runs one round: plans the batches, reviews and verifies them, updates the ledger, and writes the report.
     async fn run(&self) -> Round {
         let passes = self.plan_passes().await;
         let review = async {
             let mut reviewed = self.review_batches(&passes).await;
             let summary = self.summarise(&passes, &mut reviewed).await;
+            (self.engine.progress)(Progress { done: passes.steps(), total: passes.steps() });
             (reviewed, summary)
         };
         let ((reviewed, summary), verified_again, overview) =
@@ -109,12 +107,8 @@ impl Pipeline<'_> {
 
     /// Merges the new findings with each other and with those of earlier rounds.
     fn update_ledger(&self, combined: &mut Combined) -> Vec<Entry> {
-        self.ledger.end_round(
-            &mut combined.result,
-            &self.checks,
-            &self.suppressions,
-            self.engine.settings,
-        )
+        let Self { engine, ledger, checks, suppressions, .. } = self;
+        ledger.end_round(&mut combined.result, checks, suppressions, engine.settings)
     }
 
     /// The summary of an earlier round, if this round reads too little to replace it.

@@ -136,7 +136,7 @@ impl Scope {
         })
     }
 
-    /// The readable file that a model means by a path. Models keep a diff's `b/`, use the name from
+    /// The index of the readable file that a model means by a path. Models keep a diff's `b/`, use the name from
     /// before a rename, and drop leading folders; a name that could mean two files means neither.
     pub(crate) fn find(&self, path: &str) -> Option<usize> {
         if let Some(&at) = self.by_path.get(path) {

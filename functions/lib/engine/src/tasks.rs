@@ -53,7 +53,7 @@ impl Engine<'_> {
         let mut scope = Scope::new(change, self.rules, self.head).await;
         scope.skip(skip);
         let delta = Delta::new(&scope, &past.baseline, None);
-        let ledger = Ledger::new(past, &scope, &delta, self.rules);
+        let ledger = Ledger::new(&past.ledger, &scope, &delta, self.rules);
         let raised: Vec<_> = ledger.live().map(|entry| &entry.finding).collect();
         let session = Session::new(self, &scope);
 

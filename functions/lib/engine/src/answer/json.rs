@@ -22,7 +22,7 @@ pub(super) struct Object {
     pub(super) cut: bool,
 }
 
-/// The value that was read from one object.
+/// A value that was parsed from one JSON object in a model's reply.
 pub(super) struct Found<'a, T> {
     pub(super) value: T,
     pub(super) cut: bool,

@@ -7,7 +7,7 @@ use zip::ZipArchive;
 
 use super::{Collector, Kind};
 
-/// The largest report that is read.
+/// The size of the largest CI report that is read.
 pub const MAX_REPORT_BYTES: usize = 64 << 20;
 /// The most bytes that are unpacked from ZIP archives for one review.
 pub(super) const MAX_UNPACKED_BYTES: usize = 256 << 20;

@@ -21,10 +21,10 @@ const MAX_FAILURE_CHARS: usize = 1000;
 #[derive(Default)]
 pub(super) struct CiReport {
     /// For each added line that can be run, whether a test ran it. `None` without a coverage report.
-    coverage: Option<BTreeMap<RepoPath, BTreeMap<u32, bool>>>,
+    pub(super) coverage: Option<BTreeMap<RepoPath, BTreeMap<u32, bool>>>,
     annotations: BTreeSet<(RepoPath, u32, String)>,
     failures: Vec<String>,
-    /// How many annotations and failures were over the limits.
+    /// How many messages on lines, and failures of tests or checks, were dropped because there were too many.
     omitted: usize,
 }
 
@@ -138,11 +138,6 @@ impl CiReport {
         self.omitted += other.omitted;
     }
 
-    /// Drops the coverage, and returns whether there was any.
-    pub(super) fn forget_coverage(&mut self) -> bool {
-        self.coverage.take().is_some()
-    }
-
     pub(super) fn into_evidence(self) -> Evidence {
         let mut evidence = Evidence { failures: self.failures, ..Evidence::default() };
         if let Some(files) = self.coverage {
@@ -162,16 +157,15 @@ impl CiReport {
             evidence.by_file.entry(path).or_default().push(format!("Line {line}: {text}"));
         }
         if self.omitted > 0 {
-            evidence.notes.push(format!(
-                "CI reported {} more problems than the model was shown.",
-                self.omitted
-            ));
+            let note =
+                format!("CI reported {} more problems than the model was shown.", self.omitted);
+            evidence.notes.push(note);
         }
         evidence
     }
 }
 
-/// The lines that have not run, as ranges.
+/// The numbers of the lines that no test ran, as a text such as `3-5, 9`.
 fn uncovered_ranges(lines: &BTreeMap<u32, bool>) -> String {
     let lines: Vec<_> =
         lines.iter().filter(|(_, has_run)| !**has_run).map(|(line, _)| *line).collect();

@@ -14,12 +14,12 @@ use crate::config::rules::Rules;
 
 pub(super) const MAX_PATH_BYTES: usize = 1024;
 const MAX_LOOKUPS: usize = 500_000;
-/// Folders of other people's code, whose files only share their names with ours.
+/// Folders of dependencies. A CI report's path in one of them never means a file of the repository.
 const FOREIGN: [&str; 5] = ["site-packages", "dist-packages", "node_modules", ".cargo", "gems"];
 
 pub(super) struct Paths {
     lookups: AtomicUsize,
-    /// Every file, under its [`key`].
+    /// Every file of the repository, keyed by its path with the parts in reverse order.
     by_ending: BTreeMap<String, RepoPath>,
     /// The added lines of each file that is reviewed.
     added: HashMap<RepoPath, BTreeSet<u32>>,

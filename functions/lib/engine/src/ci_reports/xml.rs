@@ -20,7 +20,7 @@ enum Format {
     Checkstyle,
 }
 
-/// The state that earlier elements set for later ones.
+/// What earlier XML elements of a CI report have said that later ones need, such as the current file.
 #[derive(Default)]
 struct ParserState<'a> {
     /// The folders that the report's file paths may be relative to.

@@ -9,7 +9,7 @@ pub(crate) struct Budget {
     pub(crate) preset: Option<Preset>,
     pub(crate) tokens: Option<usize>,
     pub(crate) chars: Option<usize>,
-    /// The most characters for each kind of context that has a limit.
+    /// The most characters of each kind of code from outside the diff, such as callers or tests, that has a limit.
     pub(crate) sections: Vec<(Section, usize)>,
 }
 
@@ -23,7 +23,7 @@ pub(crate) enum Preset {
 
 nitless_settings::choice!(Preset);
 
-/// A kind of context that can have a cap of its own.
+/// A kind of code from outside the diff, whose amount in a prompt a repository can limit separately.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Section {

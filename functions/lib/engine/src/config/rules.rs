@@ -40,7 +40,7 @@ use self::place::NamedPath;
 pub(crate) use self::reviewer::{Persona, Reviewer};
 use self::source::priority;
 pub(crate) use self::source::{FileSet, RuleSource};
-use self::yaml::RawMistake;
+pub use self::yaml::RawMistake;
 use crate::config::context_budget::Budget;
 use crate::config::policy::Policy;
 use crate::config::settings::{IGNORED_FILES, ReviewSettings, Strictness};
@@ -54,7 +54,7 @@ pub const SCHEMA: &str = include_str!("../../../../../docs/nitless.schema.json")
 pub(crate) const DENIED: &str = "may hold secrets, so no model reads it";
 const ENCRYPTED: &str = "is encrypted by a git filter, so it is never read";
 
-/// How many of a file's mistakes are listed.
+/// How many mistakes in the configuration files are listed for the user.
 const MAX_MISTAKES: usize = 10;
 /// How many names are listed in one note of the review's summary.
 const MAX_NAMES: usize = 5;
@@ -72,8 +72,8 @@ pub struct Rules {
     /// The texts of rules that apply to at least one changed file, the most important first.
     sources: Vec<RuleSource>,
     reviewers: Vec<Reviewer>,
-    /// The name of each specialist reviewer's description (persona) that could not be fetched, with the cause.
-    missing_personas: Vec<(String, String)>,
+    /// A warning phrase for each specialist reviewer whose description (persona) could not be read.
+    pub(crate) missing_personas: Vec<String>,
     strictness: Strictness,
     /// Findings below this risk are minor: they are only listed in the summary. With `None`, no finding is minor.
     inline_min_risk: Option<Risk>,
@@ -99,28 +99,16 @@ impl<'a> From<Option<&'a dyn Source>> for Origins<'a> {
     }
 }
 
-/// The result of validating a `nitless.yml`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Validation {
-    /// The file can be used. Each sentence names a mistake that is skipped.
-    Usable(Vec<String>),
-    /// The file cannot be used.
-    Invalid { line: Option<u32>, why: String },
-}
-
 /// Whether a path is one of those at which a repository's `nitless.yml` may be.
 pub fn is_repository_file(path: &RepoPath) -> bool {
     REPOSITORY_FILES.contains(&path.as_str())
 }
 
-/// Checks the text of a `nitless.yml`.
-pub fn validate(text: &str) -> Validation {
-    match RepositoryFile::parse(text) {
-        Ok(file) => Validation::Usable(mistakes(&file, "On")),
-        Err(RawMistake { line, why }) => {
-            Validation::Invalid { line, why: Redactor::default().text(&why).into() }
-        }
-    }
+/// Checks the text of a `nitless.yml`. Returns a sentence for each harmless mistake, or an error if it is unusable.
+pub fn validate(text: &str) -> Result<Vec<String>, RawMistake> {
+    let redacted =
+        |it: RawMistake| RawMistake { why: Redactor::default().text(&it.why).into(), ..it };
+    Ok(mistakes(&RepositoryFile::parse(text).map_err(redacted)?, "On"))
 }
 
 impl Rules {
@@ -251,7 +239,7 @@ impl Rules {
         listed.chain(more).chain(found.notes).collect()
     }
 
-    /// Names the ignore globs that somebody wrote and that had no effect on this change.
+    /// A note that lists the ignore globs, except the built-in ones, that match no file of this change.
     fn unmatched_globs_note(&self, change: &Change) -> Option<String> {
         let paths = || change.files.iter().flat_map(|it| it.old_path.iter().chain([&it.path]));
         let mut unmatched = self.file.ignored.unmatched(paths());
@@ -267,7 +255,7 @@ impl Rules {
         &self.last_valid
     }
 
-    /// Why it is unknown which files the repository excludes, if it is. Nothing may be sent to a model then.
+    /// The error, if `nitless.yml` is unusable and so the excluded files are unknown. No model may be called then.
     pub fn broken(&self) -> Option<&str> {
         self.broken.as_deref()
     }
@@ -295,7 +283,7 @@ impl Rules {
         }
     }
 
-    /// Why a file is never read, even if the rules name it.
+    /// Why a file is never read, even if `nitless.yml` lists it as rules: it may hold secrets, or is encrypted.
     fn why_secret(&self, path: &RepoPath) -> Option<&'static str> {
         if self.is_denied(path) {
             Some(DENIED)
@@ -306,7 +294,7 @@ impl Rules {
         }
     }
 
-    /// Why [`Self::may_open`] refuses a file, if it does.
+    /// Why a file must not be shown to the model even as related code, or `None` if it may be shown.
     fn why_not_opened(&self, path: &RepoPath) -> Option<String> {
         if self.may_open(path) { None } else { self.exclusion(path) }
     }
@@ -352,13 +340,6 @@ impl Rules {
         &self.reviewers
     }
 
-    /// A warning phrase for each specialist reviewer whose description (persona) could not be read.
-    pub(crate) fn missing_persona_warnings(&self) -> impl Iterator<Item = String> {
-        self.missing_personas
-            .iter()
-            .map(|(name, why)| format!("the persona {} could not be read: {why}", quote(name)))
-    }
-
     /// Which findings in a file block a merge. The last matching item of `review.path-strictness` decides, if any.
     pub(crate) fn strictness(&self, path: &RepoPath) -> Strictness {
         let own =
@@ -375,7 +356,7 @@ impl Rules {
         &self.style
     }
 
-    /// The committed suppressions. `None` if their file exists and cannot be used.
+    /// The repository's file of suppressions. `None` if that file exists and cannot be used.
     pub(crate) fn suppressions(&self) -> Option<&SuppressionsFile> {
         self.suppressions.as_ref()
     }
@@ -385,7 +366,7 @@ impl Rules {
         &self.notes
     }
 
-    /// Adds a sentence to [`Self::notes`].
+    /// Adds a sentence about the rules to the review's summary.
     pub fn add_note(&mut self, note: &str) {
         self.notes.push(self.redactor().text(note).into_owned());
     }

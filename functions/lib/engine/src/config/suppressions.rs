@@ -137,7 +137,6 @@ impl Suppression {
 pub struct SuppressionsFile {
     /// Whether any suppression applies in this repository, from this file or from a comment by someone who can push.
     pub enabled: bool,
-    /// The committed suppressions.
     pub suppressions: Vec<Suppression>,
 }
 
@@ -168,7 +167,6 @@ impl SuppressionsFile {
         })
     }
 
-    /// The file's text, as JSON.
     pub fn text(&self) -> String {
         serde_json::to_string_pretty(self).expect("the file is plain data") + "\n"
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use nitless_core::change::ChangeKind;
 use nitless_core::redact::Redactor;
-use nitless_core::source::{Inventory, MAX_SCANNED_BYTES, SourceError};
+use nitless_core::source::{Inventory, MAX_SCANNED_BYTES};
 use nitless_core::{RepoPath, Source, content};
 use tokio::sync::OnceCell;
 
@@ -68,7 +68,7 @@ impl<'a> Codebase<'a> {
         self.head?.commit()
     }
 
-    /// Why searches do not cover the whole repository, once that is known.
+    /// Why only a part of the repository can be searched. `None` if no such problem has been met so far.
     pub(crate) fn shortfall(&self) -> Option<&str> {
         self.shortfall.get().map(String::as_str)
     }
@@ -78,7 +78,10 @@ impl<'a> Codebase<'a> {
         let list = async || {
             let Some(head) = self.head else { return Vec::new() };
             let Inventory { mut paths, shortfall } =
-                head.open(&self.changed).await.unwrap_or_else(|error| self.record_failure(&error));
+                head.open(&self.changed).await.unwrap_or_else(|error| {
+                    self.shortfall.get_or_init(|| error.to_string());
+                    Inventory::default()
+                });
             if let Some(shortfall) = shortfall {
                 self.shortfall.get_or_init(|| shortfall.why.to_string());
             }
@@ -103,13 +106,8 @@ impl<'a> Codebase<'a> {
         if let Some(head) = self.head
             && let Err(error) = head.scan(paths, &mut visit).await
         {
-            self.record_failure(&error);
+            self.shortfall.get_or_init(|| error.to_string());
         }
-    }
-
-    fn record_failure(&self, error: &SourceError) -> Inventory {
-        self.shortfall.get_or_init(|| error.to_string());
-        Inventory::default()
     }
 
     fn is_excluded(&self, path: &RepoPath) -> bool {
@@ -142,7 +140,7 @@ impl<'a> Codebase<'a> {
         opened
     }
 
-    /// The file that a model means by a path.
+    /// Opens the file at a path that a model gave, after normalising the path.
     pub(crate) async fn named(&self, path: &str) -> Opened {
         self.document(&normalised(path)?).await
     }

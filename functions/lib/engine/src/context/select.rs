@@ -39,17 +39,17 @@ use crate::scope::listing::Piece;
 
 /// How much code, besides the changed files, is opened for one prompt.
 const MAX_OPENED_BYTES: usize = 4 << 20;
-/// How many prompts get their context at once. A search holds about a megabyte until it ends.
+/// For how many prompts related code is searched at once. A search holds about a megabyte until it ends.
 const MAX_SEARCHES: usize = 4;
 /// How many lines are shown on either side of the code that a finding cites.
 const CITATION_MARGIN: u32 = 6;
 
 pub(crate) struct Context {
-    /// The index of the files in the change's languages.
+    /// The index of identifiers in the files that have the same languages as the changed files.
     index: Index,
-    /// The modules in those files that an import can name.
+    /// The repository's modules that an import can name.
     modules: Modules,
-    /// The index of the documentation.
+    /// The index of identifiers in the documentation files.
     docs: Index,
     /// The indices of the test files, by the name of what they test.
     tests: HashMap<String, Vec<usize>>,

@@ -6,8 +6,7 @@ use nitless_core::text::without_whitespace;
 use super::{in_file, outside, place, untouched};
 use crate::answer::{Claim, StatedPlace};
 use crate::context::codebase::Codebase;
-use crate::report::excerpt::excerpted;
-use crate::report::{Finding, MAX_OTHER_PLACES, OtherPlace};
+use crate::report::{Finding, MAX_OTHER_PLACES, OtherPlace, excerpted};
 use crate::scope::Scope;
 
 /// Adds to a finding the further locations that its claim names, if their quotes are found in the code. A fix is

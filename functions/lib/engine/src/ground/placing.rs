@@ -14,7 +14,7 @@ pub(crate) struct Placed {
     /// Whether a suggestion in a comment could replace exactly these lines.
     pub(crate) inline: bool,
     pub(crate) original: String,
-    /// The new lines. `None` if it is unclear what the model meant.
+    /// The lines that replace `original`. `None` if it is unclear what the model meant.
     pub(crate) replacement: Option<String>,
 }
 

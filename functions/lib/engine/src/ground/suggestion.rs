@@ -3,7 +3,7 @@
 
 use super::quote::Span;
 
-/// The largest suggestion, in bytes.
+/// The most bytes of replacement code that a finding may suggest.
 const MAX_BYTES: usize = 16_000;
 
 /// The whole lines that replace the lines which `span` touches.

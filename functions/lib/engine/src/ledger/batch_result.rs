@@ -1,6 +1,6 @@
 //! What the review of some batches gives the ledger and the report.
 
-use crate::ledger::{NewEntry, Observation};
+use crate::ledger::NewEntry;
 use crate::report::{Finding, Rejected};
 use crate::scope::coverage::Gap;
 use crate::scope::listing::Piece;
@@ -10,8 +10,10 @@ use crate::scope::listing::Piece;
 pub(crate) struct BatchResult {
     pub(crate) findings: Vec<NewEntry>,
     pub(crate) rejected: Vec<Rejected>,
-    /// What the model said about earlier findings, by their ids.
-    pub(crate) observations: Vec<(String, Observation)>,
+    /// The id of each earlier finding that the model says is fixed, with the line of the change that confirms the fix.
+    pub(crate) fixed: Vec<(String, String)>,
+    /// The ids of earlier findings that the model has reported again.
+    pub(crate) repeated: Vec<String>,
     /// The ids of earlier findings that were posted unverified, and that this round's verification has rejected.
     pub(crate) refuted: Vec<String>,
     pub(crate) below_min_risk: usize,
@@ -34,7 +36,8 @@ impl FromIterator<Self> for BatchResult {
         for part in parts {
             all.findings.extend(part.findings);
             all.rejected.extend(part.rejected);
-            all.observations.extend(part.observations);
+            all.fixed.extend(part.fixed);
+            all.repeated.extend(part.repeated);
             all.refuted.extend(part.refuted);
             all.too_late.extend(part.too_late);
             all.below_min_risk += part.below_min_risk;

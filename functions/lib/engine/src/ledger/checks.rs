@@ -4,7 +4,7 @@
 use nitless_core::change::{ChangeKind, FileChange, Side};
 use nitless_core::{RepoPath, Source};
 
-use crate::config::rules::{self, Validation};
+use crate::config::rules::{self, RawMistake};
 use crate::config::settings::ReviewSettings;
 use crate::ground::Location;
 use crate::ledger::{Entry, secrets};
@@ -51,11 +51,11 @@ impl Checks {
         };
         let text = text.and_then(|text| text.ok_or_else(|| "its whole text is not at hand".into()));
         match text.map(|text| rules::validate(&text)) {
-            Ok(Validation::Usable(notes)) => {
+            Ok(Ok(notes)) => {
                 self.sound_repository_files += 1;
                 self.notes.extend(notes.iter().map(|note| format!("After this change: {note}")));
             }
-            Ok(Validation::Invalid { line, why }) => {
+            Ok(Err(RawMistake { line, why })) => {
                 let body = format!(
                     "Once this is merged, the file cannot be read: {why}. Reviews will then use \
                      its last valid copy, or fail where there is none."

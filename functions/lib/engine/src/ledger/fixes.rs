@@ -8,8 +8,7 @@ use nitless_core::text::without_whitespace;
 use super::Entry;
 use crate::answer::Fix;
 use crate::ground::{quote, quote_variants};
-use crate::report::Finding;
-use crate::report::excerpt::excerpted;
+use crate::report::{Finding, excerpted};
 use crate::scope::Scope;
 use crate::scope::baseline::Delta;
 

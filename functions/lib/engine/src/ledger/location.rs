@@ -7,8 +7,7 @@ use nitless_core::text::without_whitespace;
 
 use super::{Entry, ObsoleteReason};
 use crate::ground::{Location, is_outside_patch};
-use crate::report::excerpt::{excerpted, is_shortened};
-use crate::report::{Excerpt, Finding};
+use crate::report::{Excerpt, Finding, excerpted, is_shortened};
 use crate::scope::baseline::{Delta, Removal};
 use crate::scope::{Scope, ScopedFile};
 
@@ -18,17 +17,17 @@ const SAME_CODE: f64 = 0.6;
 const SAME_PLACE: f64 = 0.8;
 /// Code with fewer characters, not counting white space, is too common to be recognised in another file.
 const DISTINCTIVE: usize = 12;
-/// How many lines on either side are a finding's surroundings, as in its excerpt.
+/// How many lines on either side of a finding are compared to recognise its place in a newer revision.
 const AROUND: usize = 2;
 
 /// What has happened to an earlier finding's code in the current revision.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum LocationMatch {
-    /// The code is there, unchanged.
+    /// The finding's code is still in the change, unchanged.
     Same,
-    /// The code is there, edited.
+    /// The finding's code is still in the change, but was edited.
     Edited,
-    /// Other code is in its place.
+    /// Other code is in the place of the finding's code.
     Replaced,
     /// The code cannot be seen in this round, so it may or may not still exist.
     Unknown,

@@ -28,7 +28,7 @@ pub(super) enum Match {
     New,
 }
 
-/// How serious a finding is.
+/// A finding's risk and confidence, and whether it blocks the merge.
 #[derive(Clone, Copy)]
 pub(crate) struct Rating {
     risk: Risk,

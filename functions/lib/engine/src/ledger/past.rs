@@ -15,7 +15,7 @@ const NEARBY: u32 = 3;
 /// Everything that came before a round. The default is a change that has had no review.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Past {
-    /// What earlier rounds have read.
+    /// Hashes of the changed lines that earlier rounds have read.
     #[serde(skip)]
     pub baseline: Baseline,
     /// Every finding of earlier rounds, open or not.
@@ -53,6 +53,6 @@ pub struct Round {
     /// The round's report. It has all open findings, from any round.
     pub report: Report,
     pub ledger: Vec<Entry>,
-    /// What has been read, by this round and the earlier ones.
+    /// Hashes of the changed lines that this round and the earlier ones have read.
     pub baseline: Baseline,
 }

@@ -12,7 +12,6 @@ use crate::answer::Fix;
 use crate::config::rules::Rules;
 use crate::config::settings::ReviewSettings;
 use crate::ledger::checks::Checks;
-use crate::ledger::past::Past;
 use crate::ledger::suppressions::ActiveSuppressions;
 use crate::ledger::{BatchResult, merge};
 use crate::report::{Finding, ID_LENGTH};
@@ -31,18 +30,9 @@ pub(crate) struct Ledger<'a> {
     rules: &'a Rules,
 }
 
-/// What the model has said about an earlier finding in this round.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Observation {
-    /// The model has quoted a fix, and this line of the change confirms it.
-    Fixed(String),
-    /// The model has reported the finding again.
-    Repeated,
-}
-
 impl<'a> Ledger<'a> {
     pub(crate) fn new(
-        past: &'a Past,
+        before: &'a [Entry],
         scope: &'a Scope,
         delta: &'a Delta<'a>,
         rules: &'a Rules,
@@ -73,8 +63,8 @@ impl<'a> Ledger<'a> {
             }
             (moved, location)
         };
-        let entries = past.ledger.iter().map(follow).collect();
-        Self { before: &past.ledger, entries, scope, delta, rules }
+        let entries = before.iter().map(follow).collect();
+        Self { before, entries, scope, delta, rules }
     }
 
     /// The model's findings that a reviewer must know about: their code still exists, and the engine has not closed
@@ -99,13 +89,13 @@ impl<'a> Ledger<'a> {
         open.filter_map(claimed).collect()
     }
 
-    /// Checks the fixes that the model reports against the code, and returns the confirmed ones by finding id.
-    pub(crate) fn confirm(&self, fixes: &[Fix]) -> Vec<(String, Observation)> {
+    /// Checks the fixes that the model reports against the code, and returns each finding's id and fixing line.
+    pub(crate) fn confirm(&self, fixes: &[Fix]) -> Vec<(String, String)> {
         let confirm = |fix: &Fix| {
             let mut pairs = self.before.iter().zip(&self.entries);
             let (was, (now, _)) = pairs.find(|(was, _)| was.finding.id == fix.id)?;
             let fix_line = fixes::fix_line(fix, was, &now.finding, self.scope, self.delta)?;
-            Some((fix.id.clone(), Observation::Fixed(fix_line)))
+            Some((fix.id.clone(), fix_line))
         };
         fixes.iter().filter_map(confirm).collect()
     }
@@ -155,12 +145,11 @@ impl<'a> Ledger<'a> {
         result.below_min_risk += found.extract_if(.., is_below_min_risk).count();
         found.retain(|new| {
             let Match::Repeats(at) = self.match_of(new) else { return true };
-            let id = self.entries[at].0.finding.id.clone();
-            result.observations.push((id, Observation::Repeated));
+            result.repeated.push(self.entries[at].0.finding.id.clone());
             false
         });
 
-        let mut entries = self.after_observations(result, checks, suppressions);
+        let mut entries = self.with_new_statuses(result, checks, suppressions);
         for NewEntry { entry: update, .. } in verified_again {
             let is_it =
                 |it: &&mut Entry| it.finding.id == update.finding.id && it.status == Status::Open;
@@ -194,7 +183,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// The ledger's earlier findings, each with the status that this round has found for it.
-    fn after_observations(
+    fn with_new_statuses(
         &self,
         result: &BatchResult,
         checks: &Checks,
@@ -277,12 +266,8 @@ impl<'a> Ledger<'a> {
         checks: &Checks,
     ) -> (Status, Option<String>) {
         let Finding { id, path, .. } = &entry.finding;
-        let seen = || result.observations.iter().filter(|(of, _)| of == id).map(|(_, it)| it);
-        let fix_line = seen().find_map(|it| {
-            if let Observation::Fixed(fix_line) = it { Some(fix_line) } else { None }
-        });
-        let may_be_fixed =
-            entry.origin != Origin::Code && !seen().any(|it| *it == Observation::Repeated);
+        let fix_line = result.fixed.iter().find(|(of, _)| of == id).map(|(_, line)| line);
+        let may_be_fixed = entry.origin != Origin::Code && !result.repeated.contains(id);
         let status = match location {
             LocationMatch::Gone(reason) => Status::Superseded(reason),
             _ if fix_line.is_some() && may_be_fixed => {

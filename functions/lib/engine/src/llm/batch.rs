@@ -87,7 +87,7 @@ impl Plan {
     }
 }
 
-/// Splits a batch that proved too large into two with about as many lines each.
+/// Splits a batch into two with about as many lines each. `None` if the batch is too small to split.
 pub(crate) fn halve(batch: &[Piece]) -> Option<[Vec<Piece>; 2]> {
     let half = batch.iter().map(|piece| piece.lines.len()).sum::<usize>() / 2;
     match batch {

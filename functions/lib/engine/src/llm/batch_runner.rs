@@ -36,12 +36,6 @@ pub(crate) struct Part<A> {
     pub(crate) answer: A,
 }
 
-impl<A> Answers<A> {
-    fn leave_unread(&mut self, pieces: &[Piece], why: &UnreadReason) {
-        self.gaps.extend(pieces.iter().map(|piece| Gap { piece: piece.clone(), why: why.clone() }));
-    }
-}
-
 impl<A: Default> FromIterator<Self> for Answers<A> {
     fn from_iter<I: IntoIterator<Item = Self>>(each: I) -> Self {
         let mut all = Self::default();
@@ -76,16 +70,16 @@ impl<'a> BatchRunner<'a> {
                 Completeness::Whole => reply.answer.unreadable() == 0,
                 completeness => halves(completeness).is_some(),
             };
-            let mut all = Answers::default();
+            let unread = |why: UnreadReason| {
+                batch.iter().map(move |piece| Gap { piece: piece.clone(), why: why.clone() })
+            };
             let prompt = self.session.context.review_prompt(self.prompts, &batch).await;
             let Reply { mut answer, completeness, searches, .. } =
                 match self.ask(&prompt, is_reusable).await {
                     Ok(reply) => reply,
-                    Err(why) => {
-                        all.leave_unread(&batch, &why);
-                        return all;
-                    }
+                    Err(why) => return Answers { parts: Vec::new(), gaps: unread(why).collect() },
                 };
+            let mut all = Answers::default();
             if completeness == Completeness::Whole {
                 self.ask_for_lost(&prompt, &mut answer).await;
             }
@@ -103,13 +97,10 @@ impl<'a> BatchRunner<'a> {
                 (None, completeness) => completeness.into_reason(),
             };
             if let Some(why) = why {
-                all.leave_unread(&batch, &why);
+                all.gaps.extend(unread(why));
             }
-            all.parts.push(Part {
-                pieces: batch,
-                material: prompt.into_material(searches),
-                answer,
-            });
+            let material = prompt.into_material(searches);
+            all.parts.push(Part { pieces: batch, material, answer });
             all
         })
     }

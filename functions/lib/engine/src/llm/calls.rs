@@ -42,7 +42,7 @@ pub(crate) enum Completeness {
     Cut,
     /// The reply stops in the middle of its JSON, although the server reports a normal end.
     Unfinished,
-    /// The prompt was too long, with the provider's message. The answer is empty.
+    /// The provider refused the prompt as too long, with this message. The answer is empty.
     Overflow(String),
     /// The server read only a part of the prompt, and did not say so. The answer is about that part.
     Truncated,
@@ -74,7 +74,7 @@ struct Entry<A> {
 #[serde(rename_all = "snake_case")]
 enum CachedResponse<A> {
     Reply(Reply<A>),
-    /// The model wants tools run first.
+    /// The model asks for these tool calls before it answers.
     Lookup(Lookup),
     /// The reply cannot be used, for this reason.
     Unusable(String),
@@ -272,28 +272,11 @@ impl<'a> Calls<'a> {
         let limit_was_raised = options.raises_limit;
         let may_raise = !limit_was_raised && limits.retry_answer_tokens > limits.answer_tokens;
         request.output_limit = limit_was_raised.then_some(limits.retry_answer_tokens);
-        let Completion { text, finish, lookup, lacked_tools, model, input_tokens } =
-            match self.complete(&mut request, sized.tokens).await? {
-                Ok(completion) => completion,
-                Err(message) => {
-                    // The prompt has fitted before, so only the raised limit can be too large.
-                    let completeness = if limit_was_raised {
-                        Completeness::Cut
-                    } else {
-                        Completeness::Overflow(message)
-                    };
-                    return Ok(CachedResponse::Reply(Reply {
-                        answer: A::default(),
-                        completeness,
-                        limit_was_raised,
-                        lacked_tools: false,
-                        model: None,
-                        searches: Vec::new(),
-                    }));
-                }
-            };
+        let completion = self.complete(&mut request, sized.tokens).await?;
         let redactor = self.engine.rules.redactor();
-        let model = model.map(|name| redactor.text(&name).into_owned());
+        let answered = completion.as_ref().ok();
+        let lacked_tools = answered.is_some_and(|it| it.lacked_tools);
+        let model = answered.and_then(|it| Some(redactor.text(it.model.as_ref()?).into_owned()));
         let reply = |answer, completeness| {
             CachedResponse::Reply(Reply {
                 answer,
@@ -303,6 +286,12 @@ impl<'a> Calls<'a> {
                 model,
                 searches: Vec::new(),
             })
+        };
+        let Completion { text, finish, lookup, input_tokens, .. } = match completion {
+            Ok(completion) => completion,
+            // The prompt has fitted before, so only the raised limit can be too large.
+            Err(_) if limit_was_raised => return Ok(reply(A::default(), Completeness::Cut)),
+            Err(message) => return Ok(reply(A::default(), Completeness::Overflow(message))),
         };
         if truncation::was_truncated(&request, sized.tokens, input_tokens) {
             let (answer, _) = answer::parse(&text, finish, redactor).unwrap_or_default();

@@ -133,10 +133,4 @@ impl<'a> ContextBuilder<'a> {
         };
         ToolLoop::new(&self.toolbox, settings, limits)
     }
-
-    /// The note for the report if only a part of the repository could be searched.
-    pub(crate) fn note(&self) -> Option<String> {
-        let why = self.codebase().shortfall()?.trim_end_matches('.');
-        Some(format!("Not all of the repository was searched: {why}."))
-    }
 }

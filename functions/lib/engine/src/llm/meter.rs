@@ -18,7 +18,7 @@ struct Balance {
     reserved: usize,
 }
 
-/// Tokens set aside for one call. Dropping it frees them.
+/// Tokens of the review's limit that are set aside for one model call. Dropping the value frees them.
 pub(crate) struct Reservation<'a> {
     meter: &'a Meter,
     pub(crate) tokens: usize,

@@ -56,7 +56,10 @@ impl<'a> Session<'a> {
     pub(crate) fn notes(&self, own: impl IntoIterator<Item = String>) -> Vec<String> {
         let rules = self.engine.rules;
         let notes = rules.notes().iter().cloned().chain(own);
-        let notes = notes.chain(self.context.note()).chain(self.calls.notes());
+        let shortfall = self.codebase().shortfall().map(|why| why.trim_end_matches('.'));
+        let shortfall =
+            shortfall.map(|why| format!("Not all of the repository was searched: {why}."));
+        let notes = notes.chain(shortfall).chain(self.calls.notes());
         notes.map(|note| rules.redactor().text(&note).into_owned()).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! The style of a review, and what it shows beside its findings. None of this affects the verdict.
 
-use std::fmt::{self, Write};
+use std::fmt::Write;
 
 use nitless_core::RepoPath;
 use nitless_settings::{Value, choice};
@@ -54,10 +54,10 @@ impl Overview {
                 return format!("n{at}");
             }
             steps.push(words.clone());
-            format!("n{}[{}]", steps.len() - 1, Quoted(words))
+            format!("n{}[{}]", steps.len() - 1, quoted(words))
         };
         for Arrow { from, to, label } in &self.diagram {
-            let label = label.as_ref().map(|it| format!("|{}|", Quoted(it))).unwrap_or_default();
+            let label = label.as_ref().map(|it| format!("|{}|", quoted(it))).unwrap_or_default();
             write!(text, "\n    {} -->{label} {}", node(from), node(to)).ok()?;
         }
         (!self.diagram.is_empty()).then_some(text)
@@ -65,20 +65,11 @@ impl Overview {
 }
 
 /// Text in quotes for Mermaid. Every character that could be syntax is written as its numeric code.
-struct Quoted<'a>(&'a str);
-
-impl fmt::Display for Quoted<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_char('"')?;
-        for c in self.0.chars() {
-            if c.is_alphanumeric() || c == ' ' {
-                f.write_char(c)?;
-            } else {
-                write!(f, "#{};", u32::from(c))?;
-            }
-        }
-        f.write_char('"')
-    }
+fn quoted(text: &str) -> String {
+    let escape = |c: char| {
+        if c.is_alphanumeric() || c == ' ' { c.to_string() } else { format!("#{};", u32::from(c)) }
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }
 
 /// A short text on one line.

@@ -12,7 +12,7 @@ use crate::report::{self, FileReport, FileStatus, Finding, Outcome};
 /// spent. As in a report, all text is redacted and none is trusted.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Proposal {
-    /// Always [`report::VERSION`].
+    /// The version of the JSON format. It is always [`report::VERSION`].
     pub version: u32,
     pub task: Task,
     /// How much of the change was read.
@@ -117,7 +117,7 @@ pub struct TestFile {
     pub path: RepoPath,
     /// Whether the file is known not to exist yet. If it exists, the code is to be added to it.
     pub is_new: bool,
-    /// What the tests cover.
+    /// The behaviour that the tests check, in the model's words.
     pub covers: String,
     /// The tests with their imports.
     pub code: String,

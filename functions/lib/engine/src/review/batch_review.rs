@@ -8,8 +8,8 @@ use super::Pipeline;
 use super::passes::Passes;
 use crate::answer::{ReviewAnswer, RuleQuote};
 use crate::ground;
+use crate::ledger::BatchResult;
 use crate::ledger::matching::apply_rating;
-use crate::ledger::{BatchResult, Observation};
 use crate::llm::Session;
 use crate::llm::batch_runner::{Answers, BatchRunner, Part};
 use crate::llm::history::Precedents;
@@ -121,7 +121,7 @@ impl<'a> BatchReviewer<'a> {
         }
     }
 
-    /// Grounds and verifies what an answer claims.
+    /// Finds the code that each claim of an answer quotes, and has the model verify the new claims.
     async fn ground_and_verify(
         &self,
         Part { pieces: batch, material, answer }: Part<ReviewAnswer>,
@@ -138,10 +138,10 @@ impl<'a> BatchReviewer<'a> {
             self.attribute(candidate, rule);
             apply_rating(candidate, self.session.engine.rules);
         }
-        let mut observations = ledger.confirm(&fixes);
+        let mut repeated = Vec::new();
         candidates.retain(|candidate| {
             let Some(id) = ledger.repeated_by(candidate) else { return true };
-            observations.push((id, Observation::Repeated));
+            repeated.push(id);
             false
         });
         let too_late = candidates.extract_if(.., |it| ledger.is_too_late(it)).collect();
@@ -157,7 +157,8 @@ impl<'a> BatchReviewer<'a> {
         let walkthrough =
             files.into_iter().filter_map(|file| Some((self.scope.find(&file.path)?, file.summary)));
         BatchResult {
-            observations,
+            fixed: ledger.confirm(&fixes),
+            repeated,
             below_min_risk,
             too_late,
             unreadable,

@@ -61,10 +61,10 @@ impl Pipeline<'_> {
             return;
         }
         let rules = self.engine.rules;
-        for warning in rules.missing_persona_warnings() {
+        for warning in &rules.missing_personas {
             let gap = |piece| Gap { piece, why: UnreadReason::Failed(warning.clone()) };
             combined.specialist_gaps.extend(general.batches.iter().flatten().cloned().map(gap));
-            combined.warnings.push(rules.redactor().text(&warning).into_owned());
+            combined.warnings.push(rules.redactor().text(warning).into_owned());
         }
     }
 

@@ -69,6 +69,7 @@ impl Pipeline<'_> {
             let changed = count(files.len() + scope.unlisted_files, "changed file");
             format!("{reviewed} of {changed} reviewed, with {}.", count(findings.len(), "finding"))
         });
+        let suppressed = ledger.iter().filter(|it| matches!(it.status, Status::Suppressed(_)));
         let style = engine.rules.style();
         let mut report = Report {
             version: report::VERSION,
@@ -81,10 +82,7 @@ impl Pipeline<'_> {
             findings,
             rejected: result.rejected,
             below_min_risk: result.below_min_risk,
-            suppressed: ledger
-                .iter()
-                .filter(|it| matches!(it.status, Status::Suppressed(_)))
-                .count(),
+            suppressed: suppressed.count(),
             files,
             notes,
             reviewers,

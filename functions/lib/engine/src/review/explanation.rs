@@ -14,7 +14,6 @@ use crate::scope::coverage;
 /// A preview of a review: the prompts that it would start with, and how it would treat each file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Explanation {
-    /// Every changed file.
     pub files: Vec<ExplainedFile>,
     /// The prompt of each batch, as it would be sent.
     pub prompts: Vec<ExplainedPrompt>,
@@ -28,7 +27,7 @@ pub struct ExplainedFile {
     /// The status that the file would have.
     #[serde(flatten)]
     pub file: FileReport,
-    /// Which findings in the file would block.
+    /// Which findings in the file would block the merge.
     pub strictness: Strictness,
     /// The reviewers that would read the file.
     pub reviewers: Vec<String>,
@@ -40,7 +39,7 @@ pub struct ExplainedFile {
     pub prompts: Vec<usize>,
 }
 
-/// One prompt, as it would be sent.
+/// One prompt that a review would send to the model.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct ExplainedPrompt {
     pub reviewer: String,

@@ -127,13 +127,10 @@ impl Engine<'_> {
                 "The diagram was dropped, since it had a broken arrow or more than {MAX_ARROWS}."
             ));
         }
+        let reading_order = style.has_reading_order.then(|| in_order(&answer.order, scope));
         Overview {
             labels: self.allowed(answer.labels, &labels),
-            reading_order: if style.has_reading_order {
-                in_order(&answer.order, scope)
-            } else {
-                Vec::new()
-            },
+            reading_order: reading_order.unwrap_or_default(),
             diagram: if style.has_diagram { diagram.unwrap_or_default() } else { Vec::new() },
         }
     }

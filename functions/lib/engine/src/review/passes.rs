@@ -45,7 +45,7 @@ impl<'a> Passes<'a> {
         self.general.batches.len() > 1
     }
 
-    /// The steps that progress is counted in: each batch's review and verification, and the summary.
+    /// How many steps the progress display counts: each batch's review and verification, and the summary.
     pub(super) fn steps(&self) -> usize {
         2 * self.batch_count() + usize::from(self.has_summary_call())
     }

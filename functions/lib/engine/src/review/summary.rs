@@ -10,7 +10,6 @@ use super::batch_review::{Reviewed, Summary};
 use super::passes::Passes;
 use crate::answer::{Answer, Fields, MAX_PROSE, MAX_REMARK};
 use crate::ledger::NewEntry;
-use crate::llm::Progress;
 
 /// The model's summary of a change that was read in several batches.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -34,15 +33,9 @@ impl Answer for SummaryAnswer {
 }
 
 impl Pipeline<'_> {
-    /// Says what the whole change does, and marks the findings that have one cause.
+    /// Says what the whole change does, and marks the findings that have one cause. The model is asked only if there
+    /// are several summaries, or findings of several batches.
     pub(super) async fn summarise(&self, passes: &Passes<'_>, reviewed: &mut Reviewed) -> Summary {
-        let summary = self.ask_for_summary(passes, reviewed).await;
-        (self.engine.progress)(Progress { done: passes.steps(), total: passes.steps() });
-        summary
-    }
-
-    /// Asks the model to summarise the change, but only if there are several summaries, or findings of several batches.
-    async fn ask_for_summary(&self, passes: &Passes<'_>, reviewed: &mut Reviewed) -> Summary {
         let Reviewed { results, summaries } = reviewed;
         let parts: Vec<_> = summaries.iter().filter_map(|part| part.summary.clone()).collect();
         let kept = self.kept_summary();

@@ -14,16 +14,14 @@ use crate::context::codebase::Codebase;
 use crate::ground::{has_hidden_characters, syntax};
 use crate::ledger::checks::Checks;
 use crate::ledger::matching::{Rating, apply_rating, is_duplicate};
-use crate::ledger::past::Past;
 use crate::ledger::suppressions::ActiveSuppressions;
 use crate::ledger::{BatchResult, Entry, Ledger, Origin, Status};
-use crate::report::excerpt::excerpted;
 use crate::report::{
-    Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, OtherPlace, Report, Verdict,
+    Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, OtherPlace, Report, Verdict, excerpted,
 };
 use crate::review::conclude;
 use crate::scope::Scope;
-use crate::scope::baseline::Delta;
+use crate::scope::baseline::{Baseline, Delta};
 
 /// Everything that an untrusted report is checked against.
 pub struct ReportValidator<'a> {
@@ -121,11 +119,11 @@ impl ReportValidator<'_> {
     /// The ledger after a round without a model: the known findings in their order and at their current lines, and then
     /// the findings of the built-in checks, such as the secret scan.
     async fn ledger_by_code(&self, scope: &Scope) -> Vec<Entry> {
-        let past = Past { ledger: self.known.to_vec(), ..Past::default() };
-        let delta = Delta::new(scope, &past.baseline, None);
+        let baseline = Baseline::default();
+        let delta = Delta::new(scope, &baseline, None);
         let checks = Checks::run(self.settings, Some(self.head), scope).await;
         let suppressions = ActiveSuppressions::of(self.settings, self.rules, &[], self.today);
-        let earlier = Ledger::new(&past, scope, &delta, self.rules);
+        let earlier = Ledger::new(self.known, scope, &delta, self.rules);
         let mut ledger =
             earlier.end_round(&mut BatchResult::default(), &checks, &suppressions, self.settings);
         let position =

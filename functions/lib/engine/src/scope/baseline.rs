@@ -20,7 +20,7 @@ use crate::scope::Scope;
 
 /// The length of a line's hash. An author who found two lines with one hash could swap one for the other unreviewed.
 const HASH_DIGITS: usize = 32;
-/// How many lines of the patch are shown on either side of a difference.
+/// How many lines of the patch a later round shows on either side of what has changed since the last round.
 const MARGIN: usize = 12;
 
 /// The lines that earlier rounds have read, as hashes, and the summaries that those rounds wrote.
@@ -135,7 +135,7 @@ struct Difference<'a> {
     fresh: HashSet<Place>,
     /// The changed lines that have not been read, and the lines that have new neighbours.
     touched: HashSet<Place>,
-    /// The hash of each line that the patch no longer has, and whether changed lines replaced it.
+    /// The hash of each line that has left the patch since the last round, and whether new changed lines replaced it.
     left: Vec<(&'a str, bool)>,
     /// The parts to show, in order, each as a hunk's index and a range of its lines.
     windows: Vec<(usize, Range<usize>)>,

@@ -14,8 +14,7 @@ use nitless_core::{RepoPath, Source};
 use super::kind::kind_after_rename;
 use super::redaction::{depends_on_surroundings, redact};
 use crate::config::rules::Rules;
-use crate::report::excerpt::excerpted;
-use crate::report::{FileReport, FileStatus};
+use crate::report::{FileReport, FileStatus, excerpted};
 use crate::scope::Kind;
 
 pub(crate) struct ScopedFile {

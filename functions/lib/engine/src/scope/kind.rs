@@ -10,7 +10,7 @@ use crate::report::FileStatus;
 
 const WORKFLOW_FOLDERS: [&str; 3] = [".github/workflows", ".gitea/workflows", ".forgejo/workflows"];
 
-/// What a changed file is.
+/// The kind of a changed file, which decides whether the model reads it and whether it is scanned for secrets.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Kind {
     /// Code, configuration, prose or data whose lines are read.

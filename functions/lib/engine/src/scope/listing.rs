@@ -15,7 +15,7 @@ const START_BYTES: usize = 200;
 /// Consecutive lines of one hunk, or a part of one line.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Piece {
-    /// An index into [`Scope::files`].
+    /// The index of the changed file in [`Scope::files`].
     pub(crate) file: usize,
     pub(crate) hunk: usize,
     pub(crate) lines: Range<usize>,

@@ -12,7 +12,7 @@ use crate::scope::Scope;
 const FRAME_TOKENS: usize = 48;
 /// A rule text that would be cut to fewer tokens is dropped.
 const LEAST_TOKENS: usize = 100;
-/// The shortest quote from a rule that counts. A shorter one would be found in any text.
+/// The fewest characters that a finding must quote to cite a rule. A shorter quote would be found in any text.
 const LEAST_QUOTED_CHARS: usize = 8;
 const MAX_QUOTED_CHARS: usize = 300;
 const MAX_SECTION_CHARS: usize = 100;

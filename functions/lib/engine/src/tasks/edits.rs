@@ -70,7 +70,7 @@ impl BatchAnswer for SuggestionsAnswer {
     }
 }
 
-/// Why a suggestion is left out.
+/// Why an edit that the model suggested is not shown to the user.
 #[derive(Debug, thiserror::Error)]
 enum Rejection {
     #[error("the code that it quotes is at no one place in a changed file")]

@@ -24,7 +24,6 @@ pub struct KnownDefect<'a> {
     pub path: &'a RepoPath,
     /// The first line of the defect.
     pub line: u32,
-    /// What is wrong.
     pub description: &'a str,
 }
 

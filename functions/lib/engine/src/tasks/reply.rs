@@ -25,7 +25,7 @@ const MAX_DIFF_TOKENS: usize = 12_000;
 const MAX_QUOTED_CHARS: usize = 500;
 
 impl Message {
-    /// The lines that the message is about, if any.
+    /// The lines of code that a person's comment is about: those of its finding, or else of its thread.
     fn ranges(&self) -> Vec<verify::LineRange<'_>> {
         let of_thread = self.place.as_ref().map(|(path, line)| verify::LineRange::at(path, *line));
         Vec::from_iter(self.finding.as_ref().map(verify::LineRange::of).or(of_thread))

@@ -9,7 +9,7 @@ static WINDOWS_PATH: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?-u)\b[A-Za-z]:(?:\\[\w.$-]+)+").expect("a built-in pattern is valid")
 });
 
-/// The longest name of a field that is recognised.
+/// The longest JSON field name that is recognised while a broken string is repaired.
 const MAX_NAME_BYTES: usize = 64;
 
 /// The position of a string in the JSON, which decides what may follow the string.
@@ -20,7 +20,7 @@ pub(super) enum Position {
     InList,
 }
 
-/// A string from a reply, after repair.
+/// A JSON string from a model's reply, with its missing escapes added.
 pub(super) struct RepairedString {
     /// The string as valid JSON, with its quotes.
     pub(super) json: String,

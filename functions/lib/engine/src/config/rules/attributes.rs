@@ -8,7 +8,7 @@ use nitless_core::{RepoPath, Source};
 
 /// How many `.gitattributes` files are read, since each may cost a request to the forge.
 const MAX_FILES: usize = 128;
-/// How many folders above a path are looked at.
+/// How many of the folders above a path are searched for a `.gitattributes`.
 const MAX_DEPTH: usize = 64;
 const MAX_LINES: usize = 5000;
 const FILE_NAME: &str = ".gitattributes";
@@ -149,7 +149,7 @@ fn parse(text: &str, is_root: bool, macros: &mut HashMap<String, Marks>) -> Resu
     Ok(Lines { globs, marks })
 }
 
-/// A line's pattern, and its attributes.
+/// Splits a line of `.gitattributes` into its pattern and its attributes. `None` for a comment.
 fn split_line(line: &str) -> Option<(&str, &str)> {
     let line = Some(line.trim_start()).filter(|line| !line.starts_with('#'))?;
     match line.strip_prefix('"') {

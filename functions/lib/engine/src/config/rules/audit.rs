@@ -77,7 +77,7 @@ pub async fn audit(settings: &ReviewSettings, source: &dyn Source, change: &Chan
     audit
 }
 
-/// A mistake for each `path` or `paths` that matches none of the repository's files.
+/// A mistake for each list of globs in `nitless.yml` that limits a setting to some files, and matches no file.
 fn unmatched_paths(file: &RepositoryFile, all: &[RepoPath]) -> impl Iterator<Item = RawMistake> {
     let lists = file.path_lists.iter();
     let unmatched = lists.filter(|(globs, _)| all.iter().all(|it| globs.first_match(it).is_none()));

@@ -56,7 +56,7 @@ pub(super) struct RepositoryFile {
     pub(super) policy: Policy,
     /// Each list of globs that limits a setting to some files, with its line number.
     pub(super) path_lists: Vec<(Globs, u32)>,
-    /// The mistakes that were skipped in the file itself, not counting those in inherited defaults.
+    /// The mistakes in `nitless.yml` that do not make it unusable. Those in inherited defaults are left out.
     pub(super) notes: Vec<RawMistake>,
 }
 
@@ -277,7 +277,7 @@ impl Reader {
         Ok(found)
     }
 
-    /// Like [`Self::keys`], but a plain text counts as the value of the key `shorthand`.
+    /// The `known` keys of a YAML mapping, with their values. A plain text counts as the value of the key `shorthand`.
     fn keys_or_shorthand<'n>(
         &mut self,
         entry: &'n Node,
@@ -292,7 +292,7 @@ impl Reader {
         }
     }
 
-    /// Like [`Self::keys`], but a value that is not a mapping only adds a warning.
+    /// The `known` keys of a YAML mapping, with their values. A node that is not a mapping only adds a warning.
     fn entries<'n>(
         &mut self,
         mapping: &'n Node,

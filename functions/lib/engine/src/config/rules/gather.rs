@@ -38,10 +38,10 @@ pub(super) struct Gathered {
     pub(super) mistakes: Vec<Mistake>,
     /// The symbolic links and `@path` imports that are valid, but lead to something that a review may not read.
     pub(super) not_followed: Vec<Mistake>,
-    /// What could not be read, a sentence each.
+    /// A sentence for the user about each set of rule files that could not be read.
     pub(super) notes: Vec<String>,
-    /// The name of each specialist reviewer's description (persona) that could not be fetched, with the cause.
-    pub(super) missing_personas: Vec<(String, String)>,
+    /// A warning phrase for each specialist reviewer whose description (persona) could not be read.
+    pub(super) missing_personas: Vec<String>,
     /// The changed files to which the repository's map from paths to documents, if it has one, assigns no document.
     pub(super) unmapped: Vec<Mistake>,
 }
@@ -190,7 +190,7 @@ impl<'a> Gatherer<'a> {
         FileSet::matching(self.files, |path| globs.has(path))
     }
 
-    /// Drops the ignored paths. Nobody has named these files as rules, so they stay hidden from the model.
+    /// Drops the ignored files from rule files that were found by searching, so that the model does not see them.
     async fn unless_ignored(&mut self, paths: Vec<RepoPath>) -> Vec<RepoPath> {
         let (open, ignored): (Vec<_>, Vec<_>) =
             paths.into_iter().partition(|path| self.rules.may_open(path));

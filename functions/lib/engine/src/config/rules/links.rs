@@ -14,11 +14,11 @@ const MAX_HOPS: usize = 8;
 pub(super) struct Resolved {
     /// The path without any link in it. The file may not exist.
     pub(super) real: RepoPath,
-    /// The last link that stood for the whole path, and not only for a folder above it.
+    /// The last symbolic link that was followed for the file itself, and not for a folder above it.
     pub(super) link: Option<RepoPath>,
 }
 
-/// Why a path leads nowhere.
+/// Why the symbolic links in a path cannot be followed.
 #[derive(Debug, Clone, thiserror::Error)]
 pub(super) enum LinkError {
     #[error("the link leads out of the repository")]

@@ -118,7 +118,7 @@ pub(super) struct MergedFiles {
     /// The name of the repository's own file, and the name of the defaults file.
     pub(super) names: [String; 2],
     pub(super) last_valid: LastValid,
-    /// Why it is unknown which files the repository excludes, if it is.
+    /// The error, if `nitless.yml` or its defaults cannot be used, so that the excluded files are unknown.
     pub(super) broken: Option<String>,
     pub(super) notes: Vec<String>,
 }

@@ -61,7 +61,7 @@ impl Page {
         })
     }
 
-    /// A page without front matter.
+    /// Takes a whole Markdown text as the body, without looking for front matter.
     pub(super) fn plain(text: &str) -> Self {
         Self {
             front: Node { line: 1, value: Value::Empty },

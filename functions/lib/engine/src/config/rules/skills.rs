@@ -39,7 +39,7 @@ choice!(Tier);
 choice!(Phase);
 
 pub(super) struct Skill {
-    /// The name by which a finding cites the skill.
+    /// The name by which a finding cites this rule file: its path, or `pack:ID` for a built-in one.
     pub(super) name: String,
     pub(super) is_ours: bool,
     pub(super) page: Page,
@@ -52,7 +52,7 @@ pub(super) struct Skill {
 /// Which skills (optional rule files) a repository wants. Each name comes with its line number in `nitless.yml`.
 #[derive(Debug, Default)]
 pub(super) struct Selection {
-    /// Whether the repository has skills of its own.
+    /// Whether `nitless.yml` asks for the repository's own rule files (skills), and not only for built-in ones.
     pub(super) has_own: bool,
     pub(super) folders: Vec<NamedPath>,
     pub(super) phases: Vec<Phase>,

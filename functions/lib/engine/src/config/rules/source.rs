@@ -51,7 +51,6 @@ impl FileSet {
         Self::Only(within.map(|file| file.path.clone()).collect())
     }
 
-    /// Whether the set contains a changed file.
     pub(crate) fn has(&self, path: &RepoPath) -> bool {
         match self {
             Self::All => true,

@@ -22,9 +22,9 @@ pub(super) const INHERITED_LINE: u32 = 0;
 
 /// A mistake in the text of a file. `Mistake` adds the file's path.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct RawMistake {
-    pub(super) line: Option<u32>,
-    pub(super) why: String,
+pub struct RawMistake {
+    pub line: Option<u32>,
+    pub why: String,
 }
 
 impl fmt::Display for RawMistake {
@@ -170,7 +170,7 @@ fn explain(error: &Error, text: &str) -> String {
     }
 }
 
-/// A value as the parser hands it over.
+/// A YAML value as the parser returns it, before numbers and booleans are turned back into their written text.
 enum Parsed {
     Null,
     String(String),

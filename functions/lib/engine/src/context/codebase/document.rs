@@ -84,13 +84,13 @@ impl Document {
         &self.raw.text
     }
 
-    /// The names in the code of a line. They may be parts of secrets, and are never shown.
+    /// The identifiers in the code of a line. They are not redacted, so they must not be shown to the model.
     pub(crate) fn mentions(&self, number: u32) -> impl Iterator<Item = Mention<'_>> {
         let ((start, line), outline) = (self.raw.get(number), self.outline());
         mentions(line).filter(move |mention| !outline.is_prose(start + mention.column()))
     }
 
-    /// The names on a line, those in its strings and comments too. They are never shown.
+    /// The identifiers on a line, also in strings and comments. They are not redacted, so they must not be shown.
     pub(crate) fn words(&self, number: u32) -> impl Iterator<Item = &str> {
         mentions(self.raw.get(number).1).map(|mention| mention.name)
     }

@@ -23,7 +23,7 @@ pub(super) const FOLDER_FILES: [&str; 5] = ["index", "mod", "lib", "main", "__in
 /// A file's path and the identifiers in its code, which are used to score how closely other files relate to it.
 pub(super) struct FileAffinity {
     path: RepoPath,
-    /// Every name in the file.
+    /// The hash of every identifier in the file.
     names: HashSet<Name>,
 }
 
@@ -45,7 +45,7 @@ impl Name {
     }
 }
 
-fn folder_name(path: &RepoPath) -> &str {
+pub(super) fn folder_name(path: &RepoPath) -> &str {
     path.folder().rsplit('/').next().unwrap_or_default()
 }
 

@@ -11,7 +11,7 @@ use super::usage::{SymbolUsage, Use, UseKind};
 
 /// How many overloads of one name are shown.
 const MAX_OVERLOADS: usize = 4;
-/// For each [`Rank`], the most lines of a definition that is shown whole with that priority.
+/// The priority of showing a whole definition in a prompt, by the most lines that the definition may have.
 const BODIES: [(u32, Rank); 3] = [(20, Rank::ShortBody), (60, Rank::Body), (160, Rank::LongBody)];
 /// The most lines of a definition around a change that is shown whole. Of a longer one, a margin around the change is
 /// shown first.

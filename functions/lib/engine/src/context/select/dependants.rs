@@ -9,14 +9,14 @@ use nitless_core::language::Language;
 use nitless_syntax::{Kind, Mention, is_comment, is_import};
 
 use super::Search;
-use super::affinity::{folded, module_name, nearest_files};
+use super::affinity::{folded, folder_name, module_name, nearest_files};
 use super::excerpts::{Excerpt, Rank, length};
 use super::inference::is_common;
 use super::resolve::{Meaning, Target};
 use super::usage::{DefinitionChange, SymbolUsage};
 use crate::context::codebase::Document;
 
-/// For one name, how many files are looked at, and how many uses in each.
+/// For one changed definition, how many files are searched for uses, and how many uses are shown from each.
 const MAX_FILES: usize = 12;
 pub(super) const MAX_USES_IN_FILE: usize = 2;
 /// How many callers are shown for a changed signature, and how many for a changed body.
@@ -27,7 +27,7 @@ const MAX_TEST_USES: usize = 2;
 /// In one file, how many occurrences of a name are traced to their definition.
 const MAX_MENTIONS: usize = 8;
 const CALL_MARGIN: u32 = 2;
-/// A longer caller or test is shown as this many lines on either side of the use.
+/// A caller or test of up to this many lines is shown whole. Of a longer one, only the lines near the use are shown.
 const MAX_WHOLE_LINES: u32 = 40;
 const WIDE_MARGIN: u32 = 8;
 const MAX_TESTS_NAMED: usize = 12;
@@ -41,7 +41,7 @@ pub(super) fn tests_by_subject(files: &[RepoPath]) -> HashMap<String, Vec<usize>
             .iter()
             .find_map(|affix| name.strip_suffix(affix).or_else(|| name.strip_prefix(affix)));
         // In `pay/tests.rs` it is the folder that names the subject.
-        let folder = || folded(path.folder().rsplit('/').next().unwrap_or_default());
+        let folder = || folded(folder_name(path));
         let subject = bare
             .map_or_else(|| name.clone(), |it| if it.is_empty() { folder() } else { it.into() });
         tests.entry(subject).or_default().push(file);
@@ -75,7 +75,14 @@ impl Search<'_> {
     /// Adds the code and the tests that use a file's changed definitions to the candidates for the prompt.
     pub(super) async fn find_callers(&mut self, usage: &SymbolUsage) {
         for (name, DefinitionChange { is_breaking, owner }) in &usage.changed_definitions {
-            let subject = self.subject(usage, name, owner.as_deref()).await;
+            let mut targets = Vec::new();
+            if let Some(document) = &usage.document {
+                targets = Target::all(document, name, |it| owner.is_none() || it.owner == *owner);
+                if let Some(own) = targets.first() {
+                    targets.extend(self.overridden(document, &own.definition).await);
+                }
+            }
+            let subject = Subject { usage, name, owner: owner.as_deref(), targets };
             let (hits, files) = (Arc::clone(&self.found[name]), self.files());
             let paths = nearest_files(&usage.path, &hits.uses, |file| &files[*file as usize]);
             let (tests, code): (Vec<_>, Vec<_>) =
@@ -102,24 +109,6 @@ impl Search<'_> {
                 self.offer(Rank::Test, with_surroundings(&document, line));
             }
         }
-    }
-
-    async fn subject<'t>(
-        &mut self,
-        usage: &'t SymbolUsage,
-        name: &'t str,
-        owner: Option<&'t str>,
-    ) -> Subject<'t> {
-        let mut targets = Vec::new();
-        if let Some(document) = &usage.document {
-            targets =
-                Target::all(document, name, |it| owner.is_none() || it.owner.as_deref() == owner);
-            if let Some(own) = targets.first() {
-                let overridden = self.overridden(document, &own.definition).await;
-                targets.extend(overridden);
-            }
-        }
-        Subject { usage, name, owner, targets }
     }
 
     /// The first lines in some files that use a changed definition, outside the lines under review.

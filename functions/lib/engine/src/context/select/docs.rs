@@ -11,7 +11,7 @@ use super::excerpts::{Excerpt, Rank};
 use super::inference::is_common;
 use super::usage::SymbolUsage;
 
-/// For one name, how many files are shown, and how many lines of each.
+/// For one changed definition, how many documentation files that name it are shown, and how many lines of each.
 const MAX_FILES: usize = 2;
 const MAX_LINES: usize = 2;
 /// A name that more documentation files mention is an everyday word of the project, and is skipped.
@@ -23,7 +23,7 @@ pub(super) fn is_documentation(path: &RepoPath) -> bool {
     is_prose && !path.as_str().to_lowercase().contains("change")
 }
 
-/// The names that the documentation is searched for.
+/// The names to search the documentation for: those of a file's definitions that are gone or have a new signature.
 pub(super) fn names(usage: &SymbolUsage) -> impl Iterator<Item = &str> {
     let broken =
         usage.changed_definitions.iter().filter(|(name, it)| it.is_breaking && !is_common(name));

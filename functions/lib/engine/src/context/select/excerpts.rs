@@ -13,7 +13,7 @@ use crate::context::codebase::{Document, heading};
 use crate::scope::Scope;
 use crate::scope::listing::Piece;
 
-/// The tokens of the mark for a gap between lines.
+/// The tokens of the `…` that stands for left-out lines in a prompt.
 const GAP_TOKENS: usize = 2;
 
 /// How much an excerpt is wanted, from most to least. All signatures come before any body, so that
@@ -100,7 +100,6 @@ impl Excerpt {
     }
 }
 
-/// How many lines a definition has.
 pub(super) fn length(definition: &Definition) -> u32 {
     definition.lines.end() - definition.lines.start() + 1
 }

@@ -28,7 +28,7 @@ impl<'s> Search<'s> {
         self.context.modules.locate(self.files(), &from.path, module)
     }
 
-    /// Whether a module exists as a file or a folder.
+    /// Whether the repository has a module, as a file or a folder, at a path without an extension.
     pub(super) fn exists(&self, place: &str) -> bool {
         ['.', '/']
             .iter()
@@ -43,8 +43,14 @@ impl<'s> Search<'s> {
     ) -> BoxFuture<'a, Meaning> {
         async move {
             let places = self.locate(from, &import.module);
+            let is_alias =
+                import.module.first().is_some_and(|it| it.starts_with(['#', '~']) || it == "@");
             match &import.imported {
-                _ if places.is_empty() => self.unlocated(from, import).await,
+                // A module that is not found is a library's, unless its path starts with an alias such as `@/` or `~/`.
+                Imported::Item(item) if places.is_empty() && is_alias => {
+                    self.only_definition(from, "", item).await.unwrap_or(Meaning::Unknown)
+                }
+                _ if places.is_empty() => Meaning::Library,
                 _ if !self.step() => Meaning::Unknown,
                 Imported::Item(item) => self.module_member(from, &places, item).await,
                 Imported::Default => {
@@ -61,19 +67,6 @@ impl<'s> Search<'s> {
             }
         }
         .boxed()
-    }
-
-    /// Resolves an import whose module is not found in the repository. It belongs to a library, unless its path starts
-    /// with an alias such as `@/` or `~/`.
-    async fn unlocated(&mut self, from: &Arc<Document>, import: &Import) -> Meaning {
-        let is_alias =
-            import.module.first().is_some_and(|it| it.starts_with(['#', '~']) || it == "@");
-        match &import.imported {
-            Imported::Item(item) if is_alias => {
-                self.only_definition(from, "", item).await.unwrap_or(Meaning::Unknown)
-            }
-            _ => Meaning::Library,
-        }
     }
 
     /// What a name refers to, given that a module of the repository is known to have it.

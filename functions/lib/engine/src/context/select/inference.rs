@@ -15,7 +15,7 @@ use super::exports::is_top_level;
 use super::resolve::{Meaning, Target};
 use crate::context::codebase::Document;
 
-/// How many files are parsed for one name.
+/// How many files are parsed to guess the definition of one name.
 const MAX_FILES: usize = 6;
 
 /// Method names that many libraries' types have too, in lower case and without separators.

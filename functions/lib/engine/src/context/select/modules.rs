@@ -22,9 +22,9 @@ const SOURCES: &str = "src";
 /// A module in the repository: the path of a folder, or of a file without its extension.
 pub(super) type ModulePath = String;
 
-/// The modules that imports can name.
+/// The repository's modules, indexed so that an import can be resolved to files.
 pub(super) struct Modules {
-    /// Every module, by the last part of its path.
+    /// Every module of the repository, by the last part of its path.
     places: HashMap<Name, Vec<Prefix>>,
     /// The source folders of the Rust crates, by the crates' names.
     crates: HashMap<Name, Vec<RepoPath>>,

@@ -22,7 +22,6 @@ const MAX_STEPS: usize = 40;
 const SELVES: [&str; 5] = ["self", "Self", "this", "static", "cls"];
 const PARENTS: [&str; 3] = ["super", "parent", "base"];
 
-/// A definition with its file.
 #[derive(Clone)]
 pub(super) struct Target {
     pub(super) document: Arc<Document>,

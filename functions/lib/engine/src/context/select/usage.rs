@@ -38,7 +38,7 @@ pub(super) struct SymbolUsage {
     pub(super) document: Option<Arc<Document>>,
     /// The ranges of lines under review, by their new numbers. A deletion counts as the line above it.
     pub(super) runs: Vec<RangeInclusive<u32>>,
-    /// Each use of a name, once for each definition that holds it.
+    /// The identifiers that the code uses, each once for every function or type in which it is used.
     pub(super) uses: Vec<Use>,
     /// The changed definitions, by name. Code that uses them may be affected.
     pub(super) changed_definitions: BTreeMap<String, DefinitionChange>,
@@ -46,7 +46,7 @@ pub(super) struct SymbolUsage {
     pub(super) dropped_imports: BTreeSet<String>,
 }
 
-/// One use of a name.
+/// One use of an identifier in or near the code under review.
 pub(super) struct Use {
     pub(super) chain: Chain,
     /// The line of the use. A deleted line counts as the line above it.

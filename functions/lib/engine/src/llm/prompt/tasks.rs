@@ -51,7 +51,7 @@ struct User<'a> {
     brief: &'a str,
     commits: &'a str,
     diff: String,
-    /// The drafts to merge. They are shown instead of a diff.
+    /// The texts that the model wrote for several batches, and now has to merge. They are shown instead of a diff.
     drafts: UntrustedText,
 }
 

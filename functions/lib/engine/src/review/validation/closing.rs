@@ -18,7 +18,7 @@ pub(super) struct ClosingCheck<'a> {
     pub(super) codebase: &'a Codebase<'a>,
     /// The report's findings, after they were checked against the code.
     pub(super) reported: &'a [Finding],
-    /// The ids of the findings that are known.
+    /// The ids of the findings that the ledger had before the report's findings were added.
     pub(super) known_ids: HashSet<String>,
 }
 

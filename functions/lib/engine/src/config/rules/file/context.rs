@@ -21,9 +21,8 @@ impl Reader {
     }
 
     fn budget(&mut self, section: &Node) {
-        for (key, value) in
-            self.entries(section, "`budget`", &["max-tokens", "max-chars", "per-section-caps"])
-        {
+        let keys = ["max-tokens", "max-chars", "per-section-caps"];
+        for (key, value) in self.entries(section, "`budget`", &keys) {
             match key {
                 "max-tokens" => self.file.context.tokens = self.number(value, key, &Budget::TOKENS),
                 "max-chars" => self.file.context.chars = self.number(value, key, &Budget::CHARS),

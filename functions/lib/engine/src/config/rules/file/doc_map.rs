@@ -2,7 +2,7 @@
 
 use nitless_core::globs::Globs;
 
-use super::{Reader, last};
+use super::Reader;
 use crate::config::rules::NamedPath;
 use crate::config::rules::yaml::{self, Node, RawMistake};
 
@@ -27,12 +27,7 @@ pub(in crate::config::rules) fn parse(
 
 impl Reader {
     fn mapping(&mut self, entry: &Node) -> Result<Mapping, RawMistake> {
-        let fields = self.keys(entry, "a mapping", &["paths", "docs"])?;
-        let field =
-            |name| last(&fields, name).ok_or_else(|| entry.mistake(format!("`{name}` is missing")));
-        Ok(Mapping {
-            paths: self.all_globs(field("paths")?, "paths")?,
-            docs: self.places(field("docs")?, "docs"),
-        })
+        let (paths, docs) = self.scoped(entry, "a mapping", ["paths", "docs"])?;
+        Ok(Mapping { paths, docs: self.places(docs, "docs") })
     }
 }

@@ -11,9 +11,8 @@ const MAX_NAME_BYTES: usize = 200;
 
 impl Reader {
     pub(super) fn evidence(&mut self, section: &Node) {
-        for (key, value) in
-            self.entries(section, "`evidence`", &["artifacts", "failing-checks", "wait"])
-        {
+        let keys = ["artifacts", "failing-checks", "wait"];
+        for (key, value) in self.entries(section, "`evidence`", &keys) {
             match key {
                 "artifacts" => value.items().into_iter().for_each(|entry| self.artifact(entry)),
                 "failing-checks" => {

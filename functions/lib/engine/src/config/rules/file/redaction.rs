@@ -34,7 +34,11 @@ impl Reader {
                     value.items().into_iter().try_for_each(|it| self.pattern(it))?;
                 }
                 "allowlist" => self.allowlist(value),
-                "deny-files" => self.deny_files(value)?,
+                "deny-files" => {
+                    for glob in self.globs(value, key)? {
+                        self.denied.push(glob?);
+                    }
+                }
                 "entropy-threshold" => {
                     let threshold = self.number(value, key, &Entropy::THRESHOLDS);
                     self.file.redactor.entropy.threshold = threshold.unwrap_or(entropy.threshold);
@@ -101,12 +105,5 @@ impl Reader {
                 None => self.note(entry, "an entry of `allowlist` must be text"),
             }
         }
-    }
-
-    fn deny_files(&mut self, list: &Node) -> Result<(), RawMistake> {
-        for glob in self.globs(list, "deny-files")? {
-            self.denied.push(glob?);
-        }
-        Ok(())
     }
 }

@@ -63,20 +63,21 @@ impl Reader {
         Ok(())
     }
 
-    /// The `path` globs of an item of a YAML list, and the value of its one other key.
-    fn scoped<'n>(
+    /// Reads a YAML mapping with two required keys. Returns the globs under the first, and the value of the second.
+    pub(super) fn scoped<'n>(
         &mut self,
         entry: &'n Node,
-        key: &'static str,
+        what: &str,
+        [paths, key]: [&'static str; 2],
     ) -> Result<(Globs, &'n Node), RawMistake> {
-        let fields = self.keys(entry, "the entry", &["path", key])?;
+        let fields = self.keys(entry, what, &[paths, key])?;
         let field =
             |name| last(&fields, name).ok_or_else(|| entry.mistake(format!("`{name}` is missing")));
-        Ok((self.all_globs(field("path")?, "path")?, field(key)?))
+        Ok((self.all_globs(field(paths)?, paths)?, field(key)?))
     }
 
     fn scope(&mut self, entry: &Node) -> Result<(Globs, String), RawMistake> {
-        let (globs, text) = self.scoped(entry, "instructions")?;
+        let (globs, text) = self.scoped(entry, "the entry", ["path", "instructions"])?;
         let text = lines(text, "instructions")?.join("\n");
         if text.is_empty() {
             Err(entry.mistake("`instructions` is empty"))
@@ -89,7 +90,7 @@ impl Reader {
         &mut self,
         entry: &Node,
     ) -> Result<Option<(Globs, Strictness)>, RawMistake> {
-        let (globs, strictness) = self.scoped(entry, "strictness")?;
+        let (globs, strictness) = self.scoped(entry, "the entry", ["path", "strictness"])?;
         Ok(self.scalar(strictness, "strictness").map(|it| (globs, it)))
     }
 }

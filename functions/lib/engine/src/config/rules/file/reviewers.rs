@@ -20,7 +20,7 @@ pub(in crate::config::rules) struct ReviewerConfig {
     pub(in crate::config::rules) name: Option<String>,
     /// The name or the file of a persona, which describes what the reviewer looks for.
     pub(in crate::config::rules) persona: Option<NamedPath>,
-    /// What the reviewer should look at, instead of a persona or in addition to one.
+    /// What the reviewer should look for, instead of a stored description (`persona`) or in addition to one.
     pub(in crate::config::rules) focus: Vec<String>,
     pub(in crate::config::rules) paths: Option<Globs>,
     pub(in crate::config::rules) rules: Vec<NamedFile>,

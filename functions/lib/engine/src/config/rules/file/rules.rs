@@ -12,29 +12,15 @@ const MAX_NAMED: usize = 100;
 const MAX_REPOSITORIES: usize = 5;
 
 /// The `rules` section of `nitless.yml`: which files give the reviewer its rules.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(in crate::config::rules) struct RulesConfig {
     pub(in crate::config::rules) files: Vec<NamedFile>,
     pub(in crate::config::rules) external: Vec<ExternalRules>,
-    pub(in crate::config::rules) has_agent_files: bool,
+    pub(in crate::config::rules) skips_agent_files: bool,
     pub(in crate::config::rules) doc_map: Option<NamedPath>,
-    pub(in crate::config::rules) doc_map_bytes: usize,
+    pub(in crate::config::rules) doc_map_bytes: Option<usize>,
     pub(in crate::config::rules) spec_folders: Vec<NamedPath>,
     pub(in crate::config::rules) skills: Option<Selection>,
-}
-
-impl Default for RulesConfig {
-    fn default() -> Self {
-        Self {
-            files: Vec::new(),
-            external: Vec::new(),
-            has_agent_files: true,
-            doc_map: None,
-            doc_map_bytes: 100 << 10,
-            spec_folders: Vec::new(),
-            skills: None,
-        }
-    }
 }
 
 /// A file, or a folder of Markdown files, that `nitless.yml` lists as rules.
@@ -83,12 +69,12 @@ impl Reader {
                 }
                 "packs" => self.selection().packs.extend(names(value)),
                 "agent-files" => {
-                    self.file.rules.has_agent_files = self.scalar(value, key).unwrap_or(true);
+                    self.file.rules.skips_agent_files = self.scalar(value, key) == Some(false);
                 }
                 "doc-map" => self.file.rules.doc_map = self.place(value, key),
                 "doc-map-max-bytes" => {
                     let bytes = self.number(value, key, &(1..=1 << 20));
-                    self.file.rules.doc_map_bytes = bytes.unwrap_or(self.file.rules.doc_map_bytes);
+                    self.file.rules.doc_map_bytes = bytes.or(self.file.rules.doc_map_bytes);
                 }
                 "spec-dirs" => {
                     let folders = self.places(value, key);
@@ -170,7 +156,7 @@ impl Reader {
     }
 }
 
-/// Each name of a list, with its line.
+/// Each name in a YAML list, in lower case and with its line number.
 fn names(list: &Node) -> Vec<(String, u32)> {
     let texts = list.items().into_iter().filter_map(|item| Some((item.text()?, item.line)));
     texts

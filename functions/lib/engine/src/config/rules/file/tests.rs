@@ -1,10 +1,10 @@
 use crate::config::rules::tests::rules_of;
-use crate::config::rules::{Validation, validate};
+use crate::config::rules::{RawMistake, validate};
 
 fn verdict(text: &str) -> String {
     match validate(text) {
-        Validation::Usable(notes) => notes.join("\n"),
-        Validation::Invalid { line, why } => format!("invalid at {line:?}: {why}"),
+        Ok(notes) => notes.join("\n"),
+        Err(RawMistake { line, why }) => format!("invalid at {line:?}: {why}"),
     }
 }
 

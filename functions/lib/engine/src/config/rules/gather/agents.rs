@@ -38,11 +38,11 @@ const FOLDERS: [(&str, bool); 6] = [
     (".windsurf/rules", false),
 ];
 
-/// Cline keeps these beside its rules, and does not load them as rules.
+/// The folders that the coding agent Cline keeps beside its rules, and does not load as rules.
 const NOT_RULES: [&str; 3] =
     [".clinerules/hooks/", ".clinerules/skills/", ".clinerules/workflows/"];
 
-/// How many folders a review searches, the shallowest first.
+/// How many folders a review searches for the rule files of coding agents, the shallowest first.
 const MAX_FOLDERS: usize = 500;
 
 /// A file where a coding agent would look for rules.
@@ -55,7 +55,7 @@ pub(super) struct AgentFile {
 
 #[derive(Clone, Copy)]
 enum Kind {
-    /// Prose for the whole folder.
+    /// A file without front matter, whose rules apply to its whole folder.
     Plain,
     /// A rule whose front matter says which files it is for.
     Rule { is_on_without_globs: bool },
@@ -63,7 +63,7 @@ enum Kind {
 
 impl Gatherer<'_> {
     pub(super) async fn agent_files(&mut self) -> Vec<AgentFile> {
-        if !self.rules.file.rules.has_agent_files {
+        if self.rules.file.rules.skips_agent_files {
             return Vec::new();
         }
         let mut found = Vec::new();
@@ -145,15 +145,14 @@ impl Gatherer<'_> {
     pub(super) fn agent_rules(&mut self, files: &[AgentFile]) -> Vec<RuleFile> {
         let (mut rules, mut on_request) = (Vec::new(), Vec::new());
         for AgentFile { path, owner, kind } in files {
-            let whole_folder = || match owner.as_str() {
+            let Some(text) = self.cache.text(path) else { continue };
+            let whole_folder = match owner.as_str() {
                 "" => FileSet::All,
                 _ => FileSet::matching(self.files, |it| it.as_str().starts_with(owner)),
             };
-            let Some(text) = self.cache.text(path) else { continue };
             let (page, applies_to) = match *kind {
-                Kind::Plain => (Page::plain(text), whole_folder()),
+                Kind::Plain => (Page::plain(text), whole_folder),
                 Kind::Rule { is_on_without_globs } => {
-                    let whole_folder = whole_folder();
                     let parse = |text: &str| Page::parse(text).and_then(|it| Ok((it.globs()?, it)));
                     let Some((globs, page)) = self.parse(path, parse) else { continue };
                     let applies_to = match globs {

@@ -23,7 +23,7 @@ pub(super) struct FileCache<'a> {
     real_paths: HashMap<RepoPath, Option<RepoPath>>,
     /// The text of each file, by its real path. `None` if the file does not exist.
     texts: HashMap<RepoPath, Option<String>>,
-    /// Each file or folder that may be there and was not read, with the cause.
+    /// Each file or folder that may exist and could not be read, with the cause.
     failures: BTreeMap<RepoPath, SourceError>,
     skipped: usize,
     /// The symbolic links that lead nowhere.
@@ -58,7 +58,7 @@ impl<'a> FileCache<'a> {
         self.listing.clone()?.ok()
     }
 
-    /// Whether a file or a link is known to be there.
+    /// Whether the revision is known to have a file or a symbolic link at a path.
     pub(super) async fn is_listed(&mut self, path: &RepoPath) -> bool {
         self.all_paths().await.is_some_and(|all| all.contains(path))
     }

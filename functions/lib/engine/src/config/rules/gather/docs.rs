@@ -11,6 +11,7 @@ use crate::config::rules::source::{self, priority};
 use crate::config::rules::yaml::RawMistake;
 use crate::config::rules::{FileSet, Mistake, RuleSource, list_names, quote};
 
+const DEFAULT_DOC_MAP_BYTES: usize = 100 << 10;
 const SPEC_FOLDERS: [&str; 4] = ["docs/adr", "docs/decisions", "pages/explanation", "specs"];
 
 impl Gatherer<'_> {
@@ -73,9 +74,9 @@ impl Gatherer<'_> {
         let Some((mappings, mistakes)) = self.parse(&map.path, doc_map::parse) else {
             return Vec::new();
         };
-        self.found
-            .mistakes
-            .extend(mistakes.into_iter().map(|mistake| Mistake::new(&map.path, mistake)));
+        for mistake in mistakes {
+            self.note(&map.path, mistake);
+        }
         let mut picked: Vec<_> = mappings
             .into_iter()
             .map(|Mapping { paths, docs }| (FileSet::of(&paths, self.files), docs))
@@ -107,7 +108,8 @@ impl Gatherer<'_> {
     }
 
     fn within_the_maps_limit(&mut self, mut sources: Vec<RuleSource>) -> Vec<RuleSource> {
-        let (mut room, mut cut) = (self.rules.file.rules.doc_map_bytes, Vec::new());
+        let mut room = self.rules.file.rules.doc_map_bytes.unwrap_or(DEFAULT_DOC_MAP_BYTES);
+        let mut cut = Vec::new();
         for RuleSource { name, text, .. } in &mut sources {
             if text.len() > room {
                 text.truncate(text.floor_char_boundary(room));

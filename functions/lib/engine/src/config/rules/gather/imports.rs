@@ -9,7 +9,7 @@ use crate::config::rules::imports::{Import, RuleFile};
 use crate::config::rules::yaml::RawMistake;
 use crate::config::rules::{Mistake, RuleSource, quote};
 
-/// How many imports deep a file may be. Claude Code and Gemini CLI stop at five too.
+/// The longest chain of `@path` imports between rule files. Claude Code and Gemini CLI stop at five too.
 const MAX_DEPTH: usize = 5;
 
 /// A set of rule files. A file that symbolic links give several paths is in it only once.

@@ -58,10 +58,9 @@ impl Gatherer<'_> {
             let Some(mut persona) = persona else { continue };
             persona.name = config.name.clone().unwrap_or(persona.name);
             if persona.name == GENERAL_REVIEWER || self.has_reviewer(&persona.name) {
-                let why = format!(
-                    "there is a reviewer named {} already, so this one was dropped",
-                    quote(&persona.name)
-                );
+                let name = quote(&persona.name);
+                let why =
+                    format!("there is a reviewer named {name} already, so this one was dropped");
                 self.note_own(RawMistake { line: Some(config.line), why });
                 continue;
             }
@@ -117,7 +116,8 @@ impl Gatherer<'_> {
         let name = place.path.as_str();
         for path in files_of(name) {
             if let Some(SourceError::Unavailable(cause)) = self.cache.failure(&path) {
-                self.found.missing_personas.push((name.to_owned(), cause.to_string()));
+                let warning = format!("the persona {} could not be read: {cause}", quote(name));
+                self.found.missing_personas.push(warning);
                 return None;
             }
             if self.cache.text(&path).is_some() {
@@ -130,10 +130,8 @@ impl Gatherer<'_> {
         }
         built_in(name).or_else(|| {
             let known: Vec<_> = BUILT_IN.iter().map(|(name, _)| *name).chain([AUTO]).collect();
-            self.note_own(place.mistake(&format!(
-                "is no persona{}, so this reviewer was dropped",
-                hint(name, &known)
-            )));
+            let why = format!("is no persona{}, so this reviewer was dropped", hint(name, &known));
+            self.note_own(place.mistake(&why));
             None
         })
     }
