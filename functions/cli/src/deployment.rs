@@ -36,7 +36,7 @@ pub(crate) struct Advice {
     pub(crate) fix: String,
 }
 
-/// A service's settings, as they were when they were last read or written.
+/// The settings of an AWS stack or of this machine, as they were when they were last read or written.
 pub(crate) enum Deployment {
     Stack(Box<StackSettings>),
     Local(LocalSettings),
@@ -87,7 +87,7 @@ impl Deployment {
         }
     }
 
-    /// Whether a setting is stored in the env file or the AWS stack that changes are written to.
+    /// Whether a setting is stored in the env file or the AWS stack that `nitless config set` edits.
     pub(crate) fn is_stored(&self, name: &str) -> bool {
         match self {
             Self::Stack(settings) => settings.is_stored(name),
@@ -95,7 +95,7 @@ impl Deployment {
         }
     }
 
-    /// Where a setting's value comes from, unless that is the env file or the AWS stack that changes are written to.
+    /// Where a setting's value comes from. None if it is unset, or is stored where `nitless config set` writes.
     pub(crate) fn other_origin(&self, name: &str) -> Option<Origin> {
         let Self::Local(local) = self else { return None };
         Some(self.sources().get(name)?.1.clone()).filter(|origin| *origin != local.origin())

@@ -17,13 +17,32 @@ mod repository;
 mod sandbox;
 mod selection;
 mod source;
-mod subject;
 
-pub(crate) use history::Trace;
-pub(crate) use repository::Repository;
-pub(crate) use selection::{Head, Selection};
-pub(crate) use source::read_regular_file;
-pub(crate) use subject::Subject;
+use std::sync::Arc;
+
+use nitless_core::{Change, Source};
+
+pub(crate) use self::history::Trace;
+pub(crate) use self::repository::Repository;
+pub(crate) use self::selection::{Head, Selection};
+pub(crate) use self::source::read_regular_file;
+
+/// The input of a review: a change, with the versions of its repository that are available. The default has none.
+#[derive(Default)]
+pub(crate) struct Subject {
+    pub(crate) change: Change,
+    /// The key under which the repository's model answers are cached.
+    pub(crate) repository: String,
+    /// The repository's files, at the version that the review rules are read from.
+    pub(crate) default_branch: Option<Arc<dyn Source>>,
+    /// The files after the change.
+    pub(crate) head: Option<Arc<dyn Source>>,
+    /// The commit under review. None for uncommitted work or a diff.
+    pub(crate) commit: Option<String>,
+    /// The branch and the commit that the change starts at, as text for the user. None unless there was a choice,
+    /// because the local and remote default branches are at different commits.
+    pub(crate) base: Option<String>,
+}
 
 /// The full hash of a git object, as git printed it.
 #[derive(Debug, Clone, PartialEq, Eq)]

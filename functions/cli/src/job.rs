@@ -34,17 +34,14 @@ use crate::settings::sources;
 use crate::system::today;
 
 /// Why a review or another model task did not start.
+#[derive(Debug, thiserror::Error)]
 pub(crate) enum JobError {
     /// The usage, the settings or the input is wrong.
-    BadInput(anyhow::Error),
+    #[error(transparent)]
+    BadInput(#[from] anyhow::Error),
     /// The forge or the model failed, for this reason. The command still prints a report.
+    #[error("{1}")]
     Failed(RunStatus, String),
-}
-
-impl From<anyhow::Error> for JobError {
-    fn from(error: anyhow::Error) -> Self {
-        Self::BadInput(error)
-    }
 }
 
 impl From<ConnectError> for JobError {
@@ -80,7 +77,7 @@ pub(crate) struct Job<'a> {
     pub(crate) started: Instant,
 }
 
-/// A job whose change and review rules have been read. It needs only a model to run.
+/// A review or another model task whose change and review rules have been read. It needs only a model to run.
 pub(crate) struct PreparedJob<'a> {
     job: &'a Job<'a>,
     pub(crate) subject: Subject,
@@ -124,7 +121,7 @@ impl<'a> Job<'a> {
         Ok(Self { target, settings, model, cache, remote, progress, started })
     }
 
-    /// Reads the change and its rules.
+    /// Reads the change, and the review rules that apply to it.
     pub(crate) async fn prepare(&self) -> Result<PreparedJob<'_>, JobError> {
         let (subject, pull) = self.subject().await?;
         let journal = self.cache.journal(&subject.repository);

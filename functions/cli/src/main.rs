@@ -93,7 +93,7 @@ async fn main() -> ExitCode {
         terminal::print_error(&error);
         Exit::BadInput
     });
-    exit.into()
+    ExitCode::from(exit as u8)
 }
 
 #[cfg(test)]

@@ -20,13 +20,18 @@ use url::Url;
 pub(crate) use self::exit::Exit;
 pub(crate) use self::proposal::ProposalFormat;
 
-/// A finished review.
+/// A finished review. Its JSON form is the output of `nitless review --format json`.
+#[derive(Serialize)]
 pub(crate) struct Reviewed {
+    #[serde(flatten)]
     pub(crate) report: Report,
     /// The commit that was read; none for uncommitted work or a diff.
+    #[serde(skip)]
     pub(crate) commit: Option<String>,
+    #[serde(skip)]
     pub(crate) elapsed: Duration,
-    /// Present only for the review of a pull request.
+    /// The data for posting the review. None unless the review is of a pull request.
+    #[serde(flatten)]
     pub(crate) posting_data: Option<PostingData>,
 }
 
@@ -48,15 +53,6 @@ pub(crate) struct Pinned {
     pub(crate) url: Url,
     pub(crate) head: Sha,
     pub(crate) base: String,
-}
-
-/// The output of `--format json`: the fields of a report and of its posting data, in one object.
-#[derive(Serialize)]
-struct JsonReport<'a> {
-    #[serde(flatten)]
-    report: &'a Report,
-    #[serde(flatten)]
-    posting_data: &'a Option<PostingData>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -83,10 +79,10 @@ impl Format {
 
     /// Formats a review without colour.
     pub(crate) fn plain_report(self, reviewed: &Reviewed) -> String {
-        let Reviewed { report, commit, elapsed, posting_data } = reviewed;
+        let Reviewed { report, commit, elapsed, .. } = reviewed;
         match self {
             Self::Text => text::report(reviewed, &Renderer::plain()),
-            Self::Json => json(&JsonReport { report, posting_data }),
+            Self::Json => json(reviewed),
             Self::Markdown => {
                 let round = Round { commit: commit.as_deref(), ..Round::new(report, *elapsed) };
                 terminal::sanitize(&round.markdown())

@@ -35,7 +35,7 @@ pub(crate) struct Args {
     data: Option<PathBuf>,
 }
 
-/// The result of one check.
+/// The result of one check of `nitless doctor`.
 enum Diagnosis {
     Pass(String),
     /// Reviews work, but probably not as intended.
@@ -54,7 +54,7 @@ fn fail(cause: impl Into<String>, fix: impl Into<String>) -> Diagnosis {
     Diagnosis::Fail(Advice { cause: cause.into(), fix: fix.into() })
 }
 
-/// Prints each result at once, since some checks take a while, and counts the failures.
+/// Prints each result of `nitless doctor` at once, since some checks take a while, and counts the failures.
 #[derive(Default)]
 struct DoctorReport {
     failures: usize,

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 use nitless_settings::Sources;
 
-use self::cases::Case;
+use self::cases::{Case, Label};
 use self::run::{Configuration, ConnectedModel};
 use self::scores::{Evaluation, LabelSource};
 use self::scoring::Trial;
@@ -118,8 +118,11 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     }
     for case in labelled {
         let case = case.open(repos).await?;
-        for label_error in case.label_errors().await {
-            terminal::warn(&format!("in the case `{}`, {label_error}", case.id));
+        for label @ Label { path, line, .. } in &case.defects {
+            if let Some(why) = case.label_error(label).await {
+                let id = &case.id;
+                terminal::warn(&format!("in the case `{id}`, the label at {path}:{line} {why}"));
+            }
         }
         cases.push(case);
     }
@@ -160,7 +163,7 @@ impl Args {
         Ok(configurations)
     }
 
-    /// Keeps the cases that the flags choose, and that have a result in each of the `recorded` earlier evaluations.
+    /// Keeps the test cases that `--case` and `--limit` choose, and that each earlier result in `recorded` covers.
     fn choose<T>(
         &self,
         cases: &mut Vec<T>,
@@ -191,8 +194,8 @@ impl Args {
         Ok(())
     }
 
-    /// Reviews one case after another with every configuration, and adds the scored results to `done`. In this order,
-    /// the configurations can be compared whenever the run stops.
+    /// Reviews each test case with every model configuration, and adds the scored results to `done`. It goes case by
+    /// case, so the configurations can be compared even if the run stops early.
     async fn try_all(
         &self,
         cases: Vec<Case>,
@@ -236,7 +239,7 @@ impl Args {
     }
 }
 
-/// Joins the first ids into a list for a message.
+/// Joins the first [`MAX_IDS_NAMED`] ids into a list for a message.
 fn short_list<'i>(mut ids: impl Iterator<Item = &'i String>) -> String {
     let first: Vec<_> = ids.by_ref().take(MAX_IDS_NAMED).map(String::as_str).collect();
     first.join(", ") + if ids.next().is_some() { " and more" } else { "" }

@@ -103,14 +103,14 @@ struct ReportHeader {
     pull_request: Pinned,
 }
 
-/// The pull request as the forge has it now, with all else that a report is checked against.
+/// A pull request as the forge has it now, and the other data that `nitless publish` checks a report against.
 struct PullContext<'a> {
     pull: PullRequest,
     subject: Subject,
     rules: Rules,
     embedded: EmbeddedState,
     name: Option<&'a str>,
-    /// The report that replaces the given one, if reviews are paused or the trigger settings skip the pull request.
+    /// The report of a skipped review. It is set if reviews are paused, or the settings exclude this pull request.
     skipped: Option<Report>,
 }
 
@@ -200,8 +200,8 @@ fn redact(json: &mut Value, redactor: &Redactor) {
     }
 }
 
-/// Whether a report's field holds a hash, which may look like a secret but must not be redacted. That is safe: an `id`
-/// is shortened when the report is checked, and the other fields are never posted as they came.
+/// Whether a report's JSON field holds a hash, which may look like a secret but must not be redacted. That is safe: an
+/// `id` is shortened before it is posted, and the other fields are never posted as they came.
 fn is_hash(field: &str, value: &Value) -> bool {
     matches!(field, "id" | "head" | "commit" | "lines")
         && value.as_str().is_some_and(|text| text.bytes().all(|byte| byte.is_ascii_hexdigit()))

@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use nitless_events::{PullRef, Sender, WebhookSettings};
+use nitless_events::{Sender, WebhookSettings};
 use nitless_forge::github::App;
 use nitless_forge::{CheckStatus, Conclusion, InstalledRepo, RepoName};
 use nitless_settings::Problems;
@@ -99,17 +99,15 @@ async fn rerun(
         };
         let pull = nitless_bot::pull_ref(repo, open.number.0);
         if !args.dry_run {
-            ask(service, &pull).await?;
+            let status = service.rerun(&pull).await.context("cannot reach the service")?;
+            ensure!(
+                status != StatusCode::UNAUTHORIZED,
+                "the service has another GITHUB_WEBHOOK_SECRET"
+            );
+            ensure!(status == StatusCode::ACCEPTED, "the service answered {status}");
         }
         terminal::print(&format!("{pull}\t{why}\n"))?;
         *count += 1;
     }
-    Ok(())
-}
-
-async fn ask(service: &Endpoint, pull: &PullRef) -> anyhow::Result<()> {
-    let status = service.rerun(pull).await.context("cannot reach the service")?;
-    ensure!(status != StatusCode::UNAUTHORIZED, "the service has another GITHUB_WEBHOOK_SECRET");
-    ensure!(status == StatusCode::ACCEPTED, "the service answered {status}");
     Ok(())
 }

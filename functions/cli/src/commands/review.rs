@@ -144,7 +144,7 @@ async fn read_past(
     Ok((embedded, past))
 }
 
-/// Adds the `--evidence` files to the change. For a pull request, also adds the repository's labels and CI's reports.
+/// Adds the files of `--evidence`, such as test reports, to the change. A pull request also gets labels and CI reports.
 async fn add_evidence(
     job: &Job<'_>,
     args: &Args,

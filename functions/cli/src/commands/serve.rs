@@ -1,11 +1,10 @@
 //! `nitless serve`: the stack's handlers in one process, over one SQLite file.
 
 pub(crate) mod data;
-mod health;
 mod http;
 mod loops;
 mod service;
-mod shutdown;
+mod signals;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -18,12 +17,12 @@ use nitless_bot::Platform;
 use nitless_telemetry::logs;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use self::data::DataFolder;
-use self::health::HealthCheck;
 use self::service::{CheckedSettings, RawSettings};
-use self::shutdown::{Shutdown, Signals};
+use self::signals::Signals;
 use crate::output::Exit;
 
 /// How long the queue messages in progress may take after a request to stop. Kubernetes waits 30 seconds.
@@ -45,7 +44,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     let raw = RawSettings::read(env_file)?;
     let settings = CheckedSettings::check(&raw)
         .context("cannot start; `nitless setup` stores what it needs")?;
-    let folder = DataFolder::open(args.data).await?;
+    let folder = Arc::new(DataFolder::open(args.data).await?);
     let database = Arc::new(folder.database.clone());
     let platform = Platform {
         alone_since: Some(Timestamp::now()),
@@ -59,16 +58,15 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     let mut signals = Signals::listen().context("cannot listen for signals")?;
     info!("listening on http://{address}");
 
-    let shutdown = Shutdown::default();
+    let shutdown = CancellationToken::new();
     let mut tasks = loops::spawn(&folder.database, &service, &shutdown);
-    let health_check = HealthCheck::new(folder.path.clone(), folder.database.clone());
-    tasks.spawn(http::serve(listener, service.clone(), health_check, shutdown.clone()));
+    tasks.spawn(http::serve(listener, service.clone(), Arc::clone(&folder), shutdown.clone()));
 
     tokio::select! {
         () = signals.next() => {}
         () = service::reload_on_change(raw, &platform, address, &latest) => {}
     }
-    shutdown.request();
+    shutdown.cancel();
     info!("stopping once the messages in hand are done; a second signal stops at once");
     let finished = tokio::select! {
         () = async { while tasks.join_next().await.is_some() {} } => true,

@@ -78,7 +78,7 @@ pub(crate) async fn run(mut args: Args, env_file: Option<&Path>) -> anyhow::Resu
     }
 }
 
-/// Fails if the App's settings come from another file, or from the environment, which would hide the stored ones.
+/// Fails if a GitHub App setting is in the environment or, unless `replaces`, in a file that setup does not edit.
 fn check_ownership(deployment: &Deployment, replaces: bool) -> anyhow::Result<()> {
     for name in APP_SETTINGS {
         match deployment.other_origin(name) {
@@ -113,7 +113,7 @@ async fn store(changes: &Changes, deployment: &mut Deployment) -> anyhow::Result
     Ok(())
 }
 
-/// Fails if the service could not start with these settings. Those that a later step fills in may be missing.
+/// Fails if the service could not start with these settings. Those that `nitless setup` fills in later may be missing.
 fn check(sources: &Sources, is_new: bool) -> anyhow::Result<GitHub> {
     let mut problems = Problems::default();
     let is_to_come =
@@ -164,7 +164,7 @@ async fn register(
     }
     let flow = BrowserFlow::listen(args.port).await?;
     let manifest = Manifest::new(args.app_name(), needs(args), webhook, flow.redirect());
-    let action = github.new_app_page(args.org.as_deref(), flow.state());
+    let action = github.new_app_page(args.org.as_deref(), &flow.state);
     let page = flow.page();
     terminal::print(&format!("Open this page to create the GitHub App: {page}\n"))?;
     if terminal::is_interactive() && !args.no_input {
@@ -221,7 +221,7 @@ async fn exchange_code(
     Ok(created.profile)
 }
 
-/// Points the App's webhook at the service, and gives both the same secret.
+/// Sets the GitHub App's webhook URL to the service's address, and gives the App and the service the same secret.
 async fn set_webhook(
     webhook: Option<Url>,
     is_named: bool,
@@ -273,7 +273,7 @@ fn branch_rules_note(profile: &Profile, sources: &Sources) -> String {
     }
 }
 
-/// Prints the steps that are left for the user.
+/// Prints what the user still has to do after `nitless setup`.
 fn print_next_steps(
     profile: &Profile,
     args: &Args,

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
 use jiff::civil::Date;
@@ -61,7 +61,8 @@ fn date(text: &str) -> Result<Date, String> {
 }
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
-    let path = locate().await?;
+    let work_tree = Repository::find(Path::new(".")).await?.and_then(|it| it.work_tree);
+    let path = work_tree.context("this folder is in no git work tree")?.join(SUPPRESSIONS_FILE);
     let text = match fs::read_to_string(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
         other => other.with_context(|| format!("cannot read {SUPPRESSIONS_FILE}"))?,
@@ -117,11 +118,6 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         }
     }
     Ok(Exit::Passed)
-}
-
-async fn locate() -> anyhow::Result<PathBuf> {
-    let work_tree = Repository::find(Path::new(".")).await?.and_then(|it| it.work_tree);
-    Ok(work_tree.context("this folder is in no git work tree")?.join(SUPPRESSIONS_FILE))
 }
 
 /// Replaces the suppressions file atomically. Fails if the new text would not parse.

@@ -30,7 +30,7 @@ impl KeyRoutes {
         self.0.iter().any(|(_, to)| before.0.iter().all(|(_, known)| known != to))
     }
 
-    /// Records a problem for each key that would go to another server than `before`, unless `changes` set that key.
+    /// Records a problem for each API key that now goes to another server than in `before`, unless `changes` set it.
     pub(super) fn check(
         &self,
         before: &Self,

@@ -18,11 +18,11 @@ use crate::settings::{catalog, env_file, sources};
 pub(crate) struct LocalSettings {
     /// The file to write: `--env-file`, or else the user's own. None if there is neither that flag nor a home folder.
     path: Option<PathBuf>,
-    /// Whether `path` comes from `--env-file`.
+    /// Whether the user named the env file with `--env-file`.
     is_named: bool,
-    /// The values in `path`.
+    /// The settings in the env file that is edited.
     own: env_file::Values,
-    /// The settings in the user's own file, if `--env-file` names another.
+    /// The settings in the user's default env file. Empty unless `--env-file` names another file to edit.
     user_settings: Sources,
 }
 

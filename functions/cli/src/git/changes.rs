@@ -10,7 +10,7 @@ use nitless_core::{RepoPath, Source, content, diff};
 use super::filters::Filters;
 use super::index::{self, Untracked};
 use super::sandbox::Sandbox;
-use super::source::{Objects, WorkTree};
+use super::source::{Objects, Version, WorkTree};
 use super::{Head, ObjectId};
 
 /// The changed files, and the whole repository after the change.
@@ -19,7 +19,7 @@ pub(super) struct Changes {
     pub(super) head: Arc<dyn Source>,
 }
 
-/// Compares `start` with the version under review. `tip` is that version's commit, or else `HEAD`.
+/// Compares the commit `start` with `head`. `tip` is the commit that `head` names, or `HEAD` for uncommitted work.
 pub(super) async fn since(
     sandbox: &Arc<Sandbox>,
     start: &ObjectId,
@@ -29,7 +29,7 @@ pub(super) async fn since(
     if let Head::Commit(_) = head {
         let mut files = diff(sandbox, &["diff-tree", "-r", start.as_str(), tip.as_str()]).await?;
         Filters::of_commit(sandbox, all_paths(&files).iter()).await?.hide_text(&mut files);
-        let head = Arc::new(Objects::committed(Arc::clone(sandbox), tip.clone()));
+        let head = Arc::new(Objects::new(sandbox, Version::Commit(tip.clone())));
         compare_binaries(sandbox, start, &*head, &mut files).await;
         return Ok(Changes { files, head });
     }
@@ -62,7 +62,7 @@ pub(super) async fn since(
         content: Content::Submodule,
         commentable: true,
     }));
-    let staged = Objects::staged(Arc::clone(sandbox), filters);
+    let staged = Objects::new(sandbox, Version::Index(filters));
     let head: Arc<dyn Source> = if is_staged {
         Arc::new(staged)
     } else {
@@ -80,7 +80,7 @@ async fn compare_binaries(
     head: &dyn Source,
     files: &mut [FileChange],
 ) {
-    let base = Objects::committed(Arc::clone(sandbox), start.clone());
+    let base = Objects::new(sandbox, Version::Commit(start.clone()));
     let read = async |source: &dyn Source, path: &RepoPath, is_absent: bool| {
         if is_absent { Some(String::new()) } else { source.read(path).await.ok().flatten() }
     };
@@ -116,7 +116,7 @@ async fn diff(sandbox: &Sandbox, command: &[&str]) -> anyhow::Result<Vec<FileCha
     diff::parse(&patch).map_err(|error| anyhow!(error.why))
 }
 
-/// Adds `edits` to the changed `files` that git found. They are the edits of filtered files, which git did not see.
+/// Adds `edits` to the changed `files` that git found. Git cannot see edits of files that are under a git filter.
 fn with_edits(mut files: Vec<FileChange>, edits: Vec<FileChange>) -> Vec<FileChange> {
     if edits.is_empty() {
         return files;

@@ -26,7 +26,6 @@ impl GitError {
     }
 }
 
-/// One run of git.
 pub(super) struct Git(Command);
 
 impl Git {
@@ -49,7 +48,7 @@ impl Git {
         Self(command)
     }
 
-    /// Lets git see the user's and the system's configuration after all.
+    /// Lets git read the user's and the system's configuration, which [`Self::new`] hides.
     pub(super) fn with_user_configuration(mut self) -> Self {
         let locates_it = |name: &str| {
             // `includeIf` may name the repository by a path through a link, which only `PWD` has.
@@ -61,7 +60,7 @@ impl Git {
         self
     }
 
-    /// Lets git see the system's attributes file after all, unless the user has switched it off.
+    /// Lets git read the system's attributes file, which [`Self::new`] hides, unless the user has switched it off.
     pub(super) fn with_system_attributes(mut self) -> Self {
         let name = "GIT_ATTR_NOSYSTEM";
         self.0.env_remove(name).envs(env::var_os(name).map(|value| (name, value)));
@@ -118,7 +117,7 @@ async fn drain(pipe: Option<impl AsyncRead + Unpin>) -> Result<Vec<u8>, GitError
     if bytes.len() > MAX_DIFF_BYTES { Err(GitError::TooLarge) } else { Ok(bytes) }
 }
 
-/// The records of output that was asked for with `-z`.
+/// Splits git's `-z` output into its records.
 pub(super) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
 }

@@ -35,12 +35,12 @@ impl Config {
         Ok(Self(values))
     }
 
-    /// A value, by its name with the section and the key in lower case.
+    /// A git setting's value. In `name`, the section and the key must be in lower case.
     pub(super) fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }
 
-    /// Whether git has a program for any filter.
+    /// Whether git's configuration defines any clean or smudge filter.
     pub(super) fn has_filters(&self) -> bool {
         self.0.keys().any(|name| name.starts_with("filter."))
     }

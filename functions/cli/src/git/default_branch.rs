@@ -9,7 +9,6 @@ use super::{ObjectId, Repository};
 const ORIGIN_HEAD: &str = "refs/remotes/origin/HEAD";
 const USUAL_NAMES: [&str; 2] = ["main", "master"];
 
-/// A local or a remote branch.
 #[derive(Debug, Clone)]
 pub(super) struct Branch {
     full_name: String,
@@ -95,9 +94,9 @@ impl DefaultBranch {
         self.0.iter().any(|it| it.commit != self.main_copy().commit)
     }
 
-    /// Leaves out the copy that is itself under review, such as a local `main` with commits that are
-    /// not pushed, or another remote's that already has the work. `head` is the revision that the user
-    /// named, if any, and `tip` is its commit.
+    /// Drops each local or remote copy of the default branch that is itself under review, such as a local `main` with
+    /// commits that are not pushed. `head` is the revision that the user named, if any, and `tip` is the commit under
+    /// review.
     pub(super) async fn leave_out_head(
         &mut self,
         sandbox: &Sandbox,
@@ -141,8 +140,8 @@ impl DefaultBranch {
         Ok(self.main_copy())
     }
 
-    /// The commit to read the review rules from: `base` if it is a copy of the default branch with all commits of the
-    /// main copy (`origin/HEAD`, or else the local branch), and else the main copy. So its exclusions always apply.
+    /// The commit to read the review rules from: [`Self::main_copy`], or `base` if that is another copy of the default
+    /// branch with all of its commits. So the files that the main copy excludes from review always stay excluded.
     pub(super) async fn rules_for<'a>(
         &'a self,
         sandbox: &Sandbox,

@@ -17,10 +17,10 @@ use sha2::{Digest, Sha256};
 use super::command::GitError;
 use super::index::{self, Entry, Untracked};
 use super::sandbox::Sandbox;
-use super::source::Objects;
+use super::source::{Objects, Version};
 use super::{ObjectId, read_regular_file};
 
-/// The name of a filter that strips a notebook's outputs has one of these in it.
+/// Words that mark a git filter's name as that of a filter which strips a Jupyter notebook's outputs.
 const NOTEBOOK_WORDS: [&str; 5] = ["nb", "notebook", "jupyter", "output", "strip"];
 
 const UNKNOWN_FILTER: &str = "it is under a git filter that may encrypt it; review its commit with \
@@ -35,7 +35,7 @@ enum Filter {
     Harmless,
     /// A filter whose name says that it encrypts.
     Encrypting,
-    /// Any other filter. It may encrypt.
+    /// A filter that we do not know, which may encrypt.
     Unknown,
 }
 
@@ -63,7 +63,7 @@ impl Filter {
     }
 }
 
-/// Those of some paths that `.gitattributes` puts under a git filter, each with the kind of its filter.
+/// The files that `.gitattributes` puts under a git filter, such as LFS or git-crypt, each with the kind of its filter.
 #[derive(Debug, Default)]
 pub(super) struct Filters(HashMap<RepoPath, Filter>);
 
@@ -125,7 +125,7 @@ impl Filters {
         Ok(filters)
     }
 
-    /// Whether a file's text must not be read.
+    /// Whether a file's text must not be read, because its git filter may encrypt it.
     pub(super) fn hides(&self, path: &RepoPath) -> bool {
         matches!(self.0.get(path), Some(Filter::Encrypting | Filter::Unknown))
     }
@@ -167,7 +167,7 @@ impl Filters {
     ) -> Result<Vec<FileChange>, GitError> {
         let (mut pinned, mut edits) = (Vec::new(), Vec::new());
         let entries = self.entries(sandbox).await?;
-        let staged = Objects::staged(Arc::clone(sandbox), Self::default());
+        let staged = Objects::new(sandbox, Version::Index(Self::default()));
         for entry in &entries {
             let (path, filter) = (&entry.path, self.0[&entry.path]);
             // Git needs no filter to tell that a file is gone, or has become a link.
@@ -205,7 +205,7 @@ impl Filters {
     }
 }
 
-/// The value of an attribute for each path that has one.
+/// The value of a `.gitattributes` attribute, for each of the paths that has one.
 async fn values_of(
     sandbox: &Sandbox,
     attribute: &str,

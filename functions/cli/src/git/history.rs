@@ -13,10 +13,10 @@ use super::sandbox::Sandbox;
 use super::selection::sandbox;
 
 const MAX_COMMITS: &str = "--max-count=20000";
-/// The limits on a fix. A larger fix changes too much else, so its lines do not show where the bug was.
+/// The most files and lines that a bug-fix commit may change. In a larger one, the lines do not show where the bug was.
 const MAX_FIXED_FILES: usize = 3;
 const MAX_FIXED_LINES: usize = 20;
-/// The limit on a commit that brought a bug. A larger one is an import or a bulk edit, which nobody reviewed.
+/// The most lines in a commit that introduced a bug. A larger one is an import or a bulk edit, which nobody reviewed.
 const MAX_BUG_COMMIT_LINES: usize = 2_000;
 
 const FIX_WORDS: [&str; 7] = ["fix", "fixes", "fixed", "bugfix", "hotfix", "bug", "regression"];
@@ -38,7 +38,7 @@ pub(crate) struct Trace {
 }
 
 impl Repository {
-    /// Traces the newest fixes on `HEAD`, and returns at most `limit` traces.
+    /// Finds the commits that introduced the bugs which the newest commits on `HEAD` fix. Returns at most `limit`.
     pub(crate) async fn traces(self, limit: usize) -> anyhow::Result<Vec<Trace>> {
         let head = self.revisions(None, None).await?.head.context("this branch has no commit")?;
         let sandbox = sandbox(self)?;

@@ -13,7 +13,7 @@ use super::sandbox::Sandbox;
 /// A regular file in the index.
 pub(super) struct Entry {
     pub(super) path: RepoPath,
-    /// False for a side of an unresolved conflict.
+    /// False if the entry is one side of an unresolved merge conflict.
     pub(super) is_merged: bool,
     /// The size and the date of the file when it was staged. The index keeps 32 bits of each.
     size: u32,
@@ -145,7 +145,7 @@ async fn update(sandbox: &Sandbox, options: &[&str], input: &[u8]) -> Result<(),
     Ok(())
 }
 
-/// Paths as input for a git that was given `-z`.
+/// Joins paths with NUL bytes, as input for a git command with `-z`.
 pub(super) fn joined<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> String {
     paths.into_iter().flat_map(|path| [path.as_str(), "\0"]).collect()
 }

@@ -13,9 +13,9 @@ use super::config::Config;
 /// A repository on this machine. No git command that we run writes to it.
 #[derive(Debug)]
 pub(crate) struct Repository {
-    /// Holds `HEAD` and the index.
+    /// The folder that holds `HEAD` and the index.
     pub(super) git_dir: PathBuf,
-    /// Holds what all work trees share: objects, refs and configuration.
+    /// The folder that holds what all work trees share: objects, refs and configuration.
     pub(super) common_dir: PathBuf,
     /// The root of the work tree. None in a bare repository.
     pub(crate) work_tree: Option<PathBuf>,
@@ -110,14 +110,23 @@ impl Repository {
         self.common_dir.join("shallow").exists()
     }
 
-    /// Resolves the names that the user gave.
+    /// Resolves the values of `--base` and `--head` to commits.
     pub(super) async fn revisions(
         &self,
         base: Option<&str>,
         head: Option<&str>,
     ) -> anyhow::Result<Revisions> {
-        let [at_base, at_head] =
-            self.commits([base.unwrap_or("HEAD"), head.unwrap_or("HEAD")]).await?;
+        let names = [base, head].map(|name| name.unwrap_or("HEAD"));
+        ensure!(!names.iter().any(|name| name.contains('\n')), "a revision has one line");
+        // The names go to git's standard input, where none can be taken for an option.
+        let questions = names.map(|name| format!("{name}^{{commit}}\n")).concat();
+        let ask = self.git().args(["cat-file", "--batch-check=%(objectname)"]);
+        let answers = ask.output_for(questions.as_bytes()).await?;
+        let answers = String::from_utf8_lossy(&answers);
+        // For an unknown name, git prints the name, a space and what is wrong.
+        let mut commits =
+            answers.lines().map(|id| (!id.contains(' ')).then(|| ObjectId(id.into())));
+        let (at_base, at_head) = (commits.next().flatten(), commits.next().flatten());
         for (flag, name, commit) in [("--base", base, &at_base), ("--head", head, &at_head)] {
             if let (Some(name), None) = (name, commit) {
                 let hint = if self.is_shallow() { ", which is a shallow clone" } else { "" };
@@ -133,28 +142,9 @@ impl Repository {
         let output = self.git().args(ask).output().await.ok()?;
         String::from_utf8_lossy(&output).lines().next().map(str::to_owned)
     }
-
-    /// Resolves revisions to commits. The names go to git's standard input, where none can be taken for an option.
-    async fn commits<const N: usize>(
-        &self,
-        names: [&str; N],
-    ) -> anyhow::Result<[Option<ObjectId>; N]> {
-        ensure!(!names.iter().any(|name| name.contains('\n')), "a revision has one line");
-        let questions = names.map(|name| format!("{name}^{{commit}}\n")).concat();
-        let answers = self
-            .git()
-            .args(["cat-file", "--batch-check=%(objectname)"])
-            .output_for(questions.as_bytes())
-            .await?;
-        let answers = String::from_utf8_lossy(&answers);
-        // For an unknown name, git prints the name, a space and what is wrong.
-        let mut commits =
-            answers.lines().map(|id| (!id.contains(' ')).then(|| ObjectId(id.into())));
-        Ok(names.map(|_| commits.next().flatten()))
-    }
 }
 
-/// Whether a failure only means that there is no repository. A diff can be reviewed without git.
+/// Whether a git error only means that `folder` is in no repository. A missing git counts, since a diff needs none.
 fn is_outside(folder: &Path, error: &GitError) -> bool {
     match error {
         GitError::Io(error) if error.kind() == io::ErrorKind::NotFound => {

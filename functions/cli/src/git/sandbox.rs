@@ -10,7 +10,7 @@ use super::command::{Git, GitError};
 use super::{ObjectId, Repository};
 use crate::system::create_private_folder;
 
-/// The sandbox's configuration. With `autocrlf = input`, a checkout reads the same with or without CRLF endings.
+/// The temporary git folder's configuration. With `autocrlf = input`, files read the same with or without CRLF.
 const CONFIG: &str = "\
 [core]
 repositoryformatversion = 1
@@ -83,7 +83,7 @@ impl Sandbox {
         })
     }
 
-    /// Makes content alone decide what a diff shows, whatever the attributes say.
+    /// Makes a diff depend only on the files' content, whatever `.gitattributes` says.
     pub(super) fn override_attributes(&self) -> io::Result<()> {
         let file =
             File::options().create(true).append(true).open(self.git_dir().join("info/attributes"));
@@ -102,7 +102,7 @@ impl Sandbox {
         Ok(())
     }
 
-    /// The latest commit that `tip` shares with any of some others, if there is one.
+    /// The merge base of `tip` and any of `others`, if there is one.
     pub(super) async fn merge_base(
         &self,
         tip: &ObjectId,
@@ -126,7 +126,7 @@ impl Sandbox {
         Ok(branch == commit || self.merge_base(commit, [branch]).await?.as_ref() == Some(commit))
     }
 
-    /// The tree with no file, which git knows without storing it.
+    /// The id of the empty tree, which git knows without storing it.
     pub(super) async fn empty_tree(&self) -> Result<ObjectId, GitError> {
         let output = self.git().args(["hash-object", "-t", "tree", "--stdin"]).output().await?;
         Ok(ObjectId(String::from_utf8_lossy(&output).trim().into()))

@@ -10,7 +10,7 @@ use super::command::records;
 use super::default_branch::DefaultBranch;
 use super::filters::Filters;
 use super::sandbox::Sandbox;
-use super::source::Objects;
+use super::source::{Objects, Version};
 use super::{ObjectId, Repository, Subject};
 
 /// The limit on how many commit messages are read to describe a change.
@@ -71,22 +71,25 @@ impl Repository {
              name one with --base, or give a diff with --diff",
         )?;
         let is_from_head = is_staged && selection.base.is_none();
-        let start =
-            if is_from_head { tip.clone() } else { merge_base(&sandbox, base, &tip).await? };
+        let start = if is_from_head || *base == tip {
+            tip.clone()
+        } else {
+            merge_base(&sandbox, base, &tip).await?
+        };
         let rules = match &default_branch {
             _ if selection.is_replay => &start,
             Some(default_branch) => default_branch.rules_for(&sandbox, base).await?,
             None => base,
         };
 
-        let (Changes { files, head }, messages, subject) = tokio::try_join!(
+        let (Changes { files, head }, described, subject) = tokio::try_join!(
             changes::since(&sandbox, &start, &tip, selection.head),
-            messages(&sandbox, &start, &tip),
+            described_by_commits(&sandbox, &start, &tip),
             under_rules_of(&sandbox, Some(rules)),
         )?;
         let chosen = if had_choice && !is_from_head { nearest.as_ref() } else { None };
         Ok(Subject {
-            change: Change { files, ..described_by(&messages) },
+            change: Change { files, ..described },
             head: Some(head),
             commit: named_head.map(|_| tip.0.clone()),
             base: chosen.map(|it| format!("`{}` at {:.7}", it.name(), start.as_str())),
@@ -151,7 +154,7 @@ async fn under_rules_of(
         let first = ["rev-list", "--max-parents=0", "--first-parent", commit.as_str(), "--"];
         String::from_utf8_lossy(&sandbox.git().args(first).output().await?).into_owned()
     };
-    let default_branch = Objects::committed(Arc::clone(sandbox), commit.clone());
+    let default_branch = Objects::new(sandbox, Version::Commit(commit.clone()));
     Ok(Subject { repository, default_branch: Some(Arc::new(default_branch)), ..Subject::default() })
 }
 
@@ -160,9 +163,6 @@ async fn merge_base(
     base: &ObjectId,
     tip: &ObjectId,
 ) -> anyhow::Result<ObjectId> {
-    if base == tip {
-        return Ok(tip.clone());
-    }
     let found = sandbox.merge_base(tip, [base]).await?;
     found.context(if sandbox.repository.is_shallow() {
         "this shallow clone does not reach back to the merge base; run `git fetch --unshallow`"
@@ -171,28 +171,20 @@ async fn merge_base(
     })
 }
 
-/// The messages of the change's commits, oldest first.
-async fn messages(
+/// A change with no files, whose title and description are the commit messages from `start` to `tip`, oldest first.
+async fn described_by_commits(
     sandbox: &Sandbox,
     start: &ObjectId,
     tip: &ObjectId,
-) -> anyhow::Result<Vec<String>> {
+) -> anyhow::Result<Change> {
     if start == tip {
-        return Ok(Vec::new());
+        return Ok(Change::default());
     }
     let range = format!("{}..{}", start.as_str(), tip.as_str());
     let log = ["log", "-z", "--format=%B", "--no-merges", "--reverse", MAX_MESSAGES, &range, "--"];
     let log = sandbox.git().args(log).output().await?;
-    Ok(records(&log).map(|message| String::from_utf8_lossy(message).trim().to_owned()).collect())
-}
-
-/// A change with no files, whose title is the first line of the messages and whose description is the rest.
-fn described_by(messages: &[String]) -> Change {
-    let text = messages.join("\n\n");
+    let messages = records(&log).map(|it| String::from_utf8_lossy(it).trim().to_owned());
+    let text = messages.collect::<Vec<_>>().join("\n\n");
     let (title, description) = text.split_once('\n').unwrap_or((&text, ""));
-    Change {
-        title: title.to_owned(),
-        description: description.trim().to_owned(),
-        ..Change::default()
-    }
+    Ok(Change { title: title.into(), description: description.trim().into(), ..Change::default() })
 }

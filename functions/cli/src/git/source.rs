@@ -25,9 +25,9 @@ use super::filters::Filters;
 use super::sandbox::Sandbox;
 
 /// The version of the repository that [`Objects`] reads files from.
-enum Version {
+pub(super) enum Version {
     Commit(ObjectId),
-    /// The sandbox's index, with the filters that its files are under.
+    /// The git index, with the git filters that its files are under.
     Index(Filters),
 }
 
@@ -63,15 +63,8 @@ pub(super) struct Objects {
 }
 
 impl Objects {
-    pub(super) fn committed(sandbox: Arc<Sandbox>, commit: ObjectId) -> Self {
-        Self::new(sandbox, Version::Commit(commit))
-    }
-
-    pub(super) fn staged(sandbox: Arc<Sandbox>, filters: Filters) -> Self {
-        Self::new(sandbox, Version::Index(filters))
-    }
-
-    fn new(sandbox: Arc<Sandbox>, version: Version) -> Self {
+    pub(super) fn new(sandbox: &Arc<Sandbox>, version: Version) -> Self {
+        let sandbox = Arc::clone(sandbox);
         Self { sandbox, version, entries: OnceCell::new(), idle: Mutex::default() }
     }
 
@@ -221,7 +214,7 @@ impl Reader {
 enum Blob {
     Read(Vec<u8>),
     TooLarge,
-    /// The object is not in this partial clone.
+    /// The object is missing, as it can be in a partial clone.
     Missing,
 }
 
@@ -255,7 +248,7 @@ async fn read_response(responses: &mut BufReader<ChildStdout>, limit: usize) -> 
 /// The files of the work tree, as git sees them.
 pub(super) struct WorkTree {
     pub(super) root: PathBuf,
-    /// The sandbox's index, which must already list the untracked files.
+    /// The files of our copy of the git index, which must already list the untracked files.
     pub(super) staged: Objects,
 }
 

@@ -30,7 +30,7 @@ struct Pending<'a> {
     edits: Vec<Edit<'a>>,
 }
 
-/// The changed files as they were before the model was asked.
+/// Hashes of the changed files from before the review, by which `--apply` notices a file that was edited since.
 pub(crate) struct Originals {
     root: PathBuf,
     changed: HashSet<RepoPath>,

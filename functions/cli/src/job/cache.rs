@@ -30,10 +30,10 @@ const PRUNE_INTERVAL: Duration = Duration::from_hours(24);
 /// `nitless.yml` may stay broken for long.
 const REPOSITORY_FILE: &str = "last-valid.json";
 
-/// The name of the journal that holds recent findings. It is pruned like the journal of a repository.
+/// The name of the cache folder for recent findings. Its old files are deleted like old model answers.
 const FINDINGS: &str = "recent findings";
 
-/// The journals of all repositories.
+/// The folder on this machine that keeps the model's answers for all repositories.
 #[derive(Debug)]
 pub(crate) struct Cache(PathBuf);
 
@@ -100,7 +100,7 @@ fn named_by_hash(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 pub(crate) struct FileJournal(PathBuf);
 
 impl FileJournal {
-    /// The last valid copies that a review saw of the repository's `nitless.yml`, and of the file with its defaults.
+    /// The last valid copies that a review saw of the repository's `nitless.yml`, and of the shared defaults for it.
     pub(crate) fn last_valid(&self) -> LastValid {
         self.read(REPOSITORY_FILE)
             .ok()

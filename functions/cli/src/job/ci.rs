@@ -55,7 +55,7 @@ impl FromStr for Output {
     }
 }
 
-/// How a run ended, whatever its review found.
+/// How `nitless review` or `nitless publish` ended, whatever the review found.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum RunStatus {
     /// The run did all that was asked. The URL is that of the summary, if one was posted.
@@ -65,7 +65,7 @@ pub(crate) enum RunStatus {
     Failed(Stage),
 }
 
-/// The stage at which a run failed. Its name is the step output `broken-stage`.
+/// The stage at which a command failed. Later CI steps get its name in the output `broken-stage`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Stage {
@@ -91,7 +91,7 @@ impl Flags {
         self.step_outputs.is_some()
     }
 
-    /// Writes the files that were asked for.
+    /// Writes the files that `--output` and `--step-outputs` name.
     pub(crate) fn write(&self, reviewed: &Reviewed, status: &RunStatus) -> anyhow::Result<()> {
         let reports =
             self.output.iter().map(|Output(format, file)| (file, format.plain_report(reviewed)));

@@ -8,7 +8,6 @@ use nitless_bot::{
     VerdictSettings,
 };
 use nitless_core::Change;
-use nitless_core::redact::Redactor;
 use nitless_engine::{Report, Rules};
 use nitless_forge::gitea::{Gitea, GiteaSettings};
 use nitless_forge::github::{GitHub, TokenSettings};
@@ -22,7 +21,7 @@ use crate::git::Subject;
 use crate::job::ci::{Event, RunStatus, Stage};
 use crate::output::{Exit, Reviewed, terminal};
 
-/// A pull request on the configured forge.
+/// A pull request on the forge, with the client and the settings to read it and to post its review.
 pub(crate) struct Remote {
     forge: Arc<dyn Forge>,
     repository: String,
@@ -33,7 +32,6 @@ pub(crate) struct Remote {
     triggers: TriggerSettings,
 }
 
-/// The inputs for posting a review.
 pub(crate) struct Posting<'a> {
     pub(crate) pull: &'a PullRequest,
     pub(crate) rules: &'a Rules,
@@ -157,8 +155,7 @@ impl Remote {
         if let Err(error) =
             StatelessPublisher::withdraw(&*self.forge, self.number, name, &self.verdict).await
         {
-            let warning = format!("an earlier approval may still stand: {error}");
-            terminal::warn(&Redactor::default().text(&warning));
+            terminal::warn(&format!("an earlier approval may still stand: {error}"));
         }
     }
 

@@ -1,8 +1,6 @@
 //! The exit statuses, which scripts rely on.
 
-use std::process::ExitCode;
-
-/// The statuses, as `--help` lists them.
+/// The exit statuses, as `--help` lists them.
 pub(crate) const HELP: &str = "\
 Exit status:
   0  passed, or nothing to review
@@ -21,7 +19,7 @@ pub(crate) enum Exit {
     BadInput = 2,
     /// The command failed, or did only part of its job.
     Incomplete = 3,
-    /// The user pressed Ctrl-C. Shells report the same status for a program that this kills.
+    /// The user pressed Ctrl-C. Shells report the same status for a program that Ctrl-C kills.
     Interrupted = 130,
 }
 
@@ -29,11 +27,5 @@ impl Exit {
     /// Combines this status with that of a later step. The first failure wins, unless the user interrupted.
     pub(crate) fn or(self, later: Self) -> Self {
         if self == Self::Passed || later == Self::Interrupted { later } else { self }
-    }
-}
-
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
     }
 }

@@ -132,7 +132,7 @@ fn artifact(path: &RepoPath) -> Value {
     json!({"uri": uri, "uriBaseId": "%SRCROOT%"})
 }
 
-/// An escaped message. Even in plain text, SARIF reads `{0}` as a placeholder and `[text](target)` as a link.
+/// A SARIF message with `text` escaped, since SARIF reads `{0}` as a placeholder and `[text](target)` as a link.
 fn message(text: &str) -> Value {
     json!({"text": text.replace('{', "{{").replace('}', "}}").replace("](", "] (")})
 }

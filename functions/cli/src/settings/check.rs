@@ -10,7 +10,7 @@ use nitless_settings::{Group, Problems, Sources};
 
 use super::catalog::unknown_names;
 
-/// The use that the settings must be enough for.
+/// What the settings are checked for, which decides the ones that are required.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     /// Reviewing pull requests as a service.
@@ -19,7 +19,7 @@ pub(crate) enum Purpose {
     Any,
 }
 
-/// The result of checking a whole set of settings.
+/// The mistakes and warnings that a check of all settings has found.
 pub(crate) struct SettingsCheck {
     pub(crate) problems: Problems,
     /// Warnings about settings that are allowed, but probably not meant.

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-/// The values by name. As in a shell, the last assignment counts.
+/// An env file's values by name. As in a shell, the last assignment of a name counts.
 pub(crate) type Values = HashMap<String, String>;
 
 /// A line that cannot be parsed. The error does not quote the line, which may hold a secret.
@@ -19,7 +19,7 @@ pub(crate) struct ParseError {
 
 const BLANKS: [char; 2] = [' ', '\t'];
 
-/// An assignment, and the whole lines that it takes.
+/// One `NAME=value` assignment in an env file, and the byte range of its lines.
 struct Entry<'a> {
     name: &'a str,
     value: String,
@@ -85,7 +85,7 @@ fn entries(text: &str) -> Result<Vec<Entry<'_>>, ParseError> {
     Ok(entries)
 }
 
-/// The name and value at the start of the text, and the text after them.
+/// Parses the `NAME=value` at the start of `text`. Returns the name, the value and the text after them.
 fn assignment(text: &str) -> Result<(&str, String, &str), &'static str> {
     let not_an_assignment = "is not NAME=value; a value of several lines needs quotes";
     let (name, written) = text.split_once('=').ok_or(not_an_assignment)?;
@@ -113,7 +113,7 @@ fn assignment(text: &str) -> Result<(&str, String, &str), &'static str> {
     Ok((name, value, after))
 }
 
-/// The rest of the line, or all the lines of a pasted PEM key.
+/// Splits `text` after an unquoted value, which ends with its line, or with the last line of a pasted PEM key.
 fn unquoted(text: &str) -> Result<(&str, &str), &'static str> {
     let last_line = if text.trim_start_matches(BLANKS).starts_with("-----BEGIN ") {
         text.find("-----END ").ok_or("begins a key that never ends")?

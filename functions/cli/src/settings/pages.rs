@@ -27,8 +27,7 @@ fn root() -> PathBuf {
 fn page() -> String {
     let row = |setting: &Declaration| {
         let default = setting.default.map(|default| format!("`{default}`")).unwrap_or_default();
-        let cells =
-            [format!("`{}`", setting.name), (setting.kind)(), default, setting.help().into()];
+        let cells = [format!("`{}`", setting.name), (setting.kind)(), default, setting.help.into()];
         format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "))
     };
     let tables = GROUPS.iter().map(|group| {
@@ -41,7 +40,7 @@ fn page() -> String {
 
 fn example() -> String {
     let entry = |setting: &Declaration| {
-        let help = comment(&format!("{} Takes {}.", setting.help(), (setting.kind)()));
+        let help = comment(&format!("{} Takes {}.", setting.help, (setting.kind)()));
         format!("\n{help}\n#{}={}\n", setting.name, setting.default.unwrap_or_default())
     };
     let groups = GROUPS.iter().map(|group| {

@@ -18,7 +18,7 @@ pub(crate) struct Match {
 pub struct ByRepository<T> {
     /// Each pattern, in lower case, with its value. The general value comes first, with an empty pattern.
     pub(crate) values: Vec<(String, T)>,
-    /// The patterns whose settings name a model's server.
+    /// The repository patterns whose overrides choose a model server of their own.
     pub(crate) with_server: Vec<String>,
 }
 

@@ -58,7 +58,7 @@ pub const GROUPS: &[GroupInfo] = &[
 pub struct GroupInfo {
     pub title: &'static str,
     pub settings: &'static [Declaration],
-    /// Records each value that does not parse.
+    /// Parses the group's settings, and records a problem for each invalid value.
     pub check: fn(&Sources, &mut Problems),
     /// The SSM [`folder`] of the group's secrets. None if an AWS stack does not use the group.
     pub secrets_folder: Option<&'static str>,

@@ -57,13 +57,13 @@ impl ByRepository<Control> {
             return self.general().handle(event).await;
         };
         let store = &*self.general().platform.store;
-        let found = self.override_name(store, pull).await?;
+        let found = self.override_name(store, pull.repository_id, pull.repository()).await?;
         found.save(store).await?;
         self.of(&found.name).handle(event).await
     }
 }
 
-/// A worker's settings, once they have been checked.
+/// The checked settings of a worker, which is the part of the service that runs reviews and calls the models.
 pub struct WorkerSettings {
     settings: ReviewSettings,
     limits: LimitSettings,
@@ -139,7 +139,7 @@ impl ByRepository<WorkerSettings> {
     }
 }
 
-/// The handler of the work queue.
+/// The handler of the queue of reviews and other model work. It has one worker for each set of repository settings.
 pub struct Workers {
     by_repository: ByRepository<Worker>,
     models: Models,
@@ -162,7 +162,8 @@ impl Workers {
     /// Handles one piece of work on a pull request, such as a review, with its repository's settings.
     pub async fn handle(&self, work: &Work, deadline: Option<Timestamp>) -> Result<(), Error> {
         let store = &*self.general().platform.store;
-        let found = self.by_repository.override_name(store, &work.pull).await?;
+        let (id, name) = (work.pull.repository_id, work.pull.repository());
+        let found = self.by_repository.override_name(store, id, name).await?;
         self.by_repository.of(&found.name).handle(work, deadline).await
     }
 }

@@ -31,7 +31,7 @@ const SERVER_SETTINGS: [&str; 4] = ["AI_PROVIDER", "AI_BASE_URL", "AI_REGION", "
 const NOT_OVERRIDABLE: [&str; 3] =
     ["AI_MAX_CONCURRENT_CALLS", "REVIEW_MONTHLY_BUDGET_USD", "WEBHOOK_DEDUP_TTL"];
 
-/// Each repository's settings: its own, then its owner's, then the general ones.
+/// Builds each repository's settings. Its own overrides win over its owner's, and those over the general settings.
 pub fn sources_by_repository(sources: &Sources, problems: &mut Problems) -> ByRepository<Sources> {
     let OverrideSettings { plain, secret } = Group::read(sources, problems);
     let mut layers = BTreeMap::new();

@@ -7,7 +7,6 @@
 use std::time::Duration;
 
 use nitless_bot::Control;
-use nitless_events::PullRef;
 use nitless_store::{Action, Condition, Content, Key, Store, StoreError};
 
 use crate::ByRepository;
@@ -28,18 +27,9 @@ pub(crate) struct OverrideName {
 }
 
 impl<T> ByRepository<T> {
-    /// Finds the name, current or former, under which the settings of a pull request's repository are looked up.
+    /// Chooses the name under which a repository's overrides are looked up: `current`, unless the stored name from
+    /// before a rename has a more specific [`Match`](crate::by_repository::Match).
     pub(crate) async fn override_name(
-        &self,
-        store: &dyn Store,
-        pull: &PullRef,
-    ) -> Result<OverrideName, StoreError> {
-        self.choose_name(store, pull.repository_id, pull.repository()).await
-    }
-
-    /// Chooses the repository's current name, unless its stored name has a more specific
-    /// [`Match`](crate::by_repository::Match).
-    async fn choose_name(
         &self,
         store: &dyn Store,
         repository_id: u64,
@@ -84,7 +74,7 @@ impl ByRepository<Control> {
         };
         for (id, name) in names {
             if self.best_match(name.as_str()).is_some_and(|it| it.has_server) {
-                self.choose_name(store, id.0, name.as_str().to_owned()).await?.save(store).await?;
+                self.override_name(store, id.0, name.to_string()).await?.save(store).await?;
             }
         }
         let content = Content {
@@ -97,7 +87,7 @@ impl ByRepository<Control> {
 }
 
 impl OverrideName {
-    /// Stores the name, if it is new.
+    /// Stores the repository's name under its id, if it has overrides and the store does not hold that name yet.
     pub(crate) async fn save(&self, store: &dyn Store) -> Result<(), StoreError> {
         if self.is_new {
             let content = Content::new(&self.name);

@@ -13,16 +13,11 @@ pub struct Declaration {
     pub kind: fn() -> String,
     /// Whether the value must never be shown.
     pub secret: bool,
-    #[doc(hidden)]
-    pub doc: &'static str,
+    /// The help text, on one line.
+    pub help: &'static str,
 }
 
 impl Declaration {
-    /// The help text, on one line.
-    pub fn help(&self) -> &'static str {
-        self.doc.trim()
-    }
-
     /// Reads this setting. A bad value is recorded in `problems` and replaced by the default, so that one start can
     /// report every mistake.
     #[doc(hidden)]
@@ -79,7 +74,7 @@ macro_rules! declare {
                 default: $crate::declare!(@default $($default)?),
                 kind: <$type as $crate::Value>::kind,
                 secret: <$type as $crate::Value>::SECRET,
-                doc: concat!($($doc),+),
+                help: concat!($($doc),+).trim_ascii(),
             }),+];
 
             fn read(sources: &$crate::Sources, problems: &mut $crate::Problems) -> Self {
@@ -120,7 +115,7 @@ mod tests {
 
     #[test]
     fn help_is_the_doc_comment_on_one_line() {
-        assert_eq!(Sample::SETTINGS[0].help(), "How long to wait, at most.");
+        assert_eq!(Sample::SETTINGS[0].help, "How long to wait, at most.");
     }
 
     #[test]

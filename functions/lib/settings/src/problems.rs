@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// The mistakes found so far, at most one for each setting.
+/// The mistakes that have been found in the settings, at most one for each setting.
 #[derive(Debug, Default)]
 pub struct Problems(Vec<(String, String)>);
 

@@ -12,7 +12,7 @@ pub enum Origin {
     File(PathBuf),
     /// SSM Parameter Store, under this path.
     Ssm(String),
-    /// What the operator has set for some repositories only.
+    /// `REVIEW_OVERRIDES` or `REVIEW_OVERRIDE_KEYS`, which give some repositories their own settings.
     Override,
 }
 

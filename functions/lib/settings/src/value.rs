@@ -99,7 +99,7 @@ impl Value for bool {
 /// The longest duration that a setting takes. It keeps every deadline that is computed from one far from overflow.
 const MAX_DURATION: Duration = Duration::from_hours(24 * 365);
 
-/// A bare number counts seconds.
+/// A duration is written like `30s` or `5m`. A number without a unit means seconds.
 impl Value for Duration {
     fn kind() -> String {
         "a duration such as 30s or 5m".into()

@@ -37,16 +37,6 @@ pub(crate) struct GitHubSignIn {
     pub(crate) organisations: Vec<Login>,
 }
 
-impl SignInMethod {
-    /// The secret that each session's encryption key is derived from.
-    pub(crate) fn secret(&self) -> &str {
-        match self {
-            Self::GitHub(oauth) => oauth.client.secret.expose(),
-            Self::Link(_) => "",
-        }
-    }
-}
-
 impl GitHubSignIn {
     /// The repositories that a person may see. Fails if the person is not allowed to sign in, or may see none.
     pub(crate) async fn authorize(&self, person: &Person, login: &Login) -> Result<Access> {
@@ -167,7 +157,7 @@ fn link_key() -> Key {
     Key::new("dashboard", "link")
 }
 
-/// Replaces the operator's one-time sign-in link if the stored one meets `condition`, and shows them the new link.
+/// If the stored sign-in link meets `condition`, replaces it with a new one-time link and shows that to the operator.
 pub(crate) async fn replace_link(site: &Site, condition: Condition) -> Result<(), StoreError> {
     let SignInMethod::Link(operator) = &site.sign_in else { return Ok(()) };
     let token = random();

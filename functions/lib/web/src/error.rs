@@ -17,7 +17,7 @@ pub(crate) type Result<T, E = PageError> = std::result::Result<T, E>;
 pub(crate) enum PageError {
     /// The dashboard is off, because there is no way to sign in.
     Off,
-    /// There is no session. With a path, the browser goes to sign in and then comes back to it.
+    /// Nobody is signed in. If a path is given, the browser goes to sign in and then returns to that path.
     SignedOut(Option<String>),
     Forbidden(&'static str),
     /// The page does not exist, or this person may not see it.

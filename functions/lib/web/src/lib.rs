@@ -39,7 +39,7 @@ pub struct Dashboard {
 
 /// Lets the operator sign in by a link, where signing in through GitHub is not set up.
 pub struct Operator {
-    /// The App, whose repositories the operator sees.
+    /// The GitHub App. The operator sees every repository that it is installed on.
     pub app: App,
     /// Shows the operator the path of a sign-in link that works only once.
     pub announce: Box<dyn Fn(&str) + Send + Sync>,

@@ -15,6 +15,7 @@ use nitless_store::{Action, Condition, Content, Key, StoreError};
 use serde::{Deserialize, Serialize};
 
 use crate::Site;
+use crate::auth::SignInMethod;
 
 /// How long a session lasts, which is as long as the token that GitHub gives.
 pub(crate) const LIFETIME: Duration = Duration::from_hours(8);
@@ -98,7 +99,11 @@ impl SessionId {
 
     /// The key and the nonce that encrypt this session. Each key encrypts only one message, so the nonce need not vary.
     fn cipher(&self, site: &Site) -> (LessSafeKey, Nonce) {
-        let secret = hmac::Key::new(hmac::HMAC_SHA256, site.sign_in.secret().as_bytes());
+        let secret = match &site.sign_in {
+            SignInMethod::GitHub(oauth) => oauth.client.secret.expose(),
+            SignInMethod::Link(_) => "",
+        };
+        let secret = hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes());
         let key = UnboundKey::new(&AES_256_GCM, hmac::sign(&secret, self.0.as_bytes()).as_ref());
         let key = LessSafeKey::new(key.expect("SHA-256 gives 256 bits"));
         (key, Nonce::assume_unique_for_key([0; 12]))

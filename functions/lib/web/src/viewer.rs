@@ -8,6 +8,7 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use jiff::Timestamp;
+use nitless_bot::dashboard::DashboardActions;
 use nitless_bot::history::History;
 use nitless_forge::github::Access;
 use nitless_forge::{Account, Forge, InstalledRepo, Login};
@@ -26,7 +27,7 @@ const ACCESS_CACHE_LIFETIME: Duration = Duration::from_mins(5);
 #[derive(Default)]
 pub(crate) struct AccessCache(Mutex<HashMap<Key, (Timestamp, Arc<Access>)>>);
 
-/// Somebody who is signed in.
+/// A person who is signed in to the dashboard, with the repositories that they may see.
 pub(crate) struct Viewer {
     pub(crate) site: Arc<Site>,
     session_id: SessionId,
@@ -114,17 +115,13 @@ impl Viewer {
         let cached = {
             let mut all = site.access_cache.0.lock().unwrap_or_else(PoisonError::into_inner);
             all.retain(|_, (at, _)| *at + ACCESS_CACHE_LIFETIME > site.platform.clock.now());
-            if must_be_fresh {
-                None
-            } else {
-                all.get(&session_id.key()).map(|(_, access)| Arc::clone(access))
-            }
+            all.get(&session_id.key()).map(|(_, access)| Arc::clone(access))
         };
-        let is_cached = cached.is_some();
+        let must_refresh = must_be_fresh || cached.is_none();
         let access = cached.unwrap_or_default();
         let mut viewer =
             Self { site: Arc::clone(site), session_id, session, access, is_fresh: false };
-        if !is_cached {
+        if must_refresh {
             viewer.refresh().await?;
         }
         Ok(viewer)
@@ -170,6 +167,10 @@ impl Viewer {
 
     pub(crate) fn history(&self) -> History<'_> {
         History(&self.site.platform)
+    }
+
+    pub(crate) fn actions(&self, repo: &InstalledRepo, number: u64) -> DashboardActions<'_> {
+        DashboardActions::new(&self.site.platform, repo, number)
     }
 
     /// The GitHub App's name, as it is written in URLs.

@@ -42,7 +42,7 @@ fn block(title: &str, rows: impl IntoIterator<Item = (&'static str, String)>) ->
     std::iter::once(format!("{title}\n")).chain(rows).collect()
 }
 
-/// A setting's value and origin, on one line.
+/// A setting's value and where it was set, on one line. A secret is masked.
 fn describe(setting: &Declaration, sources: &Sources, redactor: &Redactor) -> String {
     let Some((text, origin)) = sources.get(setting.name) else {
         return setting.default.map_or("(unset)".into(), |default| format!("{default}  (default)"));
@@ -66,7 +66,7 @@ fn without_credentials(url: &str) -> String {
     }
 }
 
-/// The block that shows the servers, token limits and price that result from the model settings.
+/// The section of `nitless config` that shows the servers, token limits and price that the model settings lead to.
 fn in_effect(model: &ModelConfig) -> String {
     let lane = |LaneLimits { prompt_tokens, answer_tokens, .. }| {
         let prompt = prompt_tokens.get().map_or("any number of".into(), |n| n.to_string());

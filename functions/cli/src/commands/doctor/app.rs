@@ -10,7 +10,7 @@ use crate::deployment::Deployment;
 use crate::deployment::branch_rules::{approves, describe, reviews_count};
 use crate::output::counted;
 
-/// An App that GitHub has accepted, and the URL of its settings page.
+/// A GitHub App whose private key works, and the URL of its settings page.
 pub(super) type AcceptedApp = (App, Url);
 
 pub(super) async fn check(

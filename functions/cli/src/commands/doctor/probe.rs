@@ -84,7 +84,7 @@ struct ProbeRun<'a> {
     repo: Option<&'a InstalledRepo>,
 }
 
-/// The words that are printed about one step of the test message.
+/// The words that `nitless doctor` prints about one step of its test message through an AWS stack.
 struct HopText {
     /// The Lambda function that stores the step's result.
     function: &'static str,

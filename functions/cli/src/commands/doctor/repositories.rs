@@ -9,7 +9,7 @@ use nitless_settings::Problems;
 use super::{Diagnosis, warn};
 use crate::deployment::Deployment;
 
-/// Lists the deployment's repositories. None if that fails; an earlier check has then said why.
+/// Lists the repositories that the bot can review. None if that fails; `nitless doctor` has then already said why.
 pub(super) async fn list(deployment: &Deployment) -> Option<Vec<InstalledRepo>> {
     let (sources, problems) = (&deployment.sources(), &mut Problems::default());
     match ForgeKind::from_settings(sources) {

@@ -12,8 +12,8 @@ use super::{Diagnosis, DoctorReport, fail, warn};
 use crate::commands::serve::data;
 use crate::output::counted;
 
-/// This many waiting events are a backlog. Control takes an event within seconds, and the scheduled search for overdue
-/// work adds one a minute.
+/// The number of waiting queue events at which `nitless doctor` warns. Normally control takes an event within seconds,
+/// and a timer adds one a minute.
 const BACKLOG: usize = 10;
 
 /// Checks an AWS stack's DynamoDB table and SQS queues. Returns whether the table and both queues answer.
@@ -102,7 +102,7 @@ pub(super) async fn check_file(
     report.add("Dead letters", dead)
 }
 
-/// Fails with the advice `fix` if a stored item was due long ago, which shows that nothing is handling due work.
+/// Returns a failed check with the advice `fix` if stored work was due long ago, which shows that nothing handles it.
 async fn timers(store: &dyn Store, fix: String) -> anyhow::Result<Diagnosis> {
     let overdue = store.due(Timestamp::now() - OVERDUE, 1).await?;
     Ok(match overdue.first().and_then(|item| item.content.due_at) {

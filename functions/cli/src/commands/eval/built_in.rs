@@ -33,7 +33,7 @@ struct BuiltInCase {
     files: BTreeMap<RepoPath, String>,
 }
 
-/// The line of another file that shows whether the edit is correct.
+/// A line outside the edited file that shows whether a test case's edit is correct.
 #[derive(Deserialize)]
 struct Deciding {
     path: RepoPath,
@@ -65,8 +65,8 @@ impl BuiltInCase {
         let above = files[&deciding.path].split_once(&deciding.line);
         let symptom = line_after(above.expect("a deciding line is in its file").0);
         let other_sites = vec![Site { path: deciding.path, line: symptom, end_line: None }];
-        let label = |description| Label::new(path.clone(), line, end_line, description);
-        let defects = Vec::from_iter(defect.map(|it| Label { other_sites, ..label(it) }));
+        let label = Label { path: path.clone(), line, end_line, other_sites, ..Label::default() };
+        let defects = Vec::from_iter(defect.map(|description| Label { description, ..label }));
 
         let content = diff::between(before.as_bytes(), after.as_bytes());
         let mut head = files.clone();

@@ -25,7 +25,7 @@ pub(super) struct Case {
     pub(super) false_alarms: Vec<Label>,
 }
 
-/// A case as it is written in a file of cases. Unknown fields are ignored.
+/// A test case of `nitless eval`, as it is written in a JSON file. Unknown fields are ignored.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Labelled {
     pub(super) id: String,
@@ -38,8 +38,8 @@ pub(super) struct Labelled {
     rejected_comments: Vec<Label>,
 }
 
-/// A known defect, or a known wrong comment, and its lines.
-#[derive(Serialize, Deserialize)]
+/// A known defect in a test case's change, or a review comment that is known to be wrong, with its lines.
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Label {
     pub(super) path: RepoPath,
     pub(super) line: u32,
@@ -48,7 +48,7 @@ pub(super) struct Label {
     pub(super) side: Side,
     #[serde(default)]
     pub(super) description: String,
-    /// `critical`, `high`, `medium` or `low`. Any other value counts as none.
+    /// The defect's severity: `critical`, `high`, `medium` or `low`. Any other value counts as no severity.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub(super) severity: Value,
     /// Other lines at which the same defect shows.
@@ -64,19 +64,8 @@ pub(super) struct Site {
 }
 
 impl Case {
-    /// A sentence for each known defect whose file, line or severity is invalid. Such a defect may count as missed.
-    pub(super) async fn label_errors(&self) -> Vec<String> {
-        let mut label_errors = Vec::new();
-        for label in &self.defects {
-            if let Some(label_error) = self.label_error(label).await {
-                label_errors
-                    .push(format!("the label at {}:{} {label_error}", label.path, label.line));
-            }
-        }
-        label_errors
-    }
-
-    async fn label_error(&self, label: &Label) -> Option<&'static str> {
+    /// What is wrong with the file, line or severity of a known defect, if anything. Such a defect may count as missed.
+    pub(super) async fn label_error(&self, label: &Label) -> Option<&'static str> {
         let Subject { change, head, .. } = &self.subject;
         match head.as_ref()?.read(&label.path).await {
             Ok(None) if change.files.iter().all(|file| file.path != label.path) => {
@@ -97,17 +86,6 @@ impl Case {
 }
 
 impl Label {
-    /// A known defect or wrong comment at these lines of the new file, with no severity.
-    pub(super) fn new(
-        path: RepoPath,
-        line: u32,
-        end_line: Option<u32>,
-        description: String,
-    ) -> Self {
-        let (side, severity) = (Side::Right, Value::Null);
-        Self { path, line, end_line, side, description, severity, other_sites: Vec::new() }
-    }
-
     pub(super) fn severity(&self) -> Option<Risk> {
         self.severity.as_str()?.to_lowercase().parse().ok()
     }
@@ -150,7 +128,7 @@ pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labe
     {
         let description = format!("Fixed by {fix:.12}: {message}");
         let (line, end_line) = (lines.0, Some(lines.1));
-        let label = Label::new(path, line, end_line, description);
+        let label = Label { path, line, end_line, description, ..Label::default() };
         let overlaps = |it: &Label| {
             it.path == label.path && Some(it.line) <= end_line && Some(line) <= it.end_line
         };

@@ -4,12 +4,12 @@
 use serde::Serialize;
 
 const RESAMPLES: usize = 2_000;
-/// A fixed seed, so that the same results always get the same interval.
+/// The fixed seed for resampling, so that the same results always get the same confidence interval.
 const SEED: u64 = 1;
 const Z: f64 = 1.96;
 const ROUNDING: f64 = 1e-12;
 
-/// One case's contribution to the numerator and to the denominator of a ratio.
+/// What one test case adds to the numerator and to the denominator of a ratio.
 pub(super) type Part = (f64, f64);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -41,7 +41,7 @@ pub(super) fn mean(parts: &[Part]) -> Option<Figure> {
     bootstrap(parts.len(), |cases| ratio(parts, cases))
 }
 
-/// A proportion, such as recall. Resampling would call 3 of 3 certain, so the interval covers Wilson's interval too.
+/// A proportion, such as recall. Its confidence interval includes Wilson's, since resampling calls 3 of 3 certain.
 pub(super) fn share(parts: &[Part]) -> Option<Figure> {
     let Figure { value, interval } = mean(parts)?;
     let n: f64 = parts.iter().map(|part| part.1).sum();
@@ -54,7 +54,7 @@ pub(super) fn share(parts: &[Part]) -> Option<Figure> {
     })
 }
 
-/// The second mean minus the first, with the same cases drawn for both.
+/// The mean of `second` minus the mean of `first`. Its confidence interval resamples the same test cases for both.
 pub(super) fn difference(first: &[Part], second: &[Part]) -> Option<Figure> {
     bootstrap(first.len(), |cases| Some(ratio(second, cases)? - ratio(first, cases)?))
 }

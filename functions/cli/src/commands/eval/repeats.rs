@@ -15,7 +15,7 @@ pub(super) struct Repeats {
     pub(super) repeated_bytes: usize,
 }
 
-/// A model that keeps the text of each request.
+/// A wrapper around a model that keeps the text of each request, to measure how much of the input is repeated.
 pub(super) struct Recording<'a> {
     model: &'a dyn Model,
     sent: Mutex<Vec<String>>,

@@ -31,17 +31,17 @@ pub(super) struct Configuration {
 
 pub(super) enum Reviewer {
     Connected(Box<ConnectedModel>),
-    /// The runs of an earlier evaluation, by the ids of their cases.
+    /// The results that an earlier `nitless eval` wrote, by the id of the test case.
     Recorded(HashMap<String, Run>),
 }
 
-/// A model with its settings.
+/// A model that is ready for calls, with the review settings to evaluate it under.
 pub(super) struct ConnectedModel {
     pub(super) model: Arc<dyn Model>,
     settings: ReviewSettings,
 }
 
-/// The findings and the cost of the review of one case.
+/// The findings and the cost of the review of one test case.
 #[derive(Clone, Deserialize)]
 pub(super) struct Run {
     pub(super) id: String,
@@ -54,7 +54,7 @@ pub(super) struct Run {
     pub(super) seconds: f64,
 }
 
-/// A journal that keeps nothing. A cached answer would take no tokens and no time, and both are being measured.
+/// A journal that keeps nothing. `nitless eval` measures tokens and time, and a stored answer would take neither.
 struct NoJournal;
 
 #[async_trait]

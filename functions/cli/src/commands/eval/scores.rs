@@ -10,7 +10,7 @@ use super::interval::{self, Figure, Part};
 use super::run::{Configuration, ConnectedModel};
 use super::scoring::{Scored, Trial};
 
-/// The version of the JSON output.
+/// The version of the JSON output of `nitless eval`.
 pub(super) const VERSION: u32 = 1;
 
 #[derive(Serialize)]
@@ -18,10 +18,10 @@ pub(super) struct Evaluation {
     version: u32,
     /// Where the cases' known defects come from.
     pub(super) labels: LabelSource,
-    /// The model that matched findings with defects. None if they were matched by their lines.
+    /// The name of the model that matched findings with known defects. None if they were matched by their lines.
     pub(super) judge: Option<String>,
     pub(super) configurations: Vec<Scores>,
-    /// The second configuration's figures minus the first's.
+    /// When two model configurations are compared, the second one's figures minus the first one's.
     pub(super) difference: Option<Figures>,
 }
 
@@ -44,7 +44,7 @@ pub(super) struct Scores {
 /// The value of each measure, such as recall. It is `None` if there is nothing to divide by, or no price.
 pub(super) type Figures = BTreeMap<Measure, Option<Figure>>;
 
-/// Something that an evaluation measures. `Inline` means the findings that are grounded or blocking, and not minor.
+/// A quantity that `nitless eval` reports. `Inline` means the findings that are grounded or blocking, and not minor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Measure {
@@ -125,11 +125,6 @@ impl Measure {
         trials.iter().map(|trial| self.part(trial, is_judged)).collect()
     }
 
-    fn of(self, trials: &[Trial], is_judged: bool) -> Option<Figure> {
-        let parts = self.parts(trials, is_judged)?;
-        if self.is_share_of_cases() { interval::share(&parts) } else { interval::mean(&parts) }
-    }
-
     fn each(figure: impl Fn(Self) -> Option<Figure>) -> Figures {
         Self::VARIANTS.iter().map(|measure| (*measure, figure(*measure))).collect()
     }
@@ -147,7 +142,10 @@ impl Evaluation {
         let mut rows: Vec<_> = trials.into_iter().map(Vec::into_iter).collect();
         let scores = |Configuration { name, model, .. }: &Configuration| {
             let cases: Vec<_> = rows.iter_mut().filter_map(Iterator::next).collect();
-            let figures = Measure::each(|measure| measure.of(&cases, is_judged));
+            let figures = Measure::each(|it| {
+                let figure = if it.is_share_of_cases() { interval::share } else { interval::mean };
+                figure(&it.parts(&cases, is_judged)?)
+            });
             Scores { name: name.clone(), model: model.clone(), figures, cases }
         };
         let configurations: Vec<_> = configurations.iter().map(scores).collect();

@@ -77,7 +77,7 @@ pub(crate) enum FailOn {
 }
 
 impl FailOn {
-    /// The exit status for a report. A finding at this level wins over an incomplete review.
+    /// The exit status for a report. A finding that meets `--fail-on` wins over an incomplete review.
     pub(crate) fn exit_status(self, report: &Report) -> Exit {
         if report.findings.iter().any(|finding| self.is_met_by(finding)) {
             Exit::Findings

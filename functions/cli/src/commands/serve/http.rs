@@ -10,12 +10,12 @@ use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use nitless_events::{ForgeKind, MAX_WEBHOOK_BYTES};
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 use tracing::error;
 
-use super::health::HealthCheck;
+use super::data::DataFolder;
 use super::service::LatestService;
-use super::shutdown::Shutdown;
 
 async fn webhook(
     State(latest): State<LatestService>,
@@ -29,8 +29,8 @@ async fn webhook(
 
 /// Answers OK if the store can be written. An outage of the forge or the model is no reason for a supervisor to restart
 /// the server.
-async fn health(State(health_check): State<Arc<HealthCheck>>) -> (StatusCode, &'static str) {
-    match health_check.run().await {
+async fn health(State(folder): State<Arc<DataFolder>>) -> (StatusCode, &'static str) {
+    match folder.check_health().await {
         Ok(()) => (StatusCode::OK, "ok\n"),
         Err(cause) => {
             error!("{cause:#}");
@@ -48,8 +48,8 @@ async fn dashboard(State(latest): State<LatestService>, request: Request) -> imp
 pub(super) async fn serve(
     listener: TcpListener,
     latest: LatestService,
-    health_check: HealthCheck,
-    shutdown: Shutdown,
+    folder: Arc<DataFolder>,
+    shutdown: CancellationToken,
 ) {
     let webhook = post(webhook).layer(DefaultBodyLimit::max(MAX_WEBHOOK_BYTES));
     let mut routes = Router::new();
@@ -57,10 +57,10 @@ pub(super) async fn serve(
         routes = routes.route(forge.webhook_route(), webhook.clone());
     }
     let routes = routes
-        .route("/health", get(health).with_state(Arc::new(health_check)))
+        .route("/health", get(health).with_state(folder))
         .fallback(dashboard)
         .with_state(latest);
-    let stopped = async move { shutdown.requested().await };
+    let stopped = shutdown.cancelled_owned();
     if let Err(cause) = axum::serve(listener, routes).with_graceful_shutdown(stopped).await {
         error!("the HTTP server failed: {cause}");
     }

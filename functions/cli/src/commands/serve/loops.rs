@@ -10,27 +10,27 @@ use nitless_events::{Event, Job, Message, retry_pause};
 use nitless_sqlite::{Database, DatabaseError, Delivery, QueueKind};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 use tracing::error;
 
 use super::service::LatestService;
-use super::shutdown::Shutdown;
 
 /// How many messages of each queue are handled at once.
 const RECEIVERS: usize = 4;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
-/// The wait after a failure of the database.
+/// How long a background loop waits after the database has failed.
 const PAUSE: Duration = Duration::from_secs(5);
 
 /// Starts the loops that handle queue messages. After a request to stop, each finishes its message and ends.
 pub(super) fn spawn(
     database: &Database,
     latest: &LatestService,
-    shutdown: &Shutdown,
+    shutdown: &CancellationToken,
 ) -> JoinSet<()> {
     let mut loops = JoinSet::new();
     for _ in 0..RECEIVERS {
-        for lane in [QueueKind::Events, QueueKind::Work] {
-            loops.spawn(receive(database.clone(), lane, latest.clone(), shutdown.clone()));
+        for queue in [QueueKind::Events, QueueKind::Work] {
+            loops.spawn(receive(database.clone(), queue, latest.clone(), shutdown.clone()));
         }
     }
     loops.spawn(sweep(database.clone(), latest.clone(), shutdown.clone()));
@@ -39,30 +39,37 @@ pub(super) fn spawn(
 
 /// How long a received message is hidden from other receivers. A failure returns it at once, and so does a restart. So
 /// this matters only for a receiver that hangs or cannot reach the database.
-fn visibility(lane: QueueKind) -> Duration {
-    match lane {
+fn visibility(queue: QueueKind) -> Duration {
+    match queue {
         QueueKind::Events => Duration::from_mins(15),
         QueueKind::Work => Duration::from_hours(12),
     }
 }
 
-async fn receive(database: Database, lane: QueueKind, latest: LatestService, shutdown: Shutdown) {
-    while let Some(received) = shutdown.unless(database.receive(lane, visibility(lane))).await {
-        if let Err(cause) = async { deliver(&database, lane, received?, &latest).await }.await {
-            error!(?lane, "the queue failed: {cause}");
-            shutdown.unless(sleep(PAUSE)).await;
+async fn receive(
+    database: Database,
+    queue: QueueKind,
+    latest: LatestService,
+    shutdown: CancellationToken,
+) {
+    while let Some(received) =
+        shutdown.run_until_cancelled(database.receive(queue, visibility(queue))).await
+    {
+        if let Err(cause) = async { deliver(&database, queue, received?, &latest).await }.await {
+            error!(lane = ?queue, "the queue failed: {cause}");
+            shutdown.run_until_cancelled(sleep(PAUSE)).await;
         }
     }
 }
 
 async fn deliver(
     database: &Database,
-    lane: QueueKind,
+    queue: QueueKind,
     delivery: Delivery,
     latest: &LatestService,
 ) -> Result<(), DatabaseError> {
     // A panic only fails this try of the message, as on Lambda. That is safe, since handlers keep state in the store.
-    let outcome = AssertUnwindSafe(handle(lane, &delivery.body, latest));
+    let outcome = AssertUnwindSafe(handle(queue, &delivery.body, latest));
     match outcome.catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("its handler panicked"))) {
         Ok(()) => database.acknowledge(delivery).await,
         Err(cause) => {
@@ -73,18 +80,18 @@ async fn deliver(
     }
 }
 
-async fn handle(lane: QueueKind, body: &str, latest: &LatestService) -> anyhow::Result<()> {
+async fn handle(queue: QueueKind, body: &str, latest: &LatestService) -> anyhow::Result<()> {
     let service = Arc::clone(&latest.borrow());
-    match lane {
+    match queue {
         QueueKind::Events => Ok(service.control.handle(&Event::decode(body)?).await?),
         // No deadline: nothing here ends the process, and a local model can be very slow.
         QueueKind::Work => Ok(service.worker.handle_job(&Job::decode(body)?, None).await?),
     }
 }
 
-async fn sweep(database: Database, latest: LatestService, shutdown: Shutdown) {
+async fn sweep(database: Database, latest: LatestService, shutdown: CancellationToken) {
     let mut pause = Duration::ZERO;
-    while shutdown.unless(sleep(pause)).await.is_some() {
+    while shutdown.run_until_cancelled(sleep(pause)).await.is_some() {
         let service = Arc::clone(&latest.borrow());
         let swept = async {
             database.purge().await?;

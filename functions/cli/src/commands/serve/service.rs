@@ -22,7 +22,7 @@ use crate::output::terminal;
 use crate::settings::sources;
 
 const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
-/// The wait after settings that could not be used. A file may have been caught half-written, or the
+/// How long to wait before settings that failed to load are tried again. Their file may have been half-written, or the
 /// model's server down.
 const RELOAD_RETRY_DELAY: Duration = Duration::from_secs(30);
 
@@ -37,7 +37,7 @@ pub(super) struct Service {
 /// A handle to the newest [`Service`]. A message in progress is finished by the service that took it.
 pub(super) type LatestService = watch::Receiver<Arc<Service>>;
 
-/// The unchecked settings and the App's key file. The service is built again when they change.
+/// The settings as text, and the GitHub App's key file. `nitless serve` rebuilds its handlers when either changes.
 #[derive(PartialEq)]
 pub(super) struct RawSettings<'a> {
     env_file: Option<&'a Path>,
@@ -55,7 +55,7 @@ impl<'a> RawSettings<'a> {
     }
 }
 
-/// Everything that the service is built from, read from settings that have no problem.
+/// The parsed and valid settings that `nitless serve` builds its handlers from.
 pub(super) struct CheckedSettings {
     sender: Sender,
     forge: Connection,

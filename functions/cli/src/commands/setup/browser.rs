@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use url::Url;
 use uuid::Uuid;
 
-/// How long to wait for the browser. GitHub allows the same time for the whole flow.
+/// How long to wait for the user to create the GitHub App in the browser. GitHub allows the same time.
 const FLOW_TIMEOUT: Duration = Duration::from_hours(1);
 /// How long the server stays up so that the browser can get its last response.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
@@ -30,12 +30,12 @@ struct Page<'a> {
     manifest: String,
 }
 
-/// A server on loopback that waits for one person's browser.
+/// A local HTTP server that sends the user's browser to GitHub to create an App, and waits for it to return.
 pub(super) struct BrowserFlow {
     listener: TcpListener,
     address: SocketAddr,
     /// A random token that GitHub sends back. Without it, any site could send the browser here with its own App's code.
-    state: String,
+    pub(super) state: String,
 }
 
 impl BrowserFlow {
@@ -44,10 +44,6 @@ impl BrowserFlow {
         let listener = listener.with_context(|| format!("cannot listen on port {port}"))?;
         let state = Uuid::new_v4().simple().to_string();
         Ok(Self { address: listener.local_addr()?, listener, state })
-    }
-
-    pub(super) fn state(&self) -> &str {
-        &self.state
     }
 
     /// The page that the user opens first.

@@ -33,8 +33,8 @@ pub(super) fn choose(
     Ok(choice.unwrap_or(stored.get(CLIENT[0]).is_some()))
 }
 
-/// Says who can sign in. Nobody else can authorize a private App; see GitHub's docs, "Making a GitHub App public or
-/// private".
+/// A sentence on who can sign in to the dashboard. Only its owner, or the members of the organisation that owns it, can
+/// authorize a private App; see GitHub's docs, "Making a GitHub App public or private".
 pub(super) fn who_can_sign_in(profile: &Profile) -> String {
     let who =
         profile.organisation().map_or("its owner".into(), |name| format!("members of {name}"));

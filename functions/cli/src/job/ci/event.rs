@@ -14,11 +14,11 @@ use tokio::time::sleep;
 /// The seconds to wait before each retry, while the forge still shows the pull request as it was before the CI event.
 const RETRY_SECONDS: [u64; 4] = [1, 2, 4, 8];
 
-/// The fields of GitHub's and Gitea's payloads that matter here.
+/// The event that started a CI job on GitHub or Gitea, with only the fields that we use.
 #[derive(Default, Deserialize)]
 pub(crate) struct Event {
     action: Option<String>,
-    /// The head before a push.
+    /// For a push event, the pull request's head commit before the push.
     before: Option<String>,
     /// The label that was added or removed.
     label: Option<Label>,

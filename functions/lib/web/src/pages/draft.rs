@@ -4,13 +4,13 @@ use askama::Template;
 use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use nitless_bot::dashboard::{DashboardActions, Draft, Edit, Edits, Preview, Refusal};
+use nitless_bot::dashboard::{Draft, Edit, Edits, Preview, Refusal};
 use nitless_bot::history::Id;
 use nitless_engine::Report;
 use nitless_engine::report::Finding;
 use nitless_forge::{InstalledRepo, Login};
 
-use super::review::{ReviewPath, parse_id};
+use super::review::ReviewPath;
 use crate::error::{PageError, Result};
 use crate::layout::{self, Layout};
 use crate::markup;
@@ -29,7 +29,7 @@ struct EditPage<'a> {
     fields: Vec<EditableFinding>,
 }
 
-/// A finding with the person's edits applied. It keeps its suggested fix even if the edits remove that.
+/// A finding in the editor of a draft review, with a writer's edits applied. Its fix stays, even if the edits drop it.
 struct EditableFinding {
     finding: Finding,
     edit: Edit,
@@ -72,14 +72,11 @@ fn render_editor(
     })
 }
 
-pub(crate) async fn edit(
-    mut viewer: Viewer,
-    Path((owner, name, id)): ReviewPath,
-) -> Result<Response> {
-    let repo = viewer.readable(&owner, &name).await?;
-    let id = parse_id(&id)?;
+pub(crate) async fn edit(mut viewer: Viewer, path: Path<ReviewPath>) -> Result<Response> {
+    let repo = viewer.readable(&path.owner, &path.name).await?;
+    let id = path.id()?;
     viewer.require_write_access(&repo)?;
-    let actions = DashboardActions::new(&viewer.site.platform, &repo, id.number);
+    let actions = viewer.actions(&repo, id.number);
     let draft = actions.draft(id).await?;
     Ok(render_editor(&viewer, &repo, id, &draft, &draft.edits, None))
 }
@@ -109,14 +106,11 @@ fn edits_from_form(form: &Form, draft: &Draft<'_>, by: &Login) -> Edits {
     Edits::new(changed("summary", summary), mismatch, findings)
 }
 
-pub(crate) async fn save(
-    Path((owner, name, id)): ReviewPath,
-    submission: Submission,
-) -> Result<Response> {
+pub(crate) async fn save(path: Path<ReviewPath>, submission: Submission) -> Result<Response> {
     let Submission { viewer, form } = &submission;
-    let repo = submission.writable(&owner, &name)?;
-    let id = parse_id(&id)?;
-    let actions = DashboardActions::new(&viewer.site.platform, repo, id.number);
+    let repo = submission.writable(&path.owner, &path.name)?;
+    let id = path.id()?;
+    let actions = viewer.actions(repo, id.number);
     let draft = actions.draft(id).await?;
     let edits = edits_from_form(form, &draft, viewer.login());
     let revision = form.get("revision").unwrap_or_default();
@@ -135,14 +129,11 @@ pub(crate) async fn save(
         .into_response())
 }
 
-pub(crate) async fn preview(
-    mut viewer: Viewer,
-    Path((owner, name, id)): ReviewPath,
-) -> Result<Response> {
-    let repo = viewer.readable(&owner, &name).await?;
-    let id = parse_id(&id)?;
+pub(crate) async fn preview(mut viewer: Viewer, path: Path<ReviewPath>) -> Result<Response> {
+    let repo = viewer.readable(&path.owner, &path.name).await?;
+    let id = path.id()?;
     viewer.require_write_access(&repo)?;
-    let actions = DashboardActions::new(&viewer.site.platform, &repo, id.number);
+    let actions = viewer.actions(&repo, id.number);
     let draft = actions.draft(id).await?;
     let title = format!("Preview for {}#{}", repo.name, id.number);
     Ok(layout::render(&PreviewPage {
@@ -153,19 +144,16 @@ pub(crate) async fn preview(
     }))
 }
 
-pub(crate) async fn decide(
-    Path((owner, name, id)): ReviewPath,
-    submission: Submission,
-) -> Result<Redirect> {
+pub(crate) async fn decide(path: Path<ReviewPath>, submission: Submission) -> Result<Redirect> {
     let Submission { viewer, form } = &submission;
-    let repo = submission.writable(&owner, &name)?;
-    let id = parse_id(&id)?;
+    let repo = submission.writable(&path.owner, &path.name)?;
+    let id = path.id()?;
     let publishes = match form.get("decision") {
         Some("publish") => true,
         Some("discard") => false,
         _ => return Err(PageError::Invalid("The form says neither publish nor discard.".into())),
     };
-    let actions = DashboardActions::new(&viewer.site.platform, repo, id.number);
+    let actions = viewer.actions(repo, id.number);
     let revision = form.get("revision").unwrap_or_default();
     actions.draft(id).await?.decide(revision, viewer.login(), publishes).await?;
     Ok(Redirect::to(&id.page(&repo.name)))

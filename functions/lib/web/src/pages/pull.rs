@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::{Path, Query};
 use axum::response::{Redirect, Response};
-use nitless_bot::dashboard::{Activity, DashboardActions, PullStatus};
+use nitless_bot::dashboard::{Activity, PullStatus};
 use nitless_bot::history::Kind;
 use nitless_forge::{ForgeError, InstalledRepo, PullNumber, PullRequest, PullState, RepoName};
 use serde::Deserialize;
@@ -83,8 +83,7 @@ pub(crate) async fn show(
 ) -> Result<Response> {
     let repo = &viewer.readable(&owner, &name).await?;
     let pull = read_pull(&viewer, repo, number).await?;
-    let pull_status =
-        DashboardActions::new(&viewer.site.platform, repo, number).pull_status().await?;
+    let pull_status = viewer.actions(repo, number).pull_status().await?;
     let reviews = viewer.history().of_pull(repo, number, MAX_REVIEWS).await?;
     let mut cause = None;
     if let Some(newest) = reviews
@@ -116,7 +115,7 @@ pub(crate) async fn start_draft(
     if read_pull(viewer, repo, number).await?.state != PullState::Open {
         return Err(PageError::Conflict("This pull request is closed.".into()));
     }
-    let actions = DashboardActions::new(&viewer.site.platform, repo, number);
+    let actions = viewer.actions(repo, number);
     actions.request(form.get("focus").unwrap_or_default(), &random()).await?;
     Ok(Redirect::to(&format!("/pulls/{}/{number}", repo.name)))
 }

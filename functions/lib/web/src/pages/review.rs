@@ -3,11 +3,12 @@
 use askama::Template;
 use axum::extract::Path;
 use axum::response::Response;
-use nitless_bot::dashboard::{Activity, DashboardActions};
+use nitless_bot::dashboard::Activity;
 use nitless_bot::history::{Id, Kind, MAX_CALLS, ReviewDetail};
 use nitless_bot::render;
 use nitless_engine::Report;
 use nitless_engine::report::Finding;
+use serde::Deserialize;
 use url::Url;
 
 use super::reviews::Row;
@@ -18,14 +19,21 @@ use crate::layout::{self, Layout};
 use crate::markup::{self, Markup};
 use crate::viewer::Viewer;
 
-/// The path of a review's page: its repository's owner and name, and its id.
-pub(super) type ReviewPath = Path<(String, String, String)>;
-
-pub(super) fn parse_id(text: &str) -> Result<Id> {
-    text.parse().map_err(|()| PageError::NotFound)
+/// The parameters in the URL of a review's page.
+#[derive(Deserialize)]
+pub(crate) struct ReviewPath {
+    pub(super) owner: String,
+    pub(super) name: String,
+    id: String,
 }
 
-/// A finding, as this viewer may see it.
+impl ReviewPath {
+    pub(super) fn id(&self) -> Result<Id> {
+        self.id.parse().map_err(|()| PageError::NotFound)
+    }
+}
+
+/// A finding on a review's page, without what the signed-in person may not see.
 struct FindingView {
     finding: Finding,
     /// Why the finding is no longer open, such as that it was fixed or discarded.
@@ -51,15 +59,11 @@ struct Page<'a> {
     findings: Vec<FindingView>,
 }
 
-pub(crate) async fn show(
-    mut viewer: Viewer,
-    Path((owner, name, id)): ReviewPath,
-) -> Result<Response> {
-    let repo = viewer.readable(&owner, &name).await?;
-    let id = parse_id(&id)?;
+pub(crate) async fn show(mut viewer: Viewer, path: Path<ReviewPath>) -> Result<Response> {
+    let repo = viewer.readable(&path.owner, &path.name).await?;
+    let id = path.id()?;
     // The state is read before the review. So a review that ends in between still looks live, and its page refreshes.
-    let pull_status =
-        DashboardActions::new(&viewer.site.platform, &repo, id.number).pull_status().await?;
+    let pull_status = viewer.actions(&repo, id.number).pull_status().await?;
     let mut detail = viewer.history().detail(&repo, id).await?.ok_or(PageError::NotFound)?;
     let is_current = pull_status.current.as_ref().is_some_and(|(current, _)| *current == id);
     let is_live = is_current && pull_status.is_live();

@@ -26,7 +26,7 @@ pub(crate) struct ListQuery {
     from: String,
 }
 
-/// A review in a table.
+/// One row of a table of reviews on the dashboard.
 pub(super) struct Row<'a> {
     pub(super) repo: &'a InstalledRepo,
     pub(super) review: Review,

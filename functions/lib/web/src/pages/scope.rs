@@ -36,7 +36,7 @@ pub(super) struct Scope<'a> {
     pub(super) days: Vec<Date>,
 }
 
-/// A period's totals, and the month's spending.
+/// Each repository's daily totals of reviews and model usage in a period, and the usage of the current month.
 pub(super) struct PeriodTotals<'a> {
     pub(super) by_repo: Vec<(&'a InstalledRepo, BTreeMap<Date, Totals>)>,
     pub(super) this_month: Usage,
@@ -66,7 +66,7 @@ impl<'a> Scope<'a> {
         self.days[self.days.len() - 1]
     }
 
-    /// The periods that the filter offers, in days.
+    /// The lengths of period, in days, that the page's filter offers.
     pub(super) fn periods(&self) -> Vec<usize> {
         let mut periods = vec![7, 30, 90];
         if !periods.contains(&self.days.len()) {
