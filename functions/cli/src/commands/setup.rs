@@ -13,7 +13,7 @@ use std::path::Path;
 use anyhow::{Context, anyhow, bail, ensure};
 use nitless_events::WebhookSettings;
 use nitless_forge::ForgeError;
-use nitless_forge::github::{App, AppRequirements, GitHub, Manifest, Profile};
+use nitless_forge::github::{App, AppRequirements, GitHub, Profile};
 use nitless_models::ModelSettings;
 use nitless_settings::{Group, Origin, Problems, Secret, Sources};
 use url::{Host, Url};
@@ -163,7 +163,7 @@ async fn register(
         return exchange_code(code, args, github, deployment).await.map(drop);
     }
     let flow = BrowserFlow::listen(args.port).await?;
-    let manifest = Manifest::new(args.app_name(), needs(args), webhook, flow.redirect());
+    let manifest = needs(args).manifest(&args.app_name(), &webhook, &flow.redirect());
     let action = github.new_app_page(args.org.as_deref(), flow.state());
     let page = flow.page();
     terminal::print(&format!("Open this page to create the GitHub App: {page}\n"))?;
@@ -174,7 +174,7 @@ async fn register(
     let finish = async |code: String| {
         Ok(exchange_code(&code, args, github, deployment).await?.install_page())
     };
-    flow.serve(&action, &manifest, finish).await
+    flow.serve(&action, manifest, finish).await
 }
 
 /// Exchanges GitHub's code for the new App's credentials, and stores them. If that fails, they go to a temporary file.

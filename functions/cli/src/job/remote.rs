@@ -65,10 +65,8 @@ impl Remote {
                 let token = TokenSettings::read(sources, problems).token;
                 let token = problems.require("GITHUB_TOKEN", token);
                 let github = GitHub::from_settings(sources, problems)?;
-                let (repo, number) = github
-                    .parse_pull_url(url)
-                    .map_err(|why| problems.add("--pr", why.to_string()))
-                    .ok()?;
+                let (repo, number) =
+                    github.parse_pull_url(url).map_err(|why| problems.add("--pr", why)).ok()?;
                 (token.map(|token| github.user_forge(repo.clone(), token)), repo, number)
             }
         };

@@ -19,7 +19,6 @@ impl RepoPath {
         &self.0
     }
 
-    /// The last part of the path.
     pub fn file_name(&self) -> &str {
         self.0.rsplit_once('/').map_or(&self.0, |(_, name)| name)
     }
@@ -166,23 +165,18 @@ pub struct Hunk {
 pub struct Line {
     /// Which versions of the file hold the line, and where.
     pub place: Place,
-    /// The line without its marker and without its ending, LF or CRLF.
+    /// The line without its leading `+`, `-` or space, and without its ending, LF or CRLF.
     pub text: String,
 }
 
 /// The position of a line in the old and new versions of a file, counting from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Place {
-    /// In both versions.
-    Context {
-        /// The line's number before the change.
-        old: u32,
-        /// The line's number after the change.
-        new: u32,
-    },
-    /// Only in the new version.
+    /// The line is in both versions, with the number `old` before the change and `new` after it.
+    Context { old: u32, new: u32 },
+    /// The line is only in the new version, with this number.
     Added(u32),
-    /// Only in the old version.
+    /// The line is only in the old version, with this number.
     Deleted(u32),
 }
 
@@ -237,8 +231,8 @@ impl Place {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Side {
-    /// After the change.
+    /// The file after the change.
     New,
-    /// Before the change.
+    /// The file before the change.
     Old,
 }

@@ -10,6 +10,9 @@ mod role;
 
 use std::borrow::Cow;
 
+use regex::Regex;
+
+pub use self::encoded::View;
 pub use self::invisible::{escape_invisible, remove_invisible};
 pub use self::names::{Format, may_hold_lines_of};
 use self::notebook::{Layout, LineKind};
@@ -62,24 +65,6 @@ pub fn may_be_text(file: &FileChange) -> bool {
     file.content == Content::Binary && names::may_decode(&file.path)
 }
 
-/// Shows the lines of one file, or of one hunk, as the model sees them before redaction.
-pub struct View(encoded::Stubs);
-
-impl View {
-    pub fn new<'l>(path: &RepoPath, mut lines: impl Iterator<Item = &'l str>) -> Self {
-        Self(encoded::Stubs::new(path, lines.any(|line| line.contains("PRIVATE KEY"))))
-    }
-
-    /// The line as the model sees it. Long encoded data, such as base64, becomes a short `<DATA: …>` note, and each
-    /// invisible character becomes an escape such as `<U+202E>`.
-    pub fn show<'l>(&self, line: &'l str) -> Cow<'l, str> {
-        match self.0.apply(line) {
-            Cow::Borrowed(line) => escape_invisible(line),
-            Cow::Owned(line) => escape_invisible(&line).into_owned().into(),
-        }
-    }
-}
-
 /// A whole file as the model sees it, before redaction. Every line keeps its number.
 pub fn show_file<'t>(text: &'t str, path: &RepoPath) -> Cow<'t, str> {
     let layout = (Format::of(path) == Format::Notebook).then(|| Layout::of(text)).flatten();
@@ -108,4 +93,8 @@ pub fn is_altered(shown: &str) -> bool {
     shown.contains('\u{fffd}')
         || shown.contains(encoded::STUB_START)
         || shown.contains(invisible::ESCAPE_START)
+}
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a built-in pattern is valid")
 }

@@ -47,7 +47,7 @@ pub fn parse(diff: &[u8]) -> Result<Vec<FileChange>, DiffError> {
     let mut cursor = Cursor::new(text);
     let mut files = Files::default();
     while let Some(line) = cursor.peek() {
-        let start = cursor.line_number();
+        let start = cursor.line_number;
         let file = if line.starts_with(git::HEADER) {
             Some(git::file(&mut cursor)?)
         } else if let Some(labels) = names::labels(&mut cursor) {
@@ -124,7 +124,7 @@ fn file_change(path: RepoPath, kind: ChangeKind, content: Content) -> FileChange
     FileChange { path, old_path: None, kind, content, commentable: true }
 }
 
-/// The files read so far.
+/// The changed files that have been read from a diff so far.
 #[derive(Default)]
 struct Files {
     list: Vec<FileChange>,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::RepoPath;
 use crate::globs::{Glob, Globs};
 
-/// The largest archive that is downloaded.
+/// The largest archive of a CI artifact that is downloaded.
 pub const MAX_ARCHIVE_BYTES: usize = 32 << 20;
 
 /// The CI results and documents that a repository wants a review to read.
@@ -25,7 +25,7 @@ pub struct EvidenceConfig {
 }
 
 impl EvidenceConfig {
-    /// Whether no evidence is wanted.
+    /// Whether the repository asks for no artifacts and no output of failed checks.
     pub fn is_empty(&self) -> bool {
         self.artifacts.is_empty() && !self.failing_checks
     }
@@ -66,7 +66,7 @@ impl Artifact {
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Kind {
-    /// Which lines the tests ran.
+    /// A report of which lines the tests ran.
     Coverage,
     /// The results of tests, in XML.
     Junit,
@@ -120,6 +120,6 @@ pub struct Evidence {
     pub failures: Vec<String>,
     /// Texts for people, such as a plan or the requirements, each with its kind.
     pub documents: Vec<(Kind, String)>,
-    /// Sentences about the evidence, for the summary.
+    /// Sentences about the CI results, for the review's summary comment.
     pub notes: Vec<String>,
 }

@@ -147,12 +147,12 @@ impl Globs {
     }
 }
 
-/// The globs of a setting.
+/// The value of a setting that is a comma-separated list of globs.
 #[derive(Debug, Clone, Default)]
 pub struct GlobList {
     /// The globs that apply.
     pub globs: Globs,
-    /// The globs that were dropped because they negate.
+    /// The globs that were dropped because they start with `!`.
     pub negating: Vec<String>,
 }
 

@@ -25,7 +25,7 @@ impl Key {
         u64::from_be_bytes(*self.0.first_chunk().expect("a key has 32 bytes"))
     }
 
-    /// The first few hexadecimal digits.
+    /// The key's first `digits` hexadecimal digits.
     pub fn short(self, digits: usize) -> String {
         hex::encode(&self.0[..digits / 2])
     }
@@ -37,7 +37,7 @@ impl fmt::Display for Key {
     }
 }
 
-/// Stores the model answers that were paid for, within one repository. They are redacted before they get here.
+/// Stores the model answers that were paid for, within one repository. Answers are redacted before they are stored.
 #[async_trait]
 pub trait Journal: Send + Sync {
     /// The answer that is stored under a key.

@@ -44,7 +44,7 @@ pub struct Profile {
     pub fingerprint: String,
     /// The token limits of one call that reviews a batch or does a task.
     pub main: LaneLimits,
-    /// The limits for verifying, summarising and replying.
+    /// The token limits of one call for verifying, summarising and replying.
     pub concise: LaneLimits,
     /// The price of the reviewing model, if it is known.
     pub price: Option<Price>,
@@ -94,7 +94,7 @@ pub struct RetryPolicy {
 }
 
 impl Profile {
-    /// The limits that apply to a stage.
+    /// The token limits for a call with this purpose, such as reviewing or verifying.
     pub fn limits(&self, stage: Stage) -> LaneLimits {
         if stage.is_concise() { self.concise } else { self.main }
     }
@@ -130,7 +130,7 @@ impl LaneLimits {
     }
 }
 
-/// US dollars for a million tokens.
+/// A model's prices, in US dollars for a million tokens.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Price {
     /// The price of input that was not in the provider's cache.
@@ -181,7 +181,7 @@ pub enum Stage {
 pub struct Request {
     /// What the call is for, which also chooses its size limits.
     pub stage: Stage,
-    /// The instructions, the same for every call of a stage. A review and a verification share theirs.
+    /// The system prompt. It is the same for every call with one purpose, and for reviewing and verifying.
     pub system: String,
     /// The user message. It can be large, so the copies of a request share it.
     pub user: Arc<str>,
@@ -229,12 +229,14 @@ impl Request {
         }
     }
 
-    /// Moves the first `count` turns into `earlier_results` as text, which drops their reasoning.
+    /// Moves the first `count` rounds of tool calls into `earlier_results` as text, which drops their reasoning.
     #[must_use]
     pub fn with_turns_as_text(mut self, count: usize) -> Self {
-        for text in self.turns.drain(..count).flat_map(|turn| turn.as_text().collect::<Vec<_>>()) {
-            self.earlier_results += "\n\n";
-            self.earlier_results += &text;
+        for Turn { lookup, results } in self.turns.drain(..count) {
+            for (call, result) in lookup.calls.iter().zip(&results) {
+                self.earlier_results += "\n\n";
+                self.earlier_results += &call.with_result(result);
+            }
         }
         self
     }
@@ -289,7 +291,7 @@ pub struct Completion {
     pub lacked_tools: bool,
     /// The model that really answered, as its server names it.
     pub model: Option<String>,
-    /// The input tokens that its server reported for this answer, without those of any earlier try.
+    /// The input tokens that the model's server reported for this answer, without those of any earlier try.
     pub input_tokens: usize,
 }
 
@@ -322,7 +324,7 @@ pub struct Spend {
     pub cached_input_tokens: usize,
     /// Output tokens, reasoning included.
     pub output_tokens: usize,
-    /// In US dollars. None once any call's price or usage is unknown.
+    /// The cost in US dollars. `None` once any call's price or usage is unknown.
     pub cost_usd: Option<f64>,
     /// Whether any call's tokens are our own guess, because its server did not report them.
     #[serde(default)]
@@ -343,7 +345,7 @@ impl Default for Spend {
 }
 
 impl Spend {
-    /// Sets the cost from a price.
+    /// Sets the cost to what these tokens cost at `price`. Without a price, the cost is unknown.
     #[must_use]
     pub fn at(self, price: Option<Price>) -> Self {
         Self { cost_usd: price.map(|price| price.of(self)), ..self }

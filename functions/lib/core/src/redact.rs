@@ -50,8 +50,8 @@ pub use self::tables::SEPARATORS;
 use crate::RepoPath;
 use crate::journal::Key;
 
-/// The most passes over a text. A placeholder can uncover a secret that touched the one it replaced, so text
-/// that changed is read again.
+/// How many times at most a text is searched for secrets. Redacting one secret can uncover another that touched it,
+/// so text that changed is searched again.
 const MAX_PASSES: usize = 4;
 
 /// The length of a [`Hit::fingerprint`]. It is far too short to identify a secret among all those of its format.
@@ -100,13 +100,13 @@ pub struct Redacted {
     pub hits: Vec<Hit>,
 }
 
-/// A part of one line that a detector marks as secret.
+/// A part of one line that has been found to be a secret, and is to be redacted.
 #[derive(Debug, Clone)]
 struct Mark {
     range: Range<usize>,
     kind: Kind,
     certain: bool,
-    /// Whether the mark is a further line of the same secret as the previous mark.
+    /// Whether this range continues the same secret as the previous one, as the lines of a private key do.
     continues: bool,
     /// A hash of the secret, if it has a known format. Merging with an overlapping guess does not change it.
     shape_hash: Option<Key>,

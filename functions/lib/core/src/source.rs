@@ -11,7 +11,7 @@ use crate::RepoPath;
 
 /// The largest file that a [`Source`] reads.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
-/// The largest file that a [`Source`] scans.
+/// The largest file that [`Source::scan`] visits in a search of the repository.
 pub const MAX_SCANNED_BYTES: usize = 1 << 20;
 /// The largest file that [`Source::read_all`] reads.
 pub const MAX_RULE_BYTES: usize = 256 << 10;
@@ -56,7 +56,7 @@ pub trait Source: Send + Sync {
     /// Visits, in order, each of the files that has been downloaded and is within [`MAX_SCANNED_BYTES`].
     async fn scan(&self, paths: &[&RepoPath], visit: &mut Visitor<'_>) -> Result<(), SourceError>;
 
-    /// The revision's commit, if it is one.
+    /// The hash of the revision's commit. `None` if the files are not those of a commit.
     fn commit(&self) -> Option<&str> {
         None
     }
@@ -73,10 +73,10 @@ pub trait Neighbours: Send + Sync {
     async fn visit<'a>(&'a self, name: &str) -> Result<Option<Arc<dyn Source + 'a>>, SourceError>;
 }
 
-/// What a revision holds.
+/// The files of one revision of a repository, and whether all of them can be searched.
 #[derive(Debug, Clone, Default)]
 pub struct Inventory {
-    /// Its regular files, in any order.
+    /// The revision's regular files, in any order.
     pub paths: Vec<RepoPath>,
     /// Why only the changed files can be scanned, if that is so.
     pub shortfall: Option<Shortfall>,
@@ -87,7 +87,7 @@ pub struct Inventory {
 pub struct Shortfall {
     /// The cause. Its message is a phrase to put inside a longer sentence.
     pub why: SourceError,
-    /// Whether another try may do better.
+    /// Whether fetching the revision again may succeed.
     pub is_transient: bool,
 }
 

@@ -8,7 +8,6 @@ pub fn shorten(text: &str, max_chars: usize) -> String {
     }
 }
 
-/// Removes all white space from a text.
 pub fn without_whitespace(text: &str) -> String {
     text.split_whitespace().collect()
 }

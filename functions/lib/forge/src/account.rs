@@ -11,14 +11,14 @@ use crate::{Forge, InstallationId, RepoId, RepoName, Result};
 
 /// A client for a forge's server. It opens repositories for a caller that holds only a token.
 pub trait Host: Send + Sync {
-    /// A repository as the holder of a token from [`Account::read_only_token`] sees it.
+    /// Opens a repository with a token from [`Account::read_only_token`].
     fn forge(&self, repo: RepoName, token: Secret) -> Arc<dyn Forge>;
 }
 
-/// The account that the bot acts as.
+/// The account on the forge that the bot acts as: a GitHub App, or a Gitea user.
 #[async_trait]
 pub trait Account: Send + Sync {
-    /// The account's id, as the forge's events give it.
+    /// The account's id in the forge's webhook events.
     fn id(&self) -> u64;
 
     /// The name that people write after `@` to mention the account.
@@ -51,7 +51,7 @@ pub trait Account: Send + Sync {
     /// A page of the webhook deliveries of the last days, newest first.
     async fn deliveries(&self, page: Option<&str>) -> Result<Deliveries>;
 
-    /// Asks the forge to send a webhook again.
+    /// Asks the forge to send a webhook again, given the id of an earlier try at delivering it.
     async fn redeliver(&self, attempt: u64) -> Result<()>;
 }
 
@@ -86,7 +86,7 @@ pub struct WriteLimits {
 /// One page of the forge's list of attempts to deliver webhooks to us.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Deliveries {
-    /// The attempts on this page, newest first.
+    /// The tries at delivering a webhook that this page lists, newest first.
     pub attempts: Vec<DeliveryAttempt>,
     /// The value to give [`Account::deliveries`] for the next page, if there is one.
     pub next: Option<String>,
@@ -95,15 +95,15 @@ pub struct Deliveries {
 /// One try at delivering a webhook.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Deserialize)]
 pub struct DeliveryAttempt {
-    /// The attempt's id, for [`Account::redeliver`].
+    /// The id of this try, for [`Account::redeliver`].
     pub id: u64,
-    /// The webhook's id, which all its attempts share.
+    /// The webhook's id, which every try at delivering it shares.
     pub guid: String,
-    /// When the attempt was made, by the forge's clock.
+    /// When this try was made, by the forge's clock.
     pub delivered_at: Timestamp,
-    /// Whether the webhook had an earlier attempt.
+    /// Whether the webhook had been sent before.
     pub redelivery: bool,
-    /// The HTTP status of the answer, or 0 for none.
+    /// The HTTP status that we answered the webhook with, or 0 if no answer arrived.
     pub status_code: u16,
     /// The kind of event, such as `pull_request`.
     pub event: String,

@@ -18,7 +18,6 @@ pub enum Ci {
     Green,
 }
 
-/// A check to put on a commit.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NewCheck {
     /// The name that people see, and that branch rules require.
@@ -26,17 +25,17 @@ pub struct NewCheck {
     pub commit: Sha,
     /// An id that we choose, by which [`Forge::find_check`](crate::Forge::find_check) finds the check again.
     pub external_id: String,
-    /// What the check shows at first.
+    /// The status and text that the check shows until it is updated.
     pub report: CheckReport,
 }
 
-/// What a check shows.
+/// The status and text that our check shows on a commit.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CheckReport {
     pub status: CheckStatus,
-    /// One line of plain text.
+    /// The check's headline: one line of plain text.
     pub title: String,
-    /// Markdown, of at most [`Self::MAX_SUMMARY_BYTES`].
+    /// The check's details in Markdown, of at most [`Self::MAX_SUMMARY_BYTES`].
     pub summary: String,
     /// The target of the "Details" link. `None` keeps the current target.
     pub details: Option<Url>,

@@ -39,7 +39,6 @@ pub trait Discussion: Send + Sync {
     /// Hides a review as outdated.
     async fn hide_review(&self, review: &PostedReview) -> Result<()>;
 
-    /// The names of the repository's labels.
     async fn labels(&self) -> Result<Vec<String>>;
 
     /// Puts labels on a pull request, and creates any that the repository lacks.
@@ -57,13 +56,13 @@ pub struct CommentRef {
     pub is_on_lines: bool,
 }
 
-/// A comment, by anyone.
+/// A comment on a pull request, by any author.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct UserComment {
     pub id: CommentId,
     /// The author, unless the account has been deleted.
     pub author: Option<Login>,
-    /// Whether the author is a bot. We count as one.
+    /// Whether the author is a bot, which includes Nitless itself.
     pub is_by_bot: bool,
     pub at: Timestamp,
     pub body: String,
@@ -73,7 +72,7 @@ pub struct UserComment {
     pub place: Option<ThreadPosition>,
 }
 
-/// The position of a line comment.
+/// The thread, file and line that a comment on code belongs to.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ThreadPosition {
     /// The first comment of the thread. It may be this comment.

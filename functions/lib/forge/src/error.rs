@@ -10,7 +10,7 @@ pub enum ForgeError {
     /// The forge asks for a pause that is too long to wait out in the call. Nothing was written.
     #[error("the forge's rate limit is reached for another {} s", wait.as_secs())]
     RateLimited { wait: Duration },
-    /// Our own [`Pace`](crate::Pace) does not allow the write yet. Nothing was sent.
+    /// Our own limit on the rate of writes, [`Pace`](crate::Pace), does not allow this one yet. Nothing was sent.
     #[error("the write has to wait another {} s for its turn", wait.as_secs())]
     Postponed { wait: Duration },
     /// The key or token is wrong, expired or revoked.
@@ -22,16 +22,12 @@ pub enum ForgeError {
     /// This kind of forge cannot do what was asked, whatever the credential. Nothing was sent.
     #[error("{0}")]
     Unsupported(String),
-    /// The thing does not exist, or is hidden from us.
+    /// What the request names does not exist, or our credential may not see it.
     #[error("{0}")]
     NotFound(String),
     /// The forge refuses the request as invalid. Nothing was written.
     #[error("{message}")]
-    Refused {
-        why: Refusal,
-        /// The forge's message.
-        message: String,
-    },
+    Refused { why: Refusal, message: String },
     /// The forge gave no usable answer. The call is safe to repeat.
     #[error("{0}")]
     Unavailable(String),
@@ -42,12 +38,9 @@ pub enum ForgeError {
     /// A request to create something got no usable answer, so the forge may have stored it, or may still do so.
     #[error("{0}")]
     MaybeApplied(String),
-    /// The pull request is no longer at the commit, or on the base, that was being read.
+    /// The pull request is no longer at the commit, or on the base, that was being read. `now` is its head.
     #[error("the pull request changed while it was read, and is now at {}", now.short())]
-    HeadMoved {
-        /// The pull request's current head.
-        now: Sha,
-    },
+    HeadMoved { now: Sha },
 }
 
 impl ForgeError {

@@ -36,7 +36,7 @@ impl<'a> ExternalRepos<'a> {
         self.pins.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// A repository's files. `None` if the review may not or cannot read it: see [`Neighbours::visit`].
+    /// A repository's files. `None` if it cannot be seen, or is private while the one under review is public.
     pub async fn files_of(&self, name: &str) -> Result<Option<Arc<dyn Source>>> {
         let Ok(repo) = name.parse::<RepoName>() else { return Ok(None) };
         let name = name.to_lowercase();

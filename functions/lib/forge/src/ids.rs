@@ -21,19 +21,19 @@ macro_rules! numbers {
 }
 
 numbers! {
-    /// An App's installation on one account.
+    /// The id of a GitHub App's installation on one account.
     InstallationId;
-    /// A repository, whatever it is renamed to.
+    /// A repository's id, which stays the same when it is renamed.
     RepoId;
-    /// A pull request within its repository.
+    /// A pull request's number within its repository.
     PullNumber;
-    /// A review.
+    /// The id of a pull request's review.
     ReviewId;
-    /// A comment, in the conversation or on a line.
+    /// The id of a comment, in the conversation or on a line.
     CommentId;
-    /// A check run.
+    /// The id of a check run, or of a commit status on Gitea.
     CheckId;
-    /// Files that a workflow has uploaded.
+    /// The id of an archive of files that a CI workflow has uploaded.
     ArtifactId;
 }
 
@@ -111,14 +111,14 @@ fn is_owner_and_name(text: &str) -> bool {
 }
 
 impl RepoName {
-    /// The owner and the name.
+    /// Splits `owner/name` into the owner and the name.
     pub fn parts(&self) -> (&str, &str) {
         self.0.split_once('/').expect("the name was checked")
     }
 }
 
 impl Sha {
-    /// The abbreviation that people read.
+    /// The first seven digits of the hash.
     pub fn short(&self) -> &str {
         &self.0[..7]
     }
@@ -130,7 +130,6 @@ impl Sha {
 pub struct Login(String);
 
 impl Login {
-    /// The login as it was written.
     pub fn as_str(&self) -> &str {
         &self.0
     }

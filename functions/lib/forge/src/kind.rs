@@ -47,7 +47,7 @@ pub fn account(sources: &Sources, problems: &mut Problems) -> Option<Arc<dyn Acc
     Connection::from_settings(sources, problems).map(|connection| connection.account)
 }
 
-/// Whether the operator has begun to set up the account, so that a missing setting of it is an error.
+/// Whether the operator has begun to set up the bot's forge account, so that a missing setting for it is an error.
 pub fn has_account_settings(sources: &Sources) -> bool {
     match ForgeKind::from_settings(sources) {
         ForgeKind::GitHub => sources.get("GITHUB_APP_ID").is_some(),
@@ -61,7 +61,7 @@ pub struct Connection {
     pub host: Arc<dyn Host>,
     /// The account that the service acts as.
     pub account: Arc<dyn Account>,
-    /// The account again, if it is a GitHub App.
+    /// The same account as `account`, if it is a GitHub App.
     pub app: Option<App>,
 }
 

@@ -59,7 +59,6 @@ pub type Result<T, E = ForgeError> = std::result::Result<T, E>;
 pub trait Forge: Discussion + Workflows {
     fn capabilities(&self) -> Capabilities;
 
-    /// Reads the current state of a pull request.
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest>;
 
     /// All that a pull request changes, from the merge base to `head`. Fails with
@@ -133,7 +132,7 @@ pub trait Forge: Discussion + Workflows {
     /// Withdraws an approval or a request for changes. Succeeds if it is already withdrawn.
     async fn dismiss_review(&self, number: PullNumber, review: ReviewId, why: &str) -> Result<()>;
 
-    /// Replaces the text of a review.
+    /// Replaces the text of a submitted review.
     async fn edit_review(&self, number: PullNumber, review: ReviewId, body: &str) -> Result<()>;
 
     /// Adds a comment to a pull request's conversation.

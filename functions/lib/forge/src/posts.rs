@@ -10,7 +10,6 @@ use crate::{CommentId, ReviewId, Sha};
 /// The longest text that a review or a comment may have.
 pub const MAX_BODY_CHARS: usize = 65_536;
 
-/// A review to submit.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NewReview {
     /// The commit that was reviewed, which the comments' line numbers refer to.
@@ -21,7 +20,7 @@ pub struct NewReview {
     pub comments: Vec<NewInlineComment>,
 }
 
-/// What a review says about merging.
+/// Whether a review approves the pull request, requests changes, or only comments.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReviewEvent {
@@ -38,9 +37,9 @@ pub enum ReviewEvent {
 pub struct NewInlineComment {
     /// The file, by its path after the change.
     pub path: RepoPath,
-    /// The version of the file that the numbers refer to.
+    /// The version of the file that `start_line` and `line` refer to.
     pub side: Side,
-    /// The first line; equal to `line` for a single one.
+    /// The first line that the comment covers. It equals `line` if the comment is on one line.
     pub start_line: u32,
     pub line: u32,
     pub body: String,

@@ -22,7 +22,6 @@ pub struct PullRequest {
     pub body: String,
     /// Who opened the pull request, unless the account has been deleted.
     pub author: Option<Login>,
-    /// The names of the pull request's labels.
     pub labels: Vec<String>,
     /// Whether the head is in another repository, which may since have been deleted.
     pub fork: bool,
@@ -39,7 +38,6 @@ pub struct PullRequest {
     pub totals: Totals,
 }
 
-/// Appends path segments to an address.
 pub(crate) fn with_segments(page: &Url, segments: &[&str]) -> Url {
     let mut url = page.clone();
     if let Ok(mut path) = url.path_segments_mut() {
@@ -58,7 +56,6 @@ impl PullRequest {
 /// Who has pushed to a pull request's branch. A commit's author does not show that, because anybody can set it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pushers {
-    /// The logins of the known pushers.
     pub logins: Vec<Login>,
     /// The head commit up to which every push is known. `None` if there is no such commit, as after a change of the
     /// base branch, which can bring anybody's commits into the diff.

@@ -5,7 +5,7 @@ use nitless_core::evidence::FailedCheck;
 
 use crate::{ArtifactId, Result, Sha};
 
-/// A repository's CI.
+/// Reads the artifacts and the failed checks of a repository's CI.
 #[async_trait]
 pub trait Workflows: Send + Sync {
     /// The artifacts that a commit's workflows have uploaded so far.
@@ -18,7 +18,7 @@ pub trait Workflows: Send + Sync {
     async fn failed_checks(&self, commit: &Sha, own: &str) -> Result<Vec<FailedCheck>>;
 }
 
-/// The artifacts of one commit.
+/// The artifacts that one commit's CI workflows have uploaded.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Uploads {
     /// For each name, the newest artifact that has not expired.

@@ -14,10 +14,10 @@ const CONCISE_MAX_OUTPUT: &str = "REVIEW_CONCISE_MAX_OUTPUT_TOKENS";
 
 /// The most tokens for one call to a model whose options have no `max-input-tokens`.
 const DEFAULT_INPUT_CAP: usize = 128_000;
-/// The default output cap for a model that reasons. OpenAI advises at least 25,000.
+/// The default limit on output tokens for a model that reasons. OpenAI advises at least 25,000.
 const REASONING_OUTPUT_CAP: usize = 32_000;
-/// The output cap for the second try of a model that reasons. It is not twice the first, because a call has to end
-/// within the 15 minutes of a Lambda.
+/// The limit on output tokens when a model that used them all on reasoning is asked again. It is not twice the first
+/// limit, because a call has to end within the 15 minutes of a Lambda.
 const REASONING_RETRY_CAP: usize = 48_000;
 /// By default, an answer gets at most the context size, or the tokens allowed for a call, divided by this number.
 const ANSWER_SHARE_DIVISOR: usize = 4;
@@ -46,7 +46,7 @@ pub(crate) struct CallSizes {
     pub(crate) limits: Lanes<LaneLimits>,
     /// The limits on output tokens that are sent in requests.
     pub(crate) output_caps: Lanes<Cap>,
-    /// Whether the operator chose the output cap.
+    /// Whether the operator chose the limit on output tokens.
     pub(crate) is_cap_set: Lanes<bool>,
 }
 
@@ -157,7 +157,7 @@ impl Budget {
         }
     }
 
-    /// A warning, if the model's input cap is lower than the `REVIEW_MAX_INPUT_TOKENS` that the operator set.
+    /// A warning, if the model's `max-input-tokens` is lower than the `REVIEW_MAX_INPUT_TOKENS` that the operator set.
     pub(crate) fn warning(&self, model: &ModelOptions) -> Option<String> {
         let wanted = self.if_set(MAX_INPUT, self.settings.max_input.get())?.tokens;
         let capped = self.capped_input(model);

@@ -24,7 +24,7 @@ use crate::{ExtraModelSettings, ModelSettings};
 const MAX_MODELS_NAMED: usize = 10;
 const EFFORT_SETTINGS: [&str; 2] = ["AI_REASONING_EFFORT", "AI_REASONING_EFFORT_CONCISE"];
 
-/// Model settings that have been checked.
+/// The checked settings of every language model that the operator has configured.
 #[derive(Debug, Clone)]
 pub struct ModelConfig {
     shared: SharedSettings,
@@ -40,7 +40,7 @@ pub enum ConnectError {
     /// The settings do not suit what the server offers.
     #[error(transparent)]
     Settings(#[from] Problems),
-    /// The server could not be asked.
+    /// A request to the model's server failed.
     #[error(transparent)]
     Server(#[from] ModelError),
 }
@@ -164,7 +164,7 @@ impl ModelConfig {
         endpoints.any(|it| it.provider == Some(Provider::Bedrock) && it.key.is_none())
     }
 
-    /// The limits and prices to plan with. `None` if the server has yet to be asked for the model's name.
+    /// The combined token limits and prices of the models. `None` until the server has named the model.
     pub fn profile(&self) -> Option<&Profile> {
         self.profile.as_ref()
     }

@@ -26,7 +26,7 @@ pub(crate) struct Dialect {
     pub(crate) max_output: usize,
     /// Whether to ask for the token counts at the end of a stream.
     pub(crate) stream_options: bool,
-    /// Whether to ask that the request not be stored.
+    /// Whether to send `store: false`, which asks the provider not to keep the request.
     pub(crate) store: bool,
     pub(crate) off_switch: OffSwitch,
     pub(crate) tools: ToolSupport,
@@ -41,7 +41,7 @@ pub(crate) struct Dialect {
     pub(crate) needs_reasoning: bool,
 }
 
-/// The facts about a refused request that decide what to try next.
+/// The facts about a request that a model's server has rejected, which decide how to change it for the next try.
 #[derive(Clone, Copy)]
 pub(crate) struct RefusedRequest<'a> {
     pub(crate) request: &'a Request,
@@ -56,7 +56,7 @@ pub(crate) struct RefusedRequest<'a> {
 /// How a model is told how hard to think.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ThinkingControl {
-    /// The protocol's own field for an effort.
+    /// The protocol's own field for a level of reasoning effort.
     Effort,
     /// Claude's own field for an effort, which Bedrock's Converse passes on unread.
     NativeEffort,
@@ -66,7 +66,7 @@ pub(crate) enum ThinkingControl {
     Unsupported,
 }
 
-/// Whether a server takes tools.
+/// Whether a model's server accepts requests that declare tools.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ToolSupport {
     Full,
@@ -93,7 +93,7 @@ pub(crate) enum LimitField {
     MaxCompletionTokens,
 }
 
-/// How to ask for no reasoning.
+/// How a request tells a model not to reason.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum OffSwitch {
     /// The `thinking` object of DeepSeek and Claude.

@@ -67,7 +67,7 @@ pub(crate) struct Failure {
 /// What a failed request may be billed for, even though its server reports no usage.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Billed {
-    /// Nothing, unless its answer had begun.
+    /// The request costs nothing, unless the model had begun to answer.
     Nothing,
     /// The prompt, and as much of the answer as arrived.
     Prompt,
@@ -75,7 +75,7 @@ pub(crate) enum Billed {
     OutputLimit,
 }
 
-/// When to send a request again.
+/// When to send a failed request to a model's server again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Retry {
     Never,

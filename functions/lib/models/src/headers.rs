@@ -22,7 +22,6 @@ impl Headers {
         with_port.or(self.0.get(url.authority())).cloned().unwrap_or_default()
     }
 
-    /// The value of every header.
     pub(crate) fn values(&self) -> impl Iterator<Item = &str> {
         self.0.values().flat_map(HeaderMap::values).filter_map(|value| value.to_str().ok())
     }

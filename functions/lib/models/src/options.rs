@@ -7,7 +7,7 @@ use nitless_core::model::{Price, Spend};
 use nitless_settings::Value;
 use serde::{Deserialize, Serialize};
 
-/// The options of each model, by its name.
+/// The limits, sampling and prices that `AI_MODELS` gives for each model, by the model's name.
 #[derive(Debug, Clone)]
 pub(crate) struct OptionsByModel(BTreeMap<String, ModelOptions>);
 
@@ -172,7 +172,6 @@ impl ModelOptions {
     }
 }
 
-/// A model's prices.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Pricing {
     usual: Rates,

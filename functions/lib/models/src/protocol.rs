@@ -53,7 +53,7 @@ pub(crate) struct Parameters {
     pub(crate) is_effort_set: bool,
 }
 
-/// One request, with everything that decides its wire format.
+/// One request to a model, with everything that decides the JSON that is sent for it.
 pub(crate) struct Call<'a> {
     pub(crate) model: &'a str,
     pub(crate) parameters: &'a Parameters,
@@ -133,7 +133,7 @@ impl Call<'_> {
         }
     }
 
-    /// The output limit, for a protocol that has to be given one.
+    /// The most output tokens to ask for, in a protocol that requires such a limit.
     fn answer_tokens(&self) -> usize {
         let LaneLimits { answer_tokens, retry_answer_tokens, .. } = self.limits;
         // The request's own limit was chosen for the configured model that allows the longest answer.
@@ -142,7 +142,7 @@ impl Call<'_> {
         if is_cap_set { limit } else { limit.min(self.dialect.max_output) }
     }
 
-    /// The output limit, or `None` if the operator has removed the cap.
+    /// The output limit, or `None` if the operator wants no limit.
     fn output_cap(&self) -> Option<usize> {
         let cap = self.parameters.output_caps.of(self.request.stage);
         cap.get().or(self.request.output_limit).map(|_| self.answer_tokens())
@@ -155,7 +155,7 @@ impl Call<'_> {
         [shared, own, &self.request.earlier_results].into_iter().filter(|part| !part.is_empty())
     }
 
-    /// Whether a later call is likely to start with the first of [`Self::user_parts`].
+    /// Whether a later call is likely to repeat the start of this call's user message, which is then worth caching.
     fn is_material_repeated(&self) -> bool {
         self.has_tools() || self.request.shared_bytes > 0
     }

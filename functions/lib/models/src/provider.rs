@@ -64,7 +64,6 @@ const COMPATIBLE: ProviderSpec = ProviderSpec {
 };
 
 impl Provider {
-    /// Where the provider's API is, and what it accepts.
     pub(crate) fn spec(self) -> ProviderSpec {
         match self {
             Self::OpenAi => ProviderSpec {

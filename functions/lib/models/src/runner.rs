@@ -1,10 +1,11 @@
-//! Runs a call in any protocol: waits for a slot, retries, and removes our key from what comes back.
+//! Runs a call in any protocol: waits for a slot, retries, and removes our API key from what comes back.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use nitless_core::model::{ErrorKind, ModelError, Spend};
+use nitless_core::text::shorten;
 use nitless_settings::{Cap, Secret};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -121,7 +122,7 @@ impl CallRunner {
         }
     }
 
-    /// Turns a failure into an error that is safe to show: one line of bounded length, without our key.
+    /// Turns a failure into an error that is safe to show: one line of bounded length, without our API key.
     pub(crate) fn to_model_error(&self, failure: &Failure) -> ModelError {
         // The key is redacted first, because a key that is cut in two would not be found.
         let words: Vec<_> = failure
@@ -131,14 +132,10 @@ impl CallRunner {
             .take(MAX_MESSAGE_CHARS)
             .map(|word| self.redact_headers(self.redact_key_in_word(word)))
             .collect();
-        let mut message = words.join(" ");
-        if let Some((end, _)) = message.char_indices().nth(MAX_MESSAGE_CHARS) {
-            message.replace_range(end.., "…");
-        }
-        ModelError { kind: failure.kind, message }
+        ModelError { kind: failure.kind, message: shorten(&words.join(" "), MAX_MESSAGE_CHARS) }
     }
 
-    /// Redacts our key in text that a server sent.
+    /// Redacts our API key in text that a server sent.
     pub(crate) fn redact_key(&self, text: &str) -> String {
         match self.key.as_ref().map(Secret::expose) {
             Some(key) if key.len() >= MIN_SECRET_BYTES => text.replace(key, REDACTED_KEY),
@@ -153,7 +150,7 @@ impl CallRunner {
         secrets.fold(word, |word, secret| word.replace(secret, REDACTED_HEADER))
     }
 
-    /// Redacts our key in one word of an error. Even a short key is redacted if it is the whole word.
+    /// Redacts our API key in one word of an error. Even a short key is redacted if it is the whole word.
     fn redact_key_in_word(&self, word: &str) -> String {
         let is_edge = |c: char| c.is_ascii_punctuation();
         match self.key.as_ref().map(Secret::expose) {

@@ -35,7 +35,7 @@ pub(crate) struct Server {
 
 /// How requests to a server are authenticated.
 enum Auth {
-    /// With the endpoint's key, if it has one.
+    /// Requests carry the API key, if the operator has set one.
     Key,
     Aws(Box<Signer>),
     AiCore(Box<AiCore>),
@@ -129,7 +129,7 @@ impl Server {
         Ok(reply)
     }
 
-    /// The names of the models that the server offers.
+    /// Asks the server for the names of the models that it offers.
     pub(crate) async fn list_models(&self) -> Result<Vec<String>, ModelError> {
         self.runner.run(|| async { (self.list_models_once().await, Spend::default()) }).await.0
     }

@@ -154,7 +154,6 @@ impl Reply {
         })
     }
 
-    /// Reads the whole body.
     pub(crate) async fn body(mut self) -> Result<Vec<u8>, Failure> {
         let mut body = Vec::new();
         let mut deadline = self.deadline();

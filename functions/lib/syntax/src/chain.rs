@@ -22,12 +22,11 @@ pub struct Chain {
 }
 
 impl Chain {
-    /// A chain of one name.
     pub fn of(name: &str) -> Self {
         Self { names: vec![name.to_owned()], is_path: false }
     }
 
-    /// The chain that a text ends with. It may span lines.
+    /// The dotted name, such as `a.b().c`, that a text ends with. It may span lines.
     pub fn ending(text: &str) -> Self {
         let mut rest = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES))..];
         let mut chain = Self::default();
@@ -51,7 +50,7 @@ impl Chain {
         chain
     }
 
-    /// The chain whose last name gives the value of an expression.
+    /// The dotted name that gives an expression its value, without a final call such as `unwrap` or `clone`.
     pub(crate) fn of_value(text: &str) -> Self {
         let mut chain = Self::ending(text);
         if chain.names.len() > 1 && is_listed(UNWRAPPERS, chain.name()) {
@@ -65,7 +64,7 @@ impl Chain {
         Self::all(text).find(|chain| !is_listed(WRAPPERS, chain.name()))
     }
 
-    /// Every chain in a written type or a list of types.
+    /// Every type name, with its path, in the text of a type or a list of types.
     pub(crate) fn all(text: &str) -> impl Iterator<Item = Self> {
         let text = &text[..text.floor_char_boundary(MAX_BYTES)];
         mentions(text).filter_map(move |mention| {
@@ -76,12 +75,12 @@ impl Chain {
         })
     }
 
-    /// The last name, which the chain stands for.
+    /// The last name, such as `pay` in `shop.till().pay`.
     pub fn name(&self) -> &str {
         self.names.last().map_or("", String::as_str)
     }
 
-    /// The name before the last.
+    /// The name before the last, such as `till` in `shop.till().pay`.
     pub fn receiver(&self) -> Option<&str> {
         self.names.iter().nth_back(1).map(String::as_str)
     }

@@ -17,7 +17,7 @@ pub struct Import {
     pub name: String,
     /// The parts of the module's path. A relative path starts with `.` or `..`.
     pub module: Vec<String>,
-    /// What the name stands for.
+    /// What the imported name stands for in its module.
     pub imported: Imported,
     /// The lines of the whole statement.
     pub lines: RangeInclusive<u32>,
@@ -28,7 +28,7 @@ pub struct Import {
 pub enum Imported {
     /// The module itself.
     Module,
-    /// The definition or the inner module that has this name there.
+    /// The definition or the inner module that has this name in the imported module.
     Item(String),
     /// The module's default export.
     Default,

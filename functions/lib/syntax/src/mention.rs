@@ -87,7 +87,7 @@ const DEFINITION_KEYWORDS: &[&str] = &[
     "type",
     "union",
 ];
-/// The words after which a name is being used.
+/// The keywords after which a name is being used, and not defined.
 const USE_KEYWORDS: &[&str] = &[
     "and", "assert", "await", "case", "defer", "elif", "else", "for", "go", "if", "in", "match",
     "new", "not", "or", "raise", "return", "throw", "while", "with", "yield",
@@ -111,7 +111,7 @@ impl<'a> Mention<'a> {
         Chain::ending(&[self.before, self.name].concat())
     }
 
-    /// Whether the name is called.
+    /// Whether the name is followed by the arguments of a call.
     pub fn is_call(&self) -> bool {
         let after = self.after.trim_start_matches(['!', '?', ':']);
         after.starts_with('(') || after.starts_with('<') && after.contains(">(")

@@ -15,7 +15,7 @@ use crate::{Kind, Outline, variable};
 struct Enclosing {
     end: usize,
     lines: RangeInclusive<u32>,
-    /// The index in `definitions`. `None` for a function or a closure.
+    /// The enclosing definition's index in [`Outline::definitions`]. `None` for a function or a closure.
     owner: Option<usize>,
 }
 

@@ -11,7 +11,6 @@ use axum::extract::Query;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
-use nitless_forge::github::Manifest;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
@@ -68,10 +67,10 @@ impl BrowserFlow {
     pub(super) async fn serve(
         self,
         action: &Url,
-        manifest: &Manifest,
+        manifest: String,
         finish: impl AsyncFnOnce(String) -> anyhow::Result<String>,
     ) -> anyhow::Result<()> {
-        let page = Html(Page { action, manifest: serde_json::to_string(manifest)? }.render()?);
+        let page = Html(Page { action, manifest }.render()?);
         let (codes, mut arrived) = mpsc::channel(1);
         let routes = Router::new().route(self.page().path(), get(page)).route(
             self.redirect().path(),

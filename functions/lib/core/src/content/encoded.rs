@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::{Format, MAX_LINE_BYTES};
+use super::{Format, MAX_LINE_BYTES, escape_invisible, regex};
 use crate::RepoPath;
 
 pub(super) const STUB_START: &str = "<DATA: ";
@@ -16,7 +16,7 @@ pub(super) const STUB_START: &str = "<DATA: ";
 /// The shortest encoded data that a `<DATA: …>` note replaces. Shorter data is cheap to show, and may be a secret that
 /// has to be reported.
 const MIN_BYTES: usize = 1_000;
-/// The longest body of a private key.
+/// The longest base64 text that may be a private key, and so must not be replaced before the scan for secrets.
 const MAX_KEY_BYTES: usize = 16_000;
 
 static BASE64: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:[[:alnum:]+/_-]|\\/){64,}=*"));
@@ -38,30 +38,28 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a built-in pattern is valid")
-}
-
-/// Replaces long encoded data, in some lines of one file, with short `<DATA: …>` notes.
-pub(super) struct Stubs {
+/// Shows the lines of one file, or of one hunk, as the model sees them before redaction.
+pub struct View {
     is_svg: bool,
     is_code: bool,
     /// Whether the lines have the header of a private key, whose body has to reach the secret scan.
     has_key: bool,
 }
 
-impl Stubs {
-    pub(super) fn new(path: &RepoPath, has_key: bool) -> Self {
+impl View {
+    pub fn new<'l>(path: &RepoPath, mut lines: impl Iterator<Item = &'l str>) -> Self {
         Self {
             is_svg: path.file_name().to_ascii_lowercase().ends_with(".svg"),
             is_code: Format::of(path).is_code(),
-            has_key,
+            has_key: lines.any(|line| line.contains("PRIVATE KEY")),
         }
     }
 
-    pub(super) fn apply<'l>(&self, line: &'l str) -> Cow<'l, str> {
+    /// The line as the model sees it. Long encoded data, such as base64, becomes a short `<DATA: …>` note, and each
+    /// invisible character becomes an escape such as `<U+202E>`.
+    pub fn show<'l>(&self, line: &'l str) -> Cow<'l, str> {
         if line.len() < MIN_BYTES {
-            return line.into();
+            return escape_invisible(line);
         }
         let shown =
             if self.is_svg { stub(line, &SHAPES, "shapes", |_, _| true) } else { line.into() };
@@ -71,7 +69,8 @@ impl Stubs {
         let shown = stub(&shown, &NUMBERS, "numbers", |_, run| run.len() > MAX_LINE_BYTES);
         let shown =
             stub(&shown, &BASE64, "base64 or hex", |before, run| self.is_base64(before, run));
-        if shown == line { line.into() } else { shown.into() }
+        let shown = escape_invisible(&shown);
+        if shown == line { line.into() } else { shown.into_owned().into() }
     }
 
     fn is_base64(&self, before: &str, run: &str) -> bool {

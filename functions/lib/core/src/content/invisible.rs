@@ -6,14 +6,14 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::regex;
+
 pub(super) const ESCAPE_START: &str = "<U+";
 
 /// Matches invisible characters. Tabs, form feeds and line endings have a visible effect, so they do not count.
 /// A carriage return inside a line does.
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern =
-        r"\r\n|[[\p{Default_Ignorable_Code_Point}\p{Cc}\u{2028}\u{2029}]--[\t\n\f\r]]+|\r";
-    Regex::new(pattern).expect("a built-in pattern is valid")
+    regex(r"\r\n|[[\p{Default_Ignorable_Code_Point}\p{Cc}\u{2028}\u{2029}]--[\t\n\f\r]]+|\r")
 });
 
 /// Code with an escape such as `<U+202E>` in place of each invisible character.

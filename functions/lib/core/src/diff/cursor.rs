@@ -23,7 +23,7 @@ pub(super) fn without_colours(diff: &str) -> Cow<'_, str> {
 pub(super) struct Cursor<'a> {
     current: Option<&'a str>,
     rest: Lines<'a>,
-    line_number: usize,
+    pub(super) line_number: usize,
 }
 
 impl<'a> Cursor<'a> {
@@ -53,10 +53,6 @@ impl<'a> Cursor<'a> {
         while self.peek().is_some_and(|line| line.trim().is_empty()) {
             self.advance();
         }
-    }
-
-    pub(super) fn line_number(&self) -> usize {
-        self.line_number
     }
 
     /// An error at the current line. If the line has an invisible character that may be the cause, the error names it.

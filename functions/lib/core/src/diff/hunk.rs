@@ -54,7 +54,7 @@ fn range(text: &str) -> Option<Range<u32>> {
 
 fn read(header: Header<'_>, cursor: &mut Cursor<'_>) -> Result<Hunk, DiffError> {
     let Header { mut old, mut new, heading } = header;
-    let start = cursor.line_number();
+    let start = cursor.line_number;
     let mismatch = |cursor: &Cursor<'_>, how: &str| {
         cursor.error(format!("the hunk at line {start} has {how} lines than its header counts"))
     };

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Tool, UntrustedText, render};
 use crate::tokens;
 
-/// The tokens that a provider, or [`Turn::as_text`], adds around each call and its result.
+/// The tokens that a provider, or [`ToolCall::with_result`], adds around each tool call and its result.
 const FRAME_TOKENS: usize = 48;
 
 /// Whether a request offers the tools.
@@ -83,7 +83,7 @@ impl ToolCall {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Turn {
     pub lookup: Lookup,
-    /// The result of each call.
+    /// The result of each tool call, in the order of the calls.
     pub results: Vec<String>,
 }
 
@@ -94,11 +94,6 @@ impl Turn {
         lookup.counted_tokens().min(lookup.visible_tokens().max(lookup.output_tokens))
             + results.iter().map(|result| tokens::count(result)).sum::<usize>()
             + lookup.calls.len() * FRAME_TOKENS
-    }
-
-    /// Each call with its result, as text for a prompt.
-    pub(crate) fn as_text(&self) -> impl Iterator<Item = String> {
-        self.lookup.calls.iter().zip(&self.results).map(|(call, result)| call.with_result(result))
     }
 }
 

@@ -9,12 +9,11 @@ use regex::bytes::Regex;
 
 use super::candidate::is_secret_value;
 use super::entries::{self, Entry};
-use super::kubernetes::{self, DataKey};
 use super::names::{Name, is_name_byte};
 use super::roles::{ATTRIBUTES, Role};
 use super::syntax::Syntax;
 use super::words::{self, WordList};
-use super::{ascii_regex, looks, window_before};
+use super::{ascii_regex, kubernetes, looks, window_before};
 
 /// How deep headings such as `passwords:` may be nested. The limit keeps the time linear.
 const MAX_DEPTH: usize = 4;
@@ -46,7 +45,7 @@ const REFERENCES: WordList = WordList::new(
 
 /// What a heading, such as the key `passwords:` or the section `[secrets]`, says of the values under it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Contents {
+pub(super) enum Contents {
     /// All values are secret, as in a Kubernetes Secret.
     Data,
     /// The values in base64 are secret, since the heading may be that of a Kubernetes Secret.
@@ -82,10 +81,7 @@ impl Contents {
 /// The secrets under headings such as `passwords:`. `names` are the names in the text that suggest a secret.
 pub(super) fn find(text: &str, names: &[Name<'_>], syntax: Syntax) -> Vec<Range<usize>> {
     let by_name = names.iter().filter_map(|name| Some((name.range.clone(), Contents::of(name)?)));
-    let data = kubernetes::data_keys(text).into_iter().map(|DataKey { range, is_secret }| {
-        (range, if is_secret { Contents::Data } else { Contents::PossibleData })
-    });
-    let mut headings: Vec<_> = by_name.chain(data).collect();
+    let mut headings: Vec<_> = by_name.chain(kubernetes::data_keys(text)).collect();
     headings.sort_by_key(|(range, _)| range.start);
 
     let (mut secrets, mut open_ends) = (Vec::new(), Vec::new());

@@ -15,7 +15,7 @@ use super::words::{self, WordList};
 const MIN_BYTES: usize = 8;
 /// The shortest secret for a name with [`Role::Key`]. No word of a translation is this long.
 const LONG_BYTES: usize = 16;
-/// A value with less [`randomness`] may be a name with unusual parts.
+/// The bits of [`randomness`] below which a value may be an unusual name, such as `X-Api-Key`, and not a secret.
 const LABEL_RANDOMNESS: f64 = 15.0;
 
 /// The symbols that people add to a password.
@@ -81,7 +81,6 @@ pub(super) fn is_secret_value(
     Candidate { text, name: &name, literal, proximity: Proximity::Assigned, by_colon }.is_secret()
 }
 
-/// The kinds of secret.
 impl Candidate<'_> {
     /// The secret, if the literal is one, or holds one as `"user:password"` does.
     pub(super) fn into_secret(mut self) -> Option<Literal> {
@@ -306,7 +305,6 @@ impl Candidate<'_> {
     }
 }
 
-/// The position of the literal.
 impl<'c> Candidate<'c> {
     fn value(&self) -> &'c str {
         &self.text[self.literal.range.clone()]

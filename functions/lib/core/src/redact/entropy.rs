@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 use super::long_words::LongWords;
 use super::{Category, Mark, ascii_regex, looks};
 
-/// How far back to look for a sign that a string is public.
+/// How far before a random string to look for a word such as `sha256`, which shows that it is no secret.
 const LEAD_BYTES: usize = 100;
 
 static RUN: LazyLock<Regex> =

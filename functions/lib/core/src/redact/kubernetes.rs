@@ -6,17 +6,11 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::ascii_regex;
+use super::blocks::Contents;
 use super::entries;
 
 static DATA_KEY: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r#"(stringData|data)["']?:"#));
 static KIND: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r#"\bkind["']?: *["']?(\w+)"#));
-
-/// A key `data` or `stringData` of a Kubernetes object.
-pub(super) struct DataKey {
-    pub(super) range: Range<usize>,
-    /// Whether the object is known to be a Secret. If not, the text does not show its kind.
-    pub(super) is_secret: bool,
-}
 
 /// The keys of a Kubernetes object that have been read so far.
 struct Object {
@@ -26,7 +20,8 @@ struct Object {
     keys: Vec<Range<usize>>,
 }
 
-pub(super) fn data_keys(text: &str) -> Vec<DataKey> {
+/// Each key `data` or `stringData` that may be of a Kubernetes Secret, with what that says of the values under it.
+pub(super) fn data_keys(text: &str) -> Vec<(Range<usize>, Contents)> {
     if !DATA_KEY.is_match(text.as_bytes()) {
         return Vec::new();
     }
@@ -55,9 +50,10 @@ pub(super) fn data_keys(text: &str) -> Vec<DataKey> {
     for object in closed.into_iter().chain(open) {
         for range in object.keys {
             // No other object has `stringData`.
-            let is_secret = object.is_secret == Some(true) || &text[range.clone()] == "stringData";
-            if is_secret || object.is_secret.is_none() && object.indent == 0 {
-                keys.push(DataKey { range, is_secret });
+            if object.is_secret == Some(true) || &text[range.clone()] == "stringData" {
+                keys.push((range, Contents::Data));
+            } else if object.is_secret.is_none() && object.indent == 0 {
+                keys.push((range, Contents::PossibleData));
             }
         }
     }

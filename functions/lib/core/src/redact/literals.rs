@@ -6,7 +6,7 @@ use super::looks;
 use super::names::{MAX_NAME_BYTES, is_name_byte};
 use super::words::WordList;
 
-/// How much of a literal is read to judge it. The limit keeps the time linear.
+/// How much of a literal is read to judge whether it is a secret. The limit keeps the time linear.
 const MAX_LITERAL_BYTES: usize = 256;
 
 /// The length of the shortest secret.

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::Mark;
 
-/// How much text before a word is kept with it: room for a name such as `aws_secret_access_key = "`.
+/// How much text before a long word is searched with it for secrets: room for `aws_secret_access_key = "`.
 const LEAD_BYTES: usize = 48;
-/// How much text after a word is kept with it.
+/// How much text after a long word is searched with it for secrets.
 const TAIL_BYTES: usize = 8;
 
 /// The long words of a text, each with a little of the text around it.

@@ -138,7 +138,6 @@ pub(super) fn is_readable(value: &str) -> bool {
     randomness(value) < -4.0
 }
 
-/// Whether a value is all hexadecimal digits.
 pub(super) fn like_hex(value: &str) -> bool {
     value.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -23,7 +23,7 @@ const KIND_ROW_BYTES: usize = CONTEXT_BYTES + KINDS.len() + 1;
 const _: () =
     assert!(MODEL.len() == LETTERS * LETTERS * LETTER_ROW_BYTES + KINDS.len() * KIND_ROW_BYTES);
 
-/// How much of a value is read.
+/// How many bytes of a value are read to estimate its randomness.
 const SAMPLE_BYTES: usize = 256;
 /// The bits that a random generator needs to choose its alphabet and the value's length.
 const GENERATOR_BITS: f64 = 8.0;
@@ -39,7 +39,7 @@ pub(super) fn randomness(value: &str) -> f64 {
     cost_as_text(sample) - cost_as_random(sample)
 }
 
-/// The number of bytes in a value.
+/// The number of bytes in a value, as a float.
 pub(super) fn length(value: &str) -> f64 {
     u32::try_from(value.len()).unwrap_or(u32::MAX).into()
 }

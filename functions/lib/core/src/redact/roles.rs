@@ -13,7 +13,7 @@ const PASSWORDS: WordList = WordList::new(
 );
 /// Words that may mean a password, and often do not.
 pub(super) const SHORT_PASSWORDS: WordList = WordList::new("pass pwd pw");
-/// Words that are also written in two parts.
+/// Words for secrets that a name may also write in two parts, as in `passPhrase`.
 const COMPOUNDS: WordList =
     WordList::new("password passphrase passcode pincode keystore securestring wifi");
 const CREDENTIALS: WordList = WordList::new("credential cred auth authorization bearer jwt hmac");

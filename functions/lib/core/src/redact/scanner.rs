@@ -128,7 +128,7 @@ impl<'w> Scanner<'w> {
         self.is_before_name() || self.lines <= MAX_LINES && self.words <= MAX_WORDS
     }
 
-    /// The string that starts here.
+    /// The quoted string that starts at the scanner's position.
     fn string(&self) -> Option<Literal> {
         let (before, rest) = self.text.split_at(self.at);
         if rest.starts_with(literals::XML_QUOTE) {
@@ -145,7 +145,7 @@ impl<'w> Scanner<'w> {
         literals::quoted(self.text, self.at + prefix)
     }
 
-    /// Whether what starts here belongs to another name, or is one, as `user=` and `admin,` are.
+    /// Whether the text at the scanner's position is another name or its value, as `user=` and `admin,` are.
     fn is_at_other_name(&self) -> bool {
         let rest = self.text[self.at..].trim_start_matches("--");
         self.proximity == Proximity::Other

@@ -27,7 +27,7 @@ fn can_write(level: &str) -> bool {
 impl Team {
     /// Whether a user is a member of the team. Only members and the organisation's owners can see that.
     async fn has_member(&self, user: &Login, api: &Api) -> Result<bool> {
-        is_visible(api, &[&self.id.to_string(), "members", &user.to_string()]).await
+        is_visible(api, &[&self.id.to_string(), "members", user.as_str()]).await
     }
 
     /// Whether the token may see the team's members.

@@ -25,7 +25,7 @@ pub(super) struct Api {
 impl Api {
     /// The URL of an endpoint. Each part is escaped and stays one segment.
     pub(super) fn url<'a>(&self, parts: impl IntoIterator<Item = &'a str>) -> Url {
-        self.gitea.transport.root().join(parts)
+        self.gitea.transport.root.join(parts)
     }
 
     pub(super) async fn send(&self, request: &Request) -> Result<Reply> {
@@ -57,12 +57,12 @@ impl Api {
         self.send(&Request::new(method, url, Effect::Edit).json(&body)).await
     }
 
-    /// The login that the token writes under.
+    /// The login of the user that the token belongs to.
     pub(super) async fn login(&self) -> Result<Login> {
         Ok(self.get::<User>(self.url(["user"])).await?.login)
     }
 
-    /// Every item of a list.
+    /// Fetches the items of every page of a list.
     pub(super) async fn list<T: DeserializeOwned>(&self, url: Url) -> Result<Vec<T>> {
         self.list_in(url, |page: Option<Vec<T>>| page).await
     }

@@ -10,6 +10,7 @@ use tokio::sync::OnceCell;
 
 use super::api::Api;
 use super::repository::Repository;
+use super::wire::ListedRepo;
 use super::{Gitea, GiteaSettings};
 use crate::error::if_found;
 use crate::{
@@ -17,7 +18,7 @@ use crate::{
     RepoName, Result, WriteLimits,
 };
 
-/// Gitea has no write limits. These only stop a bug of ours from flooding it.
+/// Gitea does not limit writes. These limits only stop a bug of ours from flooding it with requests.
 const WRITE_LIMITS: WriteLimits =
     WriteLimits { interval: Duration::ZERO, per_minute: 300, per_hour: 2_000 };
 
@@ -29,7 +30,7 @@ pub struct BotUser {
 }
 
 impl BotUser {
-    /// Reads [`GiteaSettings`].
+    /// Builds the user from `GITEA_URL`, `GITEA_TOKEN` and `GITEA_READ_TOKEN`. Makes no request.
     pub fn from_settings(sources: &Sources, problems: &mut Problems) -> Option<Self> {
         let GiteaSettings { token, read_token, .. } = Group::read(sources, problems);
         let token = problems.require("GITEA_TOKEN", token);
@@ -51,18 +52,13 @@ impl BotUser {
 
 #[async_trait]
 impl Account for BotUser {
-    /// Gitea's events never name the account, so the id is 0.
+    /// Always 0, because Gitea's webhook events have no id for the bot's account.
     fn id(&self) -> u64 {
         0
     }
 
     async fn repository_names(&self) -> Result<Vec<(RepoId, RepoName)>> {
-        #[derive(serde::Deserialize)]
-        struct Listed {
-            id: RepoId,
-            full_name: RepoName,
-        }
-        let all: Vec<Listed> = self.api.list(self.api.url(["user", "repos"])).await?;
+        let all: Vec<ListedRepo> = self.api.list(self.api.url(["user", "repos"])).await?;
         Ok(all.into_iter().map(|repo| (repo.id, repo.full_name)).collect())
     }
 
@@ -96,7 +92,7 @@ impl Account for BotUser {
         Ok(if_found(self.api.get::<IgnoredAny>(url).await)?.is_some())
     }
 
-    /// Gitea's API does not list deliveries.
+    /// Always empty, because Gitea's API does not list webhook deliveries.
     async fn deliveries(&self, _: Option<&str>) -> Result<Deliveries> {
         Ok(Deliveries::default())
     }

@@ -88,10 +88,6 @@ impl Files {
 
 #[async_trait]
 impl RemoteFiles for Files {
-    fn commit(&self) -> &Sha {
-        &self.commit
-    }
-
     async fn file(&self, path: &RepoPath) -> Result<Option<Entry>> {
         Ok(self.tree().await?.get(path, Mode::File).cloned())
     }

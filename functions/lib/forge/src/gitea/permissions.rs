@@ -1,11 +1,11 @@
 //! Checks the permissions of the bot user's tokens, without changing anything.
 
 use reqwest::Method;
-use serde::Deserialize;
 
 use super::BotUser;
 use super::api::Api;
 use super::repository::Repository;
+use super::wire::ListedRepo;
 use crate::rest::transport::{Effect, Request};
 use crate::{ForgeError, RepoName, Result};
 
@@ -23,9 +23,9 @@ const PROBES: [(&str, Method, &str); 6] = [
 /// One of the bot user's two tokens.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Token {
-    /// `GITEA_TOKEN`.
+    /// The token in `GITEA_TOKEN`, which can read and write.
     Writing,
-    /// `GITEA_READ_TOKEN`.
+    /// The token in `GITEA_READ_TOKEN`, which can only read.
     Reading,
 }
 
@@ -75,7 +75,7 @@ impl BotUser {
         Ok(mismatch)
     }
 
-    /// A repository's teams of writers whose members the bot user cannot see, and so treats as readers.
+    /// The teams that may push to a repository, but whose members the bot cannot see and so treats as unable to push.
     pub async fn hidden_teams(&self, repo: &RepoName) -> Result<Vec<String>> {
         let mut hidden = Vec::new();
         for team in Repository::new(self.api.clone(), repo.clone()).writing_teams().await? {
@@ -88,16 +88,7 @@ impl BotUser {
 
     /// The repositories that the bot user can reach, each with whether it is an administrator there.
     pub async fn repositories(&self) -> Result<Vec<(RepoName, bool)>> {
-        #[derive(Deserialize)]
-        struct Listed {
-            full_name: RepoName,
-            permissions: Permissions,
-        }
-        #[derive(Deserialize)]
-        struct Permissions {
-            admin: bool,
-        }
-        let all: Vec<Listed> = self.api.list(self.api.url(["user", "repos"])).await?;
+        let all: Vec<ListedRepo> = self.api.list(self.api.url(["user", "repos"])).await?;
         Ok(all.into_iter().map(|it| (it.full_name, it.permissions.admin)).collect())
     }
 }

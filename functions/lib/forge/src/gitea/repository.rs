@@ -16,6 +16,7 @@ use url::Url;
 
 use super::api::Api;
 use super::files::Files;
+use super::statuses;
 use super::wire::{self, Branch, is_by};
 use crate::error::if_found;
 use crate::rest::endpoint;
@@ -110,7 +111,7 @@ impl Forge for Repository {
         }
     }
 
-    /// Reads the pushes in the pull request's timeline. The first one names whoever opened the pull request.
+    /// Reads who pushed from the pull request's timeline. Gitea records the first push under whoever opened it.
     async fn pushers(&self, number: PullNumber) -> Result<Pushers> {
         #[derive(Deserialize)]
         struct Entry {
@@ -168,7 +169,7 @@ impl Forge for Repository {
         Ok(None)
     }
 
-    /// A repository whose owner is not public counts as public only in a review of a repository of the same owner.
+    /// If Gitea hides the repository's owner, it counts as public only while a repository of that owner is reviewed.
     async fn is_public(&self) -> Result<bool> {
         let wire::Repo { private, owner, .. } = self.api.get(self.url([])).await?;
         Ok(!private && (owner.visibility == "public" || owner.login == self.home))
@@ -183,7 +184,7 @@ impl Forge for Repository {
     }
 
     fn source(&self, commit: &Sha) -> Arc<dyn Source> {
-        Arc::new(Snapshot::new(Files::new(self.clone(), commit.clone())))
+        Arc::new(Snapshot::new(Files::new(self.clone(), commit.clone()), commit.clone()))
     }
 
     async fn can_push(&self, user: &Login) -> Result<bool> {
@@ -191,7 +192,9 @@ impl Forge for Repository {
     }
 
     async fn ci(&self, commit: &Sha, base: &str, own: &str) -> Result<Ci> {
-        self.ci_from_statuses(commit, base, own).await
+        let branch = if_found(self.branch(base).await)?.filter(|it| it.enable_status_check);
+        let required = branch.and_then(|it| it.status_check_contexts).unwrap_or_default();
+        Ok(statuses::combine(&self.statuses(commit, own).await?, &required, own))
     }
 
     async fn own_reviews(&self, number: PullNumber) -> Result<Vec<PostedReview>> {

@@ -8,7 +8,6 @@ use serde_json::json;
 use url::Url;
 
 use super::repository::Repository;
-use crate::error::if_found;
 use crate::rest::endpoint;
 use crate::rest::transport::Request;
 use crate::{
@@ -19,7 +18,7 @@ use crate::{
 const MAX_DESCRIPTION_CHARS: usize = 250;
 
 #[derive(Deserialize)]
-struct Status {
+pub(super) struct Status {
     id: CheckId,
     context: String,
     #[serde(rename = "status")]
@@ -48,7 +47,7 @@ fn state(status: CheckStatus) -> &'static str {
 }
 
 /// Combines statuses into one result. `required` has the globs of the statuses that the branch requires.
-fn combine(statuses: &[Status], required: &[String], own: &str) -> Ci {
+pub(super) fn combine(statuses: &[Status], required: &[String], own: &str) -> Ci {
     let matches = |glob: &str, name: &str| {
         glob == name || Glob::new(glob).is_ok_and(|it| it.compile_matcher().is_match(name))
     };
@@ -80,7 +79,7 @@ fn combine(statuses: &[Status], required: &[String], own: &str) -> Ci {
 
 impl Repository {
     /// The newest status of each name, except ours.
-    async fn statuses(&self, commit: &Sha, own: &str) -> Result<Vec<Status>> {
+    pub(super) async fn statuses(&self, commit: &Sha, own: &str) -> Result<Vec<Status>> {
         #[derive(Deserialize)]
         struct Combined {
             statuses: Option<Vec<Status>>,
@@ -91,13 +90,7 @@ impl Repository {
         Ok(all)
     }
 
-    pub(super) async fn ci_from_statuses(&self, commit: &Sha, base: &str, own: &str) -> Result<Ci> {
-        let branch = if_found(self.branch(base).await)?.filter(|it| it.enable_status_check);
-        let required = branch.and_then(|it| it.status_check_contexts).unwrap_or_default();
-        Ok(combine(&self.statuses(commit, own).await?, &required, own))
-    }
-
-    /// Posts a status, which shows one line. It links to `default_url` unless the report has a link.
+    /// Posts a commit status, which shows only the title of `report`. It links to `default_url` by default.
     pub(super) async fn post_status(
         &self,
         commit: &Sha,

@@ -6,13 +6,13 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::{
-    CommentId, Login, PostedReview, PullRequest, PullState, RepoId, ReviewId, ReviewState, Sha,
-    Totals,
+    CommentId, Login, PostedReview, PullRequest, PullState, RepoId, RepoName, ReviewId,
+    ReviewState, Sha, Totals,
 };
 
 #[derive(Deserialize)]
 pub(super) struct User {
-    /// Below 1 for the placeholder users of a deleted account and of Gitea Actions.
+    /// The user's id. It is below 1 for the placeholder users of a deleted account and of Gitea Actions.
     id: i64,
     pub(super) login: Login,
 }
@@ -37,9 +37,21 @@ pub(super) struct Repo {
 }
 
 #[derive(Deserialize)]
+pub(super) struct ListedRepo {
+    pub(super) id: RepoId,
+    pub(super) full_name: RepoName,
+    pub(super) permissions: Permissions,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Permissions {
+    pub(super) admin: bool,
+}
+
+#[derive(Deserialize)]
 pub(super) struct Owner {
     pub(super) login: Login,
-    /// `public`, `limited` to those who are signed in, or `private`.
+    /// Who can see the owner: `public`, `limited` (signed-in users) or `private`.
     pub(super) visibility: String,
 }
 
@@ -128,7 +140,7 @@ pub(super) struct Review {
     body: String,
     commit_id: String,
     pub(super) comments_count: usize,
-    /// Empty for a review that has not been submitted.
+    /// The review's page. Empty for a review that has not been submitted.
     html_url: String,
     pull_request_url: Url,
 }
@@ -185,9 +197,9 @@ pub(super) struct LineComment {
     pub(super) comment: Comment,
     pub(super) pull_request_review_id: ReviewId,
     pub(super) path: RepoPath,
-    /// The line in the new version, or 0.
+    /// The line in the new version of the file, or 0 if the comment is on the other version.
     pub(super) position: u32,
-    /// The line in the old version, or 0.
+    /// The line in the old version of the file, or 0 if the comment is on the other version.
     pub(super) original_position: u32,
     pub(super) resolver: Option<User>,
 }

@@ -8,7 +8,8 @@ use serde::Deserialize;
 use super::checks;
 use super::repository::Repository;
 use crate::rest::endpoint;
-use crate::{ArtifactId, FailedCheck, Result, Sha, Upload, Uploads, Workflows};
+use crate::rest::transport::{Reply, Site, root_cause};
+use crate::{ArtifactId, FailedCheck, ForgeError, Result, Sha, Upload, Uploads, Workflows};
 
 /// How many of a commit's workflow runs are looked at, the newest first.
 const MAX_RUNS: &str = "30";
@@ -61,7 +62,13 @@ impl Workflows for Repository {
 
     async fn download(&self, artifact: ArtifactId) -> Result<Vec<u8>> {
         let url = endpoint!(self.api, "actions", "artifacts", artifact, "zip");
-        self.api.fetch_stored(url, MAX_ARCHIVE_BYTES + 1).await
+        let response = self.api.download(url, Site::Storage).await?;
+        let reply =
+            Reply::read("GitHub", response, MAX_ARCHIVE_BYTES + 1).await.map_err(|error| {
+                let cause = root_cause(&error.without_url());
+                ForgeError::Unavailable(format!("the download broke off: {cause}"))
+            })?;
+        Ok(reply.body)
     }
 
     async fn failed_checks(&self, commit: &Sha, own: &str) -> Result<Vec<FailedCheck>> {

@@ -14,7 +14,7 @@ use super::app::Installation;
 use super::bearer::Bearer;
 use super::cache::Cache;
 use super::wire::User;
-use crate::rest::transport::{Effect, Reply, Request, Site, root_cause};
+use crate::rest::transport::{Effect, Reply, Request, Site};
 use crate::{Account, ForgeError, Login, Pace, RepoName, Result};
 
 pub(super) const PAGE_SIZE: &str = "100";
@@ -51,7 +51,7 @@ impl Api {
         url
     }
 
-    /// The id of the calling App. `None` for a fixed token.
+    /// The id of the GitHub App that makes the requests. `None` for a fixed token.
     pub(super) fn app_id(&self) -> Option<u64> {
         match &self.credential {
             Credential::Token(_) => None,
@@ -59,7 +59,7 @@ impl Api {
         }
     }
 
-    /// The login that the caller writes under.
+    /// The login of the user or App that the credential belongs to.
     pub(super) async fn login(&self) -> Result<Login> {
         match &self.credential {
             Credential::Token(_) => Ok(self.get::<User>(self.github.url(["user"])).await?.login),
@@ -108,18 +108,6 @@ impl Api {
         self.github.transport.download(&request, &self.send(&request).await?, site).await
     }
 
-    /// Follows an endpoint's redirect to GitHub's file storage, and reads the first `limit` bytes of the file.
-    pub(super) async fn fetch_stored(&self, url: Url, limit: usize) -> Result<Vec<u8>> {
-        let response = self.download(url, Site::Storage).await?;
-        let interrupted = |error: reqwest::Error| {
-            ForgeError::Unavailable(format!(
-                "the download broke off: {}",
-                root_cause(&error.without_url())
-            ))
-        };
-        Ok(Reply::read("GitHub", response, limit).await.map_err(interrupted)?.body)
-    }
-
     /// A client for another repository. It has its own cache, so that this repository's cache is kept.
     pub(super) fn external_repo(&self, repo: RepoName, token: Option<Secret>) -> Self {
         let token = token.map(Bearer::minted);
@@ -141,12 +129,11 @@ impl Api {
         self.send(&Request::new(method, url, Effect::Edit).json(&body)).await.map(drop)
     }
 
-    /// Every item of a list.
+    /// Fetches the items of every page of a list.
     pub(super) async fn list<T: DeserializeOwned>(&self, url: Url) -> Result<Vec<T>> {
         Ok(self.pages::<Vec<T>>(url).await?.into_iter().flatten().collect())
     }
 
-    /// Every page of a list.
     pub(super) async fn pages<T: DeserializeOwned>(&self, url: Url) -> Result<Vec<T>> {
         pages(url, |request| async move { self.send(&request).await.map(|reply| (request, reply)) })
             .await

@@ -46,7 +46,7 @@ struct Shared {
 /// repositories do not wait.
 type TokenSlot = Arc<tokio::sync::Mutex<Option<Token>>>;
 
-/// An installation token.
+/// An access token that a GitHub App has made for one of its installations.
 #[derive(Debug, Clone)]
 pub(super) struct Token {
     pub(super) bearer: Bearer,
@@ -89,7 +89,7 @@ impl App {
         })))
     }
 
-    /// The GitHub that the App belongs to.
+    /// The connection to the GitHub server on which the App is registered.
     pub fn github(&self) -> &GitHub {
         &self.0.github
     }
@@ -103,7 +103,7 @@ impl App {
         Ok(format!("{}[bot]", self.profile().await?.slug).into())
     }
 
-    /// Opens a repository with all of the App's permissions, for a process that is the only writer.
+    /// Opens a repository with all of the App's permissions, for a process that need not pace its writes with others.
     pub fn repository(&self, repo: &InstalledRepo) -> Arc<dyn Forge> {
         self.forge(repo, self.0.github.interval.clone())
     }
@@ -145,7 +145,7 @@ impl Account for App {
         Ok(self.login().await?.as_str().trim_end_matches("[bot]").to_owned())
     }
 
-    /// The repository's token is made on first use, cached, and replaced before it expires.
+    /// Opens a repository. Its token is made on first use, cached, and replaced before it expires.
     fn forge(&self, repo: &InstalledRepo, pace: Arc<dyn Pace>) -> Arc<dyn Forge> {
         let mut tokens = self.0.tokens.lock().unwrap_or_else(PoisonError::into_inner);
         let slot = tokens.entry((repo.installation, repo.id)).or_default().clone();

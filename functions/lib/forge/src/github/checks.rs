@@ -71,10 +71,6 @@ impl Run {
             _ => CheckStatus::Queued,
         }
     }
-
-    fn to_check(&self) -> Check {
-        Check { id: self.id, status: self.status() }
-    }
 }
 
 #[derive(Deserialize)]
@@ -100,7 +96,7 @@ impl Status {
 }
 
 /// Adds to the body of a request the fields that say what a check shows.
-fn with_report(mut body: Value, report: &CheckReport) -> Value {
+pub(super) fn with_report(mut body: Value, report: &CheckReport) -> Value {
     body["status"] = json!(match report.status {
         CheckStatus::Queued => "queued",
         CheckStatus::InProgress => "in_progress",
@@ -227,7 +223,7 @@ pub(super) async fn find(
     let matching = runs.iter().filter(|run| {
         run.is_ours(api) && (external_id.is_none() || run.external_id.as_deref() == external_id)
     });
-    Ok(matching.max_by_key(|run| run.id).map(Run::to_check))
+    Ok(matching.max_by_key(|run| run.id).map(|run| Check { id: run.id, status: run.status() }))
 }
 
 pub(super) async fn create(api: &Api, check: &NewCheck) -> Result<Check> {
@@ -235,10 +231,6 @@ pub(super) async fn create(api: &Api, check: &NewCheck) -> Result<Check> {
     let identity = json!({"name": name, "head_sha": commit, "external_id": external_id});
     let body = with_report(identity, report);
     let request = Request::new(Method::POST, api.url(["check-runs"]), Effect::Create).json(&body);
-    Ok(api.call::<Run>(request).await?.to_check())
-}
-
-pub(super) async fn update(api: &Api, check: CheckId, report: &CheckReport) -> Result<()> {
-    let url = endpoint!(api, "check-runs", check);
-    api.edit(Method::PATCH, url, with_report(json!({}), report)).await
+    let run: Run = api.call(request).await?;
+    Ok(Check { id: run.id, status: run.status() })
 }

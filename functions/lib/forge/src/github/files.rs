@@ -20,8 +20,8 @@ use crate::rest::transport::Site;
 use crate::rest::tree::{Entry, Listing, Mode};
 use crate::{Result, Sha};
 
-/// The cached archive of another commit is reused if it lacks at most this many files. The same number of
-/// source files is fetched one by one if an archive omits them.
+/// The most files that are fetched one by one because a repository's archive lacks them: either the cached archive
+/// is of another commit, or `.gitattributes` kept source files out of it.
 const MAX_MISSING_FILES: usize = 8;
 /// The most files that one GraphQL query asks for. GitHub gives a query ten seconds.
 const QUERY_FILES: usize = 250;
@@ -80,7 +80,7 @@ impl Files {
         Ok(archive)
     }
 
-    /// The text of each path that has this mode. A link's text is its target.
+    /// The text of each path whose git tree entry has this `mode`. A symbolic link's text is its target.
     ///
     /// One query gives hundreds of files, so many paths need only a few requests.
     async fn texts(&self, paths: &[RepoPath], mode: Mode) -> Vec<Text> {
@@ -135,10 +135,6 @@ impl Files {
 
 #[async_trait]
 impl RemoteFiles for Files {
-    fn commit(&self) -> &Sha {
-        &self.commit
-    }
-
     async fn file(&self, path: &RepoPath) -> Result<Option<Entry>> {
         Ok(self.trees.entry(path).await?.filter(|entry| entry.mode == Mode::File))
     }

@@ -74,7 +74,7 @@ struct Nodes<T> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct CommentNode {
-    /// The REST id. `databaseId` has only 32 bits.
+    /// The comment's id in the REST API. GraphQL's `databaseId` is not used, because it has only 32 bits.
     full_database_id: Option<String>,
 }
 
@@ -180,7 +180,7 @@ pub(super) async fn background(api: &Api, number: PullNumber) -> Result<Backgrou
     })
 }
 
-/// The text of each blob, given its git name. `None` for a blob that is absent, binary or truncated.
+/// The text of each blob, given as a hash or as `revision:path`. `None` for a blob that is absent, binary or truncated.
 pub(super) async fn texts(
     api: &Api,
     names: impl Iterator<Item = String>,
@@ -233,13 +233,13 @@ fn request(api: &Api, effect: Effect, query: &str, variables: impl Serialize) ->
     Request::new(Method::POST, api.graphql_url(), effect).json(&body)
 }
 
-/// The data of an answer that has no error.
+/// The `data` of a GraphQL reply. Fails if the reply has any error.
 fn data<T: DeserializeOwned>(request: &Request, reply: &Reply) -> Result<T> {
     let (data, error) = partial_data(request, reply)?;
     error.map_or(Ok(data), Err)
 }
 
-/// Whatever data an answer has, and the first error that came with it.
+/// Whatever `data` a GraphQL reply has, and the first error that came with it.
 fn partial_data<T: DeserializeOwned>(
     request: &Request,
     reply: &Reply,

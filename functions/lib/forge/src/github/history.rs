@@ -16,7 +16,7 @@ struct Activity {
 }
 
 /// Reads who pushed from the newest page of the branch's activity. The list is complete if that page reaches back to
-/// the branch's creation. Older activity is of another branch that had the same name.
+/// the branch's creation. Activity before that is of a deleted branch with the same name.
 pub(super) async fn pushers(api: &Api, number: PullNumber) -> Result<Pushers> {
     let Pull { head: Head { branch, repo, .. }, .. } =
         api.get(endpoint!(api, "pulls", number)).await?;

@@ -4,11 +4,10 @@ use serde::Deserialize;
 
 use super::app::Scope;
 use super::bearer::Bearer;
-use super::wire::Object;
+use super::wire::{Object, RepoPage};
 use super::{App, Permissions};
-use crate::{Account, InstallationId, InstalledRepo, PullNumber, RepoId, RepoName, Result, Sha};
+use crate::{Account, InstallationId, InstalledRepo, PullNumber, Result, Sha};
 
-/// An open pull request, as a list shows it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct OpenPull {
     pub number: PullNumber,
@@ -44,21 +43,12 @@ impl App {
 
     /// Every repository of every installation that is not suspended.
     pub async fn repositories(&self) -> Result<Vec<InstalledRepo>> {
-        #[derive(Deserialize)]
-        struct Page {
-            repositories: Vec<Repo>,
-        }
-        #[derive(Deserialize)]
-        struct Repo {
-            id: RepoId,
-            full_name: RepoName,
-        }
         let scope = Scope { permissions: [("metadata", "read")].into(), ..Scope::default() };
         let mut repos = Vec::new();
         for installation in self.installations().await?.iter().filter(|it| !it.is_suspended()) {
             let (installation, url) = (installation.id, self.url(["installation", "repositories"]));
             let token = self.mint(installation, &scope).await?.bearer;
-            let pages: Vec<Page> = self.github().pages(url, &token).await?;
+            let pages: Vec<RepoPage> = self.github().pages(url, &token).await?;
             let listed = pages.into_iter().flat_map(|page| page.repositories);
             repos.extend(listed.map(|it| InstalledRepo {
                 installation,
@@ -69,7 +59,6 @@ impl App {
         Ok(repos)
     }
 
-    /// A repository's open pull requests.
     pub async fn open_pulls(&self, repo: &InstalledRepo) -> Result<Vec<OpenPull>> {
         #[derive(Deserialize)]
         struct Listed {

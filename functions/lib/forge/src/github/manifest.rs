@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use url::Url;
 
 use super::OAuth;
@@ -12,7 +13,6 @@ use super::OAuth;
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     Read,
-    /// Read and write access.
     Write,
     /// Administration, or a level that GitHub has added since. Nitless asks for neither.
     #[serde(other)]
@@ -22,8 +22,8 @@ pub enum Level {
 /// Levels by the name of the permission, such as `pull_requests`.
 pub type Permissions = BTreeMap<String, Level>;
 
-/// The permissions and the events that Nitless works with.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// The permissions and the webhook events that Nitless's GitHub App needs.
+#[derive(Debug, Clone, Deserialize)]
 pub struct AppRequirements {
     /// Whether anybody may install the App. It is false, because their reviews would spend the operator's money.
     public: bool,
@@ -34,7 +34,7 @@ pub struct AppRequirements {
 }
 
 impl AppRequirements {
-    /// The minimum that Nitless needs.
+    /// The fewest permissions and events that Nitless can work with.
     pub fn least() -> Self {
         serde_json::from_str(include_str!("../../../../../infra/github-app.json"))
             .expect("the file is part of the build")
@@ -70,43 +70,27 @@ impl AppRequirements {
         let missing = self.events.difference(subscribed);
         missing.filter(|event| !event.starts_with("check_")).cloned().collect()
     }
+
+    /// The JSON that a browser posts to GitHub to create an App with these requirements, whose webhooks go to
+    /// `webhook`. GitHub then sends the browser to `redirect` with a code.
+    pub fn manifest(&self, name: &str, webhook: &Url, redirect: &Url) -> String {
+        let beside_webhook = |path| webhook.join(path).expect("an HTTP URL is a base");
+        let manifest = json!({
+            "name": name,
+            "url": beside_webhook("."),
+            "description": "Reviews pull requests.",
+            "hook_attributes": {"url": webhook, "active": true},
+            "redirect_url": redirect,
+            "callback_urls": [beside_webhook(OAuth::CALLBACK)],
+            "public": self.public,
+            "default_permissions": self.permissions,
+            "default_events": self.events,
+        });
+        manifest.to_string()
+    }
 }
 
 fn exceeding(some: &Permissions, others: &Permissions) -> Vec<String> {
     let describe = |(name, level): (&String, &Level)| format!("{name}: {level:?}").to_lowercase();
     some.iter().filter(|(name, level)| others.get(*name) < Some(level)).map(describe).collect()
-}
-
-/// The manifest that a browser posts to GitHub to create an App.
-#[derive(Debug, Clone, Serialize)]
-pub struct Manifest {
-    name: String,
-    url: Url,
-    description: &'static str,
-    hook_attributes: HookAttributes,
-    redirect_url: Url,
-    callback_urls: [Url; 1],
-    #[serde(flatten)]
-    needs: AppRequirements,
-}
-
-#[derive(Debug, Clone, Serialize)]
-struct HookAttributes {
-    url: Url,
-    active: bool,
-}
-
-impl Manifest {
-    /// Describes an App whose webhooks go to `webhook`. GitHub then sends the browser to `redirect` with a code.
-    pub fn new(name: String, needs: AppRequirements, webhook: Url, redirect: Url) -> Self {
-        Self {
-            name,
-            url: webhook.join(".").expect("an HTTP URL is a base"),
-            callback_urls: [webhook.join(OAuth::CALLBACK).expect("an HTTP URL is a base")],
-            description: "Reviews pull requests.",
-            hook_attributes: HookAttributes { url: webhook, active: true },
-            redirect_url: redirect,
-            needs,
-        }
-    }
 }

@@ -34,9 +34,8 @@ pub use self::app::App;
 use self::bearer::Bearer;
 use self::cache::Cache;
 pub use self::installations::{InstallationDetails, OpenPull};
-pub use self::manifest::{AppRequirements, Level, Manifest, Permissions};
+pub use self::manifest::{AppRequirements, Level, Permissions};
 pub use self::oauth::{Access, OAuth, Person};
-pub use self::pull_url::PullUrlError;
 pub use self::registration::{CreatedApp, Hook, Profile};
 use self::repository::Repository;
 pub use self::settings::{AppSettings, GitHubSettings, TokenSettings};
@@ -69,21 +68,21 @@ impl GitHub {
         Some(Self { transport: Arc::new(transport), interval, bot_logins, cache })
     }
 
-    /// Reads the address of a pull request's page, which must be on this GitHub.
-    pub fn parse_pull_url(&self, url: &str) -> Result<(RepoName, PullNumber), PullUrlError> {
-        pull_url::parse(self.transport.root().url(), url)
+    /// Parses the address of a pull request's page on this GitHub. The error is a message for the user.
+    pub fn parse_pull_url(&self, url: &str) -> Result<(RepoName, PullNumber), String> {
+        pull_url::parse(self.transport.root.url(), url)
     }
 
     /// The address of one of this GitHub's pages. Each segment is escaped.
     pub fn page<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Url {
-        let api = self.transport.root().url();
+        let api = self.transport.root.url();
         let site = format!("{}://{}", api.scheme(), pull_url::pages_host(api));
         BaseUrl::parse(&site).expect("a host that had a scheme keeps it").join(path)
     }
 
-    /// Where someone installs the App with this name.
+    /// The page where someone installs the GitHub App named `slug`.
     pub fn install_page(&self, slug: &str) -> Url {
-        let is_server = self.transport.root().url().path().ends_with("/api/v3");
+        let is_server = self.transport.root.url().path().ends_with("/api/v3");
         self.page([if is_server { "github-apps" } else { "apps" }, slug, "installations", "new"])
     }
 
@@ -104,7 +103,7 @@ impl GitHub {
 
     /// The URL of an endpoint. Each part is escaped and stays one segment.
     fn url<'a>(&self, parts: impl IntoIterator<Item = &'a str>) -> Url {
-        self.transport.root().join(parts)
+        self.transport.root.join(parts)
     }
 
     /// Opens a repository with a fixed token.

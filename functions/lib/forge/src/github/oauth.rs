@@ -12,13 +12,13 @@ use url::Url;
 use super::GitHub;
 use super::api::{MAX_PAGES, PAGE_SIZE};
 use super::bearer::Bearer;
-use super::wire::User;
+use super::wire::{ListedRepo, RepoPage, User};
 use crate::rest::transport::Request;
-use crate::{Forge, ForgeError, InstallationId, InstalledRepo, Login, RepoId, RepoName, Result};
+use crate::{Forge, ForgeError, InstallationId, InstalledRepo, Login, RepoName, Result};
 
 const CONCURRENT_PAGES: usize = 8;
 
-/// The App, as an OAuth client.
+/// The OAuth credentials of our GitHub App, with which people sign in to the dashboard.
 #[derive(Debug, Clone)]
 pub struct OAuth {
     pub id: String,
@@ -32,7 +32,7 @@ impl OAuth {
     pub const CALLBACK: &str = "auth/callback";
 }
 
-/// Someone who has signed in.
+/// A GitHub user who has signed in to the dashboard, with their token.
 #[derive(Debug, Clone)]
 pub struct Person {
     github: GitHub,
@@ -133,36 +133,21 @@ impl Person {
         Ok(access)
     }
 
-    /// The person's repositories in one installation. They wait for this list, which may have thousands of
-    /// items, so its pages are read concurrently.
+    /// The person's repositories in one installation. The list may have thousands of items and the person
+    /// waits for it, so its pages are read concurrently.
     async fn repositories(
         &self,
         installation: InstallationId,
     ) -> Result<Vec<(InstalledRepo, bool)>> {
-        #[derive(Deserialize)]
-        struct Page {
-            total_count: usize,
-            repositories: Vec<Repo>,
-        }
-        #[derive(Deserialize)]
-        struct Repo {
-            id: RepoId,
-            full_name: RepoName,
-            permissions: Option<Rights>,
-        }
-        #[derive(Deserialize)]
-        struct Rights {
-            push: bool,
-        }
         let page = |number: usize| {
             let path = ["user", "installations", &installation.to_string(), "repositories"];
             let mut url = self.github.url(path);
             url.query_pairs_mut()
                 .append_pair("per_page", PAGE_SIZE)
                 .append_pair("page", &number.to_string());
-            self.get::<Page>(url)
+            self.get::<RepoPage>(url)
         };
-        let Page { total_count, mut repositories } = page(1).await?;
+        let RepoPage { total_count, mut repositories } = page(1).await?;
         let last = total_count.div_ceil(repositories.len().max(1));
         if last > MAX_PAGES {
             return Err(ForgeError::Unavailable(format!(
@@ -172,7 +157,7 @@ impl Person {
         let rest: Vec<_> =
             stream::iter(2..=last).map(page).buffered(CONCURRENT_PAGES).try_collect().await?;
         repositories.extend(rest.into_iter().flat_map(|page| page.repositories));
-        let granted = |it: Repo| {
+        let granted = |it: ListedRepo| {
             let repo = InstalledRepo { installation, id: it.id, name: it.full_name };
             (repo, it.permissions.is_some_and(|rights| rights.push))
         };

@@ -4,34 +4,17 @@ use url::{Position, Url};
 
 use crate::{PullNumber, RepoName};
 
-/// Why an address names no pull request on this GitHub.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum PullUrlError {
-    /// The text is not the address of a pull request.
-    #[error("a pull request's address looks like {site}/OWNER/NAME/pull/NUMBER")]
-    Malformed {
-        /// The GitHub site that Nitless is configured for.
-        site: String,
-    },
-    /// The address is on a host that the operator did not name.
-    #[error("the pull request is on {found}, but GITHUB_API_URL is set up for {site}")]
-    OtherHost {
-        /// The host in the address.
-        found: String,
-        /// The GitHub site that Nitless is configured for.
-        site: String,
-    },
-}
-
-pub(super) fn parse(api: &Url, address: &str) -> Result<(RepoName, PullNumber), PullUrlError> {
+pub(super) fn parse(api: &Url, address: &str) -> Result<(RepoName, PullNumber), String> {
     let host = pages_host(api);
     let site = format!("{}://{host}", api.scheme());
-    let malformed = || PullUrlError::Malformed { site: site.clone() };
+    let malformed = || format!("a pull request's address looks like {site}/OWNER/NAME/pull/NUMBER");
 
     let url = Url::parse(address).ok().filter(Url::has_host).ok_or_else(malformed)?;
     let found = host_and_port(&url);
     if found != host && found.strip_prefix("www.") != Some(host) {
-        return Err(PullUrlError::OtherHost { found: found.into(), site });
+        return Err(format!(
+            "the pull request is on {found}, but GITHUB_API_URL is set up for {site}"
+        ));
     }
     let segments: Vec<_> = url.path().split('/').collect();
     let ["", owner, name, "pull", number, ..] = segments[..] else {
@@ -62,7 +45,7 @@ mod tests {
     fn read(api: &str, address: &str) -> String {
         match parse(&api.parse().unwrap(), address) {
             Ok((repo, number)) => format!("{repo}#{number}"),
-            Err(error) => error.to_string(),
+            Err(error) => error,
         }
     }
 

@@ -75,8 +75,8 @@ pub struct Hook {
 }
 
 impl GitHub {
-    /// Where a browser posts a [`Manifest`](super::Manifest), for an organisation or else for whoever
-    /// is signed in. `state` comes back with the code.
+    /// Where a browser posts a manifest to create an App for an organisation, or else for the signed-in user.
+    /// GitHub then redirects the browser with `state` and a code for [`Self::create_app`].
     pub fn new_app_page(&self, organisation: Option<&str>, state: &str) -> Url {
         let mut url = self.apps_page(organisation, "new");
         url.query_pairs_mut().append_pair("state", state);
@@ -88,7 +88,7 @@ impl GitHub {
         self.page(owner.chain(["settings", "apps", last]))
     }
 
-    /// Exchanges the code of a manifest for its App. A code works once, and for an hour.
+    /// Creates an App from the code that GitHub gave the browser for a manifest. A code works once, and for an hour.
     pub async fn create_app(&self, code: &str) -> Result<CreatedApp> {
         #[derive(Deserialize)]
         struct Secrets {
@@ -111,7 +111,6 @@ impl GitHub {
 }
 
 impl App {
-    /// Reads the App's registration.
     pub async fn profile(&self) -> Result<Profile> {
         self.call(&Request::get(self.url(["app"]))).await
     }

@@ -125,7 +125,7 @@ impl Forge for Repository {
     }
 
     fn source(&self, commit: &Sha) -> Arc<dyn Source> {
-        Arc::new(Snapshot::new(Files::new(self.api.clone(), commit.clone())))
+        Arc::new(Snapshot::new(Files::new(self.api.clone(), commit.clone()), commit.clone()))
     }
 
     async fn can_push(&self, user: &Login) -> Result<bool> {
@@ -206,6 +206,7 @@ impl Forge for Repository {
     }
 
     async fn update_check(&self, check: CheckId, _: &Sha, report: &CheckReport) -> Result<()> {
-        checks::update(&self.api, check, report).await
+        let url = endpoint!(self.api, "check-runs", check);
+        self.api.edit(Method::PATCH, url, checks::with_report(json!({}), report)).await
     }
 }

@@ -7,7 +7,7 @@ use super::api::Api;
 use crate::rest::endpoint;
 use crate::{ForgeError, Result};
 
-/// A check that has to pass.
+/// A CI check that a branch's rules require to pass before a merge.
 #[derive(Deserialize)]
 pub(super) struct Required {
     pub(super) context: String,

@@ -38,6 +38,25 @@ pub(super) struct Repo {
     html_url: Url,
 }
 
+/// One page of the list of an installation's repositories.
+#[derive(Deserialize)]
+pub(super) struct RepoPage {
+    pub(super) total_count: usize,
+    pub(super) repositories: Vec<ListedRepo>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ListedRepo {
+    pub(super) id: RepoId,
+    pub(super) full_name: RepoName,
+    pub(super) permissions: Option<Rights>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Rights {
+    pub(super) push: bool,
+}
+
 #[derive(Deserialize)]
 pub(super) struct Pull {
     state: OpenState,

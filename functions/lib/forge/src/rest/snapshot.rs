@@ -29,27 +29,24 @@ pub(crate) const CONCURRENT_READS: usize = 8;
 /// How one kind of forge serves the files of a commit.
 #[async_trait]
 pub(crate) trait RemoteFiles: Send + Sync {
-    fn commit(&self) -> &Sha;
-
     /// The tree's entry for the regular file at a path, if there is one.
     async fn file(&self, path: &RepoPath) -> Result<Option<Entry>>;
 
-    /// Fetches the content of one file.
     async fn fetch(&self, path: &RepoPath, entry: &Entry) -> Result<Vec<u8>>;
 
     /// Downloads the commit's archive, and each `changed` file that it lacks. A repository's `.gitattributes` can make
     /// the archive omit or alter any file, and that must not hide a change.
     async fn download(&self, changed: &[&RepoPath]) -> Result<Download>;
 
-    /// Does [`Source::read_all`] in a few requests. `None` if the forge has no such request.
+    /// Reads many small files in a few requests. `None` if the forge's API cannot do that.
     async fn read_in_bulk(&self, _paths: &[RepoPath]) -> Option<Vec<Text>> {
         None
     }
 
-    /// See [`Source::read_links`].
+    /// The target of each path that is a symbolic link, in order. `None` for any other path.
     async fn read_links(&self, paths: &[RepoPath]) -> Vec<Text>;
 
-    /// See [`Source::list`].
+    /// The regular files and the symbolic links at any depth in a folder.
     async fn list(&self, folder: &RepoPath) -> Result<Vec<RepoPath>>;
 }
 
@@ -89,12 +86,13 @@ impl Download {
 
 pub(crate) struct Snapshot<R> {
     remote: R,
+    commit: Sha,
     download: OnceCell<Download>,
 }
 
 impl<R> Snapshot<R> {
-    pub(crate) fn new(remote: R) -> Self {
-        Self { remote, download: OnceCell::new() }
+    pub(crate) fn new(remote: R, commit: Sha) -> Self {
+        Self { remote, commit, download: OnceCell::new() }
     }
 
     /// A file's content, if it has been downloaded.
@@ -156,6 +154,6 @@ impl<R: RemoteFiles> Source for Snapshot<R> {
     }
 
     fn commit(&self) -> Option<&str> {
-        Some(self.remote.commit().as_str())
+        Some(self.commit.as_str())
     }
 }

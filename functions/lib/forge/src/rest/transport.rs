@@ -22,7 +22,7 @@ const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_REDIRECTS: usize = 5;
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_mins(2);
 
-/// The longest rate limit to wait for here. The caller schedules a longer wait, because Lambda bills waiting.
+/// The longest rate limit that a request sleeps through. A longer one is an error, because Lambda bills for waiting.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
@@ -83,7 +83,7 @@ impl Request {
         Self { accept: "application/json", ..Self::new(Method::POST, url, Effect::Invisible) }
     }
 
-    /// Asks where something can be downloaded.
+    /// A request to an endpoint that answers with a redirect to a download.
     pub(crate) fn redirect(url: Url) -> Self {
         Self { wants_link: true, limit: 0, ..Self::get(url) }
     }
@@ -118,7 +118,7 @@ impl Request {
         }
     }
 
-    /// Reads the answer to this request.
+    /// Parses the JSON of the reply to this request.
     pub(crate) fn parse<T: DeserializeOwned>(&self, reply: &Reply) -> Result<T> {
         let forge = reply.forge;
         serde_json::from_slice(&reply.body).map_err(|error| {
@@ -179,7 +179,7 @@ pub(crate) struct Transport {
     /// The forge's name in error messages.
     forge: &'static str,
     client: Client,
-    root: BaseUrl,
+    pub(crate) root: BaseUrl,
 }
 
 impl Transport {
@@ -202,10 +202,6 @@ impl Transport {
             format!("cannot be called: {}", explain_certificate_error(&cause).unwrap_or(cause))
         })?;
         Ok(Self { forge, client, root })
-    }
-
-    pub(crate) fn root(&self) -> &BaseUrl {
-        &self.root
     }
 
     /// Sends a request until it succeeds, fails for good, or has been tried three times.
@@ -280,7 +276,7 @@ impl Transport {
         Self::start(link.authority(), self.client.get(link.clone())).await
     }
 
-    /// Starts a download from the API itself.
+    /// Starts a download that the forge's API serves without a redirect, and so needs our token.
     pub(crate) async fn stream(&self, url: Url, bearer: &Secret) -> Result<Response> {
         Self::start(self.forge, self.client.get(url).bearer_auth(bearer.expose())).await
     }

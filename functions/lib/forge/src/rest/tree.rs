@@ -8,14 +8,14 @@ use serde::Deserialize;
 
 use crate::Sha;
 
-/// The entries of a tree, by path.
+/// The entries of a git tree, by path.
 pub(crate) struct Listing {
     pub(crate) entries: HashMap<String, Entry>,
     /// Whether the entries are those at every depth, and not only the tree's children.
     pub(crate) recursive: bool,
 }
 
-/// What a tree holds at one path.
+/// What a git tree holds at one path.
 #[derive(Debug, Clone, Deserialize)]
 pub(crate) struct Entry {
     pub(crate) mode: Mode,
@@ -37,7 +37,7 @@ pub(crate) enum Mode {
 }
 
 impl Listing {
-    /// The entry at a path, if it has this mode.
+    /// The entry at a path, if it is of the kind `mode`, such as a regular file.
     pub(crate) fn get(&self, path: &RepoPath, mode: Mode) -> Option<&Entry> {
         self.entries.get(path.as_str()).filter(|entry| entry.mode == mode)
     }

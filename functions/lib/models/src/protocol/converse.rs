@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::blocks::{self, Block, Blocks};
+use super::partial::SplitUsage;
 use super::{Call, PartialAnswer, Reader, Thinking, declared_tools, messages};
 use crate::dialect::{Format, ThinkingControl};
 use crate::failure::{Failure, error_message, parse};
@@ -103,20 +104,7 @@ struct Response {
     stop_reason: Option<String>,
     #[serde(default, rename = "additionalModelResponseFields")]
     model_fields: Value,
-    usage: Option<Usage>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Usage {
-    #[serde(rename = "inputTokens")]
-    fresh: usize,
-    #[serde(rename = "cacheWriteInputTokens")]
-    written: Option<usize>,
-    #[serde(rename = "cacheReadInputTokens")]
-    read: Option<usize>,
-    #[serde(rename = "outputTokens")]
-    output: usize,
+    usage: Option<SplitUsage>,
 }
 
 #[derive(Default)]
@@ -192,9 +180,7 @@ impl ConverseReader {
                 self.0.put(index, Block::Thought(block.clone()));
             }
         }
-        if let Some(Usage { fresh, written, read, output }) = usage {
-            partial.set_split_usage([fresh, written.unwrap_or(0), read.unwrap_or(0), output]);
-        }
+        partial.add_split_usage(usage.unwrap_or_default());
         partial.finish = match stop_reason.as_deref() {
             None => partial.finish,
             Some("max_tokens" | "model_context_window_exceeded") => Some(Finish::Cut),

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::blocks::{self, Block, Blocks};
+use super::partial::SplitUsage;
 use super::{Call, Parameters, PartialAnswer, Reader, Thinking, declared_tools};
 use crate::dialect::{Format, ThinkingControl};
 use crate::failure::{Failure, error_message, parse};
@@ -87,7 +88,7 @@ pub(super) fn refusal(details: &Value) -> String {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Event {
-    /// A whole reply.
+    /// A whole reply, when it is not streamed.
     Message(Message),
     MessageStart {
         message: Message,
@@ -102,7 +103,7 @@ enum Event {
     },
     MessageDelta {
         delta: Message,
-        usage: Option<Usage>,
+        usage: Option<SplitUsage>,
     },
     MessageStop,
     Error {
@@ -119,7 +120,7 @@ struct Message {
     stop_reason: Option<String>,
     #[serde(default)]
     stop_details: Value,
-    usage: Option<Usage>,
+    usage: Option<SplitUsage>,
 }
 
 #[derive(Deserialize)]
@@ -130,23 +131,9 @@ struct Delta {
     signature: Option<String>,
 }
 
-/// Token counts. In a stream, a later count replaces an earlier one, and a missing count keeps its earlier value.
-#[derive(Default, Clone, Copy, Deserialize)]
-struct Usage {
-    #[serde(rename = "input_tokens")]
-    fresh: Option<usize>,
-    #[serde(rename = "cache_creation_input_tokens")]
-    written: Option<usize>,
-    #[serde(rename = "cache_read_input_tokens")]
-    read: Option<usize>,
-    #[serde(rename = "output_tokens")]
-    output: Option<usize>,
-}
-
 #[derive(Default)]
 pub(super) struct MessagesReader {
     blocks: Blocks,
-    usage: Usage,
 }
 
 impl Reader for MessagesReader {
@@ -217,16 +204,7 @@ impl MessagesReader {
         for (index, block) in content.into_iter().flatten().enumerate() {
             self.start_block(index, block, partial);
         }
-        let new = usage.unwrap_or_default();
-        let old = self.usage;
-        self.usage = Usage {
-            fresh: new.fresh.or(old.fresh),
-            written: new.written.or(old.written),
-            read: new.read.or(old.read),
-            output: new.output.or(old.output),
-        };
-        let Usage { fresh, written, read, output } = self.usage;
-        partial.set_split_usage([fresh, written, read, output].map(Option::unwrap_or_default));
+        partial.add_split_usage(usage.unwrap_or_default());
         partial.finish = match stop_reason.as_deref() {
             None => partial.finish,
             Some("max_tokens" | "model_context_window_exceeded") => Some(Finish::Cut),

@@ -1,6 +1,7 @@
 //! Collects an answer while it arrives, in a form that is the same for every protocol.
 
 use nitless_core::model::{Completion, Finish, Request, Spend};
+use serde::Deserialize;
 
 use super::{Protocol, Reader};
 use crate::failure::{Billed, Failure};
@@ -26,6 +27,27 @@ pub(crate) struct PartialAnswer {
     pub(super) model: Option<String>,
     /// How many bytes of reasoning and tool calls are held in memory.
     pub(super) held_bytes: usize,
+    split_usage: SplitUsage,
+}
+
+/// The token counts of Anthropic's Messages and Bedrock's Converse, which count cached input apart from the rest.
+#[derive(Default, Clone, Copy, Deserialize)]
+pub(super) struct SplitUsage {
+    #[serde(rename = "input_tokens", alias = "inputTokens")]
+    fresh: Option<usize>,
+    #[serde(rename = "cache_creation_input_tokens", alias = "cacheWriteInputTokens")]
+    written: Option<usize>,
+    #[serde(rename = "cache_read_input_tokens", alias = "cacheReadInputTokens")]
+    read: Option<usize>,
+    #[serde(rename = "output_tokens", alias = "outputTokens")]
+    output: Option<usize>,
+}
+
+/// How many input tokens were read from the cache and written to it, in OpenAI's protocols.
+#[derive(Default, Deserialize)]
+pub(super) struct CacheUsage {
+    pub(super) cached_tokens: Option<usize>,
+    pub(super) cache_write_tokens: Option<usize>,
 }
 
 impl PartialAnswer {
@@ -49,13 +71,22 @@ impl PartialAnswer {
         Spend { output_tokens: known.output_tokens.max(written), estimated: true, ..known }
     }
 
-    /// Sets the usage, for a protocol whose input count leaves out the tokens written to and read from the cache.
-    pub(super) fn set_split_usage(&mut self, [fresh, written, read, output]: [usize; 4]) {
+    /// Records token counts. In a stream, a later count replaces an earlier one, and a missing count keeps its value.
+    pub(super) fn add_split_usage(&mut self, new: SplitUsage) {
+        let old = self.split_usage;
+        self.split_usage = SplitUsage {
+            fresh: new.fresh.or(old.fresh),
+            written: new.written.or(old.written),
+            read: new.read.or(old.read),
+            output: new.output.or(old.output),
+        };
+        let SplitUsage { fresh, written, read, output } = self.split_usage;
+        let [fresh, written, read] = [fresh, written, read].map(Option::unwrap_or_default);
         self.cache_writes = written;
         self.spend = Spend {
             input_tokens: fresh.saturating_add(written).saturating_add(read),
             cached_input_tokens: read,
-            output_tokens: output,
+            output_tokens: output.unwrap_or_default(),
             ..Spend::default()
         };
     }

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::blocks::{self, Block, Blocks};
+use super::partial::CacheUsage;
 use super::{Call, PartialAnswer, Reader, Thinking, declared_tools};
 use crate::dialect::Format;
 use crate::failure::{Failure, error_message, parse};
@@ -77,7 +78,7 @@ enum Event {
     Begun,
     #[serde(rename = "response.output_text.delta")]
     Text { delta: String },
-    /// The last event holds all of the response again.
+    /// The stream's last event, which repeats the whole response.
     #[serde(
         rename = "response.completed",
         alias = "response.incomplete",
@@ -109,14 +110,8 @@ struct Incomplete {
 #[serde(default)]
 struct Usage {
     input_tokens: usize,
-    input_tokens_details: Option<Details>,
+    input_tokens_details: Option<CacheUsage>,
     output_tokens: usize,
-}
-
-#[derive(Default, Deserialize)]
-struct Details {
-    cached_tokens: Option<usize>,
-    cache_write_tokens: Option<usize>,
 }
 
 #[derive(Default)]

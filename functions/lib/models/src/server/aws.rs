@@ -35,7 +35,7 @@ impl Signer {
         Self { region, credentials: Mutex::new(keys) }
     }
 
-    /// The headers that sign a request.
+    /// The headers that authenticate a request to Bedrock with an AWS signature.
     pub(super) async fn sign(
         &self,
         method: &str,

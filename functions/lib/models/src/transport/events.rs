@@ -55,7 +55,7 @@ impl Events {
         Self { reply, framing, unread: Bytes::new(), received: 0, deadline, wrote_at: None }
     }
 
-    /// The next event's data.
+    /// The data of the stream's next event, or `None` at its end.
     pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         let data = match self.framing {
             Framing::ServerSent => self.next_sse_data().await?,

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::tools::{ChatReader, TurnDelta};
 use crate::failure::{Failure, from_error_body, parse};
+use crate::protocol::partial::CacheUsage;
 use crate::protocol::{PartialAnswer, Reader};
 
 /// One event of a stream, or a whole reply.
@@ -66,15 +67,9 @@ struct Usage {
     prompt_tokens: Option<usize>,
     completion_tokens: Option<usize>,
     total_tokens: Option<usize>,
-    prompt_tokens_details: Option<PromptDetails>,
+    prompt_tokens_details: Option<CacheUsage>,
     /// DeepSeek's name for cached tokens.
     prompt_cache_hit_tokens: Option<usize>,
-}
-
-#[derive(Deserialize)]
-struct PromptDetails {
-    cached_tokens: Option<usize>,
-    cache_write_tokens: Option<usize>,
 }
 
 impl From<Usage> for Spend {
