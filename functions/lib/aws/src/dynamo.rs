@@ -18,7 +18,7 @@ use nitless_store::{
 
 use self::attributes::{Attributes, DUE_PARTITION, number, text};
 
-/// The sparse index of the items that have a `due_at`. It holds their keys only.
+/// The name of the table's index of the items that have a timer (`due_at`). It holds their keys only.
 const DUE_INDEX: &str = "due";
 
 /// A [`Store`] on the stack's DynamoDB table.

@@ -81,7 +81,7 @@ impl Function {
         Some(DynamoStore::new(&self.config, table))
     }
 
-    /// The sender to the events queue and the work queue.
+    /// A client that sends to both SQS queues: events for control, and work for the workers.
     pub fn queues(&self, problems: &mut Problems) -> Option<SqsQueue> {
         let events = problems.require("EVENTS_QUEUE_URL", self.stack.events_queue.clone())?;
         Some(SqsQueue::new(&self.config, events, self.stack.work_queue.clone()))
@@ -93,13 +93,13 @@ impl Function {
         Some(SqsReceiver::new(&self.config, url))
     }
 
-    /// The receiving side of the work queue, which the review function reads.
+    /// The receiving side of the work queue, which the workers read.
     pub fn work_inbox(&self, problems: &mut Problems) -> Option<SqsReceiver> {
         let url = problems.require("WORK_QUEUE_URL", self.stack.work_queue.clone())?;
         Some(SqsReceiver::new(&self.config, url))
     }
 
-    /// The sink for the metrics that the stack's alarms watch.
+    /// Where to write the metrics that the deployment's CloudWatch alarms watch.
     pub fn cloudwatch(&self, problems: &mut Problems) -> Option<CloudWatch> {
         Some(CloudWatch { stack: problems.require("STACK_NAME", self.stack.name.clone())? })
     }

@@ -31,7 +31,6 @@ where
     B: Fn(Function) -> F,
     F: Future<Output = anyhow::Result<T>>,
 {
-    /// Builds the handler for the first time.
     pub async fn start(function: Function, build: B) -> anyhow::Result<Self> {
         let handler = Arc::new(build(function.clone()).await?);
         Ok(Self {
@@ -51,7 +50,7 @@ where
         self.get_within(|it| if is_set_up(it) { MAX_AGE } else { MAX_AGE_BEFORE_SETUP }).await
     }
 
-    /// Reads the settings now. A `nitless doctor` test has to see a setting that the operator has just changed.
+    /// Reads the settings now, so that `nitless doctor` tests a setting that the operator has just changed.
     pub async fn reload(&self) {
         self.get_within(|_| Duration::ZERO).await;
     }

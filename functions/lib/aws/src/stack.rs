@@ -27,13 +27,13 @@ const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(15);
 pub struct StackResources {
     /// The root of the HTTP API.
     pub url: Url,
-    /// Whether the review function's role may call Bedrock.
+    /// Whether the IAM role of the workers' Lambda function may call Amazon Bedrock.
     pub bedrock: bool,
     /// The URL of the queue that control reads.
     pub events_queue: String,
     /// The URL of the queue for events that keep failing.
     pub events_dead_letters: String,
-    /// The URL of the queue that the review function reads.
+    /// The URL of the queue that the workers read.
     pub work_queue: String,
     /// The URL of the queue for work that keeps failing.
     pub work_dead_letters: String,

@@ -12,7 +12,6 @@ use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 pub struct Clock(Arc<dyn Fn() -> Timestamp + Send + Sync>);
 
 impl Clock {
-    /// Makes a clock that calls `now` for the time.
     pub fn new(now: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
         Self(Arc::new(now))
     }
@@ -42,7 +41,7 @@ pub(crate) fn day_of(at: Timestamp) -> Date {
     TimeZone::UTC.to_datetime(at).date()
 }
 
-/// Rounds up to the store's precision, so that a timer does not fire before its time has come.
+/// Rounds up to a whole millisecond, the precision of stored timers, so that no timer fires early.
 pub(crate) fn next_millisecond(at: Timestamp) -> Timestamp {
     let up = TimestampRound::new().smallest(Unit::Millisecond).mode(RoundMode::Ceil);
     at.round(up).unwrap_or(at)

@@ -43,7 +43,7 @@ pub enum Refusal {
     /// The edits have changed since the person opened the draft.
     #[error("Somebody else has changed this draft since you opened it.")]
     Changed,
-    /// Control has not accepted the previous request yet.
+    /// Control has not yet read the dashboard's previous request for this pull request.
     #[error(
         "An earlier request for this pull request is still being handled. Try again in a moment."
     )]
@@ -51,7 +51,6 @@ pub enum Refusal {
     /// The edits are invalid, for this reason.
     #[error("{0}")]
     Invalid(String),
-    /// The store failed.
     #[error(transparent)]
     Failed(#[from] Error),
 }

@@ -38,7 +38,7 @@ use crate::state::{RepoIndexEntry, pull_ref};
 /// The most model calls of one review that are read from the store.
 pub const MAX_CALLS: usize = 500;
 const CONCURRENT_READS: usize = 32;
-/// The index that lists reviews of every kind.
+/// The name of the stored index that lists all reviews. Each [`Kind`] of review also has an index of its own.
 const ALL: &str = "all";
 
 /// Reads the stored reviews and totals that the dashboard shows. The caller has to check who may see which repository.

@@ -1,14 +1,21 @@
 //! Reads from the forge what a review works from. The service and CI mode both read through here.
 
 mod evidence;
-mod remarks;
 
 use nitless_core::Change;
+use nitless_core::content::visible_prose;
 use nitless_core::redact::Redactor;
-use nitless_engine::ci_reports::Collector;
 use nitless_engine::ledger::Entry;
+use nitless_engine::ledger::past::Remark;
 use nitless_engine::{Past, Rules};
-use nitless_forge::{Forge, PullNumber, Result, Sha};
+use nitless_forge::{Forge, PullNumber, Result, Sha, UserComment};
+
+use crate::error::redacted_message;
+use crate::render::Marker;
+
+/// How many of the newest threads by other people are read.
+const MAX_REMARKS: usize = 500;
+const MAX_REMARK_CHARS: usize = 1_000;
 
 /// One revision of a pull request, and the forge to read it from.
 #[derive(Clone, Copy)]
@@ -47,15 +54,24 @@ impl PullReader<'_> {
         }
     }
 
-    /// Adds the CI results that the rules ask for to `into`, which also records what could not be read. Only a
-    /// transient failure is also returned as an error.
-    pub async fn evidence(self, rules: &Rules, into: &mut Collector<'_>) -> Result<()> {
-        evidence::gather(self.forge, self.head, &rules.policy().evidence, into).await
-    }
-
-    /// Combines the earlier findings in a `ledger` with other people's inline comments.
+    /// Combines the earlier findings in a `ledger` with other people's inline comments, so that neither is repeated.
     pub async fn past(self, ledger: Vec<Entry>, redactor: &Redactor) -> Past {
-        let remarks = remarks::gather(self.forge, self.number, redactor).await;
-        Past { ledger, remarks, ..Past::default() }
+        // Without the comments a finding may repeat one of them, which is no reason to fail the review.
+        let comments = self.forge.line_comments(self.number).await.unwrap_or_else(|error| {
+            tracing::warn!(error = redacted_message(&error), "comments were not read");
+            Vec::new()
+        });
+        let remarks = comments.into_iter().rev().filter_map(|comment| remark(comment, redactor));
+        Past { ledger, remarks: remarks.take(MAX_REMARKS).collect(), ..Past::default() }
     }
+}
+
+/// Converts a comment for the model, if another person has started a thread on a line with it.
+fn remark(comment: UserComment, redactor: &Redactor) -> Option<Remark> {
+    let is_ours = Marker::read(&comment.body).is_some();
+    let place = comment.place.filter(|it| it.thread == comment.id && !is_ours)?;
+    let (author, line) = (comment.author?.to_string(), place.line?);
+    let text =
+        redactor.text(&visible_prose(&comment.body)).chars().take(MAX_REMARK_CHARS).collect();
+    Some(Remark { author, path: place.path, side: place.side, line, text })
 }

@@ -68,7 +68,7 @@ pub(crate) enum Next {
 }
 
 impl Next {
-    /// Combines two plans: the first action wins, and with no action the earlier timer wins.
+    /// Combines two next steps: the first action wins, and with no action the earlier timer wins.
     fn or(self, other: impl FnOnce() -> Self) -> Self {
         match self {
             Self::Act(_) => self,
@@ -82,7 +82,7 @@ impl Next {
     }
 }
 
-/// Decides what to do next. The returned state records the intent to do it.
+/// Decides what control does next for a pull request. The returned state records the intent to do it.
 pub(crate) fn plan(
     mut state: State,
     observed: &Observed,
@@ -98,7 +98,7 @@ pub(crate) fn plan(
     (state, next)
 }
 
-/// Applies the rules in order of priority, and returns the first action that is needed, or else a timer.
+/// Checks each kind of work in order of priority, and returns the first action that is needed, or else a timer.
 fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Timestamp) -> Next {
     if let Some(until) = state.paused_until {
         return Next::WakeAt(until);
@@ -305,7 +305,7 @@ fn await_retry(retry: Retry, settings: &ControlSettings, now: Timestamp) -> Next
     })
 }
 
-/// Records what must be known if the process dies during an action.
+/// Notes in the state what an action is about to do, so that control can recover if the process dies during it.
 fn record_intent(state: &mut State, action: &Action, settings: &VerdictSettings) {
     if let Some(create) = create_of(action, state) {
         state.unconfirmed = Some(UnconfirmedWrite { create, look_again_at: None });

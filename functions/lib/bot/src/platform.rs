@@ -11,18 +11,17 @@ use nitless_telemetry::Metrics;
 use crate::clock::Clock;
 use crate::settings::HistorySettings;
 
-/// The history is kept at least this long, so that no record expires while its review is running.
+/// The dashboard's records are kept at least this long, so that none expires while its review is running.
 const SHORTEST_HISTORY: Duration = Duration::from_hours(24);
 
 /// The store and the queues (DynamoDB and SQS, or one SQLite file), with the clock and the metrics.
 #[derive(Clone)]
 pub struct Platform {
     pub store: Arc<dyn Store>,
-    /// Carries events and work.
     pub queue: Arc<dyn Queue>,
     pub clock: Clock,
     pub metrics: Metrics,
-    /// What is kept for the dashboard.
+    /// The address of the dashboard, and how long its records are kept.
     pub history: HistorySettings,
     /// When this process started, if no other process uses the store. An older lease then belongs to a dead process,
     /// and can be taken over at once.
@@ -46,8 +45,8 @@ impl Platform {
         self.clock.now()
     }
 
-    /// The expiry of a history record that is written now and is needed for `at_least`. `None` if the history is kept
-    /// for ever.
+    /// The expiry of a record for the dashboard that is written now and is needed for `at_least`. `None` if such
+    /// records are kept for ever.
     pub(crate) fn history_expiry(&self, at_least: Duration) -> Option<Timestamp> {
         let retention = self.history.retention;
         (!retention.is_zero()).then(|| self.now() + retention.max(at_least).max(SHORTEST_HISTORY))

@@ -42,7 +42,7 @@ pub enum Hop {
     BackToControl,
 }
 
-/// The result of one step of the probe. The error is the redacted cause of its failure.
+/// The result of one step of the test that `nitless doctor --stack` runs. The error is the redacted cause.
 pub type HopResult = Result<(), String>;
 
 /// A test message that `nitless doctor --stack` sends through a deployment, and the store that holds its results.

@@ -8,7 +8,6 @@ mod stateless;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use nitless_core::redact::Redactor;
 use nitless_engine::Report;
 use nitless_engine::report::{Finding, Standing};
@@ -26,33 +25,29 @@ use crate::error::redacted_with;
 use crate::records::ledger::{self, Record};
 use crate::render::{self, Dismissal, Fix, Links, Marker, Notice, Round};
 use crate::state::PublishWarning;
-use crate::verdict::{Verdict, clears_blockers};
+use crate::verdict::Verdict;
 
 /// Posts one report on its pull request, as a review and a summary comment.
 pub(crate) struct Publisher<'a> {
     pub posts: OwnPosts<'a>,
     pub account: AccountKind,
     pub pull: &'a PullRequest,
-    /// With `edition`, distinguishes this review from other reviews of the same head.
+    /// The review's generation. With `edition`, it makes the marker differ from other reviews of the same commit.
     pub generation: u64,
     pub edition: u32,
     pub report: &'a Report,
     /// Every finding that the pull request has had.
     pub records: &'a [Record],
-    /// Who has passed the check with `/override`, and why.
-    pub overridden_by: Option<&'a (Login, String)>,
-    /// Who published the review, if it waited for a person to do so.
-    pub editor: Option<&'a Login>,
     pub elapsed: Duration,
     pub verdict: Verdict,
-    /// When the review will be retried, if it will.
-    pub retry: Option<Timestamp>,
+    /// Notes for the summary that only the caller knows of, such as the time of a retry.
+    pub notices: Vec<Notice>,
     pub redactor: &'a Redactor,
     /// The ledger and baseline to hide in the summary comment. Only a run in a CI job, which has no store, sets this.
     pub embedded: Option<&'a EmbeddedState>,
 }
 
-/// Whether another try would fail in the same way.
+/// Whether a request to the forge would fail in the same way if it were sent again.
 pub(crate) fn is_permanent(error: &ForgeError) -> bool {
     !error.is_transient() && !matches!(error, ForgeError::Unauthorized(_))
 }
@@ -146,9 +141,13 @@ impl Publisher<'_> {
 
     /// Whether no blocking finding is open: a complete review says so, or the ledger has closed them all.
     fn is_unblocked(&self) -> bool {
-        let standing = self.report.standing();
-        let had_blockers = self.records.iter().any(|record| record.finding().blocking);
-        clears_blockers(standing) || (had_blockers && standing != Standing::Blocked)
+        match self.report.standing() {
+            Standing::NothingToReview | Standing::Findings | Standing::Clean => true,
+            Standing::Blocked => false,
+            Standing::Failed | Standing::Incomplete => {
+                self.records.iter().any(|record| record.finding().blocking)
+            }
+        }
     }
 
     /// Whether this review approves or requests changes, and our earlier reviews do not already.
@@ -245,13 +244,10 @@ impl Publisher<'_> {
 
     /// The round in the form that posts are rendered from. It has no links to comments yet.
     pub(crate) fn round(&self, warnings: &[PublishWarning]) -> Round<'_> {
-        let mut notices: Vec<_> = warnings.iter().filter_map(notice).collect();
+        let shown = warnings.iter().filter(|it| **it != PublishWarning::OwnPullRequest);
+        let mut notices: Vec<_> = shown.cloned().map(Notice::Warning).collect();
         notices.extend(self.verdict.ci_warning.map(Notice::CiNotGreen));
-        notices.extend(self.retry.map(Notice::Retry));
-        if let Some((by, reason)) = self.overridden_by {
-            notices.push(Notice::Overridden(by.to_string(), reason.clone()));
-        }
-        notices.extend(self.editor.map(|by| drafted(by, self.records, self.generation)));
+        notices.extend_from_slice(&self.notices);
         let is_refused = warnings.iter().any(PublishWarning::is_refused_verdict);
         Round {
             commit: Some(self.pull.head.as_str()),
@@ -304,15 +300,4 @@ pub(crate) fn stale_comments<'a>(
 pub(crate) fn drafted(by: &Login, records: &[Record], generation: u64) -> Notice {
     let withheld = records.iter().filter(|it| it.is_withheld && it.since.0 == generation);
     Notice::Drafted(by.to_string(), withheld.count())
-}
-
-fn notice(warning: &PublishWarning) -> Option<Notice> {
-    Some(match warning.clone() {
-        PublishWarning::ApprovalStands(message) => Notice::ApprovalStands(message),
-        PublishWarning::BlockStands(message) => Notice::BlockStands(message),
-        PublishWarning::CommentsRefused(message) => Notice::CommentsRefused(message),
-        PublishWarning::ReviewRefused(message) => Notice::ReviewRefused(message),
-        PublishWarning::JobMayNotApprove => Notice::JobMayNotApprove,
-        PublishWarning::OwnPullRequest => return None,
-    })
 }

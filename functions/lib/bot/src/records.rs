@@ -25,7 +25,7 @@ use crate::platform::Platform;
 pub(crate) use crate::state::RETENTION;
 use crate::state::State;
 
-/// The format that this release writes, and the newest that it reads.
+/// The version of the format of stored records that this release writes, and the newest that it reads.
 const VERSION: u32 = 1;
 
 const MAX_CONFLICTS: u32 = 40;
@@ -71,7 +71,6 @@ pub(crate) async fn get<T: DeserializeOwned>(
     store.get(key).await?.as_ref().map(decode).transpose()
 }
 
-/// Reads a pull request's state.
 pub(crate) async fn state(store: &dyn Store, pull: &PullRef) -> Result<Option<State>, Error> {
     get(store, &keys::state(pull)).await
 }

@@ -12,11 +12,11 @@ use nitless_settings::{BaseUrl, Cap, Group, Problems, Sources, Value, choice, de
 pub struct ControlSettings {
     /// Which pull requests are reviewed, and when.
     pub triggers: TriggerSettings,
-    /// What a review may do.
+    /// Whether a review may approve or block a pull request.
     pub verdicts: VerdictSettings,
     /// Who may talk to the bot, and how it answers.
     pub commands: CommandSettings,
-    /// What may be spent.
+    /// The limits on tokens and cost.
     pub limits: LimitSettings,
     /// What a repository may set for itself, and what is done with labels.
     pub review: ReviewSettings,
@@ -162,7 +162,7 @@ declare! {
 }
 
 impl CommandSettings {
-    /// Whether a task's command is enabled.
+    /// Whether the operator has enabled the command for a task, such as `/describe`.
     pub(crate) fn allows(&self, task: Task) -> bool {
         match task {
             Task::Describe => self.describe_enabled,

@@ -55,7 +55,6 @@ pub(crate) struct State {
     /// The repository's own settings, as last read.
     #[serde(default)]
     pub policy: Option<Policy>,
-    /// What is known of the base branch.
     #[serde(default)]
     pub base: Base,
     /// The accounts that are known to have pushed to the pull request.
@@ -67,7 +66,7 @@ pub(crate) struct State {
     /// The newest `/override` that passed the check of a review with a report. It may also apply to later heads.
     #[serde(default)]
     pub last_override: Option<ReviewOverride>,
-    /// Our newest check run.
+    /// The bot's newest check run on the pull request.
     pub check: Option<OwnCheck>,
     /// The head and base that we may have approved. This is set before the approval is sent.
     pub approved: Option<Subject>,
@@ -89,7 +88,6 @@ pub(crate) struct State {
     pub reviewed_head: Option<Sha>,
     /// A hash of the findings' statuses at the ledger's last update.
     pub digest: Option<u64>,
-    /// How long the ledger's findings are kept.
     pub ledger: Retention,
     /// The last round that was added to the ledger. The next round reads what differs from it.
     pub baseline: Option<RoundRef>,
@@ -211,7 +209,6 @@ pub(crate) enum Create {
 }
 
 impl State {
-    /// The state of a pull request that has not been seen before.
     pub(crate) fn new(pull: PullRef) -> Self {
         Self { pull, ..Self::default() }
     }
@@ -226,7 +223,7 @@ impl State {
         Some(&self.current.as_ref()?.subject)
     }
 
-    /// Whether the current generation is of this commit.
+    /// Whether `head` is the commit that the current generation reviews.
     pub(crate) fn has_head(&self, head: &Sha) -> bool {
         self.subject().is_some_and(|subject| subject.head == *head)
     }
@@ -270,7 +267,7 @@ impl State {
         Some((job.comment.id, attempt))
     }
 
-    /// The ID of the current generation's review in the history.
+    /// The ID under which the dashboard shows the current generation's review.
     pub(crate) fn id(&self) -> Option<Id> {
         Some(Id::new(self.pull.number, self.current.as_ref()?.since, self.generation))
     }
@@ -283,16 +280,6 @@ impl State {
         }
     }
 
-    /// Whether the current head was left unread because of `/pause`.
-    pub(crate) fn is_skipped_for_pause(&self) -> bool {
-        matches!(self.current, Some(Generation { phase: Phase::Skipped(Skip::PausedHere), .. }))
-    }
-
-    /// Whether control has never tried to read this pull request before.
-    pub(crate) fn is_new_to_control(&self) -> bool {
-        self.generation == 0 && self.failed_reads == 0
-    }
-
     pub(crate) fn publication_mut(&mut self) -> Option<&mut Publication> {
         match &mut self.current.as_mut()?.phase {
             Phase::Reviewed(publication) => Some(publication),
@@ -300,7 +287,7 @@ impl State {
         }
     }
 
-    /// The current generation's review, once it has ended.
+    /// The current generation's review, once it has ended and is being published or has been.
     pub(crate) fn publication(&self) -> Option<&Publication> {
         match &self.current.as_ref()?.phase {
             Phase::Reviewed(publication) => Some(publication),

@@ -103,11 +103,6 @@ impl From<Ci> for CiState {
     }
 }
 
-/// Whether a review's result proves that no blocking finding is open. A review that left code unread does not.
-pub(crate) fn clears_blockers(standing: Standing) -> bool {
-    matches!(standing, Standing::NothingToReview | Standing::Findings | Standing::Clean)
-}
-
 impl Facts {
     /// The facts of a review that produced no report.
     pub(crate) const FAILED: Self = Self {

@@ -44,7 +44,7 @@ const HAND_OFF: Duration = Duration::from_secs(5);
 
 /// Runs reviews and stores their reports. It holds the model, and cannot write to the forge.
 pub struct Worker {
-    /// What is read, and how much one review may spend on it.
+    /// Which files a review reads, and how much one review may spend.
     pub settings: ReviewSettings,
     /// How much all reviews may spend.
     pub limits: LimitSettings,
@@ -54,8 +54,8 @@ pub struct Worker {
     pub host: Arc<dyn Host>,
     /// The model to ask. It returns an error instead of making a long wait itself.
     pub model: Arc<dyn Model>,
-    /// Names the workers that ask the same models with the same keys, and so share a rate limit. `None` is the group of
-    /// the general settings.
+    /// The name of the group of workers that use the same models and API keys, and so share a rate limit. `None` if the
+    /// worker uses the deployment-wide model settings.
     pub model_group: Option<String>,
     pub platform: Platform,
 }

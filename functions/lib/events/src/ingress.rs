@@ -86,7 +86,7 @@ impl Sender {
 
 /// How one kind of forge delivers a webhook.
 struct WebhookFormat {
-    /// Gitea sends GitHub's headers too, so only the route tells the two apart.
+    /// The URL path that receives the webhooks. Gitea sends GitHub's headers too, so only this tells the two apart.
     route: &'static str,
     secret_setting: &'static str,
     delivery_header: &'static str,
@@ -171,7 +171,7 @@ impl Ingress {
         Self { sender, queue }
     }
 
-    /// Answers a delivery to some path, which has to end in the sender's own route.
+    /// Answers a webhook request to the URL `path`, or returns 404 if that does not end in the forge's webhook path.
     pub async fn receive_at(
         &self,
         path: &str,
@@ -282,8 +282,8 @@ impl OwnDelivery {
     }
 }
 
-/// The answer to every delivery while there is no secret to check it with. GitHub lists it as
-/// failed, so it is sent again once there is one.
+/// The 503 response to every webhook while no secret is set to check its signature. GitHub lists the delivery as
+/// failed, so control has it sent again once there is a secret.
 pub fn unavailable(why: &str) -> Response<String> {
     warn!("{why}");
     reply(StatusCode::SERVICE_UNAVAILABLE, why)

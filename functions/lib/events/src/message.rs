@@ -13,7 +13,7 @@ const VERSION: u32 = 1;
 /// Names a pull request, and the GitHub App installation through which we reach it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PullRef {
-    /// The App's installation on the repository's owner.
+    /// The ID of the GitHub App's installation on the repository's owner. It is 0 on Gitea.
     pub installation_id: u64,
     /// The base repository's id, which outlives renames and transfers.
     pub repository_id: u64,
@@ -53,9 +53,8 @@ pub struct Event {
 pub struct Push {
     /// The login of the pusher.
     pub by: String,
-    /// The head before the push.
     pub before: OldHead,
-    /// The head after the push.
+    /// The hash of the pull request's head commit after the push.
     pub after: String,
 }
 
@@ -154,7 +153,7 @@ pub enum Cause {
     Webhook(Action),
     /// A label was added to the pull request or removed, or its title has changed.
     Labels,
-    /// A person has commented, perhaps to us.
+    /// A person has written a comment, which may be meant for the bot.
     Comment {
         id: u64,
         /// Whether the comment is on lines of code, and not in the conversation.
@@ -183,7 +182,6 @@ pub enum Cause {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
-    /// The pull request was created.
     Opened,
     Reopened,
     /// The pull request's head moved.
@@ -209,12 +207,11 @@ pub struct Work {
     /// The id of the comment to read. Such work does not belong to a generation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<u64>,
-    /// The number of this attempt.
     pub attempt: u32,
     /// The id of the event that began the generation, for the log.
     pub delivery: String,
-    /// The time, in seconds since the epoch, after which `token` may expire during an attempt. Control has sent the
-    /// work again by then.
+    /// The Unix time after which a worker must not start this work, because `token` could expire during the attempt.
+    /// Control has sent the work again by then.
     pub stale_at: i64,
     /// A token that can only read this one repository.
     #[serde(with = "exposed")]
@@ -237,7 +234,7 @@ pub struct ProbeWork {
 #[serde(untagged)]
 pub enum Job {
     Work(Work),
-    /// A test for `nitless doctor`.
+    /// A test of the forge and the models, for `nitless doctor`.
     Probe(ProbeWork),
 }
 

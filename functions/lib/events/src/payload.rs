@@ -16,7 +16,7 @@ pub(crate) enum PayloadError {
     NoInstallation,
 }
 
-/// The subject of a webhook, or `None` for an event that changes nothing for us.
+/// What a webhook is about, or `None` if Nitless ignores webhooks of its kind.
 pub(crate) type Parsed = Result<Option<About>, PayloadError>;
 
 /// The push that opened a pull request or moved its head, if the payload has all of its details.
@@ -97,7 +97,7 @@ impl Origin {
         PullRef { installation_id, repository_id: id, owner: owner.login, name, number }
     }
 
-    /// The subject of a push to `reference`. `None` if that is not a branch.
+    /// Says which branch a push to the git `reference` is about. `None` if that is not a branch.
     pub(crate) fn branch(self, reference: &str, is_forced: bool) -> Option<About> {
         let Self { installation_id, repository } = self;
         let branch = reference.strip_prefix("refs/heads/")?.to_owned();

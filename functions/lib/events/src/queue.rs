@@ -11,7 +11,7 @@ pub fn retry_pause(failures: u32) -> Duration {
     (Duration::from_secs(5) * 2_u32.pow(failures.saturating_sub(1).min(10))).min(MAX_DELAY)
 }
 
-/// The longest delay that a queue allows. A longer wait belongs in the store, as a `due_at`.
+/// The longest delay that a queue allows. For a longer wait, set a timer (`due_at`) on a record in the store.
 pub const MAX_DELAY: Duration = Duration::from_mins(15);
 
 /// Carries messages to control and to the workers. A sent message is durable, and is delivered at least once.

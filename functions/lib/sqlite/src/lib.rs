@@ -69,7 +69,12 @@ impl Database {
 
     /// Deletes the rows that have expired, to free their space. No other method's result depends on this.
     pub async fn purge(&self) -> Result<(), DatabaseError> {
-        self.transact(purge).await
+        let purge = self.transact(|db, now| {
+            db.execute("DELETE FROM items WHERE expires_at <= ?", [now])?;
+            db.execute("DELETE FROM recent_events WHERE expires_at <= ?", [now])?;
+            db.execute("DELETE FROM dead_letters WHERE expires_at <= ?", [now])
+        });
+        purge.await.map(drop)
     }
 
     /// How many dead letters are kept. A dead letter is a message that failed too often to be delivered again.
@@ -94,13 +99,6 @@ impl Database {
         })
         .await?
     }
-}
-
-fn purge(db: &Transaction, now: i64) -> rusqlite::Result<()> {
-    db.execute("DELETE FROM items WHERE expires_at <= ?", [now])?;
-    db.execute("DELETE FROM recent_events WHERE expires_at <= ?", [now])?;
-    db.execute("DELETE FROM dead_letters WHERE expires_at <= ?", [now])?;
-    Ok(())
 }
 
 #[cfg(test)]

@@ -20,21 +20,13 @@ const DEAD_LETTER_RETENTION: Duration = Duration::from_hours(14 * 24);
 /// How often an idle receiver looks for messages whose time has come.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::AsRefStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum QueueKind {
     /// Holds [`Event`]s, in order for each pull request.
     Events,
     /// Holds [`Job`](nitless_events::Job)s.
     Work,
-}
-
-impl QueueKind {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Events => "events",
-            Self::Work => "work",
-        }
-    }
 }
 
 /// A message that has been received and not yet acknowledged. It can hold a token, so it has no `Debug`.
@@ -89,7 +81,7 @@ impl Database {
         self.change_queue(move |db, _| acknowledge(db, &delivery)).await
     }
 
-    /// Gives a message back, to be delivered again after `delay`.
+    /// Returns a received message to its queue, to be delivered again after `delay`.
     pub async fn retry(&self, delivery: Delivery, delay: Duration) -> Result<(), DatabaseError> {
         self.change_queue(move |db, now| retry(db, now, &delivery, delay)).await
     }
@@ -124,7 +116,7 @@ fn send_event(db: &Transaction, now: i64, event: &Event) -> rusqlite::Result<()>
     if is_new {
         db.execute(
             "INSERT INTO messages (lane, group_id, body, visible_at) VALUES (?, ?, ?, ?)",
-            params![QueueKind::Events.name(), event.group_id(), event.encode(), now],
+            params![QueueKind::Events.as_ref(), event.group_id(), event.encode(), now],
         )?;
     }
     Ok(())
@@ -139,7 +131,7 @@ fn send_work(
     let delay = Duration::from_secs(delay.min(MAX_DELAY).as_secs());
     db.execute(
         "INSERT INTO messages (lane, body, visible_at) VALUES (?, ?, ?)",
-        params![QueueKind::Work.name(), work.encode(), after(now, delay)],
+        params![QueueKind::Work.as_ref(), work.encode(), after(now, delay)],
     )?;
     Ok(())
 }
@@ -157,7 +149,7 @@ fn receive(
          ORDER BY id LIMIT 1",
     )?;
     while let Some(delivery) = oldest_deliverable
-        .query_one(params![lane.name(), now], |row| {
+        .query_one(params![lane.as_ref(), now], |row| {
             Ok(Delivery { id: row.get(0)?, receives: row.get(1)?, body: row.get(2)? })
         })
         .optional()?
@@ -169,10 +161,10 @@ fn receive(
             )?;
             return Ok(Some(delivery));
         }
-        error!(lane = lane.name(), "a message failed {MAX_RECEIVES} times, and is a dead letter");
+        error!(lane = lane.as_ref(), "a message failed {MAX_RECEIVES} times, and is a dead letter");
         db.execute(
             "INSERT INTO dead_letters (lane, body, expires_at) VALUES (?, ?, ?)",
-            params![lane.name(), delivery.body, after(now, DEAD_LETTER_RETENTION)],
+            params![lane.as_ref(), delivery.body, after(now, DEAD_LETTER_RETENTION)],
         )?;
         db.execute("DELETE FROM messages WHERE id = ?", [delivery.id])?;
     }

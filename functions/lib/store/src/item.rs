@@ -70,13 +70,12 @@ impl Revision {
         Self(text)
     }
 
-    /// The revision as text, for a store to save.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 }
 
-/// The part of an item that its writer chooses.
+/// The parts of a stored item that the caller sets: its text, its timer and its expiry.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Content {
     /// Text that means nothing to the store, of at most [`MAX_BODY_BYTES`](crate::MAX_BODY_BYTES).

@@ -14,7 +14,7 @@ pub const MAX_ACTIONS: usize = 100;
 /// The most that the keys and bodies of one write may add up to.
 pub const MAX_WRITE_BYTES: usize = 3_900_000;
 
-/// One step of a write.
+/// One put or delete in an atomic write to the store.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Action {
     pub key: Key,
@@ -38,7 +38,6 @@ impl Action {
 /// What an [`Action`] does to an item.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Change {
-    /// Creates or replaces the item, with this content.
     Put(Content),
     Delete,
 }

@@ -15,7 +15,7 @@ use nitless_store::{Content, Item, Key, Revision, StoreError};
 
 pub(super) type Attributes = HashMap<String, AttributeValue>;
 
-/// All due items share one partition of the index, so that one query lists them in order.
+/// Every item with a timer (`due_at`) has this partition key in the timers' index, so one query lists them in order.
 pub(super) const DUE_PARTITION: &str = "due";
 
 pub(super) fn text(text: &str) -> AttributeValue {

@@ -13,9 +13,9 @@ use nitless_store::Store;
 use super::Control;
 use crate::error::Error;
 use crate::plan::{Action, Done, Search, request_label_on};
-use crate::publish::{AccountKind, OwnPosts, Publisher};
+use crate::publish::{AccountKind, OwnPosts, Publisher, drafted};
 use crate::records::ledger::Record;
-use crate::render::{Dismissal, Marker};
+use crate::render::{Dismissal, Marker, Notice};
 use crate::settings::ControlSettings;
 use crate::state::{Create, Publication, RunResult, State};
 
@@ -24,13 +24,13 @@ const TOKEN_IS_FRESH_FOR: Duration = Duration::from_mins(45);
 
 static REDACTOR: LazyLock<Redactor> = LazyLock::new(Redactor::default);
 
-/// Why an action has no result.
+/// Why control could not carry out an action.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum ActionError {
     /// The forge failed. The plan decides whether to try again.
     #[error(transparent)]
     Forge(#[from] ForgeError),
-    /// The action has to wait this long.
+    /// The action cannot run yet, and is tried again after this long.
     #[error("postponed")]
     Postponed(Duration),
     /// The store or a queue failed, so the event has to be delivered again.
@@ -209,6 +209,11 @@ impl Executor<'_> {
         records: &'a [Record],
     ) -> Publisher<'a> {
         let Publication { result, facts, retry, edition, overridden_by, .. } = self.publication();
+        let notices = [
+            retry.map(|retry| Notice::Retry(retry.at)),
+            overridden_by.clone().map(|(by, reason)| Notice::Overridden(by.to_string(), reason)),
+            self.state.editor().map(|by| drafted(by, records, self.state.generation)),
+        ];
         Publisher {
             posts: self.posts,
             account: AccountKind::App,
@@ -217,14 +222,12 @@ impl Executor<'_> {
             edition: *edition,
             report,
             records,
-            overridden_by: overridden_by.as_ref(),
-            editor: self.state.editor(),
             elapsed: match result {
                 RunResult::Reported { elapsed, .. } => *elapsed,
                 RunResult::GaveUp(_) => Duration::ZERO,
             },
             verdict: facts.verdict(&self.settings.verdicts),
-            retry: retry.map(|retry| retry.at),
+            notices: notices.into_iter().flatten().collect(),
             redactor: &REDACTOR,
             embedded: None,
         }

@@ -37,8 +37,8 @@ pub(super) async fn fan_out(
     Ok(())
 }
 
-/// Counts a rewrite of the base if the head is the same, and the diff has more files or starts at another commit. This
-/// covers a webhook that was lost, or that came before the forge had updated the diff.
+/// Records that the base branch was rewritten, if the pull request has the same head but its diff has more files or
+/// another merge base. This covers a webhook that was lost, or that came before the forge had updated the diff.
 pub(super) async fn detect_rewrite(
     forge: &dyn Forge,
     pull: &PullRequest,

@@ -20,12 +20,12 @@ use crate::plan;
 use crate::publish::ignore_refusal;
 use crate::records::{self, keys};
 use crate::render::{self, CheckText};
-use crate::state::{CheckState, HeadIndexEntry, Override, RunResult, Skip, State};
+use crate::state::{CheckState, HeadIndexEntry, Override, RunResult, State};
 
 /// How often a check that would pass looks again at another pull request with the same head that has no verdict yet.
 const SIBLING_POLL: Duration = Duration::from_mins(1);
 
-/// Another pull request that has, or had, the same head.
+/// A pull request that has, or had, the same head commit as the one whose check run is being written.
 struct Sibling {
     number: u64,
     check: Option<CheckId>,
@@ -65,8 +65,8 @@ impl Executor<'_> {
         Ok(self.posts.forge.create_check(&check).await?.id)
     }
 
-    /// Shows or hides the forge's sign that a review is running. The sign is optional, so a refusal is ignored. It
-    /// stays on when one round replaces another.
+    /// Shows or hides the forge's indicator that a review is running. It is optional, so a refusal is ignored. It stays
+    /// on when a newer review replaces the running one.
     async fn show_reviewing(&self, check_state: &CheckState) -> Result<(), ForgeError> {
         let is_reviewing = check_state.is_pending() || *check_state == CheckState::Superseded;
         ignore_refusal(self.posts.forge.show_reviewing(self.posts.number, is_reviewing).await)
@@ -145,7 +145,7 @@ impl Executor<'_> {
         Ok(own)
     }
 
-    /// Reads the other pull requests that have, or had, this head.
+    /// Reads the other pull requests that have, or had, the commit `head` as their head.
     async fn siblings(&self, head: &Sha) -> Result<Vec<Sibling>, Error> {
         let (store, settings) = (self.store(), &self.settings.verdicts);
         let prefix = keys::head_entries(&self.state.pull, head);
@@ -167,23 +167,11 @@ impl Executor<'_> {
 
     async fn text(&self, check_state: &CheckState) -> Result<CheckText, Error> {
         let check = match check_state {
-            CheckState::Queued => render::Check::Queued,
-            CheckState::AwaitingCi => render::Check::AwaitingCi,
-            CheckState::InProgress => render::Check::InProgress,
-            CheckState::Waiting => render::Check::Waiting,
-            CheckState::Drafted => render::Check::Drafted,
-            CheckState::Superseded => render::Check::Superseded,
-            CheckState::Closed => render::Check::Closed,
-            CheckState::Skipped(skip) => render::Check::Skipped(skip),
-            CheckState::Paused => render::Check::Skipped(&Skip::PausedHere),
             CheckState::PauseOverridden => {
                 let given = self.state.current.as_ref().and_then(|it| it.pause_override.as_ref());
                 let Override { by, reason } = given.expect("the plan has seen this override");
                 render::Check::PauseOverridden { by: by.as_str(), reason }
             }
-            CheckState::StillBlocked(skip) => render::Check::StillBlocked(skip),
-            CheckState::StillIncomplete(skip) => render::Check::StillIncomplete(skip),
-            CheckState::StillDrafted(skip) => render::Check::StillDrafted(skip),
             CheckState::Verdict(facts) => match &self.publication().result {
                 RunResult::GaveUp(cause)
                     if facts.standing == Standing::Failed && !facts.is_overridden =>
@@ -192,6 +180,7 @@ impl Executor<'_> {
                 }
                 _ => return self.verdict_text().await,
             },
+            state => render::Check::State(state),
         };
         Ok(check.text())
     }

@@ -33,7 +33,6 @@ enum Permission {
     Writer,
 }
 
-/// Handles one comment that a person wrote.
 struct CommentHandler<'a> {
     executor: &'a Executor<'a>,
     comment: &'a UserComment,
@@ -176,7 +175,7 @@ impl CommentHandler<'_> {
         CommentOutcome { stage, effect, ..IGNORE }
     }
 
-    /// Stores messages for a worker to send to the model. The returned outcome makes the comment wait for that worker.
+    /// Stores messages for a worker to send to the model. The result makes control wait for the answer.
     async fn ask(
         &self,
         messages: &[Message],

@@ -23,7 +23,7 @@ impl Executor<'_> {
         (self.state.generation, self.pull.head.clone())
     }
 
-    /// The current generation's round, if it has a report.
+    /// Identifies the current generation's round. `None` unless it has a report and is being published, or has been.
     fn round(&self) -> Option<RoundRef> {
         let RunResult::Reported { attempt, .. } = self.state.publication()?.result else {
             return None;

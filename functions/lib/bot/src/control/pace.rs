@@ -22,7 +22,7 @@ const LONGEST_SLEEP_MIDWAY: Duration = Duration::from_secs(30);
 /// The windows of the forge's rate limits. They are a little wider, since a write arrives a little after it is sent.
 const MINUTE: Duration = Duration::from_secs(65);
 const HOUR: Duration = Duration::from_secs(3605);
-/// One part in this many of each of the forge's rate limits is kept for urgent writes.
+/// Each rate limit of the forge, divided by this, is the share kept for urgent writes such as withdrawing an approval.
 const URGENT_SHARE: usize = 25;
 const KEPT_FOR: Duration = Duration::from_hours(24);
 
@@ -37,7 +37,7 @@ pub(super) enum Urgency {
 /// The stored schedule of one App installation's writes to the forge. A turn is the time when one write may be sent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Writes {
-    /// The turns of the last hour and those just ahead, in order. The hourly limit bounds them.
+    /// The times booked for writes in the last hour and just ahead, in order. The hourly limit bounds their number.
     turns: Vec<Timestamp>,
     /// The end of the wait that the forge's own rate limit asked for.
     blocked_until: Option<Timestamp>,

@@ -16,8 +16,8 @@ use crate::plan::EvidenceStatus;
 use crate::records;
 
 impl Control {
-    /// A token for another, private repository. The review of a public repository gets none, so it cannot quote private
-    /// text.
+    /// Makes a token for reading rules from the repository `other`. The review of a public repository gets none, so it
+    /// cannot quote private text.
     async fn external_token(
         &self,
         repo: &InstalledRepo,
@@ -82,7 +82,7 @@ async fn look_up(forge: &dyn Forge, names: &[&str]) -> Result<Lookup, ForgeError
 }
 
 impl Executor<'_> {
-    /// The tokens for the other repositories that the operator lets this one read.
+    /// Makes a token for each other private repository that the operator lets this review take rules from.
     pub(super) async fn external_tokens(&self) -> Result<Vec<RepoToken>, ForgeError> {
         let settings = &self.settings.review;
         if !settings.repo_config_enabled {

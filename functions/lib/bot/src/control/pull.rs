@@ -185,7 +185,7 @@ impl Reconciler<'_> {
         Ok(if let WakeReason::Cause(Cause::Webhook(action)) = reason { Some(action) } else { None })
     }
 
-    /// Records changes to the base, and who has pushed if the plan depends on that.
+    /// Records rewrites of the base branch, and reads who has pushed if a skip or a decision on a draft depends on it.
     async fn read_history(
         &self,
         forge: &dyn Forge,

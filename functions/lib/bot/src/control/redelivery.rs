@@ -36,7 +36,7 @@ pub(crate) struct Cursor {
     unfinished: Option<(String, Timestamp)>,
 }
 
-/// A webhook that has failed.
+/// The stored record of a webhook that did not reach the service, and of the requests to send it again.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FailedWebhook {
     /// The ID of a delivery attempt that the forge can repeat. `None` once the webhook has arrived.

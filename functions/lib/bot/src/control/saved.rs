@@ -30,7 +30,7 @@ pub(super) struct SavedState<'a> {
     state: State,
     /// Writes that must be in the same transaction as the next save.
     extra_writes: Vec<Action>,
-    /// The pull request's title, for the history.
+    /// The pull request's title, for the dashboard's list of reviews.
     pub title: String,
 }
 
@@ -49,7 +49,7 @@ impl<'a> SavedState<'a> {
         Ok((state.clone(), Self { platform, item, state, extra_writes, title }))
     }
 
-    /// Whether the state's timer has run out.
+    /// Whether the time has come at which control planned to look at the pull request again.
     pub(super) fn is_due(&self) -> bool {
         let due_at = self.item.as_ref().and_then(|item| item.content.due_at);
         due_at.is_some_and(|at| at <= self.platform.now())

@@ -77,8 +77,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// Empties every earlier result of the same task, so that none of its suggestions can be committed. A review's own
-    /// text is edited last, which also marks it as done.
+    /// Blanks the bot's earlier answers to the same command, such as `/improve`, so that none of their suggestions can
+    /// be committed. A review's body is edited last, so a retry skips the reviews that are done.
     pub(super) async fn hide_old_results(&self) -> Result<(), ForgeError> {
         let CommentJob { comment, task, .. } = self.comment_job();
         let OwnPosts { forge, number, .. } = self.posts;

@@ -18,7 +18,7 @@ use crate::records::{self, RETENTION, Versioned, pages, reports};
 use crate::render::{self, Round};
 use crate::state::{DraftDecision, Generation, Id, Phase, Publication, RoundRef, RunResult};
 
-/// A draft can be published for this long, which leaves control time before the round's records expire.
+/// A draft can be published for this long. Control then has two days to post it before its stored records expire.
 const DRAFT_LIFETIME: Duration = Duration::from_hours(28 * 24);
 
 /// A pull request's finished review that is not posted yet. A person may edit it, and then publish or discard it.

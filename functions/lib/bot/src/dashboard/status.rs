@@ -6,7 +6,7 @@ use super::DashboardActions;
 use crate::error::Error;
 use crate::records::{self, keys};
 use crate::state::run::Run;
-use crate::state::{Generation, Id, Phase, Skip, State, Step};
+use crate::state::{Id, Phase, Skip, State, Step};
 
 /// The status of a pull request, as control last saved it.
 #[derive(Debug)]
@@ -56,23 +56,18 @@ impl DashboardActions<'_> {
         // Control deletes a request in the write that saves the state. Reading the request first cannot miss both.
         let has_pending_request =
             self.store().get(&keys::dashboard_request(&self.pull)).await?.is_some();
-        let Some(state) = records::state(self.store(), &self.pull).await? else {
-            return Ok(PullStatus {
-                activity: Activity::Unknown,
-                current: None,
-                has_pending_request,
-            });
+        let state = records::state(self.store(), &self.pull).await?;
+        let activity = match &state {
+            Some(state) if state.failed_reads > 0 => Activity::Unreadable,
+            Some(state) => self.activity(state).await?,
+            None => Activity::Unknown,
         };
-        let activity = match &state.current {
-            _ if state.failed_reads > 0 => Activity::Unreadable,
-            Some(current) => self.activity(&state, current).await?,
-            None => Activity::Closed,
-        };
-        let current = state.id().zip(state.current.map(|current| current.subject.head));
+        let current = state.and_then(|state| Some((state.id()?, state.current?.subject.head)));
         Ok(PullStatus { activity, current, has_pending_request })
     }
 
-    async fn activity(&self, state: &State, current: &Generation) -> Result<Activity, Error> {
+    async fn activity(&self, state: &State) -> Result<Activity, Error> {
+        let Some(current) = &state.current else { return Ok(Activity::Closed) };
         let is_check_open = state.check.as_ref().is_some_and(|it| it.check_state.is_unfinished());
         Ok(match &current.phase {
             Phase::Skipped(Skip::Unannounced) => Activity::Unknown,

@@ -16,7 +16,7 @@ use crate::records::{RETENTION, Versioned, encode, reports, retry_on_conflict};
 
 const MAX_MODEL_CHARS: usize = 100;
 
-/// Writes one attempt's model calls and report to the history.
+/// Stores one attempt's model calls and report, for the dashboard to show.
 pub(crate) struct CallLog<'a> {
     pub platform: &'a Platform,
     pub repo: Repo,
@@ -25,7 +25,7 @@ pub(crate) struct CallLog<'a> {
     pub started_at: Timestamp,
 }
 
-/// A model call, and the key of its record.
+/// The dashboard's record of a model call, and its key in the store.
 #[derive(Debug)]
 pub(crate) struct LoggedCall {
     key: Key,

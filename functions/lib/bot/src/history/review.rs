@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Usage;
 use crate::render::{Check, CheckText};
-use crate::state::{Id, Skip};
+use crate::state::{CheckState, Id, Skip};
 
 /// The state that a review is in, or how it ended.
 #[derive(
@@ -30,11 +30,11 @@ use crate::state::{Id, Skip};
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Kind {
-    /// Everything that was meant to be read was read.
+    /// The review read every part of the change that it was meant to read.
     Reviewed,
     /// Some of the change was not read.
     Partial,
-    /// Nothing could be read.
+    /// The review could read no part of the change.
     Failed,
     /// There was nothing to read, or a limit prevented the review.
     Declined,
@@ -63,7 +63,7 @@ impl From<Outcome> for Kind {
     }
 }
 
-/// The history's record of one generation's review. Its size does not depend on the size of the pull request.
+/// What the dashboard keeps of one generation's review. Its size does not depend on the size of the pull request.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Review {
     pub id: Id,
@@ -102,7 +102,7 @@ pub struct Review {
 impl Review {
     /// The check's text that says why the review was skipped, if it was.
     pub fn skipped_for(&self) -> Option<CheckText> {
-        self.skip.as_ref().map(|skip| Check::Skipped(skip).text())
+        self.skip.clone().map(|skip| Check::State(&CheckState::Skipped(skip)).text())
     }
 
     /// Whether the review is an unpublished draft, whose findings the pull request's readers have not seen.
@@ -111,7 +111,6 @@ impl Review {
     }
 }
 
-/// Counts findings by risk.
 pub(super) fn count_by_risk<'a>(
     findings: impl Iterator<Item = &'a Finding>,
 ) -> BTreeMap<Risk, usize> {
@@ -122,7 +121,7 @@ pub(super) fn count_by_risk<'a>(
     counts
 }
 
-/// One call to a model.
+/// The dashboard's record of one call to a model.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     /// The call's purpose, as sent in the `X-Nitless-Stage` request header.

@@ -17,7 +17,7 @@ use crate::platform::Platform;
 use crate::records::Versioned;
 use crate::records::keys::Repo;
 
-/// Each bucket of durations is this much longer than the one before, so a median is accurate to 2.5%.
+/// Review times are counted in buckets, each this many times as long as the last. So a median is accurate to 2.5%.
 const BUCKET_RATIO: f64 = 1.05;
 /// The most model names in the totals. A server chooses the name in its answer, so further names are counted together.
 const MAX_MODELS: usize = 20;
@@ -35,7 +35,7 @@ pub struct Totals {
     /// The findings of merged pull requests, by risk and then by confidence.
     #[serde(rename = "fates")]
     pub merged_findings: BTreeMap<Risk, BTreeMap<Confidence, FindingCounts>>,
-    /// The number of reviews in each bucket of durations.
+    /// A histogram of how long reviews took. Bucket `n` stands for `BUCKET_RATIO` to the power `n`, in milliseconds.
     times: BTreeMap<u16, usize>,
 }
 
@@ -71,7 +71,6 @@ pub struct FindingCounts {
 }
 
 impl Usage {
-    /// The sum of input and output tokens.
     pub fn tokens(self) -> usize {
         self.input_tokens.saturating_add(self.output_tokens)
     }
@@ -106,7 +105,6 @@ impl AddAssign for Usage {
 }
 
 impl FindingCounts {
-    /// The number of findings with any status.
     pub fn all(self) -> usize {
         self.fixed + self.declined + self.ignored
     }

@@ -30,7 +30,7 @@ pub(crate) struct HistoryWriter<'a> {
     pub title: &'a str,
 }
 
-/// The parts of a generation that the history records. A change in any of them updates the review's record.
+/// The parts of a generation that the dashboard shows. A change in any of them updates the review's stored record.
 #[derive(PartialEq)]
 struct Snapshot<'a> {
     id: Id,
@@ -85,7 +85,7 @@ impl<'a> Snapshot<'a> {
 }
 
 impl HistoryWriter<'_> {
-    /// The writes that must be in the same transaction as the save. Each requires that its record is unchanged.
+    /// The writes to the dashboard's records that must be in the transaction that saves the pull request's state.
     pub(crate) async fn writes(&self) -> Result<Vec<Action>, Error> {
         let (mut writes, mut counted) = (Vec::new(), Totals::default());
         let mut former = Snapshot::at(self.before);

@@ -140,7 +140,7 @@ pub(crate) enum EvidenceStatus {
     Unreadable,
 }
 
-/// What the state needs to know of the ledger.
+/// The facts about the ledger that control copies into the pull request's state.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct LedgerSummary {
     pub baseline: Option<RoundRef>,
@@ -150,7 +150,7 @@ pub(crate) struct LedgerSummary {
     pub is_blocked: bool,
     pub is_self_cleared: bool,
     pub delta: Option<Delta>,
-    /// The work that a newly added round needs.
+    /// The follow-up work that a round needs once it is in the ledger, such as adding labels.
     pub pending: Vec<PendingWork>,
 }
 

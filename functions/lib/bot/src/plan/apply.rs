@@ -27,8 +27,8 @@ const EVIDENCE_POLL: Duration = Duration::from_mins(1);
 /// How long CI is polled while a clean review's verdict waits for it to pass.
 const LONGEST_HOLD: Duration = Duration::from_hours(24);
 
-/// Applies the result of the action that the last plan named. A failure either pauses the pull request
-/// until the next try, or is the last one, and then the state moves past the action.
+/// Records an action's result in the state. After a failure, control waits and tries again. After the last try, it goes
+/// on without the action.
 pub(crate) fn apply_result(
     state: &mut State,
     action: &Action,
@@ -84,7 +84,7 @@ fn give_up(state: &mut State, action: &Action, failure: Failure, now: Timestamp)
     None
 }
 
-/// Moves the state past an action that either worked or never will.
+/// Records the final result of an action in the state, so that the plan goes on to the next one.
 fn apply(state: &mut State, done: Done, settings: &VerdictSettings, now: Timestamp) {
     let subject = state.subject().cloned();
     match done {

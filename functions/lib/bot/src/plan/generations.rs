@@ -17,7 +17,7 @@ use crate::state::{
 };
 use crate::verdict::Facts;
 
-/// How long the workflows of a new head have to start.
+/// How long a review waits for CI workflows to start on a new head commit, before it assumes that none will.
 const WORKFLOW_GRACE: Duration = Duration::from_mins(1);
 
 /// How a new generation starts.
@@ -201,7 +201,7 @@ fn begin(state: &mut State, start: Start, subject: Subject, observed: &Observed,
     });
 }
 
-/// Who has pushed. `None` after a change of base, which can bring anybody's commits into the diff.
+/// Who has pushed to the pull request. `None` after a change of base, which can bring in anybody's commits.
 fn known_pushers(state: &State, has_moved: bool) -> Option<Pushers> {
     let mut pushers = state.pushers.clone();
     // A webhook can report a push before the API shows it. The pushes up to the skipped head stay known.

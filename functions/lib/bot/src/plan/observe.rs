@@ -14,7 +14,7 @@ use crate::state::{
 };
 use crate::verdict::Facts;
 
-/// How many attempts may fail or die.
+/// Control gives up on a review, a task or a reply when this many of its attempts have failed or died.
 const MAX_FAILURES: u32 = 4;
 /// How many times a review or a task may run out of time or meet the forge's rate limit, and pass to a new attempt.
 /// This replaces Lambda's protection against endless recursion, which is off. An attempt that runs out of time has
@@ -24,11 +24,11 @@ const MAX_HAND_OFFS: u32 = 200;
 const FAILURE_PAUSE: Duration = Duration::from_secs(15);
 /// How long work may wait for a worker.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_hours(24);
-/// How long a model call that was in flight at a push may go on.
+/// For this long after a generation ends, a newer one checks whether its model calls are still in flight.
 const SUPERSEDED_FOR: Duration = Duration::from_mins(15);
 /// The most attempts that the state remembers from those that were still running when their generation ended.
 const MAX_SUPERSEDED: usize = 4;
-/// The minutes before each further review of a head that met an outage: about six hours in all.
+/// The minutes to wait before each retry of a review that an outage left incomplete: about six hours in all.
 const OUTAGE_PAUSES: [u64; 7] = [2, 5, 15, 30, 60, 120, 120];
 
 /// Publishes or discards a waiting review as a person has decided, starts a new generation if one is needed, and
@@ -153,7 +153,7 @@ pub(super) fn follow_run(attempt: Attempt, run: Option<&Run>, now: Timestamp) ->
     }
 }
 
-/// The retry after an outage, unless the retries are used up.
+/// Schedules another review after an outage. `None` if `retries`, the number so far, has reached the limit.
 fn after_outage(retries: usize, tokens_used: usize, now: Timestamp) -> Option<Retry> {
     let minutes = *OUTAGE_PAUSES.get(retries)?;
     Some(Retry { at: now + Duration::from_mins(minutes), limits: None, tokens_used })

@@ -21,13 +21,14 @@ pub(crate) fn record_event(
     now: Timestamp,
 ) {
     let is_discussion = matches!(cause, Cause::Comment { .. } | Cause::Thread);
+    let is_first_read = state.generation == 0 && state.failed_reads == 0;
     if state.generation == 0 {
         // A state can be younger than its pull request, as after a reinstall.
         state.may_have_old_approvals |= cause != Cause::Webhook(Action::Opened);
     }
     // A stranger's comment must not start a review.
     state.requests.is_unannounced =
-        is_discussion && (state.requests.is_unannounced || state.is_new_to_control());
+        is_discussion && (state.requests.is_unannounced || is_first_read);
     if settings.verdicts.mode != Mode::Shadow && is_discussion {
         let is_thread = cause == Cause::Thread;
         state.pending.insert(if is_thread { PendingWork::Threads } else { PendingWork::Comments });
@@ -90,7 +91,7 @@ pub(super) fn active_pause(state: &State, triggers: &TriggerSettings) -> Option<
     state.requests.is_paused().then_some(Skip::PausedHere)
 }
 
-/// Why a new generation gets no review without a request. `filter` is the result of [`filter`].
+/// Why a new generation is skipped if nobody has asked for a review. `filter` is the result of [`filter`].
 pub(super) fn skip(
     state: &State,
     filter: Option<Skip>,
@@ -109,8 +110,8 @@ pub(super) fn skip(
     }
 }
 
-/// Why the filters skip a pull request, if they do. An ignored author's pull request is skipped only if ignored
-/// accounts are known to have made all its pushes. `pushers` is `None` if others' commits may be in the diff.
+/// Why the settings on authors, labels, drafts, forks or base branches skip a pull request, if they do. An ignored
+/// author counts only if ignored accounts made all pushes. `pushers` is `None` if others' commits may be in the diff.
 pub(crate) fn filter(
     pull: &PullRequest,
     pushers: Option<&Pushers>,

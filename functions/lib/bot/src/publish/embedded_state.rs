@@ -21,13 +21,13 @@ use crate::inputs::PullReader;
 use crate::publish::{OwnPosts, ignore_refusal};
 use crate::records::ledger::Record;
 
-/// The start of the state's line, which includes the format's version.
+/// The start of the hidden line in which a CI job keeps its ledger in the summary comment. The 1 is the format version.
 const OPEN: &str = "<!-- nitless:ledger 1 ";
 const CLOSE: &str = " -->";
-/// The most bytes that the state may take in a summary.
+/// The most bytes that the hidden line with the ledger and baseline may take in a summary comment.
 const MAX_BYTES: usize = 30_000;
 const MAX_UNPACKED_BYTES: u64 = 4 << 20;
-/// A finding that is larger than this even when shortened has very long lines, or a path that was made up.
+/// A finding over this size even when shortened has very long lines or a made-up path, and is dropped before others.
 const BULKY_BYTES: usize = 4_000;
 
 /// What one reviewer's earlier rounds have found and read. A CI job has no store, so it hides this in the summary

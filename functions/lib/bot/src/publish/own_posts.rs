@@ -102,7 +102,7 @@ impl OwnPosts<'_> {
         }
     }
 
-    /// The first generation from `from` on whose review has not been dismissed.
+    /// The first generation number, counting up from `from`, for which the bot has no dismissed review of `head`.
     pub(crate) async fn first_undismissed_generation(self, head: &Sha, from: u64) -> Result<u64> {
         let mut dismissed = self.reviews().await?;
         dismissed.retain(|review| review.state == ReviewState::Dismissed);
@@ -114,13 +114,11 @@ impl OwnPosts<'_> {
         Ok(generation)
     }
 
-    /// Our summary comment.
     pub(crate) async fn summary(self) -> Result<Option<Comment>> {
         let mut comments = self.forge.own_comments(self.number).await?.into_iter();
         Ok(comments.find(|it| Marker::Summary.is_on(&it.body) && self.has_our_name(&it.body)))
     }
 
-    /// The first comment of each of our threads.
     pub(crate) async fn root_comments(self) -> Result<RootComments> {
         let comments = self.forge.own_inline_comments(self.number).await?;
         let root_comments =

@@ -24,14 +24,13 @@ pub struct StatelessPublisher<'a> {
     pub number: PullNumber,
     /// The pull request as it was when its change was read.
     pub pull: &'a PullRequest,
-    /// The review of that change.
     pub report: &'a Report,
     pub elapsed: Duration,
     /// Whether the review may approve or block.
     pub settings: &'a VerdictSettings,
     /// Redacts the forge's messages where the summary quotes them.
     pub redactor: &'a Redactor,
-    /// The state after the review, to embed in the summary.
+    /// The ledger and baseline after the review, to hide in the summary comment for the next run.
     pub embedded: &'a EmbeddedState,
     /// The reviewer's name, which separates it from others on the same account.
     pub name: Option<&'a str>,
@@ -90,11 +89,9 @@ impl StatelessPublisher<'_> {
             edition: 0,
             report,
             records: &embedded.records,
-            overridden_by: None,
-            editor: None,
             elapsed,
             verdict,
-            retry: None,
+            notices: Vec::new(),
             redactor,
             embedded: Some(embedded),
         };

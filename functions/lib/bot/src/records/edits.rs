@@ -23,7 +23,8 @@ pub struct Edits {
     pub mismatch: Option<String>,
     /// The changes to findings, by finding ID.
     pub findings: BTreeMap<String, Edit>,
-    pub(crate) is_final: bool,
+    /// Whether somebody has chosen to publish or discard the review, after which it cannot be edited.
+    pub is_final: bool,
 }
 
 /// The changes to one finding.
@@ -52,20 +53,6 @@ impl Edit {
 }
 
 impl Edits {
-    /// Makes the edits of a review that nobody has published or discarded yet.
-    pub fn new(
-        summary: Option<String>,
-        mismatch: Option<String>,
-        findings: BTreeMap<String, Edit>,
-    ) -> Self {
-        Self { summary, mismatch, findings, is_final: false }
-    }
-
-    /// Whether somebody has chosen to publish or discard the review, after which it cannot be edited.
-    pub fn is_final(&self) -> bool {
-        self.is_final
-    }
-
     /// Edits a report's summary and its text on how the change differs from its description, but not its findings.
     pub fn apply_to(&self, report: &mut Report) {
         self.apply_to_summary(&mut report.summary, &mut report.mismatch);

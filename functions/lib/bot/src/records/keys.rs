@@ -79,7 +79,7 @@ pub(crate) fn baseline(pull: &PullRef, RoundRef { generation, attempt }: RoundRe
     Key::new(pull_partition(pull), format!("baseline#{generation}#{attempt}"))
 }
 
-/// The key of the edits that apply to the summary in a round's baseline.
+/// The key of people's edits to a round's summary. Later rounds reuse that summary, and apply these edits to it.
 pub(crate) fn baseline_edits(pull: &PullRef, RoundRef { generation, attempt }: RoundRef) -> Key {
     Key::new(pull_partition(pull), format!("rewording#{generation}#{attempt}"))
 }

@@ -90,8 +90,8 @@ impl Record {
         self.is_self_settled = false;
     }
 
-    /// Takes over a round's version of the finding. `was` is the status that the round started from. A status that a
-    /// person set during the round stays, unless the round has raised the risk to high or critical.
+    /// Replaces the finding with a round's version of it. `was` is the status that the round started from. A status
+    /// that a person set during the round stays, unless the round has raised the risk to high or critical.
     pub(crate) fn update(&mut self, was: Option<&Status>, entry: Entry, since: &(u64, Sha)) {
         let (was_open, is_raised) = (self.is_open(), self.is_raised_by(&entry));
         let is_unchanged = was == Some(&self.entry.status);

@@ -45,7 +45,7 @@ pub(crate) async fn write(store: &dyn Store, pages: &[Action]) -> Result<(), Err
     Ok(())
 }
 
-/// Reads the one value below a key, if there is one.
+/// Reads a large value that was stored in pieces under `key`, if there is one.
 pub(crate) async fn get<T: DeserializeOwned>(
     store: &dyn Store,
     key: &Key,
@@ -53,7 +53,7 @@ pub(crate) async fn get<T: DeserializeOwned>(
     Ok(read(store, key).await?.pop())
 }
 
-/// Reads every value below a key, in the order of their own keys.
+/// Reads all the large values that were stored in pieces under keys that start with `key`, in key order.
 pub(super) async fn read<T: DeserializeOwned>(
     store: &dyn Store,
     key: &Key,

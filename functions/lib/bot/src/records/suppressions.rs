@@ -50,9 +50,7 @@ pub(crate) async fn active(
     let items = store.query(&all.partition, &all.sort).await?;
     let mut suppressions: Vec<StoredSuppression> =
         items.iter().map(decode).collect::<Result<_, _>>()?;
-    suppressions.retain(|suppression| {
-        suppression.forgotten_in.is_none() && !suppression.rule.has_expired(today)
-    });
+    suppressions.retain(|it| it.forgotten_in.is_none() && !it.rule.has_expired(today));
     suppressions.sort_by_key(|suppression| Reverse(suppression.at));
     suppressions.truncate(MAX_SUPPRESSIONS);
     Ok(suppressions)

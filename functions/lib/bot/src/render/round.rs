@@ -9,6 +9,7 @@ use nitless_engine::ledger::Entry;
 use url::Url;
 
 use super::{Approval, Hold};
+use crate::state::PublishWarning;
 
 /// A finished review, ready to be rendered. Start from [`Round::new`].
 #[derive(Debug, Clone)]
@@ -17,7 +18,6 @@ pub struct Round<'a> {
     pub elapsed: Duration,
     /// The commit that was reviewed. `None` for uncommitted work or a bare diff.
     pub commit: Option<&'a str>,
-    /// The addresses that the summary links to.
     pub links: Links,
     /// Whether the bot only advises, and so neither blocks nor approves.
     pub advisory: bool,
@@ -41,23 +41,15 @@ pub struct Links {
     pub comments: BTreeMap<String, Url>,
     /// The reviewed commit's files, such as `https://github.com/owner/repo/blob/<commit>`.
     pub files: Option<Url>,
-    /// The summary comment.
+    /// The address of the summary comment.
     pub summary: Option<Url>,
 }
 
 /// A note in the summary about how the review was published.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Notice {
-    /// The forge refused to dismiss our earlier approval, with this message.
-    ApprovalStands(String),
-    /// The forge refused to dismiss our earlier request for changes, with this message.
-    BlockStands(String),
-    /// The forge refused the inline comments, with this message.
-    CommentsRefused(String),
-    /// The forge refused the whole review, with this message.
-    ReviewRefused(String),
-    /// The repository does not let a CI job approve.
-    JobMayNotApprove,
+    /// The forge refused a part of the review. `OwnPullRequest` has no text, and is not made into a note.
+    Warning(PublishWarning),
     /// CI has not passed. The verdict does not wait for it, because `REVIEW_CI_GATING` only warns.
     CiNotGreen(Hold),
     /// The review was incomplete, and will be retried at this time.
@@ -73,7 +65,6 @@ pub enum Notice {
 }
 
 impl<'a> Round<'a> {
-    /// Makes a round from only a report and its duration.
     pub fn new(report: &'a Report, elapsed: Duration) -> Self {
         Self {
             report,

@@ -30,7 +30,7 @@ impl Section {
         self.total == 0
     }
 
-    /// The list, and the count of what was left out of it.
+    /// Renders the rows, and a line that says how many were left out.
     pub(super) fn show(&self) -> Markdown {
         markdown::fill(self)
     }

@@ -10,6 +10,7 @@ use nitless_engine::report::{Confidence, FileReport, FileStatus, Finding, Promin
 use super::markdown::{self, Markdown};
 use super::section::{self, Section};
 use super::{CheckText, Hold, Marker, Notice, Round, finding, receipt, verdict};
+use crate::state::PublishWarning;
 
 /// GitHub takes 65,536 characters in a comment and 65,535 bytes in a check's summary. This meets
 /// both, and leaves room for the marker and for a line in each section on what was left out.

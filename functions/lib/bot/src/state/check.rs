@@ -23,26 +23,26 @@ pub(crate) struct OwnCheck {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CheckState {
     Queued,
-    /// Queued, until CI has produced the results that the review needs.
+    /// The review waits for the results from CI that it needs.
     AwaitingCi,
     InProgress,
-    /// In progress, and the review has had to wait for the model, which other reviews share.
+    /// The review is running, and has had to wait for the model, which other reviews share.
     Waiting,
     /// The review has ended, and waits for a person with write access to publish or discard it.
     Drafted,
     Superseded,
     Closed,
     Skipped(Skip),
-    /// Not reviewed, because of `/pause`.
+    /// The commit was not reviewed, because somebody has commented `/pause`.
     Paused,
     /// Not reviewed because of `/pause`, and another person with write access has passed the check with `/override`.
     PauseOverridden,
-    /// Skipped, while a blocking finding from an earlier push is open.
+    /// The review is skipped, and a blocking finding from an earlier push is open.
     StillBlocked(Skip),
-    /// Skipped, on a head whose last review was incomplete.
+    /// The review is skipped, and the last review of the same commit was incomplete.
     #[serde(rename = "still_short")]
     StillIncomplete(Skip),
-    /// Skipped, and an earlier review that nobody published would have failed the check.
+    /// The review is skipped, and an earlier review that nobody published would have failed the check.
     StillDrafted(Skip),
     Verdict(Facts),
 }

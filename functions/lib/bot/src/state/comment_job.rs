@@ -85,7 +85,7 @@ impl CommentAnalysis {
 pub(crate) struct CommentOutcome {
     pub stage: CommentStage,
     pub effect: Option<CommentEffect>,
-    /// Whether the ledger may have changed.
+    /// Whether the comment may have changed a finding's status, so that control has to read the ledger again.
     pub may_have_decided: bool,
 }
 

@@ -100,7 +100,7 @@ pub(crate) enum Skip {
         by: Login,
         passes: bool,
     },
-    /// We know of the pull request only from comments. It gets no check.
+    /// The only events about the pull request were comments, which must not start a review. It gets no check run.
     Unannounced,
 }
 

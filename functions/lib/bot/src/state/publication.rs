@@ -79,7 +79,7 @@ pub(crate) struct Retry {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum RunResult {
-    /// This attempt stored a report, `elapsed` after the first attempt began.
+    /// The attempt with this number stored a report, `elapsed` after the first attempt began.
     Reported { attempt: u32, elapsed: Duration },
     /// There is no report, because every attempt failed. The text is the cause of the last failure.
     GaveUp(String),
@@ -100,12 +100,14 @@ pub(crate) enum Step {
 /// Something that the forge refused during publishing. The text is the forge's message.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum PublishWarning {
+pub enum PublishWarning {
+    /// The forge refused to dismiss the bot's earlier approval.
     ApprovalStands(String),
+    /// The forge refused to dismiss the bot's earlier request for changes.
     BlockStands(String),
     CommentsRefused(String),
     ReviewRefused(String),
-    /// The pull request is our own, so the review could only comment.
+    /// The bot's account opened the pull request, so the review could only comment.
     OwnPullRequest,
     /// The repository does not let a CI job approve, so the review could only comment.
     JobMayNotApprove,

@@ -51,7 +51,7 @@ impl From<PauseCommand> for (Timestamp, CommentId, bool) {
 /// A person's request for a review, which overrules the settings for when to review.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ReviewRequest {
-    /// Becomes part of the journal's keys, so that the model is asked again.
+    /// A text that is added to the journal's keys, so that the model is asked again and no stored answer is reused.
     pub salt: String,
     /// The paths or the topic to review, redacted. `None` reviews only what has not been read yet.
     #[serde(rename = "words")]
@@ -70,7 +70,7 @@ pub(crate) struct DraftDecision {
 }
 
 impl ReviewRequest {
-    /// A request to read everything again.
+    /// A request to review the whole change again, including what earlier rounds have read.
     pub(crate) fn full(salt: &str) -> Self {
         Self { salt: salt.to_owned(), focus: Some(String::new()), is_draft: false }
     }

@@ -56,7 +56,7 @@ impl RunTotals {
 pub(crate) enum RunStatus {
     /// A worker holds the lease. After `until`, the worker counts as dead.
     Leased { until: Timestamp },
-    /// The report is stored.
+    /// The review has ended, and its report is stored.
     Finished {
         facts: Facts,
         at: Timestamp,

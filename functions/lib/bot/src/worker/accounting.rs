@@ -45,14 +45,14 @@ pub(super) struct Accounting<'a> {
     pub name: String,
     /// What the earlier attempts have used.
     pub earlier_totals: RunTotals,
-    /// Writes the attempt's calls to the history.
+    /// Stores the attempt's model calls for the dashboard.
     pub call_log: CallLog<'a>,
     /// Stays locked during each write, so that no write overwrites a later one.
     inner: AsyncMutex<Inner>,
     ended: Mutex<Vec<EndedCall>>,
     pending_keys: Mutex<BTreeSet<String>>,
     progress: Mutex<(usize, usize)>,
-    /// Tells [`Self::heartbeat`] that there is something to do.
+    /// Wakes [`Self::heartbeat`] when a model call or a step of the review has ended, or when the attempt ends.
     wake_heartbeat: Notify,
     is_closing: AtomicBool,
     /// Tells a waiting model call that another call of this attempt has ended, and has released its reserved budget.
@@ -65,7 +65,7 @@ struct Inner {
     in_flight: usize,
     /// How many model calls the attempt has begun.
     calls_begun: usize,
-    /// The calls that have ended, and that the history has not counted yet.
+    /// The model calls that have ended, and are not in the dashboard's totals yet.
     uncounted: Vec<LoggedCall>,
 }
 

@@ -44,7 +44,7 @@ pub(super) const POLL: Duration = Duration::from_secs(1);
 /// How long work goes back to the queue for, when other reviews have reserved the rest of the budget.
 const DEFER_WHILE_BUSY: Duration = Duration::from_mins(1);
 const LONGEST_BACK_OFF: Duration = Duration::from_hours(1);
-/// How often a call in flight checks whether its pull request has closed.
+/// How often a worker checks, during a model call, whether the pull request has closed.
 const CLOSE_POLL: Duration = Duration::from_secs(3);
 
 /// The context of one attempt. As a [`Model`], it refuses every call once the attempt is stopped. Calls in flight go
@@ -59,7 +59,7 @@ pub(super) struct AttemptContext<'a> {
     pub current: &'a Generation,
     /// How many attempts at the same work have failed.
     pub failures: u32,
-    /// No call starts after this time.
+    /// No model call starts after this time.
     last_call_at: Timestamp,
     deadline: Option<Timestamp>,
     /// The least time that is reserved for a call, since a model may think far longer than it has so far. On Lambda a
@@ -124,7 +124,7 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Reads the revision under review from the forge.
+    /// A reader for the commit under review, which fetches its change, CI results and comments from the forge.
     pub(super) fn reader(&self) -> PullReader<'_> {
         let Subject { head, base_ref, .. } = &self.current.subject;
         PullReader { forge: self.forge, number: PullNumber(self.work.pull.number), head, base_ref }

@@ -28,7 +28,7 @@ const ALERT_PERCENT: f64 = 80.0;
 const DAY_KEPT_FOR: Duration = Duration::from_hours(2 * 24);
 const MONTH_KEPT_FOR: Duration = Duration::from_hours(62 * 24);
 
-/// One repository's tokens on one day.
+/// The tokens that one repository has spent and reserved on one day: in all, and for authors who cannot push.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DailyTokens {
     all: SpendCounter,

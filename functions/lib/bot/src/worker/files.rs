@@ -11,7 +11,7 @@ use nitless_forge::{ExternalRepos, ForgeError, Sha};
 use super::attempt::AttemptContext;
 use crate::state::run::{RetryReason, RunStatus};
 
-/// After this many failed attempts, a review goes on without the rest of the repository, or without CI's results.
+/// Once this many attempts have failed, a review goes on even if the repository's files or CI's results cannot be read.
 pub(super) const STRICT_ATTEMPTS: u32 = 2;
 
 /// The files of one commit. Failed reads are reported to the attempt.

@@ -20,7 +20,7 @@ use crate::error::{Error, redacted_message};
 use crate::records::{self, RETENTION, keys, pages};
 use crate::state::run::RunStatus;
 
-/// The commit to read each other repository at, by the repository's name.
+/// The commit at which to read each external repository that holds review rules, by repository name.
 type Pins = BTreeMap<String, Sha>;
 
 /// The inputs that could change between two attempts on the same head. The first attempt stores them, so that a later

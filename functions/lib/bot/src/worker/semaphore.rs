@@ -19,7 +19,7 @@ const DEFER_PER_ROUND: Duration = Duration::from_secs(15);
 /// of reviews that wait. A deployment has one such record.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ModelSemaphore {
-    /// No call to the models of the general settings starts before this, since their provider has answered HTTP 429.
+    /// No call to the deployment's default models starts before this time, since their provider has answered HTTP 429.
     resume_at: Timestamp,
     /// The time before which no call starts, for each other [`Worker::model_group`](super::Worker::model_group).
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -106,7 +106,7 @@ fn edits_from_form(form: &Form, draft: &Draft<'_>, by: &Login) -> Edits {
     let Report { summary, mismatch, .. } = &draft.report;
     let mismatch = mismatch.as_ref().and_then(|mismatch| changed("mismatch", mismatch));
     let findings = draft.new_findings().filter_map(edit).collect();
-    Edits::new(changed("summary", summary), mismatch, findings)
+    Edits { summary: changed("summary", summary), mismatch, findings, is_final: false }
 }
 
 pub(crate) async fn save(

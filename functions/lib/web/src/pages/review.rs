@@ -79,7 +79,7 @@ pub(crate) async fn show(
             .live(is_live),
         pull_url: viewer.pull_page(&repo, id.number),
         activity: is_current.then_some(pull_status.activity),
-        is_decided: edits.is_final(),
+        is_decided: edits.is_final,
         can_write,
         steps: timeline::steps(&review, &calls, is_live.then(|| viewer.site.platform.clock.now())),
         has_more_calls: calls.len() == MAX_CALLS,

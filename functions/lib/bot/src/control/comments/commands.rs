@@ -15,7 +15,7 @@ use crate::records::suppressions::{self, Retraction, StoredSuppression};
 use crate::render::{DirectiveResult, Reply, SuppressionRow};
 use crate::state::{
     Attempt, CommentEffect, CommentOutcome, CommentStage, MAX_ARGUMENT_CHARS, Override,
-    PauseCommand, ReviewRequest,
+    PauseCommand, Phase, ReviewRequest, Skip,
 };
 
 const MAX_LISTED_SUPPRESSIONS: usize = 30;
@@ -50,7 +50,7 @@ pub(super) struct Spec {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Argument {
     None,
-    /// The rest of its line.
+    /// The rest of the command's line.
     Line,
     /// The rest of the comment.
     Lines,
@@ -128,7 +128,7 @@ impl CommentHandler<'_> {
         }
     }
 
-    /// Replies with a link to the summary. If there is none, this has it posted again or starts a review.
+    /// Replies to `/summary` with a link to the summary comment. If there is none, has it posted or starts a review.
     async fn summary(&self) -> Result<CommentOutcome, ActionError> {
         let Executor { state, posts, .. } = self.executor;
         let effect = match (posts.summary().await?, state.publication()) {
@@ -177,11 +177,11 @@ impl CommentHandler<'_> {
     /// Passes the check of a paused or incomplete review, or replies with the reason why not.
     async fn override_check(&self, reason: String) -> Result<CommentOutcome, ActionError> {
         let Executor { state, pull, posts, .. } = self.executor;
-        let standing = match state.publication() {
-            Some(publication) => Some(publication.facts.standing),
-            None if !state.is_skipped_for_pause() => None,
-            None if state.blocked => Some(Standing::Blocked),
-            None => Some(Standing::Incomplete),
+        let standing = match state.current.as_ref().map(|current| &current.phase) {
+            Some(Phase::Reviewed(publication)) => Some(publication.facts.standing),
+            Some(Phase::Skipped(Skip::PausedHere)) if state.blocked => Some(Standing::Blocked),
+            Some(Phase::Skipped(Skip::PausedHere)) => Some(Standing::Incomplete),
+            _ => None,
         };
         let since = state.current.as_ref().map(|current| current.since);
         let is_older = since.is_some_and(|since| self.comment.at.as_second() < since.as_second());

@@ -148,12 +148,12 @@ impl CommentHandler<'_> {
         Ok(root_comments.into_iter().find(|(_, root)| root.id == thread).map(|(id, _)| id))
     }
 
-    /// Whether a finding was open until this comment.
+    /// Whether a finding is open, or was closed by the comment that is being handled.
     fn is_undecided(&self, record: &Record) -> bool {
         record.is_open() || record.decided_in == Some(self.comment.id)
     }
 
-    /// Whether an open finding's risk was raised after this comment was written.
+    /// Whether an open finding's risk was raised after the comment that is being handled was written.
     pub(super) fn predates_raise(&self, record: &Record) -> bool {
         record.is_open()
             && record.raised_at.is_some_and(|at| self.comment.at.as_second() < at.as_second())

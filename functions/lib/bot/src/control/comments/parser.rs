@@ -31,7 +31,7 @@ pub(crate) struct Directive {
     pub declines: bool,
     /// The text that names the findings.
     naming: String,
-    /// The lines below a decline, unless they hold only quoted material.
+    /// The lines below `@bot declined …`, which give the reason. `None` if they hold only quotes and code.
     reason: Option<String>,
 }
 

@@ -10,7 +10,7 @@ use regex::Regex;
 
 use super::*;
 use crate::render::{Check, Notice, inline_comment, markdown};
-use crate::state::Skip;
+use crate::state::{CheckState, PublishWarning, Skip};
 
 #[rustfmt::skip]
 const PIECES: &[&str] = &[
@@ -109,14 +109,17 @@ fn posts(text: &str) -> Vec<String> {
         model: own(),
         ..clean()
     };
-    let round =
-        Round { commit: Some(text), notices: vec![Notice::BlockStands(own())], ..posted(&report) };
+    let round = Round {
+        commit: Some(text),
+        notices: vec![Notice::Warning(PublishWarning::BlockStands(own()))],
+        ..posted(&report)
+    };
     vec![
         inline_comment(&inline, round.links.files.as_ref(), Fix::ToCommit),
         round.summary(),
         round.review(Marker::Review { head: HEAD, generation: 1, edition: 0 }),
         Check::GaveUp(text, None).text().summary,
-        Check::Skipped(&Skip::IgnoredAuthor(text.into())).text().summary,
+        Check::State(&CheckState::Skipped(Skip::IgnoredAuthor(text.into()))).text().summary,
     ]
 }
 

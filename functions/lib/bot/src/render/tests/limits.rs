@@ -5,6 +5,7 @@ use regex::Regex;
 use super::inert::outline;
 use super::*;
 use crate::render::{Check, Notice, inline_comment};
+use crate::state::PublishWarning;
 
 const LIMIT: usize = 65_535;
 
@@ -77,8 +78,8 @@ fn huge_text_breaks_no_post_and_hides_no_other_finding() {
             findings: vec![giant, Finding { id: "b".into(), ..finding() }],
             ..clean()
         };
-        let summary =
-            Round { notices: vec![Notice::BlockStands(huge)], ..posted(&report) }.summary();
+        let notices = vec![Notice::Warning(PublishWarning::BlockStands(huge))];
+        let summary = Round { notices, ..posted(&report) }.summary();
         assert_whole(&summary);
         assert!(summary.contains(&finding().title));
     }

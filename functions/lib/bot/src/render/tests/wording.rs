@@ -7,7 +7,7 @@ use nitless_engine::report::Rejected;
 
 use super::*;
 use crate::render::{Approval, Check, Hold, Notice, inline_comment};
-use crate::state::Skip;
+use crate::state::{CheckState, PublishWarning, Skip};
 
 fn minor() -> Finding {
     Finding {
@@ -104,10 +104,10 @@ fn a_summary_of_a_failed_review() {
     report.usage = Spend { calls: 4, cost_usd: None, ..Spend::default() };
     let answer = || "Must have admin rights to Repository.".to_owned();
     let notices = vec![
-        Notice::ApprovalStands(answer()),
-        Notice::BlockStands(answer()),
-        Notice::CommentsRefused("Line could not be resolved".to_owned()),
-        Notice::ReviewRefused("Pull request is locked".to_owned()),
+        Notice::Warning(PublishWarning::ApprovalStands(answer())),
+        Notice::Warning(PublishWarning::BlockStands(answer())),
+        Notice::Warning(PublishWarning::CommentsRefused("Line could not be resolved".to_owned())),
+        Notice::Warning(PublishWarning::ReviewRefused("Pull request is locked".to_owned())),
         Notice::Retry(jiff::Timestamp::UNIX_EPOCH),
         Notice::CiNotGreen(Hold::Failing),
     ];
@@ -188,16 +188,16 @@ fn each_row_of_the_verdict_table() {
 #[test]
 fn checks_without_a_report() {
     let checks = [
-        Check::Queued,
-        Check::InProgress,
-        Check::Superseded,
-        Check::Closed,
-        Check::Skipped(&Skip::Draft),
-        Check::Skipped(&Skip::IgnoredAuthor("dependabot[bot]".into())),
-        Check::StillBlocked(&Skip::Draft),
+        Check::State(&CheckState::Queued),
+        Check::State(&CheckState::InProgress),
+        Check::State(&CheckState::Superseded),
+        Check::State(&CheckState::Closed),
+        Check::State(&CheckState::Skipped(Skip::Draft)),
+        Check::State(&CheckState::Skipped(Skip::IgnoredAuthor("dependabot[bot]".into()))),
+        Check::State(&CheckState::StillBlocked(Skip::Draft)),
         Check::SharedHead(12),
-        Check::Waiting,
-        Check::Skipped(&Skip::Paused),
+        Check::State(&CheckState::Waiting),
+        Check::State(&CheckState::Skipped(Skip::Paused)),
         Check::GaveUp("the store failed", Some(jiff::Timestamp::UNIX_EPOCH)),
         Check::GaveUp("GitHub answered 502 Bad Gateway", None),
     ];

@@ -20,7 +20,7 @@ pub(crate) enum Named {
 }
 
 impl Directive {
-    /// The findings that this `resolved` or `declined` names. With no name, in a finding's thread, it means that one.
+    /// Finds the findings that the directive names. If it names none, it means `thread_finding`, whose thread it is in.
     pub(crate) fn names(&self, findings: &[&Finding], thread_finding: Option<&str>) -> Vec<Named> {
         static PLACE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"[^\s`(\[:]+:[0-9]+").expect("the pattern is valid"));
