@@ -20,7 +20,7 @@ use crate::plan;
 use crate::publish::ignore_refusal;
 use crate::records::{self, keys};
 use crate::render::{self, CheckText};
-use crate::state::{CheckState, HeadIndexEntry, Override, RunResult, State};
+use crate::state::{CheckState, HeadIndexEntry, Override, RunResult, Skip, State};
 
 /// How often a check that would pass looks again at another pull request with the same head that has no verdict yet.
 const SIBLING_POLL: Duration = Duration::from_mins(1);
@@ -167,11 +167,23 @@ impl Executor<'_> {
 
     async fn text(&self, check_state: &CheckState) -> Result<CheckText, Error> {
         let check = match check_state {
+            CheckState::Queued => render::Check::Queued,
+            CheckState::AwaitingCi => render::Check::AwaitingCi,
+            CheckState::InProgress => render::Check::InProgress,
+            CheckState::Waiting => render::Check::Waiting,
+            CheckState::Drafted => render::Check::Drafted,
+            CheckState::Superseded => render::Check::Superseded,
+            CheckState::Closed => render::Check::Closed,
+            CheckState::Skipped(skip) => render::Check::Skipped(skip),
+            CheckState::Paused => render::Check::Skipped(&Skip::PausedHere),
             CheckState::PauseOverridden => {
                 let given = self.state.current.as_ref().and_then(|it| it.pause_override.as_ref());
                 let Override { by, reason } = given.expect("the plan has seen this override");
                 render::Check::PauseOverridden { by: by.as_str(), reason }
             }
+            CheckState::StillBlocked(skip) => render::Check::StillBlocked(skip),
+            CheckState::StillIncomplete(skip) => render::Check::StillIncomplete(skip),
+            CheckState::StillDrafted(skip) => render::Check::StillDrafted(skip),
             CheckState::Verdict(facts) => match &self.publication().result {
                 RunResult::GaveUp(cause)
                     if facts.standing == Standing::Failed && !facts.is_overridden =>
@@ -180,7 +192,6 @@ impl Executor<'_> {
                 }
                 _ => return self.verdict_text().await,
             },
-            state => render::Check::State(state),
         };
         Ok(check.text())
     }

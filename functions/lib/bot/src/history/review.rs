@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Usage;
 use crate::render::{Check, CheckText};
-use crate::state::{CheckState, Id, Skip};
+use crate::state::{Id, Skip};
 
 /// The state that a review is in, or how it ended.
 #[derive(
@@ -102,7 +102,7 @@ pub struct Review {
 impl Review {
     /// The check's text that says why the review was skipped, if it was.
     pub fn skipped_for(&self) -> Option<CheckText> {
-        self.skip.clone().map(|skip| Check::State(&CheckState::Skipped(skip)).text())
+        self.skip.as_ref().map(|skip| Check::Skipped(skip).text())
     }
 
     /// Whether the review is an unpublished draft, whose findings the pull request's readers have not seen.

@@ -9,7 +9,7 @@ use crate::plan::{filter, request_label_on, skip_unless_requested};
 use crate::publish::EmbeddedState;
 use crate::render::Check;
 use crate::settings::TriggerSettings;
-use crate::state::{CheckState, Skip};
+use crate::state::Skip;
 
 /// Decides whether a run in CI skips its pull request.
 pub struct SkipCheck<'a> {
@@ -34,7 +34,7 @@ impl SkipCheck<'_> {
             Some(skip) => format!(
                 "{}, by the settings or the repository's triggers. To get a review, add the label {} \
                  or pass --no-cache.",
-                Check::State(&CheckState::Skipped(skip)).text().title,
+                Check::Skipped(&skip).text().title,
                 self.triggers.request_label
             ),
         };

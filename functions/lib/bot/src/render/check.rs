@@ -4,7 +4,7 @@ use askama::Template;
 use jiff::Timestamp;
 
 use super::markdown;
-use crate::state::{CheckState, Skip};
+use crate::state::Skip;
 
 /// The text of a check run.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -18,8 +18,28 @@ pub struct CheckText {
 /// A check run with no report. For one with a report, see [`Round::check`](super::Round::check).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Check<'a> {
-    /// The text follows from the check's stored state alone. The state may not be `Verdict` or `PauseOverridden`.
-    State(&'a CheckState),
+    /// The review has not started.
+    Queued,
+    /// The review waits for results from CI.
+    AwaitingCi,
+    /// The review is running.
+    InProgress,
+    /// The review is running, and has had to wait for the model.
+    Waiting,
+    /// The review has ended, and waits for a person with write access to publish or discard it.
+    Drafted,
+    /// A push or a change of base came before the review ended.
+    Superseded,
+    /// The pull request was closed before the review ended.
+    Closed,
+    /// The review is skipped.
+    Skipped(&'a Skip),
+    /// The review is skipped, and a blocking finding from an earlier push is open.
+    StillBlocked(&'a Skip),
+    /// The review is skipped, and the last review of this head was incomplete.
+    StillIncomplete(&'a Skip),
+    /// The review is skipped, and an earlier review that nobody published would have failed the check.
+    StillDrafted(&'a Skip),
     /// A comment has paused reviews, and a person with write access has passed the check with `/override`.
     PauseOverridden { by: &'a str, reason: &'a str },
     /// The pull request with this number has the same head, and its verdict wins.
@@ -33,41 +53,34 @@ pub(crate) enum Check<'a> {
 impl Check<'_> {
     pub(crate) fn text(self) -> CheckText {
         let title = match self {
-            Self::State(state) => title(state).to_owned(),
-            Self::PauseOverridden { .. } => "Not reviewed; overridden".to_owned(),
+            Self::Queued => "Waiting to start",
+            Self::AwaitingCi => "Waiting for CI's results",
+            Self::InProgress => "Reviewing",
+            Self::Waiting => "Waiting for the model",
+            Self::Skipped(Skip::Paused) => "Skipped: Nitless is paused",
+            Self::Drafted => "A draft is waiting to be published",
+            Self::Skipped(Skip::Discarded { .. }) => "Draft discarded",
+            Self::Superseded => "Superseded by a newer change",
+            Self::Closed => "Closed before the review ended",
+            Self::Skipped(Skip::Draft) => "Skipped: draft",
+            Self::Skipped(Skip::IgnoredAuthor(_)) => "Skipped: ignored author",
+            Self::Skipped(Skip::PausedHere) => "Not reviewed: paused here",
+            Self::PauseOverridden { .. } => "Not reviewed; overridden",
+            Self::Skipped(Skip::ExcludedLabel(_)) => "Skipped: excluded label",
+            Self::Skipped(Skip::MissingLabel) => "Skipped: a label is required",
+            Self::Skipped(Skip::IgnoredBase | Skip::UnlistedBase) => "Skipped: base branch",
+            Self::Skipped(Skip::Fork) => "Skipped: fork",
+            Self::Skipped(Skip::NotRequested | Skip::Unannounced) => "Skipped: not requested",
+            Self::MergeGroup(number) => &format!("The verdict of #{number}"),
+            Self::StillBlocked(_) => "Skipped, with a blocking finding still open",
+            Self::StillDrafted(_) => "Skipped, with a draft still unpublished",
+            Self::StillIncomplete(_) => "Skipped, with code still unread",
             Self::SharedHead(number) => {
-                format!("The verdict of #{number}, which has this commit too")
+                &format!("The verdict of #{number}, which has this commit too")
             }
-            Self::MergeGroup(number) => format!("The verdict of #{number}"),
-            Self::GaveUp(..) => "Review failed".to_owned(),
+            Self::GaveUp(..) => "Review failed",
         };
-        CheckText { title, summary: markdown::fill(&Page { check: self }).0 }
-    }
-}
-
-fn title(state: &CheckState) -> &'static str {
-    match state {
-        CheckState::Queued => "Waiting to start",
-        CheckState::AwaitingCi => "Waiting for CI's results",
-        CheckState::InProgress => "Reviewing",
-        CheckState::Waiting => "Waiting for the model",
-        CheckState::Drafted => "A draft is waiting to be published",
-        CheckState::Superseded => "Superseded by a newer change",
-        CheckState::Closed => "Closed before the review ended",
-        CheckState::Paused | CheckState::Skipped(Skip::PausedHere) => "Not reviewed: paused here",
-        CheckState::Skipped(Skip::Paused) => "Skipped: Nitless is paused",
-        CheckState::Skipped(Skip::Discarded { .. }) => "Draft discarded",
-        CheckState::Skipped(Skip::Draft) => "Skipped: draft",
-        CheckState::Skipped(Skip::IgnoredAuthor(_)) => "Skipped: ignored author",
-        CheckState::Skipped(Skip::ExcludedLabel(_)) => "Skipped: excluded label",
-        CheckState::Skipped(Skip::MissingLabel) => "Skipped: a label is required",
-        CheckState::Skipped(Skip::IgnoredBase | Skip::UnlistedBase) => "Skipped: base branch",
-        CheckState::Skipped(Skip::Fork) => "Skipped: fork",
-        CheckState::Skipped(Skip::NotRequested | Skip::Unannounced) => "Skipped: not requested",
-        CheckState::StillBlocked(_) => "Skipped, with a blocking finding still open",
-        CheckState::StillDrafted(_) => "Skipped, with a draft still unpublished",
-        CheckState::StillIncomplete(_) => "Skipped, with code still unread",
-        CheckState::PauseOverridden | CheckState::Verdict(_) => unreachable!("not a plain state"),
+        CheckText { title: title.to_owned(), summary: markdown::fill(&Page { check: self }).0 }
     }
 }
 

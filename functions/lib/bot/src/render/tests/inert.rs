@@ -10,7 +10,7 @@ use regex::Regex;
 
 use super::*;
 use crate::render::{Check, Notice, inline_comment, markdown};
-use crate::state::{CheckState, PublishWarning, Skip};
+use crate::state::{PublishWarning, Skip};
 
 #[rustfmt::skip]
 const PIECES: &[&str] = &[
@@ -119,7 +119,7 @@ fn posts(text: &str) -> Vec<String> {
         round.summary(),
         round.review(Marker::Review { head: HEAD, generation: 1, edition: 0 }),
         Check::GaveUp(text, None).text().summary,
-        Check::State(&CheckState::Skipped(Skip::IgnoredAuthor(text.into()))).text().summary,
+        Check::Skipped(&Skip::IgnoredAuthor(text.into())).text().summary,
     ]
 }
 

@@ -7,7 +7,7 @@ use nitless_engine::report::Rejected;
 
 use super::*;
 use crate::render::{Approval, Check, Hold, Notice, inline_comment};
-use crate::state::{CheckState, PublishWarning, Skip};
+use crate::state::{PublishWarning, Skip};
 
 fn minor() -> Finding {
     Finding {
@@ -188,16 +188,16 @@ fn each_row_of_the_verdict_table() {
 #[test]
 fn checks_without_a_report() {
     let checks = [
-        Check::State(&CheckState::Queued),
-        Check::State(&CheckState::InProgress),
-        Check::State(&CheckState::Superseded),
-        Check::State(&CheckState::Closed),
-        Check::State(&CheckState::Skipped(Skip::Draft)),
-        Check::State(&CheckState::Skipped(Skip::IgnoredAuthor("dependabot[bot]".into()))),
-        Check::State(&CheckState::StillBlocked(Skip::Draft)),
+        Check::Queued,
+        Check::InProgress,
+        Check::Superseded,
+        Check::Closed,
+        Check::Skipped(&Skip::Draft),
+        Check::Skipped(&Skip::IgnoredAuthor("dependabot[bot]".into())),
+        Check::StillBlocked(&Skip::Draft),
         Check::SharedHead(12),
-        Check::State(&CheckState::Waiting),
-        Check::State(&CheckState::Skipped(Skip::Paused)),
+        Check::Waiting,
+        Check::Skipped(&Skip::Paused),
         Check::GaveUp("the store failed", Some(jiff::Timestamp::UNIX_EPOCH)),
         Check::GaveUp("GitHub answered 502 Bad Gateway", None),
     ];
