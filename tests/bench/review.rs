@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use nitless_engine::report::Outcome;
+use nitless_engine::Outcome;
 use nitless_tests::cli::Nitless;
 use nitless_tests::model::{Call, Reply, ScriptedModel, Stage};
 

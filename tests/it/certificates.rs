@@ -1,6 +1,6 @@
 //! Servers whose certificates come from a private authority.
 
-use nitless_engine::report::Outcome;
+use nitless_engine::Outcome;
 use nitless_tests::cli::Nitless;
 use nitless_tests::git::Repo;
 use nitless_tests::github::FakeGitHub;

@@ -12,7 +12,7 @@ mod reading;
 
 use std::sync::Arc;
 
-use nitless_core::change::Side;
+use nitless_core::Side;
 use nitless_forge::github::App;
 use nitless_forge::{Forge, NewInlineComment, NewReview, ReviewEvent};
 use nitless_settings::Problems;

@@ -6,11 +6,10 @@ use std::{env, fs};
 
 use async_trait::async_trait;
 use jiff::civil::Date;
-use nitless_core::change::{FileChange, Place, Side};
 use nitless_core::journal::{JournalError, Key};
 use nitless_core::model::{Completion, Finish, ModelError, Profile, Request, Spend};
-use nitless_core::redact::Redactor;
 use nitless_core::{Change, Journal, Model, diff};
+use nitless_core::{FileChange, Place, Redactor, Side};
 use nitless_engine::config::rules::{LastValid, Origins};
 use nitless_engine::{Engine, ReviewSettings, Rules};
 use nitless_settings::{Group, Problems, Sources};

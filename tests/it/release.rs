@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use nitless_engine::report::Outcome;
+use nitless_engine::Outcome;
 use nitless_tests::cli::Nitless;
 use nitless_tests::git::Repo;
 use nitless_tests::model::{Reply, ScriptedModel, Stage, finding};

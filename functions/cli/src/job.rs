@@ -13,9 +13,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::anyhow;
-use nitless_core::redact::Redactor;
 use nitless_core::source::Neighbours;
-use nitless_core::{Change, Model};
+use nitless_core::{Change, Model, Redactor};
 use nitless_engine::config::rules::Origins;
 use nitless_engine::{Engine, ReviewSettings, Rules};
 use nitless_forge::{ForgeError, PullRequest};

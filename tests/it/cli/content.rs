@@ -3,8 +3,8 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use nitless_core::change::Side;
-use nitless_engine::report::Outcome;
+use nitless_core::Side;
+use nitless_engine::Outcome;
 
 use super::*;
 

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 use std::{env, iter};
 
-use nitless_engine::report::FileStatus;
+use nitless_engine::FileStatus;
 use nitless_tests::{git, workspace};
 use serde_json::json;
 

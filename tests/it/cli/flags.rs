@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use nitless_engine::report::Outcome;
+use nitless_engine::Outcome;
 use nitless_tests::model::Gate;
 use serde_json::Value;
 

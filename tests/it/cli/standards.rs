@@ -1,6 +1,6 @@
 //! `--explain`, `--evidence`, and specialists with their own model and time.
 
-use nitless_engine::report::Outcome;
+use nitless_engine::Outcome;
 use nitless_tests::model::{Gate, MODEL, Quirks, Reply, ScriptedModel, Stage};
 use serde_json::Value;
 

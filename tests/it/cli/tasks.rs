@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use nitless_core::model::Task;
+use nitless_core::Task;
 use nitless_engine::Proposal;
 use nitless_tests::model::Gate;
 use serde_json::{Value, json};

@@ -1,8 +1,7 @@
 //! Reading what a pull request changes.
 
-use nitless_core::Change;
-use nitless_core::change::{Content, FileChange, Place};
 use nitless_core::source::MAX_FILE_BYTES;
+use nitless_core::{Change, Content, FileChange, Place};
 use nitless_forge::ForgeError;
 use nitless_tests::github::{Files, Pull};
 

@@ -2,8 +2,7 @@
 
 mod operator;
 
-use nitless_core::change::Side;
-use nitless_core::model::Task;
+use nitless_core::{Side, Task};
 use nitless_forge::{
     Forge, ForgeError, NewInlineComment, NewReview, PullNumber, Refusal, ReviewEvent,
 };

@@ -1,6 +1,6 @@
 //! The stories that must hold on every forge.
 
-use nitless_core::model::Task;
+use nitless_core::Task;
 use nitless_tests::model::Gate;
 use serde_json::json;
 

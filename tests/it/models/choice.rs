@@ -1,6 +1,6 @@
 //! Several models in one review, and a server that drops a part of its prompt.
 
-use nitless_engine::report::Outcome;
+use nitless_engine::Outcome;
 use nitless_tests::cli::Nitless;
 use nitless_tests::git::Repo;
 use nitless_tests::model::{KEY, Quirks, Reply, ScriptedModel, Stage, finding};

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use nitless_bot::{Approve, EmbeddedState, StatelessPublisher, VerdictSettings};
-use nitless_core::redact::Redactor;
-use nitless_engine::Report;
-use nitless_engine::report::Outcome;
+use nitless_core::Redactor;
+use nitless_engine::{Outcome, Report};
 use nitless_forge::{ForgeError, PullRequest};
 use nitless_settings::Secret;
 use nitless_tests::github::Pull;

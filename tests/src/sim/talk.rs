@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use nitless_bot::render::Marker;
-use nitless_core::change::Side;
+use nitless_core::Side;
 use nitless_forge::{
     ArtifactId, CommentId, CommentRef, Discussion, FailedCheck, ForgeError, InlineComment, Login,
     PostedReview, PullNumber, Result, ReviewId, Sha, Thread, ThreadPosition, Uploads, UserComment,

@@ -15,7 +15,7 @@ mod webhook;
 use std::path::{Path, PathBuf};
 
 use annotate_snippets::renderer::{AnsiColor, Style};
-use nitless_core::redact::Redactor;
+use nitless_core::Redactor;
 use nitless_forge::{Capabilities, ForgeKind};
 
 use crate::deployment::{Advice, Deployment, DeploymentArgs};

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use nitless_bot::EmbeddedState;
-use nitless_core::redact::Redactor;
+use nitless_core::Redactor;
 use nitless_engine::config::rules::{LastValid, Origins};
 use nitless_engine::report::VERSION;
 use nitless_engine::review::validation::ReportValidator;

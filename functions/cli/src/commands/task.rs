@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::{Arg, ArgAction, ArgMatches, Args as _, Command, FromArgMatches};
 use nitless_bot::render::Answer;
-use nitless_core::model::Task;
+use nitless_core::Task;
 use nitless_engine::tasks::table::definition;
 use nitless_engine::{Past, Proposal};
 use strum::VariantArray;

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anyhow::Context;
-use nitless_core::Source;
-use nitless_core::redact::Redactor;
+use nitless_core::{Redactor, Source};
 use nitless_engine::ReviewSettings;
 use nitless_engine::config::rules::{self, Audit, Mistake};
 use nitless_settings::{Group as _, Problems};

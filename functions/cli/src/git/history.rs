@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, ensure};
-use nitless_core::change::{FileChange, Place};
+use nitless_core::{FileChange, Place};
 use nitless_core::{RepoPath, diff};
 use nitless_syntax::{is_comment, is_import};
 

@@ -8,11 +8,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, bail, ensure};
-use nitless_core::change::{FileChange, Side};
-use nitless_core::edit::{self, Edit};
 use nitless_core::journal::Key;
 use nitless_core::source::MAX_FILE_BYTES;
-use nitless_core::{RepoPath, content};
+use nitless_core::{Edit, FileChange, RepoPath, Side, content, edit};
 use nitless_engine::report::proposal::TestFile;
 use tempfile::NamedTempFile;
 

@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, ensure};
 use clap::ValueEnum;
-use nitless_engine::report::Outcome;
+use nitless_engine::Outcome;
 use url::Url;
 
 pub(crate) use self::event::Event;

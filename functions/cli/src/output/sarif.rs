@@ -2,11 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nitless_core::RepoPath;
-use nitless_core::change::Side;
-use nitless_core::edit::Edit;
-use nitless_engine::Report;
-use nitless_engine::report::{Finding, Prominence, Risk};
+use nitless_core::{Edit, RepoPath, Side};
+use nitless_engine::{Finding, Prominence, Report, Risk};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use anyhow::Context;
-use nitless_core::redact::Redactor;
+use nitless_core::Redactor;
 
 /// Whether the result goes to a terminal that shows colour, and `NO_COLOR` does not forbid it.
 pub(crate) fn wants_colour() -> bool {

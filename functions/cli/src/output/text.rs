@@ -4,10 +4,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
-use nitless_core::change::Side;
-use nitless_core::model::Spend;
-use nitless_engine::report::{FileReport, FileStatus, Finding, Outcome, Prominence, Standing};
+use nitless_core::{Side, Spend};
 use nitless_engine::{Estimate, ExplainedFile, ExplainedPrompt, Explanation, Report};
+use nitless_engine::{FileReport, FileStatus, Finding, Outcome, Prominence, Standing};
 
 use super::{Reviewed, counted, dollars, file_status};
 use crate::output::terminal::{sanitize, sanitize_line};

@@ -6,7 +6,7 @@
 mod draft;
 mod status;
 
-use nitless_core::redact::Redactor;
+use nitless_core::Redactor;
 use nitless_events::{Cause, Event, PullRef};
 use nitless_forge::InstalledRepo;
 use nitless_store::{Action, Condition, Content, Store, StoreError};

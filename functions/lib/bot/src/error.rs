@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use nitless_core::redact::Redactor;
+use nitless_core::Redactor;
 use nitless_events::QueueError;
 use nitless_forge::InvalidName;
 use nitless_store::{Key, StoreError};

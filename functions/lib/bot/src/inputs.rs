@@ -2,9 +2,8 @@
 
 mod evidence;
 
-use nitless_core::Change;
 use nitless_core::content::visible_prose;
-use nitless_core::redact::Redactor;
+use nitless_core::{Change, Redactor};
 use nitless_engine::ledger::Entry;
 use nitless_engine::ledger::past::Remark;
 use nitless_engine::{Past, Rules};

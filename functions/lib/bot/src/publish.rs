@@ -8,9 +8,8 @@ mod stateless;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use nitless_core::redact::Redactor;
-use nitless_engine::Report;
-use nitless_engine::report::{Finding, Standing};
+use nitless_core::Redactor;
+use nitless_engine::{Finding, Report, Standing};
 use nitless_forge::{
     CommentId, ForgeError, Login, NewInlineComment, NewReview, PostedReview, PullRequest, Refusal,
     Result, ReviewEvent, ReviewState,

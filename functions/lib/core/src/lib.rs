@@ -16,7 +16,11 @@ pub mod source;
 pub mod text;
 pub mod tokens;
 
-pub use change::{Change, RepoPath};
+pub use change::{Change, ChangeKind, Content, FileChange, Hunk, Line, Place, RepoPath, Side};
+pub use edit::Edit;
+pub use globs::{Glob, Globs};
 pub use journal::Journal;
-pub use model::Model;
-pub use source::Source;
+pub use language::Language;
+pub use model::{Model, Spend, Stage, Task};
+pub use redact::Redactor;
+pub use source::{Source, SourceError};

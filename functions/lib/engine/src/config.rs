@@ -5,3 +5,6 @@ pub mod policy;
 pub mod rules;
 pub mod settings;
 pub mod suppressions;
+
+pub(crate) use self::rules::Rules;
+pub(crate) use self::settings::ReviewSettings;

@@ -4,3 +4,6 @@ pub(crate) mod codebase;
 mod index;
 pub(crate) mod select;
 pub(crate) mod tools;
+
+pub(crate) use self::codebase::{Codebase, Document, ShownLines};
+pub(crate) use self::select::{Focus, Selection};

@@ -11,18 +11,16 @@ pub(crate) mod syntax;
 
 use std::ops::RangeInclusive;
 
-use nitless_core::RepoPath;
-use nitless_core::change::{ChangeKind, Content, FileChange, Hunk, Line, Side};
 use nitless_core::content::{self, Format, Role};
-use nitless_core::redact::Redactor;
 use nitless_core::text::without_whitespace;
+use nitless_core::{ChangeKind, Content, FileChange, Hunk, Line, Redactor, RepoPath, Side};
 
 pub(crate) use self::other_places::{is_in_patch, is_outside_patch};
 pub(crate) use self::placing::{Placed, place};
 use self::quote::Span;
 pub(crate) use self::suggestion::has_hidden_characters;
 use crate::answer::Claim;
-use crate::context::codebase::Codebase;
+use crate::context::Codebase;
 use crate::report::{Confidence, Excerpt, Finding, GENERAL_REVIEWER, Risk, excerpted};
 use crate::scope::{Scope, listing};
 

@@ -17,8 +17,10 @@ use nitless_core::text::shorten;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::batch_result::BatchResult;
+pub(crate) use self::checks::Checks;
 pub(crate) use self::fixes::is_fix_present;
 pub(crate) use self::reconcile::Ledger;
+pub(crate) use self::suppressions::ActiveSuppressions;
 use crate::answer::MAX_TITLE;
 use crate::ground::is_in_patch;
 use crate::report::{Confidence, Finding, excerpted};

@@ -23,7 +23,9 @@ pub use config::rules::Rules;
 pub use config::settings::ReviewSettings;
 pub use ledger::past::Past;
 pub use llm::{Engine, Message, Progress};
-pub use report::Report;
 pub use report::proposal::Proposal;
+pub use report::{
+    Confidence, FileReport, FileStatus, Finding, Outcome, Prominence, Report, Risk, Standing,
+};
 pub use review::{Estimate, ExplainedFile, ExplainedPrompt, Explanation};
 pub use scope::baseline::Baseline;

@@ -5,11 +5,8 @@ pub mod presentation;
 mod prominence;
 pub mod proposal;
 
-use nitless_core::RepoPath;
-use nitless_core::change::Side;
-use nitless_core::edit::Edit;
-use nitless_core::model::Spend;
 use nitless_core::text::{shorten, without_whitespace};
+use nitless_core::{Edit, RepoPath, Side, Spend};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
@@ -302,21 +299,8 @@ pub(crate) fn is_shortened(line: &str) -> bool {
 }
 
 /// How much harm a defect does.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(strum::Display, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 #[schemars(transform = highest_first)]
@@ -339,20 +323,8 @@ impl Risk {
 }
 
 /// How sure a review is of a finding.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumString,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(strum::Display, strum::EnumString)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 #[schemars(transform = highest_first)]

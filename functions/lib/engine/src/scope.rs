@@ -15,9 +15,13 @@ use nitless_core::content::{remove_invisible, visible_prose};
 use nitless_core::evidence::Evidence;
 use nitless_core::{Change, RepoPath, Source};
 
+pub(crate) use self::baseline::Delta;
+pub(crate) use self::coverage::{Gap, UnreadReason};
 pub(crate) use self::file::ScopedFile;
 pub(crate) use self::kind::Kind;
-use crate::config::rules::Rules;
+pub(crate) use self::listing::Piece;
+pub(crate) use self::prompt_rules::PromptRules;
+use crate::config::Rules;
 use crate::report::FileStatus;
 
 /// A change that is safe to show to a model: secrets are redacted, and excluded files have no lines.

@@ -12,8 +12,7 @@ pub mod table;
 pub(crate) mod test_files;
 
 use futures::future::join_all;
-use nitless_core::Change;
-use nitless_core::model::Task;
+use nitless_core::{Change, Task};
 use nitless_settings::Cap;
 
 use self::prose::{Description, TextEntry};
@@ -21,17 +20,12 @@ use self::table::{Output, TaskDefinition};
 use crate::answer::BatchAnswer;
 use crate::ledger::Ledger;
 use crate::ledger::past::Past;
-use crate::llm::batch::Plan;
-use crate::llm::batch_runner::{Answers, BatchRunner};
 use crate::llm::prompt::{ExampleFiles, Prompts, TaskInstructions};
-use crate::llm::{Engine, Session};
+use crate::llm::{Answers, BatchRunner, Engine, Plan, Session};
 use crate::report::Outcome;
 use crate::report::proposal::Proposal;
 use crate::review::conclude::{self, Incompleteness};
-use crate::scope::Scope;
-use crate::scope::baseline::Delta;
-use crate::scope::coverage::{self, Gap};
-use crate::scope::listing::Piece;
+use crate::scope::{Delta, Gap, Piece, Scope, coverage};
 
 /// The state of a running task.
 struct TaskRun<'a> {

@@ -2,8 +2,7 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use nitless_core::RepoPath;
-use nitless_core::change::Side;
+use nitless_core::{RepoPath, Side};
 use serde::{Deserialize, Serialize};
 
 use crate::{CommentId, Login, PostedReview, PullNumber, Result};

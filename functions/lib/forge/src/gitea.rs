@@ -23,8 +23,7 @@ pub use self::bot_user::BotUser;
 pub use self::permissions::{ScopeMismatch, Token};
 use self::repository::Repository;
 use crate::github::GitHubSettings;
-use crate::rest::interval::Interval;
-use crate::rest::transport::Transport;
+use crate::rest::{Interval, Transport};
 use crate::{Forge, Host, PullNumber, RepoName};
 
 declare! {

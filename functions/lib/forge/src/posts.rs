@@ -1,7 +1,6 @@
 //! Reviews and comments: those to be posted, and those read back.
 
-use nitless_core::RepoPath;
-use nitless_core::change::Side;
+use nitless_core::{RepoPath, Side};
 use serde::{Deserialize, Serialize};
 use url::Url;
 

@@ -7,6 +7,11 @@ pub(crate) mod snapshot;
 pub(crate) mod transport;
 pub(crate) mod tree;
 
+pub(crate) use self::archive::{Archive, DownloadError};
+pub(crate) use self::interval::Interval;
+pub(crate) use self::snapshot::{RemoteFiles, Snapshot};
+pub(crate) use self::transport::{Effect, Reply, Request, Site, Transport};
+
 /// Builds the URL of a repository's endpoint from segments of any printable type, with the `url` method of `$base`.
 macro_rules! endpoint {
     ($base:expr, $($part:expr),+) => {

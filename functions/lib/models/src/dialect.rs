@@ -290,7 +290,7 @@ fn has_word(text: &str, word: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use nitless_core::model::Stage;
+    use nitless_core::Stage;
 
     use super::*;
 

@@ -21,9 +21,8 @@ use crate::failure::Failure;
 use crate::options::Sampling;
 use crate::settings::Effort;
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Protocol {
     /// OpenAI's chat completions, which most other servers speak too.

@@ -1,6 +1,6 @@
 //! Checks whether two versions of a file differ only in their documentation.
 
-use nitless_core::language::Language;
+use nitless_core::Language;
 use tree_sitter::{Node, Tree};
 
 use crate::grammar::{Grammar, Role};

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use nitless_core::language::Language;
+use nitless_core::Language;
 use tree_sitter::Node;
 
 use crate::grammar::Grammar;

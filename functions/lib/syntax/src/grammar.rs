@@ -5,7 +5,7 @@
 
 use std::sync::OnceLock;
 
-use nitless_core::language::Language;
+use nitless_core::Language;
 
 use crate::Kind;
 use crate::import::Style;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 
-use nitless_core::language::Language;
+use nitless_core::Language;
 
 use crate::{Chain, Import, Variable, component, fallback, is_comment, walk};
 

@@ -1,6 +1,6 @@
 //! Each language's rules on which names a file can use.
 
-use nitless_core::language::Language;
+use nitless_core::Language;
 
 use crate::component::is_component;
 

@@ -4,7 +4,7 @@ use askama::Template;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use nitless_bot::dashboard::Refusal;
-use nitless_core::redact::Redactor;
+use nitless_core::Redactor;
 use nitless_forge::ForgeError;
 use nitless_store::StoreError;
 

@@ -1,7 +1,7 @@
 //! Every setting's value, where it came from, and what is wrong with it.
 
+use nitless_core::Redactor;
 use nitless_core::model::{LaneLimits, Price};
-use nitless_core::redact::Redactor;
 use nitless_models::ModelConfig;
 use nitless_service::groups::GROUPS;
 use nitless_settings::{BaseUrl, Declaration, Sources, Value};

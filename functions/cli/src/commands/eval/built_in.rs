@@ -4,9 +4,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use nitless_core::change::{ChangeKind, FileChange};
 use nitless_core::source::InMemory;
-use nitless_core::{Change, RepoPath, diff};
+use nitless_core::{Change, ChangeKind, FileChange, RepoPath, diff};
 use serde::Deserialize;
 
 use super::cases::{Case, Label, Site};

@@ -7,7 +7,7 @@ use std::path::{Component, Path};
 
 use anyhow::{Context, Result, ensure};
 use nitless_core::RepoPath;
-use nitless_engine::report::Risk;
+use nitless_engine::Risk;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

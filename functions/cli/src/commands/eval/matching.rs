@@ -1,8 +1,8 @@
 //! Matches findings with labels, one to one.
 
-use nitless_core::change::{self, Line};
 use nitless_core::{Change, RepoPath};
-use nitless_engine::report::Finding;
+use nitless_core::{Line, change};
+use nitless_engine::Finding;
 
 use super::cases::{Label, Side};
 

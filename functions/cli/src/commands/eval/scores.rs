@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nitless_engine::report::{Prominence, Risk};
+use nitless_engine::{Prominence, Risk};
 use serde::Serialize;
 use strum::VariantArray;
 

@@ -1,8 +1,8 @@
 //! Scores the findings of one run against its case's labels.
 
-use nitless_core::model::Spend;
-use nitless_engine::report::{Finding, Outcome, Risk};
+use nitless_core::Spend;
 use nitless_engine::tasks::judge::{Grade, Graded, KnownDefect};
+use nitless_engine::{Finding, Outcome, Risk};
 use serde::Serialize;
 
 use super::cases::{Case, Label};

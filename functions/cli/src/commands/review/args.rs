@@ -1,7 +1,6 @@
 //! The flags of `nitless review`.
 
-use nitless_engine::Report;
-use nitless_engine::report::{Finding, Risk};
+use nitless_engine::{Finding, Report, Risk};
 
 use super::evidence::EvidenceArg;
 use crate::job::{RESULT, Target, WHAT, ci};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nitless_bot::{Control, ControlSettings, HistorySettings, Platform};
-use nitless_core::redact::Redactor;
+use nitless_core::Redactor;
 use nitless_events::{Ingress, Sender, WebhookSettings};
 use nitless_forge::Connection;
 use nitless_forge::github::AppSettings;

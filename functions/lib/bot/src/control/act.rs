@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_core::redact::Redactor;
+use nitless_core::Redactor;
 use nitless_engine::Report;
 use nitless_events::{CHECK_NAME, Work};
 use nitless_forge::{CommentId, ForgeError, InstalledRepo, PullRequest, ReviewState};

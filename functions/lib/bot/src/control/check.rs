@@ -7,7 +7,7 @@
 
 use std::time::Duration;
 
-use nitless_engine::report::Standing;
+use nitless_engine::Standing;
 use nitless_events::CHECK_NAME;
 use nitless_forge::{
     CheckId, CheckReport, CheckStatus, Conclusion, Forge, ForgeError, NewCheck, Sha,

@@ -5,7 +5,7 @@ mod commands;
 mod findings;
 mod parser;
 
-use nitless_core::redact::Redactor;
+use nitless_core::Redactor;
 use nitless_engine::Message;
 use nitless_forge::{CommentId, CommentRef, Login, PullState, UserComment};
 use nitless_store::{Action, Condition, StoreError};

@@ -1,8 +1,8 @@
 //! Turns the findings that writers have declined into suppressions for later reviews.
 
 use jiff::ToSpan;
+use nitless_engine::Finding;
 use nitless_engine::config::suppressions::{EVERYWHERE, Feedback, MAX_RATIONALE, Suppression};
-use nitless_engine::report::Finding;
 use nitless_forge::Login;
 
 use super::act::{ActionError, Executor};

@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use nitless_engine::Report;
-use nitless_engine::report::FileReport;
+use nitless_engine::{FileReport, Report};
 use nitless_forge::{ForgeError, Sha};
 
 use super::act::{ActionError, Executor};

@@ -4,7 +4,7 @@ use std::mem;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::report::Outcome;
+use nitless_engine::Outcome;
 use nitless_events::{Event, PullRef};
 use nitless_forge::CommentRef;
 use nitless_store::{Action, Condition, Item};

@@ -1,6 +1,6 @@
 //! Posts the result of a task, and then hides the task's earlier results.
 
-use nitless_core::change::Side;
+use nitless_core::Side;
 use nitless_engine::report::proposal::Suggestion;
 use nitless_forge::{
     CommentId, ForgeError, NewInlineComment, NewReview, PostedReview, PullState, Refusal,

@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use nitless_engine::Report;
 use nitless_engine::ledger::Origin;
-use nitless_engine::report::Finding;
+use nitless_engine::{Finding, Report};
 use nitless_forge::Login;
 use nitless_store::{Action, Revision};
 use url::Url;

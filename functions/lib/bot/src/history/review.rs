@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::report::{Finding, Outcome, Risk};
+use nitless_engine::{Finding, Outcome, Risk};
 use nitless_forge::{Login, Sha};
 use serde::{Deserialize, Serialize};
 
@@ -13,20 +13,8 @@ use crate::render::{Check, CheckText};
 use crate::state::{Id, Skip};
 
 /// The state that a review is in, or how it ended.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::EnumString,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Kind {

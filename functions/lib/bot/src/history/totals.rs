@@ -5,8 +5,8 @@ use std::ops::AddAssign;
 use std::time::Duration;
 
 use jiff::civil::Date;
-use nitless_core::model::Spend;
-use nitless_engine::report::{Confidence, Risk};
+use nitless_core::Spend;
+use nitless_engine::{Confidence, Risk};
 use nitless_store::Action;
 use serde::{Deserialize, Serialize};
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use nitless_engine::Outcome;
 use nitless_engine::ledger::{ObsoleteReason, Status};
-use nitless_engine::report::Outcome;
 use nitless_forge::Login;
 use nitless_store::{Action, Condition};
 

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use nitless_engine::report::Standing;
+use nitless_engine::Standing;
 use nitless_forge::{CheckId, CommentId, CommentRef, Sha};
 use url::Url;
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::report::{Outcome, Standing};
+use nitless_engine::{Outcome, Standing};
 
 use crate::settings::{Mode, VerdictSettings};
 use crate::state::{DraftDecision, Generation, Phase, Publication, Skip, State};

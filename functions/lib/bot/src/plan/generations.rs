@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::report::Standing;
+use nitless_engine::Standing;
 use nitless_events::Action;
 use nitless_forge::{PullState, Pushers};
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::report::Outcome;
+use nitless_engine::Outcome;
 
 use super::{Observed, drafts, generations};
 use crate::clock::between;

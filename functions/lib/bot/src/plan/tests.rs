@@ -1,7 +1,7 @@
 //! The state machine's rules, as data: what is observed and when, what must be done, and how each
 //! action turns out.
 
-use nitless_engine::report::{Outcome, Standing};
+use nitless_engine::{Outcome, Standing};
 use nitless_events::PullRef;
 use nitless_forge::{CheckId, PullState, RepoId, Sha, Totals};
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use nitless_core::Redactor;
 use nitless_core::journal::Key;
-use nitless_core::redact::Redactor;
 use nitless_engine::Report;
 use nitless_engine::config::policy::CiGating;
 use nitless_events::CHECK_NAME;

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use nitless_core::redact::Redactor;
-use nitless_engine::Report;
+use nitless_core::Redactor;
 use nitless_engine::ledger::Status;
-use nitless_engine::report::Finding;
+use nitless_engine::{Finding, Report};
 use nitless_forge::{Login, Sha};
 use serde::{Deserialize, Serialize};
 

@@ -2,9 +2,8 @@
 //! a new file.
 
 use jiff::civil::Date;
-use nitless_engine::Message;
-use nitless_engine::report::Finding;
 use nitless_engine::{Baseline, Report};
+use nitless_engine::{Finding, Message};
 use nitless_events::PullRef;
 use nitless_forge::CommentRef;
 use nitless_store::Revision;

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use askama::Template;
-use nitless_core::model::Task;
-use nitless_engine::Proposal;
-use nitless_engine::report::FileStatus;
+use nitless_core::Task;
 use nitless_engine::report::proposal::{Suggestion, TestFile};
 use nitless_engine::tasks::table::definition;
+use nitless_engine::{FileStatus, Proposal};
 
 use super::markdown::{self, Markdown};
 use super::section::{self, Section};

@@ -2,8 +2,7 @@
 
 use askama::Template;
 use askama::filters::Safe;
-use nitless_core::RepoPath;
-use nitless_core::change::Side;
+use nitless_core::{RepoPath, Side};
 use nitless_engine::ledger::{Entry, ObsoleteReason, Resolution, Status};
 use nitless_engine::report::{Citation, Confidence, Finding, Risk, RuleCitation};
 use url::Url;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use nitless_core::model::Task;
+use nitless_core::Task;
 
 use super::markdown::Markdown;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use askama::Template;
 use askama::filters::Safe;
-use nitless_core::model::Spend;
+use nitless_core::Spend;
 
 use super::markdown::{self, Markdown};
 

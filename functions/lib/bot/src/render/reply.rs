@@ -1,10 +1,10 @@
 //! Renders the bot's replies to comments, and the follow-up comment after a round.
 
 use askama::Template;
-use nitless_core::model::Task;
+use nitless_core::Task;
+use nitless_engine::Finding;
 use nitless_engine::config::suppressions::Suppression;
 use nitless_engine::ledger::Status;
-use nitless_engine::report::Finding;
 use nitless_engine::tasks::reply::Contradiction;
 use url::Url;
 

@@ -6,8 +6,7 @@ mod wording;
 
 use std::time::Duration;
 
-use nitless_core::change::Side;
-use nitless_core::model::Spend;
+use nitless_core::{Side, Spend};
 use nitless_engine::Report;
 use nitless_engine::report::{
     Citation, Confidence, FileReport, FileStatus, Finding, Outcome, Risk, VERSION, Verdict,

@@ -1,7 +1,7 @@
 //! Renders a round's verdict and the reasons for it.
 
 use askama::Template;
-use nitless_engine::report::{FileStatus, Outcome, Prominence, Standing};
+use nitless_engine::{FileStatus, Outcome, Prominence, Standing};
 
 use super::markdown::{self, Markdown};
 use super::{Approval, Hold, Marker, Notice, Round};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nitless_core::model::Task;
+use nitless_core::Task;
 use nitless_engine::Proposal;
 use nitless_engine::tasks::reply::Response;
 use nitless_forge::{CommentId, CommentRef, Sha};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_core::model::Spend;
+use nitless_core::Spend;
 use serde::{Deserialize, Serialize};
 
 use crate::state::CommentAnalysis;

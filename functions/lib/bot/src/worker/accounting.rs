@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_core::model::{Spend, Stage};
+use nitless_core::{Spend, Stage};
 use nitless_engine::Progress;
 use nitless_events::Work;
 use nitless_settings::Cap;

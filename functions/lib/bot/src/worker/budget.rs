@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
-use nitless_core::model::Spend;
+use nitless_core::Spend;
 use nitless_events::PullRef;
 use nitless_settings::Cap;
 use nitless_telemetry::Measurement;

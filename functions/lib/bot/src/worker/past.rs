@@ -1,6 +1,6 @@
 //! Gathers what a round has to know of earlier ones, and stores what it leaves for the next.
 
-use nitless_core::redact::Redactor;
+use nitless_core::Redactor;
 use nitless_engine::ledger::Entry;
 use nitless_engine::{Baseline, Past};
 

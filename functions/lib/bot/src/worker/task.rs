@@ -1,6 +1,6 @@
 //! One attempt at a task, from fetching the change to storing the proposal.
 
-use nitless_core::model::Task;
+use nitless_core::Task;
 use nitless_engine::Engine;
 use nitless_forge::CommentId;
 

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use nitless_core::redact::Redactor;
+use nitless_core::Redactor;
 use nitless_core::text::shorten;
 use serde_json::Value;
 

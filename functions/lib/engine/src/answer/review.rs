@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use nitless_core::change::Side;
+use nitless_core::Side;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

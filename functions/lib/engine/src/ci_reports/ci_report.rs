@@ -7,7 +7,7 @@ use nitless_core::text::shorten;
 
 use super::Evidence;
 use super::paths::Paths;
-use crate::config::rules::Rules;
+use crate::config::Rules;
 
 const MAX_ANNOTATIONS: usize = 200;
 const MAX_FAILURES: usize = 30;

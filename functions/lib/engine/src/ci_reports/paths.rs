@@ -6,11 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use nitless_core::change::Place;
+use nitless_core::Place;
 use nitless_core::{Change, RepoPath};
 use regex::regex;
 
-use crate::config::rules::Rules;
+use crate::config::Rules;
 
 pub(super) const MAX_PATH_BYTES: usize = 1024;
 const MAX_LOOKUPS: usize = 500_000;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use nitless_core::evidence::EvidenceConfig;
-use nitless_core::globs::{Glob, Globs};
+use nitless_core::{Glob, Globs};
 use nitless_settings::{Value, choice};
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, VariantNames};

@@ -20,12 +20,10 @@ mod tests;
 mod yaml;
 
 use futures::future::join5;
-use nitless_core::change::FileChange;
 use nitless_core::globs::{GlobError, Globs, split_list};
-use nitless_core::redact::Redactor;
 use nitless_core::source::Neighbours;
 use nitless_core::text::shorten;
-use nitless_core::{Change, RepoPath, Source};
+use nitless_core::{Change, FileChange, Redactor, RepoPath, Source};
 
 pub use self::attributes::is_encrypting_filter;
 use self::attributes::{Attributes, Mark};

@@ -127,9 +127,8 @@ pub enum Lock {
 }
 
 /// Which findings block a merge.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Display, EnumString, VariantNames,
-)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Strictness {

@@ -1,7 +1,7 @@
 //! The findings that a team has said it does not want, and the file in which it commits them.
 
 use jiff::civil::Date;
-use nitless_core::globs::Glob;
+use nitless_core::Glob;
 use nitless_core::journal::Key;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use strum::{Display, EnumString, VariantNames};
@@ -57,9 +57,8 @@ fn expiry<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D:
 }
 
 /// Why a finding is not wanted.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Display, EnumString, VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Feedback {

@@ -5,14 +5,12 @@ mod document;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use nitless_core::change::ChangeKind;
-use nitless_core::redact::Redactor;
 use nitless_core::source::{Inventory, MAX_SCANNED_BYTES};
-use nitless_core::{RepoPath, Source, content};
+use nitless_core::{ChangeKind, Redactor, RepoPath, Source, content};
 use tokio::sync::OnceCell;
 
 pub(crate) use self::document::{Document, MAX_WIDTH, ShownLines, heading, numbered};
-use crate::config::rules::Rules;
+use crate::config::Rules;
 use crate::scope::Scope;
 
 type Opened = Result<Arc<Document>, ReadError>;

@@ -8,7 +8,7 @@ use nitless_core::RepoPath;
 use nitless_syntax::{Likelihood, is_comment, mentions};
 use tokio::sync::Mutex;
 
-use crate::context::codebase::Codebase;
+use crate::context::Codebase;
 
 /// Where the names that have been looked up so far occur in some files.
 pub(crate) struct Index {

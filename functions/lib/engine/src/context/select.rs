@@ -33,10 +33,9 @@ use self::excerpts::{Excerpt, Rank};
 use self::modules::Modules;
 pub(crate) use self::usage::Focus;
 use self::usage::SymbolUsage;
-use crate::context::codebase::{Codebase, Document};
 use crate::context::index::{Found, Index};
-use crate::scope::Scope;
-use crate::scope::listing::Piece;
+use crate::context::{Codebase, Document};
+use crate::scope::{Piece, Scope};
 
 /// How much code, besides the changed files, is opened for one prompt.
 const MAX_OPENED_BYTES: usize = 4 << 20;

@@ -18,9 +18,8 @@ use tokio::sync::OnceCell;
 pub(crate) use self::output::{NextPage, Output, Shown};
 use crate::context::codebase::{Codebase, MAX_WIDTH, ReadError, normalised, numbered};
 use crate::context::index::Index;
-use crate::scope::listing::{self, Piece};
-use crate::scope::prompt_rules::PromptRules;
 use crate::scope::{self, Scope};
+use crate::scope::{Piece, PromptRules, listing};
 
 const MAX_LINES: u32 = 400;
 /// How many characters are shown of a line that is read alone.

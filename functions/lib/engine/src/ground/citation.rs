@@ -1,10 +1,10 @@
 //! Confirms the code that a finding cites from elsewhere in the repository.
 
-use nitless_core::change::Side;
+use nitless_core::Side;
 
 use super::Run;
 use crate::answer::Quotation;
-use crate::context::codebase::Codebase;
+use crate::context::Codebase;
 use crate::report::{Citation, Confidence, Finding};
 use crate::scope::Scope;
 

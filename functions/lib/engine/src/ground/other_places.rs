@@ -1,11 +1,11 @@
 //! Finds the code of a claim's other places, each with its part of the fix.
 
-use nitless_core::change::FileChange;
+use nitless_core::FileChange;
 use nitless_core::text::without_whitespace;
 
 use super::{in_file, outside, place, untouched};
 use crate::answer::{Claim, StatedPlace};
-use crate::context::codebase::Codebase;
+use crate::context::Codebase;
 use crate::report::{Finding, MAX_OTHER_PLACES, OtherPlace, excerpted};
 use crate::scope::Scope;
 

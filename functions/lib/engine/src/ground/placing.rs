@@ -2,11 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use nitless_core::change::{FileChange, Side};
+use nitless_core::{FileChange, Side};
 
 use super::{Run, distance, quote, quote_variants, suggest};
 use crate::answer::Quotation;
-use crate::context::codebase::Codebase;
+use crate::context::Codebase;
 
 /// Lines of a file after the change, with their replacement.
 pub(crate) struct Placed {

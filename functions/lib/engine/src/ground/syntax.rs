@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use nitless_core::change::ChangeKind;
-use nitless_core::language::Language;
+use nitless_core::{ChangeKind, Language};
 use nitless_core::{RepoPath, edit};
 use nitless_syntax::syntax_errors;
 use serde::de::IgnoredAny;
 
-use crate::context::codebase::Codebase;
+use crate::context::Codebase;
 use crate::report::Finding;
 use crate::scope::Scope;
 

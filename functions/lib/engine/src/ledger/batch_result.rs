@@ -2,8 +2,7 @@
 
 use crate::ledger::NewEntry;
 use crate::report::{Finding, Rejected};
-use crate::scope::coverage::Gap;
-use crate::scope::listing::Piece;
+use crate::scope::{Gap, Piece};
 
 /// The result of reviewing some batches.
 #[derive(Default)]

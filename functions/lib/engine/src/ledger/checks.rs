@@ -1,11 +1,11 @@
 //! The checks that need no model: for an added secret, which the model never sees, and for a repository file that the
 //! change breaks.
 
-use nitless_core::change::{ChangeKind, FileChange, Side};
+use nitless_core::{ChangeKind, FileChange, Side};
 use nitless_core::{RepoPath, Source};
 
+use crate::config::ReviewSettings;
 use crate::config::rules::{self, RawMistake};
-use crate::config::settings::ReviewSettings;
 use crate::ground::Location;
 use crate::ledger::{Entry, secrets};
 use crate::report::{Confidence, Finding, Risk};

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use nitless_core::change::{Line, Side};
 use nitless_core::text::without_whitespace;
+use nitless_core::{Line, Side};
 
 use super::Entry;
 use crate::answer::Fix;
 use crate::ground::{quote, quote_variants};
 use crate::report::{Finding, excerpted};
-use crate::scope::Scope;
-use crate::scope::baseline::Delta;
+use crate::scope::{Delta, Scope};
 
 /// Returns a line of the quoted fix that confirms it. The line must be in the change, be newer than the finding, and do
 /// more than rename something. `was` is the ledger's record before this round, and `now` has the current lines.

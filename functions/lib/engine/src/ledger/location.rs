@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use nitless_core::change::{ChangeKind, FileChange, Line, Side};
 use nitless_core::text::without_whitespace;
+use nitless_core::{ChangeKind, FileChange, Line, Side};
 
 use super::{Entry, ObsoleteReason};
 use crate::ground::{Location, is_outside_patch};

@@ -8,7 +8,7 @@ use nitless_core::text::without_whitespace;
 
 use super::location::LocationMatch;
 use super::{Entry, ObsoleteReason, Origin, Status};
-use crate::config::rules::Rules;
+use crate::config::Rules;
 use crate::report::{Confidence, Finding, Risk, is_same_title};
 
 /// How many lines apart two claims of one round may be and still be duplicates.

@@ -8,8 +8,7 @@ use std::collections::HashMap;
 use nitless_core::journal::Key;
 use nitless_core::text::without_whitespace;
 
-use crate::config::rules::Rules;
-use crate::config::settings::ReviewSettings;
+use crate::config::{ReviewSettings, Rules};
 use crate::ledger::matching::{Rating, apply_rating, is_duplicate};
 use crate::ledger::{Entry, NewEntry, Origin};
 use crate::report::{Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, is_same_title};

@@ -3,8 +3,7 @@
 use super::Entry;
 use super::location::{self, LocationMatch};
 use crate::report::OtherPlace;
-use crate::scope::Scope;
-use crate::scope::baseline::Delta;
+use crate::scope::{Delta, Scope};
 
 /// Updates each of a finding's further locations to where its code now is, and drops those whose code has gone.
 pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) {

@@ -1,7 +1,6 @@
 //! What a round knows of the rounds before it, and what it leaves for the next.
 
-use nitless_core::RepoPath;
-use nitless_core::change::Side;
+use nitless_core::{RepoPath, Side};
 use serde::{Deserialize, Serialize};
 
 use crate::config::suppressions::Suppression;

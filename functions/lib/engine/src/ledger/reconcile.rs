@@ -9,14 +9,11 @@ use super::location::{self, LocationMatch};
 use super::matching::{self, Match};
 use super::{Entry, NewEntry, ObsoleteReason, Origin, Resolution, Status, fixes, other_places};
 use crate::answer::Fix;
-use crate::config::rules::Rules;
-use crate::config::settings::ReviewSettings;
-use crate::ledger::checks::Checks;
-use crate::ledger::suppressions::ActiveSuppressions;
+use crate::config::{ReviewSettings, Rules};
+use crate::ledger::{ActiveSuppressions, Checks};
 use crate::ledger::{BatchResult, merge};
 use crate::report::{Finding, ID_LENGTH};
-use crate::scope::Scope;
-use crate::scope::baseline::Delta;
+use crate::scope::{Delta, Scope};
 
 /// How many earlier findings the model is shown as possible duplicates when it verifies one claim.
 const MAX_NEAR_FINDINGS: usize = 5;

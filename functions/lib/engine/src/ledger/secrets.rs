@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use nitless_core::change::{ChangeKind, Content, FileChange, Side};
 use nitless_core::content::Role;
 use nitless_core::journal::Key;
 use nitless_core::redact::{Category, FINGERPRINT_DIGITS, Hit};
+use nitless_core::{ChangeKind, Content, FileChange, Side};
 
 use crate::ground::Location;
 use crate::ledger::Entry;

@@ -1,11 +1,10 @@
 //! Applies the suppressions that are in force to findings.
 
 use jiff::civil::Date;
-use nitless_core::globs::{Glob, Globs};
+use nitless_core::{Glob, Globs};
 
-use crate::config::rules::Rules;
-use crate::config::settings::ReviewSettings;
 use crate::config::suppressions::Suppression;
+use crate::config::{ReviewSettings, Rules};
 use crate::ledger::{Entry, Origin, Status};
 use crate::report::{Finding, is_same_title};
 

@@ -5,17 +5,14 @@ mod long_line;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use nitless_core::change::{FileChange, Hunk};
 use nitless_core::content::{MAX_LINE_BYTES, Role};
-use nitless_core::tokens;
+use nitless_core::{FileChange, Hunk, tokens};
 use nitless_settings::Cap;
 
 use crate::config::rules::RuleSource;
-use crate::llm::prompt::Prompts;
-use crate::scope::Scope;
-use crate::scope::coverage::{Gap, UnreadReason};
+use crate::llm::Prompts;
 use crate::scope::listing::{self, Numbered, Piece};
-use crate::scope::prompt_rules::PromptRules;
+use crate::scope::{Gap, PromptRules, Scope, UnreadReason};
 
 /// Untrusted text in a prompt stands between markers that contain a hash. Its token count varies by up to this much.
 const FENCE_SLACK: usize = 32;

@@ -3,11 +3,9 @@
 use futures::future::{BoxFuture, join_all};
 
 use crate::answer::{Answer, BatchAnswer};
-use crate::llm::calls::{Completeness, Reply};
-use crate::llm::prompt::{Material, Prompt, Prompts};
+use crate::llm::{Completeness, Material, Prompt, Prompts, Reply};
 use crate::llm::{Session, batch};
-use crate::scope::coverage::{Gap, UnreadReason};
-use crate::scope::listing::Piece;
+use crate::scope::{Gap, Piece, UnreadReason};
 
 /// How many times a batch may be halved and sent again. An answer that was cut off is paid for in full, but a prompt
 /// that was refused as too long is free.

@@ -11,10 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::answer::{self, Answer, schema};
 use crate::llm::meter::Meter;
-use crate::llm::prompt::Prompt;
-use crate::llm::tool_loop::{Search, ToolLoop};
 use crate::llm::{Engine, truncation};
-use crate::scope::coverage::UnreadReason;
+use crate::llm::{Prompt, Search, ToolLoop};
+use crate::scope::UnreadReason;
 
 /// Part of every journal key. Change it whenever the shape of [`Reply`] or of an answer changes.
 const JOURNAL_FORMAT: &str = "6";

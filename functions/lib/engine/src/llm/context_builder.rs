@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use nitless_core::model::Stage;
+use nitless_core::Stage;
 use tokio::sync::OnceCell;
 
-use crate::context::codebase::Codebase;
+use crate::context::Codebase;
 use crate::context::select::{Context, Focus};
 use crate::context::tools::Toolbox;
-use crate::llm::Engine;
-use crate::llm::prompt::{Prompt, Prompts};
 use crate::llm::tool_loop::{Limits, ToolLoop};
-use crate::scope::Scope;
-use crate::scope::listing::{self, Piece};
+use crate::llm::{Engine, Prompt, Prompts};
+use crate::scope::{Piece, Scope, listing};
 
 /// A prompt's token budget is divided by this to get the part that is kept for tool results.
 const TOOLS_SHARE: usize = 5;

@@ -5,8 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use jiff::civil::Date;
 use nitless_core::{Journal, Model, Source};
 
-use crate::config::rules::Rules;
-use crate::config::settings::ReviewSettings;
+use crate::config::{ReviewSettings, Rules};
 
 /// Everything that a review needs besides the change.
 pub struct Engine<'a> {

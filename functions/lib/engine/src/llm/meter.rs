@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use nitless_core::model::Spend;
+use nitless_core::Spend;
 use nitless_settings::Cap;
 use tokio::sync::watch;
 

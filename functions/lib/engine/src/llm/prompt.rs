@@ -21,15 +21,13 @@ use self::templates::{
 };
 use crate::answer::Claim;
 use crate::config::rules::{Reviewer, RuleSource, Rules};
-use crate::context::select::Selection;
+use crate::context::Selection;
 use crate::ledger::Ledger;
+use crate::llm::Search;
 use crate::llm::history::{self, History, Precedents};
-use crate::llm::tool_loop::Search;
 use crate::llm::{Engine, Message};
 use crate::report::{Finding, GENERAL_REVIEWER};
-use crate::scope::baseline::Delta;
-use crate::scope::listing::{self, Piece};
-use crate::scope::prompt_rules::PromptRules;
+use crate::scope::{Delta, Piece, PromptRules, listing};
 use crate::scope::{Intent, Scope, ScopedFile};
 
 /// A prompt's token budget is divided by each `SHARE` to get the limit of one section. These three are for a file's

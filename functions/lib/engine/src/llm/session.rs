@@ -2,14 +2,10 @@
 
 use nitless_settings::Cap;
 
-use crate::context::codebase::Codebase;
-use crate::llm::Engine;
-use crate::llm::batch::Plan;
-use crate::llm::calls::Calls;
+use crate::context::Codebase;
 use crate::llm::context_builder::ContextBuilder;
-use crate::llm::prompt::Prompts;
-use crate::scope::Scope;
-use crate::scope::coverage::UnreadReason;
+use crate::llm::{Calls, Engine, Plan, Prompts};
+use crate::scope::{Scope, UnreadReason};
 
 /// Everything that one run of the engine needs to ask the model about one change.
 pub(crate) struct Session<'a> {

@@ -19,9 +19,9 @@ use askama::Template;
 use nitless_core::model::{Lookup, Request, Tool, ToolCall, Tools, Turn, UntrustedText, render};
 use nitless_core::{RepoPath, tokens};
 
-use crate::config::settings::ReviewSettings;
+use crate::config::ReviewSettings;
+use crate::context::Selection;
 use crate::context::codebase::ReadError;
-use crate::context::select::Selection;
 use crate::context::tools::{NextPage, Output, Shown, ToolError, Toolbox, opened_path, parse_call};
 
 pub(crate) const MAX_CALLS_IN_TURN: usize = 8;

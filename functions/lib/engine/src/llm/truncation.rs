@@ -31,7 +31,7 @@ pub(crate) fn was_truncated(request: &Request, sent: usize, read: usize) -> bool
 
 #[cfg(test)]
 mod tests {
-    use nitless_core::model::Stage;
+    use nitless_core::Stage;
 
     use super::*;
 

@@ -1,8 +1,6 @@
 //! The other places of a finding whose defect is in several places.
 
-use nitless_core::RepoPath;
-use nitless_core::change::Side;
-use nitless_core::edit::Edit;
+use nitless_core::{Edit, RepoPath, Side};
 use serde::{Deserialize, Serialize};
 
 use super::{Excerpt, Finding};

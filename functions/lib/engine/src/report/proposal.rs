@@ -1,9 +1,6 @@
 //! The result of a task. Its JSON form is the public format of a task command's `--format json`.
 
-use nitless_core::RepoPath;
-use nitless_core::change::Side;
-use nitless_core::edit::Edit;
-use nitless_core::model::{Spend, Task};
+use nitless_core::{Edit, RepoPath, Side, Spend, Task};
 use serde::{Deserialize, Serialize};
 
 use crate::report::{self, FileReport, FileStatus, Finding, Outcome};

@@ -10,10 +10,7 @@ use crate::answer::{ReviewAnswer, RuleQuote};
 use crate::ground;
 use crate::ledger::BatchResult;
 use crate::ledger::matching::apply_rating;
-use crate::llm::Session;
-use crate::llm::batch_runner::{Answers, BatchRunner, Part};
-use crate::llm::history::Precedents;
-use crate::llm::prompt::Prompts;
+use crate::llm::{Answers, BatchRunner, Part, Precedents, Prompts, Session};
 use crate::report::{Confidence, Finding};
 use crate::scope::Scope;
 

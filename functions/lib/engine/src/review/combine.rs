@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use nitless_core::change::Place;
+use nitless_core::Place;
 
 use super::batch_review::{Reviewed, Summary};
 use super::passes::{Passes, ReviewPass};
 use super::{Pipeline, add_missing, conclude};
 use crate::ledger::BatchResult;
-use crate::scope::coverage::{Gap, UnreadReason};
+use crate::scope::{Gap, UnreadReason};
 
 /// The combined results of the model calls of one round.
 #[derive(Default)]

@@ -8,8 +8,7 @@ use crate::report::{self, FileReport, FileStatus, Finding, Outcome, Report, Verd
 use crate::review::Pipeline;
 use crate::review::batch_review::Summary;
 use crate::review::combine::Combined;
-use crate::scope::Scope;
-use crate::scope::coverage::{self, UnreadReason};
+use crate::scope::{Scope, UnreadReason, coverage};
 
 /// How many reasons the report lists for an incomplete review. Each file still has its own reason.
 const MAX_CAUSES: usize = 3;

@@ -1,7 +1,6 @@
 //! Estimates the calls and the cost of a review, without calling the model.
 
-use nitless_core::Change;
-use nitless_core::model::{Spend, Stage};
+use nitless_core::{Change, Spend, Stage};
 use serde::Serialize;
 
 use super::Pipeline;

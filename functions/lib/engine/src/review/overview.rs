@@ -9,13 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::Pipeline;
 use super::passes::Passes;
 use crate::answer::{Answer, Fields};
-use crate::llm::Engine;
-use crate::llm::batch::Plan;
-use crate::llm::calls::Calls;
-use crate::llm::prompt::Prompts;
+use crate::llm::{Calls, Engine, Plan, Prompts};
 use crate::report::presentation::{Arrow, Overview};
-use crate::scope::Scope;
-use crate::scope::prompt_rules::PromptRules;
+use crate::scope::{PromptRules, Scope};
 
 const MAX_ARROWS: usize = 30;
 const MAX_STEP_CHARS: usize = 60;

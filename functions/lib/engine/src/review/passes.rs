@@ -8,11 +8,8 @@ use nitless_settings::Cap;
 
 use super::Pipeline;
 use crate::config::rules::{Reviewer, Rules, list_names, quote};
-use crate::llm::batch::Plan;
-use crate::llm::prompt::Prompts;
-use crate::scope::Scope;
-use crate::scope::coverage::{Gap, UnreadReason};
-use crate::scope::listing::Piece;
+use crate::llm::{Plan, Prompts};
+use crate::scope::{Gap, Piece, Scope, UnreadReason};
 
 /// One reviewer's batches in one round.
 pub(super) struct ReviewPass<'a> {

@@ -32,19 +32,18 @@ use std::sync::Mutex;
 
 use async_trait::async_trait;
 use futures::FutureExt;
-use nitless_core::change::{ChangeKind, Content, FileChange};
 use nitless_core::journal::{JournalError, Key};
 use nitless_core::model::{
     Completion, ErrorKind, Finish, LaneLimits, ModelError, Profile, Request, RetryPolicy, Spend,
     Stage,
 };
 use nitless_core::source::InMemory;
-use nitless_core::{Change, Journal, Model, diff};
+use nitless_core::{Change, ChangeKind, Content, FileChange, Journal, Model, diff};
 use nitless_settings::{Cap, Group, Origin, Problems, Sources};
 use serde_json::{Value, json};
 
+use crate::config::ReviewSettings;
 use crate::config::rules::{LastValid, Origins, Rules};
-use crate::config::settings::ReviewSettings;
 use crate::ledger::Status;
 use crate::ledger::past::Past;
 use crate::llm::Engine;

@@ -4,17 +4,15 @@ mod closing;
 mod files;
 
 use jiff::civil::Date;
-use nitless_core::change::{FileChange, Hunk, Side};
 use nitless_core::{Change, RepoPath, Source, content};
+use nitless_core::{FileChange, Hunk, Side};
 
 use self::closing::ClosingCheck;
-use crate::config::rules::Rules;
-use crate::config::settings::ReviewSettings;
-use crate::context::codebase::Codebase;
+use crate::config::{ReviewSettings, Rules};
+use crate::context::Codebase;
 use crate::ground::{has_hidden_characters, syntax};
-use crate::ledger::checks::Checks;
 use crate::ledger::matching::{Rating, apply_rating, is_duplicate};
-use crate::ledger::suppressions::ActiveSuppressions;
+use crate::ledger::{ActiveSuppressions, Checks};
 use crate::ledger::{BatchResult, Entry, Ledger, Origin, Status};
 use crate::report::{
     Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, OtherPlace, Report, Verdict, excerpted,

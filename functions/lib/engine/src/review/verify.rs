@@ -3,26 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::{BoxFuture, join_all};
-use nitless_core::change::Side;
 use nitless_core::content::MAX_LINE_BYTES;
-use nitless_core::model::Stage;
 use nitless_core::{RepoPath, tokens};
+use nitless_core::{Side, Stage};
 
 use crate::answer::{CandidateVerdict, Decision, VerifyAnswer};
-use crate::context::codebase::ShownLines;
-use crate::context::select::Focus;
+use crate::context::{Focus, ShownLines};
 use crate::ledger::{BatchResult, Entry, NewEntry, Origin, Status};
-use crate::llm::calls::{Completeness, Reply};
 use crate::llm::history::PrecedentKind;
 use crate::llm::prompt::{Material, Prompt, Prompts, Proof};
-use crate::llm::tool_loop::Search;
+use crate::llm::{Completeness, Reply, Search};
 use crate::report::{Confidence, Finding, Rejected};
 use crate::review::Pipeline;
 use crate::review::batch_review::BatchReviewer;
 use crate::review::passes::Passes;
-use crate::scope::Scope;
-use crate::scope::coverage::UnreadReason;
-use crate::scope::listing::Piece;
+use crate::scope::{Piece, Scope, UnreadReason};
 
 /// The most findings that one model call verifies, so that the verdicts fit the output limit for short answers.
 const MAX_CANDIDATES: usize = 20;

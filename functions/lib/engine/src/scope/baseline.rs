@@ -7,11 +7,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use imara_diff::{Algorithm, Diff, InternedInput};
-use nitless_core::RepoPath;
-use nitless_core::change::{FileChange, Hunk, Line, Place, Side};
 use nitless_core::content::notebook::TEXT_CELL;
-use nitless_core::globs::{Glob, Globs};
 use nitless_core::journal::Key;
+use nitless_core::{FileChange, Glob, Globs, Hunk, Line, Place, RepoPath, Side};
 use serde::{Deserialize, Serialize};
 
 use crate::report::presentation::Overview;

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use nitless_core::change::Place;
+use nitless_core::Place;
 
 use crate::report::{FileReport, FileStatus};
-use crate::scope::Scope;
-use crate::scope::listing::Piece;
+use crate::scope::{Piece, Scope};
 
 /// How many ranges of lines are listed in a message about unread lines.
 const MAX_RANGES_NAMED: usize = 8;

@@ -3,17 +3,16 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use nitless_core::change::{ChangeKind, Content, FileChange, Hunk, Line, Place};
 use nitless_core::content::notebook::NotebookChange;
 use nitless_core::content::{self, Format, MAX_LINE_BYTES, View};
 use nitless_core::journal::Key;
 use nitless_core::redact::{Hit, Redactor};
 use nitless_core::text::without_whitespace;
-use nitless_core::{RepoPath, Source};
+use nitless_core::{ChangeKind, Content, FileChange, Hunk, Line, Place, RepoPath, Source};
 
 use super::kind::kind_after_rename;
 use super::redaction::{depends_on_surroundings, redact};
-use crate::config::rules::Rules;
+use crate::config::Rules;
 use crate::report::{FileReport, FileStatus, excerpted};
 use crate::scope::Kind;
 

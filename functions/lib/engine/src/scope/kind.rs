@@ -1,11 +1,10 @@
 //! Decides what kind of file a changed file is. The kind decides whether the model sees it, whether it
 //! is scanned for secrets, and whether a check may pass without it being read.
 
-use nitless_core::change::{ChangeKind, Content, FileChange};
 use nitless_core::content::{Format, lfs};
-use nitless_core::{RepoPath, Source, diff};
+use nitless_core::{ChangeKind, Content, FileChange, RepoPath, Source, diff};
 
-use crate::config::rules::{self, Rules};
+use crate::config::{Rules, rules};
 use crate::report::FileStatus;
 
 const WORKFLOW_FOLDERS: [&str; 3] = [".github/workflows", ".gitea/workflows", ".forgejo/workflows"];

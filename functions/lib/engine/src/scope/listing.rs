@@ -3,11 +3,10 @@
 use std::fmt::{self, Write};
 use std::ops::Range;
 
-use nitless_core::change::{FileChange, Hunk, Line};
 use nitless_core::content::MAX_LINE_BYTES;
+use nitless_core::{FileChange, Hunk, Line};
 
-use crate::scope::Scope;
-use crate::scope::prompt_rules::PromptRules;
+use crate::scope::{PromptRules, Scope};
 
 /// How many bytes of a very long line are shown if the line is only context.
 const START_BYTES: usize = 200;

@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 use std::ops::{Range, RangeInclusive};
 
-use nitless_core::RepoPath;
-use nitless_core::change::{Hunk, Place, Side};
 use nitless_core::content::Format;
 use nitless_core::redact::{Hit, Redactor, SEPARATORS, Syntax};
+use nitless_core::{Hunk, Place, RepoPath, Side};
 
 /// The lengths at which a hunk's heading may have been cut. Git keeps 80 bytes, less any half of a character, and the
 /// command `diff -p` keeps 40.

@@ -1,7 +1,6 @@
 //! The tasks whose result is suggested edits.
 
-use nitless_core::edit;
-use nitless_core::language::Language;
+use nitless_core::{Language, edit};
 use nitless_syntax::is_same_code;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -8,7 +8,7 @@ use nitless_core::RepoPath;
 use nitless_core::content::Role;
 use nitless_core::language::Family;
 
-use crate::context::codebase::Codebase;
+use crate::context::Codebase;
 use crate::llm::prompt::ExampleFiles;
 use crate::scope::Scope;
 

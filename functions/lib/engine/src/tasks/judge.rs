@@ -11,9 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::grade::{Grade, Graded};
 use crate::answer::{Answer, Fields, MAX_PROSE};
-use crate::llm::Engine;
-use crate::llm::calls::Calls;
-use crate::llm::prompt::Prompt;
+use crate::llm::{Calls, Engine, Prompt};
 use crate::report::Finding;
 
 const MAX_DESCRIPTION_CHARS: usize = 1_500;

@@ -1,9 +1,8 @@
 //! Finds out, with one small exchange, whether a model can do what a review asks of it.
 
 use askama::Template;
-use nitless_core::Model;
 use nitless_core::model::{ErrorKind, Finish, ModelError, Request, Stage, Tools, Turn, render};
-use nitless_core::redact::Redactor;
+use nitless_core::{Model, Redactor};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -2,23 +2,19 @@
 //! its reason, and what to answer.
 
 use futures::future::join_all;
-use nitless_core::change::Side;
-use nitless_core::model::Stage;
 use nitless_core::text::shorten;
-use nitless_core::{Change, RepoPath, tokens};
+use nitless_core::{Change, RepoPath, Side, Stage, tokens};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::answer::{Answer, Claim, Fields, MAX_PROSE, MAX_REMARK};
-use crate::context::codebase::Codebase;
-use crate::context::select::Focus;
+use crate::context::{Codebase, Focus};
 use crate::ground;
-use crate::llm::prompt::Prompts;
+use crate::llm::Prompts;
 use crate::llm::{Engine, Message, Session};
 use crate::report::{Confidence, Finding, Risk};
 use crate::review::verify;
-use crate::scope::Scope;
-use crate::scope::listing::{self, Piece};
+use crate::scope::{Piece, Scope, listing};
 
 /// The most tokens of the diff that the model is shown when it answers one person's comment.
 const MAX_DIFF_TOKENS: usize = 12_000;

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::Gitea;
 use super::wire::User;
-use crate::rest::transport::{Effect, Reply, Request};
+use crate::rest::{Effect, Reply, Request};
 use crate::{ForgeError, Login, Pace, Result};
 
 const MAX_PAGES: usize = 400;

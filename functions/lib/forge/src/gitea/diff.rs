@@ -3,16 +3,14 @@
 
 use std::time::Duration;
 
-use nitless_core::change::{ChangeKind, FileChange};
 use nitless_core::diff::{self, MAX_DIFF_BYTES};
 use nitless_core::source::MAX_FILE_BYTES;
-use nitless_core::{RepoPath, content};
+use nitless_core::{ChangeKind, FileChange, RepoPath, content};
 use serde::Deserialize;
 
 use super::repository::Repository;
 use crate::error::if_found;
-use crate::rest::endpoint;
-use crate::rest::transport::Request;
+use crate::rest::{Request, endpoint};
 use crate::{ForgeError, PullNumber, Refusal, Result, Sha};
 
 /// The most binary files whose versions are compared as text. Each costs up to two requests.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use async_trait::async_trait;
-use nitless_core::change::Side;
+use nitless_core::Side;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
@@ -11,8 +11,7 @@ use serde_json::json;
 use super::repository::Repository;
 use super::wire::{Comment, Label, LineComment, User, is_by};
 use crate::error::if_found;
-use crate::rest::endpoint;
-use crate::rest::transport::Request;
+use crate::rest::{Request, endpoint};
 use crate::{
     CommentId, CommentRef, Discussion, Forge, ForgeError, Login, PostedReview, PullNumber, Result,
     Thread, ThreadPosition, UserComment,

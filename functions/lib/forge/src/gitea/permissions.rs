@@ -6,7 +6,7 @@ use super::BotUser;
 use super::api::Api;
 use super::repository::Repository;
 use super::wire::ListedRepo;
-use crate::rest::transport::{Effect, Request};
+use crate::rest::{Effect, Request};
 use crate::{ForgeError, RepoName, Result};
 
 /// The scopes that matter to us, each with a request that needs it. Gitea checks the scope before it looks for

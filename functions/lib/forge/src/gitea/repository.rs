@@ -19,9 +19,7 @@ use super::files::Files;
 use super::statuses;
 use super::wire::{self, Branch, is_by};
 use crate::error::if_found;
-use crate::rest::endpoint;
-use crate::rest::snapshot::{RemoteFiles, Snapshot};
-use crate::rest::transport::Request;
+use crate::rest::{RemoteFiles, Request, Snapshot, endpoint};
 use crate::{
     Capabilities, Check, CheckId, CheckReport, Ci, Comment, CommentId, Forge, ForgeError,
     ForgeKind, InlineComment, Login, NewCheck, NewReview, PostedReview, PullNumber, PullRequest,

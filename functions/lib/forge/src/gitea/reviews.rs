@@ -3,7 +3,7 @@
 //! Gitea first stores each comment in a pending review. What a failure leaves there is published with the next
 //! review. Gitea also accepts a comment on any line of any file.
 
-use nitless_core::change::{FileChange, Side};
+use nitless_core::{FileChange, Side};
 use reqwest::Method;
 use serde_json::json;
 

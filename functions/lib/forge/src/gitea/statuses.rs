@@ -8,8 +8,7 @@ use serde_json::json;
 use url::Url;
 
 use super::repository::Repository;
-use crate::rest::endpoint;
-use crate::rest::transport::Request;
+use crate::rest::{Request, endpoint};
 use crate::{
     ArtifactId, CheckId, CheckReport, CheckStatus, Ci, Conclusion, FailedCheck, ForgeError, Result,
     Sha, Uploads, Workflows,

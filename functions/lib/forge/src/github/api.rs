@@ -14,7 +14,7 @@ use super::app::Installation;
 use super::bearer::Bearer;
 use super::cache::Cache;
 use super::wire::User;
-use crate::rest::transport::{Effect, Reply, Request, Site};
+use crate::rest::{Effect, Reply, Request, Site};
 use crate::{Account, ForgeError, Login, Pace, RepoName, Result};
 
 pub(super) const PAGE_SIZE: &str = "100";

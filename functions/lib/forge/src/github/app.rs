@@ -17,7 +17,7 @@ use super::bearer::Bearer;
 use super::key::PrivateKey;
 use super::repository::Repository;
 use super::{AppSettings, GitHub};
-use crate::rest::transport::{Effect, Reply, Request};
+use crate::rest::{Effect, Reply, Request};
 use crate::{
     Account, Deliveries, Forge, ForgeError, InstallationId, InstalledRepo, Login, Pace, RepoId,
     RepoName, Result, WriteLimits,

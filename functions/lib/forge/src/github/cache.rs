@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::rest::archive::Archive;
+use crate::rest::Archive;
 use crate::rest::tree::Listing;
 use crate::{RepoName, Sha};
 

@@ -6,10 +6,9 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use nitless_core::change::{ChangeKind, Content, FileChange, Side};
 use nitless_core::content::PROBE_BYTES;
 use nitless_core::source::MAX_FILE_BYTES;
-use nitless_core::{Change, RepoPath, diff};
+use nitless_core::{Change, ChangeKind, Content, FileChange, RepoPath, Side, diff};
 use serde::Deserialize;
 
 use super::api::Api;

@@ -10,8 +10,7 @@ use serde_json::{Value, json};
 
 use super::api::Api;
 use super::required;
-use crate::rest::endpoint;
-use crate::rest::transport::{Effect, Request};
+use crate::rest::{Effect, Request, endpoint};
 use crate::{
     Check, CheckId, CheckReport, CheckStatus, Ci, Conclusion, FailedCheck, NewCheck, Result, Sha,
 };

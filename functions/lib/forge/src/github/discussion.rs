@@ -2,8 +2,7 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use nitless_core::RepoPath;
-use nitless_core::change::Side;
+use nitless_core::{RepoPath, Side};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
@@ -12,8 +11,7 @@ use super::graphql;
 use super::repository::Repository;
 use super::wire::User;
 use crate::error::if_found;
-use crate::rest::endpoint;
-use crate::rest::transport::{Effect, Request};
+use crate::rest::{Effect, Request, endpoint};
 use crate::{
     CommentId, CommentRef, Discussion, Login, PostedReview, PullNumber, Result, Thread,
     ThreadPosition, UserComment,

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::api::{Api, MAX_PAGES};
 use super::wire::User;
-use crate::rest::transport::{Effect, Reply, Request};
+use crate::rest::{Effect, Reply, Request};
 use crate::{CommentId, ForgeError, PullNumber, Refusal, Result, Thread};
 
 const THREADS: &str =

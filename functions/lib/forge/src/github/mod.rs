@@ -39,8 +39,7 @@ pub use self::oauth::{Access, OAuth, Person};
 pub use self::registration::{CreatedApp, Hook, Profile};
 use self::repository::Repository;
 pub use self::settings::{AppSettings, GitHubSettings, TokenSettings};
-use crate::rest::interval::Interval;
-use crate::rest::transport::Transport;
+use crate::rest::{Interval, Transport};
 use crate::{Forge, Host, Login, PullNumber, RepoName, Result};
 
 /// A connection to one GitHub. Clones share its sockets, its cache and its timer for the interval between writes.

@@ -13,7 +13,7 @@ use super::GitHub;
 use super::api::{MAX_PAGES, PAGE_SIZE};
 use super::bearer::Bearer;
 use super::wire::{ListedRepo, RepoPage, User};
-use crate::rest::transport::Request;
+use crate::rest::Request;
 use crate::{Forge, ForgeError, InstallationId, InstalledRepo, Login, RepoName, Result};
 
 const CONCURRENT_PAGES: usize = 8;

@@ -9,7 +9,7 @@ use serde_json::json;
 use url::Url;
 
 use super::{App, GitHub, Permissions};
-use crate::rest::transport::{Effect, Request};
+use crate::rest::{Effect, Request};
 use crate::{ForgeError, Result};
 
 /// An App, as GitHub describes it.

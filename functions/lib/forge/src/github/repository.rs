@@ -19,9 +19,7 @@ use super::trees::Trees;
 use super::wire::{self, Authored};
 use super::{change, checks, graphql, history};
 use crate::error::if_found;
-use crate::rest::endpoint;
-use crate::rest::snapshot::Snapshot;
-use crate::rest::transport::{Effect, Request};
+use crate::rest::{Effect, Request, Snapshot, endpoint};
 use crate::{
     Capabilities, Check, CheckId, CheckReport, Ci, Comment, CommentId, Forge, ForgeError,
     ForgeKind, InlineComment, Login, NewCheck, NewReview, PostedReview, PullNumber, PullRequest,

@@ -10,9 +10,8 @@ use serde::Deserialize;
 use tokio::sync::OnceCell;
 
 use super::api::Api;
-use crate::rest::endpoint;
-use crate::rest::transport::Request;
 use crate::rest::tree::{Entry, Listing, Mode};
+use crate::rest::{Request, endpoint};
 use crate::{ForgeError, Result, Sha};
 
 const TOO_MANY: &str = "a folder holds more than GitHub lists";

@@ -1,7 +1,6 @@
 //! Pull requests, reviews and comments as GitHub writes them, and how they map to ours.
 
-use nitless_core::RepoPath;
-use nitless_core::change::Side;
+use nitless_core::{RepoPath, Side};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;

@@ -6,8 +6,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use nitless_bot::dashboard::{Draft, Edit, Edits, Preview, Refusal};
 use nitless_bot::history::Id;
-use nitless_engine::Report;
-use nitless_engine::report::Finding;
+use nitless_engine::{Finding, Report};
 use nitless_forge::{InstalledRepo, Login};
 
 use super::review::ReviewPath;

@@ -6,7 +6,7 @@ use askama::Template;
 use axum::extract::{Path, Query};
 use axum::response::{Redirect, Response};
 use nitless_bot::history::{FindingCounts, StoredSuppression};
-use nitless_engine::report::{Confidence, Risk};
+use nitless_engine::{Confidence, Risk};
 use nitless_forge::InstalledRepo;
 
 use super::scope::{Filter, Scope};

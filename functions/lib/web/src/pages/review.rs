@@ -6,8 +6,7 @@ use axum::response::Response;
 use nitless_bot::dashboard::Activity;
 use nitless_bot::history::{Id, Kind, MAX_CALLS, ReviewDetail};
 use nitless_bot::render;
-use nitless_engine::Report;
-use nitless_engine::report::Finding;
+use nitless_engine::{Finding, Report};
 use serde::Deserialize;
 use url::Url;
 

@@ -4,7 +4,7 @@ use askama::Template;
 use axum::extract::Query;
 use axum::response::Response;
 use nitless_bot::history::{Id, Kind, Review};
-use nitless_engine::report::Risk;
+use nitless_engine::Risk;
 use nitless_forge::InstalledRepo;
 use serde::Deserialize;
 use strum::VariantArray;

@@ -1,9 +1,9 @@
 //! The table of commands, and what each one does.
 
-use nitless_core::model::Task;
+use nitless_core::Task;
+use nitless_engine::Standing;
 use nitless_engine::config::suppressions::EVERYWHERE;
 use nitless_engine::ledger::Status;
-use nitless_engine::report::Standing;
 use nitless_forge::PullState;
 use strum::{IntoEnumIterator, VariantArray};
 

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use nitless_core::globs::{Glob, Globs};
-use nitless_core::source::SourceError;
+use nitless_core::{Glob, Globs, SourceError};
 use nitless_core::{RepoPath, Source};
 
 /// How many `.gitattributes` files are read, since each may cost a request to the forge.

@@ -9,7 +9,7 @@ use super::instructions::InstructionFiles;
 use super::lookup::MergedFiles;
 use super::yaml::RawMistake;
 use super::{Lookup, Mistake, Rules, list_names, read_suppressions};
-use crate::config::settings::ReviewSettings;
+use crate::config::ReviewSettings;
 use crate::config::suppressions::SUPPRESSIONS_FILE;
 
 /// The result of checking a repository's configuration.

@@ -18,9 +18,9 @@ mod triggers;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use nitless_core::Redactor;
 use nitless_core::evidence::Kind;
 use nitless_core::globs::{Glob, GlobError, Globs};
-use nitless_core::redact::Redactor;
 use nitless_settings::Value as Setting;
 
 pub(super) use self::presentation::{OutputStyle, PresentationConfig};

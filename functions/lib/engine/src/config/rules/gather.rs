@@ -12,9 +12,8 @@ mod reviewers;
 
 use std::collections::BTreeSet;
 
-use nitless_core::change::FileChange;
 use nitless_core::source::Neighbours;
-use nitless_core::{RepoPath, Source};
+use nitless_core::{FileChange, RepoPath, Source};
 
 use self::cache::FileCache;
 use super::file::NamedFile;
@@ -24,7 +23,7 @@ use super::skills::Skill;
 use super::source::{self, priority};
 use super::yaml::{INHERITED_LINE, RawMistake};
 use super::{FileSet, Mistake, NamedPath, Reviewer, RuleSource, Rules, list_names};
-use crate::config::settings::ReviewSettings;
+use crate::config::ReviewSettings;
 
 /// A file with one of these names is meant as Nitless's configuration, unless it is a CI workflow.
 const OWN_NAMES: [&str; 4] = ["nitless.yml", "nitless.yaml", ".nitless.yml", ".nitless.yaml"];

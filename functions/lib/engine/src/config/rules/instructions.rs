@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nitless_core::source::SourceError;
+use nitless_core::SourceError;
 use nitless_core::{RepoPath, Source};
 
 use super::imports::RuleFile;

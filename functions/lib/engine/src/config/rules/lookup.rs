@@ -1,14 +1,13 @@
 //! Finds the repository file and its owner's defaults, and falls back on their last valid copies.
 
-use nitless_core::redact::Redactor;
 use nitless_core::source::{Neighbours, SourceError};
-use nitless_core::{RepoPath, Source};
+use nitless_core::{Redactor, RepoPath, Source};
 use serde::{Deserialize, Serialize};
 
 use super::file::RepositoryFile;
 use super::{denied, links, mistakes};
+use crate::config::ReviewSettings;
 use crate::config::policy::Policy;
-use crate::config::settings::ReviewSettings;
 
 /// The paths at which a repository's `nitless.yml` may be. The first that exists is read.
 pub const REPOSITORY_FILES: [&str; 4] = [

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use nitless_core::RepoPath;
-use nitless_core::change::FileChange;
-use nitless_core::globs::Globs;
+use nitless_core::{FileChange, Globs, RepoPath};
 
 /// One text of rules, usually a file, that a reviewer checks the change against.
 #[derive(Debug, Clone, PartialEq, Eq)]

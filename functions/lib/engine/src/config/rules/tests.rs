@@ -1,8 +1,8 @@
 use async_trait::async_trait;
 use futures::FutureExt;
-use nitless_core::change::{ChangeKind, Content, FileChange};
 use nitless_core::globs::GlobList;
 use nitless_core::source::{Inventory, SourceError, Visitor};
+use nitless_core::{ChangeKind, Content, FileChange};
 use nitless_settings::Value;
 
 use super::*;

@@ -9,9 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use nitless_core::redact::Redactor;
 use nitless_core::text::shorten;
-use nitless_core::{RepoPath, content};
+use nitless_core::{Redactor, RepoPath, content};
 use nitless_syntax::{Chain, Mention, Outline, mentions};
 
 /// The most of one line that is shown outside the diff, in characters.

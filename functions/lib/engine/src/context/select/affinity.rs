@@ -12,7 +12,7 @@ use nitless_core::content::Role;
 use nitless_core::language::Family;
 use nitless_syntax::mentions;
 
-use crate::context::codebase::Document;
+use crate::context::Document;
 
 /// How many of the files that contain a name are looked at on either side of the using file, in path order.
 const MAX_NEIGHBOURS: usize = 150;

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use nitless_core::RepoPath;
 use nitless_core::content::Role;
-use nitless_core::language::Language;
+use nitless_core::{Language, RepoPath};
 use nitless_syntax::{Kind, Mention, is_comment, is_import};
 
 use super::Search;
@@ -14,7 +13,7 @@ use super::excerpts::{Excerpt, Rank, length};
 use super::inference::is_common;
 use super::resolve::{Meaning, Target};
 use super::usage::{DefinitionChange, SymbolUsage};
-use crate::context::codebase::Document;
+use crate::context::Document;
 
 /// For one changed definition, how many files are searched for uses, and how many uses are shown from each.
 const MAX_FILES: usize = 12;

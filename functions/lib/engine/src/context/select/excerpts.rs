@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use nitless_core::change::Side;
+use nitless_core::Side;
 use nitless_core::{RepoPath, tokens};
 use nitless_syntax::Definition;
 
 use crate::config::context_budget::{Budget, Section};
 use crate::context::codebase::{Document, ShownLines, heading};
-use crate::scope::Scope;
-use crate::scope::listing::Piece;
+use crate::scope::{Piece, Scope};
 
 /// The tokens of the `…` that stands for left-out lines in a prompt.
 const GAP_TOKENS: usize = 2;

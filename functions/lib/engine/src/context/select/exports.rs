@@ -13,7 +13,7 @@ use nitless_syntax::{Definition, Import, Imported, Likelihood, Scoping, Visibili
 use super::Search;
 use super::modules::{ModulePath, files_at, inside, starting_with};
 use super::resolve::{Meaning, Target};
-use crate::context::codebase::Document;
+use crate::context::Document;
 
 /// How many files of a package are parsed for one name.
 const MAX_FILES: usize = 6;

@@ -6,7 +6,7 @@ use nitless_syntax::{Chain, Definition, Kind};
 
 use super::Search;
 use super::resolve::{Meaning, Target};
-use crate::context::codebase::Document;
+use crate::context::Document;
 
 /// How many files of a folder are parsed for one reference.
 const MAX_FILES: usize = 16;

@@ -10,7 +10,7 @@ use super::Search;
 use super::dependants::{MAX_USES_IN_FILE, mentions_of};
 use super::excerpts::{Excerpt, Rank};
 use super::usage::SymbolUsage;
-use crate::context::codebase::Document;
+use crate::context::Document;
 
 /// The most lines of imports that are shown although no changed line uses them.
 const MAX_OTHER_LINES: usize = 30;

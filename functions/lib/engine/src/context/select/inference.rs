@@ -4,16 +4,15 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
-use nitless_core::RepoPath;
 use nitless_core::content::Role;
-use nitless_core::language::Language;
+use nitless_core::{Language, RepoPath};
 use nitless_syntax::{Chain, Definition, Kind, Scoping, Visibility};
 
 use super::Search;
 use super::affinity::{folded, module_name};
 use super::exports::is_top_level;
 use super::resolve::{Meaning, Target};
-use crate::context::codebase::Document;
+use crate::context::Document;
 
 /// How many files are parsed to guess the definition of one name.
 const MAX_FILES: usize = 6;

@@ -10,7 +10,7 @@ use super::excerpts::{Excerpt, Rank, length};
 use super::members::Owner;
 use super::resolve::{Meaning, Target};
 use super::usage::SymbolUsage;
-use crate::context::codebase::Document;
+use crate::context::Document;
 
 /// The most lines of an overridden method that is shown whole.
 const MAX_OVERRIDDEN_LINES: u32 = 40;

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use nitless_core::language::Language;
+use nitless_core::Language;
 use nitless_syntax::{Definition, Kind, Origin, Scoping};
 
 use super::Search;
 use super::resolve::{Meaning, Target};
-use crate::context::codebase::Document;
+use crate::context::Document;
 
 /// How many other files are parsed for a member, in a language where a type's methods may be in several files.
 const MAX_FILES: usize = 4;

@@ -12,7 +12,7 @@ use nitless_core::language::{Family, Language};
 use nitless_syntax::Scoping;
 
 use super::affinity::{FOLDER_FILES, Name, nearness};
-use crate::context::codebase::Codebase;
+use crate::context::Codebase;
 
 /// The most modules that one import may resolve to.
 const MAX_PLACES: usize = 4;

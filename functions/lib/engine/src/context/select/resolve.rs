@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use nitless_core::language::Language;
+use nitless_core::Language;
 use nitless_syntax::{Chain, Definition, Imported, Kind, Origin, Scoping, Variable, Visibility};
 
 use super::Search;
 use super::members::Owner;
 use super::modules::ModulePath;
-use crate::context::codebase::Document;
+use crate::context::Document;
 
 /// How many lookups one dotted name such as `a.b.c` may take. The limit also ends cycles of imports and of variables.
 const MAX_STEPS: usize = 40;

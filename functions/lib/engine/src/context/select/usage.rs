@@ -4,18 +4,16 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use nitless_core::RepoPath;
-use nitless_core::change::{ChangeKind, FileChange, Line, Place, Side};
 use nitless_core::language::{Family, Language};
+use nitless_core::{ChangeKind, FileChange, Line, Place, RepoPath, Side};
 use nitless_syntax::{
     Chain, Definition, Imported, Kind, Likelihood, Mention, is_comment, is_import, mentions,
 };
 
 use super::imports;
-use crate::context::codebase::{Codebase, Document};
+use crate::context::{Codebase, Document};
 use crate::report::Finding;
-use crate::scope::Scope;
-use crate::scope::listing::Piece;
+use crate::scope::{Piece, Scope};
 
 /// The code under review, for which related code from outside the diff is selected.
 pub(crate) enum Focus<'f> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::config::rules::Rules;
+use crate::config::Rules;
 use crate::ledger::NewEntry;
 use crate::ledger::matching::Rating;
 use crate::report::{MAX_OTHER_PLACES, OtherPlace, is_same_title};

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use foldhash::fast::FixedState;
 use imara_diff::{Algorithm, Diff, InternedInput};
-use nitless_core::change::{Hunk, Place};
 use nitless_core::content::MAX_LINE_BYTES;
+use nitless_core::{Hunk, Place};
 
 /// How many bytes are shown on either side of a difference in a long line, and by how many its parts overlap.
 pub(super) const MARGIN: usize = 200;

@@ -1,7 +1,7 @@
 //! The values that each prompt template is filled with.
 
 use askama::Template;
-use nitless_core::change::Side;
+use nitless_core::Side;
 use nitless_core::model::UntrustedText;
 
 use crate::config::rules::{Persona, RuleSource};

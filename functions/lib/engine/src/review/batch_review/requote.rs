@@ -4,7 +4,7 @@ use super::BatchReviewer;
 use crate::answer::{Claim, ReviewAnswer};
 use crate::ground;
 use crate::report::is_same_title;
-use crate::scope::listing::Piece;
+use crate::scope::Piece;
 
 impl BatchReviewer<'_> {
     /// Asks the model again for the claims whose quotes are not in the code. Only a claim's location and fix can

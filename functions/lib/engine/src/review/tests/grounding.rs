@@ -1,6 +1,6 @@
 //! Where findings land, which get a suggestion, and which are one.
 
-use nitless_core::change::Side;
+use nitless_core::Side;
 
 use super::*;
 use crate::report::{Confidence, Finding, Risk};

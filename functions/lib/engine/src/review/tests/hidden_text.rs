@@ -1,6 +1,6 @@
 //! Text that a model would read and a person cannot see.
 
-use nitless_core::change::Side;
+use nitless_core::Side;
 
 use super::*;
 use crate::ledger::past::Remark;

@@ -1,14 +1,14 @@
 //! What holds for any change, any budget and anything that a model may claim.
 
-use nitless_core::change::{Line, Side};
 use nitless_core::tokens;
+use nitless_core::{Line, Side};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::report::Outcome;
-use crate::scope::coverage::Gap;
+use crate::scope::Gap;
 
 fn config() -> ProptestConfig {
     ProptestConfig {

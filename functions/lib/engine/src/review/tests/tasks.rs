@@ -1,6 +1,6 @@
 //! The prompts of the tasks, and the checks of their answers.
 
-use nitless_core::model::Task;
+use nitless_core::Task;
 use strum::VariantArray;
 
 use super::*;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use nitless_core::change::{ChangeKind, Side};
+use nitless_core::{ChangeKind, Side};
 
 use super::{changed, lines_of};
 use crate::context::codebase::{Codebase, ReadError};

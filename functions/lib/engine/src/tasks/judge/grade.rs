@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use strum::EnumString;
 
 use crate::answer::{Answer, Fields, MAX_PROSE};
-use crate::llm::prompt::{Prompt, Prompts};
 use crate::llm::{Engine, Session};
+use crate::llm::{Prompt, Prompts};
 use crate::report::Finding;
 use crate::review::verify::{LineRange, MARGINS, around};
 use crate::scope::Scope;

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use nitless_engine::report::Finding;
+use nitless_engine::Finding;
 use regex::Regex;
 
 use super::Directive;

@@ -1,6 +1,6 @@
 //! The doc map: a file that says which documents apply to which paths.
 
-use nitless_core::globs::Globs;
+use nitless_core::Globs;
 
 use super::Reader;
 use crate::config::rules::NamedPath;

@@ -1,7 +1,7 @@
 //! The `evidence` section of the repository file.
 
+use nitless_core::Glob;
 use nitless_core::evidence::Artifact;
-use nitless_core::globs::Glob;
 
 use super::{Reader, last};
 use crate::config::rules::yaml::{Node, Value};

@@ -1,10 +1,10 @@
 //! The `presentation` section of the repository file, and the style that it gives a review.
 
-use nitless_core::redact::Redactor;
+use nitless_core::Redactor;
 
 use super::Reader;
+use crate::config::ReviewSettings;
 use crate::config::rules::yaml::Node;
-use crate::config::settings::ReviewSettings;
 use crate::report::presentation::{Phrase, Tone};
 
 /// A repository's settings for the style of a review. The operator's settings apply to whatever is absent.

@@ -1,7 +1,7 @@
 //! The `review` section of the repository file.
 
+use nitless_core::Globs;
 use nitless_core::evidence::{Artifact, Kind};
-use nitless_core::globs::Globs;
 
 use super::reviewers::lines;
 use super::{Reader, last};

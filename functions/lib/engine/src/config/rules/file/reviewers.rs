@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nitless_core::globs::Globs;
+use nitless_core::Globs;
 
 use super::rules::NamedFile;
 use super::{Reader, last};

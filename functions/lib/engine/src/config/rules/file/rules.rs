@@ -1,6 +1,6 @@
 //! The `rules` section of the repository file: where the team's standards are written.
 
-use nitless_core::globs::Globs;
+use nitless_core::Globs;
 
 use super::{Reader, last};
 use crate::config::rules::NamedPath;

@@ -1,7 +1,6 @@
 //! Turns the repository file's list of reviewers into the specialists that a change gets.
 
-use nitless_core::RepoPath;
-use nitless_core::source::SourceError;
+use nitless_core::{RepoPath, SourceError};
 
 use super::Gatherer;
 use crate::config::rules::file::{ReviewerConfig, persona};
