@@ -1,10 +1,9 @@
 //! Reads a change from a git repository as git would see it, and runs none of the user's programs.
 //!
-//! Git's output depends on dozens of settings, and several of them name programs to run. Listing
-//! them all would never be complete, so the repository itself is asked only where it is, what its
-//! settings are and what its refs mean ([`Repository`]). Everything else runs in a
-//! [`Sandbox`](sandbox::Sandbox): a temporary git folder with our own configuration, which borrows
-//! the objects and copies the index.
+//! Git's output depends on dozens of settings, and several of them name programs to run. Listing them all would never
+//! be complete, so the repository itself is asked only where it is, what its settings are and what its refs mean
+//! ([`Repository`]). Everything else runs in a [`Sandbox`](sandbox::Sandbox): a temporary git folder with our own
+//! configuration, which borrows the objects and copies the index.
 
 mod changes;
 mod command;

@@ -1,5 +1,4 @@
-//! Builds each part from its function's settings. A part reads only its own, so it starts without
-//! the others' secrets.
+//! Builds each part from its function's settings. A part reads only its own, so it starts without the others' secrets.
 
 use std::sync::Arc;
 

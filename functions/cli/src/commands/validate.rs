@@ -22,8 +22,7 @@ pub(crate) struct Args {
     /// Any folder of the repository [default: the current one]
     path: Option<PathBuf>,
 
-    /// The doc map has to cover what has changed since the merge base with this revision
-    /// [default: the default branch]
+    /// The doc map has to cover what has changed since the merge base with this revision [default: the default branch]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
 

@@ -1,10 +1,9 @@
 //! Takes a pull request from a webhook to a published review: its state, the plan, the review and the posts.
 //!
-//! [`Control`] handles events. It alone changes a pull request's state and writes to the forge.
-//! [`Worker`] handles the work that control sends: it runs the review and stores the report.
-//! [`sweep`] turns timers into events. In CI there is no store, so [`StatelessPublisher`] publishes a
-//! report and keeps an [`EmbeddedState`] in the summary. The dashboard reads the [`history`], and stores
-//! people's requests through [`dashboard`].
+//! [`Control`] handles events. It alone changes a pull request's state and writes to the forge. [`Worker`] handles the
+//! work that control sends: it runs the review and stores the report. [`sweep`] turns timers into events. In CI there
+//! is no store, so [`StatelessPublisher`] publishes a report and keeps an [`EmbeddedState`] in the summary. The
+//! dashboard reads the [`history`], and stores people's requests through [`dashboard`].
 
 pub mod dashboard;
 pub mod history;

@@ -79,11 +79,9 @@ impl VerdictSettings {
 declare! {
     /// Which pull requests are reviewed, and when.
     pub struct TriggerSettings: "Triggers" {
-        /// Stops all reviews. Each new head gets a check that says so, and is reviewed once this is
-        /// switched off again.
+        /// Stops all reviews. Each new head gets a check that says so, and is reviewed once this is switched off again.
         pub paused: bool = "REVIEW_PAUSED" or "false";
-        /// What starts a review unasked: every `push`, only the first head (`open`), or nothing
-        /// (`request`).
+        /// What starts a review unasked: every `push`, only the first head (`open`), or nothing (`request`).
         pub trigger: Trigger = "REVIEW_TRIGGER" or "push";
         /// The label that asks for a review. It is taken off again.
         pub request_label: String = "REVIEW_REQUEST_LABEL" or "ai-review";
@@ -116,13 +114,11 @@ declare! {
 declare! {
     /// What a review may do to a pull request.
     pub struct VerdictSettings: "Verdict" {
-        /// `verdict`: request changes and fail the check where the findings call for it.
-        /// `comment`: advise only, and never approve or block. `shadow`: record the review and
-        /// post nothing.
+        /// `verdict`: request changes and fail the check where the findings call for it. `comment`: advise only, and
+        /// never approve or block. `shadow`: record the review and post nothing.
         pub mode: Mode = "REVIEW_EVENT" or "verdict";
-        /// Whose clean pull requests are approved: nobody's (`never`), those of authors who can
-        /// push (`writers`), or everybody's (`always`). An approval can stand in for a
-        /// person's, on GitHub if the App has Contents write.
+        /// Whose clean pull requests are approved: nobody's (`never`), those of authors who can push (`writers`), or
+        /// everybody's (`always`). An approval can stand in for a person's, on GitHub if the App has Contents write.
         pub approve: Approve = "REVIEW_APPROVE" or "never";
         /// What CI that is pending, failing or unreadable does to a clean review. `strict`: holds
         /// its verdict. `warn`: is noted in the summary. `off`: CI is not read.
@@ -177,8 +173,7 @@ impl CommandSettings {
 declare! {
     /// What the service may spend on the model. Days and months are those of UTC.
     pub struct LimitSettings: "Spending" {
-        /// The most tokens, in and out, for one repository in a day. Authors who cannot push share
-        /// a quarter of it.
+        /// The most tokens, in and out, for one repository in a day. Authors who cannot push share a quarter of it.
         pub daily_tokens: Cap = "REVIEW_DAILY_TOKEN_LIMIT" or "20000000";
         /// The most that the whole deployment spends on the model in a month. A model with no
         /// built-in prices needs them in `AI_MODELS`.

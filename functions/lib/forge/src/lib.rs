@@ -49,9 +49,8 @@ pub type Result<T, E = ForgeError> = std::result::Result<T, E>;
 
 /// One repository on a forge.
 ///
-/// Reads and edits are retried for a few seconds. A `create_*` call is repeated only when the forge is known to
-/// have stored nothing. Otherwise it fails with [`ForgeError::MaybeApplied`], and the caller checks before it
-/// tries again.
+/// Reads and edits are retried for a few seconds. A `create_*` call is repeated only when the forge is known to have
+/// stored nothing. Otherwise it fails with [`ForgeError::MaybeApplied`], and the caller checks before it tries again.
 ///
 /// The `own_*` lists filter by author, so they never include a person's copy of our text. They are complete,
 /// and oldest first.
@@ -61,9 +60,8 @@ pub trait Forge: Discussion + Workflows {
 
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest>;
 
-    /// All that a pull request changes, from the merge base to `head`. Fails with
-    /// [`ForgeError::HeadMoved`] unless the pull request has that head and the base branch
-    /// `base` for as long as it is read.
+    /// All that a pull request changes, from the merge base to `head`. Fails with [`ForgeError::HeadMoved`] unless the
+    /// pull request has that head and the base branch `base` for as long as it is read.
     async fn change(&self, number: PullNumber, head: &Sha, base: &str) -> Result<Change>;
 
     /// A pull request's commits, and the issues of this repository that it will close. A review can go on without them,

@@ -1,7 +1,6 @@
 //! The table of providers.
 //!
-//! To add an OpenAI-compatible one, add a variant to [`Provider`] and a row to [`Provider::spec`], and run
-//! `make docs`.
+//! To add an OpenAI-compatible one, add a variant to [`Provider`] and a row to [`Provider::spec`], and run `make docs`.
 
 use nitless_settings::choice;
 use strum::{Display, EnumIter, EnumString, IntoEnumIterator, VariantNames};

@@ -1,5 +1,4 @@
-//! Makes several models act as one. Each stage has its own model, and the fallback answers if that is down or
-//! refuses.
+//! Makes several models act as one. Each stage has its own model, and the fallback answers if that is down or refuses.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;

@@ -18,8 +18,7 @@ declare! {
         /// Who serves the model. It chooses the default URL and the protocol. When unset,
         /// it follows from `AI_BASE_URL`, and an unknown host is taken as OpenAI-compatible.
         pub(crate) provider: Option<Provider> = "AI_PROVIDER";
-        /// The root of the API, such as `http://127.0.0.1:8080/v1`. This or `AI_PROVIDER` is
-        /// required.
+        /// The root of the API, such as `http://127.0.0.1:8080/v1`. This or `AI_PROVIDER` is required.
         pub(crate) base_url: Option<BaseUrl> = "AI_BASE_URL";
         /// The provider's key. Required for a hosted provider, but for Bedrock, which without one takes
         /// AWS's own credentials.
@@ -32,8 +31,7 @@ declare! {
         pub(crate) region: Option<String> = "AI_REGION";
         /// The organisation that Hugging Face's router bills.
         pub(crate) bill_to: Option<String> = "AI_BILL_TO";
-        /// More headers for the requests to a host, such as
-        /// `{api.anthropic.com: {anthropic-workspace-id: wrkspc_…}}`.
+        /// More headers for the requests to a host, such as `{api.anthropic.com: {anthropic-workspace-id: wrkspc_…}}`.
         pub(crate) headers: Option<Headers> = "AI_HEADERS";
         /// Whether answers are streamed. Without that, each has to be whole within `AI_TIMEOUT`.
         pub(crate) streams: bool = "AI_STREAM" or "true";
@@ -147,11 +145,9 @@ declare! {
         /// The tokens for one call, with the answer's reserve. A larger change is reviewed in
         /// batches. The default shrinks to fit the model's declared limits.
         pub(crate) max_input: Cap = "REVIEW_MAX_INPUT_TOKENS" or "48000";
-        /// The part of that budget that is kept free for the answer. The default shrinks to a
-        /// quarter of the budget.
+        /// The part of that budget that is kept free for the answer. The default shrinks to a quarter of the budget.
         pub(crate) output_buffer: usize = "REVIEW_OUTPUT_BUFFER_TOKENS" or "8192";
-        /// The share of the remaining room that a prompt may fill, since each model counts tokens
-        /// in its own way.
+        /// The share of the remaining room that a prompt may fill, since each model counts tokens in its own way.
         pub(crate) margin: Margin = "REVIEW_TOKEN_SAFETY_MARGIN" or "0.9";
         /// The longest answer when verifying or summarising, reasoning included. The default is
         /// 32000 for a model that reasons, and shrinks to a quarter of the model's declared context.

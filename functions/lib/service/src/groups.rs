@@ -90,8 +90,7 @@ const fn cli_only<G: Group>() -> GroupInfo {
 declare! {
     /// What `nitless review` keeps between runs.
     pub struct CacheSettings: "Command line" {
-        /// Where `nitless review` keeps model answers, for a week. By default, `nitless` in the
-        /// user's cache folder.
+        /// Where `nitless review` keeps model answers, for a week. By default, `nitless` in the user's cache folder.
         pub folder: Option<PathBuf> = "NITLESS_CACHE_DIR";
     }
 }

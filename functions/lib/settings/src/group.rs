@@ -47,9 +47,8 @@ pub trait Group: Sized {
 
 /// Declares a [`Group`]: a struct with one field for each setting.
 ///
-/// A field's doc comment is the help that users read. A field with no `or "default"` must have a
-/// type that can be unset, such as `Option` or `Vec`; [`Problems::require`] demands a value.
-/// `Default` gives every setting its default.
+/// A field's doc comment is the help that users read. A field with no `or "default"` must have a type that can be
+/// unset, such as `Option` or `Vec`; [`Problems::require`] demands a value. `Default` gives every setting its default.
 #[macro_export]
 macro_rules! declare {
     (
@@ -103,8 +102,7 @@ mod tests {
 
     declare! {
         struct Sample: "Sample" {
-            /// How long to wait,
-            /// at most.
+            /// How long to wait, at most.
             wait: Duration = "WAIT" or "5m";
             /// How many.
             calls: Cap = "CALLS" or "6";

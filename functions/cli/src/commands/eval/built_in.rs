@@ -1,5 +1,4 @@
-//! The cases that come with the program: small repositories in `cases/`, written and labelled by a
-//! model.
+//! The cases that come with the program: small repositories in `cases/`, written and labelled by a model.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

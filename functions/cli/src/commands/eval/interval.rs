@@ -1,5 +1,4 @@
-//! 95% intervals. Cases are resampled whole, since the defects of one change are found or missed
-//! together.
+//! 95% intervals. Cases are resampled whole, since the defects of one change are found or missed together.
 
 use serde::Serialize;
 

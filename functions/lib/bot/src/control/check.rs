@@ -1,9 +1,8 @@
 //! Writes the check run.
 //!
-//! A check belongs to a commit, and the newest of a name counts for every pull request with that
-//! head. So where several share one, all their checks show the worst of their verdicts. Otherwise
-//! a second pull request with a harmless base would clear the first one's blocker, and one that was
-//! closed would leave the first one cancelled.
+//! A check belongs to a commit, and the newest of a name counts for every pull request with that head. So where several
+//! share one, all their checks show the worst of their verdicts. Otherwise a second pull request with a harmless base
+//! would clear the first one's blocker, and one that was closed would leave the first one cancelled.
 
 use std::time::Duration;
 

@@ -1,7 +1,6 @@
 //! The effects that the plan can ask of control, and the result of each.
 //!
-//! Every match on [`Action`] and [`Done`] is exhaustive, so the compiler names each place that a new
-//! action needs.
+//! Every match on [`Action`] and [`Done`] is exhaustive, so the compiler names each place that a new action needs.
 
 use std::time::Duration;
 

@@ -1,8 +1,7 @@
 //! Reads a pull request again when the forge's API may lag behind a webhook.
 //!
-//! Just after a push, GitHub can still give the former head. No further webhook follows, so without a
-//! timer the new head would never get a check. A webhook that arrives late looks the same, and costs
-//! only the further reads.
+//! Just after a push, GitHub can still give the former head. No further webhook follows, so without a timer the new
+//! head would never get a check. A webhook that arrives late looks the same, and costs only the further reads.
 
 use std::time::Duration;
 

@@ -23,9 +23,8 @@ use self::inline::Inline;
 /// Markdown that is safe to post: the only thing that a `.md` template can print.
 pub(super) type Markdown = Safe<String>;
 
-/// What `askama.toml` names as the escaper of `.md` templates. It does not implement
-/// [`askama::filters::Escaper`], so a template that prints anything but [`Markdown`] does not
-/// compile.
+/// What `askama.toml` names as the escaper of `.md` templates. It does not implement [`askama::filters::Escaper`], so a
+/// template that prints anything but [`Markdown`] does not compile.
 pub(super) struct Refuse;
 
 /// The most bytes of text taken for one line.

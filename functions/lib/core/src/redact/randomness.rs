@@ -7,10 +7,9 @@ use std::f64::consts::LOG2_10;
 
 use super::words;
 
-/// The cost of what comes next in readable text, as `infra/text_model.py` counted it in open source
-/// code. Each row is a context of two characters, a space, and a digit in base 36 for each choice,
-/// which is its cost in half bits. There is a row for each pair of [`LETTERS`], and then one for each
-/// of the [`KINDS`].
+/// The cost of what comes next in readable text, as `infra/text_model.py` counted it in open source code. Each row is a
+/// context of two characters, a space, and a digit in base 36 for each choice, which is its cost in half bits. There is
+/// a row for each pair of [`LETTERS`], and then one for each of the [`KINDS`].
 const MODEL: &[u8] = include_bytes!("text_model.txt");
 /// The number of letter symbols: one for the start or end of a word, and `a` to `z`.
 const LETTERS: usize = 27;

@@ -1,8 +1,7 @@
 //! Reads the text near a name, and tracks the proximity of the next literal to that name.
 //!
-//! The proximity starts close. An operator makes it closer, an unknown word or the end of the statement makes
-//! it more distant, and another name takes the literal for itself. A word such as `value` or `default` makes it
-//! close again.
+//! The proximity starts close. An operator makes it closer, an unknown word or the end of the statement makes it more
+//! distant, and another name takes the literal for itself. A word such as `value` or `default` makes it close again.
 
 use super::candidate::{Candidate, Proximity};
 use super::literals::{self, Literal, QUOTES};

@@ -60,9 +60,8 @@ declare! {
         /// Whether suppressions hide findings: those that a repository commits, and those that its
         /// writers add with `/remember` or by declining a finding.
         pub memory_enabled: bool = "REVIEW_MEMORY_ENABLED" or "true";
-        /// Which findings block a merge. `balanced`: high or critical risk at high confidence.
-        /// `strict`: high or critical risk at any confidence. `lenient`: critical risk at high
-        /// confidence.
+        /// Which findings block a merge. `balanced`: high or critical risk at high confidence. `strict`: high or
+        /// critical risk at any confidence. `lenient`: critical risk at high confidence.
         pub strictness: Strictness = "REVIEW_BLOCKING_STRICTNESS" or "balanced";
         /// Findings below this risk are counted, but not shown, and hold nothing up.
         pub min_risk: Risk = "REVIEW_MIN_RISK" or "low";
@@ -71,15 +70,12 @@ declare! {
         pub inline_min_risk: Risk = "REVIEW_INLINE_MIN_RISK" or "medium";
         /// The most inline comments in one review. Further findings go in the summary.
         pub max_comments: Cap = "REVIEW_MAX_REVIEW_COMMENTS" or "50";
-        /// The most calls for batches and the summary in one review or command; verification and tool
-        /// turns are not counted.
-        /// Files that do not fit are named as omitted.
+        /// The most calls for batches and the summary in one review or command; verification and tool turns are not
+        /// counted. Files that do not fit are named as omitted.
         pub max_calls: Cap = "REVIEW_MAX_AI_CALLS" or "6";
-        /// The most tokens, in and out, that one review may use. Each call reserves its share
-        /// before it is made.
+        /// The most tokens, in and out, that one review may use. Each call reserves its share before it is made.
         pub max_tokens: Cap = "REVIEW_MAX_TOKENS_PER_REVIEW" or "1000000";
-        /// A change with more added and deleted lines than this is declined. Ignored files do not
-        /// count.
+        /// A change with more added and deleted lines than this is declined. Ignored files do not count.
         pub max_changed_lines: Cap = "REVIEW_MAX_CHANGED_LINES" or "0";
         /// The language that findings and summaries are written in, such as `Japanese` or `ja`.
         pub language: Option<Phrase> = "REVIEW_LANGUAGE";

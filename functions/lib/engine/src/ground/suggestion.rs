@@ -74,8 +74,7 @@ fn reindent(new: &[&str], quoted: &str, file: &[&str], span: Span) -> Option<Vec
     if given.is_empty() && outdented > 0 && !rest_is_in_place {
         return None;
     }
-    // The indentation that stands for `target` in the replacement. The quote's says which, if it is
-    // of the same kind.
+    // The indentation that stands for `target` in the replacement. The quote's says which, if it is of the same kind.
     let is_alike = !given.is_empty() && given.get(..1) == quoted.get(..1);
     let base = if given == target || !is_alike { given } else { quoted };
     let uses_tabs = file.iter().any(|line| line.starts_with('\t'));

@@ -91,9 +91,8 @@ impl Repository {
         Ok(())
     }
 
-    /// Waits until Gitea has updated the stored merge base, where the diff starts. Until then, a rebase shows
-    /// the base's commits as the author's. Gitea may delay the update for an idle pull request, so the wait is
-    /// limited.
+    /// Waits until Gitea has updated the stored merge base, where the diff starts. Until then, a rebase shows the
+    /// base's commits as the author's. Gitea may delay the update for an idle pull request, so the wait is limited.
     pub(super) async fn wait_for_merge_base(&self, number: PullNumber, head: &Sha) -> Result<()> {
         #[derive(Deserialize)]
         struct Pull {

@@ -50,8 +50,7 @@ declare! {
 declare! {
     /// The credential of someone who reviews a pull request from the terminal.
     pub struct TokenSettings: "GitHub token" {
-        /// The token that `nitless review --pr` reads with, and that `--post` and `nitless publish`
-        /// post with.
+        /// The token that `nitless review --pr` reads with, and that `--post` and `nitless publish` post with.
         pub token: Option<Secret> = "GITHUB_TOKEN";
     }
 }
