@@ -12,9 +12,8 @@ use std::path::Path;
 use std::{env, fs};
 
 use anyhow::{Result, ensure};
-use nitless_core::diff;
 use nitless_core::model::Request;
-use nitless_core::{FileChange, Side};
+use nitless_core::{FileChange, Side, diff};
 use nitless_tests::cli::Nitless;
 use nitless_tests::git;
 use nitless_tests::model::{Call, Reply, ScriptedModel, Stage};

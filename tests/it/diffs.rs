@@ -4,8 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use nitless_core::diff;
-use nitless_core::{Content, FileChange, Line, Place, Side};
+use nitless_core::{Content, FileChange, Line, Place, Side, diff};
 use nitless_tests::git;
 use nitless_tests::workspace::{files_under, outside_diffs};
 use serde::Deserialize;

@@ -10,9 +10,7 @@ use std::time::Duration;
 
 use annotate_snippets::Renderer;
 use nitless_bot::render::Round;
-use nitless_engine::ledger::Entry;
-use nitless_engine::{Baseline, Estimate, Explanation, Report};
-use nitless_engine::{FileReport, Outcome};
+use nitless_engine::{Baseline, Entry, Estimate, Explanation, FileReport, Outcome, Report};
 use nitless_forge::Sha;
 use serde::{Deserialize, Serialize};
 use url::Url;

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nitless_forge::github::{App, GitHub};
-use nitless_forge::{Account, Host};
-use nitless_forge::{Forge, ForgeError, ReviewEvent};
+use nitless_forge::{Account, Forge, ForgeError, Host, ReviewEvent};
 use nitless_settings::{Origin, Problems, Secret, Sources};
 use nitless_tests::github::{BOT, FakeGitHub, keys};
 

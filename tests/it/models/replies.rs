@@ -1,6 +1,6 @@
 //! What an answer becomes, streamed or not.
 
-use nitless_core::model::{Finish, Spend};
+use nitless_core::{Finish, Spend};
 use nitless_tests::model::{KEY, Reply, ScriptedModel, Stage};
 use serde_json::json;
 

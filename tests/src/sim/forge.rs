@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use nitless_core::change::{Background, ChangeKind, Content, FileChange};
 use nitless_core::source::{Inventory, SourceError, Visitor};
-use nitless_core::{Change, RepoPath, Source, diff};
+use nitless_core::{Background, Change, ChangeKind, Content, FileChange, RepoPath, Source, diff};
 use nitless_forge::{
     Account, Capabilities, Check, CheckId, CheckReport, CheckStatus, Ci, Comment, CommentId,
     Deliveries, Forge, ForgeError, ForgeKind, Host, InlineComment, InstallationId, InstalledRepo,

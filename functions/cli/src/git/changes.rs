@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
-use nitless_core::{ChangeKind, Content, FileChange};
-use nitless_core::{RepoPath, Source, content, diff};
+use nitless_core::{ChangeKind, Content, FileChange, RepoPath, Source, content, diff};
 
 use super::filters::Filters;
 use super::index::{self, Untracked};

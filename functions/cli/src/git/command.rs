@@ -29,8 +29,7 @@ impl GitError {
 pub(super) struct Git(Command);
 
 impl Git {
-    /// Prepares git to run in a folder. With no `HOME` it finds none of the user's configuration, attributes or
-    /// excludes.
+    /// Prepares git to run in a folder. With no `HOME` it finds no user's configuration, attributes or excludes.
     pub(super) fn new(folder: &Path) -> Self {
         let mut command = Command::new("git");
         command

@@ -95,8 +95,7 @@ impl DefaultBranch {
     }
 
     /// Drops each local or remote copy of the default branch that is itself under review, such as a local `main` with
-    /// commits that are not pushed. `head` is the revision that the user named, if any, and `tip` is the commit under
-    /// review.
+    /// unpushed commits. `head` is the revision that the user named, if any, and `tip` is the commit under review.
     pub(super) async fn leave_out_head(
         &mut self,
         sandbox: &Sandbox,

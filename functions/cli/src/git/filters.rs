@@ -9,8 +9,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use nitless_core::{ChangeKind, Content, FileChange};
-use nitless_core::{RepoPath, Source};
+use nitless_core::{ChangeKind, Content, FileChange, RepoPath, Source};
 use nitless_engine::config::rules::is_encrypting_filter;
 use sha2::{Digest, Sha256};
 

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, ensure};
-use nitless_core::{FileChange, Place};
-use nitless_core::{RepoPath, diff};
+use nitless_core::{FileChange, Place, RepoPath, diff};
 use nitless_syntax::{is_comment, is_import};
 
 use super::Repository;
@@ -23,8 +22,7 @@ const FIX_WORDS: [&str; 7] = ["fix", "fixes", "fixed", "bugfix", "hotfix", "bug"
 const CHORE_WORDS: &str = "build chore ci clippy comment comments doc docs format formatting lint \
     linter linting spelling style test tests typo typos warning warnings";
 
-/// A commit that brought a bug, as a later fix shows. This may be wrong: a line may have been right when it was
-/// written.
+/// A commit that brought a bug, as a later fix shows. This may be wrong: a line may have been right at first.
 #[derive(Debug)]
 pub(crate) struct Trace {
     pub(crate) parent: String,

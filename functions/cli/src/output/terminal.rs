@@ -41,8 +41,7 @@ pub(crate) fn print_note(message: &str) {
     let _ = writeln!(io::stderr(), "{}", sanitize(message));
 }
 
-/// Replaces each character that could control a terminal, or reorder its text, with a visible one. Line feeds and tabs
-/// stay.
+/// Replaces each character that could control a terminal or reorder text with a visible one. Line feeds and tabs stay.
 pub(crate) fn sanitize(text: &str) -> String {
     const CONTROL_PICTURES: u32 = 0x2400;
     let visible = |c| match c {

@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
 use nitless_core::{Side, Spend};
-use nitless_engine::{Estimate, ExplainedFile, ExplainedPrompt, Explanation, Report};
-use nitless_engine::{FileReport, FileStatus, Finding, Outcome, Prominence, Standing};
+use nitless_engine::{
+    Estimate, ExplainedFile, ExplainedPrompt, Explanation, FileReport, FileStatus, Finding,
+    Outcome, Prominence, Report, Standing,
+};
 
 use super::{Reviewed, counted, dollars, file_status};
 use crate::output::terminal::{sanitize, sanitize_line};

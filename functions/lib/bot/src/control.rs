@@ -33,7 +33,7 @@ use self::pull::WakeReason;
 pub(crate) use self::{pace::Writes, redelivery::Cursor, redelivery::FailedWebhook};
 use crate::error::Error;
 use crate::platform::Platform;
-use crate::records::keys::Repo;
+use crate::records::Repo;
 use crate::settings::ControlSettings;
 
 /// The part of the service that makes every change to a pull request and to its stored state. It holds the forge App's

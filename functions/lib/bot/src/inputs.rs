@@ -4,9 +4,8 @@ mod evidence;
 
 use nitless_core::content::visible_prose;
 use nitless_core::{Change, Redactor};
-use nitless_engine::ledger::Entry;
 use nitless_engine::ledger::past::Remark;
-use nitless_engine::{Past, Rules};
+use nitless_engine::{Entry, Past, Rules};
 use nitless_forge::{Forge, PullNumber, Result, Sha, UserComment};
 
 use crate::error::redacted_message;
@@ -29,8 +28,7 @@ pub struct PullReader<'a> {
 }
 
 impl PullReader<'_> {
-    /// Reads the change, and returns it with the commit to read rules from: `rules_at`, or else the default branch's
-    /// head.
+    /// Reads the change, and finds the commit to read rules from: `rules_at`, or else the default branch's head.
     pub async fn change(self, rules_at: Option<&Sha>) -> Result<(Change, Sha)> {
         let rules_at = async {
             match rules_at {

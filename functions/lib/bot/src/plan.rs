@@ -1,5 +1,4 @@
-//! The state machine. It is pure: [`plan`] names an action, control does it, and [`apply_result`] puts
-//! the result into the state.
+//! The state machine. It is pure: [`plan`] names an action, control does it, and [`apply_result`] stores the result.
 //!
 //! No rule depends on which event woke control. [`observe`] brings the state up to date with the
 //! forge and the worker, and then the first rule that finds work to do names one action.

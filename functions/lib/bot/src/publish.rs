@@ -21,7 +21,7 @@ pub(crate) use self::own_posts::{AccountKind, OwnPosts, RootComments};
 pub use self::skip_check::SkipCheck;
 pub use self::stateless::{Posted, StatelessPublisher};
 use crate::error::redacted_with;
-use crate::records::ledger::{self, Record};
+use crate::records::{Record, ledger};
 use crate::render::{self, Dismissal, Fix, Links, Marker, Notice, Round};
 use crate::state::PublishWarning;
 use crate::verdict::Verdict;
@@ -108,8 +108,7 @@ impl Publisher<'_> {
         Ok(self.report.findings.iter().filter(is_new).map(comment).collect())
     }
 
-    /// Dismisses our earlier reviews that no longer apply. Returns a warning if the forge refuses to dismiss the one
-    /// that counts.
+    /// Dismisses our outdated reviews. Returns a warning if the forge refuses to dismiss the one that counts.
     async fn dismiss_overturned(&self, earlier: &[PostedReview]) -> Result<Vec<PublishWarning>> {
         let approves = self.verdict.event == ReviewEvent::Approve;
         let mut warnings = Vec::new();

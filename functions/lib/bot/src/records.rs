@@ -13,13 +13,16 @@ pub(crate) mod suppressions;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::config::rules::LastValid;
+use nitless_engine::LastValid;
 use nitless_events::PullRef;
 use nitless_store::{Action, Condition, Content, Item, Key, Revision, Store, StoreError};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 
+pub(crate) use self::edits::Edits;
+pub(crate) use self::keys::Repo;
+pub(crate) use self::ledger::{Ledger, Record, Update};
 use crate::error::Error;
 use crate::platform::Platform;
 pub(crate) use crate::state::RETENTION;
@@ -32,7 +35,7 @@ const MAX_CONFLICTS: u32 = 40;
 const CONFLICT_PAUSE: Duration = Duration::from_millis(10);
 
 #[derive(Serialize, Deserialize)]
-struct Record<T> {
+struct Envelope<T> {
     version: u32,
     data: T,
 }
@@ -47,7 +50,7 @@ pub(crate) struct SpendCounter {
 
 /// Encodes a value as a record of the current format.
 pub(crate) fn encode(data: &impl Serialize, expires_at: Option<Timestamp>) -> Content {
-    let body = serde_json::to_string(&Record { version: VERSION, data })
+    let body = serde_json::to_string(&Envelope { version: VERSION, data })
         .expect("a record holds no map with keys that are not text");
     Content { body, due_at: None, expires_at }
 }
@@ -56,11 +59,11 @@ pub(crate) fn encode(data: &impl Serialize, expires_at: Option<Timestamp>) -> Co
 pub(crate) fn decode<T: DeserializeOwned>(item: &Item) -> Result<T, Error> {
     let damaged = |_| Error::BadRecord(item.key.clone());
     let body = &item.content.body;
-    let found = serde_json::from_str::<Record<IgnoredAny>>(body).map_err(damaged)?.version;
+    let found = serde_json::from_str::<Envelope<IgnoredAny>>(body).map_err(damaged)?.version;
     if found > VERSION {
         return Err(Error::NewerRecord { key: item.key.clone(), found });
     }
-    Ok(serde_json::from_str::<Record<T>>(body).map_err(damaged)?.data)
+    Ok(serde_json::from_str::<Envelope<T>>(body).map_err(damaged)?.data)
 }
 
 /// Reads and decodes the value under a key.

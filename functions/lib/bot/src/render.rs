@@ -27,7 +27,7 @@ pub(crate) use reply::{DirectiveResult, Reply, SuppressionRow};
 pub use round::{Links, Notice, Round};
 pub(crate) use verdict::outdated;
 
-use nitless_engine::ledger::Status;
+use nitless_engine::Status;
 
 pub use crate::verdict::{Approval, Hold};
 

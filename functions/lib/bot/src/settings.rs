@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use nitless_core::model::{Profile, Task};
-use nitless_engine::ReviewSettings;
-use nitless_engine::config::policy::{Branches, CiGating, Policy, Trigger};
+use nitless_core::{Profile, Task};
+use nitless_engine::{Branches, CiGating, Policy, ReviewSettings, Trigger};
 use nitless_forge::Login;
 use nitless_settings::{BaseUrl, Cap, Group, Problems, Sources, Value, choice, declare};
 

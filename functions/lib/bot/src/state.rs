@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::config::policy::Policy;
+use nitless_engine::Policy;
 use nitless_events::PullRef;
 use nitless_forge::{CommentId, Login, Pushers, Sha};
 use serde::{Deserialize, Serialize};

@@ -1,7 +1,6 @@
 //! The verdict table: from the facts of a finished review to its review event and its check.
 
-use nitless_engine::config::policy::CiGating;
-use nitless_engine::{Outcome, Report, Standing};
+use nitless_engine::{CiGating, Outcome, Report, Standing};
 use nitless_forge::{Ci, Conclusion, ReviewEvent};
 use serde::{Deserialize, Serialize};
 

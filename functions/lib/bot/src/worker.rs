@@ -61,8 +61,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Runs one attempt at a review, a task or the analysis of a comment. What is not done by `deadline` is handed back
-    /// to control.
+    /// Runs one attempt at a review, a task or the analysis of a comment. At `deadline` the rest goes back to control.
     #[tracing::instrument(
         name = "review",
         skip_all,

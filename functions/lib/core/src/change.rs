@@ -2,8 +2,6 @@
 
 pub mod before;
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::Evidence;
@@ -11,6 +9,7 @@ use crate::redact::Redactor;
 
 /// A path from the repository's root, with `/` between its parts.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(derive_more::Display)]
 #[serde(transparent)]
 pub struct RepoPath(String);
 
@@ -38,12 +37,6 @@ impl RepoPath {
 impl<T: Into<String>> From<T> for RepoPath {
     fn from(path: T) -> Self {
         Self(path.into())
-    }
-}
-
-impl fmt::Display for RepoPath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 

@@ -1,12 +1,11 @@
 //! Remembers model answers, so that none is paid for twice.
 
-use std::fmt;
-
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
 
 /// Identifies a model request by a hash of its content. It displays as 64 hexadecimal digits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{}", hex::encode(_0))]
 pub struct Key([u8; 32]);
 
 impl Key {
@@ -28,12 +27,6 @@ impl Key {
     /// The key's first `digits` hexadecimal digits.
     pub fn short(self, digits: usize) -> String {
         hex::encode(&self.0[..digits / 2])
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
     }
 }
 

@@ -16,11 +16,16 @@ pub mod source;
 pub mod text;
 pub mod tokens;
 
-pub use change::{Change, ChangeKind, Content, FileChange, Hunk, Line, Place, RepoPath, Side};
+pub use change::{
+    Background, Change, ChangeKind, Content, FileChange, Hunk, Line, Place, RepoPath, Side,
+};
+pub use content::Role;
 pub use edit::Edit;
 pub use globs::{Glob, Globs};
 pub use journal::Journal;
-pub use language::Language;
-pub use model::{Model, Spend, Stage, Task};
+pub use language::{Family, Language};
+pub use model::{
+    Completion, Finish, Model, ModelError, Profile, Spend, Stage, Task, UntrustedText,
+};
 pub use redact::Redactor;
 pub use source::{Source, SourceError};

@@ -8,8 +8,7 @@ mod review;
 pub(crate) mod schema;
 mod verify;
 
-use nitless_core::Redactor;
-use nitless_core::model::Finish;
+use nitless_core::{Finish, Redactor};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -6,5 +6,5 @@ pub mod rules;
 pub mod settings;
 pub mod suppressions;
 
-pub(crate) use self::rules::Rules;
-pub(crate) use self::settings::ReviewSettings;
+pub(crate) use self::rules::{Reviewer, RuleSource, Rules};
+pub(crate) use self::settings::{ReviewSettings, Strictness};

@@ -125,8 +125,7 @@ pub(crate) struct Location {
 }
 
 impl Location {
-    /// The location of some lines of a file, with an excerpt if they are in a hunk. They must not run past the hunk's
-    /// end.
+    /// The location of some lines of a file, with an excerpt if they are in a hunk. They must end within that hunk.
     pub(crate) fn of_lines(file: &FileChange, side: Side, lines: RangeInclusive<u32>) -> Self {
         match Run::all(file, side).find(|run| run.numbers().contains(lines.start())) {
             Some(run) => run.at(file, lines),

@@ -19,6 +19,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::batch_result::BatchResult;
 pub(crate) use self::checks::Checks;
 pub(crate) use self::fixes::is_fix_present;
+pub(crate) use self::matching::{Rating, apply_rating, is_duplicate};
+pub(crate) use self::past::Past;
 pub(crate) use self::reconcile::Ledger;
 pub(crate) use self::suppressions::ActiveSuppressions;
 use crate::answer::MAX_TITLE;
@@ -119,8 +121,7 @@ impl Entry {
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     Model,
-    /// The model made the finding with this confidence. The confidence was then capped, because the verifier gave no
-    /// verdict.
+    /// The model made the finding with this confidence. It was then capped, because the verifier gave no verdict.
     Unverified(Confidence),
     /// A built-in check, such as the secret scan, made the finding. It does so each round while the problem lasts.
     Code,

@@ -19,9 +19,12 @@ mod ground;
 mod llm;
 mod scope;
 
-pub use config::rules::Rules;
+pub use config::policy::{Branches, CiGating, Policy, Trigger};
+pub use config::rules::{LastValid, Origins, Rules};
 pub use config::settings::ReviewSettings;
+pub use config::suppressions::{Feedback, Suppression};
 pub use ledger::past::Past;
+pub use ledger::{Entry, ObsoleteReason, Resolution, Status};
 pub use llm::{Engine, Message, Progress};
 pub use report::proposal::Proposal;
 pub use report::{

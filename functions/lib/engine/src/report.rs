@@ -206,8 +206,7 @@ pub struct Finding {
     pub verified: bool,
     /// Whether the finding blocks the merge under `REVIEW_BLOCKING_STRICTNESS`.
     pub blocking: bool,
-    /// Whether the risk is below `REVIEW_INLINE_MIN_RISK`. A minor finding gets no comment and does not affect the
-    /// verdict.
+    /// Whether the risk is below `REVIEW_INLINE_MIN_RISK`. A minor finding gets no comment and holds no verdict.
     #[serde(default)]
     pub minor: bool,
     /// Whole lines that replace `start_line..=line`, with LF between them and none at the end.

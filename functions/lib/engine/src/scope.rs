@@ -10,10 +10,9 @@ mod redaction;
 
 use std::collections::HashMap;
 
-use nitless_core::change::{Background, Content, FileChange, Hunk};
 use nitless_core::content::{remove_invisible, visible_prose};
 use nitless_core::evidence::Evidence;
-use nitless_core::{Change, RepoPath, Source};
+use nitless_core::{Background, Change, Content, FileChange, Hunk, RepoPath, Source};
 
 pub(crate) use self::baseline::Delta;
 pub(crate) use self::coverage::{Gap, UnreadReason};

@@ -136,8 +136,7 @@ fn check(json: &[u8]) -> Parsed {
     Ok(Some(origin(json)?.commit(head_sha, rerun_of)))
 }
 
-/// Parses a push. Only a forced push matters, because any other keeps the commits that pull requests were
-/// compared with.
+/// Parses a push. Only a forced push matters, as any other keeps the commits that pull requests were compared with.
 fn force_push(json: &[u8]) -> Parsed {
     #[derive(Deserialize)]
     struct Payload {

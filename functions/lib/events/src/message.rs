@@ -1,7 +1,5 @@
 //! The messages on the queues. They hold identifiers and never content, and have a format version.
 
-use std::fmt;
-
 use nitless_settings::Secret;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -12,6 +10,8 @@ const VERSION: u32 = 1;
 
 /// Names a pull request, and the GitHub App installation through which we reach it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(derive_more::Display)]
+#[display("{owner}/{name}#{number}")]
 pub struct PullRef {
     /// The ID of the GitHub App's installation on the repository's owner. It is 0 on Gitea.
     pub installation_id: u64,
@@ -22,12 +22,6 @@ pub struct PullRef {
     /// The base repository's name, when the message was made.
     pub name: String,
     pub number: u64,
-}
-
-impl fmt::Display for PullRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}#{}", self.owner, self.name, self.number)
-    }
 }
 
 impl PullRef {
@@ -124,8 +118,7 @@ impl Event {
         Self::new(id, About::Pull { pull, cause })
     }
 
-    /// The id of the queue's group, within which events keep their order. Each subject, such as one pull request, has
-    /// its own group.
+    /// The id of the queue's group, within which events keep their order. Each pull request or other subject has one.
     pub fn group_id(&self) -> String {
         match &self.about {
             About::Pull { pull, .. } | About::MergeGroup { pull, .. } => {

@@ -21,8 +21,7 @@ pub trait Queue: Send + Sync {
     /// An event whose id was sent for that pull request in the last five minutes is dropped.
     async fn send_event(&self, event: &Event) -> Result<(), QueueError>;
 
-    /// Sends work to a worker, after `delay` or [`MAX_DELAY`], whichever is shorter. The delay is rounded down
-    /// to whole seconds.
+    /// Sends work to a worker, after `delay` or [`MAX_DELAY`], whichever is shorter. It is rounded down to seconds.
     async fn send_work(&self, work: &Work, delay: Duration) -> Result<(), QueueError>;
 
     /// Sends a `nitless doctor` test to a worker, on the same queue as work.

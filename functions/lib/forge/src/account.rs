@@ -33,8 +33,7 @@ pub trait Account: Send + Sync {
     /// Makes a token that can only read one repository's code and pull requests, and also its CI if `with_ci`.
     async fn read_only_token(&self, repo: &InstalledRepo, with_ci: bool) -> Result<Secret>;
 
-    /// Makes a token that can only read the code of `other`. `None` if the installation does not have both
-    /// repositories.
+    /// Makes a token that can only read the code of `other`. `None` unless the installation has both repositories.
     async fn external_repo_token(
         &self,
         repo: &InstalledRepo,

@@ -1,6 +1,5 @@
 //! The ids and names that a forge uses.
 
-use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -9,14 +8,9 @@ macro_rules! numbers {
     ($($(#[$doc:meta])+ $name:ident;)+) => {$(
         $(#[$doc])+
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(derive_more::Display)]
         #[serde(transparent)]
         pub struct $name(pub u64);
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.0.fmt(f)
-            }
-        }
     )+};
 }
 
@@ -50,6 +44,7 @@ macro_rules! checked_name {
     ($(#[$doc:meta])+ $name:ident, $expected:literal, $is_valid:expr) => {
         $(#[$doc])+
         #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(derive_more::Display)]
         #[serde(try_from = "String")]
         pub struct $name(String);
 
@@ -77,12 +72,6 @@ macro_rules! checked_name {
 
             fn from_str(text: &str) -> Result<Self, InvalidName> {
                 text.to_owned().try_into()
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.0.fmt(f)
             }
         }
     };
@@ -125,7 +114,7 @@ impl Sha {
 }
 
 /// The name of a user or a bot. Comparison ignores case.
-#[derive(Debug, Clone, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Eq, Serialize, Deserialize, derive_more::Display)]
 #[serde(transparent)]
 pub struct Login(String);
 
@@ -144,12 +133,6 @@ impl PartialEq for Login {
 impl<T: Into<String>> From<T> for Login {
     fn from(login: T) -> Self {
         Self(login.into())
-    }
-}
-
-impl fmt::Display for Login {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 

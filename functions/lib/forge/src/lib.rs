@@ -32,9 +32,8 @@ pub use ids::{
     RepoName, ReviewId, Sha,
 };
 pub use kind::{Capabilities, Connection, account, has_account_settings, host};
-use nitless_core::change::Background;
 pub use nitless_core::evidence::FailedCheck;
-use nitless_core::{Change, RepoPath, Source};
+use nitless_core::{Background, Change, RepoPath, Source};
 pub use nitless_events::ForgeKind;
 use nitless_settings::Secret;
 pub use posts::{
@@ -52,8 +51,7 @@ pub type Result<T, E = ForgeError> = std::result::Result<T, E>;
 /// Reads and edits are retried for a few seconds. A `create_*` call is repeated only when the forge is known to have
 /// stored nothing. Otherwise it fails with [`ForgeError::MaybeApplied`], and the caller checks before it tries again.
 ///
-/// The `own_*` lists filter by author, so they never include a person's copy of our text. They are complete,
-/// and oldest first.
+/// The `own_*` lists filter by author, so they never include a person's copy of our text. They are whole, oldest first.
 #[async_trait]
 pub trait Forge: Discussion + Workflows {
     fn capabilities(&self) -> Capabilities;

@@ -6,8 +6,7 @@ mod resolve;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use nitless_core::Model;
-use nitless_core::model::{ModelError, Profile};
+use nitless_core::{Model, ModelError, Profile};
 use nitless_settings::{BaseUrl, Group, Problems, Secret, Sources};
 
 use self::resolve::{ConfiguredModel, SharedSettings};

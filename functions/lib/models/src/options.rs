@@ -224,8 +224,7 @@ impl Pricing {
     }
 }
 
-/// A request's sampling parameters. Only those that the operator set are sent, because reasoning models refuse most of
-/// them.
+/// A request's sampling parameters. Only those that the operator set are sent, as reasoning models refuse most.
 ///
 /// The `Debug` text is part of every journal key, so changing it makes the stored answers unusable.
 #[derive(Debug, Clone, Copy, Serialize)]

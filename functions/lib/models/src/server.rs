@@ -8,7 +8,7 @@ pub(crate) mod ollama;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use nitless_core::model::{ModelError, Spend};
+use nitless_core::{ModelError, Spend};
 use nitless_settings::Secret;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder, StatusCode};

@@ -1,30 +1,22 @@
 //! The places that settings come from, in order of precedence.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::path::PathBuf;
 
 /// Where a value was set.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, derive_more::Display)]
 pub enum Origin {
+    #[display("the environment")]
     Environment,
     /// A file of `NAME=value` lines.
+    #[display("{}", _0.display())]
     File(PathBuf),
     /// SSM Parameter Store, under this path.
+    #[display("SSM {_0}")]
     Ssm(String),
     /// `REVIEW_OVERRIDES` or `REVIEW_OVERRIDE_KEYS`, which give some repositories their own settings.
+    #[display("an override")]
     Override,
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Environment => f.write_str("the environment"),
-            Self::File(path) => path.display().fmt(f),
-            Self::Ssm(path) => write!(f, "SSM {path}"),
-            Self::Override => f.write_str("an override"),
-        }
-    }
 }
 
 /// The unparsed value of each setting, and where it was set. It holds secrets, so it has no `Debug`.

@@ -1,6 +1,5 @@
 //! The types that a setting can have, and how people write them.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -218,7 +217,8 @@ impl Value for Secret {
 }
 
 /// The root of an HTTP API. A trailing slash makes no difference.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, derive_more::Display)]
+#[display("{}", _0.as_str().trim_end_matches('/'))]
 pub struct BaseUrl(Url);
 
 impl BaseUrl {
@@ -231,12 +231,6 @@ impl BaseUrl {
 
     pub fn url(&self) -> &Url {
         &self.0
-    }
-}
-
-impl fmt::Display for BaseUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.as_str().trim_end_matches('/'))
     }
 }
 

@@ -1,7 +1,5 @@
 //! The items that the store holds, and their keys.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use uuid::Uuid;
 
@@ -11,7 +9,8 @@ const MAX_PARTITION_BYTES: usize = 2048;
 const MAX_SORT_BYTES: usize = 1024;
 
 /// An item's address. Neither part may be empty.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
+#[display("{partition}/{sort}")]
 pub struct Key {
     /// Groups the items that one query can read. At most 2,048 bytes.
     pub partition: String,
@@ -45,12 +44,6 @@ impl Key {
             _ => return Ok(()),
         };
         Err(StoreError::Refused(why))
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.partition, self.sort)
     }
 }
 

@@ -1,7 +1,6 @@
 //! What the nodes of each language's syntax tree mean.
 //!
-//! The meanings are in tables and not in tree-sitter's queries, which take longer to compile than a whole review
-//! takes to parse.
+//! The meanings are in tables and not in tree-sitter's queries, which compile more slowly than a review parses.
 
 use std::sync::OnceLock;
 

@@ -94,8 +94,7 @@ const USE_KEYWORDS: &[&str] = &[
 ];
 
 impl<'a> Mention<'a> {
-    /// The receiver of the name: `a` in `a.b`, `a::b` or `a->b`. It is empty in `f().b`, and `None` for a name
-    /// that is no member.
+    /// The receiver of the name: `a` in `a.b`, `a::b` or `a->b`. It is empty in `f().b`, and `None` for no member.
     pub fn qualifier(&self) -> Option<&'a str> {
         let owner = ACCESSORS.iter().find_map(|accessor| self.before.strip_suffix(accessor))?;
         (!owner.ends_with('.')).then(|| last_name(owner))

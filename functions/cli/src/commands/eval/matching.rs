@@ -1,7 +1,6 @@
 //! Matches findings with labels, one to one.
 
-use nitless_core::{Change, RepoPath};
-use nitless_core::{Line, change};
+use nitless_core::{Change, Line, RepoPath, change};
 use nitless_engine::Finding;
 
 use super::cases::{Label, Side};

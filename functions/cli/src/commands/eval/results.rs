@@ -1,5 +1,4 @@
-//! Reads the JSON output of an earlier evaluation, so that its findings can be scored again without
-//! paying for the reviews.
+//! Reads an earlier evaluation's JSON, so that its findings can be scored again without paying for the reviews.
 
 use std::path::Path;
 

@@ -7,12 +7,9 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use nitless_core::Spend;
 use nitless_core::journal::{JournalError, Key};
-use nitless_core::{Journal, Model};
-use nitless_engine::config::rules::LastValid;
-use nitless_engine::{Engine, ReviewSettings, Rules};
-use nitless_engine::{Finding, Outcome};
+use nitless_core::{Journal, Model, Spend};
+use nitless_engine::{Engine, Finding, LastValid, Outcome, ReviewSettings, Rules};
 use nitless_models::{ModelConfig, Waiting};
 use nitless_settings::{Group, Problems, Sources};
 use serde::Deserialize;

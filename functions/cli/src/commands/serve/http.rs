@@ -27,8 +27,7 @@ async fn webhook(
     service.ingress.receive_at(uri.path(), &headers, &body).await
 }
 
-/// Answers OK if the store can be written. An outage of the forge or the model is no reason for a supervisor to restart
-/// the server.
+/// Answers OK if the store can be written. An outage of the forge or the model is no reason to restart the server.
 async fn health(State(folder): State<Arc<DataFolder>>) -> (StatusCode, &'static str) {
     match folder.check_health().await {
         Ok(()) => (StatusCode::OK, "ok\n"),

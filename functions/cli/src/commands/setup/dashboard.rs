@@ -12,8 +12,7 @@ use crate::deployment::Changes;
 pub(super) const CLIENT: [&str; 2] = ["GITHUB_CLIENT_ID", "GITHUB_CLIENT_SECRET"];
 const URL: &str = "DASHBOARD_URL";
 
-/// Adds the changes that switch the dashboard on or off, and returns whether it will be on. With no `choice` it stays
-/// as it is.
+/// Adds the changes that switch the dashboard on or off, if there is a `choice`. Returns whether it will be on.
 pub(super) fn choose(
     choice: Option<bool>,
     webhook: Option<&Url>,

@@ -14,7 +14,7 @@ use super::Control;
 use crate::error::Error;
 use crate::plan::{Action, Done, Search, request_label_on};
 use crate::publish::{AccountKind, OwnPosts, Publisher, drafted};
-use crate::records::ledger::Record;
+use crate::records::Record;
 use crate::render::{Dismissal, Marker, Notice};
 use crate::settings::ControlSettings;
 use crate::state::{Create, Publication, RunResult, State};

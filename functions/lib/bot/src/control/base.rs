@@ -6,8 +6,7 @@ use nitless_forge::{Forge, ForgeError, PullRequest, Sha};
 use super::Control;
 use crate::error::Error;
 use crate::publish::is_permanent;
-use crate::records::keys::Repo;
-use crate::records::{self, keys};
+use crate::records::{self, Repo, keys};
 use crate::state::{Phase, Skip, State};
 
 /// After this many failed reads of a pull request in a row, a base branch that has moved counts as force-pushed.

@@ -155,8 +155,7 @@ impl CommentHandler<'_> {
         })
     }
 
-    /// Reacts to the comment with eyes, the first time that it is handled. The reaction is optional, so a refusal is
-    /// ignored.
+    /// Reacts to the comment with eyes, when it is first handled. The reaction is optional, so a refusal is ignored.
     async fn acknowledge(&self) -> Result<(), ActionError> {
         if self.analysis.is_some() {
             return Ok(());

@@ -5,8 +5,7 @@ use nitless_events::{Cause, Event};
 
 use super::Control;
 use crate::error::Error;
-use crate::records::keys::Repo;
-use crate::records::{self, keys};
+use crate::records::{self, Repo, keys};
 use crate::state::HeadIndexEntry;
 
 pub(super) async fn fan_out(

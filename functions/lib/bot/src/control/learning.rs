@@ -8,7 +8,7 @@ use nitless_forge::Login;
 use super::act::{ActionError, Executor};
 use crate::clock::day_of;
 use crate::error::Error;
-use crate::records::ledger::Record;
+use crate::records::Record;
 use crate::records::suppressions::{self, StoredSuppression};
 use crate::render::Marker;
 

@@ -1,16 +1,14 @@
 //! Maintains the ledger: adds each round to it, summarises it, and archives it when the pull request closes.
 
-use nitless_engine::Report;
-use nitless_engine::ledger::Status;
+use nitless_engine::{Report, Status};
 use nitless_forge::{Login, PullState, Sha};
 
 use super::act::{ActionError, Executor};
 use crate::error::Error;
 use crate::plan::LedgerSummary;
-use crate::records::edits::Edits;
-use crate::records::keys::Repo;
-use crate::records::ledger::{self, Ledger, Record};
-use crate::records::{self, RETENTION, keys, pages, reports, suppressions};
+use crate::records::{
+    self, Edits, Ledger, RETENTION, Record, Repo, keys, ledger, pages, reports, suppressions,
+};
 use crate::state::{Delta, PendingWork, RoundRef, RunResult, Step};
 
 impl Executor<'_> {

@@ -7,8 +7,7 @@ use nitless_forge::{ForgeError, Sha};
 
 use super::act::{ActionError, Executor};
 use crate::error::Error;
-use crate::records::keys::Repo;
-use crate::records::reports;
+use crate::records::{Repo, reports};
 
 impl Executor<'_> {
     /// Whether an earlier `/override`, which passed the check of an incomplete review, also covers this review. It does

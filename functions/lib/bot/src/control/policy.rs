@@ -1,7 +1,7 @@
 //! Reads a repository's own settings, makes tokens for its rule sources, and checks for the CI results it wants.
 
 use nitless_core::SourceError;
-use nitless_engine::config::policy::Policy;
+use nitless_engine::Policy;
 use nitless_engine::config::rules::{
     DEFAULTS_FILES, Lookup, REPOSITORY_FILES, defaults_repository,
 };

@@ -1,5 +1,4 @@
-//! Reconciles one pull request: load the state, read the forge, then plan, save and act until there is nothing left to
-//! do but wait.
+//! Reconciles one pull request: load the state, read the forge, then plan, save and act until it can only wait.
 
 use std::time::Duration;
 

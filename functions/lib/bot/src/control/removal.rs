@@ -12,8 +12,7 @@ use nitless_store::{Action, Condition, Content, Item, MAX_ACTIONS, Store};
 use super::Control;
 use crate::error::{Error, redacted_message};
 use crate::platform::Platform;
-use crate::records::keys::Repo;
-use crate::records::{self, keys, pages};
+use crate::records::{self, Repo, keys, pages};
 use crate::state::RepoIndexEntry;
 
 /// The most data of a removed repository that one event deletes, so that control ends well within its time limit.

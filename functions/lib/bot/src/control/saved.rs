@@ -15,8 +15,7 @@ use crate::clock::{between, next_millisecond};
 use crate::error::Error;
 use crate::history::HistoryWriter;
 use crate::platform::Platform;
-use crate::records::keys::Repo;
-use crate::records::{self, RETENTION, keys};
+use crate::records::{self, RETENTION, Repo, keys};
 use crate::state::{CheckState, DashboardCommand, DashboardRequest, Phase, State, UserRequests};
 
 /// How much longer than its state a pull request stays in its repository's list. A worker may still store records for
@@ -86,8 +85,7 @@ impl<'a> SavedState<'a> {
         Ok(true)
     }
 
-    /// Moves the dashboard's request into `requests`, and deletes it with the next save. Returns false if there is
-    /// none.
+    /// Moves the dashboard's request into `requests`, and deletes it with the next save. False if there is none.
     pub(super) async fn take_request(
         &mut self,
         requests: &mut UserRequests,

@@ -1,11 +1,11 @@
 //! Keeps our threads and the ledger in step, in both directions.
 
-use nitless_engine::ledger::{Resolution, Status};
+use nitless_engine::{Resolution, Status};
 use nitless_forge::{ForgeError, Login, PullRequest, ReviewState, Sha, Thread};
 
 use super::act::{ActionError, Executor};
 use crate::publish::{OwnPosts, RootComments, stale_comments};
-use crate::records::ledger::Record;
+use crate::records::Record;
 use crate::render::{self, Dismissal};
 
 impl Executor<'_> {

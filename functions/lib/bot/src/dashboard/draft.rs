@@ -11,9 +11,9 @@ use url::Url;
 
 use super::{DashboardActions, DashboardCommand, Edits, Refusal};
 use crate::publish::drafted;
-use crate::records::keys::{self, Repo};
-use crate::records::ledger::{self, Ledger, Update};
-use crate::records::{self, RETENTION, Versioned, pages, reports};
+use crate::records::{
+    self, Ledger, RETENTION, Repo, Update, Versioned, keys, ledger, pages, reports,
+};
 use crate::render::{self, Round};
 use crate::state::{DraftDecision, Generation, Id, Phase, Publication, RoundRef, RunResult};
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_core::model::{ModelError, Spend, Stage};
+use nitless_core::{ModelError, Spend, Stage};
 use nitless_engine::Report;
 use nitless_store::{Action, Condition, Key};
 
@@ -11,8 +11,7 @@ use super::review::count_by_risk;
 use super::{Call, CallResult, Id, Review, Usage, totals};
 use crate::error::{Error, redacted_message};
 use crate::platform::Platform;
-use crate::records::keys::Repo;
-use crate::records::{RETENTION, Versioned, encode, reports, retry_on_conflict};
+use crate::records::{RETENTION, Repo, Versioned, encode, reports, retry_on_conflict};
 
 const MAX_MODEL_CHARS: usize = 100;
 

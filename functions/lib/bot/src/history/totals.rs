@@ -14,8 +14,7 @@ use super::Kind;
 use crate::clock::day_of;
 use crate::error::Error;
 use crate::platform::Platform;
-use crate::records::Versioned;
-use crate::records::keys::Repo;
+use crate::records::{Repo, Versioned};
 
 /// Review times are counted in buckets, each this many times as long as the last. So a median is accurate to 2.5%.
 const BUCKET_RATIO: f64 = 1.05;
@@ -61,6 +60,7 @@ pub struct Usage {
 
 /// Counts findings by their status when their pull request was merged.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(derive_more::AddAssign)]
 pub struct FindingCounts {
     /// The findings that a push fixed, or that a person with write access resolved.
     pub fixed: usize,
@@ -107,14 +107,6 @@ impl AddAssign for Usage {
 impl FindingCounts {
     pub fn all(self) -> usize {
         self.fixed + self.declined + self.ignored
-    }
-}
-
-impl AddAssign for FindingCounts {
-    fn add_assign(&mut self, other: Self) {
-        self.fixed += other.fixed;
-        self.declined += other.declined;
-        self.ignored += other.ignored;
     }
 }
 

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::Outcome;
-use nitless_engine::ledger::{ObsoleteReason, Status};
+use nitless_engine::{ObsoleteReason, Outcome, Status};
 use nitless_forge::Login;
 use nitless_store::{Action, Condition};
 
@@ -14,10 +13,7 @@ use super::{ALL, FindingCounts, Id, Kind, Review, Totals, Usage, totals};
 use crate::clock::between;
 use crate::error::Error;
 use crate::platform::Platform;
-use crate::records::edits::Edits;
-use crate::records::keys::Repo;
-use crate::records::ledger::Ledger;
-use crate::records::{self, RETENTION, Versioned, encode, reports};
+use crate::records::{self, Edits, Ledger, RETENTION, Repo, Versioned, encode, reports};
 use crate::state::{CheckState, Generation, Phase, Retention, RunResult, Skip, State, Step};
 
 const MAX_TITLE_CHARS: usize = 300;

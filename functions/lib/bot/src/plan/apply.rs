@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::config::policy::CiGating;
+use nitless_engine::CiGating;
 
 use super::action::{MANY_TRIES, TRIES};
 use super::observe::undispatched;

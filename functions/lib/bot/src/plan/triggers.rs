@@ -1,7 +1,7 @@
 //! Decides whether a pull request is reviewed without a request, and records what an event asks for.
 
 use jiff::Timestamp;
-use nitless_engine::config::policy::{Branches, Trigger};
+use nitless_engine::{Branches, Trigger};
 use nitless_events::{Action, Cause, OldHead, Push};
 use nitless_forge::{PullRequest, Pushers, Sha};
 

@@ -1,5 +1,4 @@
-//! A pull request's ledger and baseline in CI mode. There is no store, so they are kept in the last line of our
-//! summary.
+//! A pull request's ledger and baseline in CI mode. With no store, they are in the last line of our summary.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -11,15 +10,13 @@ use flate2::Compression;
 use flate2::read::DeflateDecoder;
 use flate2::write::DeflateEncoder;
 use nitless_core::Redactor;
-use nitless_engine::Finding;
-use nitless_engine::ledger::{Entry, Status};
-use nitless_engine::{Baseline, Past};
+use nitless_engine::{Baseline, Entry, Finding, Past, Status};
 use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, Sha};
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::PullReader;
 use crate::publish::{OwnPosts, ignore_refusal};
-use crate::records::ledger::Record;
+use crate::records::Record;
 
 /// The start of the hidden line in which a CI job keeps its ledger in the summary comment. The 1 is the format version.
 const OPEN: &str = "<!-- nitless:ledger 1 ";

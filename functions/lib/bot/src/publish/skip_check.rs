@@ -1,8 +1,7 @@
 //! Applies the operator's pause and the triggers to a run in CI, which has no stored state.
 
-use nitless_engine::Report;
-use nitless_engine::ledger::Status;
 use nitless_engine::report::{Outcome, Verdict};
+use nitless_engine::{Report, Status};
 use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest};
 
 use crate::plan::{filter, request_label_on, skip_unless_requested};

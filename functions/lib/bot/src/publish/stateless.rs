@@ -4,14 +4,13 @@ use std::time::Duration;
 
 use nitless_core::Redactor;
 use nitless_core::journal::Key;
-use nitless_engine::Report;
-use nitless_engine::config::policy::CiGating;
+use nitless_engine::{CiGating, Report};
 use nitless_events::CHECK_NAME;
 use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, ReviewEvent, ReviewState};
 use url::Url;
 
 use crate::publish::{AccountKind, EmbeddedState, OwnPosts, Publisher, stale_comments};
-use crate::records::ledger::Record;
+use crate::records::Record;
 use crate::render::Dismissal;
 use crate::settings::{Mode, VerdictSettings};
 use crate::state::PublishWarning;

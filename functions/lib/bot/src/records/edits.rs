@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use nitless_core::Redactor;
-use nitless_engine::ledger::Status;
-use nitless_engine::{Finding, Report};
+use nitless_engine::{Finding, Report, Status};
 use nitless_forge::{Login, Sha};
 use serde::{Deserialize, Serialize};
 
-use crate::records::ledger::{Ledger, Update};
+use crate::records::{Ledger, Update};
 
 const MAX_TITLE_CHARS: usize = 300;
 const MAX_PROSE_CHARS: usize = 10_000;

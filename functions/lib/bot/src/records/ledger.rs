@@ -4,9 +4,8 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 use nitless_core::journal::Key as Digest;
-use nitless_engine::Report;
-use nitless_engine::ledger::{Entry, Status};
 use nitless_engine::report::{Finding, Verdict};
+use nitless_engine::{Entry, Report, Status};
 use nitless_events::PullRef;
 use nitless_forge::{CommentId, Login, PullRequest, Sha};
 use nitless_store::{Action, Condition, Item, Store};

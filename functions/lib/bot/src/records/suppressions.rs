@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
-use nitless_engine::config::suppressions::Suppression;
+use nitless_engine::Suppression;
 use nitless_forge::{CommentId, Login};
 use nitless_store::Store;
 use serde::{Deserialize, Serialize};

@@ -2,8 +2,7 @@
 //! a new file.
 
 use jiff::civil::Date;
-use nitless_engine::{Baseline, Report};
-use nitless_engine::{Finding, Message};
+use nitless_engine::{Baseline, Finding, Message, Report};
 use nitless_events::PullRef;
 use nitless_forge::CommentRef;
 use nitless_store::Revision;
@@ -12,7 +11,7 @@ use serde_json::Value;
 use super::*;
 use crate::control::{Cursor, FailedWebhook, Writes};
 use crate::history::{Call, Review, Totals};
-use crate::records::edits::Edits;
+use crate::records::Edits;
 use crate::state::run::Run;
 use crate::state::{
     DashboardRequest, HeadIndexEntry, Id, PauseCommand, RepoIndexEntry, State, TaskResult,
@@ -58,7 +57,7 @@ fn every_record_of_format_1_is_read_without_loss() {
         ("offer", reread::<TaskResult>),
         ("order", reread::<DashboardRequest>),
         ("pullref", reread::<PullRef>),
-        ("record", reread::<ledger::Record>),
+        ("record", reread::<Record>),
         ("report", reread::<Report>),
         ("review", reread::<Review>),
         ("rules", reread::<LastValid>),
@@ -112,7 +111,7 @@ fn the_digest_spells_each_status_as_in_format_1() {
 
 #[test]
 fn a_decline_during_a_round_stays_unless_the_round_raises_the_risk() {
-    use nitless_engine::ledger::{Entry, Status};
+    use nitless_engine::{Entry, Status};
 
     let entry = |risk: &str| -> Entry {
         let finding = serde_json::json!({
@@ -128,7 +127,7 @@ fn a_decline_during_a_round_stays_unless_the_round_raises_the_risk() {
     };
     let now = (1, "a".repeat(40).parse().unwrap());
     for (risk, is_open) in [("medium", false), ("critical", true)] {
-        let mut record = ledger::Record::new(entry("low"), now.clone());
+        let mut record = Record::new(entry("low"), now.clone());
         record.set(Status::Declined("maintainer".into()), &now);
         record.update(Some(&Status::Open), entry(risk), &now);
         assert_eq!(record.is_open(), is_open);

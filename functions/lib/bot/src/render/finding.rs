@@ -3,8 +3,8 @@
 use askama::Template;
 use askama::filters::Safe;
 use nitless_core::{RepoPath, Side};
-use nitless_engine::ledger::{Entry, ObsoleteReason, Resolution, Status};
 use nitless_engine::report::{Citation, Confidence, Finding, Risk, RuleCitation};
+use nitless_engine::{Entry, ObsoleteReason, Resolution, Status};
 use url::Url;
 
 use super::markdown::{self, Markdown};

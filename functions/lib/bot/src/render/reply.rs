@@ -2,10 +2,8 @@
 
 use askama::Template;
 use nitless_core::Task;
-use nitless_engine::Finding;
-use nitless_engine::config::suppressions::Suppression;
-use nitless_engine::ledger::Status;
 use nitless_engine::tasks::reply::Contradiction;
+use nitless_engine::{Finding, Status, Suppression};
 use url::Url;
 
 use super::markdown::{self, Markdown};

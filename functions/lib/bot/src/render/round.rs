@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nitless_engine::Report;
-use nitless_engine::ledger::Entry;
+use nitless_engine::{Entry, Report};
 use url::Url;
 
 use super::{Approval, Hold};

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
 use askama::Template;
-use nitless_engine::ledger::Entry;
+use nitless_engine::Entry;
 use nitless_engine::report::{Confidence, FileReport, FileStatus, Finding, Prominence, Rejected};
 
 use super::markdown::{self, Markdown};

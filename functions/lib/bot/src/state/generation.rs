@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Override, Publication, Retry, ReviewRequest};
 use crate::verdict::Facts;
 
-/// An attempt of an earlier generation that may still have calls in flight. Waiting for their answers avoids paying
-/// twice.
+/// An attempt of an earlier generation that may still have calls in flight. Waiting for them avoids paying twice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SupersededAttempt {
     pub generation: u64,

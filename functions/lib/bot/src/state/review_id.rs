@@ -1,6 +1,5 @@
 //! The ID of one review in the history.
 
-use std::fmt;
 use std::str::FromStr;
 
 use jiff::Timestamp;
@@ -9,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 /// Identifies a review within its repository. It includes the review's start time, because generations count from 1
 /// again after a state has expired.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[display("{number}-{millisecond}-{generation}")]
 pub struct Id {
     pub number: u64,
     millisecond: u64,
@@ -34,12 +34,6 @@ impl Id {
     /// A sort key that groups reviews by pull request, and puts the newest of each first.
     pub(crate) fn by_pull(self) -> String {
         format!("{}#{:016x}#{:x}", self.number, !self.millisecond, !self.generation)
-    }
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}-{}", self.number, self.millisecond, self.generation)
     }
 }
 

@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 
 use jiff::civil::Date;
-use nitless_core::Change;
-use nitless_core::change::Background;
 use nitless_core::evidence::Evidence;
+use nitless_core::{Background, Change};
 use nitless_engine::ci_reports::Collector;
-use nitless_engine::config::rules::{LastValid, Origins};
-use nitless_engine::{Past, Rules};
+use nitless_engine::{LastValid, Origins, Past, Rules};
 use nitless_forge::{CommentId, ExternalRepos, ForgeError, Sha};
 use serde::{Deserialize, Serialize};
 

@@ -1,14 +1,11 @@
 //! Gathers what a round has to know of earlier ones, and stores what it leaves for the next.
 
 use nitless_core::Redactor;
-use nitless_engine::ledger::Entry;
-use nitless_engine::{Baseline, Past};
+use nitless_engine::{Baseline, Entry, Past};
 
 use super::attempt::AttemptContext;
 use crate::error::Error;
-use crate::records::edits::Edits;
-use crate::records::ledger::{Ledger, Update};
-use crate::records::{self, RETENTION, keys, pages, suppressions};
+use crate::records::{self, Edits, Ledger, RETENTION, Update, keys, pages, suppressions};
 use crate::state::RoundRef;
 
 /// Reads the ledger, the suppressions and other people's comments. The baseline is left out, because it never changes

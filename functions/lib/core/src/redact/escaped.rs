@@ -1,5 +1,4 @@
-//! Decodes code that is kept in JSON strings, as in a Jupyter notebook, so that it reads as it would in
-//! a file of its own.
+//! Decodes code that is kept in JSON strings, as in a Jupyter notebook, so that it reads like a file of its own.
 
 use std::ops::Range;
 

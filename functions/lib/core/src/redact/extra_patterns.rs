@@ -64,8 +64,7 @@ impl ExtraPattern {
         }
     }
 
-    /// Uses `replacement` as the placeholder, if it is one line and does not look like code. Returns whether it
-    /// is used.
+    /// Uses `replacement` as the placeholder, if it is one line and does not look like code. Returns whether it was.
     pub fn replace_with(&mut self, replacement: &str) -> bool {
         let fits = (3..=100).contains(&replacement.trim().len())
             && !replacement.contains(char::is_control)

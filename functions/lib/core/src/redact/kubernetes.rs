@@ -5,9 +5,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::ascii_regex;
 use super::blocks::Contents;
-use super::entries;
+use super::{ascii_regex, entries};
 
 static DATA_KEY: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r#"(stringData|data)["']?:"#));
 static KIND: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r#"\bkind["']?: *["']?(\w+)"#));

@@ -190,8 +190,7 @@ pub(super) fn bare(text: &str, at: usize) -> Option<Literal> {
     (!is_call_with_string(word)).then_some(literal)
 }
 
-/// Whether text without spaces is code such as `run(decode("…"))`. Only its string can be a secret, and the
-/// call has to stay visible.
+/// Whether text without spaces is code such as `run(decode("…"))`. Only its string can be a secret, so the call stays.
 fn is_call_with_string(word: &str) -> bool {
     let Some((function, arguments)) = word.split_once('(') else { return false };
     let is_name = |c: char| c.is_ascii_alphanumeric() || "_.:!$->".contains(c);

@@ -1,5 +1,4 @@
-//! Finds the parts of a text that have a word long enough to be a token. The detectors of tokens skip
-//! the rest, which is most of it.
+//! Finds the parts of a text that have a word long enough to be a token. Token detectors skip the rest.
 
 use std::ops::Range;
 

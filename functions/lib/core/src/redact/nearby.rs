@@ -161,8 +161,7 @@ fn piped_word(line: &str) -> Option<Range<usize>> {
     (is_literal && echo.contains("echo")).then_some(echo.len() + 1..command.len())
 }
 
-/// Whether the text around `at` is minified code. There, short names and punctuation look random, and unrelated
-/// code is near.
+/// Whether the text around `at` is minified code. There, short names look random, and unrelated code is near.
 fn is_minified(text: &str, at: usize) -> bool {
     const SAMPLE_BYTES: usize = 200;
     let around = at.saturating_sub(SAMPLE_BYTES)..text.len().min(at + SAMPLE_BYTES);

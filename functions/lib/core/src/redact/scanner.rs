@@ -79,8 +79,7 @@ impl<'w> Scanner<'w> {
         self.consume_value(at);
     }
 
-    /// The next literal that starts at or before `limit`. Text without quotes is given as a literal
-    /// first, and is then read as code.
+    /// The next literal that starts at or before `limit`. Unquoted text is a literal first, and then read as code.
     pub(super) fn next_candidate(&mut self, limit: usize) -> Option<Candidate<'w>> {
         while self.at <= limit && self.is_in_reach() {
             let Self { text, name, at, proximity, .. } = *self;

@@ -41,8 +41,7 @@ impl Fields<'_> {
         Some(self.redactor.text(text).into_owned())
     }
 
-    /// The string under a key, trimmed and shortened. It is redacted first, because half of a secret cannot be
-    /// recognised.
+    /// The string under a key, trimmed and shortened. It is redacted first, as half a secret is not recognised.
     pub(crate) fn text(&self, key: &str, max_chars: usize) -> Option<String> {
         Some(shorten(self.code(key)?.trim(), max_chars))
     }

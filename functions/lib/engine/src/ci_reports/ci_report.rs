@@ -31,8 +31,7 @@ pub(super) struct CiReport {
 pub(super) struct CiReportBuilder<'a> {
     pub(super) paths: &'a Paths,
     rules: &'a Rules,
-    /// Whether messages on unchanged lines count. A change can break the types of such lines, but does not cause their
-    /// lints.
+    /// Whether messages on unchanged lines count. A change can break their types, but causes none of their lints.
     is_type_check: bool,
     entries: usize,
     pub(super) report: CiReport,

@@ -6,8 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use nitless_core::Place;
-use nitless_core::{Change, RepoPath};
+use nitless_core::{Change, Place, RepoPath};
 use regex::regex;
 
 use crate::config::Rules;

@@ -1,9 +1,8 @@
 use std::io::{Cursor, Write};
 
 use futures::FutureExt;
-use nitless_core::diff;
 use nitless_core::source::InMemory;
-use nitless_core::{ChangeKind, FileChange};
+use nitless_core::{ChangeKind, FileChange, diff};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 

@@ -22,8 +22,7 @@ mod usage;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use nitless_core::RepoPath;
-use nitless_core::language::Family;
+use nitless_core::{Family, RepoPath};
 use nitless_syntax::Likelihood;
 use tokio::sync::Semaphore;
 

@@ -5,11 +5,10 @@ mod output;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use nitless_core::RepoPath;
 use nitless_core::change::{ChangeKind, Content, FileChange, before};
-use nitless_core::language::Family;
 use nitless_core::model::{Tool, ToolCall};
 use nitless_core::text::shorten;
+use nitless_core::{Family, RepoPath};
 use nitless_syntax::{Likelihood, mentions};
 use regex::{Regex, RegexBuilder};
 use serde_json::{Value, json};
@@ -18,8 +17,7 @@ use tokio::sync::OnceCell;
 pub(crate) use self::output::{NextPage, Output, Shown};
 use crate::context::codebase::{Codebase, MAX_WIDTH, ReadError, normalised, numbered};
 use crate::context::index::Index;
-use crate::scope::{self, Scope};
-use crate::scope::{Piece, PromptRules, listing};
+use crate::scope::{self, Piece, PromptRules, Scope, listing};
 
 const MAX_LINES: u32 = 400;
 /// How many characters are shown of a line that is read alone.
@@ -35,10 +33,11 @@ const MAX_DEFINING_FILES: usize = 8;
 const MAX_DEFINITION_LINES: usize = 60;
 
 /// Why a model's tool call has no output.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, derive_more::From)]
 pub(crate) enum ToolError {
     /// The tool is unknown, or its arguments are invalid, with the parser's message.
     Malformed(String),
+    #[from]
     Read(ReadError),
     NotChanged,
     NoEarlierText,
@@ -51,12 +50,6 @@ pub(crate) enum ToolError {
     NotOneName,
     /// The model's answer has too many tool calls before this one.
     TooManyCalls,
-}
-
-impl From<ReadError> for ToolError {
-    fn from(error: ReadError) -> Self {
-        Self::Read(error)
-    }
 }
 
 /// Parses a model's tool call into a tool with its arguments.

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use nitless_core::{ChangeKind, Language};
-use nitless_core::{RepoPath, edit};
+use nitless_core::{ChangeKind, Language, RepoPath, edit};
 use nitless_syntax::syntax_errors;
 use serde::de::IgnoredAny;
 

@@ -1,8 +1,7 @@
 //! The checks that need no model: for an added secret, which the model never sees, and for a repository file that the
 //! change breaks.
 
-use nitless_core::{ChangeKind, FileChange, Side};
-use nitless_core::{RepoPath, Source};
+use nitless_core::{ChangeKind, FileChange, RepoPath, Side, Source};
 
 use crate::config::ReviewSettings;
 use crate::config::rules::{self, RawMistake};

@@ -73,8 +73,7 @@ pub(crate) fn apply_rating(finding: &mut Finding, rules: &Rules) {
     finding.inline &= !finding.minor;
 }
 
-/// Compares a model's claim with the earlier findings. `named` is the id of the finding that the verifier says is the
-/// same.
+/// Compares a model's claim with the earlier findings. `named` is the finding that the verifier calls the same.
 pub(super) fn match_claim(
     claim: &Entry,
     named: Option<&str>,
@@ -144,8 +143,7 @@ pub(super) fn is_near_enough(claim: &Finding, known: &Entry, location: LocationM
     can_match(known, location) && known.finding.at_each_place().any(is_near)
 }
 
-/// Whether a claim may match an earlier finding. A finding that the engine has closed matches only if its exact code is
-/// back.
+/// Whether a claim may match an earlier finding. One that the engine closed matches only if its exact code is back.
 fn can_match(known: &Entry, location: LocationMatch) -> bool {
     known.origin != Origin::Code
         && known.status != Status::Superseded(ObsoleteReason::Replaced)

@@ -9,8 +9,7 @@ use nitless_core::journal::Key;
 use nitless_core::text::without_whitespace;
 
 use crate::config::{ReviewSettings, Rules};
-use crate::ledger::matching::{Rating, apply_rating, is_duplicate};
-use crate::ledger::{Entry, NewEntry, Origin};
+use crate::ledger::{Entry, NewEntry, Origin, Rating, apply_rating, is_duplicate};
 use crate::report::{Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, is_same_title};
 use crate::scope::Scope;
 
@@ -67,8 +66,7 @@ fn identity(finding: &Finding, fingerprint: Option<&str>) -> Key {
 /// merged into one that does not block, nor a shown finding into a suppressed one.
 ///
 /// Two reviewers that report exactly the same lines usually mean one defect, in words that cannot be matched. They
-/// share one comment: the less serious finding joins the other's text. If it blocks, it stays a separate finding in the
-/// summary.
+/// share one comment: the less serious finding joins the other's text. If it blocks, it stays apart, in the summary.
 fn without_duplicates(mut found: Vec<NewEntry>, rules: &Rules) -> Vec<NewEntry> {
     found.sort_by_key(|NewEntry { entry: Entry { finding: it, .. }, .. }| {
         Reverse((it.risk, it.confidence, it.verified, it.suggestion.is_some()))

@@ -10,8 +10,7 @@ use super::matching::{self, Match};
 use super::{Entry, NewEntry, ObsoleteReason, Origin, Resolution, Status, fixes, other_places};
 use crate::answer::Fix;
 use crate::config::{ReviewSettings, Rules};
-use crate::ledger::{ActiveSuppressions, Checks};
-use crate::ledger::{BatchResult, merge};
+use crate::ledger::{ActiveSuppressions, BatchResult, Checks, merge};
 use crate::report::{Finding, ID_LENGTH};
 use crate::scope::{Delta, Scope};
 
@@ -64,8 +63,7 @@ impl<'a> Ledger<'a> {
         Self { before, entries, scope, delta, rules }
     }
 
-    /// The model's findings that a reviewer must know about: their code still exists, and the engine has not closed
-    /// them.
+    /// The model's findings that a reviewer must know: their code still exists, and the engine has not closed them.
     pub(crate) fn live(&self) -> impl Iterator<Item = &Entry> {
         let is_live = |(entry, location): &&(Entry, LocationMatch)| {
             entry.origin != Origin::Code

@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use nitless_core::content::Role;
 use nitless_core::journal::Key;
 use nitless_core::redact::{Category, FINGERPRINT_DIGITS, Hit};
-use nitless_core::{ChangeKind, Content, FileChange, Side};
+use nitless_core::{ChangeKind, Content, FileChange, Role, Side};
 
 use crate::ground::Location;
 use crate::ledger::Entry;

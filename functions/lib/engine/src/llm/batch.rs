@@ -9,7 +9,7 @@ use nitless_core::content::{MAX_LINE_BYTES, Role};
 use nitless_core::{FileChange, Hunk, tokens};
 use nitless_settings::Cap;
 
-use crate::config::rules::RuleSource;
+use crate::config::RuleSource;
 use crate::llm::Prompts;
 use crate::scope::listing::{self, Numbered, Piece};
 use crate::scope::{Gap, PromptRules, Scope, UnreadReason};
@@ -63,8 +63,7 @@ impl Plan {
         max_calls: Cap,
     ) -> Self {
         let [room, most] = sizes.map(|size| size.saturating_sub(FENCE_SLACK));
-        // A file that needs several batches goes after the other files of its role, so that it cannot take all the
-        // batches.
+        // A file that needs several batches goes after the others of its role, so that it cannot take all the batches.
         files.sort_by_key(|file| {
             let path = &file.change.path;
             (Role::of(path), file.opening_tokens(&[]) + file.body > most, path.folder(), path)

@@ -3,8 +3,7 @@
 use futures::future::{BoxFuture, join_all};
 
 use crate::answer::{Answer, BatchAnswer};
-use crate::llm::{Completeness, Material, Prompt, Prompts, Reply};
-use crate::llm::{Session, batch};
+use crate::llm::{Completeness, Material, Prompt, Prompts, Reply, Session, batch};
 use crate::scope::{Gap, Piece, UnreadReason};
 
 /// How many times a batch may be halved and sent again. An answer that was cut off is paid for in full, but a prompt

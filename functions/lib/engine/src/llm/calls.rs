@@ -11,8 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::answer::{self, Answer, schema};
 use crate::llm::meter::Meter;
-use crate::llm::{Engine, truncation};
-use crate::llm::{Prompt, Search, ToolLoop};
+use crate::llm::{Engine, Prompt, Search, ToolLoop, truncation};
 use crate::scope::UnreadReason;
 
 /// Part of every journal key. Change it whenever the shape of [`Reply`] or of an answer changes.
@@ -152,8 +151,7 @@ impl<'a> Calls<'a> {
             if is_bare || !matches!(reply.completeness, Completeness::Overflow(_)) {
                 break reply;
             }
-            // After an overflow, the tool results are dropped first and then the context. The caller splits the diff
-            // last.
+            // After an overflow, the tool results are dropped, then the context. The caller splits the diff last.
             was_reduced = true;
             if !tool_loop.take().is_some_and(|it| it.has_turns()) {
                 prompt = prompt.bare.as_deref().unwrap_or(prompt);

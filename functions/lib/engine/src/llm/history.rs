@@ -5,9 +5,8 @@ use nitless_core::text::shorten;
 use nitless_core::{RepoPath, tokens};
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::ActiveSuppressions;
 use crate::ledger::past::Remark;
-use crate::ledger::{Entry, Ledger, Status, merge};
+use crate::ledger::{ActiveSuppressions, Entry, Ledger, Status, merge};
 use crate::report::Finding;
 use crate::scope::Scope;
 

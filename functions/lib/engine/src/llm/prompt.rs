@@ -20,15 +20,13 @@ use self::templates::{
     ReviewUser, Specialist, SummarySystem, SummaryUser, VerifyUser,
 };
 use crate::answer::Claim;
-use crate::config::rules::{Reviewer, RuleSource, Rules};
+use crate::config::{Reviewer, RuleSource, Rules};
 use crate::context::Selection;
 use crate::ledger::Ledger;
-use crate::llm::Search;
 use crate::llm::history::{self, History, Precedents};
-use crate::llm::{Engine, Message};
+use crate::llm::{Engine, Message, Search};
 use crate::report::{Finding, GENERAL_REVIEWER};
-use crate::scope::{Delta, Piece, PromptRules, listing};
-use crate::scope::{Intent, Scope, ScopedFile};
+use crate::scope::{Delta, Intent, Piece, PromptRules, Scope, ScopedFile, listing};
 
 /// A prompt's token budget is divided by each `SHARE` to get the limit of one section. These three are for a file's
 /// rules, the change's description and the file list.

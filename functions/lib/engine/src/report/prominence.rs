@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use nitless_core::content::Role;
+use nitless_core::Role;
 
 use super::{Finding, Report};
 

@@ -68,8 +68,7 @@ impl Pipeline<'_> {
         }
     }
 
-    /// How the change differs from its description. The text comes from the summary call, from a
-    /// batch, or from an earlier round.
+    /// How the change differs from its description. The summary call, a batch or an earlier round said so.
     fn mismatch(
         &self,
         of_summary: Option<String>,

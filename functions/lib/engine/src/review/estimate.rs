@@ -4,7 +4,7 @@ use nitless_core::{Change, Spend, Stage};
 use serde::Serialize;
 
 use super::Pipeline;
-use crate::ledger::past::Past;
+use crate::ledger::Past;
 use crate::llm::Engine;
 use crate::report::FileReport;
 use crate::scope::coverage;

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::conclude::sentence;
 use super::{Pipeline, add_missing};
-use crate::config::settings::Strictness;
-use crate::ledger::past::Past;
+use crate::config::Strictness;
+use crate::ledger::Past;
 use crate::llm::Engine;
 use crate::report::FileReport;
 use crate::scope::coverage;

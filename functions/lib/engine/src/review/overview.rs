@@ -1,7 +1,6 @@
 //! Asks the model for a change's labels, its reading order and a diagram of its flow, all in one call.
 
-use nitless_core::RepoPath;
-use nitless_core::content::Role;
+use nitless_core::{RepoPath, Role};
 use nitless_settings::Cap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

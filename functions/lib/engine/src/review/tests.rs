@@ -44,8 +44,7 @@ use serde_json::{Value, json};
 
 use crate::config::ReviewSettings;
 use crate::config::rules::{LastValid, Origins, Rules};
-use crate::ledger::Status;
-use crate::ledger::past::Past;
+use crate::ledger::{Past, Status};
 use crate::llm::Engine;
 use crate::report::{FileStatus, Report};
 

@@ -4,16 +4,16 @@ mod closing;
 mod files;
 
 use jiff::civil::Date;
-use nitless_core::{Change, RepoPath, Source, content};
-use nitless_core::{FileChange, Hunk, Side};
+use nitless_core::{Change, FileChange, Hunk, RepoPath, Side, Source, content};
 
 use self::closing::ClosingCheck;
 use crate::config::{ReviewSettings, Rules};
 use crate::context::Codebase;
 use crate::ground::{has_hidden_characters, syntax};
-use crate::ledger::matching::{Rating, apply_rating, is_duplicate};
-use crate::ledger::{ActiveSuppressions, Checks};
-use crate::ledger::{BatchResult, Entry, Ledger, Origin, Status};
+use crate::ledger::{
+    ActiveSuppressions, BatchResult, Checks, Entry, Ledger, Origin, Rating, Status, apply_rating,
+    is_duplicate,
+};
 use crate::report::{
     Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, OtherPlace, Report, Verdict, excerpted,
 };

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::{BoxFuture, join_all};
 use nitless_core::content::MAX_LINE_BYTES;
-use nitless_core::{RepoPath, tokens};
-use nitless_core::{Side, Stage};
+use nitless_core::{RepoPath, Side, Stage, tokens};
 
 use crate::answer::{CandidateVerdict, Decision, VerifyAnswer};
 use crate::context::{Focus, ShownLines};

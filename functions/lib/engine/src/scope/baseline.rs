@@ -85,8 +85,7 @@ impl PatchLine<'_> {
     }
 }
 
-/// The hash of a line. A line in a notebook's text cell gets a different hash, so that it is read again if it becomes
-/// code.
+/// The hash of a line. A line in a notebook's text cell gets another, so that it is read again if it becomes code.
 fn hash(marker: char, text: &str, is_in_text_cell: bool) -> String {
     let kind = if is_in_text_cell { TEXT_CELL } else { "" };
     Key::of([&format!("{marker}{kind}"), text]).short(HASH_DIGITS)

@@ -123,8 +123,7 @@ impl ScopedFile {
         }
     }
 
-    /// A copy of the file with other hunks. It lacks the secrets and the line hashes, which only the whole change
-    /// needs.
+    /// A copy of the file with other hunks. It lacks the secrets and line hashes, which only the whole change needs.
     pub(super) fn with_hunks(&self, hunks: impl FnOnce(&[Hunk]) -> Vec<Hunk>) -> Self {
         let FileChange { path, old_path, kind, content, commentable } = &self.change;
         let content = match content {

@@ -4,9 +4,7 @@
 
 use std::cmp::Reverse;
 
-use nitless_core::RepoPath;
-use nitless_core::content::Role;
-use nitless_core::language::Family;
+use nitless_core::{Family, RepoPath, Role};
 
 use crate::context::Codebase;
 use crate::llm::prompt::ExampleFiles;

@@ -3,9 +3,8 @@
 pub(crate) mod grade;
 
 use askama::Template;
-use nitless_core::RepoPath;
-use nitless_core::model::{Stage, UntrustedText};
 use nitless_core::text::shorten;
+use nitless_core::{RepoPath, Stage, UntrustedText};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

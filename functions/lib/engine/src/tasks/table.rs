@@ -1,9 +1,8 @@
 //! The table of tasks. A new task needs a variant of [`Task`], a prompt in `templates/tasks/` and a row here.
 
 use askama::Template;
-use nitless_core::language::{Family, Language};
 use nitless_core::model::{Task, render};
-use nitless_core::{ChangeKind, FileChange};
+use nitless_core::{ChangeKind, Family, FileChange, Language};
 
 use super::examples::{self, Examples};
 

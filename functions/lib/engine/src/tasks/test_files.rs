@@ -3,9 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use nitless_core::RepoPath;
-use nitless_core::content::Role;
-use nitless_core::language::Family;
+use nitless_core::{Family, RepoPath, Role};
 use nitless_syntax::{Kind, Outline};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

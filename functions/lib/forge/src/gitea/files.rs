@@ -11,12 +11,11 @@ use serde::Deserialize;
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::repository::Repository;
-use crate::rest::endpoint;
 use crate::rest::snapshot::{
     CONCURRENT_READS, Download, MAX_FETCHED_BYTES, MAX_FETCHED_FILES, RemoteFiles,
 };
 use crate::rest::tree::{Entry, Listing, Mode};
-use crate::rest::{Archive, DownloadError};
+use crate::rest::{Archive, DownloadError, endpoint};
 use crate::{Result, Sha};
 
 pub(super) struct Files {

@@ -42,8 +42,7 @@ struct Shared {
     tokens: Mutex<HashMap<(InstallationId, RepoId), TokenSlot>>,
 }
 
-/// A cached token. It is locked while a token is made, so that concurrent calls share one token and other
-/// repositories do not wait.
+/// A cached token. It is locked while a token is made, so concurrent calls share one and other repositories go on.
 type TokenSlot = Arc<tokio::sync::Mutex<Option<Token>>>;
 
 /// An access token that a GitHub App has made for one of its installations.

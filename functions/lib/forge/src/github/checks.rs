@@ -157,8 +157,7 @@ pub(super) async fn ci(api: &Api, commit: &Sha, base: &str, own: &str) -> Result
     })))
 }
 
-/// The failed checks and statuses of a commit. A job of GitHub Actions has no summary, and reports its errors
-/// in annotations.
+/// The failed checks and statuses of a commit. A job of GitHub Actions has its errors only in annotations.
 pub(super) async fn failed(api: &Api, commit: &Sha, own: &str) -> Result<Vec<FailedCheck>> {
     const MAX_ANNOTATED: usize = 10;
     let (runs, statuses) =

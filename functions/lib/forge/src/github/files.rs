@@ -11,12 +11,11 @@ use nitless_core::source::{MAX_FILE_BYTES, MAX_RULE_BYTES, Shortfall, SourceErro
 use super::api::Api;
 use super::graphql;
 use super::trees::Trees;
-use crate::rest::endpoint;
 use crate::rest::snapshot::{
     CONCURRENT_READS, Download, MAX_FETCHED_BYTES, MAX_FETCHED_FILES, RemoteFiles,
 };
 use crate::rest::tree::{Entry, Listing, Mode};
-use crate::rest::{Archive, DownloadError, Site};
+use crate::rest::{Archive, DownloadError, Site, endpoint};
 use crate::{Result, Sha};
 
 /// The most files that are fetched one by one because a repository's archive lacks them: either the cached archive

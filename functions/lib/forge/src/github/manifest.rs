@@ -64,8 +64,7 @@ impl AppRequirements {
         exceeding(granted, &self.permissions)
     }
 
-    /// Each event that is needed and not subscribed to. An App that may write checks gets their
-    /// events whether or not it lists them.
+    /// Each event that is needed and not subscribed to. An App that may write checks gets their events in any case.
     pub fn missing_events(&self, subscribed: &BTreeSet<String>) -> Vec<String> {
         let missing = self.events.difference(subscribed);
         missing.filter(|event| !event.starts_with("check_")).cloned().collect()

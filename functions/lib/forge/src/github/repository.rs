@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use nitless_core::change::Background;
-use nitless_core::{Change, RepoPath, Source};
+use nitless_core::{Background, Change, RepoPath, Source};
 use nitless_settings::Secret;
 use reqwest::Method;
 use serde::Deserialize;

@@ -55,8 +55,7 @@ struct Classic {
     checks: Vec<Required>,
 }
 
-/// The checks that a branch requires. Classic protection is read from the branch, because its own endpoint
-/// needs an administrator.
+/// The checks that a branch requires. Classic protection is read from the branch, as its own endpoint is for admins.
 pub(super) async fn of_branch(api: &Api, branch: &str) -> Result<Vec<Required>> {
     let rules =
         async { or_no_rules(api.list::<Rule>(endpoint!(api, "rules", "branches", branch)).await) };

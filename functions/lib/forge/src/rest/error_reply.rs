@@ -74,8 +74,7 @@ pub(crate) fn classify(
     }
 }
 
-/// The forge's explanation of an error. For a body that is not JSON, such as a proxy's HTML page, it is the
-/// name of the status.
+/// The forge's explanation of an error. For a body that is not JSON, such as a proxy's HTML page, it is the status.
 fn explanation(reply: &Reply) -> String {
     let Ok(ErrorBody { mut message, errors }) = serde_json::from_slice(&reply.body) else {
         return reply.status.canonical_reason().unwrap_or("no reason given").into();

@@ -1,6 +1,5 @@
 //! Sends one request to a forge: paced, bounded, kept on its host, and repeated where that is safe.
 
-use std::fmt;
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
@@ -50,7 +49,8 @@ pub(crate) enum Site {
     Storage,
 }
 
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
+#[display("{method} {}", url.path())]
 pub(crate) struct Request {
     method: Method,
     url: Url,
@@ -128,12 +128,6 @@ impl Request {
                 format!("{forge}'s answer to {self} is over {} MiB", self.limit >> 20)
             })
         })
-    }
-}
-
-impl fmt::Display for Request {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.method, self.url.path())
     }
 }
 

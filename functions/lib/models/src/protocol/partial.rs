@@ -151,8 +151,7 @@ fn without_reasoning(text: &str) -> &str {
     if start.starts_with("<think>") {
         return after.unwrap_or_default().trim_start();
     }
-    // A chat template may have sent the opening tag as part of the prompt. A closing tag inside
-    // the answer is code that it quotes.
+    // A chat template may have sent the opening tag in the prompt. A closing tag inside the answer is quoted code.
     let is_answer = start.starts_with('{') || start.starts_with("```");
     let ends_block = |after: &&str| after.is_empty() || after.starts_with(['\r', '\n', '{', '`']);
     after.filter(|after| !is_answer && ends_block(after)).map_or(text, str::trim_start)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nitless_core::model::ModelError;
+use nitless_core::ModelError;
 use reqwest::Method;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};

@@ -1,9 +1,8 @@
 //! The table of commands, and what each one does.
 
 use nitless_core::Task;
-use nitless_engine::Standing;
 use nitless_engine::config::suppressions::EVERYWHERE;
-use nitless_engine::ledger::Status;
+use nitless_engine::{Standing, Status};
 use nitless_forge::PullState;
 use strum::{IntoEnumIterator, VariantArray};
 

@@ -1,16 +1,15 @@
 //! Handles comments about findings: directives, replies in their threads, and questions.
 
 use nitless_core::content::visible_prose;
-use nitless_engine::Message;
-use nitless_engine::ledger::{Resolution, Status};
 use nitless_engine::tasks::reply::Response;
+use nitless_engine::{Message, Resolution, Status};
 use nitless_forge::UserComment;
 
 use super::parser::{self, Directive, Named};
 use super::{CommentHandler, IGNORE, Permission};
 use crate::control::act::{ActionError, Executor};
 use crate::error::Error;
-use crate::records::ledger::Record;
+use crate::records::Record;
 use crate::render::{DirectiveResult, Marker, Reply};
 use crate::state::{CommentEffect, CommentOutcome};
 

@@ -6,7 +6,7 @@ mod tests;
 
 use std::ops::Range;
 
-use nitless_engine::config::suppressions::{Feedback, Suppression};
+use nitless_engine::{Feedback, Suppression};
 use pulldown_cmark::{Event, Parser, Tag};
 use regex::Regex;
 use strum::VariantNames;

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use nitless_core::{Glob, Globs, SourceError};
-use nitless_core::{RepoPath, Source};
+use nitless_core::{Glob, Globs, RepoPath, Source, SourceError};
 
 /// How many `.gitattributes` files are read, since each may cost a request to the forge.
 const MAX_FILES: usize = 128;

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nitless_core::SourceError;
-use nitless_core::{RepoPath, Source};
+use nitless_core::{RepoPath, Source, SourceError};
 
 use super::imports::RuleFile;
 use super::page::Page;

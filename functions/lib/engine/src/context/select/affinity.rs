@@ -7,9 +7,7 @@ use std::hash::{BuildHasher, Hasher};
 
 use foldhash::HashSet;
 use foldhash::fast::FixedState;
-use nitless_core::RepoPath;
-use nitless_core::content::Role;
-use nitless_core::language::Family;
+use nitless_core::{Family, RepoPath, Role};
 use nitless_syntax::mentions;
 
 use crate::context::Document;

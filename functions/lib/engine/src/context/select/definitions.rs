@@ -13,8 +13,7 @@ use super::usage::{SymbolUsage, Use, UseKind};
 const MAX_OVERLOADS: usize = 4;
 /// The priority of showing a whole definition in a prompt, by the most lines that the definition may have.
 const BODIES: [(u32, Rank); 3] = [(20, Rank::ShortBody), (60, Rank::Body), (160, Rank::LongBody)];
-/// The most lines of a definition around a change that is shown whole. Of a longer one, a margin around the change is
-/// shown first.
+/// The most lines of a definition around a change that is shown whole. A longer one is shown near the change first.
 const MAX_ENCLOSING_LINES: u32 = 80;
 const ENCLOSING_MARGIN: u32 = 20;
 const CONSTRUCTORS: [&str; 5] = ["constructor", "__init__", "__construct", "initialize", "new"];

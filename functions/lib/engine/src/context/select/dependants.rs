@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use nitless_core::content::Role;
-use nitless_core::{Language, RepoPath};
+use nitless_core::{Language, RepoPath, Role};
 use nitless_syntax::{Kind, Mention, is_comment, is_import};
 
 use super::Search;

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use nitless_core::Side;
-use nitless_core::{RepoPath, tokens};
+use nitless_core::{RepoPath, Side, tokens};
 use nitless_syntax::Definition;
 
 use crate::config::context_budget::{Budget, Section};

@@ -5,9 +5,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use nitless_core::RepoPath;
-use nitless_core::content::Role;
-use nitless_core::language::{Family, Language};
+use nitless_core::{Family, Language, RepoPath, Role};
 use nitless_syntax::{Definition, Import, Imported, Likelihood, Scoping, Visibility};
 
 use super::Search;

@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
-use nitless_core::content::Role;
-use nitless_core::{Language, RepoPath};
+use nitless_core::{Language, RepoPath, Role};
 use nitless_syntax::{Chain, Definition, Kind, Scoping, Visibility};
 
 use super::Search;

@@ -7,8 +7,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use nitless_core::RepoPath;
-use nitless_core::language::{Family, Language};
+use nitless_core::{Family, Language, RepoPath};
 use nitless_syntax::Scoping;
 
 use super::affinity::{FOLDER_FILES, Name, nearness};

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use nitless_core::language::{Family, Language};
-use nitless_core::{ChangeKind, FileChange, Line, Place, RepoPath, Side};
+use nitless_core::{ChangeKind, Family, FileChange, Language, Line, Place, RepoPath, Side};
 use nitless_syntax::{
     Chain, Definition, Imported, Kind, Likelihood, Mention, is_comment, is_import, mentions,
 };

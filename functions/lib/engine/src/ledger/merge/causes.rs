@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use crate::config::Rules;
-use crate::ledger::NewEntry;
-use crate::ledger::matching::Rating;
+use crate::ledger::{NewEntry, Rating};
 use crate::report::{MAX_OTHER_PLACES, OtherPlace, is_same_title};
 use crate::scope::Scope;
 

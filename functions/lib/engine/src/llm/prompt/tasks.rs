@@ -56,8 +56,7 @@ struct User<'a> {
 }
 
 impl Prompts<'_> {
-    /// Makes each batch's prompt ask for a task instead of a review. The model is told not to repeat the `raised`
-    /// findings.
+    /// Makes each batch's prompt ask for a task instead of a review. It must not repeat the `raised` findings.
     pub(crate) fn set_task(
         &mut self,
         task: TaskInstructions,

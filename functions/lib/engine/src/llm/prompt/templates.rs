@@ -1,8 +1,7 @@
 //! The values that each prompt template is filled with.
 
 use askama::Template;
-use nitless_core::Side;
-use nitless_core::model::UntrustedText;
+use nitless_core::{Side, UntrustedText};
 
 use crate::config::rules::{Persona, RuleSource};
 use crate::llm::history::Precedent;

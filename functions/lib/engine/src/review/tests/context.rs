@@ -94,7 +94,7 @@ fn a_language_with_no_grammar_is_searched_as_text() {
 
 #[test]
 fn every_signature_comes_before_any_body_and_the_budget_follows_the_diff() {
-    for (count, least, most) in [(40, 1_700, 2_000), (400, 2_050, 3_000)] {
+    for (count, least, most) in [(40, 1_700, 2_000), (600, 2_050, 3_000)] {
         let context = context_of(&calling(count, 15));
         assert!((least..=most).contains(&tokens::count(&context)), "{}", tokens::count(&context));
         assert_eq!(context.matches("|fn step_").count() == count, count == 40);

@@ -1,7 +1,7 @@
 //! The stated purpose of a change, and mismatches between that purpose and the code.
 
 use super::*;
-use crate::ledger::past::Past;
+use crate::ledger::Past;
 
 const MISMATCH: &str = "It also drops the authorisation.";
 

@@ -1,7 +1,6 @@
 //! What holds for any change, any budget and anything that a model may claim.
 
-use nitless_core::tokens;
-use nitless_core::{Line, Side};
+use nitless_core::{Line, Side, tokens};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

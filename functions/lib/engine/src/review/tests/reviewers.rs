@@ -1,7 +1,7 @@
 //! Specialists beside the general reviewer.
 
 use super::*;
-use crate::ledger::past::Past;
+use crate::ledger::Past;
 use crate::report::{Outcome, Risk, Verdict};
 
 const PERSONA: &str = "

@@ -4,7 +4,7 @@ use nitless_core::Task;
 use strum::VariantArray;
 
 use super::*;
-use crate::ledger::past::Past;
+use crate::ledger::Past;
 use crate::report::Outcome;
 use crate::report::proposal::Proposal;
 

@@ -7,8 +7,7 @@ use nitless_core::{ChangeKind, Side};
 use super::{changed, lines_of};
 use crate::context::codebase::{Codebase, ReadError};
 use crate::ground::is_outside_patch;
-use crate::ledger::matching::Rating;
-use crate::ledger::{Entry, ObsoleteReason, Origin, Resolution, Status, is_fix_present};
+use crate::ledger::{Entry, ObsoleteReason, Origin, Rating, Resolution, Status, is_fix_present};
 use crate::report::Finding;
 use crate::scope::Scope;
 

@@ -1,15 +1,13 @@
 //! Asks a model to grade findings against the code, because a finding that matches no label may still be right.
 
 use askama::Template;
-use nitless_core::Change;
-use nitless_core::model::{Stage, UntrustedText};
+use nitless_core::{Change, Stage, UntrustedText};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::EnumString;
 
 use crate::answer::{Answer, Fields, MAX_PROSE};
-use crate::llm::{Engine, Session};
-use crate::llm::{Prompt, Prompts};
+use crate::llm::{Engine, Prompt, Prompts, Session};
 use crate::report::Finding;
 use crate::review::verify::{LineRange, MARGINS, around};
 use crate::scope::Scope;

@@ -1,7 +1,6 @@
 //! Comments, and what each asks for.
 
-use nitless_engine::Finding;
-use nitless_engine::config::suppressions::Feedback;
+use nitless_engine::{Feedback, Finding};
 use serde_json::json;
 
 use super::*;

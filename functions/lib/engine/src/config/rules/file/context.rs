@@ -1,5 +1,4 @@
-//! The `context` section of the repository file. It hides nothing from the model, so a mistake in it never makes the
-//! file unusable.
+//! The `context` section of the repository file. It hides nothing from the model, so a mistake in it is only noted.
 
 use strum::VariantNames;
 

@@ -5,8 +5,8 @@ use nitless_core::evidence::{Artifact, Kind};
 
 use super::reviewers::lines;
 use super::{Reader, last};
+use crate::config::Strictness;
 use crate::config::rules::yaml::{Node, RawMistake};
-use crate::config::settings::Strictness;
 
 const MAX_SCOPES: usize = 100;
 
