@@ -41,6 +41,18 @@ pub(crate) struct Subject {
     /// The branch and the commit that the change starts at, as text for the user. None unless there was a choice,
     /// because the local and remote default branches are at different commits.
     pub(crate) base: Option<String>,
+    /// The local branch that the change is on. None for a diff or a pull request.
+    pub(crate) branch: Option<Branch>,
+}
+
+/// The work on a local branch, as one review of it finds it.
+pub(crate) struct Branch {
+    /// The branch's name, with the flags that choose what is read of it.
+    pub(crate) name: String,
+    /// The commit that the change starts at.
+    pub(crate) start: String,
+    /// Whether the change has commits, and not only uncommitted work.
+    pub(crate) has_commits: bool,
 }
 
 /// The full hash of a git object, as git printed it.

@@ -2,6 +2,7 @@
 
 pub(crate) mod apply;
 mod args;
+pub(crate) mod branch;
 pub(crate) mod cache;
 pub(crate) mod ci;
 mod local;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::anyhow;
+use nitless_core::journal::Key;
 use nitless_core::source::Neighbours;
 use nitless_core::{Change, Model, Redactor};
 use nitless_engine::{Engine, Origins, ReviewSettings, Rules};
@@ -22,6 +24,7 @@ use nitless_settings::{Group, Problems};
 use uuid::Uuid;
 
 pub(crate) use self::args::{RESULT, Target, WHAT};
+use self::branch::BranchMemory;
 use self::cache::{Cache, FileJournal};
 use self::ci::{RunStatus, Stage};
 use self::progress::ProgressOutput;
@@ -67,6 +70,8 @@ impl From<ForgeError> for JobError {
 pub(crate) struct Job<'a> {
     target: &'a Target,
     pub(crate) settings: ReviewSettings,
+    /// A hash of the settings that can alter a review's findings.
+    settings_hash: Key,
     /// The model's settings, or what is wrong with them.
     model: Result<ModelConfig, String>,
     pub(crate) cache: Cache,
@@ -103,6 +108,10 @@ impl<'a> Job<'a> {
             None => Some(None),
         };
         let settings = ReviewSettings::read(&sources, &mut problems);
+        // A limit only decides how much is read, so raising one goes on with the rest.
+        let limits = ["REVIEW_MAX_AI_CALLS", "REVIEW_MAX_TOKENS_PER_REVIEW"];
+        let shaping = ReviewSettings::SETTINGS.iter().filter(|it| !limits.contains(&it.name));
+        let settings_hash = Key::of(shaping.map(|it| sources.get(it.name).map_or("", |it| it.0)));
         let cache = Cache::from_settings(&sources, &mut problems);
         let may_lack_model = may_skip && problems.is_empty();
         let model = ModelConfig::read(&sources, &mut problems);
@@ -116,7 +125,7 @@ impl<'a> Job<'a> {
         for warning in model.iter().flat_map(ModelConfig::warnings) {
             progress.note(&format!("warning: {warning}"));
         }
-        Ok(Self { target, settings, model, cache, remote, progress, started })
+        Ok(Self { target, settings, settings_hash, model, cache, remote, progress, started })
     }
 
     /// Reads the change, and the review rules that apply to it.
@@ -191,6 +200,19 @@ impl PreparedJob<'_> {
             today: today(),
             progress: &|_| {},
         }
+    }
+
+    /// What carries a local branch's findings from one review to the next. None for a diff or a pull request.
+    pub(crate) fn branch_memory(&mut self, model: &dyn Model) -> Option<BranchMemory> {
+        let (branch, change) = (self.subject.branch.take()?, &self.subject.change);
+        let conditions = Key::of([
+            env!("CARGO_PKG_VERSION"),
+            &model.profile().fingerprint,
+            &self.job.settings_hash.to_string(),
+            &self.rules.fingerprint().to_string(),
+            &format!("{:?}", change.evidence),
+        ]);
+        Some(BranchMemory::new(self.journal.clone(), branch, change, conditions))
     }
 
     /// Runs `work` on the change while a progress bar is shown. None if the user presses Ctrl-C.

@@ -11,7 +11,8 @@ use nitless_forge::{
     Account, Capabilities, Check, CheckId, CheckReport, CheckStatus, Ci, Comment, CommentId,
     Deliveries, Forge, ForgeError, ForgeKind, Host, InlineComment, InstallationId, InstalledRepo,
     Login, NewCheck, NewReview, Pace, PostedReview, PullNumber, PullRequest, PullState, Pushers,
-    RepoId, RepoName, Result, ReviewEvent, ReviewId, ReviewState, Sha, Totals, WriteLimits,
+    RepoId, RepoName, Result, ReviewEvent, ReviewId, ReviewState, Sha, Totals, WriteKind,
+    WriteLimits,
 };
 use nitless_settings::Secret;
 use sha2::{Digest, Sha256};
@@ -125,15 +126,16 @@ impl SimForge {
     pub(super) async fn write<T: 'static>(
         &self,
         number: PullNumber,
+        kind: WriteKind,
         unanswered: fn(String) -> ForgeError,
         change: impl FnOnce(&mut Pull) -> T + Send + 'static,
     ) -> Result<T> {
-        self.pace.as_ref().ok_or(ForgeError::Forbidden("403".into()))?.turn().await?;
+        self.pace.as_ref().ok_or(ForgeError::Forbidden("403".into()))?.turn(kind).await?;
         let (sim, chaos, unanswered) =
             (self.sim.clone(), &self.sim.chaos, unanswered("504".into()));
         let apply = async move {
             let mut world = sim.world();
-            world.admit_write(sim.now())?;
+            world.admit_write(kind, sim.now())?;
             Ok(change(&mut world.pulls[index(number.0 - 1)]))
         };
         if chaos.happens(0.5) {
@@ -373,7 +375,7 @@ impl Forge for SimForge {
             places,
             comments: comments.into_iter().map(|it| it.body).collect(),
         };
-        self.write(number, ForgeError::MaybeApplied, move |pull| {
+        self.write(number, WriteKind::Post, ForgeError::MaybeApplied, move |pull| {
             pull.reviews.push(review.clone());
             posted(pull.reviews.len() - 1, &review)
         })
@@ -387,12 +389,12 @@ impl Forge for SimForge {
     async fn dismiss_review(&self, number: PullNumber, review: ReviewId, _: &str) -> Result<()> {
         let dismiss =
             move |pull: &mut Pull| pull.reviews[index(review.0)].state = ReviewState::Dismissed;
-        self.write(number, ForgeError::Unavailable, dismiss).await
+        self.write(number, WriteKind::Other, ForgeError::Unavailable, dismiss).await
     }
 
     async fn edit_review(&self, number: PullNumber, review: ReviewId, body: &str) -> Result<()> {
         let body = body.to_owned();
-        self.write(number, ForgeError::Unavailable, move |pull| {
+        self.write(number, WriteKind::Other, ForgeError::Unavailable, move |pull| {
             pull.reviews[index(review.0)].body = body;
         })
         .await
@@ -400,7 +402,7 @@ impl Forge for SimForge {
 
     async fn create_comment(&self, number: PullNumber, body: &str) -> Result<Comment> {
         let body = body.to_owned();
-        self.write(number, ForgeError::MaybeApplied, |pull| {
+        self.write(number, WriteKind::Post, ForgeError::MaybeApplied, |pull| {
             pull.own_comments.push(body);
             summary(pull, pull.own_comments.len() - 1)
         })
@@ -409,7 +411,7 @@ impl Forge for SimForge {
 
     async fn edit_comment(&self, CommentId(id): CommentId, body: &str) -> Result<Comment> {
         let (at, body) = (index(id % IDS), body.to_owned());
-        self.write(PullNumber(id / IDS), ForgeError::Unavailable, move |pull| {
+        self.write(PullNumber(id / IDS), WriteKind::Other, ForgeError::Unavailable, move |pull| {
             pull.own_comments[at] = body;
             summary(pull, at)
         })
@@ -427,7 +429,7 @@ impl Forge for SimForge {
     async fn create_check(&self, new: &NewCheck) -> Result<Check> {
         let NewCheck { commit, external_id, report: CheckReport { status, title, .. }, .. } =
             new.clone();
-        self.write(number_of(&commit), ForgeError::MaybeApplied, move |pull| {
+        self.write(number_of(&commit), WriteKind::Other, ForgeError::MaybeApplied, move |pull| {
             pull.checks.push(world::Check { commit, external_id, status, title });
             check(pull, pull.checks.len() - 1)
         })
@@ -441,7 +443,7 @@ impl Forge for SimForge {
         report: &CheckReport,
     ) -> Result<()> {
         let CheckReport { status, title, .. } = report.clone();
-        self.write(PullNumber(id / IDS), ForgeError::Unavailable, move |pull| {
+        self.write(PullNumber(id / IDS), WriteKind::Other, ForgeError::Unavailable, move |pull| {
             let check = &mut pull.checks[index(id % IDS)];
             // Nothing makes a completed check run again.
             if matches!(status, CheckStatus::Completed(_))

@@ -8,7 +8,7 @@ use nitless_core::Side;
 use nitless_forge::{
     ArtifactId, CommentId, CommentRef, Discussion, FailedCheck, ForgeError, InlineComment, Login,
     PostedReview, PullNumber, Result, ReviewId, Sha, Thread, ThreadPosition, Uploads, UserComment,
-    Workflows,
+    Workflows, WriteKind,
 };
 use serde_json::json;
 
@@ -202,17 +202,26 @@ impl Discussion for SimForge {
     }
 
     async fn acknowledge(&self, comment: CommentRef) -> Result<()> {
-        self.write(PullNumber(comment.id.0 / IDS), ForgeError::Unavailable, |_| ()).await
+        self.write(
+            PullNumber(comment.id.0 / IDS),
+            WriteKind::Other,
+            ForgeError::Unavailable,
+            |_| (),
+        )
+        .await
     }
 
     async fn create_reply(&self, number: PullNumber, thread: CommentId, body: &str) -> Result<()> {
         let reply = (thread, body.to_owned());
-        self.write(number, ForgeError::MaybeApplied, |pull| pull.replies.push(reply)).await
+        self.write(number, WriteKind::Post, ForgeError::MaybeApplied, |pull| {
+            pull.replies.push(reply)
+        })
+        .await
     }
 
     async fn edit_line_comment(&self, CommentId(id): CommentId, body: &str) -> Result<()> {
         let body = body.to_owned();
-        self.write(PullNumber(id / IDS), ForgeError::Unavailable, move |pull| {
+        self.write(PullNumber(id / IDS), WriteKind::Other, ForgeError::Unavailable, move |pull| {
             let review = &mut pull.reviews[index(id % IDS / COMMENTS_PER_REVIEW)];
             review.comments[index(id % IDS % COMMENTS_PER_REVIEW)] = body;
         })
@@ -238,7 +247,7 @@ impl Discussion for SimForge {
     async fn remove_label(&self, number: PullNumber, label: &str) -> Result<()> {
         let label = label.to_owned();
         let remove = move |pull: &mut Pull| pull.labels.retain(|own| *own != label);
-        self.write(number, ForgeError::Unavailable, remove).await
+        self.write(number, WriteKind::Other, ForgeError::Unavailable, remove).await
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use nitless_forge::{
-    CheckStatus, CommentId, Conclusion, DeliveryAttempt, ForgeError, ReviewState, Sha,
+    CheckStatus, CommentId, Conclusion, DeliveryAttempt, ForgeError, ReviewState, Sha, WriteKind,
 };
 
 use super::Commit;
@@ -20,6 +20,8 @@ pub struct World {
     pub pulls: Vec<Pull>,
     /// When each write of the last hour arrived.
     pub writes: VecDeque<Timestamp>,
+    /// When each new comment or review of the last hour arrived. Only these count toward the hourly limit.
+    pub posts: VecDeque<Timestamp>,
     /// How many writes came too fast, and were refused.
     pub refused_writes: usize,
     /// Every attempt at a delivery, oldest first.
@@ -106,14 +108,22 @@ impl World {
     }
 
     /// Counts a write, or refuses it if it exceeds GitHub's limit for a minute or an hour.
-    pub(super) fn admit_write(&mut self, now: Timestamp) -> Result<(), ForgeError> {
-        while self.writes.pop_front_if(|at| *at + Duration::from_hours(1) <= now).is_some() {}
+    pub(super) fn admit_write(
+        &mut self,
+        kind: WriteKind,
+        now: Timestamp,
+    ) -> Result<(), ForgeError> {
+        for times in [&mut self.writes, &mut self.posts] {
+            while times.pop_front_if(|at| *at + Duration::from_hours(1) <= now).is_some() {}
+        }
+        let is_post = kind == WriteKind::Post;
         let minute = self.writes.iter().rev().take_while(|at| **at + Duration::from_mins(1) > now);
-        if minute.count() >= 80 || self.writes.len() >= 500 {
+        if minute.count() >= 80 || (is_post && self.posts.len() >= 500) {
             self.refused_writes += 1;
             return Err(ForgeError::RateLimited { wait: Duration::from_mins(1) });
         }
         self.writes.push_back(now);
+        self.posts.extend(is_post.then_some(now));
         Ok(())
     }
 }

@@ -9,13 +9,13 @@ use anyhow::ensure;
 use nitless_bot::EmbeddedState;
 use nitless_engine::ci_reports::Collector;
 use nitless_engine::ledger::past::Round;
-use nitless_engine::{Past, Report};
+use nitless_engine::{Baseline, Engine, Past, Report};
 use nitless_forge::{ForgeError, PullRequest};
 
 pub(crate) use self::args::{Args, FailOn};
 use crate::job::apply::Originals;
 use crate::job::ci::{RunStatus, Stage};
-use crate::job::{Job, JobError, Posting, PreparedJob};
+use crate::job::{Job, JobError, Posting, PreparedJob, branch};
 use crate::output::{Exit, Format, Pinned, PostingData, Reviewed, terminal};
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
@@ -45,12 +45,14 @@ async fn review(job: &Job<'_>, args: &Args) -> Result<Exit, JobError> {
     let mut prepared = job.prepare().await?;
     add_evidence(job, args, &mut prepared).await?;
     if args.estimate || args.explain {
-        let change = std::mem::take(&mut prepared.subject.change);
         let model = job.connect().await?;
+        let memory = prepared.branch_memory(&*model).filter(|_| !args.target.no_cache);
+        let change = std::mem::take(&mut prepared.subject.change);
+        let past = memory.map(|it| it.past(&change)).unwrap_or_default();
         terminal::print(&if args.explain {
             args.format.explanation(&prepared.engine(&*model).explain(change).await)
         } else {
-            args.format.estimate(&prepared.engine(&*model).estimate(change).await)
+            args.format.estimate(&prepared.engine(&*model).estimate(change, &past).await)
         })?;
         return Ok(Exit::Passed);
     }
@@ -70,12 +72,7 @@ async fn review(job: &Job<'_>, args: &Args) -> Result<Exit, JobError> {
     let round = if let Some(report) = skipped {
         Some(Round { report, ledger: past.ledger, baseline: past.baseline })
     } else {
-        let model = job.connect().await?;
-        prepared
-            .run_with_progress(&*model, "Reviewing", async |engine, change| {
-                engine.round(change, &past).await
-            })
-            .await
+        run_round(job, args, &mut prepared, past).await?
     };
     let Some(Round { mut report, ledger, baseline }) = round else {
         return Ok(Exit::Interrupted);
@@ -117,6 +114,34 @@ async fn review(job: &Job<'_>, args: &Args) -> Result<Exit, JobError> {
         _ => {}
     }
     Ok(finish(args, &reviewed, &status)?)
+}
+
+/// Runs the engine. A local branch goes on from its last review, in place of `past`. None if the user presses Ctrl-C.
+async fn run_round(
+    job: &Job<'_>,
+    args: &Args,
+    prepared: &mut PreparedJob<'_>,
+    mut past: Past,
+) -> Result<Option<Round>, JobError> {
+    let model = job.connect().await?;
+    let memory = prepared.branch_memory(&*model);
+    if let Some(memory) = memory.as_ref().filter(|_| !args.target.no_cache) {
+        past = memory.past(&prepared.subject.change);
+        if past.baseline != Baseline::default() {
+            job.progress
+                .note("Reading only what changed since the last review; --no-cache reads all");
+        }
+    }
+    let review = async |engine: Engine<'_>, change| engine.round(change, &past).await;
+    let mut round = prepared.run_with_progress(&*model, "Reviewing", review).await;
+    if let Some((memory, round)) = memory.zip(round.as_mut()) {
+        let closed = branch::closed_findings(&past, round);
+        round.report.notes.extend(closed);
+        if let Err(error) = memory.keep(round) {
+            job.progress.note(&format!("warning: {error}"));
+        }
+    }
+    Ok(round)
 }
 
 /// Reads the state that earlier reviews left on the pull request. If the forge forbids that, a review that will not be

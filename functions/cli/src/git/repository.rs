@@ -106,6 +106,12 @@ impl Repository {
         )
     }
 
+    /// The full name of the branch that is checked out. It is empty if `HEAD` is detached.
+    pub(super) fn branch_name(&self) -> String {
+        let head = std::fs::read_to_string(self.git_dir.join("HEAD")).unwrap_or_default();
+        head.strip_prefix("ref: ").unwrap_or_default().trim_end().to_owned()
+    }
+
     pub(super) fn is_shallow(&self) -> bool {
         self.common_dir.join("shallow").exists()
     }

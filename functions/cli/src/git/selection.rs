@@ -11,7 +11,7 @@ use super::default_branch::DefaultBranch;
 use super::filters::Filters;
 use super::sandbox::Sandbox;
 use super::source::{Objects, Version};
-use super::{ObjectId, Repository, Subject};
+use super::{Branch, ObjectId, Repository, Subject};
 
 /// The limit on how many commit messages are read to describe a change.
 const MAX_MESSAGES: &str = "--max-count=100";
@@ -93,6 +93,11 @@ impl Repository {
             head: Some(head),
             commit: named_head.map(|_| tip.0.clone()),
             base: chosen.map(|it| format!("`{}` at {:.7}", it.name(), start.as_str())),
+            branch: Some(Branch {
+                name: format!("{} {selection:?}", sandbox.repository.branch_name()),
+                has_commits: start != tip,
+                start: start.0,
+            }),
             ..subject
         })
     }

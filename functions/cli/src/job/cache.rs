@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! NITLESS_CACHE_DIR/journal/<repository's hash>/<request's hash>
-//!                                              /repository-file
+//!                                              /<branch's hash>
+//!                                              /last-valid.json
 //! ```
 
 use std::fs::{self, DirEntry};
@@ -95,7 +96,7 @@ fn named_by_hash(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 /// One repository's model answers, one in each file. They quote its code, so only the user can read them.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct FileJournal(PathBuf);
 
 impl FileJournal {
@@ -112,7 +113,7 @@ impl FileJournal {
         self.write(REPOSITORY_FILE, &json(copies))
     }
 
-    fn read(&self, name: &str) -> Result<Option<String>, JournalError> {
+    pub(super) fn read(&self, name: &str) -> Result<Option<String>, JournalError> {
         match fs::read_to_string(self.0.join(name)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             text => text.map(Some).map_err(|error| self.failure(&error)),
@@ -120,7 +121,7 @@ impl FileJournal {
     }
 
     /// Writes a file atomically, so that another running review never reads half of it.
-    fn write(&self, name: &str, text: &str) -> Result<(), JournalError> {
+    pub(super) fn write(&self, name: &str, text: &str) -> Result<(), JournalError> {
         let write = || {
             create_private_folder(&self.0)?;
             let mut file = NamedTempFile::new_in(&self.0)?;

@@ -59,9 +59,12 @@ pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
 
 pub(super) fn estimate(estimate: &Estimate) -> String {
     let Estimate { calls, max_calls, input_tokens, batches, .. } = estimate;
-    let cost = match estimate.min_cost_usd.zip(estimate.max_cost_usd) {
-        Some((min, max)) => format!("{} to {}", dollars(min), dollars(max)),
-        None => "unknown".into(),
+    let costs = [estimate.likely_cost_usd, estimate.min_cost_usd, estimate.max_cost_usd];
+    let cost = match costs.map(|cost| cost.map(dollars)) {
+        [Some(likely), Some(min), Some(max)] => {
+            format!("about {likely}, plus any reasoning; at least {min} and at most {max}")
+        }
+        _ => "unknown".into(),
     };
     let figures = [
         format!("Model:    {}", sanitize_line(&estimate.model)),

@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod tests;
 
+pub(crate) mod baselines;
 pub(crate) mod edits;
 pub(crate) mod keys;
 pub(crate) mod ledger;

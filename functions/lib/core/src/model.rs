@@ -22,6 +22,9 @@ use crate::tokens;
 /// The output tokens that are enough for an answer with little or no reasoning.
 pub const PLAIN_ANSWER_TOKENS: usize = 8192;
 
+/// How many cached input tokens cost as much as one uncached token, at the providers' current prices.
+pub const CACHE_DISCOUNT: usize = 10;
+
 /// A language model, with its retries and its limit on concurrent calls.
 #[async_trait]
 pub trait Model: Send + Sync {
@@ -354,6 +357,12 @@ impl Spend {
     /// The sum of input and output tokens.
     pub fn tokens(self) -> usize {
         self.input_tokens.saturating_add(self.output_tokens)
+    }
+
+    /// The tokens that count against a limit on tokens. Input from the provider's cache counts by what it costs.
+    pub fn tokens_against_limit(self) -> usize {
+        let cached = self.cached_input_tokens.min(self.input_tokens);
+        self.tokens() - cached + cached / CACHE_DISCOUNT
     }
 }
 

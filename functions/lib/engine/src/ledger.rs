@@ -3,6 +3,7 @@
 mod batch_result;
 pub(crate) mod checks;
 mod fixes;
+mod line_index;
 mod location;
 pub(crate) mod matching;
 pub(crate) mod merge;

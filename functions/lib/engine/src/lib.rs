@@ -31,4 +31,4 @@ pub use report::{
     Confidence, FileReport, FileStatus, Finding, Outcome, Prominence, Report, Risk, Standing,
 };
 pub use review::{Estimate, ExplainedFile, ExplainedPrompt, Explanation};
-pub use scope::baseline::Baseline;
+pub use scope::baseline::{Baseline, BaselinePatch};

@@ -46,7 +46,8 @@ impl Engine<'_> {
         let whole = &Scope::new(change, self.rules, self.head).await;
         let delta = &Delta::new(whole, &past.baseline, past.request.as_deref());
         let narrowed = delta.narrow(whole);
-        let scope = narrowed.as_ref().unwrap_or(whole);
+        let shortened = narrowed.as_ref().unwrap_or(whole).shortened();
+        let scope = shortened.as_ref().or(narrowed.as_ref()).unwrap_or(whole);
         let suppressions =
             ActiveSuppressions::of(self.settings, self.rules, &past.lessons, self.today);
         let pipeline = Pipeline {

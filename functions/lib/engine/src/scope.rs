@@ -7,6 +7,8 @@ mod kind;
 pub(crate) mod listing;
 pub(crate) mod prompt_rules;
 mod redaction;
+mod shortening;
+mod whitespace;
 
 use std::collections::HashMap;
 

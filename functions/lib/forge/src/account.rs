@@ -58,7 +58,17 @@ pub trait Account: Send + Sync {
 #[async_trait]
 pub trait Pace: Send + Sync {
     /// Waits until a write may be sent, or fails with [`Postponed`](crate::ForgeError::Postponed).
-    async fn turn(&self) -> Result<()>;
+    async fn turn(&self, kind: WriteKind) -> Result<()>;
+}
+
+/// Which of a forge's rate limits count a write.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WriteKind {
+    /// A new comment, reply or review. Of our writes, GitHub's API description marks only these as creating content,
+    /// which is what its hourly limit counts.
+    Post,
+    /// Any other write, such as a check run, an edit or a reaction.
+    Other,
 }
 
 /// A repository that the account is installed on.
@@ -78,7 +88,7 @@ pub struct WriteLimits {
     pub interval: Duration,
     /// The most writes in any minute.
     pub per_minute: usize,
-    /// The most writes in any hour.
+    /// The most writes of the kind [`WriteKind::Post`] in any hour.
     pub per_hour: usize,
 }
 

@@ -21,7 +21,9 @@ mod workflows;
 
 use std::sync::Arc;
 
-pub use account::{Account, Deliveries, DeliveryAttempt, Host, InstalledRepo, Pace, WriteLimits};
+pub use account::{
+    Account, Deliveries, DeliveryAttempt, Host, InstalledRepo, Pace, WriteKind, WriteLimits,
+};
 use async_trait::async_trait;
 pub use checks::{Check, CheckReport, CheckStatus, Ci, Conclusion, NewCheck};
 pub use discussion::{CommentRef, Discussion, Thread, ThreadPosition, UserComment};

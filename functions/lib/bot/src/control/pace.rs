@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use nitless_forge::{ForgeError, InstallationId, Pace, WriteLimits};
+use nitless_forge::{ForgeError, InstallationId, Pace, WriteKind, WriteLimits};
 use nitless_store::Key;
 use serde::{Deserialize, Serialize};
 
@@ -37,12 +37,21 @@ pub(super) enum Urgency {
 /// The stored schedule of one App installation's writes to the forge. A turn is the time when one write may be sent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Writes {
-    /// The times booked for writes in the last hour and just ahead, in order. The hourly limit bounds their number.
-    turns: Vec<Timestamp>,
+    /// The times booked for new comments and reviews in the last hour and just ahead, in order. The hourly limit bounds
+    /// their number.
+    #[serde(rename = "turns")]
+    posts: Vec<Timestamp>,
+    /// The times booked for all writes in the last minute and just ahead, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    recent: Vec<Timestamp>,
     /// The end of the wait that the forge's own rate limit asked for.
     blocked_until: Option<Timestamp>,
-    /// When the action that was postponed last will try its write again.
-    last_return: Option<Timestamp>,
+    /// When the new comment or review that was postponed last will be tried again.
+    #[serde(rename = "last_return")]
+    last_post_return: Option<Timestamp>,
+    /// When the other write that was postponed last will be tried again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    last_other_return: Option<Timestamp>,
 }
 
 impl Writes {
@@ -50,30 +59,41 @@ impl Writes {
     fn take(
         &mut self,
         limits: WriteLimits,
-        urgency: Urgency,
+        (kind, urgency): (WriteKind, Urgency),
         now: Timestamp,
         latest: Timestamp,
     ) -> Result<Timestamp, Timestamp> {
         let WriteLimits { interval, per_minute, per_hour } = limits;
-        let after = |limit: usize, window| {
+        let after = |turns: &[Timestamp], limit: usize, window| {
             let usable = limit - if urgency == Urgency::Urgent { 0 } else { limit / URGENT_SHARE };
-            Some(*self.turns.iter().nth_back(usable - 1)? + window)
+            Some(*turns.iter().nth_back(usable - 1)? + window)
         };
-        let spaced = self.turns.last().map(|last| *last + interval);
-        let bounds = [spaced, after(per_minute, MINUTE), after(per_hour, HOUR), self.blocked_until];
+        let is_post = kind == WriteKind::Post;
+        let bounds = [
+            self.recent.last().max(self.posts.last()).map(|last| *last + interval),
+            after(&self.recent, per_minute, MINUTE),
+            if is_post { after(&self.posts, per_hour, HOUR) } else { None },
+            self.blocked_until,
+        ];
         let turn = next_millisecond(bounds.into_iter().flatten().fold(now, Timestamp::max));
         if turn <= latest {
-            self.turns.retain(|earlier| *earlier + HOUR > now);
-            self.turns.push(turn);
+            self.recent.retain(|earlier| *earlier + MINUTE > now);
+            self.recent.push(turn);
+            self.posts.retain(|earlier| *earlier + HOUR > now);
+            self.posts.extend(is_post.then_some(turn));
             return Ok(turn);
         }
         if urgency == Urgency::Urgent {
             return Err(turn);
         }
         // Each try costs reads, so postponed writers come back no faster than they can be served.
-        let spacing = (HOUR / u32::try_from(per_hour).unwrap_or(u32::MAX)).max(interval);
-        let back = self.last_return.map_or(turn, |last| turn.max(last + spacing));
-        Err(*self.last_return.insert(back))
+        let (window, limit, last_return) = match kind {
+            WriteKind::Post => (HOUR, per_hour, &mut self.last_post_return),
+            WriteKind::Other => (MINUTE, per_minute, &mut self.last_other_return),
+        };
+        let spacing = (window / u32::try_from(limit).unwrap_or(u32::MAX)).max(interval);
+        let back = last_return.map_or(turn, |last| turn.max(last + spacing));
+        Err(*last_return.insert(back))
     }
 }
 
@@ -112,12 +132,12 @@ impl Pacer {
 
 #[async_trait]
 impl Pace for Pacer {
-    async fn turn(&self) -> Result<(), ForgeError> {
+    async fn turn(&self, kind: WriteKind) -> Result<(), ForgeError> {
         let longest_sleep =
             if self.has_written.load(Relaxed) { LONGEST_SLEEP_MIDWAY } else { LONGEST_SLEEP };
         let take = |writes: &mut Writes| {
             let now = self.platform.now();
-            writes.take(self.limits, self.urgency, now, now + longest_sleep)
+            writes.take(self.limits, (kind, self.urgency), now, now + longest_sleep)
         };
         match records::update(&self.platform, &self.key, KEPT_FOR, take).await {
             Ok(Ok(turn)) => {
@@ -144,7 +164,7 @@ mod tests {
         let limits =
             WriteLimits { interval: Duration::from_secs(interval), per_minute: 80, per_hour: 500 };
         let now = Timestamp::from_second(second).unwrap();
-        let turn = writes.take(limits, urgency, now, now + LONGEST_SLEEP);
+        let turn = writes.take(limits, (WriteKind::Post, urgency), now, now + LONGEST_SLEEP);
         turn.map(Timestamp::as_second).map_err(Timestamp::as_second)
     }
 
@@ -153,6 +173,16 @@ mod tests {
         let mut writes = Writes::default();
         let turns = [(); 6].map(|()| take(&mut writes, 2, Urgency::Ordinary, 0));
         assert_eq!(turns, [Ok(0), Ok(2), Ok(4), Err(6), Err(13), Err(20)]);
+    }
+
+    #[test]
+    fn a_check_run_does_not_wait_for_the_hourly_limit_on_posts() {
+        let mut writes = Writes::default();
+        let booked = (0..481).filter(|at| take(&mut writes, 0, Urgency::Ordinary, *at).is_ok());
+        assert_eq!(booked.count(), 480);
+        let limits = WriteLimits { interval: Duration::ZERO, per_minute: 80, per_hour: 500 };
+        let now = Timestamp::from_second(481).unwrap();
+        assert_eq!(writes.take(limits, (WriteKind::Other, Urgency::Ordinary), now, now), Ok(now));
     }
 
     #[test]

@@ -8,7 +8,7 @@
 //! | `pull#REPO#NUMBER` | `state` | control | 30 days after the close |
 //! | | `delivery#ID` | control | `WEBHOOK_DEDUP_TTL` |
 //! | | `run#GENERATION#ATTEMPT`, `inputs#GENERATION#…` | worker | 30 days |
-//! | | `baseline#` and `updates#GENERATION#ATTEMPT#…` | worker | 30 days |
+//! | | `baseline#`, `baseline-patch#` and `updates#GENERATION#ATTEMPT#…` | worker | 30 days |
 //! | | `rewording#GENERATION#ATTEMPT`, of that baseline | control | 30 days |
 //! | | `finding#ID` | control | 30 days after the close |
 //! | | `inbox#COMMENT`, then `heard#COMMENT`; `question#COMMENT#…` | control | 30 days |
@@ -77,6 +77,11 @@ pub(crate) fn dashboard_request(pull: &PullRef) -> Key {
 
 pub(crate) fn baseline(pull: &PullRef, RoundRef { generation, attempt }: RoundRef) -> Key {
     Key::new(pull_partition(pull), format!("baseline#{generation}#{attempt}"))
+}
+
+/// The key of a round's baseline if it is stored as its difference from an earlier one.
+pub(crate) fn baseline_patch(pull: &PullRef, RoundRef { generation, attempt }: RoundRef) -> Key {
+    Key::new(pull_partition(pull), format!("baseline-patch#{generation}#{attempt}"))
 }
 
 /// The key of people's edits to a round's summary. Later rounds reuse that summary, and apply these edits to it.

@@ -18,6 +18,10 @@ pub(super) fn below(key: &Key, part: &str) -> Key {
     Key::new(&key.partition, format!("{}#{part}", key.sort))
 }
 
+fn page_key(key: &Key, number: usize) -> Key {
+    below(key, &format!("{number:06}"))
+}
+
 /// Splits a large value into pieces, and returns the writes that store them. They fail if the pieces exist already.
 pub(crate) fn split(
     key: &Key,
@@ -31,7 +35,7 @@ pub(crate) fn split(
     while !rest.is_empty() {
         let page;
         (page, rest) = rest.split_at(rest.floor_char_boundary(PAGE_BYTES));
-        let key = below(key, &format!("{:06}", pages.len()));
+        let key = page_key(key, pages.len());
         pages.push(Action::put(key, encode(&page, expires_at), Condition::Absent));
     }
     pages
@@ -51,6 +55,11 @@ pub(crate) async fn get<T: DeserializeOwned>(
     key: &Key,
 ) -> Result<Option<T>, Error> {
     Ok(read(store, key).await?.pop())
+}
+
+/// When the large value under `key` expires. `None` if there is no such value, or if it never expires.
+pub(super) async fn expiry(store: &dyn Store, key: &Key) -> Result<Option<Timestamp>, Error> {
+    Ok(store.get(&page_key(key, 0)).await?.and_then(|page| page.content.expires_at))
 }
 
 /// Reads all the large values that were stored in pieces under keys that start with `key`, in key order.

@@ -67,7 +67,7 @@ fn every_record_of_format_1_is_read_without_loss() {
         ("tenant", reread::<HeadIndexEntry>),
         ("text", reread::<String>),
         ("totals", reread::<(Date, Totals)>),
-        ("updates", reread::<Vec<ledger::Update>>),
+        ("updates", reread::<Vec<Update>>),
         ("writes", reread::<Writes>),
     ];
     let mut lines = include_str!("../../fixtures/v1.txt").lines().peekable();

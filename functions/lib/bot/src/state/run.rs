@@ -46,7 +46,7 @@ impl RunTotals {
 
     /// The tokens that count against the review's token limit.
     pub(crate) fn tokens(self) -> usize {
-        self.spend.tokens().saturating_add(self.unsettled_tokens)
+        self.spend.tokens_against_limit().saturating_add(self.unsettled_tokens)
     }
 }
 

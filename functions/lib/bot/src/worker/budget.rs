@@ -125,7 +125,7 @@ impl Budget<'_> {
     }
 
     pub(super) async fn settle(self, reservation: Reservation, spend: Spend) -> Result<(), Error> {
-        self.settle_tokens(reservation, spend.tokens()).await?;
+        self.settle_tokens(reservation, spend.tokens_against_limit()).await?;
         let Some(reserved) = micros(reservation.max_spend) else { return Ok(()) };
         let cost = micros(spend).unwrap_or(reserved);
         let settle = |counter: &mut SpendCounter| {

@@ -5,7 +5,9 @@ use nitless_engine::{Baseline, Entry, Past};
 
 use super::attempt::AttemptContext;
 use crate::error::Error;
-use crate::records::{self, Edits, Ledger, RETENTION, Update, keys, pages, suppressions};
+use crate::records::{
+    self, Edits, Ledger, RETENTION, Update, baselines, keys, pages, suppressions,
+};
 use crate::state::RoundRef;
 
 /// Reads the ledger, the suppressions and other people's comments. The baseline is left out, because it never changes
@@ -25,12 +27,11 @@ pub(super) async fn gather(
     })
 }
 
-/// Loads what earlier rounds have read. After 30 days without a round that has expired, and everything is read again.
+/// Loads what earlier rounds have read. That expires after 23 to 30 days without a round.
 pub(super) async fn baseline(context: &AttemptContext<'_>) -> Result<Baseline, Error> {
     let Some(round) = context.state.baseline else { return Ok(Baseline::default()) };
     let (store, pull) = (context.store(), &context.work.pull);
-    let mut baseline: Baseline =
-        pages::get(store, &keys::baseline(pull, round)).await?.unwrap_or_default();
+    let mut baseline = baselines::load(store, pull, round).await?;
     if let Some(edits) = records::get::<Edits>(store, &keys::baseline_edits(pull, round)).await? {
         edits.apply_to_summary(&mut baseline.summary, &mut baseline.mismatch);
     }
@@ -51,7 +52,9 @@ pub(super) async fn save_round(
         (was != Some(&entry)).then(|| Update { was: was.map(|it| it.status.clone()), entry })
     };
     let updates: Vec<_> = ledger.into_iter().filter_map(update).collect();
-    let mut writes = pages::split(&keys::baseline(&work.pull, round), baseline, expires_at);
+    let rounds = (context.state.baseline, round);
+    let mut writes =
+        baselines::writes(context.store(), &work.pull, rounds, baseline, context.now()).await?;
     writes.extend(pages::split(&keys::updates(&work.pull, round), &updates, expires_at));
     pages::write(context.store(), &writes).await?;
     Ok(updates.iter().any(Update::is_new))

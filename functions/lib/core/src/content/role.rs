@@ -4,7 +4,7 @@ use crate::RepoPath;
 use crate::language::Family;
 
 /// What a file is for. A review reads files in the order of these variants.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Role {
     Source,
     Test,

@@ -21,6 +21,7 @@ mod yaml;
 
 use futures::future::join5;
 use nitless_core::globs::{GlobError, Globs, split_list};
+use nitless_core::journal::Key;
 use nitless_core::source::Neighbours;
 use nitless_core::text::shorten;
 use nitless_core::{Change, FileChange, Redactor, RepoPath, Source};
@@ -362,6 +363,14 @@ impl Rules {
     /// What the summary should say about the rules, a sentence each.
     pub fn notes(&self) -> &[String] {
         &self.notes
+    }
+
+    /// A hash of the repository file, and of the rules that the reviewers are given.
+    pub fn fingerprint(&self) -> Key {
+        let file = serde_json::to_string(self.last_valid()).expect("the copies are plain data");
+        let of_reviewers = self.reviewers().iter().flat_map(|reviewer| &reviewer.sources);
+        let texts = self.sources().iter().chain(of_reviewers).map(|source| source.text.as_str());
+        Key::of(texts.chain([file.as_str()]))
     }
 
     /// Adds a sentence about the rules to the review's summary.

@@ -72,9 +72,10 @@ declare! {
         pub max_comments: Cap = "REVIEW_MAX_REVIEW_COMMENTS" or "50";
         /// The most calls for batches and the summary in one review or command; verification and tool turns are not
         /// counted. Files that do not fit are named as omitted.
-        pub max_calls: Cap = "REVIEW_MAX_AI_CALLS" or "6";
-        /// The most tokens, in and out, that one review may use. Each call reserves its share before it is made.
-        pub max_tokens: Cap = "REVIEW_MAX_TOKENS_PER_REVIEW" or "1000000";
+        pub max_calls: Cap = "REVIEW_MAX_AI_CALLS" or "0";
+        /// The most tokens, in and out, that one review may use. Input that the provider's cache served counts a tenth.
+        /// Each call reserves its share before it is made.
+        pub max_tokens: Cap = "REVIEW_MAX_TOKENS_PER_REVIEW" or "4000000";
         /// A change with more added and deleted lines than this is declined. Ignored files do not count.
         pub max_changed_lines: Cap = "REVIEW_MAX_CHANGED_LINES" or "0";
         /// The language that findings and summaries are written in, such as `Japanese` or `ja`.

@@ -156,6 +156,7 @@ impl Context {
             search.find_uses_of_dropped_imports(usage);
             search.find_bases(usage).await;
             search.find_callers(usage).await;
+            search.find_importers(usage).await;
             search.find_implementations(usage).await;
             search.find_tests(usage).await;
         }

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use nitless_core::{ChangeKind, Language, RepoPath, edit};
-use nitless_syntax::syntax_errors;
+use nitless_core::{ChangeKind, Edit, Language, RepoPath, edit};
+use nitless_syntax::{Definition, Kind, syntax_errors};
 use serde::de::IgnoredAny;
 
-use crate::context::Codebase;
+use crate::context::{Codebase, Document};
 use crate::report::Finding;
 use crate::scope::Scope;
+
+/// A file of up to this many lines is always parsed whole.
+const MAX_LINES_PARSED_WHOLE: u32 = 200;
 
 /// Whether a finding's fix is known to add a syntax error to any of its files.
 pub(crate) async fn is_broken_by(
@@ -22,15 +25,45 @@ pub(crate) async fn is_broken_by(
         files.entry(path).or_default().push(edit);
     }
     for (path, edits) in files {
-        let Some(before) = text_of(path, scope, codebase).await else { continue };
         let first = edits.iter().map(|edit| *edit.lines.start()).min().unwrap_or(1);
         let lines = first..=edits.iter().map(|edit| *edit.lines.end()).max().unwrap_or(first);
+        if codebase.document(path).await.is_ok_and(|it| parses_alone(&it, &edits, &lines)) {
+            continue;
+        }
+        let Some(before) = text_of(path, scope, codebase).await else { continue };
         let after = edit::apply(&before, edits);
         if after.is_ok_and(|after| breaks(path, &before, &after, &lines) == Some(true)) {
             return true;
         }
     }
     false
+}
+
+/// Whether a long file parses with `edits` to some `lines`, once its other functions are taken out. That spares each of
+/// many suggestions a parse of the whole file. If this is false, the whole file has to decide.
+fn parses_alone(document: &Document, edits: &[Edit<'_>], lines: &RangeInclusive<u32>) -> bool {
+    let language = Language::of(document.path.as_str());
+    let Some(language) = language.filter(|_| document.line_count() > MAX_LINES_PARSED_WHOLE) else {
+        return false;
+    };
+    let is_other_function = |it: &&Definition| {
+        let is_apart = it.lines.end() < lines.start() || it.lines.start() > lines.end();
+        it.kind == Kind::Function && !it.is_local && is_apart
+    };
+    let (mut kept, mut next) = (Vec::new(), 1);
+    for other in document.outline().definitions.iter().filter(is_other_function) {
+        kept.extend(next..*other.lines.start());
+        next = next.max(other.lines.end() + 1);
+    }
+    kept.extend(next..=document.line_count());
+    let text: String = kept.iter().flat_map(|it| [document.unredacted_line(*it), "\n"]).collect();
+    let renumber = |line: &u32| (1..).zip(&kept).find(|(_, it)| *it == line).map_or(0, |it| it.0);
+    let edits = edits.iter().map(|edit| Edit {
+        lines: renumber(edit.lines.start())..=renumber(edit.lines.end()),
+        text: edit.text,
+    });
+    let after = edit::apply(&text, edits.collect());
+    after.is_ok_and(|after| syntax_errors(language, &after).is_some_and(|it| it.is_empty()))
 }
 
 /// The whole text of a changed file, with LF after every line. It is not redacted, so it must only be parsed.

@@ -3,12 +3,13 @@
 use std::ops::RangeInclusive;
 
 use nitless_core::text::without_whitespace;
-use nitless_core::{ChangeKind, FileChange, Line, Side};
+use nitless_core::{ChangeKind, FileChange, Side};
 
+use super::line_index::{Indexed, LineIndex, Window, comparable};
 use super::{Entry, ObsoleteReason};
 use crate::ground::{Location, is_outside_patch};
-use crate::report::{Excerpt, Finding, excerpted, is_shortened};
-use crate::scope::baseline::{Delta, Removal};
+use crate::report::{Excerpt, Finding, is_shortened};
+use crate::scope::baseline::Removal;
 use crate::scope::{Scope, ScopedFile};
 
 /// Edited lines still count as a finding's code if their similarity to it, from 0 to 1, is at least this.
@@ -35,12 +36,13 @@ pub(super) enum LocationMatch {
 }
 
 /// Updates an earlier finding's path and lines to where its code now is, and says what has happened to that code.
-pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) -> LocationMatch {
+pub(super) fn follow(entry: &mut Entry, index: &LineIndex<'_>) -> LocationMatch {
+    let scope = index.scope;
     let own_file = own_file(entry, scope);
     if entry.is_outside && own_file.is_none() {
         return LocationMatch::Unknown;
     }
-    let search = Search::new(entry, scope, delta);
+    let search = Search::new(entry, index);
     let (location, found) = search.run(own_file);
     let finding = &mut entry.finding;
     if location != LocationMatch::Same {
@@ -76,7 +78,7 @@ struct Search<'a> {
     finding: &'a Finding,
     is_on_changed_lines: bool,
     scope: &'a Scope,
-    delta: &'a Delta<'a>,
+    index: &'a LineIndex<'a>,
     own: Vec<&'a str>,
     code: String,
     /// The lines around the finding, each without its white space.
@@ -91,14 +93,14 @@ struct Found {
 }
 
 impl<'a> Search<'a> {
-    fn new(entry: &'a Entry, scope: &'a Scope, delta: &'a Delta<'a>) -> Self {
+    fn new(entry: &'a Entry, index: &'a LineIndex<'a>) -> Self {
         let Entry { ref finding, is_on_changed_lines, .. } = *entry;
         let own = finding.code();
         let others = finding.excerpt.iter().flat_map(Excerpt::numbered);
         let others = others.filter(|(number, _)| !finding.covers(*number));
         let neighbours = others.map(|(_, line)| without_whitespace(line)).collect();
         let code = own.iter().copied().map(without_whitespace).collect();
-        Self { finding, is_on_changed_lines, scope, delta, own, code, neighbours }
+        Self { finding, is_on_changed_lines, scope: index.scope, index, own, code, neighbours }
     }
 
     fn run(&self, own_file: Option<usize>) -> (LocationMatch, Option<Found>) {
@@ -111,8 +113,8 @@ impl<'a> Search<'a> {
                     && is_outside_patch(self.finding, &self.scope.files[file].change)
             };
             // The baseline cannot be searched for a line of which the excerpt has only the start.
-            if self.delta.knows(file) && !self.own.iter().any(|line| is_shortened(line)) {
-                self.delta.removal(file, side, &self.own)
+            if self.index.delta.knows(file) && !self.own.iter().any(|line| is_shortened(line)) {
+                self.index.delta.removal(file, side, &self.own)
             } else {
                 has_gone().then_some(Removal::Reverted)
             }
@@ -121,12 +123,13 @@ impl<'a> Search<'a> {
             if self.code.len() < DISTINCTIVE {
                 return None;
             }
-            let others =
-                self.scope.readable().map(|(file, _)| file).filter(|it| Some(*it) != own_file);
-            self.best(others.flat_map(|file| self.candidates(file, false, false)))
+            let windows = self.index.elsewhere(self.finding, own_file, AROUND);
+            self.best(windows.filter_map(|it| self.candidate(&it, false, false)))
         };
-        let in_own_file =
-            own_file.and_then(|file| self.best(self.candidates(file, true, removal.is_none())));
+        let in_own_file = own_file.and_then(|file| {
+            let windows = self.index.in_file(self.finding, file, AROUND);
+            self.best(windows.filter_map(|it| self.candidate(&it, true, removal.is_none())))
+        });
         if let Some(found) = in_own_file.or_else(elsewhere) {
             return (found.location, Some(found));
         }
@@ -161,67 +164,52 @@ impl<'a> Search<'a> {
         candidates.into_iter().max_by(order)
     }
 
-    /// The line ranges in a file that may be the finding's code. Lines that an earlier round has read count only if
-    /// they are identical. Unless the finding's code `has_stayed` in the patch, they must also have similar lines
-    /// around them, because otherwise they are only a copy.
-    fn candidates(&self, file: usize, is_own_file: bool, has_stayed: bool) -> Vec<Found> {
-        let (side, length) = (self.finding.side, self.own.len());
-        if length == 0 {
-            return Vec::new();
+    /// Judges whether some lines are the finding's code. Lines that an earlier round has read count only if they are
+    /// identical. Unless the finding's code `has_stayed` in the patch, they must also have similar lines around them,
+    /// because otherwise they are only a copy.
+    fn candidate(
+        &self,
+        window: &Window<'_, '_>,
+        is_own_file: bool,
+        has_stayed: bool,
+    ) -> Option<Found> {
+        let Window { lines, before, after } = window;
+        let is_fresh = lines.iter().any(|it| self.index.delta.is_fresh(it.file, it.line.place));
+        let code = text_of(lines);
+        let is_same = code == self.code;
+        // A line that was next to the finding has only moved into the gap.
+        let is_neighbour = !is_same && self.neighbours.contains(&code);
+        if is_neighbour || !(is_fresh || (is_own_file && is_same)) {
+            return None;
         }
-        let (mut found, surroundings) = (Vec::new(), self.neighbours.concat());
-        for hunk in self.scope.files[file].change.hunks() {
-            let lines: Vec<_> =
-                hunk.lines.iter().filter(|it| it.place.on(side).is_some()).collect();
-            for (at, window) in lines.windows(length).enumerate() {
-                let is_fresh = window.iter().any(|line| self.delta.is_fresh(file, line.place));
-                if !is_fresh && !is_own_file {
-                    continue;
-                }
-                let code = text_of(window);
-                let is_same = code == self.code;
-                if !is_fresh && !is_same {
-                    continue;
-                }
-                // A line that was next to the finding has only moved into the gap.
-                if !is_same && self.neighbours.contains(&code) {
-                    continue;
-                }
-                let before = &lines[at.saturating_sub(AROUND)..at];
-                let after = &lines[at + length..lines.len().min(at + length + AROUND)];
-                let around = text_of(before) + &text_of(after);
-                let place = strsim::sorensen_dice(&around, &surroundings);
-                let similarity = strsim::sorensen_dice(&code, &self.code);
-                let is_in_place = place >= SAME_PLACE && (is_own_file || !around.is_empty());
-                let location = if is_same {
-                    LocationMatch::Same
-                } else if similarity >= SAME_CODE || self.has_shape_of(window) {
-                    LocationMatch::Edited
-                } else {
-                    LocationMatch::Replaced
-                };
-                let is_candidate = match (is_fresh, is_own_file) {
-                    (false, _) => has_stayed || is_in_place,
-                    (true, true) => location != LocationMatch::Replaced || is_in_place,
-                    (true, false) => is_same || (similarity >= SAME_CODE && is_in_place),
-                };
-                let number = |line: &Line| line.place.on(side).unwrap_or_default();
-                let lines = number(window[0])..=number(window[length - 1]);
-                if is_candidate {
-                    found.push(Found { file, lines, location, score: similarity + place });
-                }
-            }
-        }
-        found
+        let around = text_of(before) + &text_of(after);
+        let place = strsim::sorensen_dice(&around, &self.neighbours.concat());
+        let similarity = strsim::sorensen_dice(&code, &self.code);
+        let is_in_place = place >= SAME_PLACE && (is_own_file || !around.is_empty());
+        let location = if is_same {
+            LocationMatch::Same
+        } else if similarity >= SAME_CODE || self.has_shape_of(lines) {
+            LocationMatch::Edited
+        } else {
+            LocationMatch::Replaced
+        };
+        let is_candidate = match (is_fresh, is_own_file) {
+            (false, _) => has_stayed || is_in_place,
+            (true, true) => location != LocationMatch::Replaced || is_in_place,
+            (true, false) => is_same || (similarity >= SAME_CODE && is_in_place),
+        };
+        let number = |it: &Indexed<'_>| it.line.place.on(self.finding.side);
+        let (file, lines) = (lines[0].file, number(&lines[0])?..=number(lines.last()?)?);
+        is_candidate.then_some(Found { file, lines, location, score: similarity + place })
     }
 
-    fn has_shape_of(&self, window: &[&Line]) -> bool {
-        let now: Vec<_> = window.iter().map(|line| line.text.as_str()).collect();
+    fn has_shape_of(&self, lines: &[Indexed<'_>]) -> bool {
+        let now: Vec<_> = lines.iter().map(|it| it.line.text.as_str()).collect();
         let renames = super::fixes::renames(&self.own, &now);
         renames.is_some_and(|renames| renames.len() == 1)
     }
 }
 
-fn text_of(lines: &[&Line]) -> String {
-    lines.iter().map(|line| without_whitespace(&excerpted(&line.text))).collect()
+fn text_of(lines: &[Indexed<'_>]) -> String {
+    lines.iter().map(|it| comparable(&it.line.text)).collect()
 }

@@ -1,16 +1,17 @@
 //! Follows the other places of a finding, so that it does not close while one of them still has the defect.
 
 use super::Entry;
+use super::line_index::LineIndex;
 use super::location::{self, LocationMatch};
 use crate::report::OtherPlace;
-use crate::scope::{Delta, Scope};
 
 /// Updates each of a finding's further locations to where its code now is, and drops those whose code has gone.
-pub(super) fn follow(entry: &mut Entry, scope: &Scope, delta: &Delta<'_>) {
+pub(super) fn follow(entry: &mut Entry, index: &LineIndex<'_>) {
+    let LineIndex { scope, delta, .. } = index;
     for mut place in std::mem::take(&mut entry.finding.other_places) {
         if place.is_changed {
             let mut there = moved_to(entry, &place);
-            let location = location::follow(&mut there, scope, delta);
+            let location = location::follow(&mut there, index);
             if matches!(location, LocationMatch::Gone(_) | LocationMatch::Replaced) {
                 continue;
             }

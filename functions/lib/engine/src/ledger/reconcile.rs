@@ -1,10 +1,12 @@
 //! Compares the findings of a round with those of earlier rounds. A finding that the model does not mention stays as it
 //! was: only evidence closes it.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 
 use nitless_core::journal::Key;
 
+use super::line_index::LineIndex;
 use super::location::{self, LocationMatch};
 use super::matching::{self, Match};
 use super::{Entry, NewEntry, ObsoleteReason, Origin, Resolution, Status, fixes, other_places};
@@ -34,11 +36,12 @@ impl<'a> Ledger<'a> {
         rules: &'a Rules,
     ) -> Self {
         let has_changed = delta.has_changed(scope);
+        let index = LazyCell::new(|| LineIndex::new(scope, delta));
         let follow = |entry: &Entry| {
             let mut moved = entry.clone();
             moved.has_newer_revision |= has_changed;
-            other_places::follow(&mut moved, scope, delta);
-            let mut location = location::follow(&mut moved, scope, delta);
+            other_places::follow(&mut moved, &index);
+            let mut location = location::follow(&mut moved, &index);
             if matches!(location, LocationMatch::Gone(_))
                 && !entry.status.is_closed_by_engine()
                 && let Some(next) = other_places::move_to_open_place(&moved, |_| true)

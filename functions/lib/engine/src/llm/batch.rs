@@ -1,12 +1,13 @@
 //! Packs the readable files into batches that each fit one call.
 
+mod groups;
 mod long_line;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use nitless_core::content::{MAX_LINE_BYTES, Role};
-use nitless_core::{FileChange, Hunk, tokens};
+use nitless_core::{ChangeKind, FileChange, Hunk, tokens};
 use nitless_settings::Cap;
 
 use crate::config::RuleSource;
@@ -49,13 +50,20 @@ impl Plan {
             .filter(|(_, file)| !file.hunks().is_empty())
             .map(|(index, file)| MeasuredFile::new(index, file, rules, &mut rule_tokens))
             .collect();
-        let most = sizes.last().copied().unwrap_or_default();
-        let plans =
-            sizes.iter().map(|size| Self::pack(scope, &mut files, [*size, most], max_calls));
         let unread = |plan: &Self| plan.gaps.iter().map(|gap| gap.piece.lines.len()).sum::<usize>();
-        plans.min_by_key(unread).unwrap_or_default()
+        let mut best = None::<Self>;
+        for (at, size) in sizes.iter().enumerate() {
+            let most = sizes.get(at + 1).unwrap_or(size);
+            let plan = Self::pack(scope, &mut files, [*size, *most], max_calls);
+            if plan.gaps.is_empty() {
+                return plan;
+            }
+            best = best.into_iter().chain([plan]).min_by_key(unread);
+        }
+        best.unwrap_or_default()
     }
 
+    /// Packs the files into batches of the first of the `sizes`. A file that is read whole may have the second.
     fn pack(
         scope: &Scope,
         files: &mut [MeasuredFile<'_>],
@@ -63,16 +71,21 @@ impl Plan {
         max_calls: Cap,
     ) -> Self {
         let [room, most] = sizes.map(|size| size.saturating_sub(FENCE_SLACK));
-        // A file that needs several batches goes after the others of its role, so that it cannot take all the batches.
+        // If a limit ends the review, the last files go unread. A deleted file has no code left that can be wrong, and
+        // a file that needs several batches must not take them all from the others of its role.
         files.sort_by_key(|file| {
-            let path = &file.change.path;
-            (Role::of(path), file.opening_tokens(&[]) + file.body > most, path.folder(), path)
+            let FileChange { path, kind, .. } = file.change;
+            let is_large = file.opening_tokens(&[]) + file.body > most;
+            (*kind == ChangeKind::Deleted, Role::of(path), is_large, path.folder(), path)
         });
         // Several batches need a summary, which takes one of the calls.
         let max_batches = (max_calls.or_max() - 1).max(1);
         let mut packer = Packer { room, most, max_batches, batches: Vec::new(), gaps: Vec::new() };
-        for file in files {
-            packer.pack(file);
+        for group in Self::group(files, room, max_calls) {
+            packer.start_group(&group);
+            for file in group {
+                packer.pack(file);
+            }
         }
         let mut batches: Vec<_> = packer.batches.into_iter().map(|batch| batch.pieces).collect();
         for batch in &mut batches {
@@ -80,6 +93,25 @@ impl Plan {
         }
         batches.retain(|batch| !batch.is_empty());
         Self { batches, gaps: packer.gaps }
+    }
+
+    /// Puts the files that use each other's names into groups. Under a limit on calls each file is a group of its own,
+    /// because groups leave batches less full, and move tests ahead of source.
+    fn group<'f, 'a>(
+        files: &'f [MeasuredFile<'a>],
+        room: usize,
+        max_calls: Cap,
+    ) -> Vec<Vec<&'f MeasuredFile<'a>>> {
+        let sized: Vec<_> = files.iter().map(|it| (it.change, it.header + it.body)).collect();
+        let fits_one_batch = sized.iter().map(|(_, size)| size).sum::<usize>() <= room;
+        if fits_one_batch || max_calls != Cap::NONE {
+            return files.iter().map(|file| vec![file]).collect();
+        }
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (file, leader) in files.iter().zip(groups::leaders(&sized, room / 3 * 2)) {
+            groups.entry(leader).or_default().push(file);
+        }
+        groups.into_values().collect()
     }
 }
 
@@ -131,7 +163,7 @@ impl<'a> MeasuredFile<'a> {
             (tokens::count(&listing::hunk_header(hunk)), lines.collect::<Vec<_>>())
         });
         let hunks: Vec<_> = hunks.collect();
-        let path_rules = rules.specific_to(&[&change.path]).into_iter().map(|rule| {
+        let path_rules = rules.specific_to(&[&change.path]).into_iter().map(|(_, rule)| {
             let known = rule_tokens.entry((&rule.name, &rule.text));
             (rule, *known.or_insert_with(|| Prompts::rule_tokens(rule)))
         });
@@ -199,7 +231,7 @@ impl<'a> OpenBatch<'a> {
 
 struct Packer<'a> {
     room: usize,
-    /// The most tokens that a batch can hold if its prompt has no related code.
+    /// The most tokens of a batch that holds one whole file, and so has less room for related code.
     most: usize,
     max_batches: usize,
     batches: Vec<OpenBatch<'a>>,
@@ -207,6 +239,14 @@ struct Packer<'a> {
 }
 
 impl<'a> Packer<'a> {
+    /// Opens a new batch for a group of several files, unless the last batch has room for all of them.
+    fn start_group(&mut self, group: &[&MeasuredFile<'a>]) {
+        let size: usize = group.iter().map(|file| file.header + file.body).sum();
+        if group.len() > 1 && self.batches.last().is_some_and(|it| it.tokens + size > self.room) {
+            self.batches.push(OpenBatch::default());
+        }
+    }
+
     /// Puts a file whole into one batch if it can, and otherwise its pieces wherever they fit.
     fn pack(&mut self, file: &MeasuredFile<'a>) {
         // The rest of a file is its best context, so a file is never split to make room for other code.

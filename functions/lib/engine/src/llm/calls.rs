@@ -171,6 +171,9 @@ impl<'a> Calls<'a> {
                 "The model had fewer rounds of tools, to stay within REVIEW_MAX_TOKENS_PER_REVIEW.",
             );
         }
+        if prompt.stage == Stage::Review && tool_loop.as_ref().is_some_and(ToolLoop::lacks_room) {
+            self.note("A prompt left no room for tools, so the model answered without them.");
+        }
         reply.searches = tool_loop.map(|it| it.searches).unwrap_or_default();
         if reply.limit_was_raised {
             self.note(format!(

@@ -1,8 +1,11 @@
 //! Shares a prompt's room and a review's tokens between the diff, its context and the tools.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use nitless_core::Stage;
+use nitless_core::model::CACHE_DISCOUNT;
 use tokio::sync::OnceCell;
 
 use crate::context::Codebase;
@@ -23,12 +26,20 @@ pub(crate) struct ContextBuilder<'a> {
     whole: &'a Scope,
     context: OnceCell<Context>,
     toolbox: Toolbox<'a>,
+    /// Whether any batch's prompt had room for less than half of the related code that it should get.
+    lacked_room: AtomicBool,
 }
 
 impl<'a> ContextBuilder<'a> {
     pub(super) fn new(engine: &'a Engine<'a>, whole: &'a Scope) -> Self {
         let toolbox = Toolbox::new(Codebase::new(engine.head, engine.rules, whole), whole);
-        Self { engine, whole, context: OnceCell::new(), toolbox }
+        Self {
+            engine,
+            whole,
+            context: OnceCell::new(),
+            toolbox,
+            lacked_room: AtomicBool::new(false),
+        }
     }
 
     pub(super) fn codebase(&self) -> &Codebase<'a> {
@@ -97,7 +108,9 @@ impl<'a> ContextBuilder<'a> {
         // of the free room.
         let shared = self.room_without_tools(stage, free.saturating_add(diff));
         let room = shared.saturating_sub(diff).max(free / 2);
-        let tokens = rules.context_budget().for_diff(diff).min(room.saturating_sub(FRAME_TOKENS));
+        let wanted = rules.context_budget().for_diff(diff);
+        let tokens = wanted.min(room.saturating_sub(FRAME_TOKENS));
+        self.lacked_room.fetch_or(stage == Stage::Review && tokens < wanted / 2, Relaxed);
         let context = self.context().await.select(self.codebase(), scope, &focus, shown, tokens);
         let context = context.await;
         let mut prompt = if context.text.is_empty() {
@@ -115,6 +128,12 @@ impl<'a> ContextBuilder<'a> {
         self.add_context(prompts, (batch, Focus::Change(batch)), build(""), build).await
     }
 
+    /// The note for the report if any batch's prompt lacked room for its related code.
+    pub(super) fn room_note(&self) -> Option<String> {
+        let note = "A prompt had room for less than half of its related code.";
+        self.lacked_room.load(Relaxed).then(|| note.to_owned())
+    }
+
     fn request_tokens(&self, stage: Stage) -> usize {
         self.engine.model.profile().limits(stage).prompt_tokens.or_max()
     }
@@ -124,12 +143,15 @@ impl<'a> ContextBuilder<'a> {
     pub(crate) fn tool_loop(&self, prompt: &Prompt, question_count: usize) -> ToolLoop<'_> {
         let (settings, stage) = (self.engine.settings, prompt.stage);
         let share = if stage == Stage::Verify { 3 } else { 2 };
+        let price = self.engine.model.profile().price;
+        let is_cached = price.is_some_and(|it| it.cached_input * 4.0 < it.input);
         let limits = Limits {
             rounds: self.rounds(stage),
             prompt_tokens: prompt.tokens(),
             request_tokens: self.request_tokens(stage),
             answer_tokens: self.engine.model.profile().limits(stage).min_answer_tokens(),
             total_tokens: settings.max_tokens.or_max() / share / question_count.max(1),
+            cache_discount: if is_cached { CACHE_DISCOUNT } else { 1 },
         };
         ToolLoop::new(&self.toolbox, settings, limits, Arc::clone(&prompt.context))
     }

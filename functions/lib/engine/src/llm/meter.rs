@@ -36,7 +36,7 @@ impl Meter {
         loop {
             let mut tokens = 0;
             let granted = self.balance.send_if_modified(|balance| {
-                let left = self.ceiling.saturating_sub(balance.spent.tokens());
+                let left = self.ceiling.saturating_sub(balance.spent.tokens_against_limit());
                 tokens = left.min(*wanted.end());
                 let fits = wanted.contains(&tokens) && balance.reserved <= left - tokens;
                 balance.reserved += if fits { tokens } else { 0 };

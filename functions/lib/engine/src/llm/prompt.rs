@@ -447,7 +447,7 @@ impl<'a> Prompts<'a> {
     /// The tokens that a set of review rules adds to a prompt, if the rules apply only to specific files.
     pub(crate) fn rule_tokens(rule: &RuleSource) -> usize {
         let with = |rules| tokens::count(&render(&Diff { rules, ..Diff::default() }));
-        with(vec![rule]) - with(Vec::new())
+        with(vec![(1, rule)]) - with(Vec::new())
     }
 
     fn diff(&self, pieces: &[Piece], context: &str) -> String {

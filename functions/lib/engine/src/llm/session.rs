@@ -55,7 +55,8 @@ impl<'a> Session<'a> {
         let shortfall = self.codebase().shortfall().map(|why| why.trim_end_matches('.'));
         let shortfall =
             shortfall.map(|why| format!("Not all of the repository was searched: {why}."));
-        let notes = notes.chain(shortfall).chain(self.calls.notes());
+        let notes =
+            notes.chain(shortfall).chain(self.context.room_note()).chain(self.calls.notes());
         notes.map(|note| rules.redactor().text(&note).into_owned()).collect()
     }
 }

@@ -43,6 +43,8 @@ pub(crate) struct Limits {
     pub(crate) answer_tokens: usize,
     /// The most tokens of all requests and answers together.
     pub(crate) total_tokens: usize,
+    /// How many tokens that an earlier request has sent count as one against `total_tokens`. It is 1 with no cache.
+    pub(crate) cache_discount: usize,
 }
 
 pub(crate) struct ToolLoop<'a> {
@@ -57,6 +59,8 @@ pub(crate) struct ToolLoop<'a> {
     earlier_turns: usize,
     rounds: usize,
     tokens_used: usize,
+    /// The tokens at the start of the next request that the last one had too.
+    repeated_tokens: usize,
     /// Each tool call that has been run, with its result.
     earlier: Vec<(Tool, String)>,
     /// The name and the arguments of each call that fitted no tool.
@@ -114,6 +118,7 @@ impl<'a> ToolLoop<'a> {
             earlier_turns: 0,
             rounds: 0,
             tokens_used: 0,
+            repeated_tokens: 0,
             earlier: Vec::new(),
             malformed: HashSet::new(),
             repeats: 0,
@@ -165,6 +170,11 @@ impl<'a> ToolLoop<'a> {
         self.tools != Tools::Offered && self.has_rounds() && !self.has_tokens()
     }
 
+    /// Whether the model would be offered tools, but its prompt leaves no room for their results.
+    pub(crate) fn lacks_room(&self) -> bool {
+        self.limits.rounds > 0 && self.room() < MIN_ROOM
+    }
+
     fn may_go_on(&self) -> bool {
         self.has_rounds() && self.has_tokens()
     }
@@ -180,13 +190,22 @@ impl<'a> ToolLoop<'a> {
     fn has_tokens(&self) -> bool {
         let request =
             self.limits.prompt_tokens + Tools::Offered.tokens() + self.transcript_tokens();
-        let needed = 2 * request + MAX_RESULT_TOKENS + self.limits.answer_tokens;
+        let next_two = self.discounted(request) + request / self.limits.cache_discount;
+        let needed = next_two + MAX_RESULT_TOKENS + self.limits.answer_tokens;
         self.tokens_used.saturating_add(needed) <= self.limits.total_tokens
+    }
+
+    /// What the next request counts against the limit on tokens, if it has `tokens` in all.
+    fn discounted(&self, tokens: usize) -> usize {
+        let repeated = self.repeated_tokens.min(tokens);
+        tokens - repeated + repeated / self.limits.cache_discount
     }
 
     /// Runs the tool calls that the model has asked for, and adds them and their results to the conversation.
     pub(crate) async fn answer(&mut self, lookup: Lookup) {
-        let billed = self.request_tokens().saturating_add(lookup.output_tokens);
+        let request = self.request_tokens();
+        let billed = self.discounted(request).saturating_add(lookup.output_tokens);
+        self.repeated_tokens = request;
         self.tokens_used = self.tokens_used.saturating_add(billed);
         self.rounds += 1;
         let mut turn = Turn { lookup, results: Vec::new() };
@@ -289,5 +308,6 @@ impl<'a> ToolLoop<'a> {
             excess = excess.saturating_sub(self.turns.remove(0).tokens());
         }
         self.earlier_turns = self.turns.len();
+        self.repeated_tokens = self.limits.prompt_tokens;
     }
 }

@@ -1,6 +1,6 @@
 //! Joins the results of all passes and batches into one.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use nitless_core::Place;
 
@@ -8,7 +8,7 @@ use super::batch_review::{Reviewed, Summary};
 use super::passes::{Passes, ReviewPass};
 use super::{Pipeline, add_missing, conclude};
 use crate::ledger::BatchResult;
-use crate::scope::{Gap, UnreadReason};
+use crate::scope::{Gap, Piece, UnreadReason};
 
 /// The combined results of the model calls of one round.
 #[derive(Default)]
@@ -38,13 +38,29 @@ impl Pipeline<'_> {
     ) -> Combined {
         let mut combined = Combined::default();
         let results = passes.all().zip(results);
-        let results = results.map(|(pass, it)| combined.record(pass, it.into_iter().collect()));
+        let mut not_read_again = BTreeSet::new();
+        let results = results.map(|(pass, batches)| {
+            let mut result: BatchResult = batches.into_iter().collect();
+            result.gaps.extend(pass.gaps.iter().cloned());
+            let read_before = result.gaps.extract_if(.., |gap| {
+                let lines = gap.piece.lines(pass.prompts.scope);
+                lines.iter().all(|line| self.stays_read(gap, line.place))
+            });
+            not_read_again.extend(read_before.map(|gap| gap.piece.file));
+            combined.record(pass, result)
+        });
         combined.result = results.chain([verified_again]).collect();
         self.record_absent_specialists(&passes.general, &mut combined);
+        if !not_read_again.is_empty() {
+            let files = conclude::count(not_read_again.len(), "file");
+            combined.notes.push(format!(
+                "This review reached its limit before it read {files} again, so the earlier review of them stands."
+            ));
+        }
 
         // A file's earlier description is of the whole file, and this round may have read only a part.
-        let partly_read =
-            self.scope.files.iter().enumerate().filter(|(at, _)| self.delta.is_part(*at));
+        let is_partly_read = |at: &usize| self.delta.is_part(*at) || not_read_again.contains(at);
+        let partly_read = self.scope.files.iter().enumerate().filter(|(at, _)| is_partly_read(at));
         let descriptions = partly_read.filter_map(|(at, file)| {
             Some((at, self.past.baseline.summary_of(&file.change.path)?.clone()))
         });
@@ -89,20 +105,29 @@ impl Pipeline<'_> {
         }
     }
 
+    /// Whether a line that a limit kept from this round still counts as read, because an earlier round has read it.
+    fn stays_read(&self, gap: &Gap, place: Place) -> bool {
+        gap.why.is_review_limit() && self.delta.has_read(gap.piece.file, place)
+    }
+
     /// The lines that the next round has to read, each with the index of its file.
     pub(super) fn unread_lines(&self, combined: &Combined) -> HashSet<(usize, Place)> {
-        let gaps = combined.result.gaps.iter().chain(&combined.specialist_gaps);
-        let pieces = gaps.map(|gap| &gap.piece).chain(&combined.result.to_read_again);
-        pieces
-            .flat_map(|piece| piece.lines(self.scope).iter().map(|line| (piece.file, line.place)))
-            .collect()
+        let places = |piece: &Piece| piece.lines(self.scope).iter().map(|line| line.place);
+        let mut unread = HashSet::new();
+        for gap in combined.result.gaps.iter().chain(&combined.specialist_gaps) {
+            let lost = places(&gap.piece).filter(|place| !self.stays_read(gap, *place));
+            unread.extend(lost.map(|place| (gap.piece.file, place)));
+        }
+        for piece in &combined.result.to_read_again {
+            unread.extend(places(piece).map(|place| (piece.file, place)));
+        }
+        unread
     }
 }
 
 impl Combined {
     /// Records what the report says of one reviewer's work. Returns its result, without a specialist's unread lines.
     fn record(&mut self, pass: &ReviewPass<'_>, mut result: BatchResult) -> BatchResult {
-        result.gaps.extend(pass.gaps.iter().cloned());
         add_missing(&mut self.notes, pass.prompts.notes.iter().cloned());
         if !pass.batches.is_empty() {
             self.reviewers.push(pass.prompts.display_name());

@@ -58,6 +58,9 @@ impl Pipeline<'_> {
             && warnings.is_empty()
             && serious_warnings.is_empty()
             && scope.unlisted_files == 0;
+        if unread_reasons.iter().any(UnreadReason::is_review_limit) {
+            serious_warnings.push("another review, as with `/review`, reads the rest".into());
+        }
         let incompleteness = Incompleteness { unread_reasons, warnings, serious_warnings };
         let (outcome, cause) = incompleteness.outcome(scope, &files, !findings.is_empty());
         let reviewed = with_status(&files, FileStatus::Reviewed);

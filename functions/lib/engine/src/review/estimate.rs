@@ -4,10 +4,16 @@ use nitless_core::{Change, Spend, Stage};
 use serde::Serialize;
 
 use super::Pipeline;
+use super::conclude::sentence;
 use crate::ledger::Past;
 use crate::llm::Engine;
 use crate::report::FileReport;
 use crate::scope::coverage;
+
+/// The mean tokens that tool results and findings add to one batch's requests, as measured on public pull requests.
+const TYPICAL_ADDED_TOKENS: usize = 6_000;
+/// The mean output tokens for one batch in the same measurement.
+const TYPICAL_OUTPUT_TOKENS: usize = 2_600;
 
 /// A forecast of a review, made with no model call: its files, its calls, and the bounds of its tokens and cost.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -24,6 +30,8 @@ pub struct Estimate {
     pub input_tokens: usize,
     /// The cost of `input_tokens`, if the price is known.
     pub min_cost_usd: Option<f64>,
+    /// The cost of a typical review with these batches, without any reasoning, if the price is known.
+    pub likely_cost_usd: Option<f64>,
     /// The cost of `max_calls`, if every answer and every tool result fills its limit.
     pub max_cost_usd: Option<f64>,
     /// The status that each file would have.
@@ -33,10 +41,9 @@ pub struct Estimate {
 }
 
 impl Engine<'_> {
-    /// Plans the review of a change, and calls no model.
-    pub async fn estimate(&self, change: Change) -> Estimate {
-        self.with_pipeline(change, &Past::default(), async |pipeline| pipeline.estimate().await)
-            .await
+    /// Plans the next round of a change's review, and calls no model.
+    pub async fn estimate(&self, change: Change, past: &Past) -> Estimate {
+        self.with_pipeline(change, past, async |pipeline| pipeline.estimate().await).await
     }
 }
 
@@ -55,6 +62,15 @@ impl Pipeline<'_> {
         let summaries = usize::from(passes.has_summary_call()) + overviews;
         let verifications = if engine.settings.verifier_enabled { batches } else { 0 };
         let least = Spend { input_tokens, ..Spend::default() };
+        // Measured means: a verification, and one and a half turns of tools. Each repeats the batch's prompt.
+        let turns = if context.rounds(Stage::Review) > 0 { input_tokens * 3 / 2 } else { 0 };
+        let cached_input_tokens = turns + if verifications > 0 { input_tokens } else { 0 };
+        let likely = Spend {
+            input_tokens: input_tokens + cached_input_tokens + batches * TYPICAL_ADDED_TOKENS,
+            cached_input_tokens,
+            output_tokens: batches * TYPICAL_OUTPUT_TOKENS.min(profile.main.answer_tokens),
+            ..least
+        };
         // A verification or a summary reads the answers of the reviews, without their reasoning. A verification also
         // reads the diff again.
         let written = batches * profile.main.min_answer_tokens();
@@ -69,7 +85,7 @@ impl Pipeline<'_> {
             ..least
         };
         let ceiling = engine.settings.max_tokens.or_max();
-        let tight = (most.tokens() > ceiling).then(|| {
+        let tight = (likely.tokens_against_limit() > ceiling).then(|| {
             format!("It may take more than the {ceiling} tokens of REVIEW_MAX_TOKENS_PER_REVIEW, and then omit files.")
         });
         for (stage, questions) in [(Stage::Review, batches), (Stage::Verify, verifications)] {
@@ -81,6 +97,8 @@ impl Pipeline<'_> {
                 calls.saturating_mul(limits.prompt_tokens.or_max()).min(left - output_tokens);
             most += Spend { calls, input_tokens, output_tokens, ..Spend::default() };
         }
+        let (files, unread) = coverage::file_reports(scope, &passes.general.gaps);
+        let unread = unread.iter().map(|why| sentence(&why.to_string()));
         Estimate {
             model: profile.name.clone(),
             batches,
@@ -88,9 +106,10 @@ impl Pipeline<'_> {
             max_calls: most.calls,
             input_tokens,
             min_cost_usd: profile.price.map(|price| price.of(least)),
+            likely_cost_usd: profile.price.map(|price| price.of(likely)),
             max_cost_usd: profile.max_price.map(|price| price.of(most)),
-            files: coverage::file_reports(scope, &passes.general.gaps).0,
-            notes: self.session.notes([]).into_iter().chain(tight).collect(),
+            files,
+            notes: self.session.notes(unread).into_iter().chain(tight).collect(),
         }
     }
 }

@@ -3,7 +3,9 @@
 //! It compares patch with patch, by content. Commits and line numbers play no part, so a rebase or a
 //! force-push differs only where the change itself does.
 
-use std::collections::{BTreeMap, HashSet};
+mod patch;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use imara_diff::{Algorithm, Diff, InternedInput};
@@ -12,6 +14,7 @@ use nitless_core::journal::Key;
 use nitless_core::{FileChange, Glob, Globs, Hunk, Line, Place, RepoPath, Side};
 use serde::{Deserialize, Serialize};
 
+pub use self::patch::BaselinePatch;
 use crate::report::presentation::Overview;
 use crate::report::{Finding, Outcome, Report};
 use crate::scope::Scope;
@@ -64,6 +67,11 @@ impl Baseline {
     /// Whether the round that made the baseline was incomplete.
     pub fn is_partial(&self) -> bool {
         self.is_partial
+    }
+
+    /// Whether any line of a file has been read.
+    pub fn has(&self, path: &RepoPath) -> bool {
+        self.files.contains_key(path)
     }
 
     pub(crate) fn summary_of(&self, path: &RepoPath) -> Option<&String> {
@@ -133,7 +141,7 @@ struct Difference<'a> {
     /// The changed lines that have not been read, and the lines that have new neighbours.
     touched: HashSet<Place>,
     /// The hash of each line that has left the patch since the last round, and whether new changed lines replaced it.
-    left: Vec<(&'a str, bool)>,
+    left: HashMap<&'a str, bool>,
     /// The parts to show, in order, each as a hunk's index and a range of its lines.
     windows: Vec<(usize, Range<usize>)>,
 }
@@ -162,7 +170,9 @@ impl<'a> Difference<'a> {
             let is_fresh = |it: &PatchLine<'_>| this.fresh.contains(&it.line.place);
             let is_replaced = widened(&inserted, 1).iter().any(is_fresh);
             let margin = usize::from(!patch_lines[inserted.clone()].iter().any(is_fresh));
-            this.left.extend(before[removed].iter().map(|hash| (*hash, is_replaced)));
+            for hash in &before[removed] {
+                *this.left.entry(hash).or_default() |= is_replaced;
+            }
             for PatchLine { hunk, index, line, .. } in widened(&inserted, margin) {
                 this.touched.insert(line.place);
                 let end = file.hunks()[*hunk].lines.len().min(index + MARGIN + 1);
@@ -243,6 +253,11 @@ impl<'a> Delta<'a> {
         place.is_changed() && self.files[file].as_ref().is_none_or(|it| it.fresh.contains(&place))
     }
 
+    /// Whether an earlier round has read a line as it now stands, with the same lines next to it.
+    pub(crate) fn has_read(&self, file: usize, place: Place) -> bool {
+        self.files[file].as_ref().is_some_and(|it| !it.touched.contains(&place))
+    }
+
     /// Whether the change differs from the version that was last read.
     pub(crate) fn has_changed(&self, scope: &Scope) -> bool {
         let differs =
@@ -273,9 +288,8 @@ impl<'a> Delta<'a> {
         let lines = lines.iter().filter(|line| has_words(line));
         let hashes_of = |line| markers.map(|it| [hash(it, line, false), hash(it, line, true)]);
         let hashes: Vec<_> = lines.copied().flat_map(hashes_of).flatten().collect();
-        let left = self.files[file].as_ref()?.left.iter();
-        let own = left.filter(|(hash, _)| hashes.iter().any(|own| own == hash));
-        let is_replaced = own.map(|(_, is_replaced)| *is_replaced).max()?;
+        let left = &self.files[file].as_ref()?.left;
+        let is_replaced = *hashes.iter().filter_map(|hash| left.get(hash.as_str())).max()?;
         Some(if is_replaced { Removal::Rewritten } else { Removal::Reverted })
     }
 }

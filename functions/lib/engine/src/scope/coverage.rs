@@ -26,9 +26,9 @@ pub(crate) enum UnreadReason {
     TooLarge { lines: usize, cap: usize },
     #[error("{0}")]
     Allowance(String),
-    #[error("the review reached its cap on calls; split the change or raise REVIEW_MAX_AI_CALLS")]
+    #[error("the review reached the operator's limit on calls, REVIEW_MAX_AI_CALLS")]
     CallCap,
-    #[error("the review reached its token ceiling; raise REVIEW_MAX_TOKENS_PER_REVIEW")]
+    #[error("the review reached the operator's limit on tokens, REVIEW_MAX_TOKENS_PER_REVIEW")]
     Ceiling,
     #[error("the model's answer was cut at its output limit; raise max-output-tokens in AI_MODELS")]
     Cut,
@@ -40,6 +40,24 @@ pub(crate) enum UnreadReason {
     Truncated,
     #[error("the prompt's token budget has no room for it; raise REVIEW_MAX_INPUT_TOKENS")]
     NoRoom,
+}
+
+impl UnreadReason {
+    /// Whether a limit on one review stopped it, so that another review can go on where it ended.
+    pub(crate) fn is_review_limit(&self) -> bool {
+        matches!(self, Self::CallCap | Self::Ceiling)
+    }
+
+    /// The reason as it stands beside each unread file. A limit affects many files, so only the report's cause explains it.
+    fn beside_file(&self) -> String {
+        match self {
+            Self::CallCap => "over the limit on calls".into(),
+            Self::Ceiling => "over the limit on tokens".into(),
+            Self::Allowance(_) => "over the spending limit".into(),
+            Self::TooLarge { .. } => "over the limit on changed lines".into(),
+            _ => self.to_string(),
+        }
+    }
 }
 
 /// The review status of every file, and the distinct reasons why any lines were not read.
@@ -67,9 +85,9 @@ pub(crate) fn file_reports(scope: &Scope, gaps: &[Gap]) -> (Vec<FileReport>, Vec
         };
         let reasons = unread.into_iter().map(|(why, runs)| {
             if runs.iter().map(Vec::len).sum::<usize>() == changed {
-                why.to_string()
+                why.beside_file()
             } else {
-                format!("{} not read: {why}", name_lines(&runs))
+                format!("{} not read: {}", name_lines(&runs), why.beside_file())
             }
         });
         file.report(Some((status, reasons.collect::<Vec<_>>().join("; "))))

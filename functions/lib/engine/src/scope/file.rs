@@ -12,6 +12,7 @@ use nitless_core::{ChangeKind, Content, FileChange, Hunk, Line, Place, RepoPath,
 
 use super::kind::kind_after_rename;
 use super::redaction::{depends_on_surroundings, redact};
+use super::whitespace;
 use crate::config::Rules;
 use crate::report::{FileReport, FileStatus, excerpted};
 use crate::scope::Kind;
@@ -38,7 +39,13 @@ impl ScopedFile {
         rules: &Rules,
         head: Option<&dyn Source>,
     ) -> Self {
-        let kind = kind_after_rename(&mut change, rules, head).await;
+        let mut kind = kind_after_rename(&mut change, rules, head).await;
+        if kind == Kind::Text {
+            whitespace::hide(&mut change, head).await;
+            if change.content == Content::Unchanged {
+                kind = Kind::NothingToRead("only its line ends or indentation changed");
+            }
+        }
         let skip_reason = kind.skip_reason();
         let was_excluded =
             change.old_path.as_ref().is_some_and(|old| rules.exclusion(old).is_some());

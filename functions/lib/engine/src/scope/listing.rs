@@ -1,5 +1,6 @@
 //! Writes a diff the way the model reads it, with a number on every line.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 use std::ops::Range;
 
@@ -62,10 +63,10 @@ pub(crate) fn describe(file: &FileChange) -> String {
 }
 
 pub(crate) fn file_header(file: &FileChange, rules: &PromptRules) -> String {
-    let names: Vec<_> =
-        rules.specific_to(&[&file.path]).iter().map(|rule| format!("`{}`", rule.name)).collect();
+    let sets: BTreeSet<_> = rules.specific_to(&[&file.path]).iter().map(|(set, _)| *set).collect();
+    let sets: Vec<_> = sets.iter().map(usize::to_string).collect();
     let suffix =
-        if names.is_empty() { String::new() } else { format!(", rules: {}", names.join(", ")) };
+        if sets.is_empty() { String::new() } else { format!(", rule sets: {}", sets.join(", ")) };
     format!("\n=== {}{suffix}\n", describe(file))
 }
 

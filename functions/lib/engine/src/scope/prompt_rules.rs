@@ -1,5 +1,7 @@
 //! The rule sources that fit one reviewer's prompts, and the check of a finding's citation against them.
 
+use std::collections::HashMap;
+
 use nitless_core::text::shorten;
 use nitless_core::{RepoPath, tokens};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
@@ -21,6 +23,9 @@ const MAX_SECTION_CHARS: usize = 100;
 #[derive(Default)]
 pub(crate) struct PromptRules {
     sources: Vec<RuleSource>,
+    /// For each of the `sources` that applies to only some files, the number that those files' headers give. Sources
+    /// for the same files share a number, so that a header stays short however many sources there are.
+    sets: Vec<usize>,
     /// The names of the rule texts that were cut short, and of those that did not fit at all.
     cut: Vec<String>,
     dropped: Vec<String>,
@@ -39,10 +44,10 @@ impl PromptRules {
         all.sort_by_key(|source| std::cmp::Reverse(source.priority));
         let read = scope.readable().filter(|(_, file)| !file.hunks().is_empty());
         let mut rooms: Vec<_> = read.map(|(_, file)| (&file.path, room)).collect();
-        let mut fitted = Self::default();
+        let (mut fitted, mut sets) = (Self::default(), HashMap::new());
         for source in all {
             let own = rooms.iter_mut().filter(|(path, _)| source.applies_to.has(path));
-            let own: Vec<_> = own.map(|(_, room)| room).collect();
+            let (paths, own): (Vec<_>, Vec<_>) = own.map(|(path, room)| (*path, room)).unzip();
             let Some(room) = own.iter().map(|room| room.saturating_sub(FRAME_TOKENS)).min() else {
                 continue;
             };
@@ -59,6 +64,9 @@ impl PromptRules {
             for room in own {
                 *room = room.saturating_sub(taken);
             }
+            let next = sets.len() + 1;
+            let is_general = source.applies_to == FileSet::All;
+            fitted.sets.push(if is_general { 0 } else { *sets.entry(paths).or_insert(next) });
             let name = source.name.replace(|c: char| c == '`' || c.is_control(), " ");
             let applies_to = source.applies_to.clone();
             fitted.sources.push(RuleSource { name, text, applies_to, priority: source.priority });
@@ -83,8 +91,10 @@ impl PromptRules {
         self.sources.iter().filter(|source| self.in_brief.contains(&source.name)).collect()
     }
 
-    fn shared(&self) -> impl Iterator<Item = &RuleSource> {
-        self.sources.iter().filter(|source| !self.in_brief.contains(&source.name))
+    /// The rule texts that every reviewer of a batch gets, each with the number of its set of files.
+    fn shared(&self) -> impl Iterator<Item = (usize, &RuleSource)> {
+        let all = self.sets.iter().copied().zip(&self.sources);
+        all.filter(|(_, source)| !self.in_brief.contains(&source.name))
     }
 
     /// Sentences for the summary about the rule texts that did not fit in the prompt.
@@ -103,13 +113,13 @@ impl PromptRules {
 
     /// The rule texts that apply to every file.
     pub(crate) fn general(&self) -> Vec<&RuleSource> {
-        self.shared().filter(|source| source.applies_to == FileSet::All).collect()
+        self.shared().map(|(_, it)| it).filter(|it| it.applies_to == FileSet::All).collect()
     }
 
-    /// The rule texts that apply to any of the `paths`, but not to every file.
-    pub(crate) fn specific_to(&self, paths: &[&RepoPath]) -> Vec<&RuleSource> {
-        let specific = self.shared().filter(|source| source.applies_to != FileSet::All);
-        specific.filter(|source| paths.iter().any(|path| source.applies_to.has(path))).collect()
+    /// The rule texts that apply to any of the `paths` but not to every file, each with the number of its set of files.
+    pub(crate) fn specific_to(&self, paths: &[&RepoPath]) -> Vec<(usize, &RuleSource)> {
+        let specific = self.shared().filter(|(_, it)| it.applies_to != FileSet::All);
+        specific.filter(|(_, it)| paths.iter().any(|path| it.applies_to.has(path))).collect()
     }
 
     /// Finds a model's quote in the rule texts that apply to a file. The `name` that the model gave only chooses

@@ -43,7 +43,7 @@ impl Api {
         url: Url,
         body: impl Serialize,
     ) -> Result<T> {
-        let request = Request::new(Method::POST, url, Effect::Create).json(&body);
+        let request = Request::new(Method::POST, url, Effect::Post).json(&body);
         request.parse(&self.send(&request).await?)
     }
 

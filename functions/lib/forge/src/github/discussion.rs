@@ -101,7 +101,7 @@ impl Discussion for Repository {
 
     async fn create_reply(&self, number: PullNumber, thread: CommentId, body: &str) -> Result<()> {
         let url = endpoint!(self.api, "pulls", number, "comments", thread, "replies");
-        let request = Request::new(Method::POST, url, Effect::Create).json(&json!({"body": body}));
+        let request = Request::new(Method::POST, url, Effect::Post).json(&json!({"body": body}));
         self.api.send(&request).await.map(drop)
     }
 

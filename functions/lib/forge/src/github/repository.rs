@@ -154,8 +154,7 @@ impl Forge for Repository {
 
     async fn create_review(&self, number: PullNumber, review: &NewReview) -> Result<PostedReview> {
         let url = endpoint!(self.api, "pulls", number, "reviews");
-        let request =
-            Request::new(Method::POST, url, Effect::Create).json(&wire::new_review(review));
+        let request = Request::new(Method::POST, url, Effect::Post).json(&wire::new_review(review));
         self.api.call::<wire::Review>(request).await.map(Into::into)
     }
 
@@ -184,7 +183,7 @@ impl Forge for Repository {
 
     async fn create_comment(&self, number: PullNumber, body: &str) -> Result<Comment> {
         let url = endpoint!(self.api, "issues", number, "comments");
-        let request = Request::new(Method::POST, url, Effect::Create).json(&json!({"body": body}));
+        let request = Request::new(Method::POST, url, Effect::Post).json(&json!({"body": body}));
         self.api.call::<wire::Comment>(request).await.map(Into::into)
     }
 

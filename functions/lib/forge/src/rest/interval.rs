@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
 
-use crate::{Pace, Result};
+use crate::{Pace, Result, WriteKind};
 
 /// Keeps a fixed interval between writes to the forge, for a process that does not coordinate with other writers.
 #[derive(Debug)]
@@ -24,7 +24,7 @@ impl Interval {
 #[async_trait]
 impl Pace for Interval {
     /// Waits until the interval since the previous write has passed. Concurrent callers queue on the lock.
-    async fn turn(&self) -> Result<()> {
+    async fn turn(&self, _: WriteKind) -> Result<()> {
         let mut next_write = self.next_write.lock().await;
         sleep_until(*next_write).await;
         *next_write = Instant::now() + self.length;

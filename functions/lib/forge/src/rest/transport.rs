@@ -13,7 +13,7 @@ use url::Url;
 
 use super::error_reply;
 use crate::github::GitHubSettings;
-use crate::{ForgeError, Pace, Refusal, Result};
+use crate::{ForgeError, Pace, Refusal, Result, WriteKind};
 
 const API_VERSION: &str = "2022-11-28";
 const MAX_JSON_BYTES: usize = 64 << 20;
@@ -37,8 +37,10 @@ pub(crate) enum Effect {
     Invisible,
     /// The request has the same result however often it is sent.
     Edit,
-    /// The request creates something new each time.
+    /// The request creates something new each time, such as a check run.
     Create,
+    /// The request creates a new comment, reply or review each time.
+    Post,
 }
 
 /// Where a download may come from.
@@ -95,7 +97,7 @@ impl Request {
     /// The error for a request that the forge may have acted on without telling us.
     pub(crate) fn unanswered(&self, message: String) -> ForgeError {
         match self.effect {
-            Effect::Create => ForgeError::MaybeApplied(message),
+            Effect::Create | Effect::Post => ForgeError::MaybeApplied(message),
             Effect::Invisible | Effect::Edit => ForgeError::Unavailable(message),
         }
     }
@@ -225,8 +227,10 @@ impl Transport {
         bearer: Option<&Secret>,
         pace: &dyn Pace,
     ) -> Result<Reply> {
-        if request.effect != Effect::Invisible {
-            pace.turn().await?;
+        match request.effect {
+            Effect::Invisible => {}
+            Effect::Edit | Effect::Create => pace.turn(WriteKind::Other).await?,
+            Effect::Post => pace.turn(WriteKind::Post).await?,
         }
         let forge = self.forge;
         let mut url = request.url.clone();

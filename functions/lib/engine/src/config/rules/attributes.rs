@@ -9,6 +9,9 @@ const MAX_FILES: usize = 128;
 /// How many of the folders above a path are searched for a `.gitattributes`.
 const MAX_DEPTH: usize = 64;
 const MAX_LINES: usize = 5000;
+/// Once the files read so far have this many bytes, or this many patterns that matter here, no further file is used.
+const MAX_TOTAL_BYTES: usize = 16 << 20;
+const MAX_TOTAL_LINES: usize = 20_000;
 const FILE_NAME: &str = ".gitattributes";
 
 /// Whether a git filter's name says that it encrypts, as with `git-crypt`, transcrypt's `crypt`,
@@ -56,22 +59,31 @@ impl Attributes {
         let folders = folders_to_read(source, changed).await;
         let paths: Vec<RepoPath> =
             folders.iter().take(MAX_FILES).map(|it| format!("{it}{FILE_NAME}").into()).collect();
-        let mut texts = source.read_all(&paths).await;
-        // A bulk read has a lower size limit, so a large file is read alone.
-        for (path, text) in paths.iter().zip(&mut texts) {
-            if matches!(text, Err(SourceError::TooLarge)) {
-                *text = source.read(path).await;
-            }
-        }
-
+        let texts = source.read_all(&paths).await;
         let (mut by_folder, mut macros, mut failures) =
             (HashMap::new(), HashMap::new(), Vec::new());
-        for (folder, text) in folders.iter().zip(texts) {
+        let (mut bytes, mut patterns) = (0, 0);
+        for ((folder, path), mut text) in folders.iter().zip(&paths).zip(texts) {
+            if bytes > MAX_TOTAL_BYTES || patterns > MAX_TOTAL_LINES {
+                let limit = format!("{} MiB or {MAX_TOTAL_LINES} patterns", MAX_TOTAL_BYTES >> 20);
+                failures.push(format!(
+                    "`{path}` and later such files were not used: those before them have over {limit}."
+                ));
+                break;
+            }
+            // A bulk read has a lower size limit, so a large file is read alone.
+            if matches!(text, Err(SourceError::TooLarge)) {
+                text = source.read(path).await;
+            }
             let text = text.map(Option::unwrap_or_default).map_err(|error| error.to_string());
+            bytes += text.as_ref().map_or(0, String::len);
             match text.and_then(|text| parse(&text, folder.is_empty(), &mut macros)) {
                 Ok(lines) if lines.marks.is_empty() => {}
-                Ok(lines) => drop(by_folder.insert(folder.clone(), lines)),
-                Err(why) => failures.push(format!("`{folder}{FILE_NAME}` was not used: {why}.")),
+                Ok(lines) => {
+                    patterns += lines.marks.len();
+                    by_folder.insert(folder.clone(), lines);
+                }
+                Err(why) => failures.push(format!("`{path}` was not used: {why}.")),
             }
         }
         // An outage fails every read in the same way.

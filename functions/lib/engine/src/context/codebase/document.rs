@@ -117,6 +117,11 @@ impl Document {
         redacted.as_ref().unwrap_or(&self.raw)
     }
 
+    /// A line with its secrets still in it, to parse.
+    pub(crate) fn unredacted_line(&self, number: u32) -> &str {
+        self.raw.get(number).1
+    }
+
     /// The text as the model sees it.
     pub(crate) fn text(&self) -> &str {
         &self.redacted().text

@@ -2,11 +2,13 @@
 //! a deleted import.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use nitless_core::change::{FileChange, Side, before};
 use nitless_syntax::{Outline, is_import};
 
 use super::Search;
+use super::affinity::{module_name, nearest_files};
 use super::dependants::{MAX_USES_IN_FILE, mentions_of};
 use super::excerpts::{Excerpt, Rank};
 use super::usage::SymbolUsage;
@@ -14,6 +16,8 @@ use crate::context::Document;
 
 /// The most lines of imports that are shown although no changed line uses them.
 const MAX_OTHER_LINES: usize = 30;
+/// How many files are searched for imports of one deleted file.
+const MAX_IMPORTING_FILES: usize = 12;
 
 /// The names that a file imported before the change, and now neither imports nor defines.
 pub(super) fn dropped(document: &Document, change: &FileChange) -> BTreeSet<String> {
@@ -40,6 +44,24 @@ impl Search<'_> {
             let uses = uses.filter(|(_, mention)| mention.qualifier().is_none());
             for (line, _) in uses.take(MAX_USES_IN_FILE) {
                 self.offer(Rank::BrokenCaller, Excerpt::of(document, line..=line));
+            }
+        }
+    }
+
+    /// Adds the imports that still name a deleted file to the candidates for the prompt.
+    pub(super) async fn find_importers(&mut self, usage: &SymbolUsage) {
+        let Some(word) = usage.deleted_module_word() else { return };
+        let (hits, files) = (Arc::clone(&self.found[word]), self.files());
+        let paths = nearest_files(&usage.path, &hits.uses, |file| &files[*file as usize]);
+        for path in paths.into_iter().take(MAX_IMPORTING_FILES) {
+            let Some(document) = self.open(path).await else { continue };
+            for import in &document.outline().imports {
+                let last = import.module.last().and_then(|it| it.split('.').next());
+                if last == Some(module_name(&usage.path))
+                    && self.locate(&document, &import.module).is_empty()
+                {
+                    self.offer(Rank::BrokenCaller, Excerpt::bare(&document, import.lines.clone()));
+                }
             }
         }
     }

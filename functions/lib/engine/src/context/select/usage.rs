@@ -9,6 +9,7 @@ use nitless_syntax::{
     Chain, Definition, Imported, Kind, Likelihood, Mention, is_comment, is_import, mentions,
 };
 
+use super::affinity::module_name;
 use super::imports;
 use crate::context::{Codebase, Document};
 use crate::report::Finding;
@@ -41,6 +42,7 @@ pub(super) struct SymbolUsage {
     pub(super) changed_definitions: BTreeMap<String, DefinitionChange>,
     /// The names that the file imported before the change, and now neither imports nor defines.
     pub(super) dropped_imports: BTreeSet<String>,
+    pub(super) is_deleted: bool,
 }
 
 /// One use of an identifier in or near the code under review.
@@ -115,6 +117,7 @@ impl SymbolUsage {
                 uses,
                 changed_definitions,
                 dropped_imports,
+                is_deleted: file.is_some_and(|it| it.kind == ChangeKind::Deleted),
             };
             for lines in pieces {
                 usage.add_lines(lines, matches!(focus, Focus::Claims(..)));
@@ -141,7 +144,14 @@ impl SymbolUsage {
             origins.chain(types).flat_map(|chain| &chain.names).chain(items)
         });
         let used = self.uses.iter().flat_map(|it| &it.chain.names);
-        used.chain(self.changed_definitions.keys()).chain(leads).map(String::as_str)
+        let names = used.chain(self.changed_definitions.keys()).chain(leads).map(String::as_str);
+        names.chain(self.deleted_module_word())
+    }
+
+    /// If the file is deleted, a word that every import of it has.
+    pub(super) fn deleted_module_word(&self) -> Option<&str> {
+        let last = mentions(module_name(&self.path)).last();
+        last.filter(|_| self.is_deleted).map(|word| word.name)
     }
 
     /// Of the uses that must mean the same definition, keeps only the one with the highest priority.

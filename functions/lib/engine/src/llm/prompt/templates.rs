@@ -36,7 +36,8 @@ pub(super) struct Commits {
 #[derive(Default, Template)]
 #[template(path = "diff.md")]
 pub(super) struct Diff<'a> {
-    pub(super) rules: Vec<&'a RuleSource>,
+    /// The rules for only some files, each with the number that those files' headers give.
+    pub(super) rules: Vec<(usize, &'a RuleSource)>,
     pub(super) context: UntrustedText,
     pub(super) observed: UntrustedText,
     pub(super) lines: UntrustedText,

@@ -121,7 +121,8 @@ fn a_change_over_the_line_cap_is_declined_with_its_count() {
 #[test]
 fn an_estimate_predicts_the_calls_without_making_them() {
     let case = three_batches().set("REVIEW_MAX_AI_CALLS", "3");
-    let estimate = case.with_engine(|engine, change| engine.estimate(change).now_or_never());
+    let estimate =
+        case.with_engine(|engine, change| engine.estimate(change, &Past::default()).now_or_never());
     assert!(case.asked(Stage::Review).is_empty());
     let report = case.run();
     let with_tools = 5 + 2 * (8 + 3);

@@ -188,7 +188,8 @@ fn merging_keeps_blocking_findings_and_findings_with_different_titles() {
 #[test]
 fn an_estimate_warns_of_the_ceiling() {
     let case = Case::payment().set("REVIEW_MAX_TOKENS_PER_REVIEW", "100");
-    let estimate = case.with_engine(|engine, change| engine.estimate(change).now_or_never());
+    let estimate =
+        case.with_engine(|engine, change| engine.estimate(change, &Past::default()).now_or_never());
     assert!(estimate.notes[0].contains("REVIEW_MAX_TOKENS_PER_REVIEW"));
 }
 

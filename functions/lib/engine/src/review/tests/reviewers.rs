@@ -124,7 +124,8 @@ fn only_a_named_specialist_without_a_call_makes_the_review_partial() {
             .add("README.md", "A shop.\n")
             .configured(&format!("reviewers: {reviewers}"))
             .set("REVIEW_MAX_AI_CALLS", "2");
-        let estimate = case.with_engine(|engine, change| engine.estimate(change).now_or_never());
+        let estimate = case
+            .with_engine(|engine, change| engine.estimate(change, &Past::default()).now_or_never());
         let report = case.run();
         assert_eq!((report.outcome, report.usage.calls, estimate.calls), (outcome, 2, 2));
         assert!(

@@ -1,0 +1,97 @@
+//! Keeps a local branch's open findings and the lines that were read, so that its next review pays only for what changed.
+
+use nitless_core::Change;
+use nitless_core::journal::Key;
+use nitless_engine::ledger::past::Round;
+use nitless_engine::{Baseline, Entry, Past, Status};
+use serde::{Deserialize, Serialize};
+
+use super::cache::FileJournal;
+use crate::git::Branch;
+use crate::output::json;
+
+/// What the last review of a branch left for the next one.
+#[derive(Serialize, Deserialize)]
+struct LastReview {
+    /// A hash of the model, the settings and the rules of that review.
+    conditions: String,
+    /// The commit that the change started at.
+    start: String,
+    /// A hash of the commit messages.
+    description: String,
+    ledger: Vec<Entry>,
+    baseline: Baseline,
+}
+
+/// The file in the cache that carries one branch's findings from a review to the next.
+pub(crate) struct BranchMemory {
+    journal: FileJournal,
+    branch: Branch,
+    conditions: String,
+    description: String,
+}
+
+impl BranchMemory {
+    /// `conditions` is a hash of everything besides the change that can alter a review's result.
+    pub(super) fn new(
+        journal: FileJournal,
+        branch: Branch,
+        change: &Change,
+        conditions: Key,
+    ) -> Self {
+        let description = Key::of([change.title.as_str(), &change.description]).to_string();
+        Self { journal, branch, conditions: conditions.to_string(), description }
+    }
+
+    fn file_name(&self) -> String {
+        Key::of(["branch", &self.branch.name]).to_string()
+    }
+
+    /// What the last review found and read. It is empty if that review had other conditions, or was of other work.
+    pub(crate) fn past(&self, change: &Change) -> Past {
+        let text = self.journal.read(&self.file_name()).ok().flatten();
+        let Some(mut last) = text.and_then(|it| serde_json::from_str::<LastReview>(&it).ok())
+        else {
+            return Past::default();
+        };
+        // The reviewed work has become part of the base, as after a commit on the default branch.
+        let was_merged = !self.branch.has_commits && last.start != self.branch.start;
+        let shares_a_file = change.files.iter().any(|file| last.baseline.has(&file.path));
+        if last.conditions != self.conditions || was_merged || !shares_a_file {
+            return Past::default();
+        }
+        if last.description != self.description {
+            last.baseline.mismatch = None;
+        }
+        Past { ledger: last.ledger, baseline: last.baseline, ..Past::default() }
+    }
+
+    /// Stores a round for the next review. Closed findings are dropped: if their code comes back, it is read again.
+    pub(crate) fn keep(&self, round: &Round) -> anyhow::Result<()> {
+        let is_live = |it: &&Entry| matches!(it.status, Status::Open | Status::Suppressed(_));
+        let last = LastReview {
+            conditions: self.conditions.clone(),
+            start: self.branch.start.clone(),
+            description: self.description.clone(),
+            ledger: round.ledger.iter().filter(is_live).cloned().collect(),
+            baseline: round.baseline.clone(),
+        };
+        Ok(self.journal.write(&self.file_name(), &json(&last))?)
+    }
+}
+
+/// A sentence for each finding that was open before a round, and that the round has closed.
+pub(crate) fn closed_findings(past: &Past, round: &Round) -> Vec<String> {
+    let was_open = |now: &&Entry| {
+        past.ledger.iter().any(|it| it.finding.id == now.finding.id && it.status == Status::Open)
+    };
+    let sentence = |Entry { finding, status, .. }: &Entry| {
+        let what = match status {
+            Status::Resolved(_) => "Fixed",
+            Status::Superseded(_) => "No longer applies",
+            _ => return None,
+        };
+        Some(format!("{what} since the last review: {}: {}", finding.path, finding.title))
+    };
+    round.ledger.iter().filter(was_open).filter_map(sentence).collect()
+}

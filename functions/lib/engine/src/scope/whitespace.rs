@@ -1,0 +1,141 @@
+//! Turns lines whose only change is their indentation or their line end into unchanged lines, where that change cannot
+//! alter what the file means.
+
+use std::collections::HashSet;
+
+use imara_diff::{Algorithm, Diff, InternedInput};
+use nitless_core::language::extension;
+use nitless_core::{Content, FileChange, Hunk, Language, Line, Place, RepoPath, Source};
+use nitless_syntax::lines_in_strings;
+
+/// A file with other changes too is left as it is unless this many of its lines changed only in white space. A block
+/// that was put inside an `if` is easier to judge whole.
+const MIN_LINES: usize = 50;
+/// How many unchanged lines are kept on each side of the remaining changes.
+const MARGIN: usize = 3;
+const HEADING: &str =
+    "(a line that changed only in its indentation or its line end counts as unchanged)";
+
+/// The white space that has no meaning in a file, outside its strings.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ignorable {
+    LineEnds,
+    LineEndsAndIndentation,
+}
+
+impl Ignorable {
+    /// `None` for a file in which any byte may matter, such as a shell script, a test's data or an unknown format.
+    fn of(path: &RepoPath) -> Option<Self> {
+        if path.folder().split('/').any(|it| matches!(it, "fixtures" | "testdata")) {
+            return None;
+        }
+        match (Language::of(path.as_str()), extension(path.as_str())) {
+            (Some(Language::Shell), _) => None,
+            (Some(Language::Python | Language::Ruby | Language::Scala | Language::Toml), _)
+            | (_, "html" | "md" | "mdx" | "rst" | "svelte" | "vue" | "xml" | "yaml" | "yml") => {
+                Some(Self::LineEnds)
+            }
+            (Some(_), _) | (_, "css" | "json" | "scss") => Some(Self::LineEndsAndIndentation),
+            _ => None,
+        }
+    }
+
+    /// The part of a line that has meaning. The diff's lines are already without their line ends.
+    fn meaning(self, line: &Line) -> &str {
+        match self {
+            Self::LineEnds => &line.text,
+            Self::LineEndsAndIndentation => line.text.trim_start_matches([' ', '\t']),
+        }
+    }
+}
+
+/// Whether a string of several lines holds the file's own line ends. The other languages turn CRLF into LF there.
+fn keeps_line_ends_in_strings(language: Language) -> bool {
+    use Language::{CSharp, Hcl, Php, Scala, Toml};
+    matches!(language, CSharp | Hcl | Php | Scala | Toml)
+}
+
+/// Removes the changes of white space alone from a file's diff. If nothing else changed, its content becomes
+/// [`Content::Unchanged`]. `head` is read to tell which lines are inside strings.
+pub(super) async fn hide(file: &mut FileChange, head: Option<&dyn Source>) {
+    let Some(ignorable) = Ignorable::of(&file.path) else { return };
+    let blocks = file.hunks().iter().flat_map(|hunk| blocks(&hunk.lines));
+    let mut pairs: Vec<_> = blocks.flat_map(|block| equal_lines(block, ignorable)).collect();
+    let changed = file.lines().filter(|line| line.place.is_changed()).count();
+    let is_worth = |pairs: usize| pairs >= MIN_LINES || (pairs > 0 && pairs * 2 == changed);
+    if !is_worth(pairs.len()) {
+        return;
+    }
+    // A carriage return would become part of the interpreter's name.
+    pairs.retain(|(_, new)| !new.text.starts_with("#!"));
+    if let Some(language) = Language::of(file.path.as_str()) {
+        let matters_in_string =
+            |old: &Line, new: &Line| old.text != new.text || keeps_line_ends_in_strings(language);
+        if pairs.iter().any(|(old, new)| matters_in_string(old, new)) {
+            let Some(head) = head else { return };
+            let Ok(Some(text)) = head.read(&file.path).await else { return };
+            let Some(strings) = lines_in_strings(language, &text) else { return };
+            let is_in_string = |line: &Line| strings.contains(&line.place.number());
+            pairs.retain(|(old, new)| !(is_in_string(new) && matters_in_string(old, new)));
+        }
+    }
+    if !is_worth(pairs.len()) {
+        return;
+    }
+    let unchanged = pairs.iter().flat_map(|(old, new)| [old.place, new.place]).collect();
+    let hunks: Vec<_> = file.hunks().iter().flat_map(|hunk| rewrite(hunk, &unchanged)).collect();
+    file.content = if hunks.is_empty() { Content::Unchanged } else { Content::Text(hunks) };
+}
+
+/// Splits a hunk's lines into runs of changed lines and runs of unchanged ones.
+fn blocks(lines: &[Line]) -> impl Iterator<Item = &[Line]> {
+    lines.chunk_by(|a, b| a.place.is_changed() == b.place.is_changed())
+}
+
+fn deleted_and_added(block: &[Line]) -> (Vec<&Line>, Vec<&Line>) {
+    let changed = block.iter().filter(|line| line.place.is_changed());
+    changed.partition(|line| matches!(line.place, Place::Deleted(_)))
+}
+
+/// Pairs, in order, the deleted and the added lines of a block that differ only in ignorable white space.
+fn equal_lines(block: &[Line], ignorable: Ignorable) -> Vec<(&Line, &Line)> {
+    let (old, new) = deleted_and_added(block);
+    if old.is_empty() || new.is_empty() {
+        return Vec::new();
+    }
+    let mut input = InternedInput::<&str>::default();
+    input.update_before(old.iter().map(|line| ignorable.meaning(line)));
+    input.update_after(new.iter().map(|line| ignorable.meaning(line)));
+    let diff = Diff::compute(Algorithm::Myers, &input);
+    let old = (0..).zip(old).filter(|(at, _)| !diff.is_removed(*at));
+    let new = (0..).zip(new).filter(|(at, _)| !diff.is_added(*at));
+    old.zip(new).map(|((_, old), (_, new))| (old, new)).collect()
+}
+
+/// The parts of a hunk that still have changes once each pair of `unchanged` lines has become one line.
+fn rewrite(hunk: &Hunk, unchanged: &HashSet<Place>) -> Vec<Hunk> {
+    let mut lines = Vec::new();
+    for block in blocks(&hunk.lines) {
+        lines.extend(block.iter().filter(|line| !line.place.is_changed()).cloned());
+        let (old, new) = deleted_and_added(block);
+        let (mut old, mut new) = (old.into_iter().peekable(), new.into_iter().peekable());
+        let is_changed = |line: &&Line| !unchanged.contains(&line.place);
+        loop {
+            lines.extend(std::iter::from_fn(|| old.next_if(is_changed)).cloned());
+            lines.extend(std::iter::from_fn(|| new.next_if(is_changed)).cloned());
+            let Some((old, new)) = old.next().zip(new.next()) else { break };
+            let place = Place::Context { old: old.place.number(), new: new.place.number() };
+            lines.push(Line { place, text: new.text.clone() });
+        }
+    }
+    let is_near_change = |at: usize| {
+        let near = &lines[at.saturating_sub(MARGIN)..lines.len().min(at + MARGIN + 1)];
+        near.iter().any(|line| line.place.is_changed())
+    };
+    let kept: Vec<_> = (0..lines.len()).filter(|at| is_near_change(*at)).collect();
+    let part = |run: &[usize]| Hunk {
+        heading: HEADING.into(),
+        lines: run.iter().map(|at| lines[*at].clone()).collect(),
+    };
+    kept.chunk_by(|a, b| a + 1 == *b).map(part).collect()
+}
