@@ -95,7 +95,8 @@ impl Deployment {
         }
     }
 
-    /// Where a setting's value comes from. None if it is unset, or is stored where `nitless config set` writes.
+    /// The source of a setting's value, if that is not where `nitless config set` writes. `None` if it is, or if the
+    /// setting is unset.
     pub(crate) fn other_origin(&self, name: &str) -> Option<Origin> {
         let Self::Local(local) = self else { return None };
         Some(self.sources().get(name)?.1.clone()).filter(|origin| *origin != local.origin())
@@ -111,7 +112,8 @@ impl Deployment {
         }
     }
 
-    /// What the settings must be enough for. An AWS stack's must run the service; local ones may be only for commands.
+    /// Which settings this deployment must have: an AWS stack needs all that the service requires, while local settings
+    /// may be only for terminal commands.
     pub(crate) fn purpose(&self) -> Purpose {
         if self.stack().is_some() { Purpose::Service } else { Purpose::Any }
     }

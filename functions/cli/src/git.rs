@@ -26,7 +26,8 @@ pub(crate) use self::repository::Repository;
 pub(crate) use self::selection::{Head, Selection};
 pub(crate) use self::source::read_regular_file;
 
-/// The input of a review: a change, with the versions of its repository that are available. The default has none.
+/// The input of a review: a change, and access to the repository's files where that is possible. The default value has
+/// no repository.
 #[derive(Default)]
 pub(crate) struct Subject {
     pub(crate) change: Change,
@@ -34,7 +35,7 @@ pub(crate) struct Subject {
     pub(crate) repository: String,
     /// The repository's files, at the version that the review rules are read from.
     pub(crate) default_branch: Option<Arc<dyn Source>>,
-    /// The files after the change.
+    /// The repository's files as they are after the change under review.
     pub(crate) head: Option<Arc<dyn Source>>,
     /// The commit under review. None for uncommitted work or a diff.
     pub(crate) commit: Option<String>,

@@ -40,7 +40,7 @@ pub(crate) enum JobError {
     /// The usage, the settings or the input is wrong.
     #[error(transparent)]
     BadInput(#[from] anyhow::Error),
-    /// The forge or the model failed, for this reason. The command still prints a report.
+    /// The forge or the model failed, with this run status and error message. The command still prints a report.
     #[error("{1}")]
     Failed(RunStatus, String),
 }
@@ -148,7 +148,7 @@ impl<'a> Job<'a> {
         Ok(config.connect(Waiting::InCall).await?)
     }
 
-    /// The model's name, if it is known, and the redacted `cause`, for the report of a failure.
+    /// The model's name (empty if unknown) and the redacted `cause`, for the report of a job that failed.
     pub(crate) fn failure(&self, cause: &str) -> (&str, String) {
         let profile = self.model.as_ref().ok().and_then(ModelConfig::profile);
         let model = profile.map_or("", |profile| &profile.name);

@@ -182,11 +182,12 @@ fn the_forges_write_limits_are_kept_without_an_interval() {
         sim.model().behaviour.delay = Some(SECOND);
         sim.open(clean());
         sleep(MINUTE).await;
-        for _ in 0..140 {
+        for _ in 0..280 {
             sim.open(clean());
         }
         sleep(50 * MINUTE).await;
-        assert_eq!(sim.world().writes.len(), 480);
+        assert_eq!(sim.world().posts.len(), 480);
+        assert!(sim.world().writes.len() > 1_000, "check runs do not count toward that limit");
         sim.push(1, true);
         sleep(SECOND).await;
         assert_eq!(sim.pull(1).reviews[0].state, ReviewState::Dismissed);

@@ -96,7 +96,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     Ok(exit.or(status.exit()))
 }
 
-/// The part of a report that names its pull request.
+/// The part of a JSON report that `nitless publish` reads to learn which pull request was reviewed.
 #[derive(Deserialize)]
 struct ReportHeader {
     pull_request: Pinned,

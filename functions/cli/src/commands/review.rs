@@ -144,8 +144,8 @@ async fn run_round(
     Ok(round)
 }
 
-/// Reads the state that earlier reviews left on the pull request. If the forge forbids that, a review that will not be
-/// posted goes on without it.
+/// Reads the findings and other state that earlier reviews left in the pull request's summary comment. If the forge
+/// forbids that, a review that will not be posted goes on without it.
 async fn read_past(
     job: &Job<'_>,
     args: &Args,

@@ -78,7 +78,8 @@ pub(crate) async fn run(mut args: Args, env_file: Option<&Path>) -> anyhow::Resu
     }
 }
 
-/// Fails if a GitHub App setting is in the environment or, unless `replaces`, in a file that setup does not edit.
+/// Fails if a GitHub App setting comes from a source that `nitless setup` does not write: the environment, or another
+/// env file. Such a file is allowed if setup `replaces` the App with a new one.
 fn check_ownership(deployment: &Deployment, replaces: bool) -> anyhow::Result<()> {
     for name in APP_SETTINGS {
         match deployment.other_origin(name) {
@@ -93,7 +94,8 @@ fn check_ownership(deployment: &Deployment, replaces: bool) -> anyhow::Result<()
     Ok(())
 }
 
-/// Stores the changes, and warns of each setting that is removed or is only in the environment.
+/// Stores the settings that `nitless setup` has changed. Warns of each setting that this removes, and of each model
+/// setting that is only in the environment.
 async fn store(changes: &Changes, deployment: &mut Deployment) -> anyhow::Result<()> {
     let is_dropped =
         |(name, value): &(&str, Option<_>)| value.is_none() && deployment.is_stored(name);
@@ -221,7 +223,8 @@ async fn exchange_code(
     Ok(created.profile)
 }
 
-/// Sets the GitHub App's webhook URL to the service's address, and gives the App and the service the same secret.
+/// Gives the GitHub App and the service the same webhook secret, and sets the App's webhook URL to `webhook`. An
+/// existing URL is kept, unless the user gave one (`is_named`) or it is at AWS API Gateway.
 async fn set_webhook(
     webhook: Option<Url>,
     is_named: bool,

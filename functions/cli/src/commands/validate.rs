@@ -22,7 +22,8 @@ pub(crate) struct Args {
     /// Any folder of the repository [default: the current one]
     path: Option<PathBuf>,
 
-    /// The doc map has to cover what has changed since the merge base with this revision [default: the default branch]
+    /// Check that the doc map, which links documents to files, covers every file changed since the merge base with this
+    /// git revision [default: the default branch]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
 
@@ -79,7 +80,7 @@ async fn text(Audit { file, mistakes, notes }: &Audit, files: &dyn Source) -> St
     blocks.join("\n\n") + "\n"
 }
 
-/// Draws a mistake over its line of the file's `text`.
+/// Formats a mistake that `nitless validate` found, with the line of the file's `text` that it is on.
 fn draw(Mistake { path, line, why }: &Mistake, text: &str) -> Group<'static> {
     let title = Level::ERROR.primary_title(sanitize_line(why));
     let path = sanitize_line(path.as_str());

@@ -13,7 +13,7 @@ pub(crate) fn reviews_count(granted: &Permissions) -> bool {
     granted.get("contents") >= Some(&Level::Write)
 }
 
-/// Whether the settings let the App approve in any repository.
+/// Whether the settings let the GitHub App approve pull requests in at least one repository.
 pub(crate) fn approves(sources: &Sources) -> bool {
     let all = sources_by_repository(sources, &mut Problems::default());
     all.iter().any(|(_, sources)| {

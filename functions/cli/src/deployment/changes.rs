@@ -6,7 +6,7 @@ use anyhow::Context;
 
 use crate::settings::{catalog, env_file};
 
-/// New values by name, with `None` for a setting to unset. It holds secrets, so it has no `Debug`.
+/// Changes to settings: each new value by name, or `None` to unset. It holds secrets, so it has no `Debug`.
 #[derive(Default)]
 pub(crate) struct Changes(BTreeMap<String, Option<String>>);
 

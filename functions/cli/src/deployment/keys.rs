@@ -25,7 +25,7 @@ impl KeyRoutes {
         Self(routes)
     }
 
-    /// Whether any API key is sent to a URL that got no key in `before`.
+    /// Whether any model API key would be sent to a URL that received no key under the settings `before`.
     pub(super) fn have_new_address(&self, before: &Self) -> bool {
         self.0.iter().any(|(_, to)| before.0.iter().all(|(_, known)| known != to))
     }

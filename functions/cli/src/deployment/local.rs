@@ -20,7 +20,7 @@ pub(crate) struct LocalSettings {
     path: Option<PathBuf>,
     /// Whether the user named the env file with `--env-file`.
     is_named: bool,
-    /// The settings in the env file that is edited.
+    /// The settings that are in the env file which `nitless config set` edits.
     own: env_file::Values,
     /// The settings in the user's default env file. Empty unless `--env-file` names another file to edit.
     user_settings: Sources,
@@ -38,7 +38,8 @@ impl LocalSettings {
         Ok(Self { path, is_named: env_file.is_some(), own: own.unwrap_or_default(), user_settings })
     }
 
-    /// The settings after `changes`. A changed value wins over the environment, so that it is the one that is checked.
+    /// The local settings as they would be after `changes`. A changed value takes precedence over the environment here,
+    /// so that the check of the settings sees it.
     pub(super) fn sources_after(&self, changes: &Changes) -> Sources {
         let kept = self.own.iter().filter(|(name, _)| !changes.contains(name));
         let given = Sources::default().then(self.origin(), changes.values());

@@ -39,7 +39,8 @@ impl StackSettings {
         Ok(Self { stored: stored.collect(), stack })
     }
 
-    /// The settings after `changes`. A parameter in a wrong folder is left out; [`Self::storage_problems`] reports it.
+    /// The stack's settings as they would be after `changes`. A parameter in the wrong SSM folder is left out;
+    /// [`Self::storage_problems`] reports it.
     pub(super) fn sources_after(&self, changes: &Changes) -> Sources {
         let kept = self.stored.iter().filter(|(_, it)| !changes.contains(&it.name));
         let kept = kept.map(|(folder, it)| (*folder, it.name.as_str(), it.value.as_str()));

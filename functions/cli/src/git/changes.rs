@@ -12,13 +12,14 @@ use super::sandbox::Sandbox;
 use super::source::{Objects, Version, WorkTree};
 use super::{Head, ObjectId};
 
-/// The changed files, and the whole repository after the change.
+/// The files that a change touches, and a reader of all the repository's files after that change.
 pub(super) struct Changes {
     pub(super) files: Vec<FileChange>,
     pub(super) head: Arc<dyn Source>,
 }
 
-/// Compares the commit `start` with `head`. `tip` is the commit that `head` names, or `HEAD` for uncommitted work.
+/// Finds the files that changed from the commit `start` to `head`. `tip` is the commit that `head` names, or `HEAD` for
+/// uncommitted work.
 pub(super) async fn since(
     sandbox: &Arc<Sandbox>,
     start: &ObjectId,
@@ -115,7 +116,8 @@ async fn diff(sandbox: &Sandbox, command: &[&str]) -> anyhow::Result<Vec<FileCha
     diff::parse(&patch).map_err(|error| anyhow!(error.why))
 }
 
-/// Adds `edits` to the changed `files` that git found. Git cannot see edits of files that are under a git filter.
+/// Merges `edits`, the changes to files under a git filter such as LFS, into the changed `files` that git found. Git's
+/// own diff cannot see those changes.
 fn with_edits(mut files: Vec<FileChange>, edits: Vec<FileChange>) -> Vec<FileChange> {
     if edits.is_empty() {
         return files;

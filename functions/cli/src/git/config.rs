@@ -17,7 +17,7 @@ const USER_FILES: [(&str, &str); 2] =
 pub(super) struct Config(HashMap<String, String>);
 
 impl Config {
-    /// Reads the configuration. `git` gives a command that runs in the repository.
+    /// Reads all git settings that apply to a repository. `git` makes a git command that runs in it.
     pub(super) async fn read(git: impl Fn() -> Git) -> Result<Self, GitError> {
         let config = || git().with_user_configuration().args(["config", "-z"]);
         let mut values = entries(&config().args(["--list"]).output().await?);

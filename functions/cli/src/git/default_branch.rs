@@ -121,7 +121,7 @@ impl DefaultBranch {
         Ok(())
     }
 
-    /// The first local or remote copy of the default branch that has the latest merge base with `tip`.
+    /// The local or remote copy of the default branch whose merge base with `tip` is newest. In a tie, the first.
     pub(super) async fn nearest(
         &self,
         sandbox: &Sandbox,
@@ -139,8 +139,9 @@ impl DefaultBranch {
         Ok(self.main_copy())
     }
 
-    /// The commit to read the review rules from: [`Self::main_copy`], or `base` if that is another copy of the default
-    /// branch with all of its commits. So the files that the main copy excludes from review always stay excluded.
+    /// The commit to read the review rules from. It is `base` if that is a local or remote copy of the default branch
+    /// that contains [`Self::main_copy`], and otherwise the main copy. So files that the main copy excludes from review
+    /// stay excluded.
     pub(super) async fn rules_for<'a>(
         &'a self,
         sandbox: &Sandbox,

@@ -30,11 +30,11 @@ const NEW_ATTRIBUTE: &str = "it is marked as encrypted, but not on the default b
 enum Filter {
     /// Git LFS, whose files count as binary.
     Lfs,
-    /// A filter that is known not to hide source code.
+    /// A git filter that is known not to encrypt or replace source code, such as `nbstripout`.
     Harmless,
-    /// A filter whose name says that it encrypts.
+    /// A git filter whose name shows that it encrypts files, such as `git-crypt`.
     Encrypting,
-    /// A filter that we do not know, which may encrypt.
+    /// A git filter that Nitless does not recognise, and so treats as one that may encrypt files.
     Unknown,
 }
 
@@ -51,7 +51,8 @@ impl Filter {
         }
     }
 
-    /// The change, without text, of a file under this filter. None if git may read the file itself.
+    /// A change with no text, for an edited file under this git filter. `None` if the filter is harmless, so that git
+    /// may diff the file itself.
     fn edit(self, path: &RepoPath, kind: ChangeKind) -> Option<FileChange> {
         let content = match self {
             Self::Lfs => Content::Lfs,
@@ -67,8 +68,9 @@ impl Filter {
 pub(super) struct Filters(HashMap<RepoPath, Filter>);
 
 impl Filters {
-    /// Finds the filtered files of a commit. Git has already filtered them, so only an encrypting filter that the user
-    /// has set up counts: a file may have been committed before it was put under that filter.
+    /// Finds which of a commit's `paths` are under an encrypting git filter that the user has configured. No other
+    /// filter counts: git has already filtered committed text, but a file may have been committed before it was put
+    /// under the encrypting filter.
     pub(super) async fn of_commit(
         sandbox: &Sandbox,
         paths: impl Iterator<Item = &RepoPath>,
@@ -111,8 +113,8 @@ impl Filters {
         Ok(Self(filters))
     }
 
-    /// Finds the filtered files of a diff that git has printed. A diff driver may have decrypted a file that has no
-    /// filter, as is usual with SOPS and Ansible Vault.
+    /// Finds which `paths` of a diff that git has printed are under a git filter. This includes a file with no filter
+    /// that a diff driver may have decrypted, as is usual with SOPS and Ansible Vault.
     pub(super) async fn of_diff(sandbox: &Sandbox, paths: &[RepoPath]) -> Result<Self, GitError> {
         let mut filters = Self::of_uncommitted(sandbox, paths.iter(), None).await?;
         let drivers = values_of(sandbox, "diff", paths.iter()).await?;
@@ -149,15 +151,15 @@ impl Filters {
         }
     }
 
-    /// Makes git read the filtered files from the index. Git would otherwise take a file on disk for
-    /// the staged one, if it has not been touched since it was staged.
+    /// Makes git read each file that is under a git filter from the index. Otherwise git would read the unfiltered file
+    /// on disk in its place, if that is unchanged since it was staged.
     pub(super) async fn pin_staged(&self, sandbox: &Sandbox) -> Result<(), GitError> {
         let entries = self.entries(sandbox).await?;
         index::pin(sandbox, entries.iter().filter(|it| it.is_merged).map(|it| &it.path)).await
     }
 
-    /// Keeps git from reading the filtered files in the work tree, tracked or not. Returns the edits that
-    /// git will then not see, without their text.
+    /// Stops git from reading the work tree's files that are under a git filter, tracked or not. Returns the edits of
+    /// those files, which git's diff will now miss, without their text.
     pub(super) async fn pin_work_tree(
         &self,
         sandbox: &Arc<Sandbox>,
@@ -220,7 +222,7 @@ async fn values_of(
     Ok(named.map(|it| ((*it[0]).into(), (*it[2]).into())).collect())
 }
 
-/// Whether a file of Git LFS is the one that its staged pointer names, or is still that pointer.
+/// Whether a Git LFS file on disk is unchanged: it has the staged pointer's size and hash, or is that pointer.
 async fn is_as_staged(staged: &Objects, root: &Path, path: &RepoPath) -> bool {
     let Ok(Some(pointer)) = staged.read(path).await else { return false };
     let file = root.join(path.as_str());

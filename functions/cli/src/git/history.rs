@@ -22,7 +22,8 @@ const FIX_WORDS: [&str; 7] = ["fix", "fixes", "fixed", "bugfix", "hotfix", "bug"
 const CHORE_WORDS: &str = "build chore ci clippy comment comments doc docs format formatting lint \
     linter linting spelling style test tests typo typos warning warnings";
 
-/// A commit that brought a bug, as a later fix shows. This may be wrong: a line may have been right at first.
+/// A commit that introduced a bug, found by `git blame` on the lines that a later fix deleted. This is a guess: the
+/// lines may have been correct when they were written.
 #[derive(Debug)]
 pub(crate) struct Trace {
     pub(crate) parent: String,
@@ -99,7 +100,8 @@ fn deleted_code(file: &FileChange) -> Vec<u32> {
     deleted.map(|line| line.place.number()).collect()
 }
 
-/// Finds the commit that wrote most of the lines that `fix` deletes. None if it is a merge, or either is too large.
+/// Finds the commit that introduced a bug: the one that wrote most of the lines that the commit `fix` deletes. `None`
+/// if that commit is a merge, or if it or `fix` is too large.
 async fn trace(
     sandbox: &Sandbox,
     before: &str,
@@ -148,7 +150,7 @@ async fn trace(
     }))
 }
 
-/// For each line, the commit that wrote it, and the path and number that it had there.
+/// Runs `git blame` on `lines`. Returns for each the commit that wrote it, and its path and line number there.
 async fn blame(
     sandbox: &Sandbox,
     commit: &str,

@@ -10,19 +10,21 @@ use super::ObjectId;
 use super::command::{GitError, records};
 use super::sandbox::Sandbox;
 
-/// A regular file in the index.
+/// A regular file, as the git index lists it.
 pub(super) struct Entry {
     pub(super) path: RepoPath,
     /// False if the entry is one side of an unresolved merge conflict.
     pub(super) is_merged: bool,
-    /// The size and the date of the file when it was staged. The index keeps 32 bits of each.
+    /// The file's size when it was staged. The git index keeps only the low 32 bits of a size or a date.
     size: u32,
+    /// The time at which the file was last modified before it was staged, in seconds since 1970.
     seconds: u32,
     nanoseconds: u32,
 }
 
 impl Entry {
-    /// Reads `MODE ID STAGE\tPATH`, and the lines that `git ls-files --debug` prints after it.
+    /// Parses one git index entry: its header `MODE ID STAGE\tPATH`, and the lines that `git ls-files --debug` prints
+    /// after it. `None` unless it is a regular file.
     fn parse(header: &str, details: &str) -> Option<Self> {
         // The mode of a regular file starts with 100.
         let (columns, path) = header.strip_prefix("100")?.split_once('\t')?;
@@ -51,8 +53,8 @@ impl Entry {
     }
 }
 
-/// Lists the regular files in the index, sorted by path. Call this before any edit of the index, since git then clears
-/// the size of a recent entry that differs from its file on disk.
+/// Lists the regular files in the git index, sorted by path. Call this before any edit of the index, since git then
+/// clears the size of a recent entry that differs from its file on disk.
 pub(super) async fn entries(sandbox: &Sandbox) -> Result<Vec<Entry>, GitError> {
     let output = sandbox.git().args(["ls-files", "--stage", "--debug", "-z"]).output().await?;
     let output = String::from_utf8_lossy(&output);
@@ -95,7 +97,7 @@ pub(super) async fn differing_from(
 /// The files and nested repositories in the work tree that are neither in the index nor ignored.
 #[derive(Default)]
 pub(super) struct Untracked {
-    /// Each file, with the bytes of its name, which may not be UTF-8.
+    /// Each untracked file's path, and the raw bytes of that path, which may not be UTF-8.
     pub(super) files: Vec<(RepoPath, Vec<u8>)>,
     pub(super) repositories: Vec<RepoPath>,
 }
@@ -127,7 +129,7 @@ impl Untracked {
     }
 }
 
-/// Makes git take these files from the index, and never look at them on disk.
+/// Marks these files `--assume-unchanged` in the sandbox's index, so that git never reads them from disk.
 pub(super) async fn pin(
     sandbox: &Sandbox,
     paths: impl IntoIterator<Item = &RepoPath>,

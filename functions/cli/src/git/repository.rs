@@ -22,7 +22,7 @@ pub(crate) struct Repository {
     pub(super) config: Config,
 }
 
-/// The commits that a review starts from.
+/// The commits that the flags `--head` and `--base` resolve to.
 pub(super) struct Revisions {
     /// The commit that `--head` names, or else `HEAD`. None on a branch with no commit yet.
     pub(super) head: Option<ObjectId>,
@@ -84,8 +84,8 @@ impl Repository {
         self.named_index_file().unwrap_or_else(|| self.git_dir.join("index"))
     }
 
-    /// The file that `GIT_INDEX_FILE` names, unless it is another repository's: a hook may review a
-    /// submodule, or another work tree.
+    /// The git index file that `GIT_INDEX_FILE` names, unless it belongs to another repository. That can happen when a
+    /// git hook reviews a submodule or another work tree.
     fn named_index_file(&self) -> Option<PathBuf> {
         let root = self.work_tree.as_ref()?.canonicalize().ok()?;
         let file = root.join(env::var_os("GIT_INDEX_FILE")?).canonicalize().ok()?;

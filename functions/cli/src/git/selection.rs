@@ -18,24 +18,24 @@ const MAX_MESSAGES: &str = "--max-count=100";
 
 const NO_SANDBOX: &str = "cannot set up a temporary git folder";
 
-/// The part of a repository's history to review.
+/// Which change of a git repository to review: where it starts, and the version that it ends at.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Selection<'a> {
-    /// The change starts at the merge base with this revision.
+    /// The git revision from `--base`. The change under review starts at the merge base with it.
     pub(crate) base: Option<&'a str>,
     pub(crate) head: Head<'a>,
     /// Whether the review rules are read from the commit that the change starts at, not from today's default branch.
     pub(crate) is_replay: bool,
 }
 
-/// The version under review.
+/// The version of the repository that is reviewed: the work tree, the staged files or a commit.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Head<'a> {
-    /// The files as they are, untracked ones included.
+    /// The files on disk, with uncommitted edits and untracked files.
     WorkTree,
     /// The staged files.
     Index,
-    /// A revision, as the user wrote it.
+    /// A commit, named by a git revision as the user wrote it, such as a branch or a hash.
     Commit(&'a str),
 }
 
@@ -176,7 +176,8 @@ async fn merge_base(
     })
 }
 
-/// A change with no files, whose title and description are the commit messages from `start` to `tip`, oldest first.
+/// A `Change` with no files yet, whose title and description come from the commit messages between `start` and `tip`,
+/// oldest first.
 async fn described_by_commits(
     sandbox: &Sandbox,
     start: &ObjectId,

@@ -34,10 +34,10 @@ pub(super) enum Version {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     File,
-    /// A file that git takes from the index, whatever is on disk: under `--assume-unchanged` or
-    /// `--skip-worktree`, or under a filter that is harmless.
+    /// A file that is read from the git index, not from disk: it is marked `--assume-unchanged` or `--skip-worktree`,
+    /// or is under a harmless git filter.
     Pinned,
-    /// A file whose text must not be read, since its filter may encrypt it.
+    /// A file whose text must not be read, since it is under a git filter that may encrypt it.
     Hidden,
     Link,
 }
@@ -57,7 +57,7 @@ impl Entry {
 pub(super) struct Objects {
     sandbox: Arc<Sandbox>,
     version: Version,
-    /// The regular files and the links.
+    /// The regular files and symbolic links of the commit or the git index, by path. Listed on first use.
     entries: OnceCell<HashMap<RepoPath, Entry>>,
     idle: Mutex<Option<Reader>>,
 }
@@ -72,7 +72,7 @@ impl Objects {
         self.entries.get_or_try_init(|| self.load()).await.map_err(SourceError::unavailable)
     }
 
-    /// The regular file at a path.
+    /// Looks up the regular file at `path` in the commit or git index. Fails if a git filter may encrypt it.
     async fn file(&self, path: &RepoPath) -> Result<Option<&Entry>, SourceError> {
         match self.entries().await?.get(path) {
             Some(Entry { kind: Kind::Hidden, .. }) => {
@@ -214,7 +214,7 @@ impl Reader {
 enum Blob {
     Read(Vec<u8>),
     TooLarge,
-    /// The object is missing, as it can be in a partial clone.
+    /// Git does not have the file's content, as can happen in a partial clone.
     Missing,
 }
 
@@ -226,7 +226,7 @@ async fn request(
     requests.write_all(lines.as_bytes()).await
 }
 
-/// Reads the next object to its end, and keeps it if it has at most `limit` bytes.
+/// Reads the next object from `git cat-file --batch`. One of over `limit` bytes is read but discarded.
 async fn read_response(responses: &mut BufReader<ChildStdout>, limit: usize) -> io::Result<Blob> {
     let mut header = String::new();
     if responses.read_line(&mut header).await? == 0 {

@@ -18,10 +18,10 @@ use crate::git::{Repository, Subject, read_regular_file};
 use crate::job::Job;
 use crate::output::{Exit, counted, terminal};
 
-/// Edits that are made together or not at all, each with its file.
+/// One fix for `--apply`: edits that are written together or not at all, each with its file's path.
 pub(crate) type Fix<'a> = Vec<(&'a RepoPath, Edit<'a>)>;
 
-/// A file's text, and the edits that have been accepted for it.
+/// A file's original text, and the edits that `--apply` has accepted for it but not yet written.
 #[derive(Clone)]
 struct Pending<'a> {
     text: Rc<str>,

@@ -86,7 +86,7 @@ fn age(path: &Path) -> Option<Duration> {
     fs::metadata(path).ok()?.modified().ok()?.elapsed().ok()
 }
 
-/// The entries of a folder that are named by a hash. Any other entry is the user's, and must not be deleted.
+/// The files and folders in a cache folder whose names are hashes. Any other is the user's, and must not be deleted.
 fn named_by_hash(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let is_hash = |entry: &DirEntry| {
         let name = entry.file_name();

@@ -58,9 +58,9 @@ impl FromStr for Output {
 /// How `nitless review` or `nitless publish` ended, whatever the review found.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum RunStatus {
-    /// The run did all that was asked. The URL is that of the summary, if one was posted.
+    /// The command did all that was asked. Holds the URL of the summary comment, if one was posted.
     Done(Option<Url>),
-    /// The pull request has a new head or base, or the user pressed Ctrl-C.
+    /// The run stopped early: the pull request got a new head or base, or the user pressed Ctrl-C.
     Cancelled(Exit),
     Failed(Stage),
 }

@@ -139,7 +139,8 @@ impl Remote {
         ExternalRepos::new(&*self.forge, self.repository.clone())
     }
 
-    /// Reads the state that this account's earlier reviews under `name` left in the summary comment.
+    /// Reads the findings and other state that this account's earlier reviews left in the summary comment. `name`
+    /// separates several CI reviews of one pull request.
     pub(crate) async fn read_state(
         &self,
         pull: &PullRequest,

@@ -33,7 +33,8 @@ impl ProposalFormat {
         }
     }
 
-    /// The text for standard error: unread files, notes and token usage. None if the format already includes them.
+    /// The text that a task such as `nitless improve` prints to standard error: unread files, notes and token usage.
+    /// `None` if the output format already includes them.
     pub(crate) fn remarks(
         self,
         Answer { proposal, commit, elapsed, .. }: Answer<'_>,

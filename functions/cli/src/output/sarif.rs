@@ -121,7 +121,7 @@ fn replacement(Edit { lines, text }: Edit<'_>) -> Value {
     json!({"deletedRegion": deleted, "insertedContent": {"text": text}})
 }
 
-/// A file's location. The path of an ungrounded finding comes from the model, so `..` is removed.
+/// The SARIF `artifactLocation` of a file. An ungrounded finding's path comes from the model, so `..` is removed.
 fn artifact(path: &RepoPath) -> Value {
     let parts: Vec<_> =
         path.as_str().split('/').filter(|part| !matches!(*part, "" | "..")).collect();

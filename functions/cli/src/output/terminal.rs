@@ -55,7 +55,8 @@ pub(crate) fn sanitize(text: &str) -> String {
     text.chars().map(visible).collect()
 }
 
-/// [`sanitize`] for text that must stay on its line, such as a path or a title.
+/// Makes control characters visible as [`sanitize`] does, and line feeds too, for text that must stay on one line of
+/// the terminal, such as a path or a title.
 pub(crate) fn sanitize_line(text: &str) -> String {
     sanitize(text).replace('\n', "␊")
 }

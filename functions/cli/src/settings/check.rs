@@ -13,9 +13,10 @@ use super::catalog::unknown_names;
 /// What the settings are checked for, which decides the ones that are required.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
-    /// Reviewing pull requests as a service.
+    /// The settings must be enough to run the service that reviews pull requests.
     Service,
-    /// Any command. Not every command needs an App or a model, so each is checked only if it is partly set up.
+    /// The settings may be for any command. Not every command needs a GitHub App or a model, so the settings of each
+    /// are checked only if some of them are set.
     Any,
 }
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 /// An env file's values by name. As in a shell, the last assignment of a name counts.
 pub(crate) type Values = HashMap<String, String>;
 
-/// A line that cannot be parsed. The error does not quote the line, which may hold a secret.
+/// A line of an env file that cannot be parsed. The error does not quote the line, which may hold a secret.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line} {why}")]
 pub(crate) struct ParseError {
@@ -31,7 +31,7 @@ pub(crate) fn parse(text: &str) -> Result<Values, ParseError> {
     Ok(entries(&text)?.into_iter().map(|entry| (entry.name.to_owned(), entry.value)).collect())
 }
 
-/// A file's text with some values replaced, added or removed. Every other line stays as it was.
+/// Returns an env file's text with `changes` applied; `None` removes a setting. Other lines stay as they were.
 pub(crate) fn edit<'a>(
     original: &str,
     changes: impl IntoIterator<Item = (&'a str, Option<&'a str>)>,
@@ -85,7 +85,7 @@ fn entries(text: &str) -> Result<Vec<Entry<'_>>, ParseError> {
     Ok(entries)
 }
 
-/// Parses the `NAME=value` at the start of `text`. Returns the name, the value and the text after them.
+/// Parses the `NAME=value` at the start of an env file's `text`. Returns the name, the value and the rest.
 fn assignment(text: &str) -> Result<(&str, String, &str), &'static str> {
     let not_an_assignment = "is not NAME=value; a value of several lines needs quotes";
     let (name, written) = text.split_once('=').ok_or(not_an_assignment)?;
@@ -113,7 +113,8 @@ fn assignment(text: &str) -> Result<(&str, String, &str), &'static str> {
     Ok((name, value, after))
 }
 
-/// Splits `text` after an unquoted value, which ends with its line, or with the last line of a pasted PEM key.
+/// Splits env file `text` into an unquoted value and the rest. The value ends with its line or, for a pasted PEM key,
+/// with the key's last line.
 fn unquoted(text: &str) -> Result<(&str, &str), &'static str> {
     let last_line = if text.trim_start_matches(BLANKS).starts_with("-----BEGIN ") {
         text.find("-----END ").ok_or("begins a key that never ends")?
@@ -142,7 +143,7 @@ fn double_quoted(text: &str) -> Option<(String, &str)> {
     }
 }
 
-/// Removes a comment from the end of a value. A `#` begins a comment only after a blank.
+/// Removes a comment from the end of a value in an env file. A `#` begins one only after a space or a tab.
 fn without_comment(text: &str) -> &str {
     let comment = text.match_indices('#').find(|&(at, _)| text[..at].ends_with(BLANKS));
     comment.map_or(text, |(at, _)| &text[..at])

@@ -35,7 +35,7 @@ pub(crate) fn environment() -> Sources {
     Sources::default().then(Origin::Environment, variables)
 }
 
-/// Reads a file's settings, and takes those that it leaves out from `base`.
+/// Reads an env file's settings, and takes those that it leaves out from `base`. An unknown name is an error.
 pub(crate) fn overlay(base: &Sources, path: &Path) -> Result<Sources> {
     let own = then_file(Sources::default(), path)?;
     // With a misspelt name, `nitless eval` would pay to compare two equal configurations.

@@ -19,9 +19,9 @@ declare! {
     struct StackSettings: "Stack" {
         /// The SSM folders that hold settings: the function's own, then any that it shares.
         settings_path: Vec<String> = "SETTINGS_PATH";
-        /// The FIFO queue that control reads.
+        /// The URL of the SQS FIFO queue that carries webhook and timer events to the control function.
         events_queue: Option<String> = "EVENTS_QUEUE_URL";
-        /// The standard queue that review reads.
+        /// The URL of the standard SQS queue that carries work to the review function.
         work_queue: Option<String> = "WORK_QUEUE_URL";
         /// The name that the stack's metrics go under.
         name: Option<String> = "STACK_NAME";

@@ -8,9 +8,10 @@ use tokio::sync::Mutex;
 
 use crate::Function;
 
-/// How old the settings may be when an invocation starts.
+/// How long a Lambda function uses its settings before an invocation reads them again.
 const MAX_AGE: Duration = Duration::from_mins(1);
-/// How old the settings may be while the stack is not set up. Anybody can cause an invocation, so it is not zero.
+/// How long a Lambda function uses its settings before it reads them again, until `nitless setup` has run. It is not
+/// zero, because anybody can cause an invocation.
 const MAX_AGE_BEFORE_SETUP: Duration = Duration::from_secs(1);
 
 /// A handler of type `T`, which `build` makes again whenever the settings have changed and are valid.
@@ -39,13 +40,14 @@ where
         })
     }
 
-    /// The handler for one invocation. If the settings cannot be read or are invalid, the earlier handler is kept.
+    /// Returns the handler for a Lambda invocation, rebuilt first if the settings are due for a new read and have
+    /// changed. If they cannot be read or are invalid, the earlier handler is kept.
     pub async fn get(&self) -> Arc<T> {
         self.get_within(|_| MAX_AGE).await
     }
 
-    /// Like [`Self::get`], but reads the settings much more often while `is_set_up` is false for the handler, so that
-    /// `nitless setup` takes effect at once.
+    /// Returns the handler for a Lambda invocation, as [`Self::get`] does. While `is_set_up` is false for it, the
+    /// settings are read much more often, so that `nitless setup` takes effect at once.
     pub async fn get_once_set_up(&self, is_set_up: impl FnOnce(&T) -> bool) -> Arc<T> {
         self.get_within(|it| if is_set_up(it) { MAX_AGE } else { MAX_AGE_BEFORE_SETUP }).await
     }

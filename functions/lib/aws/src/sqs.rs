@@ -22,7 +22,8 @@ impl SqsQueue {
         Self { client: Client::new(config), events_url, work_url }
     }
 
-    /// Sends a message to the work queue. Its `group` keeps one group's backlog from delaying the others.
+    /// Sends a message to the SQS work queue. `group` is its message group, by which SQS keeps one group's backlog from
+    /// delaying the others.
     async fn send_to_work_queue(
         &self,
         group: String,
@@ -38,7 +39,8 @@ impl SqsQueue {
     }
 }
 
-/// Converts an error of the SDK. The SDK would print an error that it has no type for, such as IAM's, as a Rust struct.
+/// Converts an AWS SDK error to a queue error with its code and message. The SDK itself would print an error that it
+/// has no type for, such as IAM's, as a Rust struct.
 fn queue_error(error: impl ProvideErrorMetadata + Error + Send + Sync + 'static) -> QueueError {
     match (error.code(), error.message()) {
         (Some(code), Some(message)) => QueueError::new(format!("{code}: {message}")),

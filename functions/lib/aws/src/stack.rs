@@ -25,7 +25,7 @@ const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(15);
 /// The stack's resources, as `template.yaml` lists them in the SSM parameter `/NAME/stack`.
 #[derive(Debug, Clone, Deserialize)]
 pub struct StackResources {
-    /// The root of the HTTP API.
+    /// The base URL of the stack's HTTP API in API Gateway.
     pub url: Url,
     /// Whether the IAM role of the workers' Lambda function may call Amazon Bedrock.
     pub bedrock: bool,

@@ -46,7 +46,8 @@ pub struct Control {
 }
 
 impl Control {
-    /// Reads the current state of what an event is about, and does everything that can be done for it now.
+    /// Handles one event from the queue: reads the current state of its subject, such as a pull request, and does all
+    /// the work that is possible for it now.
     #[tracing::instrument(
         name = "control",
         skip_all,

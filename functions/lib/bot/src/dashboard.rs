@@ -48,7 +48,7 @@ pub enum Refusal {
         "An earlier request for this pull request is still being handled. Try again in a moment."
     )]
     Busy,
-    /// The edits are invalid, for this reason.
+    /// The edits of the draft review are invalid, for this reason.
     #[error("{0}")]
     Invalid(String),
     #[error(transparent)]
@@ -56,7 +56,7 @@ pub enum Refusal {
 }
 
 impl<'a> DashboardActions<'a> {
-    /// Makes the actions for a pull request, which need not have a stored state yet.
+    /// Creates the handle for dashboard actions on a pull request, which need not have a stored state yet.
     pub fn new(platform: &'a Platform, repo: &InstalledRepo, number: u64) -> Self {
         Self { platform, pull: pull_ref(repo, number) }
     }
@@ -78,7 +78,7 @@ impl<'a> DashboardActions<'a> {
         Ok(records::last_valid(self.store(), &self.pull).await?.redactor())
     }
 
-    /// Stores a request for control, in one transaction with `extra_write`, and wakes control.
+    /// Stores a dashboard request for control, in one transaction with `extra_write`, and sends control an event.
     async fn send(
         &self,
         kind: DashboardCommand,
@@ -97,7 +97,8 @@ impl<'a> DashboardActions<'a> {
         Ok(())
     }
 
-    /// Writes to the store, and returns the record's new revision. A conflict becomes the matching [`Refusal`].
+    /// Runs a store transaction, and returns the version tag that the store gave it. A conflict with another write
+    /// becomes the matching [`Refusal`].
     async fn write(&self, actions: Vec<Action>) -> Result<String, Refusal> {
         match self.store().write(actions).await {
             Ok(revision) => Ok(revision.as_str().to_owned()),

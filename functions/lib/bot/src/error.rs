@@ -11,12 +11,12 @@ use nitless_store::{Key, StoreError};
 /// an error: it is recorded in the pull request's state.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The store failed, or another writer changed the record first.
+    /// The store failed, or another process changed the stored record first.
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
     Queue(#[from] QueueError),
-    /// The message names a repository that cannot exist.
+    /// The queue message has a repository name that is not valid.
     #[error(transparent)]
     Name(#[from] InvalidName),
     /// A newer release wrote the record, in the format `found`, so this release leaves it unchanged.

@@ -74,7 +74,7 @@ where
 }
 
 impl History<'_> {
-    /// Reads up to `limit` values under a key prefix, starting at `from`.
+    /// Reads and decodes up to `limit` stored records whose keys start with `prefix`, beginning at `from`.
     async fn values<T: DeserializeOwned>(
         self,
         prefix: Key,

@@ -11,14 +11,14 @@ use nitless_forge::{Forge, PullNumber, Result, Sha, UserComment};
 use crate::error::redacted_message;
 use crate::render::Marker;
 
-/// How many of the newest threads by other people are read.
+/// The most inline comment threads by other people that a review reads. The newest are kept.
 const MAX_REMARKS: usize = 500;
 const MAX_REMARK_CHARS: usize = 1_000;
 
-/// One revision of a pull request, and the forge to read it from.
+/// Reads a review's inputs from the forge, for one pull request at one head commit.
 #[derive(Clone, Copy)]
 pub struct PullReader<'a> {
-    /// The pull request's repository.
+    /// The forge's API for the pull request's repository.
     pub forge: &'a dyn Forge,
     pub number: PullNumber,
     /// The commit to review.
@@ -28,7 +28,8 @@ pub struct PullReader<'a> {
 }
 
 impl PullReader<'_> {
-    /// Reads the change, and finds the commit to read rules from: `rules_at`, or else the default branch's head.
+    /// Reads the pull request's diff, and finds the commit to read rules from: `rules_at`, or else the default branch's
+    /// head.
     pub async fn change(self, rules_at: Option<&Sha>) -> Result<(Change, Sha)> {
         let rules_at = async {
             match rules_at {
@@ -42,7 +43,8 @@ impl PullReader<'_> {
         Ok((change?, rules_at?))
     }
 
-    /// The labels that a review may choose from. Empty if the rules want none, or if they cannot be read.
+    /// The repository's labels, from which a review may pick some for the pull request. Empty if the rules want no
+    /// labels, or if they cannot be read.
     pub async fn labels(self, rules: &Rules) -> Vec<String> {
         if rules.wants_labels() {
             self.forge.labels().await.unwrap_or_default()
@@ -63,7 +65,8 @@ impl PullReader<'_> {
     }
 }
 
-/// Converts a comment for the model, if another person has started a thread on a line with it.
+/// Converts another person's inline comment into a redacted remark for the model. `None` unless the comment starts a
+/// thread on a line.
 fn remark(comment: UserComment, redactor: &Redactor) -> Option<Remark> {
     let is_ours = Marker::read(&comment.body).is_some();
     let place = comment.place.filter(|it| it.thread == comment.id && !is_ours)?;

@@ -34,11 +34,12 @@ use crate::state::{
     Retention, Retry, Skip, State, Step, UnconfirmedWrite,
 };
 
-/// The least wait before control checks on work that no worker has taken.
+/// The shortest wait before control checks again whether a worker has started a queued attempt.
 const SHORTEST_POLL: Duration = Duration::from_mins(1);
-/// Work that has waited this long is sent again, with a fresh token, in case it was lost.
+/// An attempt that no worker has started after this long is queued again with a fresh forge token, in case its message
+/// was lost.
 const RESEND_AFTER: Duration = Duration::from_mins(30);
-/// How often control checks whether the operator has ended a pause.
+/// How often control checks whether the operator has switched `REVIEW_PAUSED` off.
 const PAUSED_POLL: Duration = Duration::from_mins(15);
 /// How often control checks whether the operator has changed a spending limit.
 const LIMITS_POLL: Duration = Duration::from_hours(1);
@@ -53,11 +54,12 @@ pub(crate) struct Observed {
     pub comment_run: Option<(CommentId, Run)>,
     /// The ID of the event that woke control.
     pub delivery: String,
-    /// The action in the webhook that woke control, unless that webhook is a repeat.
+    /// What the webhook that woke control says happened to the pull request, such as a push. `None` for a repeated
+    /// webhook or another kind of event.
     pub webhook_action: Option<nitless_events::Action>,
 }
 
-/// What control does once it has saved the planned state.
+/// Control's next step for a pull request: do an action, wait until a given time, or do nothing.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Next {
     Act(Action),
@@ -161,7 +163,8 @@ fn may_keep_override(state: &State, publication: &Publication) -> bool {
         && !publication.has_compared_unread_files
 }
 
-/// The first action that is still to do, apart from the steps of publishing a review. `step` is the next such step.
+/// The first housekeeping action that is due, such as reading threads or adding labels. `step` is the next step of
+/// publishing the review, which some of them wait for.
 fn pending_action(state: &State, step: Option<Step>) -> Option<Action> {
     let is_open = state.current.is_some();
     let is_pending = |work| state.pending.contains(&work);
@@ -249,7 +252,7 @@ pub(crate) fn check_state(
     })
 }
 
-/// Sends an attempt to a worker with `dispatch`, or waits for the worker that has it.
+/// Plans for one attempt: queues it for a worker with the action from `dispatch`, or sets a timer to check on it.
 fn run_attempt(
     attempt: Attempt,
     run: Option<&Run>,

@@ -29,7 +29,7 @@ pub struct Platform {
 }
 
 impl Platform {
-    /// Makes a platform with the system's clock, a shared store and no metrics.
+    /// Makes a platform with the system's clock and no metrics. It assumes that other processes use the store too.
     pub fn new(store: Arc<dyn Store>, queue: Arc<dyn Queue>) -> Self {
         Self {
             store,

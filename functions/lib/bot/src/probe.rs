@@ -28,17 +28,17 @@ pub(crate) const MODELS: &str = "models";
 pub enum Hop {
     /// Control takes the probe from the events queue.
     EventsToControl,
-    /// Control makes a token for the repository, and reads the repository as itself.
+    /// Control makes a worker's token for the repository, and reads the repository with its own credentials.
     ControlToForge,
     /// Control sends the probe to the work queue.
     ControlToWork,
     /// A worker takes the probe from the work queue.
     WorkToReview,
-    /// A worker reads the repository with control's token.
+    /// A worker reads the repository with the token that control made for it.
     ReviewToForge,
     /// A worker sends the probe to the events queue.
     ReviewToEvents,
-    /// Control takes the probe from the events queue again.
+    /// Control takes the probe from the events queue a second time, now sent by the worker.
     BackToControl,
 }
 
@@ -84,7 +84,7 @@ impl Probe<'_> {
         Ok(result.ok())
     }
 
-    /// Stores a value unless there is one already, and says whether it did.
+    /// Stores a value for this probe under `name`, unless one is there already. Returns whether it was stored.
     pub(crate) async fn put(&self, name: &str, value: &impl Serialize) -> Result<bool, Error> {
         let content = records::encode(value, Some(Timestamp::now() + KEPT_FOR));
         records::create(self.store, keys::probe(self.id, name), content).await

@@ -46,7 +46,7 @@ pub(crate) struct Publisher<'a> {
     pub embedded: Option<&'a EmbeddedState>,
 }
 
-/// Whether a request to the forge would fail in the same way if it were sent again.
+/// Whether a forge error is permanent: the same request would fail in the same way if it were sent again.
 pub(crate) fn is_permanent(error: &ForgeError) -> bool {
     !error.is_transient() && !matches!(error, ForgeError::Unauthorized(_))
 }
@@ -60,8 +60,8 @@ pub(crate) fn ignore_refusal(result: Result<()>) -> Result<()> {
 }
 
 impl Publisher<'_> {
-    /// Dismisses our reviews that this one overturns, then posts it if it has anything new to say. Posting comes last,
-    /// so after any error but an ambiguous one the forge does not have the review.
+    /// Dismisses our earlier reviews that no longer apply, then posts this one if it has new comments or a new verdict.
+    /// Posting comes last, so an error means that it was not posted, unless the request got no answer.
     pub(crate) async fn review(&self) -> Result<Vec<PublishWarning>> {
         let earlier = self.posts.reviews().await?;
         let mut undismissed = self.dismiss_overturned(&earlier).await?;
@@ -108,7 +108,8 @@ impl Publisher<'_> {
         Ok(self.report.findings.iter().filter(is_new).map(comment).collect())
     }
 
-    /// Dismisses our outdated reviews. Returns a warning if the forge refuses to dismiss the one that counts.
+    /// Dismisses our approvals and requests for changes that no longer apply. Returns a warning if the forge refuses
+    /// this for our newest verdict, which is the one that counts for the merge.
     async fn dismiss_overturned(&self, earlier: &[PostedReview]) -> Result<Vec<PublishWarning>> {
         let approves = self.verdict.event == ReviewEvent::Approve;
         let mut warnings = Vec::new();
@@ -240,7 +241,7 @@ impl Publisher<'_> {
         Ok(self.posts.root_comments().await?.into_iter().map(|(id, root)| (id, root.url)).collect())
     }
 
-    /// The round in the form that posts are rendered from. It has no links to comments yet.
+    /// Builds the [`Round`] from which the review and the summary are rendered, without links to inline comments.
     pub(crate) fn round(&self, warnings: &[PublishWarning]) -> Round<'_> {
         let shown = warnings.iter().filter(|it| **it != PublishWarning::OwnPullRequest);
         let mut notices: Vec<_> = shown.cloned().map(Notice::Warning).collect();

@@ -49,14 +49,14 @@ pub(crate) struct SpendCounter {
     pub reserved_at: Timestamp,
 }
 
-/// Encodes a value as a record of the current format.
+/// Encodes a value for the store, as JSON with the current format version.
 pub(crate) fn encode(data: &impl Serialize, expires_at: Option<Timestamp>) -> Content {
     let body = serde_json::to_string(&Envelope { version: VERSION, data })
         .expect("a record holds no map with keys that are not text");
     Content { body, due_at: None, expires_at }
 }
 
-/// Decodes the value in an item. Fails if a newer release wrote it.
+/// Decodes the value in an item from the store. Fails if it is damaged, or in the format of a newer Nitless release.
 pub(crate) fn decode<T: DeserializeOwned>(item: &Item) -> Result<T, Error> {
     let damaged = |_| Error::BadRecord(item.key.clone());
     let body = &item.content.body;
@@ -84,7 +84,7 @@ pub(crate) async fn last_valid(store: &dyn Store, pull: &PullRef) -> Result<Last
     Ok(get(store, &keys::rules(pull)).await?.unwrap_or_default())
 }
 
-/// A value with the revision that it was read at, so that it can be written back only if it is unchanged.
+/// A value from the store with its version tag, so that it is written back only if nobody has changed it since.
 pub(crate) struct Versioned<T> {
     pub value: Option<T>,
     pub expires_at: Option<Timestamp>,
@@ -106,7 +106,7 @@ impl<T: Serialize + DeserializeOwned> Versioned<T> {
     }
 }
 
-/// The write that stores a value under a key. It replaces any record but that of a newer release.
+/// Builds the store write that sets the value under `key`. Fails if a newer Nitless release wrote the current value.
 pub(crate) async fn replace_action(
     store: &dyn Store,
     key: Key,
@@ -117,7 +117,7 @@ pub(crate) async fn replace_action(
     Ok(Action::put(key, content, Condition::unchanged(item.map(|item| item.revision))))
 }
 
-/// Stores a value under a key. It replaces any record but that of a newer release.
+/// Stores a value under `key`, replacing any other. Fails if a newer Nitless release wrote the current value.
 pub(crate) async fn put(store: &dyn Store, key: Key, content: Content) -> Result<(), Error> {
     retry_on_conflict(|| async {
         store.write(vec![replace_action(store, key.clone(), content.clone()).await?]).await?;
@@ -160,8 +160,8 @@ where
     .await
 }
 
-/// Repeats a read and a conditional write while the write meets a conflict. Each conflict means that another writer has
-/// made progress, so this ends.
+/// Runs `attempt`, a store read and a conditional write, again while another process writes first, up to
+/// `MAX_CONFLICTS` times in all. Each conflict means that the other process has made progress.
 pub(crate) async fn retry_on_conflict<R, F>(attempt: impl Fn() -> F) -> Result<R, Error>
 where
     F: Future<Output = Result<R, Error>>,
@@ -169,7 +169,8 @@ where
     retry_on_conflict_if(|_| true, attempt).await
 }
 
-/// Repeats a read and a conditional write, but only after a conflict on a key that `is_shared` accepts.
+/// Runs `attempt`, a store read and a conditional write, again after a write conflict on a key that `is_shared`
+/// accepts.
 pub(crate) async fn retry_on_conflict_if<R, F>(
     is_shared: impl Fn(&Key) -> bool,
     attempt: impl Fn() -> F,

@@ -52,7 +52,7 @@ pub enum Dismissal {
     /// The review was an approval, and a push or a change of base has followed.
     #[strum(to_string = "The pull request has changed since this approval.")]
     Moved,
-    /// The review was an approval, and a later round did not approve.
+    /// The review was an approval, and a later round did not approve or produced no report.
     #[strum(to_string = "A later review did not approve.")]
     NotRepeated,
     /// The review requested changes, and all blocking findings are now closed.

@@ -17,7 +17,8 @@ pub struct ControlSettings {
     pub commands: CommandSettings,
     /// The limits on tokens and cost.
     pub limits: LimitSettings,
-    /// What a repository may set for itself, and what is done with labels.
+    /// The operator's settings for the review engine, such as what a repository may set for itself and how labels are
+    /// used.
     pub review: ReviewSettings,
 }
 
@@ -78,34 +79,37 @@ impl VerdictSettings {
 declare! {
     /// Which pull requests are reviewed, and when.
     pub struct TriggerSettings: "Triggers" {
-        /// Stops all reviews. Each new head gets a check that says so, and is reviewed once this is switched off again.
+        /// Stops all reviews. Each new head commit gets a check that says so, and is reviewed once this is switched off
+        /// again.
         pub paused: bool = "REVIEW_PAUSED" or "false";
-        /// What starts a review unasked: every `push`, only the first head (`open`), or nothing (`request`).
+        /// When a pull request is reviewed automatically: after every push (`push`), only once (`open`), or never
+        /// (`request`).
         pub trigger: Trigger = "REVIEW_TRIGGER" or "push";
-        /// The label that asks for a review. It is taken off again.
+        /// Adding this label to a pull request starts a review. Nitless then removes the label.
         pub request_label: String = "REVIEW_REQUEST_LABEL" or "ai-review";
-        /// The least time from one review of a pull request to the next that nobody asked for. The
-        /// last push inside it is reviewed when it ends.
+        /// The shortest time between a pull request's last review and its next automatic one. If there are pushes in
+        /// that time, the last is reviewed when it ends.
         pub min_interval: Duration = "AUTO_REVIEW_MIN_INTERVAL" or "0";
         /// How long to wait after a push, so that a burst of pushes costs one review. A pull
         /// request's first review does not wait.
         pub debounce: Duration = "REVIEW_DEBOUNCE" or "10s";
-        /// The logins whose pull requests are not reviewed.
+        /// The logins whose pull requests are not reviewed automatically, as long as only these accounts have pushed to
+        /// them.
         pub ignored_authors: Vec<String> = "WEBHOOK_IGNORED_AUTHORS"
             or "dependabot[bot],renovate[bot]";
-        /// Whether a draft waits until it is marked ready.
+        /// Whether a draft pull request gets no automatic review until it is marked ready for review.
         pub skip_drafts: bool = "WEBHOOK_SKIP_DRAFTS" or "false";
         /// Whether a pull request from a fork waits until a writer asks for its review.
         pub skip_forks: bool = "WEBHOOK_SKIP_FORKS" or "false";
-        /// If set, only pull requests with one of these labels are reviewed unasked.
+        /// If set, only pull requests with one of these labels are reviewed automatically.
         pub required_labels: Vec<String> = "WEBHOOK_REQUIRED_LABELS";
-        /// Pull requests with any of these labels are not reviewed unasked.
+        /// Pull requests with any of these labels are not reviewed automatically.
         pub excluded_labels: Vec<String> = "WEBHOOK_EXCLUDED_LABELS";
-        /// If set, only pull requests into these branches are reviewed unasked.
+        /// If set, only pull requests into these branches are reviewed automatically.
         pub base_branches: Vec<Branches> = "WEBHOOK_BASE_BRANCHES";
-        /// Pull requests into these branches are not reviewed unasked.
+        /// Pull requests into these branches are not reviewed automatically.
         pub ignored_base_branches: Vec<Branches> = "WEBHOOK_IGNORED_BASE_BRANCHES";
-        /// How long a webhook delivery is remembered, so that a redelivery is not taken for news.
+        /// How long Nitless remembers a webhook delivery, so that it does not treat a redelivery as a new event.
         pub dedup_ttl: Duration = "WEBHOOK_DEDUP_TTL" or "24h";
     }
 }
@@ -116,11 +120,12 @@ declare! {
         /// `verdict`: request changes and fail the check where the findings call for it. `comment`: advise only, and
         /// never approve or block. `shadow`: record the review and post nothing.
         pub mode: Mode = "REVIEW_EVENT" or "verdict";
-        /// Whose clean pull requests are approved: nobody's (`never`), those of authors who can push (`writers`), or
-        /// everybody's (`always`). An approval can stand in for a person's, on GitHub if the App has Contents write.
+        /// Whose pull requests are approved after a clean review: nobody's (`never`), those of authors who can push
+        /// (`writers`), or everybody's (`always`). The approval can count toward branch rules like a person's. On
+        /// GitHub it does so only if the App has the Contents write permission.
         pub approve: Approve = "REVIEW_APPROVE" or "never";
-        /// What CI that is pending, failing or unreadable does to a clean review. `strict`: holds
-        /// its verdict. `warn`: is noted in the summary. `off`: CI is not read.
+        /// What happens to a clean review while CI is pending, failing or unreadable. `strict`: its verdict waits until
+        /// CI passes. `warn`: the summary notes it. `off`: CI is not read.
         pub ci_gating: CiGating = "REVIEW_CI_GATING" or "strict";
         /// Whether each review waits as a draft, until a writer publishes it on the dashboard.
         pub hold: bool = "REVIEW_HOLD" or "false";
@@ -130,18 +135,21 @@ declare! {
 declare! {
     /// Who may talk to the bot, and how it answers.
     pub struct CommandSettings: "Comments" {
-        /// The name that mentions the bot, in place of the App's own.
+        /// The name that people write after `@` to address the bot in a comment. If unset, it is the name of the App or
+        /// bot account.
         pub mention: Option<String> = "MENTION_TRIGGER";
-        /// Logins that may ask for reviews and answers with no write access. They can close,
-        /// override and teach nothing, and have nothing written.
+        /// Logins that may request reviews, ask questions and pause reviews without write access. They cannot close
+        /// findings, use `/override`, add suppressions or run tasks such as `/describe`.
         pub allowed_logins: Vec<String> = "REVIEW_MANUAL_TRIGGER_ALLOWED_LOGINS";
-        /// Whether a mention gets an answer from the model.
+        /// Whether the model answers a comment that mentions the bot.
         pub replies_enabled: bool = "REVIEW_CONVERSATIONAL_REPLIES_ENABLED" or "true";
-        /// The most such answers on one pull request.
+        /// The most comments on one pull request that get an answer from the model for mentioning the bot.
         pub max_replies: Cap = "REVIEW_MAX_REPLIES" or "30";
-        /// Whether the reason for a decline is checked against the code, for at most one push-back.
+        /// Whether the model checks a person's reason for declining a finding against the code. The bot objects at most
+        /// once for each finding.
         pub recheck_declines: bool = "REVIEW_DECLINE_RECHECK_ENABLED" or "true";
-        /// Whether a later round that opens or closes a finding posts a short comment of counts.
+        /// Whether a later review that opens or closes a finding also posts a short comment with the numbers of new,
+        /// fixed and open findings.
         pub follow_up_summary: bool = "REVIEW_FOLLOW_UP_SUMMARY_ENABLED" or "false";
         /// Whether `/describe` is obeyed.
         pub describe_enabled: bool = "REVIEW_DESCRIBE_ENABLED" or "true";
@@ -172,7 +180,8 @@ impl CommandSettings {
 declare! {
     /// What the service may spend on the model. Days and months are those of UTC.
     pub struct LimitSettings: "Spending" {
-        /// The most tokens, in and out, for one repository in a day. Authors who cannot push share a quarter of it.
+        /// The most input and output tokens that one repository may use in a day. Authors who cannot push may together
+        /// use a quarter of it.
         pub daily_tokens: Cap = "REVIEW_DAILY_TOKEN_LIMIT" or "20000000";
         /// The most that the whole deployment spends on the model in a month. A model with no
         /// built-in prices needs them in `AI_MODELS`.
@@ -181,12 +190,12 @@ declare! {
 }
 
 declare! {
-    /// What is kept for the dashboard, and where that is.
+    /// The dashboard's address, and how long its history of reviews is kept.
     pub struct HistorySettings: "History" {
         /// The dashboard's public address, with no path. Each check run links to its review there.
         pub url: Option<BaseUrl> = "DASHBOARD_URL";
-        /// How long reviews and totals are kept, and a day at least; 0 for ever. A change holds for what
-        /// is written after it.
+        /// How long the dashboard keeps reviews and daily totals: at least a day, or for ever if 0. A new value applies
+        /// only to what is stored after the change.
         pub retention: Duration = "DASHBOARD_HISTORY" or "90days";
     }
 }
@@ -203,13 +212,13 @@ impl LimitSettings {
         problems.check()
     }
 
-    /// A value that changes whenever one of the limits changes.
+    /// The daily token limit and the monthly budget as numbers, to compare later and see whether either has changed.
     pub(crate) fn fingerprint(&self) -> [usize; 2] {
         [self.daily_tokens.or_max(), self.monthly_budget.micros]
     }
 }
 
-/// An amount of US dollars, in a form that adds up exactly.
+/// An amount of US dollars, held as whole millionths so that sums are exact.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Usd {
     pub(crate) micros: usize,
@@ -222,7 +231,7 @@ impl Usd {
         (self.micros > 0).then(|| self.micros as f64 / 1e6)
     }
 
-    /// Converts dollars, rounding up so that no call counts as free.
+    /// Converts dollars to whole millionths, rounding up so that no model call counts as free.
     #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it saturates")]
     pub(crate) fn from_dollars(dollars: f64) -> Self {
         Self { micros: (dollars * 1e6).ceil() as usize }

@@ -63,14 +63,15 @@ pub(crate) struct State {
     /// When a webhook last reported a change that the forge's API did not show yet.
     #[serde(default)]
     pub lagged_at: Option<Timestamp>,
-    /// The newest `/override` that passed the check of a review with a report. It may also apply to later heads.
+    /// The newest `/override` of an incomplete review that has a report. It also passes the check of a later head, if
+    /// it covers all the files left unread there.
     #[serde(default)]
     pub last_override: Option<ReviewOverride>,
     /// The bot's newest check run on the pull request.
     pub check: Option<OwnCheck>,
     /// The head and base that we may have approved. This is set before the approval is sent.
     pub approved: Option<Subject>,
-    /// Whether there may be approvals of ours from before this state began.
+    /// Whether the bot may have approved the pull request before this stored state was created, as before a reinstall.
     #[serde(rename = "has_unknown_past")]
     pub may_have_old_approvals: bool,
     /// The last few attempts that were running when their generation ended.
@@ -78,13 +79,14 @@ pub(crate) struct State {
     pub superseded: Vec<SupersededAttempt>,
     /// Whether a blocking finding was open at the last update of the ledger.
     pub blocked: bool,
-    /// The head whose last review was incomplete, unless an `/override` has passed its check.
+    /// The head commit whose last review was incomplete. `None` if it was complete, or an `/override` has passed its
+    /// check.
     #[serde(rename = "fell_short")]
     pub incomplete_head: Option<Sha>,
     /// Whether a review that would have failed the check was replaced while it waited for a person to publish it.
     #[serde(default, rename = "has_left_a_draft")]
     pub has_abandoned_draft: bool,
-    /// The head of the last review that did not fail. One that waits for a person counts once it is published.
+    /// The head commit of the last review that did not fail. A draft review counts only once it is published.
     pub reviewed_head: Option<Sha>,
     /// A hash of the findings' statuses at the ledger's last update.
     pub digest: Option<u64>,
@@ -105,11 +107,11 @@ pub(crate) struct State {
     /// A request to create a post or a check that was sent to the forge, and is not known to have worked or failed.
     #[serde(rename = "doubt")]
     pub unconfirmed: Option<UnconfirmedWrite>,
-    /// No action is taken before this time.
+    /// Control takes no action on the pull request before this time, for example after a failure or a rate limit.
     pub paused_until: Option<Timestamp>,
-    /// How often in a row the next action has failed.
+    /// How many times in a row control's current action has failed.
     pub failed_actions: u32,
-    /// How often in a row the next action has met the forge's rate limit.
+    /// How many times in a row control's current action has met the forge's rate limit.
     #[serde(rename = "limited")]
     pub rate_limited: u32,
     /// How often in a row the pull request could not be read.
@@ -123,7 +125,7 @@ pub(crate) struct Base {
     pub commit: Option<Sha>,
     /// The number of files in the last diff that the forge made.
     pub files: Option<usize>,
-    /// How often the base was rewritten. After a rewrite, the same head may have another diff.
+    /// How many times the base branch was force-pushed. After that, the same head may have another diff.
     pub rewrites: u32,
     /// When a webhook last reported a push to the base.
     pub pushed_at: Option<Timestamp>,
@@ -159,13 +161,13 @@ pub(crate) enum PendingWork {
     Comments,
     /// A thread may have been resolved, or opened again.
     Threads,
-    /// The ledger may have changed.
+    /// A finding's status may have changed, so control has to read the ledger again.
     #[serde(rename = "tally")]
     Ledger,
     /// Our earlier posts may not show the current status of their findings.
     #[serde(rename = "tidy")]
     RefreshComments,
-    /// The first round has picked labels to add.
+    /// The first round has picked labels, which control still has to add to the pull request.
     Labels,
 }
 
@@ -174,7 +176,7 @@ pub(crate) enum PendingWork {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct UnconfirmedWrite {
     pub create: Create,
-    /// The time of the second search. `None` before the first search.
+    /// When control searches the forge a second time for the post or check. `None` before the first search.
     pub look_again_at: Option<Timestamp>,
 }
 

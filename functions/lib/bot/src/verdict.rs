@@ -18,17 +18,19 @@ pub(crate) struct Facts {
     pub ci: Option<CiState>,
     /// Whether the pull request's author has resolved or declined a blocking finding themselves.
     pub is_self_cleared: bool,
-    /// Whether an `/override` has passed the check of an incomplete review.
+    /// Whether someone has used the `/override` command, so that a failed or incomplete review does not block the
+    /// merge.
     pub is_overridden: bool,
     /// A hash of the findings' statuses, so that the check is written again when a finding closes.
     pub digest: Option<u64>,
-    /// Whether the round has a finding, or a note that the change differs from its description, that is not posted yet.
+    /// Whether the review has something new to post: a finding, or a note that the change differs from its description.
     #[serde(default)]
     pub has_news: bool,
     /// Whether a CI job that is not trusted to approve made the report. A CI job has no store, so this is never stored.
     #[serde(skip)]
     pub is_untrusted: bool,
-    /// Whether another reviewer on our account requests changes. This happens only in a CI job, so it is never stored.
+    /// Whether another Nitless reviewer, with another name but the same forge account, requests changes. This happens
+    /// only in a CI job, so it is never stored.
     #[serde(skip)]
     pub has_blocking_sibling: bool,
 }
@@ -54,7 +56,7 @@ pub(crate) struct Verdict {
     pub advisory: bool,
     /// Why the verdict waits for CI to pass, if it does.
     pub hold: Option<Hold>,
-    /// Why the verdict would wait for CI, if `REVIEW_CI_GATING` only warns.
+    /// The problem with CI that a clean review warns of, instead of waiting, when `REVIEW_CI_GATING` is `warn`.
     pub ci_warning: Option<Hold>,
     /// For a clean review, whether it approves, or why not.
     pub approval: Option<Approval>,
@@ -80,7 +82,8 @@ pub enum Approval {
     SwitchedOff,
     /// Not approved, because `REVIEW_APPROVE` is `writers` and the author cannot push.
     AuthorCannotPush,
-    /// Not approved, because an ignored, binary or linked file or a submodule changed.
+    /// Not approved, because the review could not see part of the change: an ignored or binary file, a symbolic link or
+    /// a submodule.
     UnseenContent,
     /// Not approved, because the pull request's author has resolved or declined a blocking finding themselves.
     SelfCleared,
@@ -117,7 +120,7 @@ impl Facts {
         has_blocking_sibling: false,
     };
 
-    /// The facts that can be read from a report alone.
+    /// The facts for a verdict that come from the review's report alone. The others are left unknown or false.
     pub(crate) fn of(report: &Report) -> Self {
         let (standing, unseen_content) = (report.standing(), report.has_unseen_content());
         Self { outcome: report.outcome, standing, unseen_content, ..Self::FAILED }

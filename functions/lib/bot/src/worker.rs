@@ -39,20 +39,20 @@ use crate::state::{Attempt, State, installed_repo};
 
 /// How long a worker may go without renewing its lease before it counts as dead.
 const LEASE: Duration = Duration::from_mins(1);
-/// The time before the deadline that is reserved for handing the work back to control.
+/// How long before its deadline a worker stops, so that it has time to store its status and wake control.
 const HAND_OFF: Duration = Duration::from_secs(5);
 
 /// Runs reviews and stores their reports. It holds the model, and cannot write to the forge.
 pub struct Worker {
     /// Which files a review reads, and how much one review may spend.
     pub settings: ReviewSettings,
-    /// How much all reviews may spend.
+    /// The spending limits that reviews share: a repository's daily tokens, and the monthly budget.
     pub limits: LimitSettings,
     /// Whether the operator has paused all reviews. Control may not have acted on that yet.
     pub is_paused: bool,
     /// The forge, which is read with the token that comes with the work.
     pub host: Arc<dyn Host>,
-    /// The model to ask. It returns an error instead of making a long wait itself.
+    /// The model to ask. Where it would have to wait long, as after a rate limit, it returns an error instead.
     pub model: Arc<dyn Model>,
     /// The name of the group of workers that use the same models and API keys, and so share a rate limit. `None` if the
     /// worker uses the deployment-wide model settings.
@@ -61,7 +61,8 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Runs one attempt at a review, a task or the analysis of a comment. At `deadline` the rest goes back to control.
+    /// Runs one attempt at a review, a task or the analysis of a comment. Work that is unfinished at `deadline` is left
+    /// to another attempt.
     #[tracing::instrument(
         name = "review",
         skip_all,
@@ -139,8 +140,8 @@ impl Worker {
         Ok(state.filter(|state| awaited(state, work).is_some_and(|it| it.number == work.attempt)))
     }
 
-    /// Takes the attempt's lease. `None` if another delivery of the same work has taken it, or if the work's token is
-    /// stale, in which case control sends the work again with a new one.
+    /// Takes the attempt's lease. `None` if another delivery of the same queue message has taken it, or if the forge
+    /// token in `work` is too old. In that case control sends the work again with a new token.
     async fn claim(&self, work: &Work, before: Option<&Run>) -> Result<Option<Run>, Error> {
         let now = self.platform.now();
         if work.stale_at <= now.as_second() {
@@ -161,7 +162,8 @@ impl Worker {
         }
     }
 
-    /// Whether an attempt whose lease another worker took is over. If that worker is known to be dead, this ends it.
+    /// Whether an attempt that this worker could not claim is over. If the worker that holds its lease is known to be
+    /// dead, this records the attempt as failed.
     async fn has_ended(&self, work: &Work) -> Result<bool, Error> {
         let run = records::get::<Run>(&*self.platform.store, &run_key(work, work.attempt)).await?;
         let Some(run) = run else { return Ok(false) };
@@ -217,7 +219,7 @@ fn run_key(work: &Work, attempt: u32) -> Key {
     }
 }
 
-/// The attempt that control is waiting for, at the review or the comment that the work is for.
+/// The attempt that control is waiting for, of the review or comment that `work` names. `None` if there is none.
 fn awaited(state: &State, work: &Work) -> Option<Attempt> {
     state.current.as_ref()?;
     match work.comment {

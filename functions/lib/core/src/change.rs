@@ -51,10 +51,11 @@ pub struct Change {
     pub background: Background,
     /// What CI has reported about the change.
     pub evidence: Evidence,
-    /// The repository's labels, if the review should pick some.
+    /// The names of the repository's labels, from which the model picks some for the change. Empty if it should pick
+    /// none.
     pub known_labels: Vec<String>,
     pub files: Vec<FileChange>,
-    /// How many more files changed than the forge would list.
+    /// How many changed files are missing from `files`, because the forge did not list them all.
     pub unlisted_files: usize,
 }
 
@@ -80,7 +81,7 @@ impl Background {
     }
 }
 
-/// What happened to one file.
+/// One changed file: its path, the kind of change, and its diff.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FileChange {
     /// The path after the change; for a deleted file, the path it had.
@@ -90,8 +91,8 @@ pub struct FileChange {
     pub kind: ChangeKind,
     /// What changed inside the file.
     pub content: Content,
-    /// Whether the forge shows these hunks, and so accepts comments on them. A patch that we had
-    /// to rebuild is one that it does not show.
+    /// Whether these hunks are in the forge's own diff, so that it accepts comments on their lines. It is false for a
+    /// diff that Nitless had to compute itself.
     pub commentable: bool,
 }
 
@@ -136,8 +137,8 @@ pub enum Content {
     Lfs,
     /// Git passes the file through a filter that may encrypt it, so its text is not read.
     Filtered,
-    /// The file has a git filter, so its text is not read. The string says why. Unlike with `Filtered`, neither the
-    /// user nor the default branch has chosen that.
+    /// The file has a git filter, so its text is not read, and the string says why. Unlike with `Filtered`, the filter
+    /// was not chosen by the user or by the default branch.
     Withheld(&'static str),
     Symlink,
     Submodule,
@@ -148,7 +149,7 @@ pub enum Content {
 /// A run of changed lines with their surroundings.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Hunk {
-    /// What followed the second `@@`: usually the enclosing declaration.
+    /// The text after the second `@@` of the hunk's header. It is usually the enclosing declaration.
     pub heading: String,
     pub lines: Vec<Line>,
 }

@@ -21,7 +21,7 @@ pub use self::role::Role;
 use crate::RepoPath;
 use crate::change::{Content, FileChange, Line};
 
-/// The longest line that is shown whole, in bytes. A longer one is read in parts.
+/// The longest line of a file that the model is shown whole, in bytes. A longer line is shown in parts.
 pub const MAX_LINE_BYTES: usize = 6_000;
 /// Git calls a file binary if it has a NUL within this many bytes.
 pub const PROBE_BYTES: usize = 8_000;
@@ -88,7 +88,8 @@ pub fn has_stub(line: &Line) -> bool {
     line.text.contains(encoded::STUB_START)
 }
 
-/// Whether text that the model was shown differs from what the file holds, so that it must not be written to the file.
+/// Whether text that the model was shown has a `<DATA: …>` note, a `<U+…>` escape or U+FFFD in place of the file's real
+/// content. Such text must not be written to the file.
 pub fn is_altered(shown: &str) -> bool {
     shown.contains('\u{fffd}')
         || shown.contains(encoded::STUB_START)

@@ -91,7 +91,8 @@ fn check_size(diff: &[u8]) -> Result<(), DiffError> {
     Ok(())
 }
 
-/// Why a line between files cannot be skipped as prose.
+/// The error message for a diff line, outside any file's section, that must not be skipped, such as a hunk header with
+/// no file. `None` if it may be skipped.
 fn unreadable(line: &str) -> Option<String> {
     if ["diff --cc ", "diff --combined ", "@@@ -"].iter().any(|start| line.starts_with(start)) {
         Some("a merge's combined diff cannot be reviewed; compare it with one parent".into())
@@ -132,8 +133,9 @@ struct Files {
 }
 
 impl Files {
-    /// Adds a file. Git prints a change of type as a deletion and an addition, which become one file. Any other
-    /// repeat is an error: it comes from a series of patches, whose line numbers refer to different versions.
+    /// Adds a changed file to the list. Git prints a change of file type as a deletion and an addition, which are
+    /// joined. Any other repeated path is an error: it comes from a series of patches, whose line numbers refer to
+    /// different versions.
     fn add(&mut self, file: FileChange) -> Result<(), String> {
         let twice = |path: &RepoPath| {
             format!(

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-/// Whole lines that replace others.
+/// An edit of a text file: a range of whole lines, and the text that replaces them.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Edit<'a> {
     /// The lines to replace, counted from 1.

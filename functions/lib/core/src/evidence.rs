@@ -20,7 +20,7 @@ pub struct EvidenceConfig {
     pub artifacts: Vec<Artifact>,
     /// Whether to read the output of failed checks.
     pub failing_checks: bool,
-    /// How long to wait for the evidence, if at all.
+    /// How long a review waits for CI's results before it starts. `None` if it does not wait.
     pub wait: Option<Duration>,
 }
 
@@ -34,7 +34,7 @@ impl EvidenceConfig {
 /// A workflow artifact to read, or several that one glob matches.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Artifact {
-    /// The artifact's name, or the glob.
+    /// The name of the CI artifact, or a glob that matches the names of several.
     pub name: String,
     /// The kind of the artifact's files, for when their names and content do not show it.
     pub kind: Option<Kind>,
@@ -66,19 +66,19 @@ pub enum Kind {
     Lint,
     /// The output of a compiler or a type checker.
     Typecheck,
-    /// The requirements for the work. PBI means "product backlog item".
+    /// A document with the requirements for the change. PBI means "product backlog item".
     PbiInput,
-    /// The plan for the work.
+    /// A document with the plan for implementing the change.
     Plan,
-    /// The list of tasks for the work.
+    /// A document with the to-do list for the change.
     Todo,
-    /// The cases that are to be tested.
+    /// A document that lists the test cases for the change.
     TestCases,
-    /// The author's own review.
+    /// A document with the author's own review of the change.
     ReviewSelf,
-    /// A review by someone other than the author.
+    /// A document with a review of the change by someone other than its author.
     ReviewExternal,
-    /// The findings of earlier reviews.
+    /// A document with the findings of earlier reviews.
     FindingsPool,
 }
 
@@ -94,7 +94,7 @@ impl Kind {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FailedCheck {
     pub name: String,
-    /// The check's output. It may be empty.
+    /// The text that the failed CI check reported. It may be empty.
     pub output: String,
     /// The file, the line and the message of each error that has a position.
     pub errors: Vec<(RepoPath, u32, String)>,
@@ -104,11 +104,11 @@ pub struct FailedCheck {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Evidence {
-    /// For each file, the messages about its added lines.
+    /// For each changed file, the messages from CI's reports about its added lines.
     pub by_file: BTreeMap<RepoPath, Vec<String>>,
-    /// The checks and tests that fail, and the type errors on other lines.
+    /// The CI checks and tests that fail, and the type errors on lines that the change did not add.
     pub failures: Vec<String>,
-    /// Texts for people, such as a plan or the requirements, each with its kind.
+    /// The documents among CI's artifacts, such as a plan or the requirements, each with its kind.
     pub documents: Vec<(Kind, String)>,
     /// Sentences about the CI results, for the review's summary comment.
     pub notes: Vec<String>,

@@ -19,7 +19,8 @@ pub struct Glob {
 /// Why a glob cannot be used. Each message is a phrase to put after the glob in a sentence.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum GlobError {
-    /// The glob starts with `!`. Lists of exclusions are joined, so none may undo another.
+    /// The glob starts with `!`. That is refused, because several lists of exclusions are joined, and one must not undo
+    /// another.
     #[error("negates, and no glob can bring a file back")]
     Negates,
     /// The glob's syntax is wrong, for this reason.
@@ -150,7 +151,7 @@ impl Globs {
 /// The value of a setting that is a comma-separated list of globs.
 #[derive(Debug, Clone, Default)]
 pub struct GlobList {
-    /// The globs that apply.
+    /// The globs of the list that are used, which leaves out those that start with `!`.
     pub globs: Globs,
     /// The globs that were dropped because they start with `!`.
     pub negating: Vec<String>,

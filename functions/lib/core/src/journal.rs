@@ -9,7 +9,8 @@ use sha2::{Digest, Sha256};
 pub struct Key([u8; 32]);
 
 impl Key {
-    /// Hashes a sequence of texts. Moving text from one part to the next changes the key.
+    /// Hashes a sequence of texts into a key. The boundaries count, so `["ab", "c"]` and `["a", "bc"]` give different
+    /// keys.
     pub fn of<'a>(parts: impl IntoIterator<Item = &'a str>) -> Self {
         let mut hash = Sha256::new();
         for part in parts {
@@ -40,7 +41,8 @@ pub trait Journal: Send + Sync {
     async fn put(&self, key: Key, entry: &str) -> Result<(), JournalError>;
 }
 
-/// The journal could not be reached. A review continues without it.
+/// The journal could not be read or written. The engine goes on without it, but in the service a failed read stops the
+/// attempt.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct JournalError(pub String);

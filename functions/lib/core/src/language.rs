@@ -51,12 +51,12 @@ impl Language {
     }
 }
 
-/// A group of languages whose files can use each other's names.
+/// A group of programming languages whose source files can refer to each other's definitions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Family<'a>(&'a str);
 
 impl<'a> Family<'a> {
-    /// The family of the file at a path. Prose and data have none.
+    /// The language family of the file at `path`. `None` for prose and data files.
     pub fn of(path: &'a str) -> Option<Self> {
         let extension = extension(path);
         Some(Self(match (Language::of(path), extension) {

@@ -19,7 +19,7 @@ pub use self::tool::Tool;
 pub use self::turn::{Lookup, ToolCall, Tools, Turn};
 use crate::tokens;
 
-/// The output tokens that are enough for an answer with little or no reasoning.
+/// How many output tokens are enough for a model's answer with little or no reasoning.
 pub const PLAIN_ANSWER_TOKENS: usize = 8192;
 
 /// How many cached input tokens cost as much as one uncached token, at the providers' current prices.
@@ -42,8 +42,8 @@ pub struct Profile {
     pub name: String,
     /// The model's provider, by the name that `AI_PROVIDER` takes.
     pub provider: String,
-    /// Everything besides the prompt that shapes an answer: host, model, sampling, effort and
-    /// output caps. It is part of each journal key, and holds no secret.
+    /// A text that identifies the settings which affect the model's answers: host, model, sampling, reasoning effort
+    /// and output limits. It is part of each journal key, and holds no secret.
     pub fingerprint: String,
     /// The token limits of one call that reviews a batch or does a task.
     pub main: LaneLimits,
@@ -126,8 +126,8 @@ pub struct LaneLimits {
 }
 
 impl LaneLimits {
-    /// The part of `answer_tokens` that a call needs. The rest is room for reasoning, which few calls fill, so
-    /// a spend limit removes that room before it refuses a call.
+    /// The lowest output limit that is enough for a model's answer. The rest of `answer_tokens` is room for reasoning,
+    /// which few calls fill, so a spending limit removes that room before it refuses a call.
     pub fn min_answer_tokens(self) -> usize {
         self.answer_tokens.min(PLAIN_ANSWER_TOKENS)
     }
@@ -184,29 +184,33 @@ pub enum Stage {
 pub struct Request {
     /// What the call is for, which also chooses its size limits.
     pub stage: Stage,
-    /// The system prompt. It is the same for every call with one purpose, and for reviewing and verifying.
+    /// The system prompt. All model calls of one stage have the same one, and the review and verify stages share
+    /// theirs.
     pub system: String,
     /// The user message. It can be large, so the copies of a request share it.
     pub user: Arc<str>,
-    /// How many bytes at the start of `user` are the same in other requests, so that a cache should keep them.
+    /// How many bytes at the start of `user` are the same in other requests, so that the provider's prompt cache should
+    /// keep them.
     pub shared_bytes: usize,
     /// The answer's JSON Schema, within the subset that strict structured output accepts.
     pub schema: &'static str,
-    /// A wider schema that also fits the other requests whose prompts start the same way, if there are any.
+    /// A wider JSON Schema for the answer, shared by all requests whose prompts start like this one, so that the
+    /// provider can cache that start.
     pub shared_schema: Option<&'static str>,
     /// The most output tokens. `None` means the usual limit for the stage.
     pub output_limit: Option<usize>,
     /// Whether the model may call tools instead of answering.
     pub tools: Tools,
-    /// Earlier tool calls and their results as text, which follows `user`. It may be empty.
+    /// The model's earlier tool calls and their results as plain text, which is sent after `user`. It may be empty.
     pub earlier_results: String,
-    /// The rounds of tool calls after those in `earlier_results`.
+    /// The model's rounds of tool calls with their results, in structured form. They come after those in
+    /// `earlier_results`.
     pub turns: Vec<Turn>,
     pub call_options: CallOptions,
 }
 
 impl Request {
-    /// A first request, with no tools.
+    /// Makes a model request that offers no tools and has no earlier tool calls.
     pub fn new(stage: Stage, system: String, user: Arc<str>, schema: &'static str) -> Self {
         Self {
             stage,
@@ -223,8 +227,9 @@ impl Request {
         }
     }
 
-    /// The name and the text of a schema that also fits the other requests whose prompts start the same way. Hosted
-    /// providers put the schema before the prompt, so different schemas would prevent cache hits.
+    /// The name and text of the answer's schema: the one shared by requests whose prompts start the same way, or else
+    /// the request's own. Hosted providers put the schema before the prompt, so different schemas would prevent cache
+    /// hits.
     pub fn shared_schema(&self) -> (&'static str, &'static str) {
         match self.shared_schema {
             Some(schema) => (Stage::Review.into(), schema),
@@ -272,7 +277,8 @@ impl Request {
         Spend { output_tokens, ..self.estimate("") }.at(profile.max_price)
     }
 
-    /// The range of output limits, from the lowest that is worth a call to the one that the request asks for.
+    /// The output token limits that this request can run with: from the lowest that is enough for an answer, to the one
+    /// that it asks for.
     pub fn output_range(&self, profile: &Profile) -> RangeInclusive<usize> {
         let lane = profile.limits(self.stage);
         match self.output_limit.unwrap_or(lane.answer_tokens) {
@@ -316,7 +322,7 @@ pub enum Finish {
     Refused,
 }
 
-/// Requests made, tokens billed, and their cost.
+/// The usage of a model: the requests made, the tokens billed, and their cost.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Spend {
     /// Requests sent, retries included.
@@ -379,7 +385,7 @@ impl AddAssign for Spend {
     }
 }
 
-/// A call that got no answer, after any retries.
+/// The error of a model call that got no answer, after any retries.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct ModelError {
@@ -388,7 +394,7 @@ pub struct ModelError {
     pub message: String,
 }
 
-/// The kinds of failure that callers treat differently.
+/// The kinds of failure of a model call that callers handle differently.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum ErrorKind {
@@ -396,11 +402,12 @@ pub enum ErrorKind {
     ContextOverflow,
     /// A rate limit, an outage or a timeout; the same call might work later.
     Transient,
-    /// A rate limit. The caller has chosen to do the waiting itself, for at least this long.
+    /// The provider's rate limit refused the model call. The client did not wait, so the caller must, for at least this
+    /// long.
     RateLimited(Duration),
     /// The model call was not made, since the operator's limit on usage for the day or the month is reached.
     Allowance,
-    /// The account is out of credit or over its spend limit.
+    /// The account with the model's provider is out of credit, or over the spending limit that is set there.
     SpendLimit,
     /// The provider will not accept the call: a bad key, model or parameter.
     Rejected,

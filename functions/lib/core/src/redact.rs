@@ -54,10 +54,10 @@ use crate::journal::Key;
 /// so text that changed is searched again.
 const MAX_PASSES: usize = 4;
 
-/// The length of a [`Hit::fingerprint`]. It is far too short to identify a secret among all those of its format.
+/// How many hexadecimal digits a secret's [`Hit::fingerprint`] has: far too few to work out the secret from.
 pub const FINGERPRINT_DIGITS: usize = 6;
-/// The length of [`Hit::fingerprint`] for a generated password in a URL. One guess in 256 matches, so a match
-/// confirms no guess.
+/// How many hexadecimal digits [`Hit::fingerprint`] has for a generated password in a URL. One wrong guess in 256 gives
+/// the same digits, so they cannot confirm a guess.
 const PASSWORD_FINGERPRINT_DIGITS: usize = 2;
 
 /// The length of the shortest access token in a known format, such as GitHub's.
@@ -68,7 +68,8 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"<REDACTED:[
 /// Finds secrets and puts `<REDACTED:category>` in their place. The default has the built-in patterns only.
 #[derive(Debug, Clone, Default)]
 pub struct Redactor {
-    /// The categories of guessed secrets that are switched off. Secrets in a known format are found regardless.
+    /// The categories of secrets that are not redacted. Only those guessed from context or randomness can be switched
+    /// off, and not those in a known format.
     pub switched_off: HashSet<Category>,
     pub extra_patterns: Vec<ExtraPattern>,
     /// Whole values that are never redacted, such as test fixtures.
@@ -79,11 +80,11 @@ pub struct Redactor {
 /// A secret that was redacted.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Hit {
-    /// The index of the line where the secret starts. A key over many lines is one hit.
+    /// The index of the line where the secret starts. A private key that spans many lines is one hit.
     pub index: usize,
     /// The index of the line where the secret ends.
     pub last_index: usize,
-    /// The kind of secret, as words that follow "a", such as `GitHub token`.
+    /// The kind of secret, as a noun phrase without an article, such as `GitHub token`.
     pub label: String,
     /// Whether the secret has the shape of a known credential, and so is more than a guess.
     pub certain: bool,
@@ -92,7 +93,7 @@ pub struct Hit {
     pub fingerprint: Option<String>,
 }
 
-/// Lines with their secrets taken out.
+/// The result of redacting some lines: the lines that changed, and the secrets that were found.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Redacted {
     /// The index and new text of each line that changed.
@@ -108,14 +109,15 @@ struct Mark {
     certain: bool,
     /// Whether this range continues the same secret as the previous one, as the lines of a private key do.
     continues: bool,
-    /// A hash of the secret, if it has a known format. Merging with an overlapping guess does not change it.
+    /// A hash of the secret, if it has a known format. It stays the same when this mark is merged with an overlapping
+    /// one that is not `certain`.
     shape_hash: Option<Key>,
 }
 
 #[derive(Debug, Clone, Copy)]
 enum Kind {
     BuiltIn(Category),
-    /// An index into the redactor's extra patterns.
+    /// A match of one of the repository's own patterns for secrets, by its index in `Redactor::extra_patterns`.
     Extra(usize),
 }
 
@@ -131,7 +133,8 @@ impl Redactor {
         self.redact(text, Syntax::Unknown).0
     }
 
-    /// Redacts the text of a file. The file's name shows how its values are written.
+    /// Redacts the text of a file. `path` tells the file's syntax, such as configuration or a table, which helps to
+    /// find secrets.
     pub fn file<'t>(&self, path: &RepoPath, text: &'t str) -> Cow<'t, str> {
         self.redact(text, Syntax::of(path)).0
     }
@@ -261,7 +264,7 @@ impl Redactor {
         redacted + &text[copied..]
     }
 
-    /// The placeholder for a kind of secret, and its label in a finding.
+    /// For a kind of secret, the placeholder that replaces it in text, and the words that name it in a finding.
     fn describe(&self, kind: Kind) -> (String, String) {
         match kind {
             Kind::BuiltIn(category) => (placeholder(category.into()), category.label().into()),
@@ -272,7 +275,8 @@ impl Redactor {
         }
     }
 
-    /// The ranges of the placeholders that the text already has: an ordered list for each kind of placeholder.
+    /// Where `text` already has placeholders such as `<REDACTED:…>`: one sorted list of ranges for the standard form,
+    /// and one for each extra pattern.
     fn placeholders(&self, text: &str) -> Vec<Vec<Range<usize>>> {
         let standard = PLACEHOLDER.find_iter(text.as_bytes()).map(|found| found.range()).collect();
         let custom = self.extra_patterns.iter().map(|pattern| {
@@ -282,7 +286,8 @@ impl Redactor {
     }
 }
 
-/// Joins marks that overlap. The result takes the kind of a mark that is `certain`, or else of the first in `marks`.
+/// Joins the ranges marked as secret that overlap. A joined mark takes its kind from a mark that is `certain`, or else
+/// from the first in `marks`.
 fn merge(marks: impl Iterator<Item = Mark>) -> Vec<Mark> {
     let mut ranked: Vec<_> = marks.enumerate().collect();
     ranked.sort_by_key(|(_, mark)| mark.range.start);
@@ -317,8 +322,8 @@ fn window_before(text: &str, end: usize, length: usize) -> &str {
     &text[text.ceil_char_boundary(end.saturating_sub(length))..end]
 }
 
-/// Compiles a built-in pattern. ASCII classes build many times faster than Unicode ones, and a
-/// match that is bounded by ASCII characters can be cut from a `str`.
+/// Compiles a built-in pattern for secrets, with Unicode off, which builds many times faster. A match must start and
+/// end at ASCII characters, so that its range can slice a `str`.
 fn ascii_regex(pattern: &str) -> Regex {
     RegexBuilder::new(pattern).unicode(false).build().expect("a built-in pattern is valid")
 }

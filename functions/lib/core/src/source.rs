@@ -19,7 +19,7 @@ pub const MAX_RULE_BYTES: usize = 256 << 10;
 /// The result of reading a file: its text, or none if there is no such file.
 pub type Text = Result<Option<String>, SourceError>;
 
-/// The callback of a scan. It gets a file's index among the paths that were asked for, and its bytes.
+/// The callback of [`Source::scan`]. It gets a file's index among the requested paths, and its bytes.
 pub type Visitor<'a> = dyn FnMut(usize, &[u8]) + Send + 'a;
 
 /// The files of one revision.
@@ -49,8 +49,8 @@ pub trait Source: Send + Sync {
         Ok(self.open(&[]).await?.paths.into_iter().filter(|path| path.is_under(folder)).collect())
     }
 
-    /// Lists the revision's files and prepares for [`Self::scan`], which may take a download. The `changed` files are
-    /// then available as they were committed, whatever a download holds.
+    /// Lists the revision's files and prepares for [`Self::scan`], which may need a download of the repository. The
+    /// `changed` files can then be scanned as committed, even if the download omits or alters them.
     async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError>;
 
     /// Visits, in order, each of the files that has been downloaded and is within [`MAX_SCANNED_BYTES`].
@@ -68,8 +68,8 @@ pub trait Neighbours: Send + Sync {
     /// The repository under review, as `owner/name`.
     fn home(&self) -> &str;
 
-    /// The files of another repository's default branch. None if it cannot be seen, or is private while the one
-    /// under review is public.
+    /// The default branch of the repository `name`. `None` if that repository cannot be accessed, or is private while
+    /// the repository under review is public.
     async fn visit<'a>(&'a self, name: &str) -> Result<Option<Arc<dyn Source + 'a>>, SourceError>;
 }
 
@@ -78,7 +78,7 @@ pub trait Neighbours: Send + Sync {
 pub struct Inventory {
     /// The revision's regular files, in any order.
     pub paths: Vec<RepoPath>,
-    /// Why only the changed files can be scanned, if that is so.
+    /// Why the repository could not be fetched whole, so only changed files can be searched. `None` if it was.
     pub shortfall: Option<Shortfall>,
 }
 
@@ -103,7 +103,7 @@ pub enum SourceError {
 }
 
 impl SourceError {
-    /// Wraps an error or a message.
+    /// Creates a [`SourceError::Unavailable`] from an error or a message.
     pub fn unavailable(error: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self::Unavailable(error.into().into())
     }

@@ -13,7 +13,7 @@ pub fn words(text: &str) -> usize {
     bpe_openai::cl100k_base().split(text).count()
 }
 
-/// The longest start of a text that takes at most `limit` tokens.
+/// The longest prefix of `text` that has at most `limit` model tokens and does not split a word.
 pub fn clip(text: &str, limit: usize) -> &str {
     let tokenizer = bpe_openai::cl100k_base();
     let (mut tokens, mut end) = (0, 0);

@@ -19,9 +19,10 @@ pub(crate) use self::verify::{CandidateVerdict, Decision, VerifyAnswer};
 
 /// The longest title, in characters. Text that is longer than its limit is shortened.
 pub(crate) const MAX_TITLE: usize = 200;
-/// The longest body, reason or summary, in characters.
+/// The most characters kept of a long text in a model's answer, such as a finding's body or a summary.
 pub(crate) const MAX_PROSE: usize = 8_000;
-/// The longest explanation, in characters, of how code refutes a comment or a change differs from its description.
+/// The most characters kept of a model's short explanation: how the code refutes a comment, or how a change differs
+/// from its description.
 pub(crate) const MAX_REMARK: usize = 600;
 
 /// A validated and redacted answer to one stage's question. The journal stores it in this form.
@@ -48,7 +49,7 @@ pub(crate) trait Answer:
         *self = later;
     }
 
-    /// Whether this answer may withdraw an earlier one in the same reply, so that neither can be trusted.
+    /// Whether this answer may cancel an earlier one in the same model reply, so that neither can be trusted.
     fn contradicts(&self, _earlier: &Self) -> bool {
         false
     }
@@ -64,7 +65,7 @@ pub(crate) trait BatchAnswer: Answer {
         0
     }
 
-    /// Whether any item of the answer could be read.
+    /// Whether at least one list item of the model's answer, such as a finding, could be parsed.
     fn has_items(&self) -> bool {
         false
     }
@@ -77,7 +78,7 @@ pub(crate) trait BatchAnswer: Answer {
         None
     }
 
-    /// Merges in the answer to the second request for the unreadable items.
+    /// Merges in the model's second answer, for which it was asked to repeat its malformed list items.
     fn merge_retry(&mut self, _retry: Self) {}
 }
 

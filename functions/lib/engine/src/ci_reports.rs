@@ -70,8 +70,8 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// Like [`Self::add`], for one file of many that may not be a report. Returns whether the file is a report, even a
-    /// damaged one. A damaged report gets a note.
+    /// Reads a file that may or may not be a CI report; [`Self::add`] is for one that must be. Returns whether it is a
+    /// report, even a damaged one. A damaged report gets a note.
     pub fn offer(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> bool {
         self.take(name, kind, bytes).unwrap_or_else(|why| {
             let is_meant = archive::is_zip(bytes) || archive::may_be_a_report(name);

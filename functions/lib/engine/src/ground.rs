@@ -56,7 +56,8 @@ pub(crate) async fn ground(
     findings
 }
 
-/// The location of a claim's quote, and the highest confidence that a finding may have there.
+/// Finds the code that a claim quotes. Also returns the highest confidence that the finding may have, which is lower in
+/// a file that the change does not touch.
 pub(crate) async fn locate(
     claim: &Claim,
     scope: &Scope,
@@ -150,7 +151,7 @@ impl Location {
         finding.inline &= self.commentable;
     }
 
-    /// The location of a line whose code is unknown.
+    /// A finding's location that has only a path and a line number, with no code. It cannot take a comment.
     fn bare(path: RepoPath, side: Side, line: u32) -> Self {
         Self { path, side, lines: line..=line, commentable: false, excerpt: None, suggestion: None }
     }
@@ -188,12 +189,12 @@ impl Location {
     }
 }
 
-/// Consecutive lines of one version of a file, at least one.
+/// One or more consecutive lines of a file's old or new version, in which a model's quote is searched for.
 struct Run<'a> {
     side: Side,
     first: u32,
     texts: Vec<&'a str>,
-    /// Which of the lines the change touched; empty for lines that are not from a hunk.
+    /// For each line, whether the change adds or deletes it. Empty if the lines are not from a hunk.
     changed: Vec<bool>,
 }
 
@@ -233,7 +234,7 @@ impl<'a> Run<'a> {
         self.number(span.start.line)..=self.number(span.end.line)
     }
 
-    /// The range from the first changed line of a span to the last, if the span has any.
+    /// The line numbers from the first added or deleted line in `span` to the last. `None` if it has none.
     fn changed_lines_of(&self, span: Span) -> Option<RangeInclusive<u32>> {
         let changed = || (span.start.line..=span.end.line).filter(|at| self.changed[*at]);
         Some(self.number(changed().next()?)..=self.number(changed().next_back()?))
@@ -256,7 +257,7 @@ impl<'a> Run<'a> {
     }
 }
 
-/// How far a model's line number is from some lines.
+/// How many lines lie from `hint`, the line number that the model gave, to `lines`. It is 0 within them.
 fn distance(hint: Option<u32>, lines: &RangeInclusive<u32>) -> Option<u32> {
     hint.map(|line| line.abs_diff(line.clamp(*lines.start(), *lines.end())))
 }
@@ -274,8 +275,8 @@ pub(crate) fn quote_variants(quote: &str) -> impl Iterator<Item = String> {
         .chain(notebook_variants(quote))
 }
 
-/// The quote as a model meant it if it left its backslashes unescaped, so that the `\n` in a string of the
-/// code was read as a line break.
+/// Restores the backslash escapes in a model's quote of code. If the model did not escape them in its JSON, a `\n` in a
+/// string literal was parsed as a line break.
 fn with_backslashes(quote: &str) -> String {
     let (mut code, mut open_quote) = (String::new(), None);
     for c in quote.chars() {
@@ -293,8 +294,8 @@ fn with_backslashes(quote: &str) -> String {
     code
 }
 
-/// The quote with and without JSON quoting. A notebook's cells are shown without that quoting where possible, and a
-/// model may quote them in the other form.
+/// A model's quote of a Jupyter notebook, with JSON string quoting removed and with it added. Cells are shown without
+/// that quoting where possible, and a model may quote them in the other form.
 fn notebook_variants(quote: &str) -> impl Iterator<Item = String> + use<> {
     let unquote =
         |line: &str| serde_json::from_str::<String>(line.trim().trim_end_matches(',')).ok();
@@ -339,8 +340,8 @@ fn in_hunks(claim: &Claim, file: &FileChange, redactor: &Redactor) -> Option<Loc
     })
 }
 
-/// The whole lines that result from putting the `given` replacement in a span. `stated` is the model's quote, and
-/// `quote` is the form of it that was found.
+/// Builds a finding's suggested fix: the whole lines, with the model's `given` text in place of `span`. `stated` is the
+/// model's quote, and `quote` is the form of it that was found. `None` if the result may be wrong.
 fn suggest(
     [stated, quote]: [&str; 2],
     given: &str,

@@ -46,7 +46,7 @@ pub struct Entry {
     /// Whether the finding comes from the model, or from a built-in check such as the secret scan.
     #[serde(rename = "maker")]
     pub origin: Origin,
-    /// Whether the change was edited after the finding was made. Until then, nothing in the change can be a fix.
+    /// Whether the change under review was edited after this finding was made. If not, it cannot contain a fix.
     #[serde(rename = "has_aged")]
     pub has_newer_revision: bool,
     /// The finding's lines as they were when it was made. An edit of these lines may be the fix.
@@ -161,7 +161,7 @@ pub enum Resolution {
 pub enum ObsoleteReason {
     /// The finding's file is no longer part of the change.
     File,
-    /// The finding's lines were reverted, with nothing in their place.
+    /// The change no longer makes the edit that the finding was on: it was undone, and no new code replaces it.
     Lines,
     /// The finding was posted unverified, and a later verification by the model has shown it to be wrong.
     Refuted,
@@ -180,7 +180,7 @@ impl Status {
         *self != Self::Open && !self.is_settled()
     }
 
-    /// Whether the defect has left the change, according to the code or to a person with write access.
+    /// Whether the finding is resolved, or its file or lines are no longer part of the change.
     pub fn is_fixed(&self) -> bool {
         matches!(
             self,

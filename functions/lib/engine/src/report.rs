@@ -188,11 +188,11 @@ pub struct Finding {
     /// The file, as the change names it. An ungrounded finding may name a file that does not exist.
     pub path: RepoPath,
     pub start_line: u32,
-    /// The last line; the same as the first for one line.
+    /// The number of the finding's last line. It equals `start_line` if the finding is on one line.
     pub line: u32,
     /// The version of the file that the line numbers refer to.
     pub side: Side,
-    /// Whether the finding is posted on its lines, which are then inside one hunk.
+    /// Whether the finding is posted as a comment on its lines. If so, those lines are all inside one hunk.
     pub inline: bool,
     /// Whether the finding's quote was found in the file. If not, the lines are only the model's guess.
     pub grounded: bool,
@@ -206,7 +206,8 @@ pub struct Finding {
     pub verified: bool,
     /// Whether the finding blocks the merge under `REVIEW_BLOCKING_STRICTNESS`.
     pub blocking: bool,
-    /// Whether the risk is below `REVIEW_INLINE_MIN_RISK`. A minor finding gets no comment and holds no verdict.
+    /// Whether the risk is below `REVIEW_INLINE_MIN_RISK`. Such a finding gets no comment, and does not prevent
+    /// approval.
     #[serde(default)]
     pub minor: bool,
     /// Whole lines that replace `start_line..=line`, with LF between them and none at the end.
@@ -232,7 +233,7 @@ pub struct Finding {
 pub struct RuleCitation {
     /// The name of the set of rules that is quoted, which is usually a file's path.
     pub source: String,
-    /// The heading above the quote.
+    /// The nearest Markdown heading above the quoted rule in its rule text, if there is one.
     pub section: Option<String>,
     pub quote: String,
 }
@@ -242,7 +243,7 @@ pub struct RuleCitation {
 pub struct Citation {
     pub path: RepoPath,
     pub start_line: u32,
-    /// The last line.
+    /// The number of the last line of the cited code.
     pub line: u32,
     /// The commit in which the lines were found. `None` for uncommitted work.
     pub commit: Option<String>,
@@ -276,12 +277,12 @@ impl Finding {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Excerpt {
     pub first_line: u32,
-    /// The lines, without their endings.
+    /// The text of each line of the excerpt, without its line ending.
     pub lines: Vec<String>,
 }
 
 impl Excerpt {
-    /// The lines with their numbers.
+    /// Each line of the excerpt, with its line number in the file.
     pub fn numbered(&self) -> impl Iterator<Item = (u32, &str)> {
         (self.first_line..=u32::MAX).zip(self.lines.iter().map(String::as_str))
     }
@@ -336,7 +337,7 @@ pub enum Confidence {
     High,
 }
 
-/// Lists the values of a rating from the highest to the lowest in its schema, as the prompts do.
+/// Reverses the values of `Risk` or `Confidence` in their JSON schema, so that the highest is first, as in the prompts.
 fn highest_first(schema: &mut Schema) {
     if let Some(serde_json::Value::Array(values)) = schema.get_mut("oneOf") {
         values.reverse();
@@ -377,7 +378,7 @@ pub enum FileStatus {
     Reviewed,
     /// An ignore glob, `.gitattributes` or the list of secret files excludes the file.
     Ignored,
-    /// The file has nothing to read.
+    /// The changed file has no text to review: for example, it is a binary or has no changed line.
     Skipped,
     /// Some or all of the file was not read, because of a limit or because it is not text.
     Omitted,

@@ -66,7 +66,7 @@ impl Engine<'_> {
     }
 }
 
-/// What the stages of one round share. Each stage is a method of this type.
+/// The inputs that all stages of one review round share. Each stage is a method of this type.
 struct Pipeline<'a> {
     engine: &'a Engine<'a>,
     session: Session<'a>,

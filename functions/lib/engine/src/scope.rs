@@ -36,7 +36,7 @@ pub(crate) struct Scope {
     by_path: HashMap<String, usize>,
 }
 
-/// The stated purpose of a change.
+/// What the author says that a change is for: its title and description, its linked issues and its commit messages.
 #[derive(Clone)]
 pub(crate) struct Intent {
     /// The author's title and description.

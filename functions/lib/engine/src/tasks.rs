@@ -26,7 +26,7 @@ use crate::report::proposal::Proposal;
 use crate::review::conclude::{self, Incompleteness};
 use crate::scope::{Delta, Gap, Piece, Scope, coverage};
 
-/// The state of a running task.
+/// The batches, the problems and the growing proposal of a task, such as writing tests, while it runs.
 struct TaskRun<'a> {
     output: Output,
     runner: BatchRunner<'a>,
@@ -121,7 +121,7 @@ impl TaskRun<'_> {
         answers
     }
 
-    /// Adds a note that something which the model proposed is left out.
+    /// Adds a note to the task's proposal that `what`, which the model proposed, is left out, and why.
     fn leave_out(&mut self, what: &str, why: impl std::fmt::Display) {
         self.proposal.notes.push(format!("Left out, since {why}: {what}"));
     }

@@ -17,7 +17,7 @@ pub enum ForgeKind {
 }
 
 impl ForgeKind {
-    /// The first forge whose own setting is set, or else GitHub.
+    /// The kind of forge that the settings select: Gitea if `GITEA_URL` is set, or else GitHub.
     pub fn from_settings(sources: &Sources) -> Self {
         let is_selected = |kind: &Self| match kind {
             Self::GitHub => false,

@@ -9,7 +9,8 @@ use crate::{About, Action, CHECK_NAME, Cause};
 /// Gitea has nothing like a GitHub App's installations, so all its repositories get this installation id.
 const INSTALLATION_ID: u64 = 0;
 
-/// Any payload about a pull request or a status. The kinds use different fields, so one type reads them all.
+/// The payload of any Gitea webhook about a pull request or a commit status. Each kind of event uses different fields,
+/// so one type can read them all.
 #[derive(Deserialize)]
 struct Payload {
     repository: Repository,
@@ -45,8 +46,8 @@ struct Comment {
     body: String,
 }
 
-/// Parses a payload. `event` is the event's type and not its name, because the name is the same for a line
-/// comment and a comment in the conversation.
+/// Parses the payload of a Gitea webhook. `event` is what Gitea calls the event's type, and not its name, because the
+/// name is the same for a line comment and a comment in the conversation.
 pub(crate) fn parse(event: &str, body: &[u8]) -> Parsed {
     let json = json_of(body);
     if event == "push" {

@@ -121,7 +121,7 @@ fn check(json: &[u8]) -> Parsed {
     }
     #[derive(Deserialize)]
     struct Check {
-        /// A check suite has no name. Each of its runs sends its own event.
+        /// The check run's name. `None` for a check suite, whose runs each send their own webhook.
         name: Option<String>,
         head_sha: String,
         app: Option<Identified>,
@@ -136,7 +136,8 @@ fn check(json: &[u8]) -> Parsed {
     Ok(Some(origin(json)?.commit(head_sha, rerun_of)))
 }
 
-/// Parses a push. Only a forced push matters, as any other keeps the commits that pull requests were compared with.
+/// Parses GitHub's `push` webhook, and ignores it unless the push was forced. Any other push keeps the commits that
+/// pull requests were compared with.
 fn force_push(json: &[u8]) -> Parsed {
     #[derive(Deserialize)]
     struct Payload {
@@ -166,7 +167,8 @@ fn merge_group(json: &[u8]) -> Parsed {
     #[derive(Deserialize)]
     struct Group {
         head_sha: String,
-        /// Such as `refs/heads/gh-readonly-queue/main/pr-7-HASH`. No other field has the pull request's number.
+        /// The merge queue's git ref, such as `refs/heads/gh-readonly-queue/main/pr-7-HASH`. No other field of the
+        /// payload has the pull request's number.
         head_ref: String,
     }
     let Payload { action, merge_group: Group { head_sha, head_ref } } =

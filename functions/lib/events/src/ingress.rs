@@ -14,15 +14,16 @@ use crate::{About, Event, ForgeKind, PullRef, Queue, QueueError, gitea, github, 
 /// The largest body that is read. GitHub sends nothing over 25 MB.
 pub const MAX_WEBHOOK_BYTES: usize = 25 * 1024 * 1024;
 
-/// The longest delivery id. A real one is a GUID, but it is not signed, and it reaches the logs and the store.
+/// The most bytes in a webhook's delivery id. A real id is a GUID, but the signature does not cover it, and it reaches
+/// the logs and the store.
 const MAX_DELIVERY_ID_BYTES: usize = 128;
 
 declare! {
-    /// What it takes to receive webhooks.
+    /// The secrets with which Nitless checks that a webhook comes from the forge.
     pub struct WebhookSettings: "Webhooks" {
         /// The secret that the GitHub App signs its webhooks with. Required to receive them.
         pub secret: Option<Secret> = "GITHUB_WEBHOOK_SECRET";
-        /// The same for Gitea's or Forgejo's, in its place.
+        /// The secret that Gitea or Forgejo signs its webhooks with. Set it in place of `GITHUB_WEBHOOK_SECRET`.
         pub gitea_secret: Option<Secret> = "GITEA_WEBHOOK_SECRET";
     }
 }
@@ -50,7 +51,7 @@ impl WebhookSettings {
         Some(first)
     }
 
-    /// The forge that the settings select, with its webhook secret. Records a problem if that is not set.
+    /// The forge that the settings select, with its webhook secret. Records a problem if the secret is unset.
     pub fn required_sender(sources: &Sources, problems: &mut Problems) -> Option<Sender> {
         let kind = ForgeKind::from_settings(sources);
         let sender = Self::sender(sources, problems).filter(|sender| sender.kind == kind);
@@ -84,16 +85,17 @@ impl Sender {
     }
 }
 
-/// How one kind of forge delivers a webhook.
+/// The URL path, headers and payload parser for the webhooks of one kind of forge.
 struct WebhookFormat {
-    /// The URL path that receives the webhooks. Gitea sends GitHub's headers too, so only this tells the two apart.
+    /// The URL path that receives this forge's webhooks. Gitea also sends GitHub's headers, so only the path tells the
+    /// two forges apart.
     route: &'static str,
     secret_setting: &'static str,
     delivery_header: &'static str,
     event_header: &'static str,
     signature_header: &'static str,
     signature_prefix: &'static str,
-    /// What error messages call the place on the forge where the secret is set.
+    /// Where the webhook secret is set on the forge, in the words of error messages, such as "the GitHub App".
     secret_owner: &'static str,
     /// Parses a payload, given the name of its event.
     parse: fn(&str, &[u8]) -> Parsed,
@@ -245,7 +247,7 @@ impl Ingress {
     }
 }
 
-/// A webhook that Nitless sends to itself.
+/// A signed webhook request that Nitless sends to its own endpoint, as for `nitless rerun`.
 pub struct OwnDelivery {
     /// The request's headers, including the signature.
     pub headers: [(&'static str, String); 4],
@@ -253,12 +255,12 @@ pub struct OwnDelivery {
 }
 
 impl OwnDelivery {
-    /// Asks for a pull request to be reviewed again.
+    /// Builds the signed webhook with which `nitless rerun` asks for another review of a pull request.
     pub fn rerun(sender: &Sender, id: &str, pull: &PullRef) -> Self {
         Self::signed(sender, "pull_request", id, payload::rerun(pull))
     }
 
-    /// A ping, which the webhook endpoint answers with 200 if the secret is right.
+    /// Builds a signed `ping` webhook, which the endpoint answers with 200 if the secret is right.
     pub fn ping(sender: &Sender, id: &str) -> Self {
         Self::signed(sender, "ping", id, "{}".into())
     }

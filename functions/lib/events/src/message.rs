@@ -56,11 +56,11 @@ pub struct Push {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OldHead {
-    /// The pull request was opened with this push.
+    /// There was no earlier head, because the pull request has just been opened.
     None,
-    /// The webhook names this commit.
+    /// The hash of the head commit before the push, as the webhook gives it.
     Known(String),
-    /// The webhook names no commit. Gitea's never does.
+    /// The webhook does not say which commit was the head before the push. Gitea's webhooks never do.
     Unknown,
 }
 
@@ -73,15 +73,16 @@ pub enum About {
         /// Why the event was sent. It is only a hint, because events come late, twice and out of order.
         cause: Cause,
     },
-    /// A commit, which may be the head of any number of pull requests.
+    /// A commit that CI has reported on, or whose checks somebody wants to run again. It may be the head of any number
+    /// of pull requests.
     Commit {
         installation_id: u64,
         repository_id: u64,
         commit: String,
-        /// The id of the GitHub App whose checks somebody wants to run again. `None` means that CI has reported.
+        /// The id of the GitHub App whose checks somebody wants to run again. `None` if the event is a CI result.
         rerun_of: Option<u64>,
     },
-    /// The hash of a commit that a merge queue has made of a pull request, and wants checked.
+    /// GitHub's merge queue has made a temporary commit for a pull request, and wants it checked. `commit` is its hash.
     MergeGroup { pull: PullRef, commit: String },
     /// A branch that was pushed to, which may be the base of any number of pull requests.
     Branch {
@@ -91,20 +92,21 @@ pub enum About {
         /// Whether the forge says that the push was forced. Gitea does not say.
         is_forced: bool,
     },
-    /// A GitHub App installation that, the forge says, has lost access to repositories.
+    /// The forge has reported that a GitHub App installation has lost access to repositories.
     Removal {
         installation_id: u64,
-        /// The lost repositories. If the list is empty, any repository may be lost.
+        /// The ids of the repositories that the installation can no longer access. An empty list means that it may have
+        /// lost any of them.
         repository_ids: Vec<u64>,
     },
     /// A repository that the GitHub App's installation may have lost access to.
     Repository { installation_id: u64, repository_id: u64 },
-    /// The App's webhook deliveries, some of which may have failed.
+    /// It is time to look through the App's webhook deliveries, and have the failed ones sent again.
     Deliveries,
     /// A test message from `nitless doctor`, which passes through every Lambda function.
     Probe {
         id: u64,
-        /// Whether the test message comes back from a worker. Otherwise it comes from the webhook endpoint.
+        /// Whether the `nitless doctor` test is coming back from a worker, and not from the webhook endpoint.
         is_returning: bool,
     },
 }
@@ -161,7 +163,7 @@ pub enum Cause {
         /// Whether the push is known to have been forced.
         is_forced: bool,
     },
-    /// Somebody has pressed the button that runs our check again.
+    /// Somebody has pressed the forge's button that re-runs Nitless's check on the pull request.
     Button,
     /// Somebody has asked on the dashboard for an action on the pull request.
     Dashboard,
@@ -187,7 +189,7 @@ pub enum Action {
     Retargeted,
     /// The pull request was merged or closed.
     Closed,
-    /// The operator wants a review, unless there is a complete one. Only `nitless rerun` sends this.
+    /// `nitless rerun` asks for a review, unless the pull request has a complete one. No forge sends this.
     Rerun,
 }
 
@@ -197,7 +199,8 @@ pub struct Work {
     pub pull: PullRef,
     /// The generation that the work is for. Once the pull request has a later one, the work is stale.
     pub generation: u64,
-    /// The id of the comment to read. Such work does not belong to a generation.
+    /// The id of a person's comment for the model to read, if that is the work and not a review. Such work does not
+    /// belong to a generation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<u64>,
     pub attempt: u32,
@@ -214,11 +217,12 @@ pub struct Work {
     pub passes: Vec<RepoToken>,
 }
 
-/// Asks a worker to try the forge and its models, for `nitless doctor`.
+/// Asks a worker to test that it can reach the forge and the models, for `nitless doctor`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ProbeWork {
     pub probe: u64,
-    /// The token for a repository to read as a test, if control could make one.
+    /// A token for one repository, which the worker reads to test its access to the forge. `None` if control could not
+    /// make one.
     pub pass: Option<RepoToken>,
 }
 
@@ -240,7 +244,8 @@ pub struct RepoToken {
     pub token: Secret,
 }
 
-/// The one place where a secret is written out: into a message for an encrypted or private queue.
+/// Serialises a `Secret` as plain text. This is the only place that does, and it is only for messages on an encrypted
+/// or private queue.
 mod exposed {
     use nitless_settings::Secret;
     use serde::{Deserialize, Deserializer, Serializer};
@@ -268,7 +273,7 @@ pub trait Message: Serialize + DeserializeOwned {
             .expect("a message holds only text and numbers")
     }
 
-    /// Decodes the text that was received.
+    /// Parses a queue message from its JSON text. Fails if its format version is newer than this build's.
     fn decode(text: &str) -> Result<Self, MessageError> {
         #[derive(Deserialize)]
         struct Versioned {

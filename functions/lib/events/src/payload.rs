@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{About, Action, Cause, OldHead, PullRef, Push};
 
-/// Why a signed body cannot be used.
+/// Why a webhook's body cannot be used, although its signature is right.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PayloadError {
     #[error("the body is not a webhook payload: {0}")]
@@ -19,7 +19,8 @@ pub(crate) enum PayloadError {
 /// What a webhook is about, or `None` if Nitless ignores webhooks of its kind.
 pub(crate) type Parsed = Result<Option<About>, PayloadError>;
 
-/// The push that opened a pull request or moved its head, if the payload has all of its details.
+/// Reads from a webhook the push that opened a pull request or moved its head. `None` for any other webhook, or if the
+/// payload lacks the pusher or the new head.
 pub(crate) fn parse_push(about: &About, body: &[u8]) -> Option<Push> {
     #[derive(Deserialize)]
     struct Pushed {
@@ -52,7 +53,8 @@ pub(crate) fn parse_push(about: &About, body: &[u8]) -> Option<Push> {
 /// The name of the webhook event that starts a `nitless doctor` test. No forge has an event of this name.
 pub(crate) const PROBE_EVENT: &str = "nitless_probe";
 
-/// The payload of a `nitless doctor` test. The event's name is not signed, so this has a field that no forge sends.
+/// The payload of the test webhook that `nitless doctor` sends. The signature does not cover the event's name, so the
+/// payload has a field that no forge sends.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Probe {
     pub nitless_probe: u64,
@@ -74,8 +76,8 @@ pub(crate) fn rerun(pull: &PullRef) -> String {
     payload.to_string()
 }
 
-/// The JSON in a body, which is either bare JSON or a form with one field. The body decides, because
-/// `Content-Type` is not signed.
+/// The JSON in a webhook's body, which is either bare JSON or a form with the one field `payload`. The form is detected
+/// from the body, because the signature does not cover `Content-Type`.
 pub(crate) fn json_of(body: &[u8]) -> Cow<'_, [u8]> {
     if body.starts_with(b"payload=")
         && let Some((_, json)) = form_urlencoded::parse(body).next()
@@ -97,7 +99,7 @@ impl Origin {
         PullRef { installation_id, repository_id: id, owner: owner.login, name, number }
     }
 
-    /// Says which branch a push to the git `reference` is about. `None` if that is not a branch.
+    /// Makes the subject of an event for a push to the git ref `reference`. `None` if the ref is not a branch.
     pub(crate) fn branch(self, reference: &str, is_forced: bool) -> Option<About> {
         let Self { installation_id, repository } = self;
         let branch = reference.strip_prefix("refs/heads/")?.to_owned();

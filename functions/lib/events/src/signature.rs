@@ -4,8 +4,8 @@ use hmac::{Hmac, KeyInit, Mac};
 use nitless_settings::Secret;
 use sha2::Sha256;
 
-/// Whether `signature`, which is hexadecimal after its `prefix`, is right for exactly these bytes. The
-/// comparison takes the same time wherever the first difference lies.
+/// Whether `signature` is `prefix` followed by the hexadecimal HMAC of exactly this webhook body. The comparison takes
+/// the same time wherever the first difference lies.
 pub(crate) fn is_signed(secret: &Secret, body: &[u8], signature: &str, prefix: &str) -> bool {
     let Some(Ok(claimed)) = signature.strip_prefix(prefix).map(hex::decode) else {
         return false;
@@ -13,7 +13,7 @@ pub(crate) fn is_signed(secret: &Secret, body: &[u8], signature: &str, prefix: &
     mac(secret, body).verify_slice(&claimed).is_ok()
 }
 
-/// The signature of these bytes, in hexadecimal after `prefix`.
+/// Signs a webhook's body. Returns `prefix` followed by the body's HMAC in hexadecimal.
 pub(crate) fn sign(secret: &Secret, body: &[u8], prefix: &str) -> String {
     format!("{prefix}{}", hex::encode(mac(secret, body).finalize().into_bytes()))
 }

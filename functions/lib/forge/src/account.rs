@@ -33,7 +33,8 @@ pub trait Account: Send + Sync {
     /// Makes a token that can only read one repository's code and pull requests, and also its CI if `with_ci`.
     async fn read_only_token(&self, repo: &InstalledRepo, with_ci: bool) -> Result<Secret>;
 
-    /// Makes a token that can only read the code of `other`. `None` unless the installation has both repositories.
+    /// Makes a token that can only read the code of the repository `other`. `None` unless the installation of `repo`
+    /// also includes `other`.
     async fn external_repo_token(
         &self,
         repo: &InstalledRepo,
@@ -75,7 +76,7 @@ pub enum WriteKind {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct InstalledRepo {
     pub installation: InstallationId,
-    /// The repository's id, to which tokens are limited.
+    /// The repository's id. An access token is limited to the repository by this id.
     pub id: RepoId,
     /// The repository's name. A former name still works.
     pub name: RepoName,

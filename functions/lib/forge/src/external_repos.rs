@@ -10,7 +10,8 @@ use nitless_settings::Secret;
 
 use crate::{Forge, ForgeError, RepoName, Result, Sha};
 
-/// The repositories that a review reads besides the one under review. Each is always read at the same commit.
+/// The repositories that a review reads besides the one under review. Each is read at one fixed commit, even if its
+/// default branch moves during the review.
 pub struct ExternalRepos<'a> {
     forge: &'a dyn Forge,
     home: String,
@@ -19,24 +20,26 @@ pub struct ExternalRepos<'a> {
 }
 
 impl<'a> ExternalRepos<'a> {
-    /// `home` names the repository under review. The others are read with the credential of `forge`.
+    /// Starts with no other repository read. `home` names the repository under review. The others are read with the
+    /// credential of `forge`, unless they are given a token of their own.
     pub fn new(forge: &'a dyn Forge, home: String) -> Self {
         Self { forge, home, tokens: BTreeMap::new(), pins: Mutex::default() }
     }
 
-    /// Sets tokens for some repositories, and the commits that an earlier attempt read. The keys of both maps
-    /// are repository names in lower case.
+    /// Sets the tokens for reading other repositories, and the commits at which an earlier attempt of the review read
+    /// them. The keys of both maps are repository names in lower case.
     #[must_use]
     pub fn with(self, tokens: BTreeMap<String, Secret>, pins: BTreeMap<String, Sha>) -> Self {
         Self { tokens, pins: Mutex::new(pins), ..self }
     }
 
-    /// The commit at which each repository has been read.
+    /// The commit at which the review has read each other repository, by the repository's name in lower case.
     pub fn pins(&self) -> BTreeMap<String, Sha> {
         self.pins.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// A repository's files. `None` if it cannot be seen, or is private while the one under review is public.
+    /// The files of another repository's default branch. `None` if that repository cannot be seen, has no commit, or is
+    /// private while the one under review is public.
     pub async fn files_of(&self, name: &str) -> Result<Option<Arc<dyn Source>>> {
         let Ok(repo) = name.parse::<RepoName>() else { return Ok(None) };
         let name = name.to_lowercase();

@@ -29,13 +29,13 @@ use crate::{Forge, Host, PullNumber, RepoName};
 declare! {
     /// Where Gitea is, and who the bot is there.
     pub struct GiteaSettings: "Gitea and Forgejo" {
-        /// The address of its pages. With this set, it is the forge in place of GitHub.
+        /// The web address of your Gitea or Forgejo server. When it is set, Nitless uses that server and not GitHub.
         pub url: Option<BaseUrl> = "GITEA_URL";
-        /// The bot user's token, with `write:repository`, `write:issue`, `read:organization` and
-        /// `read:user`. `nitless review --pr` takes your own.
+        /// The bot user's access token, with `write:repository`, `write:issue`, `read:organization` and `read:user`.
+        /// For `nitless review --pr`, set it to your own token.
         pub token: Option<Secret> = "GITEA_TOKEN";
-        /// Another token of the bot user's, with `read:repository`, `read:issue` and
-        /// `read:organization` alone. It is all that the part which holds the model's key is given.
+        /// A second token of the bot user, with only `read:repository`, `read:issue` and `read:organization`. The
+        /// review worker, which holds the model's key, gets no other Gitea token.
         pub read_token: Option<Secret> = "GITEA_READ_TOKEN";
     }
 }

@@ -39,7 +39,7 @@ pub struct InvalidName {
     expected: &'static str,
 }
 
-/// Declares a name that is checked once, when it is made or deserialised.
+/// Declares a string type, such as a commit hash, whose text is validated when it is made or deserialised.
 macro_rules! checked_name {
     ($(#[$doc:meta])+ $name:ident, $expected:literal, $is_valid:expr) => {
         $(#[$doc])+
@@ -49,7 +49,7 @@ macro_rules! checked_name {
         pub struct $name(String);
 
         impl $name {
-            /// The name as the forge writes it.
+            /// The hash or repository name as text, in the form that the forge uses.
             pub fn as_str(&self) -> &str {
                 &self.0
             }

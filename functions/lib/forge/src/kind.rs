@@ -55,7 +55,8 @@ pub fn has_account_settings(sources: &Sources) -> bool {
     }
 }
 
-/// A forge's client and the service's account there. The two share their sockets and their cache.
+/// A client for the forge, and the account that the service acts as there. The two share their network connections and
+/// their cache.
 pub struct Connection {
     /// The client that opens repositories for a caller that holds only a token.
     pub host: Arc<dyn Host>,

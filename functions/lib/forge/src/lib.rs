@@ -60,8 +60,8 @@ pub trait Forge: Discussion + Workflows {
 
     async fn pull_request(&self, number: PullNumber) -> Result<PullRequest>;
 
-    /// All that a pull request changes, from the merge base to `head`. Fails with [`ForgeError::HeadMoved`] unless the
-    /// pull request has that head and the base branch `base` for as long as it is read.
+    /// Reads all that a pull request changes, from the merge base to `head`. Fails with [`ForgeError::HeadMoved`] if,
+    /// during the read, its head is not `head` or its base branch is not `base`.
     async fn change(&self, number: PullNumber, head: &Sha, base: &str) -> Result<Change>;
 
     /// A pull request's commits, and the issues of this repository that it will close. A review can go on without them,
@@ -118,8 +118,8 @@ pub trait Forge: Discussion + Workflows {
     /// Submits a review together with its inline comments: all of it, or none.
     async fn create_review(&self, number: PullNumber, review: &NewReview) -> Result<PostedReview>;
 
-    /// The texts of a pending review's comments, on a forge where an interrupted `create_review` leaves such a review.
-    /// `None` on other forges, where a pending review was started by hand.
+    /// The texts of a pending review's comments, on a forge where an interrupted `create_review` leaves a pending
+    /// review behind. `None` on other forges, where only a person starts a pending review.
     async fn pending_comments(&self, _: PullNumber, _: ReviewId) -> Result<Option<Vec<String>>> {
         Ok(None)
     }

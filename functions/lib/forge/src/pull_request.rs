@@ -63,10 +63,10 @@ pub struct Pushers {
 }
 
 impl Pushers {
-    /// The most logins that are recorded. It keeps a pull request's stored state small.
+    /// The most pushers that are recorded for a pull request. The limit keeps its stored state small.
     const MAX_LOGINS: usize = 64;
 
-    /// Adds a pusher. A deleted account counts as `ghost`.
+    /// Records an account that pushed, unless the list is full. A deleted account (`None`) is recorded as `ghost`.
     pub fn add(&mut self, login: Option<Login>) {
         let login = login.unwrap_or_else(|| "ghost".into());
         if !self.logins.contains(&login) && !self.is_full() {
@@ -74,7 +74,8 @@ impl Pushers {
         }
     }
 
-    /// Whether every push up to this head is known, and was made by an account that `is_allowed`.
+    /// Whether every push up to `head` is known, and was made by an account that `is_allowed` accepts. It is false if
+    /// the list of pushers is full, because some may then be missing.
     pub fn are_all(&self, head: &Sha, is_allowed: impl Fn(&Login) -> bool) -> bool {
         self.known_up_to.as_ref() == Some(head)
             && !self.is_full()

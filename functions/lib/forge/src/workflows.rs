@@ -11,7 +11,8 @@ pub trait Workflows: Send + Sync {
     /// The artifacts that a commit's workflows have uploaded so far.
     async fn uploads(&self, commit: &Sha) -> Result<Uploads>;
 
-    /// An artifact's ZIP archive, up to one byte past [`nitless_core::evidence::MAX_ARCHIVE_BYTES`].
+    /// Downloads a CI artifact's ZIP archive. It stops one byte past [`nitless_core::evidence::MAX_ARCHIVE_BYTES`], so
+    /// that the caller can tell that the archive is too large.
     async fn download(&self, artifact: ArtifactId) -> Result<Vec<u8>>;
 
     /// The checks and statuses that have failed on a commit, except ours, which has the name `own`.
@@ -23,7 +24,7 @@ pub trait Workflows: Send + Sync {
 pub struct Uploads {
     /// For each name, the newest artifact that has not expired.
     pub artifacts: Vec<Upload>,
-    /// Whether a workflow is still running, and so may upload more.
+    /// Whether one of the commit's CI workflows is still running, and so may upload more artifacts.
     pub may_grow: bool,
 }
 

@@ -19,7 +19,8 @@ const REASONING_OUTPUT_CAP: usize = 32_000;
 /// The limit on output tokens when a model that used them all on reasoning is asked again. It is not twice the first
 /// limit, because a call has to end within the 15 minutes of a Lambda.
 const REASONING_RETRY_CAP: usize = 48_000;
-/// By default, an answer gets at most the context size, or the tokens allowed for a call, divided by this number.
+/// By default, a model's answer may use at most 1/N of its context size, or of the tokens allowed for one call. This is
+/// N.
 const ANSWER_SHARE_DIVISOR: usize = 4;
 
 /// One value for each kind of model call: `main` for reviews and other long answers, and `concise` for short ones.
@@ -44,7 +45,7 @@ impl<T> Lanes<T> {
 pub(crate) struct CallSizes {
     /// The prompt and answer sizes that a review plans its calls with.
     pub(crate) limits: Lanes<LaneLimits>,
-    /// The limits on output tokens that are sent in requests.
+    /// The limit on output tokens that requests to the model state, for each lane.
     pub(crate) output_caps: Lanes<Cap>,
     /// Whether the operator chose the limit on output tokens.
     pub(crate) is_cap_set: Lanes<bool>,
@@ -62,7 +63,7 @@ impl SetCount {
         Some(Self { name, tokens: tokens? })
     }
 
-    /// Records a settings error that names this setting, its number and `why` it is wrong.
+    /// Records a settings error with this setting's name, its number of tokens, and `why` that is wrong.
     fn add_problem(self, why: &str, problems: &mut Problems) {
         let Self { name, tokens } = self;
         let is_setting = BudgetSettings::SETTINGS.iter().any(|setting| setting.name == name);
@@ -176,7 +177,7 @@ impl Budget {
         }
     }
 
-    /// A setting's number of tokens, if the operator set it.
+    /// Pairs `tokens` with the setting's `name`. `None` unless the operator set that setting to a number.
     fn if_set(&self, name: &'static str, tokens: Option<usize>) -> Option<SetCount> {
         if self.set_names.contains(&name) { SetCount::new(name, tokens) } else { None }
     }

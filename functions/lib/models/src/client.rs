@@ -23,7 +23,7 @@ use crate::server::Server;
 const STALE_REASONING_PHRASES: &[&str] =
     &["signature", "invalid_encrypted_content", "cannot be modified"];
 
-/// A model's limits, request parameters and prices, which are known once its name is.
+/// A model's limits, request parameters and prices. They can be worked out only once its name is known.
 #[derive(Debug, Clone)]
 pub(crate) struct ResolvedModel {
     pub(crate) profile: Profile,
@@ -65,7 +65,7 @@ impl Client {
         }
     }
 
-    /// Whether this model made the latest tool calls in the request's conversation.
+    /// Whether the latest tool calls in the request came from this model, on this server and with this system prompt.
     pub(crate) fn wrote_last_turn(&self, request: &Request) -> bool {
         request.turns.last().is_some_and(|turn| turn.lookup.author == self.author(request))
     }
@@ -119,7 +119,8 @@ impl Client {
         answer
     }
 
-    /// Whether a request that allows no more tool calls must omit the tools, and send the earlier calls as plain text.
+    /// Whether a request in which the model may call no more tools must leave out the tool definitions, and send the
+    /// earlier tool calls as plain text.
     fn drops_spent_tools(&self, dialect: Dialect) -> bool {
         // Converse cannot forbid a tool call. Elsewhere, when no call is wanted, a response format matters more than
         // sending the turns in their own form.
@@ -137,7 +138,7 @@ impl Client {
         request.turns.iter().rposition(|turn| turn.lookup.author != author).map_or(0, |at| at + 1)
     }
 
-    /// Sends the request once, and gathers its answer in `partial`.
+    /// Sends the request to the model's server once, and collects the answer in `partial` as it arrives.
     async fn send_once(
         &self,
         request: &Request,

@@ -28,7 +28,8 @@ const EFFORT_SETTINGS: [&str; 2] = ["AI_REASONING_EFFORT", "AI_REASONING_EFFORT_
 pub struct ModelConfig {
     shared: SharedSettings,
     models: Roles<ConfiguredModel>,
-    /// The limits and prices of all the models together. `None` until the server has named the model that reviews.
+    /// The combined token limits and prices of all configured models. `None` while the name of the reviewing model is
+    /// unknown, because the server has yet to be asked for it.
     profile: Option<Profile>,
     warnings: Vec<String>,
 }
@@ -36,7 +37,7 @@ pub struct ModelConfig {
 /// Why connecting to the models failed.
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
-    /// The settings do not suit what the server offers.
+    /// The model settings do not match what the model's server offers.
     #[error(transparent)]
     Settings(#[from] Problems),
     /// A request to the model's server failed.
@@ -152,7 +153,7 @@ impl ModelConfig {
         self.models.all().any(|model| is_loopback(model.endpoint.root.url()))
     }
 
-    /// Whether [`Self::connect`] will ask an Ollama for a model's limits.
+    /// Whether any model runs on the user's own Ollama server, which [`Self::connect`] will ask for its limits.
     pub fn asks_ollama(&self) -> bool {
         self.models.all().any(|model| model.endpoint.is_own_ollama())
     }
@@ -163,7 +164,8 @@ impl ModelConfig {
         endpoints.any(|it| it.provider == Some(Provider::Bedrock) && it.key.is_none())
     }
 
-    /// The combined token limits and prices of the models. `None` until the server has named the model.
+    /// The combined token limits and prices of all configured models. `None` while the name of the reviewing model is
+    /// unknown, because the server has yet to be asked for it.
     pub fn profile(&self) -> Option<&Profile> {
         self.profile.as_ref()
     }
@@ -207,7 +209,8 @@ impl ModelConfig {
         Ok(Arc::new(ModelRouter::new(routed)))
     }
 
-    /// Asks a server for its only model, where `AI_MODEL` is unset.
+    /// Finds the model to use when `AI_MODEL` is unset, by listing the server's models. Fails unless there is exactly
+    /// one.
     async fn discover(&self, server: &Server) -> Result<ResolvedModel, ConnectError> {
         let models = server.list_models().await.map_err(|error| ModelError {
             message: format!("AI_MODEL is unset, and listing the server's models failed: {error}"),

@@ -20,11 +20,13 @@ pub(crate) struct Dialect {
     pub(crate) family: Family,
     pub(crate) format: Format,
     pub(crate) limit_field: LimitField,
-    /// Whether `limit_field` can no longer change. A rejected request can change it only once.
+    /// Whether the request field for the output limit (`limit_field`) is settled. After a rejected request, the other
+    /// field is tried only once.
     is_limit_field_final: bool,
-    /// The highest default output limit to send. It is lowered when the model refuses a higher one.
+    /// The highest limit on output tokens to send when the operator has set none. It is lowered when the model's server
+    /// refuses a higher one.
     pub(crate) max_output: usize,
-    /// Whether to ask for the token counts at the end of a stream.
+    /// Whether to send `stream_options`, which asks for the token counts at the end of a streamed answer.
     pub(crate) stream_options: bool,
     /// Whether to send `store: false`, which asks the provider not to keep the request.
     pub(crate) store: bool,
@@ -45,9 +47,9 @@ pub(crate) struct Dialect {
 #[derive(Clone, Copy)]
 pub(crate) struct RefusedRequest<'a> {
     pub(crate) request: &'a Request,
-    /// The output limit that was sent, unless the operator chose it.
+    /// The limit on output tokens that the rejected request had. `None` if the operator chose that limit.
     pub(crate) default_limit: Option<usize>,
-    /// Whether the request said how hard to think.
+    /// Whether the rejected request told the model how much to reason.
     pub(crate) has_effort: bool,
     /// Whether the operator chose the reasoning effort.
     pub(crate) is_effort_set: bool,
@@ -56,13 +58,13 @@ pub(crate) struct RefusedRequest<'a> {
 /// How a model is told how hard to think.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ThinkingControl {
-    /// The protocol's own field for a level of reasoning effort.
+    /// The amount of reasoning is sent as an effort level, in the protocol's standard field for it.
     Effort,
-    /// Claude's own field for an effort, which Bedrock's Converse passes on unread.
+    /// The reasoning effort is sent in Claude's own field, which Bedrock's Converse API forwards unchanged.
     NativeEffort,
-    /// A budget of tokens, as the older Claude models take.
+    /// The amount of reasoning is sent as a number of tokens, as the older Claude models need.
     Budget,
-    /// The model takes neither an effort nor a budget.
+    /// The model accepts neither a reasoning effort nor a number of tokens for reasoning.
     Unsupported,
 }
 
@@ -96,9 +98,9 @@ pub(crate) enum LimitField {
 /// How a request tells a model not to reason.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum OffSwitch {
-    /// The `thinking` object of DeepSeek and Claude.
+    /// Reasoning is turned off through the request's `thinking` object, which DeepSeek and Claude take.
     Thinking,
-    /// The lowest reasoning effort that the model may accept.
+    /// Reasoning is turned off by sending this effort, the lowest that the model may accept.
     Effort(Effort),
 }
 
@@ -113,7 +115,7 @@ const OUTPUT_LIMIT_PHRASES: &[&str] = &[
     "maxoutputtokens",
     "maximum tokens",
 ];
-/// The output limits to try in turn when the default one is too large.
+/// The lower limits on output tokens to try in turn when a model's server rejects the default as too large.
 const LOWER_LIMITS: [usize; 3] = [32_000, 16_000, PLAIN_ANSWER_TOKENS];
 const FORMAT_PHRASES: &[&str] = &[
     "response_format",
@@ -197,7 +199,7 @@ impl Dialect {
             || self.protocol == Protocol::Converse && self.family.is_claude()
     }
 
-    /// The next way to tell Claude how hard to think, if the server's error names the present way.
+    /// Another way to tell Claude how hard to think, if the server's error `refusal` rejects the current way.
     fn next_thinking_control(self, refusal: &str) -> Option<ThinkingControl> {
         // A refusal that names a level of effort is about that level, and not about the field.
         let names_field = refusal.contains("effort")

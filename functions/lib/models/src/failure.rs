@@ -67,11 +67,12 @@ pub(crate) struct Failure {
 /// What a failed request may be billed for, even though its server reports no usage.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Billed {
-    /// The request costs nothing, unless the model had begun to answer.
+    /// The failed request is not billed, unless the model had begun to answer.
     Nothing,
-    /// The prompt, and as much of the answer as arrived.
+    /// The failed request is billed for its prompt, and for as much of the answer as arrived.
     Prompt,
-    /// The prompt and the whole output limit, since the model may have been thinking all the time.
+    /// The failed request is billed for its prompt and its whole limit of output tokens, since the model may have been
+    /// thinking all the time.
     OutputLimit,
 }
 
@@ -79,9 +80,9 @@ pub(crate) enum Billed {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Retry {
     Never,
-    /// After the usual back-off, and no sooner than the server asked.
+    /// Retry after the usual back-off, and no sooner than this wait, which the server asked for.
     After(Duration),
-    /// At once, because the request has been changed to suit the server.
+    /// Retry at once, because the request has been changed to suit the server.
     Immediately,
 }
 

@@ -4,7 +4,7 @@
 
 use crate::known::base_name;
 
-/// A version's major and minor number.
+/// The major and minor version number in a model's name, such as `(4, 6)`.
 type Version = (u32, u32);
 
 /// The version that is assumed for a name without one, such as `gemini-flash-latest`.
@@ -27,9 +27,9 @@ pub(crate) enum Family {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ClaudeLine {
     Haiku,
-    /// Fable and Mythos.
+    /// The Claude models with `fable` or `mythos` in their names.
     Fable,
-    /// Opus, Sonnet and any group that we do not know.
+    /// Claude Opus, Claude Sonnet, and any Claude model whose name we do not know.
     Other,
 }
 
@@ -85,12 +85,12 @@ impl Family {
         }
     }
 
-    /// Whether the model is a Claude from before adaptive thinking, which takes a budget of tokens.
+    /// Whether the model is a Claude before 4.6. It has no adaptive thinking, and needs a thinking budget in tokens.
     pub(crate) fn needs_budget(self) -> bool {
         matches!(self, Self::Claude { version, .. } if version < (4, 6))
     }
 
-    /// Whether the model is known to be a Claude that no longer takes a budget of tokens.
+    /// Whether the model is known to be a newer Claude that rejects a thinking budget in tokens.
     pub(crate) fn refuses_budget(self) -> bool {
         matches!(self, Self::Claude { version, .. } if ((4, 7)..NEWEST).contains(&version))
     }
@@ -117,7 +117,7 @@ pub(crate) fn is_application_profile(model: &str) -> bool {
     model.starts_with("arn:") && model.contains(":application-inference-profile/")
 }
 
-/// Parses a version such as `5` or `5.6`.
+/// Parses the version in a model's name, such as `5` or `5.6`.
 fn version(text: &str) -> Option<Version> {
     let (major, minor) = text.split_once('.').unwrap_or((text, "0"));
     major.parse().ok().zip(minor.parse().ok())

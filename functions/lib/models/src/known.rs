@@ -7,7 +7,7 @@ use crate::endpoint::Endpoint;
 use crate::options::ModelOptions;
 use crate::provider::Provider;
 
-/// The options of each known model, by its maker's name and then its own.
+/// The built-in limits and prices from `known.yml`, by the maker's name and then the model's name.
 static TABLE: LazyLock<BTreeMap<String, BTreeMap<String, ModelOptions>>> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("../known.yml")).expect("the table is valid")
 });

@@ -22,7 +22,8 @@ impl Value for OptionsByModel {
         "YAML that maps model names to their settings".into()
     }
 
-    /// Checks the options of every model, so that a mistake does not stay hidden until the operator changes the model.
+    /// Parses `AI_MODELS`. It checks the options of unused models too, so that a mistake does not stay hidden until the
+    /// operator changes the model.
     fn parse(text: &str) -> Result<Self, String> {
         let entries: BTreeMap<String, ModelOptions> = serde_saphyr::from_str(text)
             .map_err(|error| format!("is not {}: {}", Self::kind(), error.without_snippet()))?;
@@ -44,7 +45,8 @@ pub(crate) struct ModelOptions {
     pub(crate) output_buffer_tokens: Option<usize>,
     token_safety_margin: Option<f64>,
     pub(crate) separate_output_budget: bool,
-    /// Whether the model's server has reported that it thinks, and its context has room for that.
+    /// Whether Ollama has reported that the model reasons, and the model's context window is large enough for reasoning
+    /// or the model cannot turn it off.
     #[serde(skip)]
     pub(crate) thinks_in_context: bool,
     pub(crate) temperature: Option<f64>,
@@ -59,7 +61,7 @@ pub(crate) struct ModelOptions {
     long_prompt: Option<LongPrompt>,
 }
 
-/// The prices for all tokens of a call, output too, if its input is above `above_tokens`.
+/// A model's prices for a call with over `above_tokens` of input. They apply to all its tokens, output too.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct LongPrompt {
@@ -70,7 +72,7 @@ struct LongPrompt {
     output_per_1m: f64,
 }
 
-/// The allowed range of a number, and its description for an error message.
+/// The allowed range of a number in `AI_MODELS`, and the range in words for an error message.
 type Bounds = (RangeInclusive<f64>, &'static str);
 
 const FRACTION: Bounds = (f64::MIN_POSITIVE..=1.0, "above 0 and at most 1");
@@ -161,7 +163,7 @@ impl ModelOptions {
         }
     }
 
-    /// A copy that keeps only the context size.
+    /// A copy of a model's options with only its context size: the prices and all other options are unset.
     pub(crate) fn without_prices(&self) -> Self {
         Self { context_tokens: self.context_tokens, ..Self::default() }
     }
@@ -175,7 +177,7 @@ impl ModelOptions {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Pricing {
     usual: Rates,
-    /// A number of input tokens, and the prices for a call with more than that.
+    /// The long-prompt prices, if any: the number of input tokens above which they apply, and the prices.
     long: Option<(usize, Rates)>,
 }
 
@@ -187,7 +189,7 @@ struct Rates {
 }
 
 impl Rates {
-    /// Cached input costs as much as any other, unless it has a price of its own.
+    /// Builds a tier of prices. A missing price for reading or writing the prompt cache defaults to `input`.
     fn new(input: f64, cache_read: Option<f64>, cache_write: Option<f64>, output: f64) -> Self {
         let price = Price { input, cached_input: cache_read.unwrap_or(input), output };
         Self { price, cache_write: cache_write.unwrap_or(input) }
@@ -195,7 +197,7 @@ impl Rates {
 }
 
 impl Pricing {
-    /// The prices for a prompt that is not long.
+    /// The model's usual prices, which apply unless the prompt is long enough for its long-prompt prices.
     pub(crate) fn price(self) -> Price {
         self.usual.price
     }
@@ -246,13 +248,13 @@ impl Sampling {
         self.temperature.is_some() || self.top_p.is_some()
     }
 
-    /// Whether a parameter is set that only chat completions take.
+    /// Whether a seed or a frequency or presence penalty is set. Only the chat completions protocol takes those.
     pub(crate) fn needs_chat(self) -> bool {
         self.frequency_penalty.or(self.presence_penalty).is_some() || self.seed.is_some()
     }
 }
 
-/// The share of the available tokens that a prompt may fill.
+/// The fraction of a call's available input tokens that a prompt may fill (`REVIEW_TOKEN_SAFETY_MARGIN`).
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Margin(f64);
 

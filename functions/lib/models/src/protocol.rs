@@ -45,7 +45,8 @@ choice!(Protocol);
 pub(crate) struct Parameters {
     pub(crate) sampling: Sampling,
     pub(crate) output_caps: Lanes<Cap>,
-    /// Whether the operator chose the output cap. If so, it is never lowered to suit the model.
+    /// For each lane, whether the operator set the limit on output tokens. If so, it is never lowered to suit the
+    /// model.
     pub(crate) is_cap_set: Lanes<bool>,
     pub(crate) efforts: Lanes<Option<Effort>>,
     /// Whether the operator asked for a reasoning effort. If so, it is never left out of a request.
@@ -71,7 +72,7 @@ enum Thinking {
     At(Effort),
 }
 
-/// Reads one reply of a protocol into a [`PartialAnswer`].
+/// Parses a model server's reply, in one API protocol, into a [`PartialAnswer`].
 trait Reader: Send {
     /// Reads one event of a stream, and returns whether it was the last.
     fn read_event(&mut self, data: &[u8], partial: &mut PartialAnswer) -> Result<bool, Failure>;
@@ -79,7 +80,7 @@ trait Reader: Send {
     /// Reads a reply that is not streamed.
     fn read_body(&mut self, body: &[u8], partial: &mut PartialAnswer) -> Result<(), Failure>;
 
-    /// The reply's tool calls together with `text`, if the model made any.
+    /// The tool calls that the model made in this reply, packed with its `text`. `None` if it made none.
     fn lookup(&self, text: &str) -> Option<Lookup>;
 }
 
@@ -94,7 +95,7 @@ impl Protocol {
         body.expect("a request is plain data")
     }
 
-    /// The path of a call, below the root of the API.
+    /// The segments of a model call's URL path, below the root of the API.
     pub(crate) fn path<'a>(self, call: &Call<'a>) -> Vec<&'a str> {
         match self {
             Self::Chat => vec!["chat", "completions"],
@@ -121,7 +122,7 @@ impl Protocol {
 }
 
 impl Call<'_> {
-    /// The facts about this call that decide how to change the request after the server has rejected it.
+    /// The facts about this model call that decide how to change its request if the server rejects it.
     pub(crate) fn as_refused(&self) -> RefusedRequest<'_> {
         let is_cap_set = self.parameters.is_cap_set.of(self.request.stage);
         RefusedRequest {

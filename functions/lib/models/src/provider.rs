@@ -36,11 +36,12 @@ pub(crate) struct ProviderSpec {
     pub(crate) url: Option<&'static str>,
     /// The hosts of the provider's paid service. They need a key and a model's name. `*` stands for one DNS label.
     pub(crate) hosts: &'static [&'static str],
-    /// The path that is added to a URL without one. Some providers show a bare host, so that is what people paste.
+    /// The API's path, such as `v1`, which is added to an `AI_BASE_URL` that has no path. Some providers document only
+    /// their host, so that is what people paste.
     pub(crate) api_path: &'static [&'static str],
     /// The default `AI_PROTOCOL`. `default_protocol` in `endpoint.rs` has the exceptions.
     pub(crate) protocol: Protocol,
-    /// Whether a request may have both tools and a response format.
+    /// Whether the provider accepts tools in a request, and whether it does so together with a response format.
     pub(crate) tools: ToolSupport,
     /// The response format to try first in chat completions.
     pub(crate) chat_format: Format,
@@ -50,7 +51,7 @@ pub(crate) struct ProviderSpec {
     pub(crate) has_deepseek_thinking: bool,
 }
 
-/// The defaults for a provider, which also hold for an OpenAI-compatible server of no known provider.
+/// The [`ProviderSpec`] for an unknown OpenAI-compatible server. Known providers take their defaults from it.
 const COMPATIBLE: ProviderSpec = ProviderSpec {
     url: None,
     hosts: &[],

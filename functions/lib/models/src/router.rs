@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::client::Client;
 
-/// How long the fallback model is asked first after another has failed, so that not every call waits for a failure.
+/// For how long after a model fails its calls go to the fallback first, so that not each waits for a failure.
 const COOLDOWN: Duration = Duration::from_mins(1);
 /// The most words that an error quotes from a model's refusal to answer.
 const MAX_REFUSAL_WORDS: usize = 40;
@@ -38,7 +38,7 @@ impl<T> Roles<T> {
         [reviewer].into_iter().chain(concise).chain(verifier).chain(fallback).chain(specialists)
     }
 
-    /// Each value with the name of its role, as users see it.
+    /// Each configured model's value, with the name that users see for its role, such as `Verifier`.
     pub(crate) fn with_role_names(&self) -> impl Iterator<Item = (&'static str, &T)> {
         let roles = [
             ("Reviewer", Some(&self.reviewer)),
@@ -200,7 +200,7 @@ impl ModelRouter {
     }
 }
 
-/// Whether another model might answer after this error.
+/// Whether the error is a temporary failure, a rate limit or a spend limit, so the fallback model may answer.
 fn is_outage(error: &ModelError) -> bool {
     matches!(error.kind, ErrorKind::Transient | ErrorKind::RateLimited(_) | ErrorKind::SpendLimit)
 }

@@ -20,10 +20,10 @@ const MAX_WAIT: Duration = Duration::from_mins(2);
 const MAX_BILLED_WAIT: Duration = Duration::from_secs(20);
 /// How long retries may go on for a caller that pays for waiting, as on Lambda, whose time could run out in a retry.
 const MAX_BILLED_RETRY_TIME: Duration = Duration::from_mins(1);
-/// The most characters of an error that are passed on.
+/// The most characters of a failed model call's error message that are kept.
 const MAX_MESSAGE_CHARS: usize = 600;
-/// The shortest key that is redacted everywhere. A shorter one is a placeholder such as `ollama`, and may occur in the
-/// code under review.
+/// The shortest API key that is redacted wherever it occurs. A shorter one is a placeholder such as `ollama`, and may
+/// occur in the code under review.
 const MIN_SECRET_BYTES: usize = 8;
 const REDACTED_KEY: &str = "<REDACTED:api-key>";
 const REDACTED_HEADER: &str = "<REDACTED:header>";
@@ -31,10 +31,10 @@ const REDACTED_HEADER: &str = "<REDACTED:header>";
 /// Who waits when a model call can be tried again only after a long time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Waiting {
-    /// The call itself waits, and then tries again.
+    /// The model call sleeps until its next try, and does not return to its caller before that.
     InCall,
-    /// The caller waits. A rate limit comes back at once as [`ErrorKind::RateLimited`], and an outage as soon as the
-    /// next try is more than a few seconds away.
+    /// The model call returns an error, and its caller retries later. A rate limit returns at once as
+    /// [`ErrorKind::RateLimited`], and an outage as soon as the next try is more than a few seconds away.
     ByCaller,
 }
 

@@ -13,19 +13,19 @@ use crate::protocol::Protocol;
 use crate::provider::Provider;
 
 declare! {
-    /// Which model is asked, and how.
+    /// The main model, its server, and how it is called.
     pub struct ModelSettings: "Model" {
-        /// Who serves the model. It chooses the default URL and the protocol. When unset,
-        /// it follows from `AI_BASE_URL`, and an unknown host is taken as OpenAI-compatible.
+        /// The provider that serves the model. It sets the default URL and protocol. When unset, it is inferred from
+        /// `AI_BASE_URL`, and an unknown host is taken as OpenAI-compatible.
         pub(crate) provider: Option<Provider> = "AI_PROVIDER";
         /// The root of the API, such as `http://127.0.0.1:8080/v1`. This or `AI_PROVIDER` is required.
         pub(crate) base_url: Option<BaseUrl> = "AI_BASE_URL";
-        /// The provider's key. Required for a hosted provider, but for Bedrock, which without one takes
-        /// AWS's own credentials.
+        /// The provider's API key. Every hosted provider requires one except Bedrock, which uses your AWS credentials
+        /// if there is no key.
         pub(crate) key: Option<Secret> = "AI_API_KEY";
         /// The model's name. Required, unless the server lists exactly one model.
         pub(crate) model: Option<String> = "AI_MODEL";
-        /// The protocol, where it is not the provider's usual one.
+        /// The API protocol for calling the model. Set it only if it is not the provider's usual one.
         pub(crate) protocol: Option<Protocol> = "AI_PROTOCOL";
         /// Bedrock's region, if it is not `AWS_REGION`.
         pub(crate) region: Option<String> = "AI_REGION";
@@ -33,29 +33,29 @@ declare! {
         pub(crate) bill_to: Option<String> = "AI_BILL_TO";
         /// More headers for the requests to a host, such as `{api.anthropic.com: {anthropic-workspace-id: wrkspc_…}}`.
         pub(crate) headers: Option<Headers> = "AI_HEADERS";
-        /// Whether answers are streamed. Without that, each has to be whole within `AI_TIMEOUT`.
+        /// Whether the model's answers are streamed. If not, each whole answer has to arrive within `AI_TIMEOUT`.
         pub(crate) streams: bool = "AI_STREAM" or "true";
         /// Limits, sampling and prices for each model, such as
         /// `{my-model: {context-tokens: 8192, input-per-1m: 0.14, output-per-1m: 0.28}}`.
         pub(crate) model_options: Option<OptionsByModel> = "AI_MODELS";
-        /// How long a call may stay silent; 0 for ever. While its server sends pings, a model may
-        /// think for 6 times as long. An answer that keeps arriving may take 72 times as long.
+        /// How long a model call may receive nothing before it fails; 0 for no limit. While its server sends pings, a
+        /// model may think for 6 times as long. An answer that keeps arriving may take 72 times as long.
         pub(crate) idle_timeout: Duration = "AI_TIMEOUT" or "300s";
-        /// The most calls in flight at once, in a whole deployment or one `nitless review`. Reviews
-        /// take turns. When unset, an Ollama of your own gets one call at a time, and others have no cap.
+        /// The most model calls that run at once, in a whole deployment or one `nitless review`. Reviews take turns.
+        /// When unset, an Ollama that you run gets one call at a time, and other servers have no limit.
         pub(crate) max_concurrent_calls: Option<Cap> = "AI_MAX_CONCURRENT_CALLS";
-        /// Whether a reasoning effort is sent. When false, the model reasons as it does by default.
-        /// When unset, one is sent to the families of models that are known to reason.
+        /// Whether requests tell the model how hard to reason. When false, the model reasons as it does by default.
+        /// When unset, only the families of models that are known to reason are told.
         pub(crate) reasoning_enabled: Option<bool> = "AI_REASONING_ENABLED";
-        /// The effort for reviewing, where one is sent.
+        /// How hard the model reasons when it reviews. `AI_REASONING_ENABLED` decides whether this is sent.
         pub(crate) effort: Effort = "AI_REASONING_EFFORT" or "medium";
-        /// The effort for verifying and summarising. When unset, it is the lesser of `medium` and
+        /// How hard the model reasons when it verifies and summarises. When unset, it is the lesser of `medium` and
         /// `AI_REASONING_EFFORT`.
         pub(crate) concise_effort: Option<Effort> = "AI_REASONING_EFFORT_CONCISE";
-        /// How many times in all a call is tried while it meets a rate limit, an outage or a
-        /// timeout. With 0 or 1 it is not repeated.
+        /// The most tries of a model call that meets a rate limit, an outage or a timeout, counting the first. With 0
+        /// or 1 it is not repeated.
         pub(crate) attempts: usize = "REVIEW_MAX_AI_RETRIES" or "5";
-        /// The wait before the second try, in milliseconds. It doubles with each further try.
+        /// The wait before the second try of a failed model call, in milliseconds. It doubles with each further try.
         pub(crate) retry_delay_ms: u32 = "REVIEW_AI_RETRY_BASE_DELAY_MS" or "2000";
     }
 }
@@ -76,33 +76,33 @@ impl ModelSettings {
 }
 
 declare! {
-    /// The models that stand beside the one that reviews.
+    /// Optional models besides `AI_MODEL`: for shorter answers, for verifying, as a fallback and for specialists.
     pub struct ExtraModelSettings: "Further models" {
-        /// The model that verifies, summarises and replies, if it is not `AI_MODEL`.
+        /// The model that verifies findings, writes summaries and replies to comments, if it is not `AI_MODEL`.
         concise_model: Option<String> = "AI_CONCISE_MODEL";
-        /// Who serves that model, if it is not on the first one's server.
+        /// The provider of `AI_CONCISE_MODEL`, if that model is not on the server of `AI_MODEL`.
         concise_provider: Option<Provider> = "AI_CONCISE_PROVIDER";
-        /// The root of its API, likewise.
+        /// The root URL of the API for `AI_CONCISE_MODEL`, if that model is not on the server of `AI_MODEL`.
         concise_base_url: Option<BaseUrl> = "AI_CONCISE_BASE_URL";
-        /// Its key. `AI_API_KEY` is never sent to another server.
+        /// The API key for `AI_CONCISE_MODEL`. `AI_API_KEY` is sent only to the server of `AI_MODEL`.
         concise_key: Option<Secret> = "AI_CONCISE_API_KEY";
-        /// The model that verifies, if it is another again.
+        /// The model that verifies findings. When unset, `AI_CONCISE_MODEL` does that, or else `AI_MODEL`.
         verifier_model: Option<String> = "AI_VERIFIER_MODEL";
-        /// Who serves that model, if it is not on the first one's server.
+        /// The provider of `AI_VERIFIER_MODEL`, if that model is not on the server of `AI_MODEL`.
         verifier_provider: Option<Provider> = "AI_VERIFIER_PROVIDER";
-        /// The root of its API, likewise.
+        /// The root URL of the API for `AI_VERIFIER_MODEL`, if that model is not on the server of `AI_MODEL`.
         verifier_base_url: Option<BaseUrl> = "AI_VERIFIER_BASE_URL";
-        /// Its key. `AI_API_KEY` is never sent to another server.
+        /// The API key for `AI_VERIFIER_MODEL`. `AI_API_KEY` is sent only to the server of `AI_MODEL`.
         verifier_key: Option<Secret> = "AI_VERIFIER_API_KEY";
         /// The model that answers when another is down, throttled or out of credit, or refuses to.
         fallback_model: Option<String> = "AI_FALLBACK_MODEL";
-        /// Who serves that model, if it is not on the first one's server.
+        /// The provider of `AI_FALLBACK_MODEL`, if that model is not on the server of `AI_MODEL`.
         fallback_provider: Option<Provider> = "AI_FALLBACK_PROVIDER";
-        /// The root of its API, likewise.
+        /// The root URL of the API for `AI_FALLBACK_MODEL`, if that model is not on the server of `AI_MODEL`.
         fallback_base_url: Option<BaseUrl> = "AI_FALLBACK_BASE_URL";
-        /// Its key. `AI_API_KEY` is never sent to another server.
+        /// The API key for `AI_FALLBACK_MODEL`. `AI_API_KEY` is sent only to the server of `AI_MODEL`.
         fallback_key: Option<Secret> = "AI_FALLBACK_API_KEY";
-        /// The other models on the first one's server that a repository may give its specialists.
+        /// Further models on the server of `AI_MODEL` that a repository may choose for its specialist reviewers.
         pub(crate) specialists: Vec<String> = "AI_SPECIALIST_MODELS";
     }
 }
@@ -140,14 +140,16 @@ impl ExtraModelSettings {
 }
 
 declare! {
-    /// How large one call may be.
+    /// How many tokens one model call may use.
     pub struct BudgetSettings: "Token budget" {
-        /// The tokens for one call, with the answer's reserve. A larger change is reviewed in
+        /// The most tokens in one model call, including those kept free for the answer. A larger change is reviewed in
         /// batches. The default shrinks to fit the model's declared limits.
         pub(crate) max_input: Cap = "REVIEW_MAX_INPUT_TOKENS" or "48000";
-        /// The part of that budget that is kept free for the answer. The default shrinks to a quarter of the budget.
+        /// How many of `REVIEW_MAX_INPUT_TOKENS` are kept free for the answer. The default shrinks to at most a quarter
+        /// of that limit.
         pub(crate) output_buffer: usize = "REVIEW_OUTPUT_BUFFER_TOKENS" or "8192";
-        /// The share of the remaining room that a prompt may fill, since each model counts tokens in its own way.
+        /// The fraction that a prompt may fill of the tokens that are not kept free for the answer. The rest is a
+        /// safety margin, since each model counts tokens in its own way.
         pub(crate) margin: Margin = "REVIEW_TOKEN_SAFETY_MARGIN" or "0.9";
         /// The longest answer when verifying or summarising, reasoning included. The default is
         /// 32000 for a model that reasons, and shrinks to a quarter of the model's declared context.

@@ -29,7 +29,7 @@ const REPLY_TIMEOUT_FACTOR: u32 = 72;
 /// A model may think without output for this many times the idle timeout. By default that is half an hour, in which a
 /// model that writes 20 tokens a second fills an output limit of 32,000.
 const THINKING_TIMEOUT_FACTOR: u32 = 6;
-/// The timeout that is used when the operator wants none.
+/// The timeout of a model call when `AI_TIMEOUT` is 0, which means no limit.
 const NEVER: Duration = Duration::from_hours(24 * 365);
 
 /// The connection pool for one server.
@@ -129,7 +129,7 @@ impl Transport {
     }
 }
 
-/// A reply whose body is still to be read.
+/// An HTTP response from a model's server, whose headers have arrived and whose body is still to be read.
 pub(crate) struct Reply {
     response: Response,
     idle_timeout: Duration,
@@ -184,7 +184,8 @@ impl Reply {
         Instant::now() + self.idle_timeout
     }
 
-    /// The next chunk of the body. If the deadline passes, `on_timeout` makes the failure from the idle timeout.
+    /// The next chunk of the reply's body, or `None` at its end. If `deadline` passes, it fails with the result of
+    /// `on_timeout`, which is given the idle timeout.
     async fn chunk(
         &mut self,
         deadline: Instant,
@@ -209,7 +210,7 @@ impl Reply {
     }
 }
 
-/// Fails if a reply is too large to hold in memory.
+/// Fails if a model's reply of this many bytes is too large to hold in memory.
 pub(crate) fn check_size(bytes: usize) -> Result<(), Failure> {
     check_size_within(bytes, MAX_REPLY_BYTES)
 }

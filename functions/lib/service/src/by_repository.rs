@@ -8,9 +8,9 @@ use nitless_settings::Problems;
 /// pattern whose settings choose a model's server comes first, and then `owner/name` comes before `owner/*`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Match {
-    /// Whether the pattern's settings name a model's server.
+    /// Whether the overrides for the repository pattern choose a model server of their own.
     pub(crate) has_server: bool,
-    /// Whether the pattern is the repository's name, and not its owner's.
+    /// Whether the pattern names one repository (`owner/name`), and not all of an owner's (`owner/*`).
     is_by_name: bool,
 }
 
@@ -43,7 +43,7 @@ impl<T> ByRepository<T> {
         self.values.len() > 1
     }
 
-    /// The patterns that match none of these repositories.
+    /// The repository patterns (`owner/name` or `owner/*`) that match none of `repositories`.
     pub fn unmatched(&self, repositories: &[&str]) -> Vec<&str> {
         let names = repositories.iter().map(|name| name.to_lowercase());
         let matching: HashSet<_> = names.flat_map(|name| [all_of_owner(&name), name]).collect();
@@ -60,7 +60,7 @@ impl<T> ByRepository<T> {
         under(true, &repository).or_else(|| under(false, &all_of_owner(&repository)))
     }
 
-    /// Each value with its pattern. The pattern of the general value is empty.
+    /// Each repository pattern with its value. The value for all other repositories has an empty pattern.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &T)> {
         self.values.iter().map(|(pattern, value)| (pattern.as_str(), value))
     }
@@ -71,8 +71,8 @@ impl<T> ByRepository<T> {
         ByRepository { values, with_server: self.with_server }
     }
 
-    /// Maps each value with `read`, which may record problems. A pattern's problems are recorded only if the general
-    /// value has none, since they would be repeated.
+    /// Converts each value with `read`, which may record mistakes in the settings. A repository pattern's mistakes are
+    /// recorded only if the general value has none, since they would be repeated.
     pub(crate) fn read<U>(
         &self,
         read: impl Fn(&T, &mut Problems) -> Option<U>,

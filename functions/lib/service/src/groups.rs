@@ -88,7 +88,7 @@ const fn cli_only<G: Group>() -> GroupInfo {
 
 // Only the CLI reads these. They are declared here because the table cannot import from a binary.
 declare! {
-    /// What `nitless review` keeps between runs.
+    /// Where `nitless review` caches the model's answers between runs.
     pub struct CacheSettings: "Command line" {
         /// Where `nitless review` keeps model answers, for a week. By default, `nitless` in the user's cache folder.
         pub folder: Option<PathBuf> = "NITLESS_CACHE_DIR";

@@ -25,7 +25,7 @@ pub use self::by_repository::ByRepository;
 pub use self::models::Models;
 pub use self::overrides::sources_by_repository;
 
-/// Reads control's settings for each repository.
+/// Reads the settings of control, the part of the service that handles events, for each repository pattern.
 pub fn control_settings(
     sources: &Sources,
     problems: &mut Problems,
@@ -35,7 +35,7 @@ pub fn control_settings(
 }
 
 impl ByRepository<ControlSettings> {
-    /// Builds a control handler for each set of settings.
+    /// Builds one [`Control`] event handler for the general settings, and one for each repository pattern.
     pub fn start(self, account: &Arc<dyn Account>, platform: &Platform) -> ByRepository<Control> {
         self.map(|settings| Control {
             settings,

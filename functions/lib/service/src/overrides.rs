@@ -15,19 +15,20 @@ const PLAIN: &str = "REVIEW_OVERRIDES";
 const SECRET: &str = "REVIEW_OVERRIDE_KEYS";
 
 declare! {
-    /// What some repositories have in place of the general settings.
+    /// Settings that replace the general ones for some repositories.
     pub(crate) struct OverrideSettings: "Overrides" {
         /// YAML that gives settings by `owner/repo` or `owner/*`, such as
         /// `{acme/*: {AI_MODEL: small}, acme/bank: {REVIEW_BLOCKING_STRICTNESS: strict}}`.
         plain: Option<String> = "REVIEW_OVERRIDES";
-        /// The same for the settings that are secrets, such as `{acme/bank: {AI_API_KEY: …}}`.
+        /// YAML that gives secret settings by `owner/repo` or `owner/*`, such as `{acme/bank: {AI_API_KEY: …}}`. Other
+        /// settings go in `REVIEW_OVERRIDES`.
         secret: Option<Secret> = "REVIEW_OVERRIDE_KEYS";
     }
 }
 
 /// The settings that choose the server that a repository's code goes to.
 const SERVER_SETTINGS: [&str; 4] = ["AI_PROVIDER", "AI_BASE_URL", "AI_REGION", "AICORE_API_URL"];
-/// The settings that apply to the whole deployment, although their groups can be overridden.
+/// The settings that cannot be overridden for a repository, although others in their groups can.
 const NOT_OVERRIDABLE: [&str; 3] =
     ["AI_MAX_CONCURRENT_CALLS", "REVIEW_MONTHLY_BUDGET_USD", "WEBHOOK_DEDUP_TTL"];
 
@@ -61,7 +62,8 @@ pub fn sources_by_repository(sources: &Sources, problems: &mut Problems) -> ByRe
     all
 }
 
-/// Adds the overrides in `yaml` to `layers`. An error does not quote secret YAML, since any word of it may be a key.
+/// Parses the overrides in `yaml`, and adds them to `layers` by repository pattern. An error does not quote secret
+/// YAML, since any word of it may be an API key.
 fn add(layers: &mut BTreeMap<String, Sources>, yaml: &str, is_secret: bool) -> Result<(), String> {
     const FORM: &str = "is not YAML that maps `owner/repo` or `owner/*` to settings";
     let hidden = |text: String| if is_secret { "a name".to_owned() } else { text };
@@ -112,7 +114,8 @@ fn is_pattern(text: &str) -> bool {
         .is_some_and(|(owner, name)| is_name(owner) && (name == "*" || is_name(name)))
 }
 
-/// A value as it would be written in the environment. A map becomes JSON, which `AI_MODELS` reads as YAML.
+/// An override's YAML value as the text of an environment variable. A list is joined with commas, and a map becomes
+/// JSON, which `AI_MODELS` reads as YAML.
 fn as_text(value: Value) -> String {
     match value {
         Value::Null => String::new(),

@@ -22,7 +22,7 @@ fn key(repository_id: u64) -> Key {
 pub(crate) struct OverrideName {
     pub name: String,
     repository_id: u64,
-    /// Whether `REVIEW_OVERRIDES` has settings for the name, and the store does not hold this name yet.
+    /// Whether the name needs saving: `REVIEW_OVERRIDES` has settings for it, and the store does not hold it yet.
     is_new: bool,
 }
 

@@ -9,7 +9,7 @@ pub struct Declaration {
     pub name: &'static str,
     /// The default, written as a user would write it.
     pub default: Option<&'static str>,
-    /// Describes the values that the setting takes.
+    /// Returns a description, for users, of the values that the setting accepts.
     pub kind: fn() -> String,
     /// Whether the value must never be shown.
     pub secret: bool,

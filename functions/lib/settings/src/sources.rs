@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-/// Where a value was set.
+/// Where a setting's value was set.
 #[derive(Debug, Clone, PartialEq, Eq, derive_more::Display)]
 pub enum Origin {
     #[display("the environment")]
     Environment,
-    /// A file of `NAME=value` lines.
+    /// The setting came from this file of `NAME=value` lines.
     #[display("{}", _0.display())]
     File(PathBuf),
-    /// SSM Parameter Store, under this path.
+    /// The setting came from AWS SSM Parameter Store, under this path.
     #[display("SSM {_0}")]
     Ssm(String),
     /// `REVIEW_OVERRIDES` or `REVIEW_OVERRIDE_KEYS`, which give some repositories their own settings.
@@ -24,7 +24,7 @@ pub enum Origin {
 pub struct Sources(HashMap<String, (String, Origin)>);
 
 impl Sources {
-    /// Adds values with a lower precedence than those already added. An empty value counts as unset.
+    /// Adds settings from `origin`. A setting that already has a value keeps it. An empty value counts as unset.
     #[must_use]
     #[expect(clippy::needless_pass_by_value, reason = "callers build the origin in place")]
     pub fn then(
@@ -41,7 +41,7 @@ impl Sources {
         self
     }
 
-    /// Adds the values of `others`, with a lower precedence than those already added.
+    /// Adds the settings of `others`. A setting that already has a value keeps it.
     #[must_use]
     pub fn over(mut self, others: &Self) -> Self {
         for (name, value) in &others.0 {

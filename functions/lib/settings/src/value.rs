@@ -28,7 +28,7 @@ fn mismatch<T: Value>(text: &str) -> String {
     format!("`{text}` is not {}", T::kind())
 }
 
-/// Parses with `FromStr`, ignoring case.
+/// Parses the value of an enum setting with `FromStr`, ignoring case.
 pub fn parse_choice<T: Value + FromStr>(text: &str) -> Result<T, String> {
     text.to_lowercase().parse().map_err(|_| mismatch::<T>(text))
 }
@@ -160,20 +160,20 @@ impl Default for Cap {
 }
 
 impl Cap {
-    /// No bound.
+    /// The cap that sets no upper limit.
     pub const NONE: Self = Self(usize::MAX);
 
-    /// A bound of `limit`, where 0 means none.
+    /// A cap with the upper limit `limit`, where 0 means no limit.
     pub const fn at(limit: usize) -> Self {
         if limit == 0 { Self::NONE } else { Self(limit) }
     }
 
-    /// The bound, if there is one.
+    /// The upper limit, or `None` if there is no limit.
     pub fn get(self) -> Option<usize> {
         (self != Self::NONE).then_some(self.0)
     }
 
-    /// The bound, or `usize::MAX` if there is none.
+    /// The upper limit, or `usize::MAX` if there is no limit.
     pub const fn or_max(self) -> usize {
         self.0
     }
@@ -198,7 +198,7 @@ impl Secret {
         Self(text.into().into())
     }
 
-    /// The credential itself, for the one place that sends or checks it.
+    /// The secret as plain text. Call this only in the code that sends or checks it.
     pub fn expose(&self) -> &str {
         self.0.expose_secret()
     }

@@ -29,12 +29,12 @@ pub struct Database {
 /// Why the database could not be used.
 #[derive(Debug, thiserror::Error)]
 pub enum DatabaseError {
-    /// A later release has written the file.
+    /// The database file has this schema version, from a later release of Nitless, and cannot be read.
     #[error("the database has format {0}, and this release of Nitless reads up to {FORMAT}")]
     Newer(u32),
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
-    /// The process is shutting down.
+    /// The task that ran a database transaction did not finish, as happens when the process shuts down.
     #[error(transparent)]
     Interrupted(#[from] tokio::task::JoinError),
 }

@@ -23,9 +23,9 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::AsRefStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum QueueKind {
-    /// Holds [`Event`]s, in order for each pull request.
+    /// The queue of [`Event`]s for control. Each pull request's events are delivered in order.
     Events,
-    /// Holds [`Job`](nitless_events::Job)s.
+    /// The queue of [`Job`](nitless_events::Job)s for workers, such as reviews.
     Work,
 }
 

@@ -9,7 +9,7 @@ use rusqlite::{OptionalExtension, Row, Transaction, params};
 
 use crate::Database;
 
-/// Starts a query for the items that have not expired by the time `?1`.
+/// The start of an SQL query for the stored items that have not expired by the time `?1`.
 const LIVE_ITEMS: &str = "SELECT partition, sort, revision, body, due_at, expires_at FROM items \
                           WHERE (expires_at IS NULL OR expires_at > ?1)";
 

@@ -8,7 +8,7 @@ use crate::StoreError;
 const MAX_PARTITION_BYTES: usize = 2048;
 const MAX_SORT_BYTES: usize = 1024;
 
-/// An item's address. Neither part may be empty.
+/// The key of an item in the store: a partition and a sort key. Neither may be empty.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
 #[display("{partition}/{sort}")]
 pub struct Key {
@@ -53,12 +53,12 @@ impl Key {
 pub struct Revision(String);
 
 impl Revision {
-    /// A new random revision. Only a store makes one: callers get theirs from a read or a write.
+    /// A new random version tag for a stored item. Only a store makes one: callers get theirs from a read or a write.
     pub fn fresh() -> Self {
         Self(Uuid::new_v4().to_string())
     }
 
-    /// The revision that a store saved as `text`.
+    /// Rebuilds an item's version tag from the `text` that a store saved for it.
     pub fn stored(text: String) -> Self {
         Self(text)
     }
@@ -80,17 +80,17 @@ pub struct Content {
 }
 
 impl Content {
-    /// Content that is never due and never expires.
+    /// The content of a stored item with this body, no `due_at` timer and no expiry.
     pub fn new(body: impl Into<String>) -> Self {
         Self { body: body.into(), due_at: None, expires_at: None }
     }
 }
 
-/// An item as it was read.
+/// One item as it was read from the store: its key, its version tag and its content.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Item {
     pub key: Key,
-    /// The item's revision, for the [`Condition`](crate::Condition) of a later write.
+    /// The stored item's version tag, for the [`Condition`](crate::Condition) of a later write.
     pub revision: Revision,
     pub content: Content,
 }

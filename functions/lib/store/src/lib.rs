@@ -21,7 +21,7 @@ pub trait Store: Send + Sync {
     /// Reads an item. It sees every write that has returned.
     async fn get(&self, key: &Key) -> Result<Option<Item>, StoreError>;
 
-    /// Applies all of the actions or none, and returns the new revision of the items that were put.
+    /// Applies all of the puts and deletes or none, and returns the new version tag of the items that were put.
     async fn write(&self, actions: Vec<Action>) -> Result<Revision, StoreError>;
 
     /// Reads every item of a partition whose sort key starts with `prefix`, in the byte order of the sort keys. It sees

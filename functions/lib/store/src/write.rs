@@ -9,9 +9,9 @@ use crate::{Content, Key, Revision, StoreError};
 
 /// The largest body of one item.
 pub const MAX_BODY_BYTES: usize = 384 * 1024;
-/// The most actions in one write.
+/// The most puts and deletes in one write to the store.
 pub const MAX_ACTIONS: usize = 100;
-/// The most that the keys and bodies of one write may add up to.
+/// The most bytes of keys and bodies, added up, in one write to the store.
 pub const MAX_WRITE_BYTES: usize = 3_900_000;
 
 /// One put or delete in an atomic write to the store.
@@ -35,7 +35,7 @@ impl Action {
     }
 }
 
-/// What an [`Action`] does to an item.
+/// What an [`Action`] does to a stored item: put it or delete it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Change {
     Put(Content),
@@ -46,20 +46,21 @@ pub enum Change {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Condition {
     Any,
-    /// There is no such item.
+    /// The write goes ahead only if the store has no item with this key.
     Absent,
-    /// The item exists, with this revision.
+    /// The write goes ahead only if the stored item exists and has this version tag.
     Revision(Revision),
 }
 
 impl Condition {
-    /// The condition that an item is still as a read found it: at the revision `read`, or absent.
+    /// The condition that a stored item has not changed since a read: it has the version tag `read`, or for `None` is
+    /// still absent.
     pub fn unchanged(read: Option<Revision>) -> Self {
         read.map_or(Self::Absent, Self::Revision)
     }
 }
 
-/// Refuses a write that breaks a limit. A store calls this before it writes anything.
+/// Fails if a write breaks a size limit of the store, or has one key twice. A store calls this before it writes.
 pub fn check_write(actions: &[Action]) -> Result<(), StoreError> {
     let refuse = |why| Err(StoreError::Refused(why));
     if actions.len() > MAX_ACTIONS {

@@ -3,19 +3,20 @@
 use crate::mention::{ACCESSORS, last_name};
 use crate::mentions;
 
-/// How much text is read for one [`Chain`]. The limit keeps the time for a file linear.
+/// The most bytes of source code that are read for one [`Chain`]. This keeps the time for a file linear.
 const MAX_BYTES: usize = 1_000;
 
-/// The calls and keywords that return the value which their receiver holds.
+/// The methods and keywords, such as `unwrap` and `await`, that only return the value which their receiver holds. They
+/// are skipped when a [`Chain`] is read.
 const UNWRAPPERS: &str = "as_mut as_ref await borrow borrow_mut clone expect lock map_err unwrap";
-/// The wrapper types and keywords that come before the type whose members can be used.
+/// The wrapper types and keywords that are skipped to find the inner type, such as `Till` in `Option<Till>`.
 const WRAPPERS: &str = "Arc Awaitable Box Cow Mutex Option Optional Partial Promise Rc Readonly \
     RefCell Result Task const dyn impl mut readonly struct typeof";
 
-/// Names that are joined as members, such as `shop`, `till` and `pay` in `shop.till().pay`.
+/// A dotted name in source code, as its parts: `shop`, `till` and `pay` for `shop.till().pay`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Chain {
-    /// The names, in order. The first is empty if the chain starts at something that has no name.
+    /// The parts of the dotted name, in order. The first is empty if it starts at an expression that has no name.
     pub names: Vec<String>,
     /// Whether `::` follows the first name, which is then a module or a type.
     pub is_path: bool,
@@ -59,7 +60,7 @@ impl Chain {
         chain
     }
 
-    /// The type whose members a value of a written type has, such as `Till` for `Option<&Till>`.
+    /// The type in a type annotation without its wrappers, such as `Till` for `Option<&Till>`.
     pub(crate) fn of_type(text: &str) -> Option<Self> {
         Self::all(text).find(|chain| !is_listed(WRAPPERS, chain.name()))
     }
@@ -90,7 +91,7 @@ fn is_listed(list: &str, name: &str) -> bool {
     list.split(' ').any(|it| it == name)
 }
 
-/// A text without the arguments, type arguments, `?` and `!` that follow its last name.
+/// Strips call arguments, type arguments, `?` and `!` from the end of an expression: `a.b<T>(c)?` gives `a.b`.
 fn without_arguments(mut text: &str) -> &str {
     loop {
         text = text.trim_end().trim_end_matches(['?', '!']).trim_end_matches("::");

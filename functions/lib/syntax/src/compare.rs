@@ -15,7 +15,8 @@ pub fn is_same_code(language: Language, before: &str, after: &str) -> Option<boo
     Some(code(language, &old, before) == code(language, &new, after))
 }
 
-/// The depth and the kind of each node that is no documentation, with the text of those that are tokens.
+/// A syntax tree as a list that can be compared, without comments and docstrings: each node's depth, its kind and, for
+/// a token, its text.
 fn code<'t>(language: Language, tree: &Tree, text: &'t str) -> Vec<(usize, u16, Option<&'t str>)> {
     let mut code = Vec::new();
     let mut stack = vec![(0, tree.root_node())];

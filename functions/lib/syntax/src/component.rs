@@ -2,7 +2,7 @@
 
 use nitless_core::language::extension;
 
-/// Whether the file at a path is markup with `<script>` elements.
+/// Whether a path is a Vue or Svelte component, whose code is in `<script>` elements.
 pub(crate) fn is_component(path: &str) -> bool {
     matches!(extension(path), "svelte" | "vue")
 }
@@ -22,7 +22,7 @@ pub(crate) fn scripts(text: &str) -> String {
     scripts + &blank(rest)
 }
 
-/// The byte after the first `<script …>`. A quoted attribute may hold a `>`.
+/// The byte offset just after the first `<script …>` tag. A `>` in a quoted attribute does not end the tag.
 fn script_start(text: &str) -> Option<usize> {
     let tag = text.find("<script")?;
     let mut is_quoted = false;

@@ -12,7 +12,8 @@ const NAMING_FIELDS: [&str; 6] = ["name", "declarator", "property", "key", "left
 const RESULT_FIELDS: [&str; 4] = ["return_type", "result", "returns", "type"];
 const BASE_FIELDS: [&str; 3] = ["superclasses", "trait", "bounds"];
 
-/// The definition at a node, if it has a name. The type that it belongs to is set only if the node names one.
+/// Reads the definition at a syntax node, or `None` if it has no name. Its `owner` is set only if the node itself names
+/// a type, as a method of Go does.
 pub(crate) fn read(node: Node<'_>, kind: Kind, text: &str) -> Option<Definition> {
     let (name, line) = name_of(node, text)?;
     let last = last_line(node).max(line);
@@ -50,7 +51,7 @@ pub(crate) fn bases(list: &str) -> Vec<Chain> {
     Chain::all(&outermost).filter(|chain| !KEYWORDS.contains(&chain.name())).collect()
 }
 
-/// The nodes from a definition down to its name.
+/// The syntax nodes on the way from a definition's node down to the node of its name.
 fn path_to_name(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     std::iter::successors(Some(node), |node| {
         let by_field = NAMING_FIELDS.iter().find_map(|field| node.child_by_field_name(field));
@@ -85,7 +86,7 @@ fn receiver(node: Node<'_>, text: &str) -> Option<String> {
     Some(name_of(owner?, text)?.0)
 }
 
-/// The function that a node gives a name to, even through a wrapper such as `memo(() => …)`.
+/// The closure that a syntax node assigns to a name, even inside a wrapper call such as `memo(() => …)`.
 fn bound_function<'t>(node: Node<'t>, grammar: &Grammar) -> Option<Node<'t>> {
     let value = ["value", "right"].iter().find_map(|field| node.child_by_field_name(field));
     let value = value.or_else(|| node.child_by_field_name("type")?.named_child(0))?;

@@ -13,27 +13,28 @@ use crate::import::Style;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Defines(Kind),
-    /// The node defines a type if it has a name and a body.
+    /// The syntax node defines a type, but only if it has both a name and a body.
     TypeWithBody,
-    /// The node names a function or a value. A value counts only outside functions.
+    /// The syntax node assigns to a name. It defines a function if it assigns one. Any other value counts as a
+    /// definition only outside functions.
     Binds,
-    /// The node counts as a definition only if it names a function.
+    /// The syntax node assigns to a name, and counts as a definition only if it assigns a function.
     BindsFunction,
-    /// A function with no name of its own.
+    /// The syntax node is an anonymous function, such as a closure or a lambda.
     Closure,
-    /// An import, or a statement that may be one.
+    /// The syntax node is, or may be, an import statement in this style.
     Imports(Style),
-    /// The types that the enclosing type extends or implements.
+    /// The syntax node lists the types that the enclosing type extends or implements.
     Bases,
-    /// A comment, or the text of a string.
+    /// The syntax node is a comment, or the text of a string literal.
     Prose,
 }
 
 pub(crate) struct Grammar {
     pub(crate) parser: tree_sitter::Language,
-    /// The role of each kind of node, by its id.
+    /// The [`Role`] of each kind of syntax node, indexed by tree-sitter's id for the kind.
     roles: Vec<Option<Role>>,
-    /// Whether a kind of node declares a variable, by its id.
+    /// Whether each kind of syntax node declares a variable, indexed by tree-sitter's id for the kind.
     declarations: Vec<bool>,
 }
 
@@ -42,7 +43,7 @@ const TYPE: Role = Role::Defines(Kind::Type);
 const VALUE: Role = Role::Defines(Kind::Value);
 const SCOPE: Role = Role::Defines(Kind::Scope);
 
-/// Each role with the kinds of node that have it.
+/// For one language, each [`Role`] with the names of the kinds of syntax node that have it.
 type Table = &'static [(Role, &'static str)];
 
 const PROSE: &str = "comment line_comment block_comment string_content string_fragment jsx_text \
@@ -50,7 +51,7 @@ const PROSE: &str = "comment line_comment block_comment string_content string_fr
     multiline_string_fragment heredoc_content raw_string_content \
     multiline_comment line_str_text multi_line_str_text template_literal raw_string";
 
-/// The kinds of node that give a variable, a parameter or a field a type or a value.
+/// The kinds of tree-sitter node that declare or assign a variable, a parameter or a field.
 const DECLARATIONS: &str = "assignment assignment_expression declaration field_declaration \
     formal_parameter let_declaration local_variable_declaration optional_parameter parameter \
     parameter_declaration property_declaration property_promotion_parameter property_signature \

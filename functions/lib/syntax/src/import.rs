@@ -13,7 +13,7 @@ const KEYWORDS: [&str; 9] =
 /// One name that a file imports, or that it exports from another module.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Import {
-    /// The name in the importing file. It is empty for [`Imported::Everything`].
+    /// The name under which the importing file uses the import. It is empty for [`Imported::Everything`].
     pub name: String,
     /// The parts of the module's path. A relative path starts with `.` or `..`.
     pub module: Vec<String>,
@@ -26,36 +26,36 @@ pub struct Import {
 /// What an import takes from its module.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Imported {
-    /// The module itself.
+    /// The import names the whole module, as Python's `import a` does.
     Module,
-    /// The definition or the inner module that has this name in the imported module.
+    /// The import takes one definition or inner module, which has this name in the imported module.
     Item(String),
     /// The module's default export.
     Default,
-    /// All of the module's names.
+    /// The import takes all of the module's names, as `use a::*` does.
     Everything,
 }
 
 /// How a language writes an import.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Style {
-    /// `alias "a/b"`
+    /// Go's form of import: `alias "a/b"`.
     Go,
-    /// `use a::{b, c as d}`, `import a.b.*` or `use A\B`
+    /// An import that is written as a path: `use a::{b, c as d}`, `import a.b.*` or `use A\B`.
     Path,
-    /// `from a.b import c` or `import a.b`
+    /// Python's form of import: `from a.b import c` or `import a.b`.
     Python,
-    /// `import a, {b as c} from "d"` or `const {a} = require("b")`
+    /// JavaScript's and TypeScript's form of import: `import a, {b as c} from "d"` or `const {a} = require("b")`.
     Script,
 }
 
-/// Collects the imports of one statement.
+/// Collects the names that one import statement imports.
 struct Reader {
     imports: Vec<Import>,
     lines: RangeInclusive<u32>,
 }
 
-/// The imports of a statement, whose text is free of comments.
+/// Parses one import statement into an [`Import`] for each name. `text` must have no comments in it.
 pub(crate) fn read(style: Style, text: &str, lines: RangeInclusive<u32>) -> Vec<Import> {
     let mut reader = Reader { imports: Vec::new(), lines };
     let mut quoted = text.split(['"', '\'', '`']);
@@ -74,7 +74,7 @@ pub(crate) fn read(style: Style, text: &str, lines: RangeInclusive<u32>) -> Vec<
     reader.imports
 }
 
-/// The names in a text, and the punctuation that groups or renames them.
+/// Splits an import statement into its names and the punctuation `{`, `}`, `,`, `*` and `>`.
 fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let start = text.bytes().position(|byte| is_in_name(byte) || b"{},*>".contains(&byte))?;
@@ -103,7 +103,7 @@ impl Reader {
         }
     }
 
-    /// Reads paths that commas separate and braces group, each below `root`.
+    /// Records an import for each path in a list such as `a::{b, c as d}, e`, with `root` put before each path.
     fn paths<'t>(&mut self, root: Vec<&'t str>, tokens: impl Iterator<Item = &'t str>) {
         let mut groups = vec![root.len()];
         let mut path = root;

@@ -2,11 +2,11 @@
 
 use crate::Chain;
 
-/// The longest line that is read. A longer one is data or minified code.
+/// The longest line of source code that is searched for names. A longer one is data or minified code.
 const MAX_LINE_BYTES: usize = 2_000;
-/// The most bytes that a definition has before its name.
+/// A name with more bytes than this before it on its line is never taken for a definition.
 const MAX_LEAD_BYTES: usize = 200;
-/// The operators that join a member to its receiver.
+/// The member access operators of all languages, such as the `.` in `a.b`.
 pub(crate) const ACCESSORS: [&str; 7] = ["?.", "&.", "!.", "?->", "->", "::", "."];
 
 /// One occurrence of a name on a line.
@@ -20,9 +20,9 @@ pub struct Mention<'a> {
 /// How likely it is that a mention is the definition of its name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Likelihood {
-    /// Only parsing can distinguish the mention from a call or a local variable.
+    /// The name may be defined here, but without parsing it looks the same as a call or a local variable.
     Possible,
-    /// A keyword such as `fn`, or a type, comes before the name.
+    /// The name is probably defined here: a keyword such as `fn`, or a type, comes before it.
     Likely,
 }
 
@@ -46,7 +46,7 @@ pub fn is_comment(line: &str) -> bool {
         || ["//", "/*", "* ", "*/", "# ", "-- "].iter().any(|start| line.starts_with(start))
 }
 
-/// Whether a line only brings names into its file.
+/// Whether a line of source code looks like an import, an `#include` or a `package` declaration.
 pub fn is_import(line: &str) -> bool {
     let starts = ["import ", "from ", "use ", "pub use ", "#include", "require ", "package "];
     let line = line.trim_start();
@@ -87,14 +87,15 @@ const DEFINITION_KEYWORDS: &[&str] = &[
     "type",
     "union",
 ];
-/// The keywords after which a name is being used, and not defined.
+/// The keywords, such as `return`, after which a name on the same line is being used, and not defined.
 const USE_KEYWORDS: &[&str] = &[
     "and", "assert", "await", "case", "defer", "elif", "else", "for", "go", "if", "in", "match",
     "new", "not", "or", "raise", "return", "throw", "while", "with", "yield",
 ];
 
 impl<'a> Mention<'a> {
-    /// The receiver of the name: `a` in `a.b`, `a::b` or `a->b`. It is empty in `f().b`, and `None` for no member.
+    /// What the name is a member of: `a` for the `b` in `a.b`, `a::b` or `a->b`. It is empty in `f().b`, and `None` if
+    /// the name is not a member.
     pub fn qualifier(&self) -> Option<&'a str> {
         let owner = ACCESSORS.iter().find_map(|accessor| self.before.strip_suffix(accessor))?;
         (!owner.ends_with('.')).then(|| last_name(owner))
@@ -145,7 +146,7 @@ impl<'a> Mention<'a> {
             && !self.after.trim_start_matches(['"', '`']).starts_with('.')
     }
 
-    /// Whether the name is the last label of a block of HCL (Terraform).
+    /// Whether the name is the last label of a Terraform (HCL) block, such as `b` in `resource "a" "b" {`.
     fn is_label(&self) -> bool {
         const BLOCKS: [&str; 5] =
             ["data \"", "module \"", "output \"", "resource \"", "variable \""];

@@ -18,13 +18,13 @@ pub struct Outline {
     pub definitions: Vec<Definition>,
     /// The file's imports, in order.
     pub imports: Vec<Import>,
-    /// The declarations of each variable's name, in order.
+    /// For each variable name in the file, its declarations in order.
     pub variables: HashMap<String, Vec<Variable>>,
     /// The byte ranges of the file's comments and strings, in order.
     pub(crate) prose: Vec<Range<usize>>,
-    /// The indices in `definitions` of each name.
+    /// For each defined name, the indices of its definitions in `definitions`.
     pub(crate) by_name: HashMap<String, Vec<usize>>,
-    /// For each definition, the index of the nearest one that has not ended where it starts.
+    /// For each definition, the index of its parent: the nearest earlier one that is still open on its first line.
     pub(crate) parents: Vec<Option<usize>>,
 }
 

@@ -7,26 +7,26 @@ use crate::component::is_component;
 /// A language's rules for finding the definition of a name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Scoping {
-    /// The files whose names need no import.
+    /// The other files whose names a file of this language can use without importing them.
     pub visibility: Visibility,
     /// Whether a method can use its type's members without a receiver such as `this`.
     pub has_implicit_self: bool,
     /// Whether a type's methods may be defined in other files than the type.
     pub has_open_types: bool,
-    /// Whether a free function can be called as a member: of a module's object, or as an extension.
+    /// Whether `a.f()` may call a function that belongs to no type: one in the module `a`, or an extension function.
     pub has_loose_members: bool,
-    /// How many leading parts of an imported path may be a host or an alias, and not folders.
+    /// How many leading parts of an import's path may be a host or an alias, and not folders of the repository.
     pub virtual_parts: usize,
 }
 
 /// The files whose names a file can use without importing them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Visibility {
-    /// Only the file itself.
+    /// Without an import, a file can use only its own names.
     File,
-    /// The files in the same folder, which is a package.
+    /// Without an import, a file can use the names of all files in its folder, which is a package.
     Folder,
-    /// Every file. Imports are either absent or name no file.
+    /// A file can use the names of every file, as the language has no imports or they do not name a file.
     Repository,
 }
 
@@ -47,7 +47,8 @@ const LOOSE: Scoping = Scoping {
 };
 
 impl Scoping {
-    /// The rules for the language of the file at a path. An unknown language gets the most permissive rules.
+    /// The rules for finding a name's definition in the language of the file at `path`. An unknown language gets the
+    /// most permissive rules.
     pub fn of(path: &str) -> Self {
         let language =
             if is_component(path) { Some(Language::TypeScript) } else { Language::of(path) };

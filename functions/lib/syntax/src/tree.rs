@@ -8,8 +8,8 @@ use crate::grammar::Grammar;
 
 /// The largest file that is parsed.
 const MAX_BYTES: usize = 1 << 20;
-/// Parsing may take one progress report (a hundred steps) for this many bytes; ordinary code takes under one step for
-/// each byte. Counting steps rather than time gives a file the same result on every machine.
+/// Limits parsing work: a file gets one tree-sitter progress report (100 steps) for each this many bytes. Ordinary code
+/// takes under one step for each byte. Counting steps, not time, gives the same result on every machine.
 const BYTES_PER_REPORT: usize = 25;
 const FREE_REPORTS: usize = 200;
 

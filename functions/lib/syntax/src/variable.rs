@@ -20,7 +20,7 @@ pub struct Variable {
     pub origin: Origin,
 }
 
-/// Where the type of a variable comes from.
+/// The source code that tells a variable's type: a written type, or an assigned expression.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Origin {
     /// The type that is written in the declaration.
@@ -30,14 +30,15 @@ pub enum Origin {
 }
 
 impl Origin {
-    /// The names of the type or the expression.
+    /// The dotted name of the variable's written type, or of the expression that is assigned to it.
     pub fn chain(&self) -> &Chain {
         let (Self::Type(chain) | Self::Value(chain)) = self;
         chain
     }
 }
 
-/// The name and the variable that a node declares. `function` has the lines of the function around it.
+/// Reads the variable that a syntax node declares, with its name. `function` is the line range of the enclosing
+/// function, if any.
 pub(crate) fn read<'t>(
     node: Node<'_>,
     text: &'t str,

@@ -15,7 +15,7 @@ use crate::{Kind, Outline, variable};
 struct Enclosing {
     end: usize,
     lines: RangeInclusive<u32>,
-    /// The enclosing definition's index in [`Outline::definitions`]. `None` for a function or a closure.
+    /// The index in [`Outline::definitions`] of the enclosing type or scope. `None` for a function or a closure.
     owner: Option<usize>,
 }
 
@@ -51,7 +51,8 @@ impl Walk<'_> {
         self.enclosing.last().filter(|it| it.owner.is_none()).map(|it| it.lines.clone())
     }
 
-    /// Records a variable. Returns whether the node is a `require`, which is an import and defines nothing.
+    /// Records the variable that a syntax node declares. If its value is a `require(…)`, records an import instead and
+    /// returns `true`.
     fn declare(&mut self, node: Node<'_>) -> bool {
         let value = node.child_by_field_name("value").and_then(|it| self.text.get(it.byte_range()));
         let is_import = value.is_some_and(|it| it.starts_with("require("));

@@ -58,7 +58,7 @@ impl CloudWatch {
     }
 }
 
-/// The repository that a measurement is about, if any, and its metrics.
+/// Converts a measurement into CloudWatch metrics. Also returns the repository that it is about, if any.
 fn metrics(measurement: Measurement<'_>) -> (Option<&str>, Vec<Metric<'_>>) {
     let count_by =
         |name, dimension| Metric { dimension: Some(dimension), ..metric(name, "Count", 1) };

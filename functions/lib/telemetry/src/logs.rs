@@ -13,13 +13,13 @@ static LEVEL: AtomicU8 = AtomicU8::new(LogLevel::Info as u8);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum LogLevel {
-    /// Only errors that the operator has to act on.
+    /// Logs only the errors that the operator has to act on.
     Error,
-    /// Also errors that the service has handled.
+    /// Logs all errors, including those that the service has handled.
     Warn,
-    /// Also each step that the service takes.
+    /// Logs all errors, and each step that the service takes.
     Info,
-    /// Also retries and progress.
+    /// Logs all errors, each step that the service takes, and also retries and progress.
     Debug,
 }
 

@@ -17,7 +17,7 @@ pub enum Measurement<'a> {
         /// The time from when the head commit was first seen until its status check on the forge was completed.
         latency: Duration,
     },
-    /// A head commit was not reviewed.
+    /// The review of a pull request's head commit was skipped.
     Skip {
         /// The repository, as `owner/name`.
         repository: &'a str,
@@ -25,7 +25,7 @@ pub enum Measurement<'a> {
     },
     /// A model call ended.
     Call(Call<'a>),
-    /// This many stored items have work that is long overdue.
+    /// The sweep found this many stored items whose `due_at` time passed long ago.
     Overdue(u32),
     /// This percentage of the monthly budget is used.
     BudgetUsed(f64),

@@ -21,7 +21,7 @@ use reqwest::redirect;
 use crate::{Call, Measurement, Sink, TelemetrySettings};
 
 const NAME: &str = "nitless";
-/// How long to wait for the collector. It is short, because Lambda bills the wait.
+/// How long to wait for the OpenTelemetry collector. It is short, because Lambda bills the wait.
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A [`Sink`] that exports to an OpenTelemetry collector in the background.

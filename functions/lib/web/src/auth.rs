@@ -65,7 +65,8 @@ pub(crate) struct NextQuery {
     next: String,
 }
 
-/// Returns `next` if it is a path here, or else `/`. A browser would read `//host` and `/\host` as another site.
+/// Returns the redirect target `next` if it is a path on this site, or else `/`. A browser would read `//host` and
+/// `/\host` as another site.
 fn local_path(next: &str) -> &str {
     let is_plain = next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     if is_plain && next.starts_with('/') && !next.starts_with("//") { next } else { "/" }

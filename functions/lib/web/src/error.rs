@@ -23,7 +23,7 @@ pub(crate) enum PageError {
     /// The page does not exist, or this person may not see it.
     NotFound,
     Invalid(String),
-    /// The data has changed since the page was shown.
+    /// The request does not fit the current state (HTTP 409), as when the data changed after the page was shown.
     Conflict(String),
     Forge(String),
     /// An internal error, whose cause is in the log.

@@ -31,7 +31,7 @@ pub(crate) struct Layout<'a> {
     pub(crate) title: String,
     section: &'static str,
     pub(crate) viewer: Option<&'a Viewer>,
-    /// Whether the page keeps itself up to date.
+    /// Whether the dashboard page refreshes itself in the browser, to show work that is in progress.
     pub(crate) is_live: bool,
 }
 

@@ -17,17 +17,17 @@ use serde::{Deserialize, Serialize};
 use crate::Site;
 use crate::auth::SignInMethod;
 
-/// How long a session lasts, which is as long as the token that GitHub gives.
+/// How long a sign-in to the dashboard lasts. GitHub's token for the person lasts just as long.
 pub(crate) const LIFETIME: Duration = Duration::from_hours(8);
 pub(crate) const COOKIE: &str = "session";
-/// The version of the stored session. A session of any other version counts as ended.
+/// The format version of a stored dashboard session. A session of any other version counts as ended.
 const FORMAT: &str = "1";
 
 /// A signed-in person. It holds a token, so it has no `Debug`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Session {
     pub(crate) login: Login,
-    /// The person's GitHub token. The operator has none.
+    /// The signed-in person's GitHub token. `None` for the operator, who signs in by a link.
     pub(crate) token: Option<String>,
     expires_at: Timestamp,
 }

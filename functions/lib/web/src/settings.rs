@@ -10,16 +10,18 @@ use crate::viewer::AccessCache;
 use crate::{Dashboard, Operator, Site};
 
 declare! {
-    /// Who may sign in.
+    /// Who may sign in to the dashboard, and how.
     pub struct DashboardSettings: "Dashboard" {
-        /// The App's client ID. With its secret and `DASHBOARD_URL`, people sign in through GitHub.
+        /// The GitHub App's client ID. With `GITHUB_CLIENT_SECRET` and `DASHBOARD_URL`, it lets people sign in to the
+        /// dashboard through GitHub.
         client_id: Option<String> = "GITHUB_CLIENT_ID";
-        /// One of the App's client secrets. Changing it signs everybody out.
+        /// One of the GitHub App's client secrets. Changing it signs everybody out of the dashboard.
         client_secret: Option<Secret> = "GITHUB_CLIENT_SECRET";
-        /// If this or the next is set, only these people may sign in, and members of those
-        /// organisations. Each still sees only their own repositories.
+        /// The GitHub users who may sign in to the dashboard. If this or `DASHBOARD_ALLOWED_ORGS` is set, only these
+        /// users and the members of those organisations may. Each still sees only their own repositories.
         users: Vec<String> = "DASHBOARD_ALLOWED_USERS";
-        /// The organisations whose members may sign in. Grant the App their permission to read members.
+        /// The GitHub organisations whose members may sign in to the dashboard. Grant the GitHub App permission to read
+        /// their members.
         organisations: Vec<String> = "DASHBOARD_ALLOWED_ORGS";
     }
 }

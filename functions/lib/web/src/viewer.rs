@@ -101,7 +101,7 @@ impl Form {
 }
 
 impl Submission {
-    /// Finds a repository by name. Fails unless the sender can push to it.
+    /// Finds a repository by name. Fails unless the person who submitted the form can push to it.
     pub(crate) fn writable(&self, owner: &str, name: &str) -> Result<&InstalledRepo> {
         let repo = self.viewer.find(owner, name).ok_or(PageError::NotFound)?;
         self.viewer.require_write_access(repo)?;

@@ -86,7 +86,7 @@ struct ProbeRun<'a> {
 
 /// The words that `nitless doctor` prints about one step of its test message through an AWS stack.
 struct HopText {
-    /// The Lambda function that stores the step's result.
+    /// The name of the Lambda function that stores the result of this step of `nitless doctor`'s test message.
     function: &'static str,
     done: String,
     to_do: String,
@@ -118,8 +118,8 @@ impl ProbeRun<'_> {
         })
     }
 
-    /// Waits for these steps of the test message, and prints their result under `topic`. Returns whether the message
-    /// went on from there.
+    /// Waits for these steps of `nitless doctor`'s test message through the AWS stack, and prints their result under
+    /// `topic`. Returns whether the message went on to the next step.
     async fn follow(
         &self,
         topic: &str,

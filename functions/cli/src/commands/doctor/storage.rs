@@ -102,7 +102,8 @@ pub(super) async fn check_file(
     report.add("Dead letters", dead)
 }
 
-/// Returns a failed check with the advice `fix` if stored work was due long ago, which shows that nothing handles it.
+/// Checks the store for `nitless doctor`. The check fails, with the advice `fix`, if a stored timer ran out long ago,
+/// which shows that nothing handles timers.
 async fn timers(store: &dyn Store, fix: String) -> anyhow::Result<Diagnosis> {
     let overdue = store.due(Timestamp::now() - OVERDUE, 1).await?;
     Ok(match overdue.first().and_then(|item| item.content.due_at) {

@@ -23,15 +23,15 @@ const FILES: [&str; 6] = [
 struct BuiltInCase {
     id: String,
     title: String,
-    /// The defect that the edit introduces. None if the edit is correct.
+    /// The defect that this `nitless eval` test case's edit introduces. `None` if the edit is correct.
     defect: Option<String>,
     deciding: Deciding,
     edit: Edit,
-    /// The repository before the edit.
+    /// The text of each file in this `nitless eval` test case's repository, before the case's edit.
     files: BTreeMap<RepoPath, String>,
 }
 
-/// A line outside the edited file that shows whether a test case's edit is correct.
+/// In a built-in case of `nitless eval`, the line of another file that shows whether the edit is correct.
 #[derive(Deserialize)]
 struct Deciding {
     path: RepoPath,

@@ -21,7 +21,7 @@ pub(super) struct Case {
     pub(super) id: String,
     pub(super) subject: Subject,
     pub(super) defects: Vec<Label>,
-    /// Comments on the change that are known to be wrong.
+    /// Review comments on this test case's change that are known to be wrong.
     pub(super) false_alarms: Vec<Label>,
 }
 
@@ -51,7 +51,7 @@ pub(super) struct Label {
     /// The defect's severity: `critical`, `high`, `medium` or `low`. Any other value counts as no severity.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub(super) severity: Value,
-    /// Other lines at which the same defect shows.
+    /// Other lines that show the same known defect. In `nitless eval`, a finding there matches it too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) other_sites: Vec<Site>,
 }

@@ -8,13 +8,13 @@ const SEED: u64 = 1;
 const Z: f64 = 1.96;
 const ROUNDING: f64 = 1e-12;
 
-/// What one test case adds to the numerator and to the denominator of a ratio.
+/// What one `nitless eval` test case adds to the numerator and the denominator of a ratio, such as recall.
 pub(super) type Part = (f64, f64);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub(super) struct Figure {
     pub(super) value: f64,
-    /// The 95% confidence interval. None if all cases have the same value.
+    /// The figure's 95% confidence interval. `None` if all test cases have the same value.
     pub(super) interval: Option<(f64, f64)>,
 }
 
@@ -35,12 +35,13 @@ fn bootstrap(cases: usize, measure: impl Fn(&[usize]) -> Option<f64>) -> Option<
     Some(Figure { value, interval: ends.filter(|(low, high)| high - low > ROUNDING) })
 }
 
-/// The mean of an amount over the cases, such as findings per change.
+/// The mean of an amount over the test cases of `nitless eval`, with its confidence interval.
 pub(super) fn mean(parts: &[Part]) -> Option<Figure> {
     bootstrap(parts.len(), |cases| ratio(parts, cases))
 }
 
-/// A proportion, such as recall. Its confidence interval includes Wilson's, since resampling calls 3 of 3 certain.
+/// A proportion over the test cases, such as recall. Its confidence interval is widened to cover the Wilson score
+/// interval, since resampling alone gives a result such as 3 of 3 no uncertainty.
 pub(super) fn share(parts: &[Part]) -> Option<Figure> {
     let Figure { value, interval } = mean(parts)?;
     let n: f64 = parts.iter().map(|part| part.1).sum();
@@ -58,8 +59,8 @@ pub(super) fn difference(first: &[Part], second: &[Part]) -> Option<Figure> {
     bootstrap(first.len(), |cases| Some(ratio(second, cases)? - ratio(first, cases)?))
 }
 
-/// The second proportion minus the first. A few cases that agree prove nothing, so the interval covers Newcombe's
-/// interval too, which is made from the intervals of the two proportions.
+/// The proportion in `second` minus that in `first`. Resampling a few test cases that agree shows too little
+/// uncertainty, so the confidence interval is widened to cover Newcombe's, which combines those of the two proportions.
 pub(super) fn difference_of_shares(first: &[Part], second: &[Part]) -> Option<Figure> {
     let Figure { value, interval } = difference(first, second)?;
     let reach = |parts| {

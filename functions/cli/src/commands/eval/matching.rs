@@ -38,7 +38,8 @@ pub(super) fn by_place(
         .collect()
 }
 
-/// A finding's first and last line on one side of the diff. If it is on the other side, the nearest line is used.
+/// A finding's first and last line number on `side` (old or new) of the diff. For a finding on the other side, both are
+/// the nearest line of its hunk that exists on `side`.
 fn lines_on(side: change::Side, finding: &Finding, change: &Change) -> Option<(u32, u32)> {
     if side == finding.side {
         return Some((finding.start_line, finding.line));

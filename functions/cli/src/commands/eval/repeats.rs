@@ -52,7 +52,7 @@ impl Model for Recording<'_> {
     }
 }
 
-/// A request's parts in the order in which providers read them.
+/// The text of a model request, joined in the order that providers read it: tools, prompts, tool calls.
 fn request_text(Request { tools, system, user, earlier_results, turns, .. }: &Request) -> String {
     let tools = if *tools == Tools::None { "" } else { Tool::declarations() };
     let turns = turns

@@ -19,7 +19,7 @@ use super::repeats::{Recording, Repeats};
 use crate::settings::sources;
 use crate::system::today;
 
-/// A model and its settings, or recorded results, that an evaluation measures.
+/// One of the things that `nitless eval` scores: a model with its settings, or an earlier run's results.
 pub(super) struct Configuration {
     pub(super) name: String,
     pub(super) model: String,
@@ -78,7 +78,8 @@ impl Configuration {
         }
     }
 
-    /// Reviews a case, or returns its result from an earlier evaluation. [`Self::can_run`] must be true of the case.
+    /// Reviews a test case, or returns its result from an earlier `nitless eval`. [`Self::can_run`] must be true of the
+    /// case.
     pub(super) async fn run(&self, case: &Case) -> Run {
         match &self.reviewer {
             Reviewer::Connected(connected) => connected.run(case).await,

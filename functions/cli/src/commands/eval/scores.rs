@@ -16,7 +16,7 @@ pub(super) const VERSION: u32 = 1;
 #[derive(Serialize)]
 pub(super) struct Evaluation {
     version: u32,
-    /// Where the cases' known defects come from.
+    /// Where the known defects of the evaluation's test cases come from.
     pub(super) labels: LabelSource,
     /// The name of the model that matched findings with known defects. None if they were matched by their lines.
     pub(super) judge: Option<String>,
@@ -74,7 +74,8 @@ impl Measure {
         self.is_share_of_cases() || matches!(self, Self::RepeatedInput | Self::CachedInput)
     }
 
-    /// Whether the measure is a proportion of defects or of findings, so that its sample is small.
+    /// Whether the measure is a proportion of defects or of findings, such as recall or precision. Such a measure has a
+    /// small sample, so it needs a wider confidence interval.
     fn is_share_of_cases(self) -> bool {
         self <= Self::MinorRight
     }

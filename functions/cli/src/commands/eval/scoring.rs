@@ -17,10 +17,11 @@ pub(super) struct Trial {
     pub(super) outcome: Outcome,
     /// Why the review, or the judge model that scores it, failed or did only part of its work.
     pub(super) trouble: Option<String>,
-    /// False if the judge model failed. The case then counts toward no proportion of defects or findings.
+    /// False if the judge model failed. The test case is then left out of proportions such as recall and precision.
     pub(super) is_scored: bool,
-    /// How many defects the case is known to have, and how many of them were found.
+    /// How many known defects the test case has.
     pub(super) defects: usize,
+    /// How many of the evaluation case's known defects the review found.
     pub(super) found: usize,
     /// The severity of each known defect, if the case gives one.
     pub(super) severities: Vec<Option<Risk>>,

@@ -12,7 +12,8 @@ use nitless_settings::Value;
 
 use crate::system::read_up_to;
 
-/// The value of one `--evidence` flag: a file or a folder of files, and perhaps their kind.
+/// The value of one `--evidence` flag, `[KIND=]PATH`: a file or folder of CI reports or documents, and their kind if it
+/// is given.
 #[derive(Debug, Clone)]
 pub(crate) struct EvidenceArg {
     kind: Option<Kind>,
@@ -60,7 +61,7 @@ impl EvidenceArg {
     }
 }
 
-/// Reads a file up to one byte past the size limit, which is enough for the [`Collector`] to refuse it.
+/// Reads an `--evidence` file up to one byte past the size limit, so that the [`Collector`] can refuse it.
 fn load(path: &Path) -> io::Result<Vec<u8>> {
     read_up_to(File::open(path)?, MAX_REPORT_BYTES)
 }

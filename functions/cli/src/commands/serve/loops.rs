@@ -15,10 +15,10 @@ use tracing::error;
 
 use super::service::LatestService;
 
-/// How many messages of each queue are handled at once.
+/// How many messages of each queue `nitless serve` handles at the same time.
 const RECEIVERS: usize = 4;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
-/// How long a background loop waits after the database has failed.
+/// How long a background loop of `nitless serve` waits before it tries again after a database error.
 const PAUSE: Duration = Duration::from_secs(5);
 
 /// Starts the loops that handle queue messages. After a request to stop, each finishes its message and ends.
@@ -37,8 +37,8 @@ pub(super) fn spawn(
     loops
 }
 
-/// How long a received message is hidden from other receivers. A failure returns it at once, and so does a restart. So
-/// this matters only for a receiver that hangs or cannot reach the database.
+/// How long `nitless serve` hides a received queue message from other receivers. A failure or a restart puts the
+/// message back at once, so this matters only for a receiver that hangs or cannot reach the database.
 fn visibility(queue: QueueKind) -> Duration {
     match queue {
         QueueKind::Events => Duration::from_mins(15),

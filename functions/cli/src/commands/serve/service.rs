@@ -34,7 +34,8 @@ pub(super) struct Service {
     pub dashboard: Dashboard,
 }
 
-/// A handle to the newest [`Service`]. A message in progress is finished by the service that took it.
+/// A handle to the [`Service`] that was built from the newest settings. A queue message in progress is finished by the
+/// service that received it.
 pub(super) type LatestService = watch::Receiver<Arc<Service>>;
 
 /// The settings as text, and the GitHub App's key file. `nitless serve` rebuilds its handlers when either changes.
@@ -92,7 +93,7 @@ impl CheckedSettings {
         }))
     }
 
-    /// Builds the handlers. `address` is where the server listens.
+    /// Builds the handlers of `nitless serve` from these settings. `address` is where the server listens.
     pub(super) async fn build(
         self,
         platform: &Platform,

@@ -133,7 +133,8 @@ impl Args {
     }
 }
 
-/// Sets the model's server. If it is a new server, the key, the model and the options of the former one are unset.
+/// Sets `AI_PROVIDER` and `AI_BASE_URL` in `changes`. If they lead to another server than before, this also unsets the
+/// former server's stored API key, model name and options.
 pub(super) fn set_model_server(
     changes: &mut Changes,
     deployment: &Deployment,

@@ -19,7 +19,7 @@ use uuid::Uuid;
 
 /// How long to wait for the user to create the GitHub App in the browser. GitHub allows the same time.
 const FLOW_TIMEOUT: Duration = Duration::from_hours(1);
-/// How long the server stays up so that the browser can get its last response.
+/// After the GitHub App is created, how long setup's local server may take to send its last response.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Template)]
@@ -45,12 +45,12 @@ impl BrowserFlow {
         Ok(Self { address: listener.local_addr()?, listener, state })
     }
 
-    /// The page that the user opens first.
+    /// The URL of the local page that the user opens to start creating the GitHub App.
     pub(super) fn page(&self) -> Url {
         self.url(&self.state)
     }
 
-    /// The page that GitHub sends the browser back to.
+    /// The local URL that GitHub redirects the browser to after it has created the App.
     pub(super) fn redirect(&self) -> Url {
         self.url("created")
     }

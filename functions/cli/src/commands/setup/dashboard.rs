@@ -12,7 +12,8 @@ use crate::deployment::Changes;
 pub(super) const CLIENT: [&str; 2] = ["GITHUB_CLIENT_ID", "GITHUB_CLIENT_SECRET"];
 const URL: &str = "DASHBOARD_URL";
 
-/// Adds the changes that switch the dashboard on or off, if there is a `choice`. Returns whether it will be on.
+/// Adds to `changes` the settings that switch the dashboard on or off, if the user made a `choice`. Returns whether the
+/// dashboard will be on.
 pub(super) fn choose(
     choice: Option<bool>,
     webhook: Option<&Url>,

@@ -20,7 +20,7 @@ pub(crate) struct Event {
     action: Option<String>,
     /// For a push event, the pull request's head commit before the push.
     before: Option<String>,
-    /// The label that was added or removed.
+    /// The label that this CI event added to the pull request or removed from it.
     label: Option<Label>,
     pull_request: Option<Pull>,
     issue: Option<Box<Event>>,
@@ -50,8 +50,8 @@ struct Base {
 }
 
 impl Event {
-    /// Returns the pull request's URL and the event that started the CI job. If `given` is empty, the URL is the
-    /// event's. Outside a CI job the event is empty.
+    /// Returns the pull request's URL and the event that started the CI job. The URL is `given`, or the event's if
+    /// `given` is empty. Outside a CI job, a `given` URL gets an empty event, and no URL is an error.
     pub(crate) fn with_address(given: &str) -> anyhow::Result<(String, Self)> {
         if !given.is_empty() {
             return Ok((given.to_owned(), Self::read().unwrap_or_default()));
@@ -72,8 +72,8 @@ impl Event {
         read().context("cannot read the event in GITHUB_EVENT_PATH")
     }
 
-    /// Reads a pull request until the forge shows what this event changed. Fails unless it then has the event's head
-    /// and base. If the event is not of this pull request, the first read is returned.
+    /// Reads a pull request, and retries until the forge's API shows what this CI event changed. Fails unless it then
+    /// has the event's head and base. If the event is about something else, the first read is returned.
     pub(crate) async fn read_pull<F>(&self, read: impl Fn() -> F) -> Result<PullRequest, ForgeError>
     where
         F: Future<Output = Result<PullRequest, ForgeError>>,
@@ -106,7 +106,8 @@ impl Event {
         }
     }
 
-    /// Whether the pull request looks as it did before this event, which left it with `head` and `base`.
+    /// Whether `pull`, as read from the forge, does not yet show what this CI event changed. `head` and `base` are the
+    /// head commit and the base branch that the event reports.
     fn is_missing_from(&self, pull: &PullRequest, head: &Sha, base: &str) -> bool {
         let has = |label: &Label| pull.labels.contains(&label.name);
         match self.action.as_deref() {

@@ -9,7 +9,8 @@ use crate::publish::is_permanent;
 use crate::records::{self, Repo, keys};
 use crate::state::{Phase, Skip, State};
 
-/// After this many failed reads of a pull request in a row, a base branch that has moved counts as force-pushed.
+/// After this many failed reads of a pull request in a row, control stops comparing merge bases, and assumes that a
+/// base branch which has moved was force-pushed.
 const COMPARISON_TRIES: u32 = 4;
 
 /// Passes a push to a branch on to the open pull requests that have it as their base.
@@ -60,7 +61,8 @@ pub(super) async fn detect_rewrite(
     Ok(())
 }
 
-/// Whether a head has different merge bases with two commits. A merge base that cannot be found counts as different.
+/// Whether the merge base of `head` with `bases[0]` differs from that with `bases[1]`. Also true if the forge fails
+/// permanently to find one.
 async fn starts_differ(
     forge: &dyn Forge,
     bases: [&Sha; 2],

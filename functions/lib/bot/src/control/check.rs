@@ -21,14 +21,16 @@ use crate::records::{self, keys};
 use crate::render::{self, CheckText};
 use crate::state::{CheckState, HeadIndexEntry, Override, RunResult, Skip, State};
 
-/// How often a check that would pass looks again at another pull request with the same head that has no verdict yet.
+/// How long control waits before it tries again to pass a check run, while another pull request with the same head
+/// commit has no verdict yet.
 const SIBLING_POLL: Duration = Duration::from_mins(1);
 
 /// A pull request that has, or had, the same head commit as the one whose check run is being written.
 struct Sibling {
     number: u64,
     check: Option<CheckId>,
-    /// The check status that this pull request's own verdict calls for. `None` if the commit is no longer its head.
+    /// The check run status that this other pull request's own verdict gives. `None` if the shared commit is no longer
+    /// its head.
     status: Option<CheckStatus>,
 }
 
@@ -42,7 +44,7 @@ impl Sibling {
 }
 
 impl Executor<'_> {
-    /// The external ID that separates a generation's check from any other on the same commit.
+    /// The external ID of a generation's check run, which tells it from other check runs on the same commit.
     pub(super) fn check_key(&self, generation: u64) -> String {
         format!("{}/{generation}", self.posts.number)
     }
@@ -108,8 +110,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// What our check shows: the worst verdict among the pull requests with this head. If that is our own, this also
-    /// updates the checks of the other pull requests to show it.
+    /// What this pull request's check run shows: the worst verdict of all pull requests with this head commit. If that
+    /// verdict is its own, this also updates the others' check runs to show it.
     async fn shared_report(
         &self,
         head: &Sha,
@@ -206,7 +208,7 @@ impl Executor<'_> {
     }
 }
 
-/// Gives up on a pull request that can no longer be read, after one try at ending its check.
+/// Marks a pull request that can no longer be read as closed, and tries once to fail its pending check run.
 pub(super) async fn abandon(forge: &dyn Forge, state: &mut State) {
     state.close();
     let Some(check) = state.check.as_mut().filter(|it| it.check_state.is_pending()) else { return };
@@ -225,8 +227,8 @@ fn report(status: CheckStatus, CheckText { title, summary }: CheckText) -> Check
     CheckReport { status, title, summary, details: None }
 }
 
-/// Ranks conclusions: the highest wins when pull requests share a head. All that allow a merge rank the same, so a
-/// temporary wait for CI is not copied to another pull request's check, where it would stay.
+/// Ranks a check run's conclusion: the highest is shown when pull requests share a head commit. All that allow a merge
+/// rank the same, so a temporary wait for CI is not copied to another pull request's check, where it would stay.
 fn weight(conclusion: Conclusion) -> u8 {
     match conclusion {
         Conclusion::Cancelled => 0,

@@ -38,7 +38,7 @@ struct CommentHandler<'a> {
     comment: &'a UserComment,
     author: &'a Login,
     permission: Permission,
-    /// The name that mentions the bot, without the `@`.
+    /// The name by which a comment mentions the bot, without the `@`.
     name: String,
     redactor: Redactor,
     /// The model's analysis of the comment. `None` until a worker has asked the model.
@@ -106,7 +106,7 @@ impl Executor<'_> {
     }
 }
 
-/// The outcome of a comment that is not for us, or whose author has no permission.
+/// The outcome that ignores a comment: it is not meant for the bot, or its author has no permission.
 const IGNORE: CommentOutcome =
     CommentOutcome { stage: CommentStage::Close, effect: None, may_have_decided: false };
 
@@ -174,7 +174,8 @@ impl CommentHandler<'_> {
         CommentOutcome { stage, effect, ..IGNORE }
     }
 
-    /// Stores messages for a worker to send to the model. The result makes control wait for the answer.
+    /// Stores the `messages` that a worker will send to the model about this comment. The returned outcome makes
+    /// control wait for the model's answer.
     async fn ask(
         &self,
         messages: &[Message],

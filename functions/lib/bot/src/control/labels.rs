@@ -19,8 +19,8 @@ impl Executor<'_> {
         picked.iter().filter(|label| !barred.contains(&label.to_lowercase())).cloned().collect()
     }
 
-    /// Adds the labels, but only if the author could have added them too. A label can start a workflow, and a change
-    /// can persuade the model to pick one.
+    /// Adds the labels that the model picked to the pull request, but only if its author has write access. A label can
+    /// start a workflow, and a change can persuade the model to pick one.
     pub(super) async fn add_labels(&self) -> Result<(), ActionError> {
         let (Some(author), Some(_)) = (&self.pull.author, self.state.publication()) else {
             return Ok(());

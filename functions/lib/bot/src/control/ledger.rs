@@ -16,7 +16,7 @@ impl Executor<'_> {
         Ledger::load(self.store(), &self.state.pull).await
     }
 
-    /// The current generation and head, which are recorded with a finding's new status.
+    /// The current generation number and head commit, which are stored with a finding when its status changes.
     pub(super) fn moment(&self) -> (u64, Sha) {
         (self.state.generation, self.pull.head.clone())
     }
@@ -36,8 +36,8 @@ impl Executor<'_> {
         Ok(Some((records::get(self.store(), &key).await?.ok_or(Error::BadRecord(key))?, editor)))
     }
 
-    /// Applies a round's changes to the ledger, with what people edited before publishing it. Returns false if the
-    /// store has no changes for the round.
+    /// Applies a round's stored updates of findings to the ledger, with any edits that people made to its draft.
+    /// Returns false if the store has no updates for the round.
     async fn add_round(&self, round: RoundRef, ledger: &mut Ledger<'_>) -> Result<bool, Error> {
         let (store, pull) = (self.store(), &self.state.pull);
         let Some(updates) = pages::get(store, &keys::updates(pull, round)).await? else {
@@ -57,7 +57,8 @@ impl Executor<'_> {
         Ok(true)
     }
 
-    /// Adds a round that has just ended to the ledger, and summarises the ledger for the state.
+    /// Adds the findings of a round that has just ended to the ledger, and returns the summary of the ledger that the
+    /// pull request's state keeps.
     pub(super) async fn update_ledger(&self) -> Result<LedgerSummary, Error> {
         let mut ledger = self.ledger().await?;
         let mut baseline = self.state.baseline;
@@ -135,7 +136,8 @@ impl Executor<'_> {
         Ok(report)
     }
 
-    /// Gives the findings an expiry when the pull request closes, and removes it when it reopens.
+    /// Sets an expiry on the stored findings when the pull request closes, and removes it when it reopens. On closing,
+    /// it also records which findings a merge had fixed, and turns thumbs-down reactions into suppressions.
     pub(super) async fn archive(&self) -> Result<(), ActionError> {
         let mut ledger = self.ledger().await?;
         let is_merged = self.pull.state == PullState::Merged;

@@ -19,14 +19,16 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(5);
 /// The longest sleep for an action that has already written to the forge. It is longer, because a postponed action
 /// starts again from its beginning.
 const LONGEST_SLEEP_MIDWAY: Duration = Duration::from_secs(30);
-/// The windows of the forge's rate limits. They are a little wider, since a write arrives a little after it is sent.
+/// The window of the forge's per-minute limit on writes. It is a little over a minute, since a write arrives a little
+/// after it is sent.
 const MINUTE: Duration = Duration::from_secs(65);
+/// The window of the forge's hourly rate limit, a little wider for the same reason as [`MINUTE`].
 const HOUR: Duration = Duration::from_secs(3605);
 /// Each rate limit of the forge, divided by this, is the share kept for urgent writes such as withdrawing an approval.
 const URGENT_SHARE: usize = 25;
 const KEPT_FOR: Duration = Duration::from_hours(24);
 
-/// Whether a write to the forge may go before those that are waiting.
+/// Whether a write to the forge is urgent, and so may go before writes that wait for the rate limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Urgency {
     Ordinary,
@@ -55,7 +57,8 @@ pub(crate) struct Writes {
 }
 
 impl Writes {
-    /// Books the next free time for a write, if that is no later than `latest`. The error is the time to try again.
+    /// Reserves the earliest time that the rate limits allow for a write to the forge, if that is no later than
+    /// `latest`. Otherwise the error is the time to try again.
     fn take(
         &mut self,
         limits: WriteLimits,

@@ -120,7 +120,8 @@ pub(super) async fn reconcile(
 }
 
 impl Reconciler<'_> {
-    /// Plans an action, saves the state and carries out the action, until the plan can only wait.
+    /// Control's loop for one pull request: plans an action, saves the state and carries out the action, until nothing
+    /// more can be done now.
     async fn plan_and_act(
         &self,
         mut state: State,
@@ -184,7 +185,8 @@ impl Reconciler<'_> {
         Ok(if let WakeReason::Cause(Cause::Webhook(action)) = reason { Some(action) } else { None })
     }
 
-    /// Records rewrites of the base branch, and reads who has pushed if a skip or a decision on a draft depends on it.
+    /// Records whether the base branch was force-pushed. Also reads who has pushed to the pull request, if that decides
+    /// whether its review is skipped, or a decision on a draft review is waiting.
     async fn read_history(
         &self,
         forge: &dyn Forge,
@@ -241,7 +243,7 @@ impl Reconciler<'_> {
         })
     }
 
-    /// Schedules another read of a pull request that could not be read.
+    /// Schedules another read of a pull request that the forge failed to return, or gives up if no retry is left.
     async fn retry_read(
         &self,
         error: &ForgeError,

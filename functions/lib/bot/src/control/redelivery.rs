@@ -20,8 +20,10 @@ const PERIOD: Duration = Duration::from_mins(5);
 const MAX_ATTEMPTS: u32 = 8;
 /// The forge lists a delivery only once it has ended, so each search overlaps the one before by this much.
 const OVERLAP: Duration = Duration::from_mins(10);
-/// The limits of one search for failed webhooks. If there is more to do, the next search follows at once.
+/// The most pages of deliveries that one search for failed webhooks reads. If there are more, the next search follows
+/// at once.
 const MAX_PAGES: usize = 10;
+/// The most failed webhooks that one search asks the forge to send again. The next search follows at once.
 const MAX_REDELIVERIES: usize = 50;
 /// How long the record of a failed webhook is kept. GitHub Enterprise Server lists deliveries for seven days.
 const KEPT_FOR: Duration = Duration::from_hours(8 * 24);
@@ -30,9 +32,10 @@ const KEPT_FOR: Duration = Duration::from_hours(8 * 24);
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Cursor {
     pub next_pass_at: Timestamp,
-    /// All deliveries before this time have been read.
+    /// The search for failed webhooks has read every delivery that the forge lists before this time.
     read_before: Timestamp,
-    /// Set while a read has not reached `read_before` yet: its next page, and the time of the newest delivery it saw.
+    /// Set while a search through the webhook deliveries has not yet gone back as far as `read_before`: the next page
+    /// to read, and the time of the newest delivery that it saw.
     unfinished: Option<(String, Timestamp)>,
 }
 
@@ -81,7 +84,8 @@ pub(super) async fn run_pass(control: &Control) -> Result<(), Error> {
     records::put(store, keys::cursor(), records::encode(&cursor, None)).await
 }
 
-/// Reads deliveries from the cursor on, and returns whether it has read all new ones.
+/// Reads the forge's webhook deliveries that are new since `cursor`, and records those that failed. Returns false if it
+/// stopped at the page limit.
 async fn read_deliveries(control: &Control, cursor: &mut Cursor) -> Result<bool, PassError> {
     for _ in 0..MAX_PAGES {
         let (page, newest) = cursor.unfinished.clone().unzip();
@@ -117,7 +121,7 @@ async fn record_delivery(control: &Control, attempt: &DeliveryAttempt) -> Result
     records::update(&control.platform, &keys::failed_webhook(&attempt.guid), KEPT_FOR, change).await
 }
 
-/// Asks for the redeliveries that are due, and returns whether it asked for all of them.
+/// Asks the forge to resend each failed webhook whose retry is due. Returns false if a limit stopped it early.
 async fn redeliver(control: &Control) -> Result<bool, PassError> {
     let (store, now) = (&*control.platform.store, control.platform.now());
     let mut asked = 0;

@@ -15,8 +15,10 @@ use crate::platform::Platform;
 use crate::records::{self, Repo, keys, pages};
 use crate::state::RepoIndexEntry;
 
-/// The most data of a removed repository that one event deletes, so that control ends well within its time limit.
+/// The most pull requests of a removed repository whose data one event deletes, so that control ends well within its
+/// time limit.
 const MAX_PULLS: usize = 100;
+/// The most stored items of a removed repository, besides its pull requests, that one event deletes.
 const MAX_OTHER_ITEMS: usize = 2000;
 /// The wait before a removed repository's data is deleted a second time. It is longer than a worker runs, so that
 /// deletion catches what the last worker wrote.
@@ -89,8 +91,8 @@ pub(super) async fn check_access(control: &Control, repo: Repo) -> Result<(), Er
     write(store, &[Action::put(key, content, unchanged)]).await
 }
 
-/// Deletes a part of a repository's data, and returns whether nothing is left. An entry of a list is deleted only after
-/// the data that it points to.
+/// Deletes some of a removed repository's stored data, and returns whether nothing is left. A pull request leaves the
+/// repository's stored list only after its own data is deleted.
 async fn delete_some(store: &dyn Store, repo: Repo) -> Result<bool, Error> {
     let partition = keys::repo_partition(repo);
     let pulls = store.query(&partition, keys::PULLS).await?;

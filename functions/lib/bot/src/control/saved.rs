@@ -18,8 +18,8 @@ use crate::platform::Platform;
 use crate::records::{self, RETENTION, Repo, keys};
 use crate::state::{CheckState, DashboardCommand, DashboardRequest, Phase, State, UserRequests};
 
-/// How much longer than its state a pull request stays in its repository's list. A worker may still store records for
-/// it after the last save, and an uninstall finds them through that list.
+/// How much longer a pull request stays in its repository's stored list than its state is kept. A worker may still
+/// store records for it after the last save, and an uninstall finds them through that list.
 const LISTED_LONGER: Duration = Duration::from_hours(24);
 
 /// A pull request's state as it was last loaded or saved.
@@ -27,7 +27,7 @@ pub(super) struct SavedState<'a> {
     platform: &'a Platform,
     item: Option<Item>,
     state: State,
-    /// Writes that must be in the same transaction as the next save.
+    /// Store writes that must be in the same transaction as the next save of the pull request's state.
     extra_writes: Vec<Action>,
     /// The pull request's title, for the dashboard's list of reviews.
     pub title: String,
@@ -85,7 +85,8 @@ impl<'a> SavedState<'a> {
         Ok(true)
     }
 
-    /// Moves the dashboard's request into `requests`, and deletes it with the next save. False if there is none.
+    /// Moves the dashboard's stored request for this pull request into `requests`. The next save of the state deletes
+    /// the stored copy. Returns false if there is none.
     pub(super) async fn take_request(
         &mut self,
         requests: &mut UserRequests,
@@ -151,7 +152,7 @@ impl<'a> SavedState<'a> {
         Ok(())
     }
 
-    /// Writes a generation's log line and metrics once, when its end has been saved.
+    /// Logs and records metrics for a review that the last save has ended or skipped, once for each generation.
     fn measure(&self, before: &State) {
         let Some(current) = &self.state.current else { return };
         if before.generation == self.state.generation && end(before).is_some() {

@@ -21,8 +21,8 @@ impl Executor<'_> {
         Ok(ledger.save(None).await?)
     }
 
-    /// Edits our earlier posts to show the current status of their findings. The edit is the last write for each post,
-    /// so that it also marks the post as done.
+    /// Edits the bot's earlier comments and reviews to show the current status of their findings. The edit is the last
+    /// write for each post, so a retry can skip the posts that are already edited.
     pub(super) async fn refresh_comments(&self) -> Result<(), ActionError> {
         let (forge, number) = (self.posts.forge, self.posts.number);
         if self.state.publication().is_none() && !self.state.blocked {

@@ -27,7 +27,7 @@ pub struct Draft<'a> {
     current: Generation,
     /// The report as the model wrote it.
     pub report: Report,
-    /// The changes that people have made to the report.
+    /// The changes that people have made on the dashboard to this draft review's report.
     pub edits: Edits,
     versioned: Versioned<Edits>,
     updates: Vec<Update>,
@@ -69,7 +69,8 @@ impl DashboardActions<'_> {
 }
 
 impl Draft<'_> {
-    /// The revision of the stored edits. Saving or deciding needs it, so that no change overwrites another.
+    /// The version tag of the draft's stored edits. Saving, publishing and discarding need it, so that nobody
+    /// overwrites another person's edits.
     pub fn revision(&self) -> &str {
         self.versioned.revision.as_ref().map_or("", Revision::as_str)
     }
@@ -114,7 +115,7 @@ impl Draft<'_> {
         Ok(Preview { summary: round.summary(), comments: comments.collect() })
     }
 
-    /// Replaces the stored edits, unless they have changed since `revision`.
+    /// Replaces the draft's stored edits. Fails if their version tag is no longer `revision`.
     pub async fn save(self, revision: &str, mut edits: Edits) -> Result<(), Refusal> {
         let actions = self.actions;
         for (id, edit) in &mut edits.findings {
@@ -126,8 +127,8 @@ impl Draft<'_> {
         actions.write(vec![self.replace(revision, &edits)?]).await.map(drop)
     }
 
-    /// Asks control to publish the draft with the edits of `revision`, or to discard it. Control reads the head first,
-    /// and publishes nothing if that has moved.
+    /// Asks control to publish or discard the draft. Fails if the version tag of its edits is no longer `revision`.
+    /// Control reads the head commit first, and publishes nothing if that has changed.
     pub async fn decide(self, revision: &str, by: &Login, publishes: bool) -> Result<(), Refusal> {
         let actions = self.actions;
         let edits = Edits { is_final: true, ..self.edits.clone() };

@@ -20,7 +20,7 @@ pub(crate) struct CallLog<'a> {
     pub platform: &'a Platform,
     pub repo: Repo,
     pub id: Id,
-    /// When the first attempt at the same work began.
+    /// When a worker began the first attempt at this review, task or reply.
     pub started_at: Timestamp,
 }
 
@@ -32,7 +32,7 @@ pub(crate) struct LoggedCall {
 }
 
 impl LoggedCall {
-    /// Adds the call's result, which [`CallLog::count`] then stores.
+    /// Sets the model call's result in memory. [`CallLog::count`] then stores it.
     pub(crate) fn end(
         &mut self,
         model: &str,
@@ -61,8 +61,8 @@ impl CallLog<'_> {
         (LoggedCall { key: key.clone(), call }, Action::put(key, content, Condition::Absent))
     }
 
-    /// Adds an ended model call to its review's usage and to the daily totals. The call's own record changes in the
-    /// same store write, so a second try does nothing.
+    /// Adds a finished model call to its review's usage and to the daily totals. The same store write marks the call as
+    /// ended, so a retry does not count it twice.
     pub(crate) async fn count(&self, LoggedCall { key, call }: &LoggedCall) -> Result<(), Error> {
         let Some(end) = &call.end else { return Ok(()) };
         let store = &*self.platform.store;
@@ -109,7 +109,7 @@ impl CallLog<'_> {
         .await
     }
 
-    /// The write that applies `change` to the review's record, if that record exists.
+    /// Builds the store write that applies `change` to the review's history record. `None` if there is no record.
     async fn update(&self, change: impl FnOnce(&mut Review)) -> Result<Option<Action>, Error> {
         let mut versioned =
             Versioned::<Review>::load(&*self.platform.store, self.repo.review(self.id)).await?;

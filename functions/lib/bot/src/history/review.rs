@@ -24,7 +24,7 @@ pub enum Kind {
     Partial,
     /// The review could read no part of the change.
     Failed,
-    /// There was nothing to read, or a limit prevented the review.
+    /// The review did not run: the change had nothing to read, or a limit prevented it.
     Declined,
     /// The review was skipped, because of the trigger settings or a pause.
     Skipped,
@@ -62,23 +62,23 @@ pub struct Review {
     pub author: Option<Login>,
     /// The commit under review.
     pub head: Sha,
-    /// When the review's generation began.
+    /// When the review was first wanted or skipped, which is when its generation began.
     pub since: Timestamp,
     /// When a worker first started on the review.
     pub started_at: Option<Timestamp>,
-    /// When the review had its result.
+    /// When the review ended, with a report or with a failure. `None` until then.
     pub ended_at: Option<Timestamp>,
     /// Whether the review has ever waited for a person to publish it.
     pub was_draft: bool,
     /// Who published or discarded the review's draft, and when.
     pub decided: Option<(Login, Timestamp)>,
-    /// When the review's check concluded.
+    /// When the review's check run got its verdict, or, for a draft, when the review was posted.
     pub published_at: Option<Timestamp>,
-    /// The cause of the last failure, if every attempt failed.
+    /// The cause of the last failure, if control gave up on the review and it has no report.
     pub cause: Option<String>,
     /// The number of findings in the report, by risk.
     pub findings: BTreeMap<Risk, usize>,
-    /// What the review's model calls used, including calls for comments while it was the newest review.
+    /// The tokens and cost of the review's model calls, and of calls for comments while it was the newest review.
     pub usage: Usage,
     /// The model that answered the review's first call.
     pub model: Option<String>,
@@ -88,7 +88,7 @@ pub struct Review {
 }
 
 impl Review {
-    /// The check's text that says why the review was skipped, if it was.
+    /// The title and text of the check run for a skipped review, which say why. `None` if it was not skipped.
     pub fn skipped_for(&self) -> Option<CheckText> {
         self.skip.as_ref().map(|skip| Check::Skipped(skip).text())
     }
@@ -112,19 +112,19 @@ pub(super) fn count_by_risk<'a>(
 /// The dashboard's record of one call to a model.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Call {
-    /// The call's purpose, as sent in the `X-Nitless-Stage` request header.
+    /// The model call's purpose, as sent in the `X-Nitless-Stage` request header.
     pub stage: String,
-    /// The number of the attempt that made the call.
+    /// The number of the worker's attempt that made this model call.
     pub attempt: u32,
     pub started_at: Timestamp,
-    /// How the call ended. `None` while it is in flight, and for ever if its worker died.
+    /// How the model call ended. `None` while it is running, and for ever if its worker died.
     pub end: Option<CallResult>,
 }
 
 /// How a model call ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CallResult {
-    /// The model that answered, or else the one that was asked.
+    /// The name of the model that answered the call, or, without an answer, of the model that was asked.
     pub model: String,
     /// How long the call took, including its retries.
     pub duration: Duration,

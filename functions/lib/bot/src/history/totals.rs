@@ -16,9 +16,11 @@ use crate::error::Error;
 use crate::platform::Platform;
 use crate::records::{Repo, Versioned};
 
-/// Review times are counted in buckets, each this many times as long as the last. So a median is accurate to 2.5%.
+/// In the histogram of review durations, each bucket is this many times as long as the one before. So a median is
+/// accurate to 2.5%.
 const BUCKET_RATIO: f64 = 1.05;
-/// The most model names in the totals. A server chooses the name in its answer, so further names are counted together.
+/// The most model names that a day's totals list. The model's server can report any name, so further names are counted
+/// together.
 const MAX_MODELS: usize = 20;
 const OTHER_MODELS: &str = "(others)";
 
@@ -41,19 +43,19 @@ pub struct Totals {
 /// The tokens and cost of some model calls.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
-    /// Requests sent, retries included.
+    /// The number of requests sent to a model, including retries.
     pub calls: usize,
     /// Input tokens, cached ones included.
     pub input_tokens: usize,
-    /// The input tokens that the provider's cache held.
+    /// How many of the input tokens the model's provider read from its prompt cache.
     pub cached_input_tokens: usize,
     /// Output tokens, reasoning included.
     pub output_tokens: usize,
-    /// The cost in US dollars, without the unpriced calls.
+    /// The cost in US dollars, without the model calls whose price or token count is unknown.
     pub cost_usd: f64,
-    /// The calls whose price or usage is unknown.
+    /// The number of model calls whose price or token count is unknown.
     pub unpriced_calls: usize,
-    /// Whether any call's tokens are our own guess, because its server did not report them.
+    /// Whether any token count is our own estimate, because the model's server did not report it.
     #[serde(default)]
     pub estimated: bool,
 }
@@ -66,7 +68,7 @@ pub struct FindingCounts {
     pub fixed: usize,
     /// The findings that a person with write access declined, or that a suppression hid.
     pub declined: usize,
-    /// The findings that were still open.
+    /// The number of findings that were still open when their pull request was merged.
     pub ignored: usize,
 }
 
@@ -140,7 +142,7 @@ impl AddAssign<&Self> for Totals {
 }
 
 impl Totals {
-    /// The total usage of the models that `is_wanted` accepts.
+    /// The total tokens and cost of the models whose names `is_wanted` accepts.
     pub fn used(&self, is_wanted: impl Fn(&str) -> bool) -> Usage {
         sum(self.usage.iter().filter(|(model, _)| is_wanted(model)).flat_map(|(_, it)| it.values()))
     }

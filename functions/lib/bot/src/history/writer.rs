@@ -125,7 +125,7 @@ impl HistoryWriter<'_> {
         Repo::from(&self.after.pull)
     }
 
-    /// The writes that bring a review's record and its index entries up to date.
+    /// The store writes that update the dashboard's record of a review, and the index that lists reviews by state.
     async fn record(
         &self,
         snapshot: &Snapshot<'_>,

@@ -15,9 +15,9 @@ use crate::verdict::CiState;
 
 /// How many times an action is tried before control goes on without it. The tries take about an hour and a half.
 pub(super) const TRIES: u32 = 10;
-/// How many times an action is tried if nothing else can make up for it. The tries take about a day.
+/// How many times control tries an action whose failure no later step repairs. The tries take about a day.
 pub(super) const MANY_TRIES: u32 = 32;
-/// How many times an action is tried if it is not worth delaying a verdict for.
+/// How many times control tries a minor action, such as adding labels, which must not delay a verdict for long.
 const FEW_TRIES: u32 = 4;
 
 /// One thing that control does on the forge, in the store or on a queue. Each is safe to repeat, or is noted in the
@@ -50,14 +50,14 @@ pub(crate) enum Action {
     UpdateLedger,
     /// Edits our earlier posts to show the current status of their findings.
     RefreshComments,
-    /// Gives the findings an expiry when the pull request closes, and removes it when it reopens.
+    /// Sets the stored findings to expire when the pull request closes, and cancels that when it reopens.
     Archive,
     ReadThreads,
     RemoveLabel,
     AddLabels,
     PickComment,
     HandleComment(CommentRef),
-    /// Sends a worker a comment's question for the model, or its task, such as `/describe`.
+    /// Sends a worker the job that a comment needs: a question for the model, or a task such as `/describe`.
     DispatchComment {
         comment: CommentId,
         attempt: u32,
@@ -77,14 +77,14 @@ pub(crate) enum Action {
     CloseComment(CommentRef),
 }
 
-/// The result of an [`Action`] that needs no further try. Each action has its own variant.
+/// The final result of an [`Action`], after it has worked or control has given up. Each action has its own variant.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Done {
     LookFor(Create, Search),
     WithdrawApproval {
         is_withdrawn: bool,
     },
-    /// The ID is `None` if the forge refused the check.
+    /// Control tried to create a check run in this state. The ID is `None` if the forge refused.
     CreateCheck(CheckState, Option<CheckId>),
     UpdateCheck(CheckState),
     Dispatch(Result<(), String>),
@@ -97,7 +97,7 @@ pub(crate) enum Done {
         is_covered: bool,
     },
     PostReview(Vec<PublishWarning>),
-    /// The summary's address, if the review needed a summary.
+    /// The summary comment's URL, `None` if the review needed no summary, or the reason why posting failed.
     PostSummary(Result<Option<Url>, String>),
     PostDelta,
     CheckGroup(Sha),
@@ -109,7 +109,7 @@ pub(crate) enum Done {
         is_removed: bool,
     },
     AddLabels,
-    /// The oldest comment that is waiting, if any is.
+    /// The oldest comment that waits to be handled, if there is one.
     PickComment(Option<CommentRef>),
     HandleComment(CommentOutcome),
     DispatchComment(Result<(), String>),
@@ -156,21 +156,22 @@ pub(crate) struct LedgerSummary {
 /// Why the forge did not do what an action needs. The text is redacted.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Failure {
-    /// The forge asks for a pause of this length.
+    /// The forge's rate limit was reached, and it asks for a wait of this length.
     RateLimited(Duration),
-    /// The forge was not asked, since something else has to happen first. Waiting uses up no tries.
+    /// The action must wait this long, for its turn to write or for another pull request's check on the same commit.
+    /// This does not count as a failed try.
     Postponed(Duration),
     /// A request to create something failed, but the forge may have carried it out.
     Ambiguous(String),
-    /// Another try may work.
+    /// The request to the forge failed for this reason, and may work if it is tried again.
     Transient(String),
-    /// No further try can work.
+    /// The request to the forge failed for this reason, and trying again cannot help.
     Permanent(String),
 }
 
 impl Action {
-    /// How many tries the action gets, and its result if all of them fail for a `cause`. There is no
-    /// result for the one action that cannot fail, because it asks the forge nothing.
+    /// How many tries the action gets, and the result to record if the last one fails with `cause`. `None` for
+    /// `UpdateLedger`, which sends nothing to the forge and so cannot fail there.
     pub(super) fn on_failure(&self, cause: String) -> Option<(u32, Done)> {
         Some(match self.clone() {
             Self::LookFor(create) => (TRIES, Done::LookFor(create, Search::Failed)),

@@ -20,7 +20,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_hours(1);
 /// How long a post or a check has to appear on the forge, after the request to create it got no answer.
 const LATE_ARRIVAL: Duration = Duration::from_mins(1);
-/// How long CI has to report on a new head, before we conclude that there is no CI.
+/// How long after a generation begins CI may report nothing, before control concludes that there is no CI.
 const CI_GRACE: Duration = Duration::from_secs(10);
 const SHORTEST_CI_POLL: Duration = Duration::from_secs(30);
 const EVIDENCE_POLL: Duration = Duration::from_mins(1);
@@ -52,7 +52,7 @@ pub(crate) fn apply_result(
     apply(state, done, settings, now);
 }
 
-/// The result that a failed action ends with. If it gets another try, this schedules that and returns `None`.
+/// Handles a failed action: schedules another try and returns `None`, or gives up and returns the result to record.
 fn give_up(state: &mut State, action: &Action, failure: Failure, now: Timestamp) -> Option<Done> {
     // A review with many comments can meet the rate limit every time, and a plainer post can replace it.
     let can_be_replaced = matches!(action, Action::PostReview | Action::PostTaskResult { .. });
@@ -188,7 +188,8 @@ fn apply_dispatch(state: &mut State, result: Result<(), String>, now: Timestamp)
     }
 }
 
-/// Ends the wait for CI's results, unless they may still come in time. The review then says what is missing.
+/// Schedules the next look for the CI results that a review waits for, or ends the wait if they are complete or cannot
+/// come in time. The review then says what is missing.
 fn poll_ci_wait(state: &mut State, evidence: EvidenceStatus, now: Timestamp) {
     let Some(current) = &mut state.current else { return };
     let may_come = |wait: &CiWait| match evidence {
@@ -220,7 +221,8 @@ fn apply_ci(state: &mut State, ci: CiState, settings: &VerdictSettings, now: Tim
         .then(|| now + (held_for / 4).clamp(SHORTEST_CI_POLL, LONGEST_PAUSE));
 }
 
-/// Records the ledger's summary. If the ledger has changed, every post that shows it is written again.
+/// Copies the facts about the ledger into the state. If the ledger has changed, schedules an update of every post that
+/// shows its findings.
 fn apply_ledger(state: &mut State, summary: LedgerSummary, settings: &VerdictSettings) {
     let LedgerSummary { baseline, standing, digest, is_blocked, is_self_cleared, delta, pending } =
         summary;
@@ -260,7 +262,7 @@ pub(crate) fn apply_failed_read(
     (!is_denied).then(|| now + pause(state.failed_reads))
 }
 
-/// The wait after this many failures in a row. It doubles with each failure.
+/// How long to wait after `failures` failed tries in a row. It doubles with each failure, up to an hour.
 fn pause(failures: u32) -> Duration {
     let factor = 2_u32.saturating_pow(failures.saturating_sub(1));
     SHORTEST_PAUSE.saturating_mul(factor).min(LONGEST_PAUSE)

@@ -73,7 +73,7 @@ pub(super) fn next(
     Next::Act(action)
 }
 
-/// Starts handling a comment. `None` means that no comment is waiting.
+/// Records `comment` as the one that control now handles, or, for `None`, that no comment is waiting.
 pub(super) fn start(state: &mut State, comment: Option<CommentRef>) {
     state.comment_job = comment.map(|comment| CommentJob {
         comment,
@@ -91,7 +91,7 @@ pub(super) fn set_stage(state: &mut State, next: CommentStage) {
     }
 }
 
-/// Records that the work for the comment that is being handled was sent to the work queue.
+/// Records when the attempt at the current comment's question or task was sent to the work queue.
 pub(super) fn mark_sent(state: &mut State, now: Timestamp) {
     if let Some(CommentJob { stage: CommentStage::Running(attempt), .. }) = &mut state.comment_job {
         attempt.sent_at = Some(now);
@@ -124,7 +124,7 @@ fn post_summary_again(state: &mut State) {
     }
 }
 
-/// Applies an `/override`, which passes the check of a head whose review was paused or incomplete.
+/// Records an `/override` command, which makes the check run pass although the review was paused or incomplete.
 fn take_override(state: &mut State, given: Override) {
     let (review, base_commit) = (state.id(), state.base.commit.clone());
     let Some(current) = &mut state.current else { return };

@@ -8,7 +8,8 @@ use nitless_engine::{Outcome, Standing};
 use crate::settings::{Mode, VerdictSettings};
 use crate::state::{DraftDecision, Generation, Phase, Publication, Skip, State};
 
-/// When a person publishes an incomplete review, its retry waits at least this long, so that the posts can be made.
+/// After a person publishes an incomplete draft review, its retry waits at least this long, so that the draft is posted
+/// first.
 const POSTING_TIME: Duration = Duration::from_mins(2);
 
 /// Turns a review that has just ended into a draft, which waits for a person to publish it, if that is wanted and there
@@ -32,7 +33,8 @@ pub(super) fn hold(current: &mut Generation, settings: &VerdictSettings) -> bool
     would_fail
 }
 
-/// Whether discarding the unpublished review brings back the verdict that its head had before.
+/// Whether the current head already had a review before this draft, and `REVIEW_HOLD` is off. If so, discarding the
+/// draft starts a new generation, which restores that verdict.
 pub(super) fn has_earlier_verdict(state: &State, settings: &VerdictSettings) -> bool {
     !settings.hold && state.subject().map(|it| &it.head) == state.reviewed_head.as_ref()
 }

@@ -20,7 +20,7 @@ use crate::verdict::Facts;
 /// How long a review waits for CI workflows to start on a new head commit, before it assumes that none will.
 const WORKFLOW_GRACE: Duration = Duration::from_mins(1);
 
-/// How a new generation starts.
+/// The values that a new generation starts with: its start time, and any request, reason to skip or earlier retries.
 #[derive(Default)]
 struct Start {
     request: Option<ReviewRequest>,
@@ -92,12 +92,14 @@ pub(super) fn start_if_needed(
 }
 
 impl Situation<'_> {
-    /// Whether the pull request has just been marked ready for review, which ends a wait for the minimum interval.
+    /// Whether the current webhook says that the pull request was marked ready for review. Its review then does not
+    /// wait for `AUTO_REVIEW_MIN_INTERVAL`.
     fn is_ready(&self) -> bool {
         self.observed.webhook_action == Some(Action::ReadyForReview)
     }
 
-    /// How a generation starts by default: after the minimum interval, and skipped if the trigger settings say so.
+    /// The default start of a generation: once `AUTO_REVIEW_MIN_INTERVAL` has passed, and skipped if the trigger
+    /// settings say so.
     fn usual(&self) -> Start {
         let triggers = &self.settings.triggers;
         let at = match self.state.reviewed_at {
@@ -124,7 +126,8 @@ impl Situation<'_> {
         Start { request, at, ..usual }
     }
 
-    /// The start of another generation for the same head and base, if one is needed.
+    /// How to start a new generation although the head and base are unchanged, as when a pause ends. `None` if none is
+    /// needed.
     fn on_same_head(&self, current: &Generation) -> Option<Start> {
         let usual = self.usual();
         let is_needed = match current.phase {
@@ -152,7 +155,7 @@ impl Situation<'_> {
         is_needed.then_some(usual)
     }
 
-    /// The start of another review of a head that has had one, if an event or its `retry` asks for that.
+    /// How to start another review of an already reviewed head, if a webhook calls for one or `retry` is due.
     fn repeat(&self, current: &Generation, facts: Facts, retry: Option<Retry>) -> Option<Start> {
         // Neither a filter nor a pause replaces a verdict with a skip.
         if self.is_paused || (self.filter.is_some() && current.request.is_none()) {
@@ -214,13 +217,14 @@ fn known_pushers(state: &State, has_moved: bool) -> Option<Pushers> {
     (!state.base.was_retargeted).then_some(pushers)
 }
 
-/// Whether a review has to be published again, and is so old that its report may have expired.
+/// Whether a review still has something to publish, but is so old that its stored report may have expired.
 fn has_lost_its_report(publication: &Publication, state: &State, now: Timestamp) -> bool {
     (publication.step != Step::Done || state.pending.contains(&PendingWork::Ledger))
         && between(publication.ended_at, now) + LONGEST_WAIT > RETENTION
 }
 
-/// Whether a webhook's action calls for another review of a head that has had one.
+/// Whether a webhook should start another review of the same head: a re-run does after an incomplete review, and any
+/// other action does after a failed one.
 fn calls_for_repeat(facts: Facts, webhook_action: Option<Action>) -> bool {
     match webhook_action {
         Some(Action::Rerun) => facts.is_incomplete(),

@@ -22,7 +22,8 @@ const REREADS: [Duration; 4] = [
 /// How long after a push to its base a pull request is read again. The forge updates the diff with a delay.
 const BASE_REREADS: [Duration; 2] = [Duration::from_secs(10), Duration::from_mins(2)];
 
-/// Records a webhook whose change is missing from the read that followed it. `pull` is `None` if that read failed.
+/// If `pull`, as read after a webhook, does not show that webhook's change yet, records the time so that control reads
+/// it again. `pull` is `None` if the read failed.
 pub(crate) fn note_lag(
     state: &mut State,
     action: Action,
@@ -46,7 +47,8 @@ pub(crate) fn note_lag(
     }
 }
 
-/// The timer for the next read, after a push to the base or a webhook whose change did not show.
+/// The timer for reading the pull request again, after a push to its base or a webhook whose change the forge's API did
+/// not show yet.
 pub(super) fn next_read(state: &State, now: Timestamp) -> Next {
     let wake_after = |since: Option<Timestamp>, waits: &[Duration]| {
         let Some(since) = since else { return Next::Idle };

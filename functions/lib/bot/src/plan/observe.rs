@@ -20,9 +20,9 @@ const MAX_FAILURES: u32 = 4;
 /// This replaces Lambda's protection against endless recursion, which is off. An attempt that runs out of time has
 /// added to the journal, so the limit still gives a review more than a day of the model's time.
 const MAX_HAND_OFFS: u32 = 200;
-/// Each failure after the first adds this to the wait before the next attempt.
+/// After a worker's attempt fails, the next one waits this long for each earlier failure.
 const FAILURE_PAUSE: Duration = Duration::from_secs(15);
-/// How long work may wait for a worker.
+/// Control gives up on a queued attempt if no worker has started it after this long.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_hours(24);
 /// For this long after a generation ends, a newer one checks whether its model calls are still in flight.
 const SUPERSEDED_FOR: Duration = Duration::from_mins(15);
@@ -103,7 +103,7 @@ pub(super) fn current_run<'a>(state: &State, observed: &'a Observed) -> Option<&
     observed.run.as_ref().filter(|run| (run.generation, run.attempt) == current)
 }
 
-/// Whether work that was sent to a worker goes on, or how it ended.
+/// Whether a worker's review, task or reply is still running, or how it ended.
 pub(super) enum Progress {
     Running(Attempt),
     Ended(RunResult, Facts, Option<RetryReason>),
@@ -159,7 +159,8 @@ fn after_outage(retries: usize, tokens_used: usize, now: Timestamp) -> Option<Re
     Some(Retry { at: now + Duration::from_mins(minutes), limits: None, tokens_used })
 }
 
-/// The phase of a review that could not be sent to a worker, because the forge gave no token.
+/// The phase of a review that could not be sent to a worker because the forge gave no access token: failed, with a
+/// retry if any is left.
 pub(super) fn undispatched(cause: String, current: &Generation, now: Timestamp) -> Phase {
     let retry = after_outage(current.retries, current.tokens_used, now);
     reviewed(RunResult::GaveUp(cause), Facts::FAILED, retry, now)

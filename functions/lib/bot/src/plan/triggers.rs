@@ -9,10 +9,11 @@ use super::Observed;
 use crate::settings::{ControlSettings, Mode, TriggerSettings};
 use crate::state::{PendingWork, RequestLabel, ReviewRequest, Skip, State};
 
-/// How many of a merge queue's commits may wait for their checks.
+/// The most commits from the forge's merge queue that one pull request remembers as still needing a check run.
 const MAX_MERGE_GROUPS: usize = 8;
 
-/// Records what a new event asks for. This runs before the pull request is read, because that read may fail.
+/// Records in the pull request's state what a new event asks for. This runs before the pull request is read from the
+/// forge, because that read may fail.
 pub(crate) fn record_event(
     state: &mut State,
     cause: Cause,
@@ -51,7 +52,8 @@ pub(crate) fn record_event(
     }
 }
 
-/// Adds a webhook's pusher to `pushers`. If an earlier webhook was lost, the list stays marked as incomplete.
+/// Adds the account that made a push to `pushers`. The list counts as complete up to the new head only if no earlier
+/// push's webhook was lost.
 pub(crate) fn record_push(pushers: &mut Pushers, Push { by, before, after }: &Push) {
     pushers.add(Some(by.into()));
     let is_next = match (before, &pushers.known_up_to) {
@@ -71,7 +73,7 @@ pub(crate) fn record_merge_group(state: &mut State, commit: Sha) {
     state.merge_groups.truncate(MAX_MERGE_GROUPS);
 }
 
-/// Turns the label that asks for a review into one request, however long the label stays on.
+/// Records one review request when the request label appears on the pull request, and no more while it stays on.
 pub(super) fn consume_label(state: &mut State, observed: &Observed, settings: &ControlSettings) {
     let requests = &mut state.requests;
     if request_label_on(&observed.pull, &settings.triggers).is_none() {
@@ -83,7 +85,7 @@ pub(super) fn consume_label(state: &mut State, observed: &Observed, settings: &C
     }
 }
 
-/// The pause that stops every review, even a requested one, if there is such a pause.
+/// The reason to skip even a requested review: `REVIEW_PAUSED` or a `/pause` comment. `None` if neither applies.
 pub(super) fn active_pause(state: &State, triggers: &TriggerSettings) -> Option<Skip> {
     if triggers.paused {
         return Some(Skip::Paused);
@@ -137,7 +139,7 @@ pub(crate) fn filter(
     reasons.into_iter().flatten().next()
 }
 
-/// Skips a head that `REVIEW_TRIGGER` reviews only on request.
+/// Returns `Skip::NotRequested` if `REVIEW_TRIGGER` allows no automatic review of this head.
 pub(crate) fn skip_unless_requested(
     has_been_reviewed: bool,
     triggers: &TriggerSettings,
@@ -149,7 +151,7 @@ pub(crate) fn skip_unless_requested(
     }
 }
 
-/// The label that asks for a review, as the pull request spells it, if the pull request has it.
+/// The pull request's label that matches `REVIEW_REQUEST_LABEL`, ignoring case, if it has one.
 pub(crate) fn request_label_on<'a>(
     pull: &'a PullRequest,
     triggers: &TriggerSettings,

@@ -24,14 +24,15 @@ const CLOSE: &str = " -->";
 /// The most bytes that the hidden line with the ledger and baseline may take in a summary comment.
 const MAX_BYTES: usize = 30_000;
 const MAX_UNPACKED_BYTES: u64 = 4 << 20;
-/// A finding over this size even when shortened has very long lines or a made-up path, and is dropped before others.
+/// A non-blocking finding that is over this size even when shortened has very long lines or a made-up path. It is
+/// dropped before smaller ones if the ledger does not fit in the summary comment.
 const BULKY_BYTES: usize = 4_000;
 
 /// What one reviewer's earlier rounds have found and read. A CI job has no store, so it hides this in the summary
 /// comment. The default is the state before the first round.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct EmbeddedState {
-    /// The commit of the last round.
+    /// The head commit that the last round reviewed.
     head: Option<Sha>,
     /// The base branch of the last round.
     base: String,
@@ -46,8 +47,8 @@ pub struct EmbeddedState {
 }
 
 impl EmbeddedState {
-    /// Loads the state from the summary that the token's account posted as the reviewer `name`, and ignores any other.
-    /// Then closes the findings whose threads a person with write access has resolved since.
+    /// Loads the ledger and baseline from the summary comment that the token's account posted as the reviewer `name`,
+    /// and from no other comment. Then closes the findings whose threads a person with write access has since resolved.
     pub async fn load(
         forge: &dyn Forge,
         number: PullNumber,
@@ -61,7 +62,8 @@ impl EmbeddedState {
         Ok(embedded)
     }
 
-    /// Updates the findings that `is_wanted` accepts from the state of their threads.
+    /// For the findings that `is_wanted` accepts, reads whether their comment threads are resolved, and updates their
+    /// status.
     pub(crate) async fn read_threads(
         &mut self,
         posts: OwnPosts<'_>,
@@ -129,7 +131,8 @@ impl EmbeddedState {
         }
     }
 
-    /// Removes what untrusted CI jobs have read or closed. A round that may approve has to check those parts itself.
+    /// Clears a baseline that an untrusted CI job made, and reopens the findings that such jobs closed. A round that
+    /// may approve has to check that code itself.
     #[must_use]
     pub fn without_untrusted(mut self) -> Self {
         if self.is_untrusted {
@@ -153,7 +156,7 @@ impl EmbeddedState {
         !self.blockers().is_empty()
     }
 
-    /// Decodes the state in the last line of a summary. `None` if it is missing or damaged.
+    /// Decodes the ledger and baseline hidden in a summary comment's last line. `None` if they are missing or damaged.
     pub(crate) fn read(summary: &str) -> Option<Self> {
         let packed =
             summary.trim_end().lines().next_back()?.strip_prefix(OPEN)?.strip_suffix(CLOSE)?;
@@ -194,7 +197,8 @@ impl EmbeddedState {
         }
     }
 
-    /// Compresses the state into one line. `None` if that is too large to post, or to read again.
+    /// Compresses the ledger and baseline into one hidden line for the summary comment. `None` if that is too large to
+    /// post, or to unpack again.
     fn line(&self) -> Option<String> {
         let json = json(self);
         if json.len() as u64 > MAX_UNPACKED_BYTES {

@@ -51,8 +51,8 @@ impl OwnPosts<'_> {
         render::reviewer_name(body) == self.name
     }
 
-    /// Whether another reviewer on our account requests changes. On Gitea one reviewer's request dismisses another's,
-    /// so their ledgers count too.
+    /// Whether another named reviewer that posts from our account requests changes. On Gitea one reviewer's request
+    /// dismisses another's, so open blocking findings in their summaries count too.
     pub(crate) async fn is_blocked_by_a_sibling(self) -> Result<bool> {
         let reviews = self.forge.own_reviews(self.number).await?;
         let comments = self.forge.own_comments(self.number).await?;
@@ -102,7 +102,8 @@ impl OwnPosts<'_> {
         }
     }
 
-    /// The first generation number, counting up from `from`, for which the bot has no dismissed review of `head`.
+    /// The first number from `from` upwards that is not the generation in the marker of one of our dismissed reviews of
+    /// `head`. A CI job uses it to post a dismissed result again.
     pub(crate) async fn first_undismissed_generation(self, head: &Sha, from: u64) -> Result<u64> {
         let mut dismissed = self.reviews().await?;
         dismissed.retain(|review| review.state == ReviewState::Dismissed);
@@ -141,7 +142,7 @@ impl OwnPosts<'_> {
         self.forge.dismiss_review(self.number, review.id, &why.to_string()).await
     }
 
-    /// Deletes the pending reviews that an earlier try of ours left behind.
+    /// Deletes the pending (never submitted) reviews that an earlier try of ours left on the pull request.
     pub(crate) async fn delete_pending_reviews(self, account: AccountKind) -> Result<()> {
         let reviews = self.forge.own_reviews(self.number).await?;
         for review in reviews.iter().filter(|review| review.state == ReviewState::Pending) {
@@ -152,7 +153,7 @@ impl OwnPosts<'_> {
         Ok(())
     }
 
-    /// Whether a pending review holds only text that the bot wrote.
+    /// Whether a pending (never submitted) review holds only text that the bot wrote, so that it is safe to delete.
     async fn is_leftover(self, review: &PostedReview) -> Result<bool> {
         let is_ours = |body: &String| match Marker::read(body) {
             Some(Marker::Finding(mark)) => self.finding_id_in(mark).is_some(),
@@ -168,8 +169,8 @@ impl OwnPosts<'_> {
 /// The kind of account that a review is posted from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum AccountKind {
-    /// The App's account. A pending review there was left behind by the bot.
+    /// The App's own account. Any pending (never submitted) review by it was left behind by the bot.
     App,
-    /// A person's account. A pending review there may be their unfinished work.
+    /// A person's account. A pending (never submitted) review by it may be that person's unfinished work.
     User,
 }

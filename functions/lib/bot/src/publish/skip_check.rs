@@ -10,14 +10,14 @@ use crate::render::Check;
 use crate::settings::TriggerSettings;
 use crate::state::Skip;
 
-/// Decides whether a run in CI skips its pull request.
+/// Decides whether `nitless review --pr` skips its pull request, because of a pause or the trigger settings.
 pub struct SkipCheck<'a> {
     pub forge: &'a dyn Forge,
     pub number: PullNumber,
     pub pull: &'a PullRequest,
     /// The operator's settings for when to review, overridden by the repository's own settings.
     pub triggers: &'a TriggerSettings,
-    /// The state that earlier runs have left in the summary.
+    /// The ledger and baseline that earlier CI runs have hidden in the summary comment.
     pub embedded: &'a EmbeddedState,
     /// Whether the user has asked for a review, whatever the triggers say.
     pub is_requested: bool,

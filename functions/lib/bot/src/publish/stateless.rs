@@ -16,8 +16,8 @@ use crate::settings::{Mode, VerdictSettings};
 use crate::state::PublishWarning;
 use crate::verdict::{CiState, Facts, Verdict};
 
-/// Publishes a report as the owner of the forge's token. There is no check run, and publishing the same report again
-/// posts nothing twice.
+/// Posts a report on a pull request in CI mode, with no store, as the account that owns the forge token. It makes no
+/// check run, and publishing the same report again posts nothing twice.
 pub struct StatelessPublisher<'a> {
     pub forge: &'a dyn Forge,
     pub number: PullNumber,
@@ -25,7 +25,7 @@ pub struct StatelessPublisher<'a> {
     pub pull: &'a PullRequest,
     pub report: &'a Report,
     pub elapsed: Duration,
-    /// Whether the review may approve or block.
+    /// The settings that say whether the review may approve or block.
     pub settings: &'a VerdictSettings,
     /// Redacts the forge's messages where the summary quotes them.
     pub redactor: &'a Redactor,
@@ -33,14 +33,14 @@ pub struct StatelessPublisher<'a> {
     pub embedded: &'a EmbeddedState,
     /// The reviewer's name, which separates it from others on the same account.
     pub name: Option<&'a str>,
-    /// Whether the report is trusted enough to approve on.
+    /// Whether the report comes from a trusted source, so that it may lead to an approval.
     pub may_approve: bool,
 }
 
 /// The result of publishing a report.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Posted {
-    /// The address of the summary, if the review needed one.
+    /// The URL of the summary comment, if the review needed one.
     pub summary: Option<Url>,
     /// The forge's message, if it refused the review. The summary then has every finding in full.
     pub refusal: Option<String>,
@@ -61,7 +61,8 @@ impl StatelessPublisher<'_> {
         posts.dismiss_all(ReviewState::Approved, Dismissal::NotRepeated).await
     }
 
-    /// Posts the review and the summary. Fails with [`ForgeError::HeadMoved`] if the pull request has moved on.
+    /// Posts the review and the summary. Fails with [`ForgeError::HeadMoved`] if the pull request's head or base branch
+    /// has changed.
     pub async fn publish(&self) -> Result<Posted, ForgeError> {
         let Self {
             forge, number, pull, report, elapsed, settings, redactor, embedded, name, ..
@@ -129,8 +130,9 @@ impl StatelessPublisher<'_> {
         Ok(())
     }
 
-    /// Works out the verdict. The author's permission, other reviewers and CI are read only while the verdict is still
-    /// an approval. With no check run, CI that has not passed can only prevent the approval.
+    /// Works out the verdict in CI mode. It asks the forge about the author's permission, other reviewers and CI only
+    /// while an approval is still possible. There is no check run, so CI that has not passed can only prevent the
+    /// approval.
     async fn verdict(&self, posts: OwnPosts<'_>) -> Result<Verdict, ForgeError> {
         let ungated = VerdictSettings { ci_gating: CiGating::Off, ..*self.settings };
         let is_self_cleared =
@@ -155,7 +157,8 @@ impl StatelessPublisher<'_> {
     }
 }
 
-/// Posts the review. A CI job cannot wait, so a request that got no answer is searched for once and never repeated.
+/// Posts the review in CI mode. If the request gets no answer, this looks once for the review on the forge and never
+/// posts it again, because a CI job cannot wait.
 async fn submit(publisher: &Publisher<'_>) -> Result<Vec<PublishWarning>, ForgeError> {
     match publisher.review().await {
         Err(ForgeError::MaybeApplied(_))
@@ -167,7 +170,8 @@ async fn submit(publisher: &Publisher<'_>) -> Result<Vec<PublishWarning>, ForgeE
     }
 }
 
-/// Posts the summary. A request that got no answer is searched for once and never repeated.
+/// Posts the summary comment in CI mode. If the request gets no answer, this looks once for the comment on the forge
+/// and never posts it again.
 async fn summarise(
     publisher: &Publisher<'_>,
     warnings: &[PublishWarning],
@@ -180,7 +184,8 @@ async fn summarise(
     }
 }
 
-/// A hash that is equal for reviews with the same findings and event. A CI job uses it as the generation's number.
+/// A hash of a report's finding IDs and its review event (approve, request changes or comment). CI mode has no
+/// generations, and uses this as the number in the review's marker.
 fn digest(report: &Report, event: ReviewEvent) -> u64 {
     let event = match event {
         ReviewEvent::Approve => "approve",

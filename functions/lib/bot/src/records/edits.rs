@@ -17,7 +17,8 @@ const MAX_PROSE_CHARS: usize = 10_000;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edits {
     pub summary: Option<String>,
-    /// The new text on how the change differs from its description. An empty text removes it.
+    /// A person's replacement for the review's note on how the change differs from the pull request's description. An
+    /// empty text removes the note.
     pub mismatch: Option<String>,
     /// The changes to findings, by finding ID.
     pub findings: BTreeMap<String, Edit>,
@@ -25,7 +26,7 @@ pub struct Edits {
     pub is_final: bool,
 }
 
-/// The changes to one finding.
+/// What people changed in one finding of a draft review.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
     pub title: Option<String>,
@@ -51,7 +52,8 @@ impl Edit {
 }
 
 impl Edits {
-    /// Edits a report's summary and its text on how the change differs from its description, but not its findings.
+    /// Applies the edits to a report's summary and to its note on how the change differs from its description. The
+    /// findings stay unchanged.
     pub fn apply_to(&self, report: &mut Report) {
         self.apply_to_summary(&mut report.summary, &mut report.mismatch);
     }
@@ -65,7 +67,8 @@ impl Edits {
         }
     }
 
-    /// Adds an edited round to the ledger. A discarded finding is declined, so that no later round raises it again.
+    /// Adds a draft review's findings to the ledger, with people's edits. A discarded finding is declined, so that no
+    /// later round reports it again.
     pub(crate) fn apply_round(
         &self,
         mut updates: Vec<Update>,
@@ -93,7 +96,7 @@ impl Edits {
         }
     }
 
-    /// Checks and redacts the texts that people have typed. The error is a message for them.
+    /// Checks the length of each text in these edits to a draft, and redacts it. The error is a message for the editor.
     pub(crate) fn check(&mut self, redactor: &Redactor) -> Result<(), String> {
         let check =
             |text: &mut Option<String>, name: &str, max_chars: usize, may_be_empty: bool| {

@@ -42,7 +42,8 @@ use nitless_store::Key;
 
 use crate::state::{Id, RoundRef};
 
-/// The prefixes of the sort keys in the stored lists of pull requests, repositories, failed webhooks and suppressions.
+/// The sort key prefix in the stored list of a repository's pull requests. The next three constants are those of the
+/// lists of repositories, failed webhooks and suppressions.
 pub(crate) const PULLS: &str = "pull#";
 pub(crate) const REPOS: &str = "repo#";
 pub(crate) const FAILED_WEBHOOKS: &str = "failed#";
@@ -97,7 +98,7 @@ pub(crate) fn finding(pull: &PullRef, id: &str) -> Key {
     Key::new(pull_partition(pull), format!("finding#{id}"))
 }
 
-/// A comment's part of a key. The ID is padded, so that keys sort by ID.
+/// The part of a store key that identifies a pull request comment. The ID is padded, so that keys sort by ID.
 fn comment_name(CommentRef { id, is_on_lines }: CommentRef) -> String {
     format!("{:020}{}", id.0, if is_on_lines { "L" } else { "" })
 }
@@ -112,7 +113,7 @@ pub(crate) fn handled_comment(pull: &PullRef, comment: CommentRef) -> Key {
     Key::new(pull_partition(pull), format!("heard#{}", comment_name(comment)))
 }
 
-/// The key of the messages that a worker has to send to the model for a comment.
+/// The store key of the prompt messages that a worker sends to the model to analyse a comment.
 pub(crate) fn question(pull: &PullRef, comment: CommentId) -> Key {
     Key::new(pull_partition(pull), format!("question#{comment}"))
 }
@@ -141,7 +142,7 @@ pub(crate) fn listed_pull(pull: &PullRef) -> Key {
     of_repo(pull, format!("{PULLS}{}", pull.number))
 }
 
-/// The key prefix of all the pull requests that have had a commit as their head.
+/// The store key prefix under which the pull requests that have, or had, `head` as their head commit are listed.
 pub(crate) fn head_entries(repo: impl Into<Repo>, head: &Sha) -> Key {
     of_repo(repo, format!("head#{head}#"))
 }

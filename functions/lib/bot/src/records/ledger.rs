@@ -17,13 +17,13 @@ use crate::error::Error;
 /// The most bytes in a finding's suggested fix. A longer one cannot be posted, and might not fit in a stored item.
 const MAX_SUGGESTION_BYTES: usize = 32_000;
 
-/// One finding, with the record of how it got its status.
+/// One finding in the stored ledger, with when and how it got its status.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Record {
     pub entry: Entry,
     /// The generation and the head at which the finding got its status.
     pub since: (u64, Sha),
-    /// The comment that set the status. Handling that comment again then gives the same result.
+    /// The comment that set the finding's status, kept so that handling that comment twice gives the same result.
     pub decided_in: Option<CommentId>,
     /// Whether the pull request's own author resolved or declined the finding.
     pub is_self_settled: bool,
@@ -37,7 +37,7 @@ pub(crate) struct Record {
     /// Whether a person discarded the finding before publishing its review, so the pull request never shows it.
     #[serde(default)]
     pub is_withheld: bool,
-    /// When a round last raised the risk to high or critical. An older comment cannot close the finding.
+    /// When a round last raised the finding's risk to high or critical. A comment written before then cannot close it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raised_at: Option<Timestamp>,
 }
@@ -53,7 +53,7 @@ pub(crate) struct Update {
 pub(crate) struct Ledger<'a> {
     store: &'a dyn Store,
     pull: &'a PullRef,
-    /// The items that `records` were loaded from, in the same order. Records that were added since have none.
+    /// The store items that `records` were decoded from, in the same order. Findings added since loading have none.
     items: Vec<Item>,
     pub records: Vec<Record>,
 }
@@ -110,7 +110,8 @@ impl Record {
         entry.finding.risk.is_serious() && entry.finding.risk > self.finding().risk
     }
 
-    /// Sets the status that the person `by` chose, and records whether they are the pull request's author.
+    /// Sets the finding's status to the one that the person `by` chose, and records whether they opened the pull
+    /// request.
     pub(crate) fn settle(
         &mut self,
         status: Status,
@@ -149,7 +150,8 @@ pub(crate) fn closed(records: &[Record]) -> Vec<(&Entry, &str)> {
     shown.map(|it| (&it.entry, it.since.1.short())).collect()
 }
 
-/// A status as [`Ledger::digest`] hashes it. The digest is stored, so this text must stay when a variant is renamed.
+/// The text that [`Ledger::digest`] hashes for a finding's status. The hash is stored, so this text must not change
+/// when a variant is renamed.
 pub(super) fn digest_text(status: &Status) -> String {
     match status {
         Status::Open => "Open".to_owned(),
@@ -172,7 +174,8 @@ impl<'a> Ledger<'a> {
         self.records.iter_mut().find(|record| record.finding().id == id)
     }
 
-    /// Applies a round's updates. `since` is the round's generation and head.
+    /// Adds a round's new findings to the ledger, and updates the known ones. `since` is the round's generation and
+    /// head.
     pub(crate) fn apply_round(&mut self, updates: Vec<Update>, since: &(u64, Sha), at: Timestamp) {
         for Update { was, mut entry } in updates {
             let bytes: usize = entry.finding.edits().map(|(_, edit)| edit.text.len()).sum();
@@ -199,7 +202,7 @@ impl<'a> Ledger<'a> {
         (!statuses.is_empty()).then(|| Digest::of(statuses.iter().map(String::as_str)).number())
     }
 
-    /// Writes the records that have changed.
+    /// Writes the ledger's new and changed findings to the store.
     pub(crate) async fn save(&self, expires_at: Option<Timestamp>) -> Result<(), Error> {
         let mut writes = Vec::new();
         for (index, record) in self.records.iter().enumerate() {

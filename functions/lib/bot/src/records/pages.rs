@@ -13,7 +13,7 @@ const PAGE_BYTES: usize = MAX_BODY_BYTES / 3;
 /// This many pieces of a large value always fit in one store write.
 const PAGES_PER_WRITE: usize = MAX_WRITE_BYTES / MAX_BODY_BYTES;
 
-/// The key of one part of the value under `key`.
+/// The store key of one part of a large value: `key` with `#` and `part` appended.
 pub(super) fn below(key: &Key, part: &str) -> Key {
     Key::new(&key.partition, format!("{}#{part}", key.sort))
 }
@@ -41,7 +41,7 @@ pub(crate) fn split(
     pages
 }
 
-/// Applies writes in groups that are sure to fit the store's size limit.
+/// Sends `pages` to the store, in groups that are sure to fit its size limit for one write.
 pub(crate) async fn write(store: &dyn Store, pages: &[Action]) -> Result<(), Error> {
     for batch in pages.chunks(PAGES_PER_WRITE) {
         store.write(batch.to_vec()).await?;

@@ -9,7 +9,8 @@ use nitless_store::{Key, Store};
 use super::pages::{self, below};
 use crate::error::Error;
 
-/// Stores a report. The part that [`load`] requires is written last, so a partly stored report is never read.
+/// Stores a report in pieces. The piece without which [`load`] fails is written last, so a partly stored report is
+/// never read.
 pub(crate) async fn save(
     store: &dyn Store,
     key: &Key,

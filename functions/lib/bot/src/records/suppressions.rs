@@ -24,19 +24,19 @@ pub struct StoredSuppression {
     pub rule: Suppression,
     #[serde(rename = "teacher")]
     pub added_by: Login,
-    /// When the suppression was added, or else when it was removed.
+    /// When the suppression was added, or, if it has been removed, when that happened.
     pub at: Timestamp,
-    /// Where the suppression was removed, if it was. The record stays for a while, so that the same thumbs-down does
-    /// not add it again.
+    /// The comment or dashboard user that removed the suppression, if any did. A removed suppression stays stored for a
+    /// while, so that the same thumbs-down reaction does not add it again.
     pub(crate) forgotten_in: Option<Retraction>,
 }
 
-/// Where a suppression was removed.
+/// How a suppression was removed: by a comment, or by a person on the dashboard.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum Retraction {
     Comment(CommentId),
-    /// The person with this login removed it on the dashboard.
+    /// The person with this login removed the suppression on the dashboard.
     Dashboard(Login),
 }
 

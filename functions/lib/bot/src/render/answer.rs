@@ -17,10 +17,10 @@ use super::{Marker, finding, receipt};
 #[derive(Debug, Clone, Copy)]
 pub struct Answer<'a> {
     pub proposal: &'a Proposal,
-    /// The commit that was read. `None` for uncommitted work or a bare diff.
+    /// The commit that the task read. `None` for uncommitted work or a diff with no commit.
     pub commit: Option<&'a str>,
     pub elapsed: Duration,
-    /// Whether the pull request has another head by now.
+    /// Whether the pull request's head has changed since the task read it.
     pub is_stale: bool,
     /// How many suggestions were removed because an open finding is on the same lines.
     pub raised: usize,
@@ -60,7 +60,7 @@ impl<'a> Answer<'a> {
     }
 }
 
-/// The new text of a task's earlier result: its hidden first line, and a note that it was replaced.
+/// The text that replaces a task's posted result once there is a newer one: its marker line, and a note that says so.
 pub(crate) fn replaced(post: &str) -> String {
     format!("{}\nA newer answer has replaced this one.", post.lines().next().unwrap_or_default())
 }
@@ -72,7 +72,7 @@ struct Page<'a> {
     proposal: &'a Proposal,
     /// How many suggestions are posted as inline comments.
     inline: usize,
-    /// The suggestions that are not inline, or the test files.
+    /// The list in a task's result post: the suggestions that get no inline comment, and any generated test files.
     blocks: Section,
     uncovered: Section,
     notes: Section,

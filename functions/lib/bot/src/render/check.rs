@@ -15,7 +15,8 @@ pub struct CheckText {
     pub summary: String,
 }
 
-/// A check run with no report. For one with a report, see [`Round::check`](super::Round::check).
+/// What a check run says when there is no report to show. For one with a report, see
+/// [`Round::check`](super::Round::check).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Check<'a> {
     /// The review has not started.
@@ -28,7 +29,7 @@ pub(crate) enum Check<'a> {
     Waiting,
     /// The review has ended, and waits for a person with write access to publish or discard it.
     Drafted,
-    /// A push or a change of base came before the review ended.
+    /// The review was replaced before it was published, for example because of a push or a change of base.
     Superseded,
     /// The pull request was closed before the review ended.
     Closed,
@@ -42,11 +43,12 @@ pub(crate) enum Check<'a> {
     StillDrafted(&'a Skip),
     /// A comment has paused reviews, and a person with write access has passed the check with `/override`.
     PauseOverridden { by: &'a str, reason: &'a str },
-    /// The pull request with this number has the same head, and its verdict wins.
+    /// The pull request with this number has the same head commit and a worse verdict, which the check shows instead.
     SharedHead(u64),
     /// The check is on a merge queue's commit for the pull request with this number.
     MergeGroup(u64),
-    /// Every attempt failed. The values are the cause of the last failure, and the time of the retry if there is one.
+    /// Control gave up on the review. The values are the cause of the last failure, and the time of the retry if there
+    /// is one.
     GaveUp(&'a str, Option<Timestamp>),
 }
 

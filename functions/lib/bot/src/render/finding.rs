@@ -52,7 +52,7 @@ pub(crate) fn with_status(comment: &str, entry: &Entry, commit: &str) -> String 
     }
 }
 
-/// What closed a finding, as a sentence. The commit may be left empty.
+/// A sentence that says what closed a finding, and at which `commit` unless that is empty.
 pub(super) fn status(status: &Status, commit: &str) -> Markdown {
     #[derive(Template)]
     #[template(path = "status.md")]
@@ -69,7 +69,7 @@ pub(super) fn name(finding: &Finding) -> Markdown {
     Safe(format!("{} · {place} · {}", markdown::line(&finding.title), markdown::code(&finding.id)))
 }
 
-/// A finding in the summary: one line if it has a comment to link to, and otherwise in full.
+/// Renders a finding for the summary: one line if it has an inline comment to link to, and otherwise in full.
 pub(super) fn row(round: &Round<'_>, finding: &Finding) -> Markdown {
     let comment = round.links.comments.get(&finding.id);
     let row = Row {

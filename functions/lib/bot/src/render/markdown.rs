@@ -23,13 +23,13 @@ use self::inline::Inline;
 /// Markdown that is safe to post: the only thing that a `.md` template can print.
 pub(super) type Markdown = Safe<String>;
 
-/// What `askama.toml` names as the escaper of `.md` templates. It does not implement [`askama::filters::Escaper`], so a
-/// template that prints anything but [`Markdown`] does not compile.
+/// The type that `askama.toml` names as the escaper of `.md` templates. It does not implement
+/// [`askama::filters::Escaper`] on purpose, so a template that prints anything but [`Markdown`] does not compile.
 pub(super) struct Refuse;
 
-/// The most bytes of text taken for one line.
+/// Untrusted text that is rendered as one line or one code span is cut to this many bytes.
 const LINE_BYTES: usize = 2_000;
-/// The most bytes in one text of paragraphs or one block of code. Three fit in a comment, with room to spare.
+/// The most bytes in one rendered passage of prose or one code block. Three fit in a comment, with room to spare.
 const PASSAGE_BYTES: usize = 16_000;
 
 /// Renders one of our own Markdown templates.
@@ -37,7 +37,7 @@ pub(super) fn fill(template: &impl Template) -> Markdown {
     Safe(template.render().expect("our templates print only strings"))
 }
 
-/// Renders text on one line, as it was typed. Only its code spans count as Markdown.
+/// Renders untrusted text as one line of safe Markdown. Its code spans stay, and all other Markdown syntax is escaped.
 pub(super) fn line(text: impl Display) -> Markdown {
     let text = mask(&visible(&text.to_string(), LINE_BYTES).replace('\n', " "));
     let mut inline = Inline::default();
@@ -71,7 +71,7 @@ pub(super) fn code(text: impl Display) -> Markdown {
     Safe(inline::span(&visible(&text.to_string().replace('\n', "\\n"), LINE_BYTES)))
 }
 
-/// The first few of some names, each as a code span.
+/// Renders the first 12 names as code spans, separated by commas, with "…" if there are more.
 pub(super) fn names(names: &[String]) -> Markdown {
     const MOST: usize = 12;
     let first = names.iter().take(MOST).map(|name| code(cut(name, 200)).0);
@@ -83,17 +83,19 @@ pub(super) fn diagram(mermaid: &str) -> Option<Markdown> {
     exact("mermaid", mermaid)
 }
 
-/// Text to copy, as a block of code.
+/// Renders text as a Markdown code block with no highlighting, for the reader to copy.
 pub(super) fn block(text: &str) -> Markdown {
     Safe(blocks::fence("text", &visible(text, PASSAGE_BYTES)))
 }
 
-/// A code block of lines to apply by hand. `None` if they cannot be shown byte for byte.
+/// Renders a fix's new lines as a code block, for the reader to copy. `None` if they are too long or hold hidden
+/// characters, and so cannot be shown exactly.
 pub(super) fn replacement(path: &RepoPath, lines: &str) -> Option<Markdown> {
     exact(language_of(path), lines)
 }
 
-/// A code block of a whole file, which may take most of a comment. `None` if it cannot be shown byte for byte.
+/// Renders a whole file as a code block, which may fill most of a comment. `None` if it is too long or holds hidden
+/// characters, and so cannot be shown exactly.
 pub(super) fn file(path: &RepoPath, lines: &str) -> Option<Markdown> {
     (visible(lines, 3 * PASSAGE_BYTES) == lines)
         .then(|| Safe(blocks::fence(language_of(path), lines)))
@@ -103,7 +105,8 @@ fn language_of(path: &RepoPath) -> &'static str {
     blocks::highlighting(path.file_name().rsplit('.').next().unwrap_or_default())
 }
 
-/// A block of lines that GitHub offers to commit. `None` if they cannot be shown byte for byte.
+/// Renders lines as a `suggestion` block, which GitHub offers to commit. `None` if they are too long or hold hidden
+/// characters, and so cannot be shown exactly.
 pub(super) fn suggestion(lines: &str) -> Option<Markdown> {
     exact("suggestion", lines)
 }
@@ -112,18 +115,18 @@ fn exact(info: &str, lines: &str) -> Option<Markdown> {
     (visible(lines, PASSAGE_BYTES) == lines).then(|| Safe(blocks::fence(info, lines)))
 }
 
-/// Escapes an address from the forge, for use between a link's parentheses.
+/// Escapes a URL from the forge, for use as the target of a Markdown link.
 pub(super) fn target(url: &Url) -> Markdown {
     let url = url.as_str().replace('(', "%28").replace(')', "%29").replace('\\', "%5C");
     Safe(url.replace('&', "&amp;"))
 }
 
-/// Makes a list item of one or more blocks.
+/// Renders Markdown as one item of a bulleted list, with its later lines indented.
 pub(super) fn item(Safe(content): &Markdown) -> Markdown {
     Safe(blocks::indent_lines("- ", "  ", content))
 }
 
-/// A time, to the minute.
+/// Formats a time for a post, such as "14:05 UTC on 3 May".
 pub(super) fn time(at: &Timestamp) -> Markdown {
     Safe(at.strftime("%H:%M UTC on %-d %B").to_string())
 }
@@ -170,9 +173,9 @@ fn cut(text: &str, limit: usize) -> Cow<'_, str> {
     format!("{}{MARK}", &text[..end]).into()
 }
 
-/// The characters that start links, definitions, HTML, entities, escapes and quotes. Each is replaced for the parser by
-/// a control character, which [`visible`] has removed from the text. So `Vec<T>`, `a[i](x)`, `&amp;` and `\.` stay the
-/// plain text that a reviewer of code means them to be.
+/// Pairs each character that starts a Markdown link, definition, HTML tag, entity, escape or quote with a control
+/// character that replaces it during parsing. [`visible`] has removed those from the text. So `Vec<T>`, `a[i](x)`,
+/// `&amp;` and `\.` stay plain text, as a reviewer of code means them.
 const MASKS: [(char, char); 5] =
     [('[', '\x01'), ('<', '\x02'), ('&', '\x03'), ('\\', '\x04'), ('>', '\x05')];
 

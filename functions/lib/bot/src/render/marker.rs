@@ -18,12 +18,13 @@ pub enum Marker<'a> {
     Review {
         /// The commit that was reviewed.
         head: &'a str,
-        /// The pull request's generation at the time.
+        /// The number of the generation that the review belongs to.
         generation: u64,
-        /// How many times the findings had changed since the round, for example because a person closed one.
+        /// How many times the findings had changed between the round and this review's posting, for example because a
+        /// person closed one.
         edition: u32,
     },
-    /// The follow-up comment that counts how the round of this generation changed the findings.
+    /// The follow-up comment with the counts of new, fixed and open findings, for the generation with this number.
     Delta(u64),
     /// The reply to the comment with this ID.
     Reply(u64),
@@ -39,7 +40,7 @@ pub enum Marker<'a> {
     Suggestion {
         /// The ID of the comment that asked for the task.
         to: u64,
-        /// The suggestion's index in the result.
+        /// The suggestion's index among the suggestions of the task's result.
         number: usize,
     },
 }
@@ -71,12 +72,12 @@ impl<'a> Marker<'a> {
         }
     }
 
-    /// Whether a body opens with this marker.
+    /// Whether the first line of a comment's or review's text is this marker.
     pub fn is_on(self, body: &str) -> bool {
         body.lines().next() == Some(&self.to_string())
     }
 
-    /// Puts this marker before a body.
+    /// Returns the text of a post: this marker as its first line, and then `body`.
     pub(super) fn stamp(self, body: &Markdown) -> String {
         format!("{self}\n{body}\n")
     }
@@ -113,7 +114,8 @@ impl fmt::Display for Marker<'_> {
     }
 }
 
-/// Removes from an ID or a commit anything that could end the HTML comment or the line.
+/// Makes an ID, a commit or a name safe inside a marker, by removing anything that could end the HTML comment or the
+/// line.
 fn word(text: &str) -> String {
     text.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(64).collect()
 }

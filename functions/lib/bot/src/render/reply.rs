@@ -11,7 +11,8 @@ use super::section::{self, Section};
 use super::{Marker, finding};
 use crate::state::Delta;
 
-/// The most bytes in a reply's list. A reply is kept in the state until it is posted.
+/// The most bytes in the list inside a reply to a comment. It is limited because the pull request's stored state holds
+/// the reply until it is posted.
 const LIST_BYTES: usize = 40_000;
 const MAX_QUOTED_CHARS: usize = 300;
 
@@ -31,7 +32,7 @@ pub(crate) enum Reply<'a> {
         left: usize,
     },
     CannotResolve,
-    /// An `/override` has passed the check on this commit.
+    /// Confirms that an `/override` has made the check run pass on this commit.
     Overridden(&'a str),
     OwnOverride,
     NeedsReason,
@@ -57,16 +58,16 @@ pub(crate) enum Reply<'a> {
     TaskFailed(Task, &'a str),
 }
 
-/// What a comment did to a finding that it named.
+/// The result, for one finding, of a comment that asks to resolve or decline it.
 #[derive(Debug)]
 pub(crate) enum DirectiveResult {
     Resolved(Finding),
     Declined(Finding),
-    /// The finding was declined, but the reason could not be checked, for this cause.
+    /// The finding was declined, but the person's reason could not be checked against the code. The text says why not.
     Unchecked(Finding, String),
-    /// The finding stays open, since the code contradicts this reason.
+    /// The finding stays open, because the code contradicts the reason that the person gave for declining it.
     Disputed(Finding, String, Contradiction),
-    /// The finding stays open, since its risk was raised after the comment was written.
+    /// The finding stays open, because its risk was raised after the comment that tried to close it was written.
     RiskRaised(Finding),
     AlreadyClosed(Finding, Status),
     Unknown,
@@ -114,12 +115,12 @@ pub(crate) struct SuppressionRow<'a> {
     pub added_by: &'a str,
 }
 
-/// An example of a mention, as code so that it does not mention the bot here.
+/// Renders `@name text` as a code span, so that a reply can show how to mention the bot without mentioning it.
 fn mention(name: &str, text: &str) -> Markdown {
     markdown::code(format_args!("@{name} {text}"))
 }
 
-/// The setting that switches a task off.
+/// The name of the setting that enables a task's command, such as `REVIEW_DESCRIBE_ENABLED`, as a code span.
 fn setting_name(task: Task) -> Markdown {
     let name = task.to_string().replace('-', "_").to_uppercase();
     markdown::code(format_args!("REVIEW_{name}_ENABLED"))

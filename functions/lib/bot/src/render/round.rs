@@ -24,7 +24,7 @@ pub struct Round<'a> {
     pub hold: Option<Hold>,
     /// Whether the bot approved, or why not. Only a clean review shows this.
     pub approval: Option<Approval>,
-    /// What readers have to know about how the review was published.
+    /// Notes for the summary about how the review was published, such as a refusal by the forge or a planned retry.
     pub notices: Vec<Notice>,
     /// The findings that are no longer open, each with the commit at which it closed.
     pub closed: Vec<(&'a Entry, &'a str)>,
@@ -38,7 +38,7 @@ pub struct Links {
     /// The inline comments that were really posted, by finding ID. The summary links to these,
     /// and prints every other finding in full.
     pub comments: BTreeMap<String, Url>,
-    /// The reviewed commit's files, such as `https://github.com/owner/repo/blob/<commit>`.
+    /// The base URL of the reviewed commit's files, such as `https://github.com/owner/repo/blob/<commit>`.
     pub files: Option<Url>,
     /// The address of the summary comment.
     pub summary: Option<Url>,
@@ -47,7 +47,7 @@ pub struct Links {
 /// A note in the summary about how the review was published.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Notice {
-    /// The forge refused a part of the review. `OwnPullRequest` has no text, and is not made into a note.
+    /// The forge refused a part of the review. This is never `PublishWarning::OwnPullRequest`, which gets no note.
     Warning(PublishWarning),
     /// CI has not passed. The verdict does not wait for it, because `REVIEW_CI_GATING` only warns.
     CiNotGreen(Hold),
@@ -57,7 +57,7 @@ pub enum Notice {
     Overridden(String, String),
     /// The person with this login has published the review from the dashboard, and discarded this many findings.
     Drafted(String, usize),
-    /// The review is by the reviewer with this name.
+    /// Names the reviewer that wrote the review, for when several reviewers post from one account.
     Named(String),
     /// This many findings did not fit in the ledger that a CI job hides in the summary.
     FindingsDropped(usize),

@@ -4,7 +4,7 @@ use askama::Template;
 
 use super::markdown::{self, Markdown};
 
-/// A list in a post. When space is short it drops whole rows, and says how many.
+/// A Markdown list in a post. If the post would be too long, it drops whole rows and says how many.
 #[derive(Template)]
 #[template(path = "section.md")]
 pub(super) struct Section {
@@ -14,18 +14,18 @@ pub(super) struct Section {
 }
 
 impl Section {
-    /// A list of `noun`s, the most important first.
+    /// Makes a list from `rows`, given with the most important first. `noun` names one row, such as "file".
     pub(super) fn new(noun: &'static str, rows: impl IntoIterator<Item = Markdown>) -> Self {
         let rows: Vec<_> = rows.into_iter().collect();
         Self { noun, total: rows.len(), rows }
     }
 
-    /// How many rows there are, shown or not.
+    /// How many rows the list has, including those that were dropped to make it fit.
     pub(super) fn len(&self) -> usize {
         self.total
     }
 
-    /// Whether there is nothing to show or to count.
+    /// Whether the list has no rows, and had none before any were dropped to make it fit.
     pub(super) fn is_empty(&self) -> bool {
         self.total == 0
     }
@@ -35,7 +35,7 @@ impl Section {
         markdown::fill(self)
     }
 
-    /// The bytes that the rows take.
+    /// The size in bytes of the list's remaining rows, with their line breaks.
     pub(super) fn size(&self) -> usize {
         self.rows.iter().map(size).sum()
     }
@@ -44,7 +44,8 @@ impl Section {
         self.total - self.rows.len()
     }
 
-    /// Keeps each row, in order, that still fits. A huge row is dropped, and later rows are still kept.
+    /// Drops rows until the list fits in `room` bytes. It goes in order, and a row that is too large does not exclude
+    /// later ones.
     fn keep(&mut self, mut room: usize) {
         self.rows.retain(|row| {
             let fits = size(row) <= room;
@@ -60,8 +61,8 @@ fn size(row: &Markdown) -> usize {
     row.0.len() + "\n".len()
 }
 
-/// Trims sections, given in order of importance, until their rows fit in `room` bytes. A share is
-/// held back for each later one, so that a flood of findings cannot hide what was not read.
+/// Drops rows from a post's lists, given in order of importance, until all fit in `room` bytes. Some room is reserved
+/// for each later list, so that many findings cannot push out the list of unread files.
 pub(super) fn fit(sections: &mut [&mut Section], mut room: usize) {
     let most = room / (2 * sections.len());
     let share = |section: &Section| section.size().min(most);

@@ -12,8 +12,8 @@ use super::section::{self, Section};
 use super::{CheckText, Hold, Marker, Notice, Round, finding, receipt, verdict};
 use crate::state::PublishWarning;
 
-/// GitHub takes 65,536 characters in a comment and 65,535 bytes in a check's summary. This meets
-/// both, and leaves room for the marker and for a line in each section on what was left out.
+/// The most bytes in a post. GitHub takes 65,536 characters in a comment and 65,535 bytes in a check's summary. This
+/// meets both, and leaves room for the marker and for a line in each section on what was left out.
 pub(super) const POST_BYTES: usize = 64_500;
 /// The summary shows this many findings, and puts the rest in a collapsed section.
 const FINDINGS_IN_VIEW: usize = 10;
@@ -29,13 +29,13 @@ impl Round<'_> {
         Marker::Summary.stamp(&post(self))
     }
 
-    /// What the concluded check run says.
+    /// The title and summary of the check run for this finished review.
     pub fn check(&self) -> CheckText {
         CheckText { title: verdict::headline(self), summary: post(self).0 }
     }
 }
 
-/// The summary within the forge's limits.
+/// Renders the review's summary, dropping rows from its lists if it would exceed the forge's size limit.
 fn post(round: &Round<'_>) -> Markdown {
     let mut summary = Summary::new(round);
     let whole = markdown::fill(&summary);
@@ -129,7 +129,7 @@ impl<'a> Summary<'a> {
         markdown::diagram(&self.round.report.presentation.overview.mermaid()?)
     }
 
-    /// The prompt for a coding agent. It has the findings that block, or all the main ones if none does.
+    /// The summary's prompt that asks a coding agent to fix the blocking findings, or all the main ones if none blocks.
     fn hand_off(&self) -> Option<Markdown> {
         let report = self.round.report;
         let blocks = report.findings.iter().any(|finding| finding.blocking);
@@ -170,7 +170,8 @@ impl HandOff<'_> {
     }
 }
 
-/// Whether a finding is folded away for its low confidence. A finding that blocks or has its own comment never is.
+/// Whether the summary puts a finding in its collapsed list for low confidence. It never does if the finding blocks or
+/// has an inline comment.
 fn is_low_confidence(round: &Round<'_>, finding: &Finding) -> bool {
     finding.confidence == Confidence::Low
         && !finding.blocking

@@ -40,7 +40,7 @@ pub(super) fn headline(round: &Round<'_>) -> String {
     if report.findings.is_empty() { problem.to_owned() } else { format!("{problem}; {findings}") }
 }
 
-/// The headline of a clean review. `minor` describes the round's findings, if it has any.
+/// The one-line verdict of a clean review. `minor` counts its lesser findings, as in "2 minor findings", if it has any.
 fn clean_headline(round: &Round<'_>, minor: &str) -> String {
     let findings = if round.report.findings.is_empty() { "No findings" } else { minor };
     let rest = match (round.hold, round.approval) {
@@ -53,19 +53,19 @@ fn clean_headline(round: &Round<'_>, minor: &str) -> String {
     format!("{findings}{rest}")
 }
 
-/// How much was read, and what the verdict asks of the reader.
+/// The sentences that explain a verdict: how many files were read, and what blocks the merge or prevents an approval.
 pub(super) fn reasons(round: &Round<'_>) -> Markdown {
     markdown::fill(&Reasons { round })
 }
 
-/// The new body of a review that has no open finding left. It keeps its hidden first line.
+/// The text that replaces a posted review's body once none of its findings is open. The marker line stays.
 pub(crate) fn outdated(review: &str) -> String {
     let marker = review.lines().next().unwrap_or_default();
     format!("{marker}\nNothing in this review is still open. The summary comment is up to date.")
 }
 
 impl Round<'_> {
-    /// The short body of a review, which opens with `marker`.
+    /// Renders the short text that is submitted with the review on the forge, with `marker` as its first line.
     pub fn review(&self, marker: Marker<'_>) -> String {
         marker.stamp(&markdown::fill(&Review { round: self }))
     }

@@ -12,7 +12,7 @@ use crate::verdict::Facts;
 pub(crate) struct OwnCheck {
     pub head: Sha,
     pub generation: u64,
-    /// `None` if the forge refused to create the check.
+    /// The check run's ID on the forge. `None` if the forge refused to create it.
     pub id: Option<CheckId>,
     #[serde(rename = "face")]
     pub check_state: CheckState,
@@ -35,7 +35,7 @@ pub(crate) enum CheckState {
     Skipped(Skip),
     /// The commit was not reviewed, because somebody has commented `/pause`.
     Paused,
-    /// Not reviewed because of `/pause`, and another person with write access has passed the check with `/override`.
+    /// The commit was not reviewed because of `/pause`, and a writer has made the check pass with `/override`.
     PauseOverridden,
     /// The review is skipped, and a blocking finding from an earlier push is open.
     StillBlocked(Skip),

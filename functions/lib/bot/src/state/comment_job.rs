@@ -32,10 +32,10 @@ pub(crate) enum CommentStage {
     Running(Attempt),
     /// Control posts this reply, in the thread if there is one and otherwise in the conversation.
     Reply { thread: Option<CommentId>, body: String },
-    /// Control posts the task's result, which the worker's attempt with this number has stored.
+    /// Control posts the task's result. `attempt` is the number of the worker's attempt that stored it.
     #[serde(rename = "deliver")]
     PostResult { attempt: u32 },
-    /// Control hides earlier results of the same task.
+    /// Control replaces the text of earlier posted results of the same task with a note that there is a newer one.
     #[serde(rename = "retire")]
     HideOldResults,
     /// Control marks the comment as handled.
@@ -53,17 +53,17 @@ impl CommentStage {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct TaskResult {
     pub proposal: Proposal,
-    /// The commit that was read.
+    /// The head commit that the task read.
     pub head: Sha,
     pub elapsed: Duration,
 }
 
-/// The model's analysis of a comment.
+/// The model's responses to a person's comment, such as an answer or a check of a reason for declining a finding.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct CommentAnalysis {
     /// The model's responses, each with the ID of the finding that it is about.
     pub responses: Vec<(Option<String>, Response)>,
-    /// Why a response is missing, if one is.
+    /// Why the model gave no response to some or all of the comment, if that happened.
     pub failure: Option<String>,
 }
 
@@ -72,7 +72,8 @@ impl CommentAnalysis {
         Self { responses: Vec::new(), failure: Some(cause) }
     }
 
-    /// The response about a finding, or about no finding. The error says why there is none.
+    /// The model's response about the finding with this ID, or, for `None`, the one that concerns no finding. The error
+    /// says why there is no such response.
     pub(crate) fn on(&self, finding: Option<&str>) -> Result<&Response, &str> {
         let own = self.responses.iter().find(|(id, _)| id.as_deref() == finding);
         let failure = self.failure.as_deref().unwrap_or("the comment was edited meanwhile");
@@ -99,8 +100,8 @@ pub(crate) enum CommentEffect {
     Summary,
     /// A person with write access passes the check with `/override`, and gives a reason.
     Override(Override),
-    /// The comment counts against the limit on answers from the model.
+    /// The comment asks the model for an answer, which counts toward `REVIEW_MAX_REPLIES`.
     Answer,
-    /// The comment counts against the limit on help for people with no permission.
+    /// Somebody with no permission got the `/help` text, which counts toward the pull request's limit on such replies.
     Help,
 }

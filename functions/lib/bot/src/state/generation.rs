@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{Override, Publication, Retry, ReviewRequest};
 use crate::verdict::Facts;
 
-/// An attempt of an earlier generation that may still have calls in flight. Waiting for them avoids paying twice.
+/// An attempt of an earlier generation whose model calls may still be running. Waiting for their answers avoids paying
+/// twice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SupersededAttempt {
     pub generation: u64,
@@ -34,7 +35,7 @@ pub(crate) struct Generation {
     /// Set while the review waits for results from CI.
     #[serde(default, rename = "vigil")]
     pub ci_wait: Option<CiWait>,
-    /// The `/override` that passed the check of a head that `/pause` has left unread.
+    /// The `/override` command that made the check pass although `/pause` prevented this head's review.
     #[serde(default)]
     pub pause_override: Option<Override>,
     pub phase: Phase,
@@ -45,9 +46,9 @@ pub(crate) struct Generation {
 pub(crate) struct CiWait {
     #[serde(rename = "look_at")]
     pub poll_at: Timestamp,
-    /// The time until which workflows may still start. After it, only a running workflow can upload anything.
+    /// Until this time, the review waits even if no CI workflow is running, since one may still start.
     pub grace_ends: Timestamp,
-    /// When the review starts even if results are missing.
+    /// When the review stops waiting and starts, even if CI results are still missing.
     pub until: Timestamp,
 }
 
@@ -56,7 +57,7 @@ pub(crate) struct CiWait {
 pub(crate) struct Subject {
     pub head: Sha,
     pub base_ref: String,
-    /// How often the base branch had been rewritten, from [`super::Base::rewrites`].
+    /// How many times the base branch had been force-pushed, from [`super::Base::rewrites`].
     #[serde(default)]
     pub base_rewrites: u32,
 }
@@ -112,7 +113,7 @@ pub(crate) struct Attempt {
     pub failures: u32,
     /// How many earlier attempts ran out of time or met the forge's rate limit.
     pub hand_offs: u32,
-    /// Whether any attempt has had to wait for the model.
+    /// Whether a worker has postponed this attempt or an earlier one, for example because the model was busy.
     pub has_waited: bool,
     /// The earliest time at which a worker should start the attempt.
     pub start_at: Timestamp,

@@ -11,7 +11,7 @@ use crate::error::Error;
 pub(crate) struct HeadIndexEntry {
     pub pull: PullRef,
     pub head: Sha,
-    /// The pull request's newest check on that commit.
+    /// The ID of the pull request's newest check run on the commit `head`.
     pub check: Option<CheckId>,
 }
 
@@ -21,11 +21,12 @@ pub(crate) struct HeadIndexEntry {
 pub(crate) struct RepoIndexEntry {
     pub installation_id: u64,
     pub repository_id: u64,
-    /// Whether the removed repository's data has been deleted once. A second deletion catches late writes.
+    /// Whether the repository's stored data was already deleted once after the App lost access. It is deleted a second
+    /// time, to remove late writes.
     pub emptied: bool,
 }
 
-/// The form in which events and stored records name a pull request.
+/// Makes the reference by which events and stored records identify pull request `number` of `repo`.
 pub fn pull_ref(repo: &InstalledRepo, number: u64) -> PullRef {
     let (owner, name) = repo.name.parts();
     PullRef {

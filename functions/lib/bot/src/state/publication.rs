@@ -18,7 +18,7 @@ pub(crate) struct Publication {
     pub result: RunResult,
     pub ended_at: Timestamp,
     pub facts: Facts,
-    /// The next step of publishing. It goes back to posting the review when the facts change.
+    /// The next step of publishing. It goes back to posting the review when CI's state or a finding's status changes.
     pub step: Step,
     /// When CI is read again, while the verdict waits for it to pass.
     pub reread_ci_at: Option<Timestamp>,
@@ -43,7 +43,7 @@ pub(crate) struct Publication {
 }
 
 impl Publication {
-    /// Passes the review's check for an `/override`, and has the summary posted again to say so.
+    /// Records an `/override`, which makes the review's check pass, and schedules an update of the summary to say so.
     pub(crate) fn take_override(&mut self, Override { by, reason }: Override) {
         self.overridden_by = Some((by, reason));
         self.retry = None;
@@ -57,7 +57,7 @@ impl Publication {
     }
 }
 
-/// How a round changed the findings.
+/// The numbers of findings that are new, fixed and still open after a round, for the follow-up comment.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Delta {
     pub new: usize,
@@ -69,7 +69,8 @@ pub(crate) struct Delta {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Retry {
     pub at: Timestamp,
-    /// A value that stands for the spending limits, if one stopped the review. The retry starts early if they change.
+    /// The daily token limit and the monthly budget at the time, if one of them stopped the review. The retry starts
+    /// early if they change.
     pub limits: Option<[usize; 2]>,
     /// The tokens used so far, which count against the review's token limit.
     pub tokens_used: usize,
@@ -81,7 +82,7 @@ pub(crate) struct Retry {
 pub(crate) enum RunResult {
     /// The attempt with this number stored a report, `elapsed` after the first attempt began.
     Reported { attempt: u32, elapsed: Duration },
-    /// There is no report, because every attempt failed. The text is the cause of the last failure.
+    /// There is no report, because control gave up on the review. The text is the cause of the last failure.
     GaveUp(String),
 }
 
@@ -127,11 +128,12 @@ pub(crate) struct Override {
     pub reason: String,
 }
 
-/// An `/override` of an incomplete review, with the data needed to find the files that were left unread.
+/// An `/override` of an incomplete review, with what is needed to find that review's unread files. A later review's
+/// unread files are compared with them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ReviewOverride {
     pub given: Override,
-    /// The review, and the attempt that stored its report.
+    /// The ID of the overridden review. With `attempt`, it locates the stored report.
     pub review: Id,
     pub attempt: u32,
     pub head: Sha,

@@ -18,11 +18,12 @@ pub(crate) struct UserRequests {
     pub label: RequestLabel,
     /// A choice to publish or discard a waiting review. It takes effect once the pull request has been read.
     pub decision: Option<DraftDecision>,
-    /// Whether we know of the pull request only from comments, for example if it is older than the installation.
+    /// Whether the only events about the pull request were comments, for example because it is older than the
+    /// installation. No review starts automatically then.
     pub is_unannounced: bool,
     /// How many mentions the model has been asked to answer.
     pub answers: usize,
-    /// How often the help was sent to somebody with no permission.
+    /// How many times the bot has answered `/help` from people with no permission on this pull request.
     pub helps: usize,
 }
 
@@ -32,7 +33,8 @@ impl UserRequests {
     }
 }
 
-/// A `/pause` or a `/resume`. These compare by time first, since comments in threads are numbered apart from others.
+/// A `/pause` or `/resume` comment. These are ordered by time before ID, because inline comments and conversation
+/// comments have separate ID sequences.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "(Timestamp, CommentId, bool)")]
 pub(crate) struct PauseCommand {
@@ -53,7 +55,8 @@ impl From<PauseCommand> for (Timestamp, CommentId, bool) {
 pub(crate) struct ReviewRequest {
     /// A text that is added to the journal's keys, so that the model is asked again and no stored answer is reused.
     pub salt: String,
-    /// The paths or the topic to review, redacted. `None` reviews only what has not been read yet.
+    /// The paths or the topic that the person asked to review, redacted. Empty means the whole change, and `None` only
+    /// what no round has read yet.
     #[serde(rename = "words")]
     pub focus: Option<String>,
     /// Whether the review waits for a person to publish it, even if `REVIEW_HOLD` is off.
@@ -61,7 +64,7 @@ pub(crate) struct ReviewRequest {
     pub is_draft: bool,
 }
 
-/// A person's decision to publish or discard the review of one generation, which is not posted yet.
+/// A person's decision to publish or discard one generation's draft review.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct DraftDecision {
     pub generation: u64,
@@ -82,10 +85,10 @@ impl ReviewRequest {
 pub(crate) enum RequestLabel {
     #[default]
     Absent,
-    /// The label has started a review, and has to be removed.
+    /// The request label has started a review, and control still has to remove it from the pull request.
     #[serde(rename = "heeded")]
     Consumed,
-    /// The label has started a review, and stays because we cannot or may not remove it.
+    /// The request label has started a review, and stays on because removing it failed or the bot is in shadow mode.
     Stuck,
 }
 

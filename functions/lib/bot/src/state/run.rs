@@ -14,10 +14,10 @@ use crate::verdict::Facts;
 pub(crate) struct Run {
     pub generation: u64,
     pub attempt: u32,
-    /// When the generation's first attempt began.
+    /// When the first attempt at this review or comment began. Later attempts copy this time.
     pub started_at: Timestamp,
     pub totals: RunTotals,
-    /// A prefix of the journal key of each model call that has no answer yet.
+    /// The model calls that still wait for an answer, each as the first digits of its journal key.
     #[serde(rename = "asking")]
     pub pending_keys: Vec<String>,
     /// How many of the review's steps have ended, and how many are planned.
@@ -30,16 +30,17 @@ pub(crate) struct Run {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RunTotals {
     pub spend: Spend,
-    /// The most tokens that calls with no known cost can have used. Such a call is in flight, or died with its worker,
-    /// or got no usage from its server.
+    /// The most tokens that the model calls with unknown usage can have used. Such a call is in flight, or its worker
+    /// died, or its server reported no usage.
     pub unsettled_tokens: usize,
-    /// How often in a row a model call has met the provider's rate limit.
+    /// How many model calls in a row the provider has refused because of its rate limit.
     pub throttled: usize,
     pub longest_call: Duration,
 }
 
 impl RunTotals {
-    /// The tokens and cost to show with a review. They are marked as an estimate if the cost of any call is unknown.
+    /// The tokens and cost to show with a review. They are marked as an estimate if the model's server has not reported
+    /// the usage of every call.
     pub(crate) fn receipt_spend(self) -> Spend {
         Spend { estimated: self.spend.estimated || self.unsettled_tokens > 0, ..self.spend }
     }
@@ -63,7 +64,8 @@ pub(crate) enum RunStatus {
         #[serde(rename = "setback")]
         retry_reason: Option<RetryReason>,
     },
-    /// The model has analysed the comment, or the comment's task has failed.
+    /// The attempt was for a comment. This holds the model's analysis of it, or the failure of the task that it asked
+    /// for.
     Answered(CommentAnalysis),
     /// The result of a task such as `/describe` is stored.
     Proposed,
@@ -71,7 +73,7 @@ pub(crate) enum RunStatus {
     HandedOff,
     /// No model call can start before this time, so the work goes back to the queue.
     Deferred { until: Timestamp },
-    /// The forge wants no request before this time.
+    /// The attempt hit the forge's rate limit, and no request may go to the forge before `until`.
     RateLimited { until: Timestamp },
     /// The attempt cannot go on, for this cause.
     Failed {

@@ -28,11 +28,11 @@ use crate::state::State;
 use crate::state::run::{Run, RunStatus, RunTotals};
 
 const RENEW_EVERY: Duration = Duration::from_secs(20);
-/// The most journal keys of unanswered model calls in an attempt's record, which keeps it small. A newer generation may
-/// repeat the calls beyond that.
+/// The most unanswered model calls whose journal keys an attempt's record lists, to keep it small. A newer generation
+/// does not wait for an unlisted call, and so may repeat it.
 const MAX_PENDING_KEYS: usize = 200;
-/// The waits before the last tries at storing ended model calls in the history. They fit in the time that a worker
-/// reserves before its deadline.
+/// The pauses before a finished attempt tries again to store its model calls in the history. They fit in the time that
+/// a worker reserves before its deadline.
 const COUNTING_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
 const SEMAPHORE_KEPT_FOR: Duration = Duration::from_hours(24);
 
@@ -41,13 +41,14 @@ const SEMAPHORE_KEPT_FOR: Duration = Duration::from_hours(24);
 pub(super) struct Accounting<'a> {
     pub worker: &'a Worker,
     pub work: &'a Work,
-    /// Identifies the generation or the comment, in the queue for the model and in the journal.
+    /// A unique name for this review or comment. It is used in the queue for the model and in the journal.
     pub name: String,
-    /// What the earlier attempts have used.
+    /// The tokens and cost that earlier attempts at the same review or comment have used.
     pub earlier_totals: RunTotals,
     /// Stores the attempt's model calls for the dashboard.
     pub call_log: CallLog<'a>,
-    /// Stays locked during each write, so that no write overwrites a later one.
+    /// The attempt's record and counters. They stay locked during each store write, so that an older write cannot
+    /// overwrite a newer one.
     inner: AsyncMutex<Inner>,
     ended: Mutex<Vec<EndedCall>>,
     pending_keys: Mutex<BTreeSet<String>>,
@@ -78,12 +79,12 @@ pub(super) struct Admission {
 /// A model call that has ended, and whose reserved budget has not been replaced with its real usage yet.
 pub(super) struct EndedCall {
     pub reservation: Reservation,
-    /// `None` if the call was never made.
+    /// The model call's record for the history. `None` if the call was never made.
     pub call: Option<LoggedCall>,
     pub spend: Spend,
     /// Whether the call was answered with no usage figures.
     pub is_unreported: bool,
-    /// How often in a row the call has met the provider's rate limit.
+    /// How many model calls in a row, up to this one, the provider has refused because of its rate limit.
     pub throttled: usize,
     pub duration: Duration,
 }
@@ -128,7 +129,7 @@ impl<'a> Accounting<'a> {
         self.inner.lock().await.run.totals
     }
 
-    /// Records that the model is about to be asked for a journal key, or that the key has its answer.
+    /// Adds a journal key to the list of model calls that wait for an answer, or removes it from that list.
     pub(super) fn set_pending(&self, key: String, is_pending: bool) {
         let mut pending_keys = lock(&self.pending_keys);
         if !is_pending {
@@ -231,7 +232,7 @@ impl<'a> Accounting<'a> {
         self.wake_heartbeat.notify_one();
     }
 
-    /// Releases everything that the attempt holds, and records how it ended.
+    /// Releases the attempt's reserved budget and its share of the concurrent model calls, and stores its final status.
     pub(super) async fn close(&self, status: RunStatus) -> Result<(), Error> {
         let mut inner = self.inner.lock().await;
         self.settle(&mut inner).await;

@@ -32,23 +32,24 @@ use crate::records::{self, RETENTION};
 use crate::state::run::{RetryReason, RunStatus};
 use crate::state::{Generation, State, Subject};
 
-/// An attempt starts model calls for this long, or for two thirds of its time if that is less. Then the work goes to
-/// the back of the queue, so that smaller reviews get a turn.
+/// How long an attempt may go on starting model calls, or two thirds of the time to its deadline if that is less. Then
+/// the work goes to the back of the queue, so that smaller reviews can run.
 const LONGEST_TURN: Duration = Duration::from_mins(10);
-/// A model call this soon after an attempt's first one starts even if the deadline is near, because it would have no
-/// more time in the next attempt.
+/// For this long after an attempt's first model call, further calls start even if the deadline is near. They would have
+/// no more time in the next attempt.
 const FIRST_CALLS_WITHIN: Duration = Duration::from_secs(30);
-/// How long an attempt with no call in flight waits, before it ends and leaves the wait to the work queue.
+/// How long an attempt with no model call in flight waits to start one. Then it ends, and is queued for later.
 pub(super) const MAX_IDLE_WAIT: Duration = Duration::from_secs(5);
 pub(super) const POLL: Duration = Duration::from_secs(1);
-/// How long work goes back to the queue for, when other reviews have reserved the rest of the budget.
+/// How long an attempt is postponed when other reviews have reserved the rest of the budget.
 const DEFER_WHILE_BUSY: Duration = Duration::from_mins(1);
 const LONGEST_BACK_OFF: Duration = Duration::from_hours(1);
 /// How often a worker checks, during a model call, whether the pull request has closed.
 const CLOSE_POLL: Duration = Duration::from_secs(3);
 
-/// The context of one attempt. As a [`Model`], it refuses every call once the attempt is stopped. Calls in flight go
-/// on, so that their answers reach the journal, unless the pull request has closed or the time is up.
+/// What a worker needs during one attempt. It also wraps the [`Model`], and refuses new calls once the attempt is
+/// stopped. Calls in flight go on, so that their answers reach the journal, unless the pull request has closed or the
+/// time is up.
 pub(super) struct AttemptContext<'a> {
     pub worker: &'a Worker,
     pub work: &'a Work,
@@ -62,8 +63,9 @@ pub(super) struct AttemptContext<'a> {
     /// No model call starts after this time.
     last_call_at: Timestamp,
     deadline: Option<Timestamp>,
-    /// The least time that is reserved for a call, since a model may think far longer than it has so far. On Lambda a
-    /// worker has 15 minutes and reserves 10, so after 5 minutes it leaves further calls to the next worker.
+    /// The least time that must remain before the deadline to start a model call, since a model may think far longer
+    /// than it has so far. On Lambda this is 10 of a worker's 15 minutes, so after 5 minutes it leaves further calls to
+    /// the next worker.
     call_time: Duration,
     first_call_at: OnceLock<Timestamp>,
     /// Lets model calls ask to start one at a time, in the order that they came.
@@ -103,7 +105,8 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// The review engine for this attempt. It reports no progress, and adds no salt to the journal's keys.
+    /// Builds the review engine for this attempt, with no progress callback and an empty `salt` (extra text that is
+    /// hashed into the journal's keys).
     pub(super) fn engine<'e>(
         &'e self,
         rules: &'e Rules,
@@ -140,7 +143,8 @@ impl<'a> AttemptContext<'a> {
         WatchedFiles::of(&self.current.subject.head, self)
     }
 
-    /// Why the attempt was stopped. Whatever the engine reports after that is incomplete.
+    /// The status with which the attempt was stopped, if it was. Whatever the engine reports after a stop is
+    /// incomplete.
     pub(super) fn stopped(&self) -> Option<RunStatus> {
         self.stop.get().cloned()
     }
@@ -156,7 +160,8 @@ impl<'a> AttemptContext<'a> {
         self.stop(RunStatus::outage(redacted_message(error)))
     }
 
-    /// Records a failure of the forge. A failure that control can fix, such as a refused token, stops the attempt.
+    /// Handles a failed forge request. A rate limit, a refused token or a moved head stops the attempt, so that control
+    /// can start another. Any other transient failure is noted as a reason to retry.
     pub(super) fn note_failure(&self, error: &ForgeError) {
         match error {
             ForgeError::RateLimited { wait } => {
@@ -173,7 +178,7 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// The status of a reply or a task for which the forge did not return the change.
+    /// The status that ends the attempt at a reply or a task, when reading the change from the forge has failed.
     pub(super) fn status_after(&self, error: &ForgeError) -> RunStatus {
         self.stopped().unwrap_or_else(|| RunStatus::outage(redacted_message(error)))
     }
@@ -210,7 +215,8 @@ impl<'a> AttemptContext<'a> {
         self.admit(ask).await.ok();
     }
 
-    /// Repeats `ask` until a model call may start. If the wait is too long to pay for, the work goes back to the queue.
+    /// Repeats `ask` until a model call may start. If the worker would be idle for long, which costs money, this stops
+    /// the attempt so that it is queued for later.
     async fn admit<T, F>(&self, ask: impl Fn() -> F) -> Result<T, ModelError>
     where
         F: Future<Output = Result<Result<T, Obstacle>, Error>>,
@@ -239,8 +245,8 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Reserves what a model call needs, and returns the request to send. That has a lower output limit if the budget
-    /// has no room for the usual one.
+    /// Reserves a slot and budget for a model call, and returns the request to send. The request gets a lower output
+    /// limit if the budget has no room for the usual one.
     async fn begin_call(
         &self,
         request: &Request,
@@ -301,8 +307,9 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Waits until a call in flight has to be cancelled, and returns the attempt's status. That is a little before the
-    /// attempt's own timeout, so that the call is still counted.
+    /// Waits until a model call in flight must be cancelled, because the pull request has closed or the deadline is
+    /// near, and returns the attempt's status. It returns just before the attempt's own timeout, so that the call is
+    /// still counted.
     async fn until_cut_off(&self) -> RunStatus {
         let left = self.deadline.map_or(Duration::MAX, |at| between(self.now(), at));
         match timeout(left.saturating_sub(HAND_OFF + POLL), self.until_closed()).await {

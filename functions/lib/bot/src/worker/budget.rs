@@ -20,7 +20,7 @@ use crate::error::Error;
 use crate::records::{self, SpendCounter, keys};
 use crate::settings::Usd;
 
-/// Authors who cannot push share one part in this many of a repository's daily token limit.
+/// A repository's daily token limit, divided by this, is the share for all authors who cannot push.
 const OUTSIDERS_PART: usize = 4;
 /// When no model call has reserved budget for this long, what is still reserved is taken to belong to dead workers.
 const ABANDONED_AFTER: Duration = Duration::from_mins(15);
@@ -38,9 +38,9 @@ pub(crate) struct DailyTokens {
 /// Why the spending limits do not allow a model call.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Refusal {
-    /// The call would fit if other calls in flight had not reserved part of the limit.
+    /// The model call would fit in the spending limit, if other calls in flight had not reserved part of it.
     Busy,
-    /// The limit has no room for the call, as `message` says. The limit resets at `until`.
+    /// The spending limit has too little left for the model call, as `message` says. It resets at `until`.
     Spent { message: String, until: Timestamp },
 }
 

@@ -14,7 +14,7 @@ use crate::state::run::{RetryReason, RunStatus};
 /// Once this many attempts have failed, a review goes on even if the repository's files or CI's results cannot be read.
 pub(super) const STRICT_ATTEMPTS: u32 = 2;
 
-/// The files of one commit. Failed reads are reported to the attempt.
+/// Reads the files of one commit, and tells the attempt when a read fails, so that it can stop or retry.
 pub(super) struct WatchedFiles<'a> {
     files: Arc<dyn Source>,
     context: &'a AttemptContext<'a>,
@@ -25,8 +25,8 @@ impl<'a> WatchedFiles<'a> {
         Self { files: context.forge.source(commit), context }
     }
 
-    /// Tells the attempt of a failed read. A rate limit stops it. So does a refused token in the first attempts, since
-    /// the next attempt gets a new token. After any other failure, the review goes on without the file.
+    /// Handles a failed file read. A rate limit stops the attempt. So does a refused token, until `STRICT_ATTEMPTS`
+    /// attempts have failed, since the next attempt gets a new token. Otherwise the review goes on without the file.
     fn note_failure(&self, error: &SourceError) {
         let may_retry = self.context.failures < STRICT_ATTEMPTS;
         match error.cause() {
@@ -65,8 +65,8 @@ impl Source for WatchedFiles<'_> {
         self.files.list(folder).await
     }
 
-    /// Opens the repository's files. A transient failure stops the first attempts, because prompts with fewer files
-    /// would differ from those that earlier attempts have paid for.
+    /// Opens the repository's files. A transient failure stops the attempt, until `STRICT_ATTEMPTS` attempts have
+    /// failed, because prompts with fewer files would differ from those that earlier attempts have paid for.
     async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError> {
         let result = self.files.open(changed).await;
         if let Err(why @ SourceError::Unavailable(_))

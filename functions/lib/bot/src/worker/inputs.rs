@@ -126,8 +126,8 @@ pub(super) async fn rules(
     Ok((rules, others.repos.pins(), last_valid))
 }
 
-/// Collects CI's results for a review. A transient failure stops the first attempts, because later attempts reuse what
-/// is collected here.
+/// Collects CI's results for a review. A transient failure stops the attempt, until `STRICT_ATTEMPTS` attempts have
+/// failed, because later attempts reuse what is collected here.
 async fn ci_results(context: &AttemptContext<'_>, change: &Change, rules: &Rules) -> Evidence {
     let is_task = context.work.comment.is_some();
     if is_task || rules.policy().evidence.is_empty() || rules.broken().is_some() {

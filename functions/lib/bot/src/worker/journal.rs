@@ -15,9 +15,10 @@ use crate::records::{self, keys};
 use crate::state::run::{Run, RunStatus};
 
 const RETENTION: Duration = Duration::from_hours(7 * 24);
-/// How long work goes back to the queue for, while an earlier generation waits for a model's answer that both need.
+/// How long an attempt is postponed when an earlier generation is still waiting for a model answer that both need.
 const DEFER_FOR_AN_ANSWER: Duration = Duration::from_secs(20);
-/// The seconds before each further try at storing an answer. The answer is paid for, so it is worth the wait.
+/// The seconds to wait before each retry of storing a model's answer in the journal. The answer is paid for, so it is
+/// worth the wait.
 const PAUSES: [u64; 3] = [1, 3, 10];
 
 #[async_trait]
@@ -47,7 +48,8 @@ impl Journal for AttemptContext<'_> {
 }
 
 impl AttemptContext<'_> {
-    /// Reads a model's answer from the journal. If an earlier generation still waits for it, this waits too.
+    /// Reads a model's answer from the journal. If a worker of an earlier generation has asked the model the same
+    /// question and has no answer yet, this waits for that answer.
     async fn await_answer(&self, key: Key) -> Result<Option<String>, Error> {
         let (store, pull) = (self.store(), &self.work.pull);
         let gives_up_at = self.now() + MAX_IDLE_WAIT;

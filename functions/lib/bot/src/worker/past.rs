@@ -10,8 +10,8 @@ use crate::records::{
 };
 use crate::state::RoundRef;
 
-/// Reads the ledger, the suppressions and other people's comments. The baseline is left out, because it never changes
-/// and so need not be stored with the inputs.
+/// Reads the ledger, the suppressions and other people's comments for a review. The baseline is left out: it is the
+/// same for every attempt, so it need not be stored with the review's inputs.
 pub(super) async fn gather(
     context: &AttemptContext<'_>,
     redactor: &Redactor,

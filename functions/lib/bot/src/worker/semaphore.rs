@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 /// The most reviews in the queue for the model, which keeps the record small. Further reviews ask again later.
 const MAX_WAITERS: usize = 64;
-/// A review that waits for the model comes back after this long for each full set of concurrent calls ahead of it.
+/// How long a review is postponed for each full set of concurrent model calls that is ahead of it in the queue.
 const DEFER_PER_ROUND: Duration = Duration::from_secs(15);
 
 /// The stored record that limits concurrent model calls: the calls in flight, each of which takes a slot, and the queue
@@ -21,11 +21,12 @@ const DEFER_PER_ROUND: Duration = Duration::from_secs(15);
 pub(crate) struct ModelSemaphore {
     /// No call to the deployment's default models starts before this time, since their provider has answered HTTP 429.
     resume_at: Timestamp,
-    /// The time before which no call starts, for each other [`Worker::model_group`](super::Worker::model_group).
+    /// For each [`Worker::model_group`](super::Worker::model_group) whose provider has answered HTTP 429, the time
+    /// before which no model call starts.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     groups_resume_at: BTreeMap<String, Timestamp>,
     slots: Vec<Slots>,
-    /// The queue of reviews, with the longest wait first.
+    /// The reviews that wait to start a model call, with the one that has waited longest first.
     #[serde(rename = "places")]
     queue: Vec<Waiter>,
 }
@@ -42,7 +43,7 @@ struct Slots {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Waiter {
     run: String,
-    /// When a review that went back to the work queue is expected to ask again. Until then others may go before it.
+    /// When a postponed review is expected to ask for a model call again. Until then, other reviews may go before it.
     back_at: Option<Timestamp>,
     until: Timestamp,
 }
@@ -53,16 +54,18 @@ pub(super) struct Caller<'a> {
     pub run: &'a str,
     pub model_group: Option<&'a str>,
     pub in_flight: usize,
-    /// When the review's calls stop counting as in flight and it leaves the queue, unless it renews them.
+    /// When the worker's lease expires. Unless it is renewed, the review then loses its slots and its place in the
+    /// queue for the model.
     pub until: Timestamp,
 }
 
 /// Why a model call may not start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Wait {
-    /// The call cannot start before this time.
+    /// Model calls are paused until this time, because of the provider's rate limit.
     Until(Timestamp),
-    /// Another call may end at any moment and make room. A review that stops waiting should come back at this time.
+    /// Other model calls have all the slots, and one may end at any moment. A review that stops waiting should ask
+    /// again at this time.
     Turn(Timestamp),
 }
 
@@ -101,8 +104,8 @@ impl ModelSemaphore {
         self.renew(Caller { in_flight: caller.in_flight + 1, ..caller });
     }
 
-    /// Records how many calls a caller has in flight, and that it is alive. The count replaces the stored one, so the
-    /// next write corrects a lost one.
+    /// Stores how many model calls a review has in flight, and extends their expiry. The count replaces the stored one,
+    /// so the next write corrects a lost one.
     pub(super) fn renew(&mut self, Caller { run, in_flight, until, .. }: Caller<'_>) {
         self.slots.retain(|slots| slots.run != run);
         if in_flight > 0 {
@@ -125,7 +128,7 @@ impl ModelSemaphore {
         }
     }
 
-    /// Lets no call to a group's models start before a time.
+    /// Pauses all calls to the models of `model_group`, or to the default models for `None`, until `until`.
     pub(super) fn pause(&mut self, model_group: Option<&str>, until: Timestamp) {
         let resume_at = match model_group {
             Some(group) => self.groups_resume_at.entry(group.to_owned()).or_default(),

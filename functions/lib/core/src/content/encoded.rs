@@ -23,11 +23,12 @@ static BASE64: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:[[:alnum:]+/_-]|\\/
 static NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?:-?(?:0x[[:xdigit:]]+|[0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?)[, \[\]]+){8,}")
 });
-/// The outline of a shape in SVG, including SVG inside a component.
+/// Matches the coordinates in the `d` attribute of an SVG path, also in SVG that is embedded in code.
 static OUTLINE: LazyLock<Regex> =
     LazyLock::new(|| regex(r#"\b(d=\\?["'])([0-9 .,+\-MmLlHhVvCcSsQqTtAaZzEe]+)"#));
 static MAPPINGS: LazyLock<Regex> = LazyLock::new(|| regex(r#"("mappings": ?")([[:alnum:]+/,;]+)"#));
-/// SVG elements that only draw. No attribute may be an event handler, a link or a call.
+/// Matches a sequence of SVG tags that only draw. A tag with an event handler, a link or a function call does not
+/// match.
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"(?:</?(?:g|path|rect|circle|ellipse|line|polyline|polygon|stop|defs|mask|clipPath",
@@ -38,11 +39,13 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// Shows the lines of one file, or of one hunk, as the model sees them before redaction.
+/// Prepares the lines of one file or hunk for the model, before redaction: it shortens encoded data and escapes
+/// invisible characters.
 pub struct View {
     is_svg: bool,
     is_code: bool,
-    /// Whether the lines have the header of a private key, whose body has to reach the secret scan.
+    /// Whether any line contains `PRIVATE KEY`. If so, base64 that may be the key is kept, so that the scan for secrets
+    /// sees it.
     has_key: bool,
 }
 

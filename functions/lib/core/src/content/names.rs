@@ -23,11 +23,12 @@ const BINARY: &str = "7z a aar ai apk avi avif bmp bz2 class dll dmg doc docx dy
     otf parquet pdf png ppt pptx psd pyc rar safetensors so sqlite tar tgz tif tiff ttc ttf war wasm wav \
     webm webp whl woff woff2 xls xlsx xz zip zst";
 
-/// The extensions of languages that run bytes as ASCII despite a byte order mark, and skip what they cannot run.
+/// The file extensions of languages whose interpreters read a file as ASCII even after a UTF-16 byte order mark, and
+/// skip what they cannot run.
 const BYTE_ORIENTED: &str = "bash bat cmd erb inc ksh php phtml sh zsh";
 
-/// Whether a file that git calls binary may be decoded and read. Decoding UTF-16 would hide what a
-/// byte-oriented language really runs.
+/// Whether a file that git calls binary may be decoded as text, going by its name. Binary formats may not. Nor may
+/// scripts such as shell and PHP, since decoding them as UTF-16 would hide what really runs.
 pub(super) fn may_decode(path: &RepoPath) -> bool {
     let extension = path.file_name().rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
     Format::of(path) != Format::Binary && !is_listed(BYTE_ORIENTED, &extension)
@@ -50,14 +51,14 @@ pub fn may_hold_lines_of(path: &RepoPath, origin: &RepoPath) -> bool {
     }
 }
 
-/// What a file is, by its name.
+/// The format of a file, such as code or configuration, as its name and extension show it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
     Code,
     Configuration,
     Notebook,
     Binary,
-    /// Prose, data, or a name that says nothing.
+    /// Any other file: prose, data, or a file whose name shows no known format.
     Other,
 }
 

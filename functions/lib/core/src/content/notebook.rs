@@ -11,17 +11,18 @@ use serde_json::value::RawValue;
 
 use crate::change::{Content, FileChange, Hunk, Line, Place, Side};
 
-/// The heading of a hunk in a Markdown or raw cell.
+/// The `heading` of a hunk that is in a Markdown or raw cell of a Jupyter notebook.
 pub const TEXT_CELL: &str = "a text cell";
 
 /// What one line of a notebook's file holds.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum LineKind {
-    /// One line of a cell, without its JSON quoting.
+    /// One line of a notebook cell's source, without its JSON quoting.
     Source { text: String, cell_type: String },
-    /// An output, an attachment, a counter, or only punctuation.
+    /// A notebook line that the model is not shown: a cell's output or attachment, an ID or execution count, or only
+    /// JSON punctuation.
     Hidden,
-    /// Anything else, such as a cell's type. It is shown as it is.
+    /// Any other line of a notebook's JSON, such as a cell's type. The model is shown it unchanged.
     Other,
 }
 
@@ -29,7 +30,7 @@ pub(super) enum LineKind {
 #[derive(Default)]
 pub(super) struct Layout {
     lines: Vec<LineKind>,
-    /// The numbers of the lines that hold any of a code cell's source.
+    /// The numbers of the lines, in a notebook's file, that hold source of a code cell.
     code: HashSet<u32>,
 }
 
@@ -43,7 +44,7 @@ struct Notebook<'a> {
 
 #[derive(Deserialize, Default)]
 struct Metadata<'a> {
-    /// The saved state of interactive outputs.
+    /// The saved state of a Jupyter notebook's interactive widgets. Like an output, it is not shown to the model.
     #[serde(borrow)]
     widgets: Option<&'a RawValue>,
 }
@@ -116,7 +117,8 @@ fn source_line(json: &str, cell_type: &str) -> LineKind {
     }
 }
 
-/// Whether a line holds only brackets, or a field that says nothing about the code.
+/// Whether a line of a notebook's JSON holds only brackets, or a field such as `execution_count` that says nothing
+/// about the code.
 fn is_structure(content: &str) -> bool {
     let is_brackets = |text: &str| text.chars().all(|c| "[]{}, ".contains(c));
     let is_word = |text: &str| {
@@ -135,13 +137,13 @@ fn is_structure(content: &str) -> bool {
 pub struct NotebookChange {
     old: Layout,
     new: Layout,
-    /// The unchanged lines that are now in a code cell and were not before, by their new numbers.
+    /// The unchanged notebook lines that are in a code cell now but were not before: their text, by new line number.
     became_code: BTreeMap<u32, String>,
 }
 
 impl NotebookChange {
-    /// Reads both versions of a notebook. `head` is the text after the change, which is empty if the file was
-    /// deleted. Returns `None` if either version cannot be rebuilt and parsed.
+    /// Parses the old and new versions of a Jupyter notebook. `head` is the new text: empty for a deleted file, or
+    /// `None` to take it from the diff. Returns `None` if either version cannot be rebuilt and parsed.
     pub fn of(file: &FileChange, head: Option<&str>) -> Option<Self> {
         let layout =
             |text: &str| if text.is_empty() { Some(Layout::default()) } else { Layout::of(text) };
@@ -183,13 +185,13 @@ impl NotebookChange {
         }
     }
 
-    /// Whether a line is unchanged, and its cell has become code.
+    /// Whether a notebook line is itself unchanged, but is in a code cell now and was not before.
     pub fn has_become_code(&self, new_number: u32) -> bool {
         self.became_code.contains_key(&new_number)
     }
 
-    /// Adds hunks that show each line which has become code as an added line. A forge accepts no comment
-    /// outside its own diff, so a file with such a line outside the diff is no longer commentable.
+    /// Adds hunks that show, as added lines, the unchanged notebook lines whose cell has become a code cell. If any is
+    /// outside the forge's diff, the file stops being `commentable`, since a forge accepts no comment there.
     pub fn add_new_code(&self, file: &mut FileChange) {
         let in_diff = file.lines().filter_map(|line| line.place.on(Side::New));
         file.commentable &= in_diff.filter(|number| self.has_become_code(*number)).count()
@@ -204,7 +206,7 @@ impl NotebookChange {
         hunks.extend(runs.map(|lines| Hunk { heading: String::new(), lines: lines.to_vec() }));
     }
 
-    /// Takes the JSON quoting off the lines of cells.
+    /// Replaces each line of a notebook cell's source in `hunks` with its plain text, without the JSON quoting.
     pub fn unquote(&self, hunks: &mut [Hunk]) {
         for line in hunks.iter_mut().flat_map(|hunk| &mut hunk.lines) {
             if let LineKind::Source { text, .. } = self.kind(line.place) {
@@ -238,7 +240,8 @@ impl NotebookChange {
     }
 }
 
-/// The new side of a diff. It is the whole file only if the file is new or gone, or the hunks are large.
+/// Joins the added and unchanged lines of a file's hunks. This is the whole new file only if the hunks cover all of it,
+/// as for an added file.
 fn new_lines_of(file: &FileChange) -> String {
     let lines = file.lines().filter(|line| line.place.on(Side::New).is_some());
     lines.flat_map(|line| [line.text.as_str(), "\n"]).collect()

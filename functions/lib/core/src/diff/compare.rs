@@ -8,7 +8,7 @@ use crate::RepoPath;
 use crate::change::{Content, Hunk, Line, Place};
 use crate::content::{decode, git_calls_binary, is_text_at};
 
-/// The unchanged lines on each side of an edit, as git and the forges show them.
+/// How many unchanged lines a hunk shows before and after its changed lines, as in git and on the forges.
 const CONTEXT: u32 = 3;
 
 /// Compares two versions of the file at a path. An absent version is empty.

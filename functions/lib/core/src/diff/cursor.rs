@@ -32,7 +32,8 @@ impl<'a> Cursor<'a> {
         Self { current: rest.next(), rest, line_number: 1 }
     }
 
-    /// The current line without its ending. The diff of a CRLF file, saved with CRLF, has two CRs.
+    /// The current line of the diff, without advancing. All trailing CRs are removed, since the diff of a CRLF file has
+    /// two if it was itself saved with CRLF.
     pub(super) fn peek(&self) -> Option<&'a str> {
         self.current.map(|line| line.trim_end_matches('\r'))
     }

@@ -6,21 +6,22 @@ use crate::change::{ChangeKind, Content, FileChange};
 
 pub(super) const HEADER: &str = "diff --git ";
 
-/// How the ids of blobs without lines start: an absent file, and the empty file under SHA-1 and SHA-256.
+/// The first digits of the git blob IDs that have no content: an absent file, and the empty file under SHA-1 and
+/// SHA-256.
 const NO_LINES: [&str; 3] = ["0000", "e69d", "473a"];
 const SYMLINK_MODE: &str = "120000";
 const SUBMODULE_MODE: &str = "160000";
 
-/// What the lines between `diff --git` and the content say.
+/// The header lines that follow `diff --git` for one file, such as `new file mode`, `rename from` and `index`.
 #[derive(Default)]
 struct ExtendedHeader<'a> {
     kind: Option<ChangeKind>,
     from: Option<RepoPath>,
     to: Option<RepoPath>,
     mode: Option<&'a str>,
-    /// Whether an `index` line says that the content changed.
+    /// Whether the file's header in the diff has an `index` line, which git prints when the content has changed.
     edited: bool,
-    /// Whether the `index` line names a version that is neither absent nor empty.
+    /// Whether the old or the new file has any content, going by the blob IDs on the diff's `index` line.
     has_lines: bool,
 }
 
@@ -60,7 +61,8 @@ impl<'a> ExtendedHeader<'a> {
         }
     }
 
-    /// Whether the header needs no hunks after it, as for an empty file, a new name or a new mode.
+    /// Whether a file's header in a git diff is valid with no hunks after it, as for an empty file, a rename or a mode
+    /// change.
     fn is_complete(&self) -> bool {
         match self.kind {
             Some(ChangeKind::Added | ChangeKind::Deleted) => true,
@@ -105,7 +107,8 @@ pub(super) fn file(cursor: &mut Cursor<'_>) -> Result<FileChange, DiffError> {
     Ok(FileChange { old_path: header.from, ..file_change(path, kind, content) })
 }
 
-/// Reads `Submodule lib 1234567..89abcde:`, which replaces the header under `diff.submodule`.
+/// Parses a diff line such as `Submodule lib 1234567..89abcde:`. Git prints it in place of a file header when
+/// `diff.submodule` is set.
 pub(super) fn submodule_notice(line: &str) -> Option<FileChange> {
     let rest = line.strip_prefix("Submodule ")?.trim_end_matches(':');
     let rest = match rest.rsplit_once(" (") {

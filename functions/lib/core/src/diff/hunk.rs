@@ -8,7 +8,7 @@ use crate::change::{Hunk, Line, Place};
 pub(super) const HEADER: &str = "@@ -";
 pub(super) const EXPECTED: &str = "expected a hunk header such as `@@ -1,3 +1,4 @@`";
 
-/// The start of "No newline at end of file", in any language.
+/// The start of a diff's line `\ No newline at end of file`. The rest of that line may be translated.
 const NO_NEWLINE: &str = "\\";
 
 /// Reads consecutive hunks.
@@ -85,7 +85,8 @@ fn read(header: Header<'_>, cursor: &mut Cursor<'_>) -> Result<Hunk, DiffError> 
     Ok(Hunk { heading: heading.to_owned(), lines })
 }
 
-/// Whether the line after a hunk looks like part of the hunk. Such a line would otherwise be lost as prose.
+/// Whether the diff line after a complete hunk still looks like a hunk's line. That is an error, since the line would
+/// otherwise be skipped silently.
 fn is_left_over(cursor: &Cursor<'_>) -> bool {
     cursor.peek().is_some_and(|line| {
         let is_mail_signature = line.trim_end() == "--";

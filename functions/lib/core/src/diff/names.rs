@@ -8,13 +8,13 @@ use crate::RepoPath;
 /// The prefixes that git puts before paths: by default, and under `diff.mnemonicPrefix`.
 const PREFIXES: [&str; 8] = ["a", "b", "c", "i", "o", "w", "1", "2"];
 
-/// The longest text that is searched for the separator between two file names. It is four times `PATH_MAX`.
+/// The longest pair of file names in a diff header that is searched for its separator: four times `PATH_MAX`.
 const LONGEST_PAIR: usize = 16 << 10;
 
 /// One version of a file, as a `---` or `+++` line names it.
 pub(super) struct Label<'a> {
     name: Cow<'a, str>,
-    /// The text after the file's name: a timestamp or a revision.
+    /// The text after the file's name on a diff's `---` or `+++` line: a timestamp, or a Subversion revision.
     remark: &'a str,
 }
 
@@ -25,12 +25,13 @@ impl<'a> Label<'a> {
         Self { name: unquote(name), remark }
     }
 
-    /// The name, unless it is `/dev/null`.
+    /// The file name on a diff's `---` or `+++` line. `None` if it is `/dev/null`.
     pub(super) fn name(&self) -> Option<&str> {
         (self.name.trim_end() != "/dev/null").then_some(&self.name)
     }
 
-    /// Whether this version does not exist. `diff -N` dates it at the epoch, in local time.
+    /// Whether a diff's `---` or `+++` line says that the file does not exist on that side. `diff -N` says so by dating
+    /// the file at the Unix epoch, in local time.
     pub(super) fn is_absent(&self) -> bool {
         let marks = ["1970-01-01 ", "1969-12-31 ", "(nonexistent)", "(revision 0)"];
         self.name().is_none() || marks.iter().any(|mark| self.remark.starts_with(mark))
@@ -53,8 +54,8 @@ pub(super) fn labelled([old, new]: &[Label<'_>; 2]) -> Option<RepoPath> {
     }
 }
 
-/// The path in text that names one file twice, such as `a/x y b/x y`. The names may hold the
-/// separator, so the right split is the one that makes them agree.
+/// The path in a diff header that names the same file twice, such as `a/x y b/x y`. A name may contain the separator,
+/// so the text is split where both halves give the same path.
 pub(super) fn paired(text: &str, separator: &str) -> Option<RepoPath> {
     if text.len() > LONGEST_PAIR {
         return None;
@@ -65,13 +66,14 @@ pub(super) fn paired(text: &str, separator: &str) -> Option<RepoPath> {
     })
 }
 
-/// The second path in text that names two different files, if the text can be split in only one way.
+/// The second path in a diff header that names two different files. `None` unless `separator` occurs exactly once.
 pub(super) fn second(text: &str, separator: &str) -> Option<RepoPath> {
     let (_, new) = text.split_once(separator).filter(|(_, new)| !new.contains(separator))?;
     path(without_prefix(&unquote(new)))
 }
 
-/// What two names have in common, if they are equal or differ only in their first folder.
+/// The path that a diff's old and new file names share, if they are equal or differ only in their first folder, as
+/// `a/x` and `b/x` do.
 fn shared<'a>(old: &str, new: &'a str) -> Option<&'a str> {
     if old == new {
         return Some(new);
@@ -87,13 +89,13 @@ fn without_prefix(name: &str) -> &str {
         .map_or(name, |(_, rest)| rest)
 }
 
-/// A name without empty and `.` parts, if anything is left of it.
+/// Turns a file name from a diff into a path, without empty and `.` parts. `None` if no part is left.
 pub(super) fn path(name: &str) -> Option<RepoPath> {
     let parts: Vec<_> = name.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     (!parts.is_empty()).then(|| parts.join("/").into())
 }
 
-/// Undoes the C-style quoting of a name with unusual bytes. Any other name stays as it is.
+/// Undoes the C-style quoting that git gives a file name with unusual bytes. An unquoted name stays as it is.
 pub(super) fn unquote(name: &str) -> Cow<'_, str> {
     match name.strip_prefix('"').and_then(|name| name.strip_suffix('"')).and_then(unescape) {
         Some(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),

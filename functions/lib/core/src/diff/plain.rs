@@ -24,7 +24,8 @@ pub(super) fn file(
     Ok(file)
 }
 
-/// Reads a line that reports a changed file and shows none of it. The cursor is past that line.
+/// Parses a diff line that reports a changed file without its content, such as `Binary files a and b differ`. `cursor`
+/// is at the line after it.
 pub(super) fn notice(line: &str, cursor: &Cursor<'_>) -> Option<FileChange> {
     let inside = |start, end| line.strip_prefix(start)?.strip_suffix(end);
     let (path, content) = if let Some(pair) = inside("Binary files ", " differ") {

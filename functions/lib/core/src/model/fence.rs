@@ -14,8 +14,8 @@ impl UntrustedText {
         self.0.is_empty()
     }
 
-    /// The text between an opening and a closing marker line. The markers carry a hash of the text, so the text cannot
-    /// hold its own closing line.
+    /// The untrusted text for a prompt, between an opening and a closing delimiter line. The delimiters include a hash
+    /// of the text, so the text cannot contain its own closing line.
     pub fn fenced(&self) -> String {
         let text = content::escape_invisible(&self.0);
         let token = Key::of([&*text]).short(16);

@@ -70,7 +70,7 @@ impl Tool {
     }
 }
 
-/// The declaration of a tool, made from the schema of its variant.
+/// Builds the JSON that declares one tool to the model, from the JSON Schema of its [`Tool`] variant.
 fn declaration(variant: &Value) -> Option<Value> {
     let (name, arguments) = variant["properties"].as_object()?.iter().next()?;
     let mut properties = Map::new();

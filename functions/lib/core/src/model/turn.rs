@@ -18,7 +18,8 @@ pub enum Tools {
     None,
     /// The model may call the tools.
     Offered,
-    /// The tools are declared because earlier turns used them, but the model has to answer now.
+    /// The model must answer now, and may call no more tools. They are still declared, because earlier tool calls in
+    /// the request refer to them.
     Spent,
 }
 
@@ -34,27 +35,28 @@ impl Tools {
 /// The tool calls that a model made instead of answering.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lookup {
-    /// Any text that came with the calls.
+    /// Any text that the model wrote along with its tool calls.
     pub text: String,
     /// The calls, at least one.
     pub calls: Vec<ToolCall>,
     /// The model's reasoning, in the form that its provider wants back unchanged. It may be signed, so it is
     /// never redacted. That is safe, because the model has seen only redacted text.
     pub opaque: Option<String>,
-    /// The model that made the calls, as its client identifies it. No other model can be given this reasoning.
+    /// The model that made the tool calls, as its client identifies it. The reasoning in `opaque` can be sent back only
+    /// to this model.
     pub author: String,
-    /// The billed output tokens, reasoning included. The engine fills this in.
+    /// The output tokens billed for the response with these tool calls, reasoning included. The engine sets this field.
     pub output_tokens: usize,
 }
 
 impl Lookup {
-    /// The tokens of the calls and the text, without the reasoning.
+    /// Counts the tokens of the model's tool calls and of the text with them, without its reasoning.
     fn visible_tokens(&self) -> usize {
         let asked = self.calls.iter().flat_map(|call| [&call.name, &call.arguments]);
         asked.chain([&self.text]).map(|text| tokens::count(text)).sum()
     }
 
-    /// The tokens of the calls, the text and the reasoning, by our own count.
+    /// Counts the tokens of the model's tool calls, text and reasoning locally, instead of using the provider's figure.
     pub fn counted_tokens(&self) -> usize {
         self.visible_tokens() + self.opaque.as_deref().map_or(0, tokens::count)
     }
@@ -65,7 +67,7 @@ impl Lookup {
 pub struct ToolCall {
     /// The id that matches a result to this call.
     pub id: String,
-    /// The name of the tool, which may not exist.
+    /// The name of the tool as the model wrote it. There may be no such tool.
     pub name: String,
     /// The arguments. They should be a JSON object, but are not checked.
     pub arguments: String,

@@ -12,9 +12,11 @@ use regex::bytes::Regex;
 use super::long_words::LongWords;
 use super::{Category, Mark, ascii_regex, looks};
 
-/// The most bytes of code between two lines of a key, without white space: `");\nsb.append("`.
+/// The most bytes, not counting white space, between two base64 lines of one private key. It allows for code such as
+/// `");\nsb.append("`.
 const MAX_GAP: usize = 40;
-/// The most bytes between a header and the body, where fields such as `DEK-Info:` follow the header.
+/// The most bytes between a key's `-----BEGIN …-----` line and its base64, when fields such as `DEK-Info:` lie between
+/// them.
 const MAX_GAP_WITH_FIELDS: usize = 300;
 /// The length in base64 of the shortest private key, which is Ed25519.
 const SHORTEST_KEY: usize = 64;
@@ -25,7 +27,7 @@ static HEADER_OR_RUN: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(r"---- ?(?:BEGIN|END) [A-Z0-9 ]+----|(?:\\[nrt])?(?:[[:alnum:]+/]|\\/){16,}=*")
 });
 
-/// The last base64 line of a key, where it is too short for [`HEADER_OR_RUN`] to match.
+/// Matches the last base64 line of a private key, which may be too short for [`HEADER_OR_RUN`] to match.
 static TAIL: LazyLock<Regex> =
     LazyLock::new(|| ascii_regex(r#"\\[nrt]|([[:alnum:]+/]{2,}=*) *(?:-*$|[\r\n\\"'`])"#));
 
@@ -38,13 +40,14 @@ pub(super) struct Armor {
     pub(super) public: Vec<Range<usize>>,
 }
 
-/// Runs of base64 that follow each other closely.
+/// The base64 lines that follow each other closely in a text, and so may be the body of one private key or certificate.
 #[derive(Default)]
 struct Body {
     runs: Vec<Range<usize>>,
-    /// Whether a header next to the runs says `PRIVATE KEY`, if there is a header.
+    /// Whether the `BEGIN` or `END` line next to this base64 says `PRIVATE KEY`. `None` if there is no such line.
     private: Option<bool>,
-    /// Where the last run, or else the opening header, ends.
+    /// The offset where the last base64 line ends, or where the `-----BEGIN …-----` line ends if no base64 has come
+    /// yet.
     end: usize,
 }
 
@@ -89,7 +92,8 @@ pub(super) fn scan(text: &str) -> Armor {
 }
 
 impl Body {
-    /// Whether what starts at `next` is close enough to be part of this block.
+    /// Whether the text at offset `next` is close enough to this base64 to belong to the same private key or
+    /// certificate.
     fn reaches(&self, text: &str, next: usize) -> bool {
         let gap = &text[self.end..next];
         let has_fields = self.runs.is_empty()
@@ -137,7 +141,8 @@ impl Armor {
     }
 }
 
-/// Whether some base64 is random, and is not the end of something longer such as `sha384-…`.
+/// Whether some base64 could be a line of a private key: it looks random, and is not the end of a longer value such as
+/// `sha384-…`.
 fn is_whole_line(text: &str, run: &Range<usize>) -> bool {
     let line = &text[run.clone()];
     !text[..run.start].ends_with(['-', '_', '.', ':', '=', '?'])

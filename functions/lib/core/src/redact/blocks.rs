@@ -15,9 +15,10 @@ use super::syntax::Syntax;
 use super::words::{self, WordList};
 use super::{ascii_regex, kubernetes, looks, window_before};
 
-/// How deep headings such as `passwords:` may be nested. The limit keeps the time linear.
+/// How many nested headings such as `passwords:` are searched for secrets. The limit keeps the time linear.
 const MAX_DEPTH: usize = 4;
-/// How far into its line a heading such as `passwords:` may start, for the line's indentation to count.
+/// How many bytes before a heading such as `passwords:` are searched for the start of its line, to find its
+/// indentation.
 const MAX_LEAD_BYTES: usize = 200;
 
 /// What lies between a name such as `passwords` and the first item of its list or mapping.
@@ -35,9 +36,9 @@ static OPENING: LazyLock<Regex> = LazyLock::new(|| {
 const CONTAINERS: WordList = WordList::new("list array map dict");
 /// The keys under which a declared secret, such as a Terraform variable, has its default value.
 const DEFAULTS: WordList = WordList::new("default defaultvalue default_value");
-/// Keys of text for people to read.
+/// Keys whose values are text for people, and so are not redacted even under a heading such as `passwords:`.
 const CAPTIONS: WordList = WordList::new("description title label comment");
-/// Keys that say whose a secret is or where it is kept.
+/// Words in a key which show that its value is no secret, but says who owns a secret or where it is kept.
 const REFERENCES: WordList = WordList::new(
     "source target environment namespace driver backend store engine table connection existing \
      user username email host region role class",
@@ -48,14 +49,15 @@ const REFERENCES: WordList = WordList::new(
 pub(super) enum Contents {
     /// All values are secret, as in a Kubernetes Secret.
     Data,
-    /// The values in base64 are secret, since the heading may be that of a Kubernetes Secret.
+    /// Only the values in base64 are secret. This is for a `data:` key that may belong to a Kubernetes Secret.
     PossibleData,
     Passwords,
     /// The values are secrets or the names of secrets, as in a Compose file or a GitHub workflow.
     Secrets,
-    /// A service issued the values, so they are not made of plain words.
+    /// The values are credentials that a service issued, such as API keys. A value of plain words is then no secret.
     Credentials,
-    /// The values describe one secret with this role, as a Terraform variable does. Its default is secret.
+    /// The block declares one secret with this role, as a Terraform `variable` does. Only its default value is
+    /// redacted.
     Declaration(Role),
 }
 
@@ -98,7 +100,8 @@ pub(super) fn find(text: &str, names: &[Name<'_>], syntax: Syntax) -> Vec<Range<
     secrets
 }
 
-/// The values under a name and where they end, if the name starts a list, a mapping or a section.
+/// Reads the list, mapping or section that a name such as `passwords` starts. Returns its entries and the offset of its
+/// end, or `None` if the name starts none.
 fn entries_under<'t>(
     text: &'t str,
     name: &Range<usize>,

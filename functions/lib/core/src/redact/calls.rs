@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 
 use super::{Kind, Mark, ascii_regex, looks};
 
-/// A call in a template, as in `${run(x)}` and `{run(x)}`, or a shell's `$(run x)`.
+/// Matches a function call or command inside a string, as in `${run(x)}`, `{run(x)}` or a shell's `$(run x)`.
 static CALL: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(r"[$#]?\{[a-zA-Z_][\w.]*\([\w., ]*\)\}|\$\([a-z]+ [\w ./:|$-]+\)")
 });
@@ -22,7 +22,7 @@ pub(super) fn leave_out(mark: Mark, text: &str) -> Vec<Mark> {
     parts.map(|(at, range)| Mark { range, continues: mark.continues || at > 0, ..mark }).collect()
 }
 
-/// The parts of a range that lie outside calls such as `$(run x)`.
+/// Splits a range of `text` into the parts outside embedded function calls and commands, such as `$(run x)`.
 pub(super) fn around(text: &str, Range { start, end }: Range<usize>) -> Vec<Range<usize>> {
     let calls = CALL.find_iter(&text.as_bytes()[start..end]);
     let calls = calls.map(|call| start + call.start()..start + call.end());

@@ -22,7 +22,8 @@ pub enum Category {
 }
 
 impl Category {
-    /// Whether the category is inferred from context or randomness, so that a repository may switch it off.
+    /// Whether secrets of this category are only guessed from context or randomness. A repository may switch off only
+    /// such categories.
     pub fn is_guess(self) -> bool {
         matches!(
             self,
@@ -30,7 +31,7 @@ impl Category {
         )
     }
 
-    /// The category's name in a finding, as words that follow "a".
+    /// The words for this kind of secret in a finding: a noun phrase without an article, such as `GitHub token`.
     pub fn label(self) -> &'static str {
         match self {
             Self::GithubToken => "GitHub token",

@@ -11,7 +11,7 @@ use super::syntax::Syntax;
 use super::words::{self, WordList};
 use super::{looks, window_before};
 
-/// How far into its line a name such as `password` may start.
+/// How many bytes before a name such as `password` are searched for the start of its line, in a configuration file.
 const MAX_LEAD_BYTES: usize = 3 * MAX_NAME_BYTES;
 
 /// Words that make a key refer to a secret that is kept elsewhere, as in `existingSecret`.
@@ -30,7 +30,7 @@ pub(super) fn secret_of(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
     is_secret.then_some(value)
 }
 
-/// The value of a name within another value, as in `host=db;password=…`.
+/// The range of a name's value where both are inside a longer value, as `password` is in `host=db;password=…`.
 fn value_of_field(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
     text[..name.range.start].strip_suffix([' ', ';', '&', '?', '"', '\''])?;
     let rest = text[name.range.end..].strip_prefix('=')?;
@@ -40,7 +40,7 @@ fn value_of_field(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
     is_whole.then_some(start..start + length)
 }
 
-/// The value of a name that is the key of its line.
+/// The range of the value on a configuration line such as `password: value`, if `name` is that line's key.
 fn value_of_key(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
     let lead = window_before(text, name.range.start, MAX_LEAD_BYTES).rsplit('\n').next()?;
     // A setting that is commented out still holds its password.

@@ -2,12 +2,14 @@
 
 use super::{Mark, looks};
 
-/// How many base64 characters around an access token show that it is part of something longer.
+/// How many base64 characters must surround an apparent access token to show that it is only a chance match in encoded
+/// data.
 const MIN_AROUND: usize = 32;
 /// How many bytes on each side of an access token are checked for base64.
 const REACH: usize = 80;
 
-/// Turns a `certain` secret into a guess if random base64 touches it. The text is still redacted.
+/// Clears `certain` on a secret that has random base64 directly around it, since it may be a chance match. It is still
+/// redacted.
 pub(super) fn uncertain_if_in_data(mark: Mark, text: &str) -> Mark {
     let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/_-".contains(byte);
     let (before, after) = (&text[..mark.range.start], &text[mark.range.end..]);

@@ -7,18 +7,19 @@ use std::ops::Range;
 use super::literals::{self, Literal, QUOTES};
 use super::names::{is_name_byte, name_length};
 
-/// The longest key in a `key: value` pair.
+/// The longest key of a `key: value` pair that is recognised in the search for secrets.
 const MAX_KEY_BYTES: usize = 256;
 
-/// A value, and the key that it has unless it is an item of a list.
+/// One item of a list, mapping or section that is searched for secrets: the range of its value, and its key if it has
+/// one.
 pub(super) struct Entry<'t> {
     pub(super) key: Option<&'t str>,
     pub(super) value: Range<usize>,
-    /// Whether the entry belongs to a list or a mapping inside the one that is read.
+    /// Whether the entry is in a nested list or mapping, and not directly under the heading such as `passwords:`.
     pub(super) is_nested: bool,
 }
 
-/// A line without the space around it.
+/// One line of a text that is searched for secrets: its trimmed text, its offset and its indentation.
 pub(super) struct Line<'t> {
     pub(super) text: &'t str,
     pub(super) start: usize,
@@ -30,7 +31,8 @@ impl Line<'_> {
         self.start + self.text.len()
     }
 
-    /// Whether the line is a comment or a template's directive, which may have any indentation.
+    /// Whether the line is a comment or a template tag such as `{{ … }}`. The indentation of such a line does not end a
+    /// block.
     pub(super) fn is_comment(&self) -> bool {
         self.text.starts_with(['#', ';'])
             || self.text.starts_with("{{")
@@ -70,7 +72,8 @@ pub(super) fn split<'t>(line: &Line<'t>, operators: &[char]) -> Option<(&'t str,
     Some((key.trim_matches(QUOTES), rest.after(operator)?))
 }
 
-/// The string that opens at `at`. A string in double quotes may have any length.
+/// Reads the quoted string that starts at offset `at`, if there is one. A string in double quotes is read whatever its
+/// length.
 fn string(text: &str, at: usize) -> Option<Literal> {
     text[at..].strip_prefix(QUOTES)?;
     literals::quoted(text, at).or_else(|| {
@@ -156,7 +159,7 @@ pub(super) fn section(text: &str, at: usize) -> (Vec<Entry<'_>>, usize) {
     (entries, end)
 }
 
-/// The value in the rest of a line, or the values if they are in brackets.
+/// Reads the entries in the rest of a line: one value, or each value of a list or mapping in brackets.
 fn values<'t>(
     text: &'t str,
     key: Option<&'t str>,
@@ -174,8 +177,8 @@ fn values<'t>(
     }
 }
 
-/// Reads from `at`, just after an opening bracket, to the bracket that closes it. Also gives that end.
-/// `indent` is that of the opening line. The strings in a call or an index are not values.
+/// Reads the entries of a list or mapping from `at`, just after its opening bracket, and returns them with the offset
+/// of its end. `indent` is that of the opening line. Strings in a function call or an index are skipped.
 pub(super) fn bracketed(
     text: &str,
     mut at: usize,
@@ -241,7 +244,7 @@ pub(super) fn bracketed(
     (entries, at)
 }
 
-/// The length of the key or value without quotes that `text` starts with, between brackets.
+/// The length of the unquoted key or value at the start of `text`, inside a list or mapping such as `{a: b, c: d}`.
 fn bare_length(text: &str) -> usize {
     let ends = |&(at, c): &(usize, char)| {
         matches!(c, ',' | ']' | '}' | '\n')

@@ -14,7 +14,7 @@ const LEAD_BYTES: usize = 100;
 static RUN: LazyLock<Regex> =
     LazyLock::new(|| ascii_regex(r"(?:\\[nrt]|%[[:xdigit:]]{2})?[\w+/-]{16,}=*"));
 
-/// Matches the text just before a random string that is no secret.
+/// Matches text, such as `sha256:` or `;base64,`, which shows that the random string after it is no secret.
 static PUBLIC_LEAD: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(concat!(
         // A name that says so.
@@ -26,14 +26,15 @@ static PUBLIC_LEAD: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// How a random string starts if it is an integrity hash, a mangled symbol or an image.
+/// Prefixes which show that a random string is no secret, but an integrity hash, a mangled symbol or an image in
+/// base64.
 const PUBLIC_STARTS: [&str; 10] =
     ["sha1-", "sha256-", "sha384-", "sha512-", "_Z", "__Z", "_RN", "iVBORw0KGgo", "R0lGOD", "/9j/"];
 
 /// How random and how long a string must be to count as a secret.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Entropy {
-    /// The least entropy, in bits for each character.
+    /// The least entropy that makes a string count as a secret, in bits for each character.
     pub threshold: f64,
     pub min_length: usize,
 }
@@ -76,7 +77,8 @@ impl Entropy {
     }
 }
 
-/// Whether a string is made of words, apart from any hashes, UUIDs and dates between its separators.
+/// Whether a random-looking string is only a name or a path, and so no secret: it is words, apart from any hashes,
+/// UUIDs and dates in it.
 fn is_name(run: &str) -> bool {
     let pieces: Vec<_> = run.split(['/', '_', '-']).filter(|it| !looks::like_hex(it)).collect();
     !pieces.is_empty() && looks::like_words(&pieces.join("-"))

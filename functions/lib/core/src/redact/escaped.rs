@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-/// The text of consecutive lines, with escapes such as `\n` decoded.
+/// Consecutive lines of JSON strings, with escapes such as `\n` decoded, so that they can be searched for secrets.
 #[derive(Default)]
 pub(super) struct Decoded {
     pub(super) text: String,
-    /// For each piece, its offset in `text` and its offset in the original. Within a piece, bytes map one to one.
+    /// Maps offsets in `text` back to the undecoded text: where each piece starts in `text`, and in the original.
+    /// Within a piece, bytes map one to one.
     pieces: Vec<(usize, usize)>,
 }
 
@@ -20,7 +21,7 @@ impl Decoded {
         place(range.start)..place(range.end)
     }
 
-    /// Adds a line that starts at `offset` in the original.
+    /// Decodes the escapes in one line, and appends it. `offset` is where the line starts in the undecoded text.
     fn push_line(&mut self, line: &str, offset: usize) {
         let mut at = 0;
         while let Some(length) = line[at..].find(['\\', '"']) {
@@ -50,7 +51,8 @@ impl Decoded {
     }
 }
 
-/// Decodes each run of lines that end in a string and have escapes.
+/// Finds the groups of consecutive lines that end in a JSON string with escapes, as a Jupyter notebook's do, and
+/// decodes each group.
 pub(super) fn decode(text: &str) -> Vec<Decoded> {
     let (mut runs, mut run, mut offset) = (Vec::new(), Decoded::default(), 0);
     if !text.contains('\\') {

@@ -10,15 +10,16 @@ const MAX_PATTERN_BYTES: usize = 1000;
 const MAX_COMPILED_BYTES: usize = 4 << 20;
 const MAX_ID_CHARS: usize = 40;
 
-/// After this many matches in a line, the next one redacts the rest of the line. One search is linear, but each match
-/// starts another, which may read to the end of the line.
+/// After a repository's pattern for secrets has matched this often in one line, its next match redacts the rest of the
+/// line. This limits the time, since each match starts a new search that may read to the end of the line.
 const MAX_MATCHES_IN_A_LINE: usize = 100;
 
-/// A sample of ordinary code. A pattern that finds secrets in it would hide the code that is to be reviewed.
+/// A sample of code with no secret. A repository's pattern for secrets is refused if it matches this, since it would
+/// hide the code under review.
 const ORDINARY_CODE: &str =
     "    if (count > 0) { return total_price(items, \"EUR\") / count; } // Average";
 
-/// A regular expression whose matches are secrets, or whose group `secret` is.
+/// A repository's own regular expression for secrets. Its group named `secret` is redacted, or else the whole match.
 #[derive(Debug, Clone)]
 pub struct ExtraPattern {
     pub(super) id: String,
@@ -26,10 +27,12 @@ pub struct ExtraPattern {
     regex: Regex,
 }
 
-/// Why a pattern is not used. Each message is a phrase to put after the pattern's name in a sentence.
+/// Why a repository's pattern for secrets is refused. Each message is a phrase to put after the pattern's name in a
+/// sentence.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum PatternError {
-    /// The pattern does not compile, so nobody knows what it was meant to hide.
+    /// The pattern for secrets is too long or does not compile, so the secrets that it was meant to hide cannot be
+    /// found.
     #[error("is not a usable regular expression ({0})")]
     Invalid(String),
     #[error("is empty")]
@@ -64,7 +67,8 @@ impl ExtraPattern {
         }
     }
 
-    /// Uses `replacement` as the placeholder, if it is one line and does not look like code. Returns whether it was.
+    /// Sets the text that replaces this pattern's secrets, if it is one line of 3 to 100 bytes and does not look like
+    /// code. Returns whether it was accepted.
     pub fn replace_with(&mut self, replacement: &str) -> bool {
         let fits = (3..=100).contains(&replacement.trim().len())
             && !replacement.contains(char::is_control)

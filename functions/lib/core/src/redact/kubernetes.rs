@@ -11,15 +11,17 @@ use super::{ascii_regex, entries};
 static DATA_KEY: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r#"(stringData|data)["']?:"#));
 static KIND: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r#"\bkind["']?: *["']?(\w+)"#));
 
-/// The keys of a Kubernetes object that have been read so far.
+/// A Kubernetes object that is being read, with the positions of its `data` and `stringData` keys so far.
 struct Object {
     indent: usize,
-    /// Whether its kind is `Secret`, once that is known. The kind may come after the data.
+    /// Whether the Kubernetes object has `kind: Secret`. `None` until its `kind` is read, which may come after its
+    /// data.
     is_secret: Option<bool>,
     keys: Vec<Range<usize>>,
 }
 
-/// Each key `data` or `stringData` that may be of a Kubernetes Secret, with what that says of the values under it.
+/// Finds each `data` or `stringData` key that may belong to a Kubernetes Secret. Returns its range, and which values
+/// under it are secret.
 pub(super) fn data_keys(text: &str) -> Vec<(Range<usize>, Contents)> {
     if !DATA_KEY.is_match(text.as_bytes()) {
         return Vec::new();

@@ -9,22 +9,22 @@ use super::words::WordList;
 /// How much of a literal is read to judge whether it is a secret. The limit keeps the time linear.
 const MAX_LITERAL_BYTES: usize = 256;
 
-/// The length of the shortest secret.
+/// The length of the shortest literal that can count as a secret. Shorter ones are ignored.
 pub(super) const MIN_BYTES: usize = 6;
 
-/// Names of fields that are too short to be distinguished from random letters.
+/// Short field names, such as `uid` in `…;uid=…`, that are recognised as names although they look like random letters.
 const SHORT_FIELDS: WordList = WordList::new("ssl tls uid url sig key pwd dbname");
 
 pub(super) const XML_QUOTE: &str = "&quot;";
 pub(super) const QUOTES: [char; 3] = ['"', '\'', '`'];
 
-/// Text that may be a secret.
+/// The position of a value, quoted or not, in a text that is searched for secrets.
 pub(super) struct Literal {
     /// The value, without its quotes.
     pub(super) range: Range<usize>,
     /// Where the text after the value starts, past its quotes or the punctuation that closes it.
     pub(super) end: usize,
-    /// Whether quotes or tags show that the value is data. Any other value may also be code.
+    /// Whether the value is in quotes or between XML tags, and so is data. An unquoted value may be code instead.
     pub(super) quoted: bool,
 }
 
@@ -126,7 +126,7 @@ fn closing_tag(text: &str) -> Option<usize> {
     })
 }
 
-/// Whether `text` starts with a name made of words, and then one of `followers`.
+/// Whether `text` starts with an identifier that does not look random, followed directly by one of `followers`.
 pub(super) fn starts_with_name(text: &str, followers: &[char]) -> bool {
     let length =
         text.bytes().take(MAX_NAME_BYTES).take_while(|it| is_name_byte(*it) || *it == b'.').count();
@@ -135,8 +135,8 @@ pub(super) fn starts_with_name(text: &str, followers: &[char]) -> bool {
         && (looks::is_readable(&text[..length]) || SHORT_FIELDS.has(&text[..length]))
 }
 
-/// Reads a value without quotes. A password may hold any punctuation, so the value goes on to the
-/// next space, unless another field clearly starts before that.
+/// Reads the unquoted value at offset `at`, as a possible secret. A password may hold any punctuation, so the value
+/// goes on to the next space, unless another field clearly starts before that.
 pub(super) fn bare(text: &str, at: usize) -> Option<Literal> {
     let window = &text[at..text.floor_char_boundary(at + MAX_LITERAL_BYTES)];
     if window.as_bytes().get(..MIN_BYTES)?.iter().any(u8::is_ascii_whitespace) {
@@ -190,7 +190,8 @@ pub(super) fn bare(text: &str, at: usize) -> Option<Literal> {
     (!is_call_with_string(word)).then_some(literal)
 }
 
-/// Whether text without spaces is code such as `run(decode("…"))`. Only its string can be a secret, so the call stays.
+/// Whether a word is a function call with a string argument, such as `run(decode("…"))`. Only the string can be a
+/// secret, so the call is not redacted.
 fn is_call_with_string(word: &str) -> bool {
     let Some((function, arguments)) = word.split_once('(') else { return false };
     let is_name = |c: char| c.is_ascii_alphanumeric() || "_.:!$->".contains(c);

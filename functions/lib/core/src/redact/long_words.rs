@@ -9,7 +9,7 @@ const LEAD_BYTES: usize = 48;
 /// How much text after a long word is searched with it for secrets.
 const TAIL_BYTES: usize = 8;
 
-/// The long words of a text, each with a little of the text around it.
+/// The parts of a text that may hold an access token: each word that is long enough, with a little text around it.
 pub(super) struct LongWords<'t> {
     text: &'t str,
     pub(super) spans: Vec<Range<usize>>,

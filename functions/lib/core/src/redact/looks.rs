@@ -32,8 +32,8 @@ pub(super) fn like_an_example(value: &str) -> bool {
     WORDS.iter().any(|word| value.contains(word))
 }
 
-/// Whether a value is filled in later, by a shell, a template or a format string. Random punctuation can look like `${`
-/// or `%s` by chance, so such a value must also be readable.
+/// Whether a value is a placeholder that a shell, a template or a format string fills in, and so is no secret. Random
+/// text can contain `${` or `%s` by chance, so the value must also not look random.
 pub(super) fn like_a_template(value: &str) -> bool {
     static SLOT: LazyLock<Regex> = LazyLock::new(|| {
         ascii_regex(
@@ -60,8 +60,8 @@ pub(super) fn like_a_template(value: &str) -> bool {
         && (is_readable(value) || value.ends_with("...") || is_only_slots())
 }
 
-/// Whether a value in a data file is empty, a word such as `true` or `off`, an example, or a reference to a value that
-/// is kept elsewhere.
+/// Whether a value in a data file clearly holds no secret: it is empty, a word such as `true` or `off`, an example, or
+/// a reference to a value elsewhere.
 pub(super) fn like_no_value(value: &str) -> bool {
     const KEYWORDS: WordList = WordList::new("true false yes no on off null nil none n/a ~");
     let has_slot =
@@ -112,12 +112,13 @@ pub(super) fn has_digit(value: &str) -> bool {
     value.bytes().any(|byte| byte.is_ascii_digit())
 }
 
-/// Whether a value was typed by running along the alphabet or holding a key down.
+/// Whether a value has eight identical or consecutive characters in a row, such as `aaaaaaaa` or `12345678`, as a
+/// made-up secret does.
 pub(super) fn like_a_sequence(value: &str) -> bool {
     has_steps(value, 0) || has_steps(value, 1)
 }
 
-/// Whether a value counts up, as a list of an encoding's digits does.
+/// Whether a value has eight consecutive characters in a row, such as `ABCDEFGH`, as the alphabet of base64 does.
 pub(super) fn like_an_alphabet(value: &str) -> bool {
     has_steps(value, 1)
 }

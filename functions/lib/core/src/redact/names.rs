@@ -9,9 +9,9 @@ use super::roles::{self, Role};
 use super::words::{self, WordList};
 use super::{Category, ascii_regex, looks, window_before};
 
-/// How far a name such as `DB_PASSWORD` may extend on each side of its keyword, which there is `PASS`.
+/// The most bytes of a name that are read on each side of its keyword for secrets, such as `PASS` in `DB_PASSWORD`.
 pub(super) const MAX_NAME_BYTES: usize = 60;
-/// How far before a short flag such as `-p` the name of its program may stand.
+/// How many bytes before a password flag such as `-p` are searched for the name of its program, such as `mysql`.
 const MAX_COMMAND_BYTES: usize = 200;
 
 /// Matches a keyword such as `pass` or `token`, or a short flag such as `-p`. It is searched for in a lower-case copy
@@ -25,7 +25,7 @@ static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// Names for several secrets.
+/// Plural words which, at the end of a name, show that a list or mapping of secrets may follow.
 const COLLECTIONS: WordList = WordList::new("passwords secrets tokens keys");
 
 /// Short flags that take a password, each with the programs for which it does.
@@ -41,12 +41,12 @@ const SHORT_FLAGS: [(&str, WordList); 4] = [
 /// Flags that take `user:password`.
 const USER_FLAGS: [&str; 3] = ["-u", "--user", "--proxy-user"];
 
-/// An identifier or a flag that says a secret is near, such as `DB_PASSWORD` or `--token`.
+/// An identifier or a command-line flag which suggests that a secret is near it, such as `DB_PASSWORD` or `--token`.
 pub(super) struct Name<'t> {
     pub(super) text: &'t str,
     pub(super) range: Range<usize>,
     pub(super) role: Role,
-    /// Whether the value may follow with nothing between, as in `mysql -p…` and `curl -u name:…`.
+    /// Whether the secret may follow this name with no separator, as in `mysql -p…` and `curl -u name:…`.
     pub(super) touches_value: bool,
 }
 
@@ -62,7 +62,8 @@ impl Name<'_> {
         }
     }
 
-    /// Whether the values below the name are secret too, as below `passwords:` or a comment about a password.
+    /// Whether the values on the lines below this name may be secrets, as below `passwords:` or a comment about a
+    /// password.
     pub(super) fn covers_entries(&self, text: &str) -> bool {
         let last = words::parts(self.text).last().unwrap_or_default();
         let before = window_before(text, self.range.start, MAX_NAME_BYTES);
@@ -73,7 +74,8 @@ impl Name<'_> {
             || is_comment && self.role == Role::Password
     }
 
-    /// Whether a separator or the end of the line follows the name, as after the heading of a column.
+    /// Whether a name such as `password` may be a column heading in a table: a separator or the end of the line follows
+    /// it.
     pub(super) fn heads_column(&self, text: &str) -> bool {
         matches!(
             text.as_bytes()[self.range.end..],
@@ -83,8 +85,8 @@ impl Name<'_> {
         )
     }
 
-    /// Whether the name means a password as the key of a setting or the heading of a column. There, a short
-    /// word such as `pwd` does too.
+    /// Whether this name means a password when it is a configuration key or a column heading. In those places, a short
+    /// word such as `pwd` counts too.
     pub(super) fn means_password_as_key(&self) -> bool {
         let is_short =
             words::parts(self.text).last().is_some_and(|it| roles::SHORT_PASSWORDS.has(it));
@@ -134,12 +136,12 @@ pub(super) fn find(text: &str) -> Vec<Name<'_>> {
     names
 }
 
-/// How many of the first `bytes` can be part of a name.
+/// Counts the leading bytes that can be part of an identifier (letters, digits, `_` and `-`), up to `MAX_NAME_BYTES`.
 pub(super) fn name_length(bytes: impl Iterator<Item = u8>) -> usize {
     bytes.take(MAX_NAME_BYTES).take_while(|it| is_name_byte(*it)).count()
 }
 
-/// Whether what looks like a name is only a part of some base64.
+/// Whether a name that suggests a secret, such as `key`, is only a chance match inside a long run of base64.
 fn is_in_encoded_data(text: &str, name: Range<usize>) -> bool {
     let is_base64 = |byte: &u8| is_name_byte(*byte) || b"+/".contains(byte);
     let before =
@@ -149,7 +151,7 @@ fn is_in_encoded_data(text: &str, name: Range<usize>) -> bool {
     run.len() >= MAX_NAME_BYTES && !looks::like_words(run)
 }
 
-/// Whether a name is that of a container image with its tag, as in `acme/auth:3fa85f6`.
+/// Whether a name that suggests a secret is really a container image with its tag, as `auth` is in `acme/auth:3fa85f6`.
 fn is_image(text: &str, name: Range<usize>) -> bool {
     let follows_owner =
         matches!(text.as_bytes()[..name.start], [.., b'a'..=b'z' | b'0'..=b'9', b'/']);
@@ -157,7 +159,8 @@ fn is_image(text: &str, name: Range<usize>) -> bool {
         && matches!(text.as_bytes()[name.end..], [b':' | b'@', b'a'..=b'z' | b'0'..=b'9', ..])
 }
 
-/// Reads a short flag as a name, if it takes a password in this command.
+/// Makes a [`Name`] of a command-line flag such as `-p` or `--user`, if the command's program takes a password with
+/// that flag.
 fn flag(text: &str, mut range: Range<usize>) -> Option<Name<'_>> {
     let flag = &text[range.clone()];
     if text[range.start..].starts_with("-password ") {

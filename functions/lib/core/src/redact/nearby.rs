@@ -16,18 +16,18 @@ use super::{Mark, blocks, configuration, escaped, looks, overlaps, window_before
 
 /// How far after a name such as `DB_PASSWORD`, or after its last secret, a secret may start.
 const REACH_BYTES: usize = 400;
-/// Replaces [`REACH_BYTES`] where the value must follow directly: after a [`Role::Key`] name, and in minified code.
+/// How far after a name a secret may start, in place of [`REACH_BYTES`], for a [`Role::Key`] name and in minified code.
 const SHORT_REACH_BYTES: usize = 24;
 /// How far before a name such as `DB_PASSWORD` its secret may start.
 const BACKWARD_REACH_BYTES: usize = 120;
-/// How many later names with a lower [`Role`] the search for one name's secrets may pass.
+/// The search for one name's secrets goes past at most this many later names, each with a weaker [`Role`].
 const MAX_NAMES_PASSED: usize = 8;
 
 /// The secrets that were found through names such as `DB_PASSWORD`.
 pub(super) struct Found {
-    /// The secret literals near such a name.
+    /// The secret literals that were found near a name such as `DB_PASSWORD`.
     pub(super) marks: Vec<Mark>,
-    /// The secret values under a heading such as `passwords:`, and those of a configuration file's keys.
+    /// The secret values under a heading such as `passwords:`, and the passwords that are set in a configuration file.
     pub(super) whole_values: Vec<Range<usize>>,
 }
 
@@ -88,7 +88,7 @@ fn near_names(text: &str, names: &[Name<'_>]) -> Vec<Mark> {
     marks
 }
 
-/// The secrets after a name that start at or before `limit`.
+/// The ranges of the secrets that follow a name such as `DB_PASSWORD`, and start at or before the offset `limit`.
 fn secrets_after(
     text: &str,
     name: &Name<'_>,
@@ -115,7 +115,7 @@ fn secrets_after(
     secrets
 }
 
-/// Finds a secret that is written first, as in `"…" == password` and `value="…" key="Password"`.
+/// Finds a secret that comes before its name, as in `"…" == password` and `value="…" key="Password"`.
 fn secret_before(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
     let window = window_before(text, name.range.start, BACKWARD_REACH_BYTES);
     let two_lines = &window[window.rmatch_indices('\n').nth(1).map_or(0, |(at, _)| at + 1)..];
@@ -149,7 +149,8 @@ fn secret_before(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
     Some(Candidate { proximity, ..last }.into_secret()?.range)
 }
 
-/// The word without quotes that a line echoes into a pipe, unless it stands for another value.
+/// The range of the unquoted word that a line pipes with `echo`, as in `echo … | login --password-stdin`. `None` if it
+/// is a variable or an example.
 fn piped_word(line: &str) -> Option<Range<usize>> {
     let command = &line[..line.rfind(" |")?];
     let (echo, word) = command.rsplit_once(' ')?;
@@ -161,7 +162,8 @@ fn piped_word(line: &str) -> Option<Range<usize>> {
     (is_literal && echo.contains("echo")).then_some(echo.len() + 1..command.len())
 }
 
-/// Whether the text around `at` is minified code. There, short names look random, and unrelated code is near.
+/// Whether the text around `at` is minified code. Secrets are guessed more strictly there, since short names look
+/// random and unrelated code is near.
 fn is_minified(text: &str, at: usize) -> bool {
     const SAMPLE_BYTES: usize = 200;
     let around = at.saturating_sub(SAMPLE_BYTES)..text.len().min(at + SAMPLE_BYTES);

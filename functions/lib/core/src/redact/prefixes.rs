@@ -7,7 +7,8 @@ use super::{Category, Mark, looks};
 
 /// The fewest bits of [`randomness`] in an access token. An identifier with the same prefix has fewer.
 const MIN_RANDOMNESS: f64 = 12.0;
-/// How many bytes of a token are tested for randomness.
+/// How many bytes after an access token's prefix are tested for randomness, or the format's minimum length if that is
+/// more.
 const SAMPLE_BYTES: usize = 64;
 
 /// The format of a service's access tokens: their prefixes, and the minimum length and the punctuation of the rest.
@@ -64,8 +65,8 @@ const FORMATS: &[Format] = &[
     Format(&["xai-"], 80, "_"),                         // xAI
 ];
 
-/// Token formats that are redacted but do not block a merge. Stripe's test keys move no money, and the other prefixes
-/// are so short that they occur by chance.
+/// Formats of access tokens that are redacted but do not block a merge. Stripe's test keys move no money, and the other
+/// prefixes are so short that they occur by chance.
 const UNCERTAIN_FORMATS: &[Format] = &[
     Format(&["LTAI"], 20, ""),                 // Alibaba Cloud
     Format(&["AKCp"], 69, ""),                 // Artifactory
@@ -74,7 +75,8 @@ const UNCERTAIN_FORMATS: &[Format] = &[
     Format(&["sk_test_", "rk_test_"], 20, ""), // Stripe
 ];
 
-/// A quick filter for token prefixes: for the first two bytes of each, a bit for the third. Few other words pass it.
+/// A table that quickly rules out text which starts no known access token. It is indexed by a prefix's first two bytes,
+/// and has a bit set for each possible third byte.
 static STARTS: Starts = with_starts(with_starts([[0; 32]; 128], FORMATS), UNCERTAIN_FORMATS);
 
 type Starts = [[u32; 32]; 128];
@@ -117,7 +119,7 @@ pub(super) fn find(text: &str) -> Vec<Mark> {
     marks
 }
 
-/// Whether a word starts after `before`, which may end in an escape such as `\n` or `%3D`.
+/// Whether the position after `before` is the start of a word. It also is after an escape such as `\n` or `%3D`.
 fn starts_word(before: &str) -> bool {
     match before.as_bytes() {
         [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] | [] => true,
@@ -126,7 +128,7 @@ fn starts_word(before: &str) -> bool {
 }
 
 impl Format {
-    /// The token of this format that `text` starts with.
+    /// The access token at the start of `text`, if it has this format and looks random.
     fn token<'t>(&self, text: &'t str) -> Option<&'t str> {
         let Self(prefixes, min_length, punctuation) = *self;
         let prefix = prefixes.iter().find(|it| text.starts_with(**it))?;

@@ -7,14 +7,15 @@ use std::f64::consts::LOG2_10;
 
 use super::words;
 
-/// The cost of what comes next in readable text, as `infra/text_model.py` counted it in open source code. Each row is a
-/// context of two characters, a space, and a digit in base 36 for each choice, which is its cost in half bits. There is
-/// a row for each pair of [`LETTERS`], and then one for each of the [`KINDS`].
+/// Statistics that distinguish readable text from random secrets, counted in open source code by `infra/text_model.py`.
+/// Each row has two characters of context, a space, and a base-36 digit for each possible next symbol: its cost in half
+/// bits, which is higher for a rarer symbol. There is a row for each pair of [`LETTERS`], and then one for each of the
+/// [`KINDS`].
 const MODEL: &[u8] = include_bytes!("text_model.txt");
-/// The number of letter symbols: one for the start or end of a word, and `a` to `z`.
+/// How many symbols the letter statistics in [`MODEL`] have: `a` to `z`, and one for the start or end of a word.
 const LETTERS: usize = 27;
-/// The kinds of token: the edge of a value; a word in lower case, with a capital, or in upper case; a number;
-/// each punctuation mark.
+/// The kinds of piece that a value is split into, to estimate its randomness: `e` for its start or end, `a`, `A` and
+/// `U` for a lower-case, capitalised or upper-case word, `0` for a number, and each punctuation mark.
 const KINDS: &[u8] = b"eaAU0!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~";
 const CONTEXT_BYTES: usize = 3;
 const LETTER_ROW_BYTES: usize = CONTEXT_BYTES + LETTERS + 1;
@@ -24,11 +25,12 @@ const _: () =
 
 /// How many bytes of a value are read to estimate its randomness.
 const SAMPLE_BYTES: usize = 256;
-/// The bits that a random generator needs to choose its alphabet and the value's length.
+/// A fixed cost in bits that [`randomness`] charges for treating a value as random. It stands for the choice of an
+/// alphabet and a length.
 const GENERATOR_BITS: f64 = 8.0;
 
-/// By how many bits a random generator explains `value` better than readable text does. Each bit doubles the odds.
-/// Names, paths and code are below zero, and 16 random letters and digits are near 50.
+/// A score, in bits, of how much more likely `value` is to be random than readable text. Each bit doubles the odds.
+/// Names, paths and code score below zero, and 16 random letters and digits score near 50.
 pub(super) fn randomness(value: &str) -> f64 {
     let sample = &value[..value.floor_char_boundary(SAMPLE_BYTES)];
     if sample.contains(r"\\") {
@@ -87,7 +89,7 @@ fn kind_of(part: &str) -> u8 {
     }
 }
 
-/// The bits that it takes to spell a number or a word as readable text. Rare sequences of letters take more.
+/// How unlikely a word or a number is in readable text, in bits. Rare sequences of letters give a higher value.
 fn cost_of_part(part: &str) -> f64 {
     if words::is_number(part) {
         // Each digit is one of ten, and may be the last.

@@ -11,38 +11,42 @@ const PASSWORD_ENDINGS: [&str; 7] =
 const PASSWORDS: WordList = WordList::new(
     "identified requirepass masterauth storepass keypass passin passout rootpw bindpw psk pincode senha securestring",
 );
-/// Words that may mean a password, and often do not.
+/// Abbreviations of "password" that often mean something else in a name, and so are a weaker sign of a secret.
 pub(super) const SHORT_PASSWORDS: WordList = WordList::new("pass pwd pw");
-/// Words for secrets that a name may also write in two parts, as in `passPhrase`.
+/// Words that suggest a secret, and are also recognised when a name splits them in two, as `passPhrase` does.
 const COMPOUNDS: WordList =
     WordList::new("password passphrase passcode pincode keystore securestring wifi");
 const CREDENTIALS: WordList = WordList::new("credential cred auth authorization bearer jwt hmac");
-/// Words for calls and headers that take a secret among other things.
+/// Words in the names of functions and headers, such as `login`, whose values may include a secret among other things.
 const LOGINS: WordList =
     WordList::new("login authenticate connect connection cookie keystore truststore pdo salt wifi");
-/// Words before `key` or `token` that make it a credential.
+/// Words that, before `key` or `token` in a name, show that its value is a credential, as in `apiKey`.
 const ISSUED: WordList = WordList::new(
     "api access private auth refresh bearer oauth signing encryption master account license bot \
      client app application session jwt hmac aes shared preshared subscription service admin \
      deploy security",
 );
-/// Words before `key`, `token` or `pass` that make it no secret, as in `tiktoken` and `bypass`.
+/// Words that, before `key`, `token` or `pass` in a name, show that its value is no secret, as in `publicKey` and
+/// `bypass`.
 const PUBLIC: WordList = WordList::new(
     "public pub publishable site cache primary foreign sort partition idempotency object row page \
      max min next continuation tik by com special",
 );
-/// Words that make a name describe a secret, as in `secretName`, when they follow its keyword.
+/// Words that, after a keyword such as `secret` in a name, show that the value only describes a secret, as in
+/// `secretName`.
 pub(super) const ATTRIBUTES: WordList = WordList::new(
     "name names id ids url uri endpoint path file dir ref arn type kind length len size count limit \
      usage header field label prefix suffix regex pattern policy version mode method provider \
      format algorithm error message hint placeholder title expiry expires ttl timeout env var",
 );
-/// Words that may follow a keyword and leave its meaning as it is, as in `SECRET_KEY_BASE`.
+/// Words that may follow a keyword such as `secret` in a name whose value is still the secret itself, as in
+/// `SECRET_KEY_BASE`.
 const VARIANTS: WordList = WordList::new(
     "base value val default prod production dev staging test live old new str string text plain \
      bytes hex b confirm confirmation stdin",
 );
-/// Words that make a name stand for a message or an action, as in `errWrongPassword`.
+/// Words that, before a keyword such as `password`, show that a name is for a message or an action and probably holds
+/// no secret, as in `errWrongPassword`.
 const TOPICS: WordList = WordList::new(
     "err error invalid wrong incorrect missing no forgot reset change enter show hide label msg is \
      has need needs require use",
@@ -51,13 +55,13 @@ const TOPICS: WordList = WordList::new(
 /// How strongly a name such as `DB_PASSWORD` says that its value is secret, from the weakest to the strongest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
-    /// The name is more often the key of a map, so only a long random value is a secret.
+    /// A name such as `key`, which usually means the key of a map. Only a long random value counts as a secret.
     Key,
-    /// The name is about secrets, and its value may be anything.
+    /// A name that has to do with secrets, such as `login`, but whose value may or may not be one.
     Related,
-    /// A service issued the value, so it is not made of plain words.
+    /// A name such as `api_key`, whose secret is issued by a service. A value of plain words is then no secret.
     Credential,
-    /// A person may have chosen the value.
+    /// A name such as `password`, whose secret a person may have chosen. Even plain words can then be a secret.
     Password,
 }
 
@@ -93,7 +97,7 @@ pub(super) fn of(name: &str, before: &str) -> Option<Role> {
     roles.max()
 }
 
-/// The role that one lower-case word of `name` gives it, given the word before.
+/// How strongly one lower-case `word` of `name` suggests a secret, given the word before it. `None` if it does not.
 fn role_of_word(word: &str, previous: &str, name: &str) -> Option<Role> {
     let is_variable = !name.contains(char::is_lowercase);
     let singular = word.strip_suffix('s').filter(|it| !it.ends_with('s')).unwrap_or(word);

@@ -12,29 +12,29 @@ use super::words::{self, WordList};
 const MAX_LINES: usize = 5;
 /// How many words and literals may lie between a name and its secret, or between two of its secrets.
 const MAX_WORDS: usize = 24;
-/// For how many lines below a name such as `passwords` the values of other keys still belong to it.
+/// For how many lines below a name such as `passwords:` the values of other keys still count as its possible secrets.
 const MAX_COVERED_LINES: usize = 2;
 
-/// Words that introduce the name in a pair such as `name: DB_PASSWORD`, `value: …`.
+/// Keys whose value is a secret's name, as in the pair `name: DB_PASSWORD`, `value: …`.
 pub(super) const ENTRY_WORDS: WordList = WordList::new("name key");
-/// Words that introduce the value of a name that was given earlier.
+/// Words that announce the value of a secret whose name came earlier, as `value:` or `default=` do.
 const VALUE_WORDS: WordList = WordList::new("value val default fallback or else");
 /// Words that may stand between a name and its value: types, conversions and comparisons.
 const LINK_WORDS: WordList = WordList::new(
     "string str text char byte bytes static const optional new from of some secure convert to is \
      by as with equals equal eq be basic cdata td",
 );
-/// What may stand before the quote that opens a string.
+/// The prefixes that a string literal may have before its opening quote, as in `r"…"` or `f"…"`.
 const STRING_PREFIXES: WordList = WordList::new("b r u f n l e br rb u8 @ $ r#");
 
 /// How far a scanner has moved from the name, such as `DB_PASSWORD`, whose secret it looks for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
-    /// The name is still being declared, so a word before `=` is its type.
+    /// Still in the declaration of the secret's name, so a word before `=` is its type, as in `key: str =`.
     Declaration,
-    /// A word before `=` or `:` is another name.
+    /// Past the declaration of the secret's name, so a word before `=` or `:` is a different name.
     Entry,
-    /// The next item of a list or mapping has begun, so a word such as `value` is no longer about the name.
+    /// In the next item of a list or mapping, so a word such as `value` no longer belongs to the secret's name.
     NextEntry,
 }
 
@@ -46,7 +46,7 @@ pub(super) struct Scanner<'w> {
     stage: Stage,
     /// The last punctuation other than a quote, if no word or literal has come since.
     sign: Option<char>,
-    /// Whether a value without quotes may start at `at`.
+    /// Whether a secret without quotes may start at the scanner's position, `at`.
     may_be_bare: bool,
     lines: usize,
     words: usize,
@@ -68,18 +68,20 @@ impl<'w> Scanner<'w> {
         }
     }
 
-    /// Starts a scan at `at`, before `name`. There, only a word such as `value` ties a literal closely to the name.
+    /// Starts a scan at offset `at` for a secret that stands before its `name`. There, a literal counts as close to the
+    /// name only after a word such as `value`.
     pub(super) fn before(text: &'w str, name: &'w Name<'w>, at: usize) -> Self {
         Self { at, proximity: Proximity::Near, stage: Stage::Entry, ..Self::after(text, name) }
     }
 
-    /// Continues at the end of a secret, and counts lines and words from there.
+    /// Continues the scan at `at`, the end of a secret that was found, and counts lines and words from there.
     pub(super) fn resume(&mut self, at: usize) {
         (self.lines, self.words) = (0, 0);
         self.consume_value(at);
     }
 
-    /// The next literal that starts at or before `limit`. Unquoted text is a literal first, and then read as code.
+    /// The next value that may be the secret and starts at or before offset `limit`. Unquoted text is first returned as
+    /// such a value, and then scanned again as code.
     pub(super) fn next_candidate(&mut self, limit: usize) -> Option<Candidate<'w>> {
         while self.at <= limit && self.is_in_reach() {
             let Self { text, name, at, proximity, .. } = *self;
@@ -143,7 +145,7 @@ impl<'w> Scanner<'w> {
         literals::quoted(self.text, self.at + prefix)
     }
 
-    /// Whether the text at the scanner's position is another name or its value, as `user=` and `admin,` are.
+    /// Whether the scanner is at a name other than the secret's (`user=`), or at that name's value (`admin,`).
     fn is_at_other_name(&self) -> bool {
         let rest = self.text[self.at..].trim_start_matches("--");
         self.proximity == Proximity::Other
@@ -188,7 +190,8 @@ impl<'w> Scanner<'w> {
         self.words += 1;
     }
 
-    /// Consumes a word, which may introduce the name's value, stand in between, or have a value of its own.
+    /// Moves past a word, and updates how close the next literal is to the secret's name. The word may announce the
+    /// secret (`value`), be neutral (a type), or be another name with its own value.
     fn consume_word(&mut self, word: &str, end: usize) {
         let before = &self.text[..self.at];
         let (is_key, is_tag) = (self.has_operator_at(end), before.ends_with('<'));
@@ -226,7 +229,8 @@ impl<'w> Scanner<'w> {
         self.words += 1;
     }
 
-    /// Whether the key at the current position is listed under the scanner's name, as under `passwords:`.
+    /// Whether the key at the scanner's position is listed below a name for several secrets, such as `passwords:`, or
+    /// below a comment about a secret.
     fn is_covered(&self) -> bool {
         !self.is_before_name()
             && self.lines <= MAX_COVERED_LINES

@@ -69,7 +69,7 @@ pub(super) fn find_bearers(text: &str) -> impl Iterator<Item = Mark> {
     })
 }
 
-/// For each match, which group took part in it, counting from 0, and where.
+/// For each match of `regex`, the index (from 0) and byte range of the first capture group that matched.
 fn captured(regex: &Regex, text: &str) -> impl Iterator<Item = (usize, Range<usize>)> {
     // Nearly every text has no match, and finding that out without groups needs no allocation.
     let matches = regex.is_match(text.as_bytes()).then(|| regex.captures_iter(text.as_bytes()));

@@ -11,15 +11,15 @@ const CONFIGURATION: WordList = WordList::new(
 );
 const TABLES: WordList = WordList::new("csv dat psv tab tsv txt");
 const JSON: WordList = WordList::new("json json5 jsonc");
-/// Endings after a file's own extension, as in `app.ini.example`.
+/// Suffixes of copies and templates, skipped to find a file's real extension, as in `app.ini.example`.
 const COPIES: WordList = WordList::new(
     "bak default dev dist erb example in j2 jinja local orig prod production sample template tmpl tpl",
 );
-/// Folders and file names in which `password` is a label to translate.
+/// Folder and file names that mark translation files, where `password` names a label and not a secret.
 const TRANSLATIONS: WordList =
     WordList::new("i18n l10n lang langs languages locale locales translation translations");
 
-/// How the values in a text are written.
+/// The format of a text that is searched for secrets, which decides what counts as a value in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Syntax {
     /// Code, prose, or text that is not from a file. A word without quotes may be a variable.
@@ -27,11 +27,11 @@ pub enum Syntax {
     /// Keys and values, with no variables. A word without quotes is a value.
     Configuration,
     Json,
-    /// The first line may name the columns of the others.
+    /// A table such as CSV, whose first line may hold the headings of the columns.
     Table,
-    /// Labels and messages in some language.
+    /// A translation file, whose values are the labels and messages of a user interface.
     Translation,
-    /// The file is named for a secret, and each line may be one.
+    /// A file whose name says that it holds this kind of secret, so each whole line may be a secret.
     Values(Role),
 }
 

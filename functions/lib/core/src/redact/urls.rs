@@ -24,10 +24,10 @@ static ORACLE_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// The longest password that is looked for where its start or its end is unclear.
+/// The most bytes taken as the login in a URL or database address, if its start or end is unclear.
 const MAX_USERINFO_BYTES: usize = 200;
 
-/// The words of which documentation builds a password, such as `my_db_password`.
+/// A URL's password that has only these words, such as `my_db_password`, is an example and not a secret.
 const PLACEHOLDER_WORDS: WordList = WordList::new(
     "pass passwd password pwd pw secret token key access api auth oauth basic x my db user app \
      test some",

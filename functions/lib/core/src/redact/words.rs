@@ -1,6 +1,6 @@
 //! Splits names into words.
 
-/// Words in lower case, with a space between them.
+/// A fixed set of words for detecting secrets, stored as one lower-case string with spaces between them.
 #[derive(Clone, Copy)]
 pub(super) struct WordList {
     words: &'static str,
@@ -37,7 +37,7 @@ impl WordList {
     }
 }
 
-/// One bit for all the words that have this first letter and this length.
+/// The bit in a [`WordList`]'s quick filter that stands for all words with this first letter and length.
 const fn filter_bit(first: u8, length: usize) -> u128 {
     1 << (((first & 31) as usize + length * 27) % 128)
 }

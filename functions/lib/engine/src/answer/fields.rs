@@ -46,7 +46,7 @@ impl Fields<'_> {
         Some(shorten(self.code(key)?.trim(), max_chars))
     }
 
-    /// Like [`Self::text`], but joined into one line.
+    /// The string under `key`, redacted and shortened to `max_chars`, with its lines joined into one.
     pub(crate) fn line(&self, key: &str, max_chars: usize) -> Option<String> {
         Some(self.text(key, max_chars)?.split_whitespace().collect::<Vec<_>>().join(" "))
     }

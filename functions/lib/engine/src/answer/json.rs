@@ -16,7 +16,7 @@ const CODE_FIELDS: [&str; 2] = ["\"replacement\"", "\"code\""];
 /// An object from a reply, repaired so that a strict parser can try it.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Object {
-    /// The object's text. A list item that could not be repaired is `null` here.
+    /// The object's repaired JSON text. A list item that could not be repaired is `null` in it.
     pub(super) json: String,
     /// Whether the reply ended inside the object. The object then has only the list items that were complete.
     pub(super) cut: bool,

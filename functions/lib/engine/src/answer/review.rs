@@ -146,7 +146,8 @@ impl Answer for ReviewAnswer {
         self.fixes.extend(later.fixes);
     }
 
-    /// A later answer with no findings and no files may withdraw the earlier findings, or may only be a quoted example.
+    /// True if this answer has only a summary, and the earlier one in the same reply has content. The model may then be
+    /// withdrawing its findings, or may only be quoting an example.
     fn contradicts(&self, earlier: &Self) -> bool {
         self.is_empty() && self.files.is_empty() && !self.summary.is_empty() && !earlier.is_empty()
     }
@@ -169,7 +170,8 @@ impl Answer for ReviewAnswer {
 }
 
 impl ReviewAnswer {
-    /// Drops what this answer says about each file that the later answer mentions.
+    /// Removes this answer's claims, fixes and file descriptions for each file that `later` describes or has a claim
+    /// about.
     fn forget_files_of(&mut self, later: &Self) {
         let described = later.files.iter().map(|file| &file.path);
         let paths: HashSet<_> = described.chain(later.claims.iter().map(|it| &it.path)).collect();
@@ -244,7 +246,7 @@ impl Claim {
         })
     }
 
-    /// A copy of the claim whose location is one of the further locations that the model gave for it.
+    /// A copy of the claim, moved to one of the other places where the model said the same defect occurs.
     pub(crate) fn at(&self, StatedPlace { quotation, replacement }: &StatedPlace) -> Self {
         Self {
             path: quotation.path.clone(),

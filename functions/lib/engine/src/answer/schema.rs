@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Answer, ReviewAnswer, VerifyAnswer};
 
-/// One schema with the fields of both a review's answer and a verification's answer.
+/// A JSON schema with the answer fields of both a review and a verification, for their requests to share.
 pub(crate) static REVIEW_AND_VERIFY: LazyLock<String> = LazyLock::new(|| {
     let mut properties = strict_properties(&derive::<ReviewAnswer>());
     properties.extend(strict_properties(&derive::<VerifyAnswer>()));

@@ -11,8 +11,9 @@ use crate::config::Rules;
 
 const MAX_ANNOTATIONS: usize = 200;
 const MAX_FAILURES: usize = 30;
-/// How many messages and failures of one report are read, and how many bytes of each.
+/// The most messages and failures that are read from one CI report.
 const MAX_ENTRIES: usize = 250;
+/// The most bytes that are read of one message or failure in a CI report.
 const MAX_READ_BYTES: usize = 8 << 10;
 const MAX_RANGES: usize = 40;
 const MAX_ANNOTATION_CHARS: usize = 300;
@@ -31,7 +32,8 @@ pub(super) struct CiReport {
 pub(super) struct CiReportBuilder<'a> {
     pub(super) paths: &'a Paths,
     rules: &'a Rules,
-    /// Whether messages on unchanged lines count. A change can break their types, but causes none of their lints.
+    /// Whether the report is from a type checker, whose messages on unchanged lines count too. A change can cause type
+    /// errors on such lines, but no lint warnings.
     is_type_check: bool,
     entries: usize,
     pub(super) report: CiReport,
@@ -86,8 +88,8 @@ impl<'a> CiReportBuilder<'a> {
         self.entries <= MAX_ENTRIES
     }
 
-    /// Shortens a text to one redacted line. Half of a secret cannot be recognised, so the first cut is at a space, and
-    /// the last cut comes after redaction.
+    /// Turns a CI message into one redacted line of at most `most` characters. Half of a secret cannot be recognised,
+    /// so a long text is cut at a space before redaction, and to its final length only after it.
     fn one_line(&self, text: &str, most: usize) -> String {
         let start = &text[..text.floor_char_boundary(MAX_READ_BYTES)];
         let start = if start.len() < text.len() {

@@ -20,7 +20,7 @@ pub(super) struct Paths {
     lookups: AtomicUsize,
     /// Every file of the repository, keyed by its path with the parts in reverse order.
     by_ending: BTreeMap<String, RepoPath>,
-    /// The added lines of each file that is reviewed.
+    /// For each reviewed file, the numbers of the lines that the change adds.
     added: HashMap<RepoPath, BTreeSet<u32>>,
 }
 

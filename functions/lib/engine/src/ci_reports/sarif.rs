@@ -60,7 +60,7 @@ struct Physical {
 #[serde(default)]
 struct File {
     uri: Option<String>,
-    /// The file's index among the run's artifacts, or -1.
+    /// The file's index in the `artifacts` list of the SARIF run. SARIF writes -1 for no index.
     index: Option<isize>,
 }
 

@@ -9,7 +9,7 @@ pub(crate) struct Budget {
     pub(crate) preset: Option<Preset>,
     pub(crate) tokens: Option<usize>,
     pub(crate) chars: Option<usize>,
-    /// The most characters of each kind of code from outside the diff, such as callers or tests, that has a limit.
+    /// The repository's limits, in characters, on single kinds of context in a prompt, such as callers or tests.
     pub(crate) sections: Vec<(Section, usize)>,
 }
 
@@ -27,7 +27,7 @@ nitless_settings::choice!(Preset);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Section {
-    /// The rest of the definitions that contain the change.
+    /// The whole functions or types that contain the changed lines. Despite the name, not the whole file.
     FullFile,
     /// The callers of the changed code.
     Usages,

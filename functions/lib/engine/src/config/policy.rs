@@ -70,7 +70,7 @@ choice!(CiGating);
 pub struct Branches(String);
 
 impl Branches {
-    /// Whether the glob matches a branch.
+    /// Whether this glob matches the whole branch name `branch`.
     pub fn include(&self, branch: &str) -> bool {
         self.compile().is_ok_and(|globs| globs.first_match(&branch.into()).is_some())
     }

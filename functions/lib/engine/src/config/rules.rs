@@ -49,7 +49,8 @@ use crate::report::Risk;
 /// The JSON Schema of `nitless.yml`, for editors.
 pub const SCHEMA: &str = include_str!("../../../../../docs/nitless.schema.json");
 
-/// The reason that is given for a file on the deny list. No setting can show such a file to the model.
+/// The reason shown to users when a file is not read because its path says that it may hold secrets. No setting can
+/// show such a file to the model.
 pub(crate) const DENIED: &str = "may hold secrets, so no model reads it";
 const ENCRYPTED: &str = "is encrypted by a git filter, so it is never read";
 
@@ -389,7 +390,8 @@ async fn read_suppressions(source: Option<&dyn Source>) -> Result<SuppressionsFi
     SuppressionsFile::parse(&text.unwrap_or_default())
 }
 
-/// A sentence for each of the first mistakes in a usable file. Each starts with the text `place` and the line number.
+/// A sentence for each of the first [`MAX_MISTAKES`] mistakes in a usable `nitless.yml`. Each starts with `place`, a
+/// phrase that names the file, and the line number.
 fn mistakes(file: &RepositoryFile, place: &str) -> Vec<String> {
     let total = file.notes.len();
     let named = file.notes.iter().take(MAX_MISTAKES);
@@ -399,7 +401,7 @@ fn mistakes(file: &RepositoryFile, place: &str) -> Vec<String> {
         .collect()
 }
 
-/// Quotes untrusted text for a note: redacted, shortened, on one line and in backticks.
+/// Prepares untrusted text for a message to the user: redacted, shortened, on one line and in backticks.
 pub(crate) fn quote(text: &str) -> String {
     let text = Redactor::default().text(text).replace(|c: char| c == '`' || c.is_control(), " ");
     format!("`{}`", shorten(&text, MAX_QUOTED_CHARS))

@@ -17,7 +17,7 @@ pub(crate) const IGNORED_FILES: &str = "*.lock, *.lockb, *.lockfile, package-loc
     /.yarn/releases/, node_modules/, /vendor/, __pycache__/, .venv/, .next/";
 
 declare! {
-    /// What is read, how much may be spent on it, and what counts as blocking.
+    /// The operator's settings for reviews: what is read, how much may be spent, and which findings block a merge.
     pub struct ReviewSettings: "Review" {
         /// Gitignore-style globs for files that are never reviewed. A value replaces the default
         /// list; a repository can add to it.
@@ -29,16 +29,16 @@ declare! {
         pub repo_config_enabled: bool = "REVIEW_REPO_CONFIG_ENABLED" or "true";
         /// Instructions for a repository that has none of its own.
         pub default_rules: Option<String> = "REVIEW_DEFAULT_RULES";
-        /// The parts of a repository's file that have no effect.
+        /// The parts of `nitless.yml` that repositories may not set. Nitless ignores them, and says so in a note.
         pub locked: Vec<Lock> = "REVIEW_LOCKED";
         /// The other repositories, as `owner/name`, that a repository may take rules from. Set it in
         /// `REVIEW_OVERRIDES` to give some repositories another list.
         pub pattern_repos: Vec<String> = "REVIEW_PATTERN_REPOS";
-        /// The longest that a specialist may take, from its first call; 0 for ever.
+        /// The longest that a specialist reviewer may take, counted from its first model call; 0 for no limit.
         pub specialist_timeout: Duration = "REVIEW_SPECIALIST_TIMEOUT" or "10m";
         /// Whether the coverage reports in a repository's workflow artifacts are read.
         pub patch_coverage_enabled: bool = "REVIEW_PATCH_COVERAGE_ENABLED" or "false";
-        /// The longest that a review waits for the artifacts and checks that its repository names.
+        /// The longest that a review waits for the CI artifacts and checks that the repository's `nitless.yml` names.
         pub evidence_wait: Duration = "REVIEW_EVIDENCE_WAIT" or "20m";
         /// Whether a second, sceptical call tries to refute each finding.
         pub verifier_enabled: bool = "REVIEW_VERIFIER_ENABLED" or "true";
@@ -49,13 +49,13 @@ declare! {
         pub tools_enabled: bool = "REVIEW_TOOLS_ENABLED" or "true";
         /// The most rounds of tool calls in the review of one batch.
         pub tool_rounds: Cap = "REVIEW_TOOL_ROUNDS" or "8";
-        /// The same for a verification or a reply.
+        /// The most rounds of tool calls when the model verifies findings or replies to a comment.
         pub concise_tool_rounds: Cap = "REVIEW_CONCISE_TOOL_ROUNDS" or "3";
-        /// After this many calls that repeat an earlier one, the tools are closed.
+        /// After the model has repeated earlier tool calls this many times, it must answer without more tools.
         pub tool_repeats: Cap = "REVIEW_TOOL_REPEAT_LIMIT" or "3";
-        /// After this many visits to one file or folder, the model is told to work from what it has.
+        /// If the model opens one file or folder with tools more often than this, it is told to work from what it has.
         pub tool_revisits: Cap = "REVIEW_TOOL_PATH_REVISIT_LIMIT" or "3";
-        /// After this many visits in all to paths that were opened before, the tools are closed.
+        /// After the model has reopened files or folders this many times in total, it must answer without more tools.
         pub tool_total_revisits: Cap = "REVIEW_TOOL_PATH_TRIP_AFTER" or "40";
         /// Whether suppressions hide findings: those that a repository commits, and those that its
         /// writers add with `/remember` or by declining a finding.
@@ -63,7 +63,7 @@ declare! {
         /// Which findings block a merge. `balanced`: high or critical risk at high confidence. `strict`: high or
         /// critical risk at any confidence. `lenient`: critical risk at high confidence.
         pub strictness: Strictness = "REVIEW_BLOCKING_STRICTNESS" or "balanced";
-        /// Findings below this risk are counted, but not shown, and hold nothing up.
+        /// Findings below this risk are counted, but are not shown and never block a merge.
         pub min_risk: Risk = "REVIEW_MIN_RISK" or "low";
         /// Findings below this risk are minor. They are listed in the summary, get no comment, and hold no
         /// check or approval.
@@ -76,13 +76,13 @@ declare! {
         /// The most tokens, in and out, that one review may use. Input that the provider's cache served counts a tenth.
         /// Each call reserves its share before it is made.
         pub max_tokens: Cap = "REVIEW_MAX_TOKENS_PER_REVIEW" or "4000000";
-        /// A change with more added and deleted lines than this is declined. Ignored files do not count.
+        /// A change with more added and deleted lines than this is not reviewed. Ignored files do not count.
         pub max_changed_lines: Cap = "REVIEW_MAX_CHANGED_LINES" or "0";
         /// The language that findings and summaries are written in, such as `Japanese` or `ja`.
         pub language: Option<Phrase> = "REVIEW_LANGUAGE";
-        /// How bluntly findings are put. It changes no rating.
+        /// How bluntly findings are worded. It does not change their risk or confidence.
         pub tone: Tone = "REVIEW_TONE" or "normal";
-        /// A line to stand above each summary.
+        /// A line of text that is shown at the top of each review summary.
         pub header: Option<Phrase> = "REVIEW_HEADER";
         /// Whether each summary says that it comes from a staging deployment.
         pub staging: bool = "REVIEW_STAGING" or "false";
@@ -90,17 +90,18 @@ declare! {
         pub diagram_enabled: bool = "REVIEW_DIAGRAM_ENABLED" or "false";
         /// Whether the summary suggests labels.
         pub labels_enabled: bool = "REVIEW_LABELS_ENABLED" or "false";
-        /// Whether the service puts those on the pull request, if its author can push.
+        /// Whether the service adds the suggested labels to the pull request, if its author can push to the repository.
         pub labels_apply: bool = "REVIEW_LABELS_APPLY" or "false";
-        /// Whether a label may be one that the repository does not have yet.
+        /// Whether a review may suggest a pull request label that the repository does not have yet.
         pub labels_allow_create: bool = "REVIEW_LABELS_ALLOW_CREATE" or "false";
         /// The most labels for one pull request.
         pub max_labels: Cap = "REVIEW_LABELS_MAX" or "3";
         /// Whether a large change with no comment on its lines gets a note that advises a second look.
         pub nudge_enabled: bool = "REVIEW_LARGE_PR_NUDGE_ENABLED" or "false";
-        /// From how many files a change is large for that; 0 for no number.
+        /// A change with at least this many files is large for `REVIEW_LARGE_PR_NUDGE_ENABLED`; 0 turns this test off.
         pub nudge_files: Cap = "REVIEW_LARGE_PR_NUDGE_MIN_FILES" or "20";
-        /// From how many added and deleted lines, likewise.
+        /// A change with at least this many added and deleted lines is large for `REVIEW_LARGE_PR_NUDGE_ENABLED`; 0
+        /// turns this test off.
         pub nudge_lines: Cap = "REVIEW_LARGE_PR_NUDGE_MIN_CHANGED_LINES" or "1000";
     }
 }
@@ -109,17 +110,17 @@ declare! {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Lock {
-    /// The key `triggers` of the repository file.
+    /// Locks the key `triggers` of `nitless.yml`, so that it has no effect.
     Triggers,
-    /// The keys `review.strictness` and `review.path-strictness` of the repository file.
+    /// Locks the keys `review.strictness` and `review.path-strictness` of `nitless.yml`, so that they have no effect.
     Strictness,
-    /// The key `review.ci-gating` of the repository file.
+    /// Locks the key `review.ci-gating` of `nitless.yml`, so that it has no effect.
     CiGating,
-    /// The key `reviewers` of the repository file.
+    /// Locks the key `reviewers` of `nitless.yml`, so that it has no effect.
     Reviewers,
-    /// The keys `evidence` and `review.coverage-artifact` of the repository file.
+    /// Locks the keys `evidence` and `review.coverage-artifact` of `nitless.yml`, so that they have no effect.
     Evidence,
-    /// The key `presentation` of the repository file.
+    /// Locks the key `presentation` of `nitless.yml`, so that it has no effect.
     Presentation,
 }
 
@@ -129,12 +130,12 @@ pub enum Lock {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Strictness {
-    /// High or critical risk, at high confidence.
+    /// A finding blocks a merge if it has high or critical risk, and high confidence.
     #[default]
     Balanced,
-    /// High or critical risk, at any confidence.
+    /// A finding blocks a merge if it has high or critical risk, at any confidence.
     Strict,
-    /// Critical risk, at high confidence.
+    /// A finding blocks a merge if it has critical risk and high confidence.
     Lenient,
 }
 

@@ -16,7 +16,7 @@ const MAX_SUPPRESSIONS: usize = 1_000;
 pub const MAX_RATIONALE: usize = 2_000;
 /// The [`Suppression::scope`] that covers every file.
 pub const EVERYWHERE: &str = "**";
-/// How an error describes a valid date.
+/// The phrase with which error messages describe a valid expiry date for a suppression.
 pub const DATE_FORM: &str = "a real date as YYYY-MM-DD";
 
 /// A decision to hide a finding, or a kind of finding.
@@ -27,7 +27,7 @@ pub struct Suppression {
     #[serde(default)]
     pub id: String,
     pub feedback: Feedback,
-    /// What is not wanted, and why.
+    /// A person's description of which findings the suppression hides, and why.
     pub rationale: String,
     /// Where the suppression applies: `path:line`, a path or a glob.
     #[serde(default = "default_scope")]
@@ -56,7 +56,7 @@ fn expiry<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D:
         .map_err(|_| de::Error::custom(format!("`expires` must be a string with {DATE_FORM}")))
 }
 
-/// Why a finding is not wanted.
+/// The reason that a person gives for suppressing a finding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[derive(Display, EnumString, VariantNames)]
 #[serde(rename_all = "snake_case")]

@@ -32,14 +32,15 @@ pub(crate) struct Codebase<'a> {
 pub(crate) enum ReadError {
     Outside,
     Excluded,
-    /// No regular file is there.
+    /// The repository has no regular file at the path.
     Missing,
     Binary,
     Unreadable(String),
 }
 
 impl<'a> Codebase<'a> {
-    /// Opens a revision. `whole` is the whole change, even if only a part of it is read.
+    /// Creates the view of the repository's files at `head`. `whole` is the whole change, even if only a part of it is
+    /// reviewed.
     pub(crate) fn new(head: Option<&'a dyn Source>, rules: &'a Rules, whole: &'a Scope) -> Self {
         let present = whole.readable().filter(|(_, file)| file.kind != ChangeKind::Deleted);
         let moved_from_denied = whole.files.iter().map(|file| &file.change);
@@ -71,7 +72,7 @@ impl<'a> Codebase<'a> {
         self.shortfall.get().map(String::as_str)
     }
 
-    /// Every file that may be opened, in order.
+    /// The sorted paths of all files at the head commit that may be shown to the model.
     pub(crate) async fn paths(&self) -> &[RepoPath] {
         let list = async || {
             let Some(head) = self.head else { return Vec::new() };

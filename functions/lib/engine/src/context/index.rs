@@ -10,9 +10,9 @@ use tokio::sync::Mutex;
 
 use crate::context::Codebase;
 
-/// Where the names that have been looked up so far occur in some files.
+/// An index of which files use or define an identifier. A name is added when it is first looked up.
 pub(crate) struct Index {
-    /// The files in order of their paths, so that neighbours here are neighbours in the tree.
+    /// The indexed files, sorted by path, so that files of the same folder are close together.
     pub(crate) files: Vec<RepoPath>,
     known: Mutex<Found>,
 }

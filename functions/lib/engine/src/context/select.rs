@@ -36,7 +36,7 @@ use crate::context::index::{Found, Index};
 use crate::context::{Codebase, Document};
 use crate::scope::{Piece, Scope};
 
-/// How much code, besides the changed files, is opened for one prompt.
+/// The most bytes of files, besides the changed ones, that are opened to find related code for one prompt.
 const MAX_OPENED_BYTES: usize = 4 << 20;
 /// For how many prompts related code is searched at once. A search holds about a megabyte until it ends.
 const MAX_SEARCHES: usize = 4;
@@ -61,8 +61,8 @@ struct Search<'s> {
     context: &'s Context,
     found: Found,
     excerpts: Vec<(Rank, Excerpt)>,
-    /// The files that this search has opened. They count even if another prompt opened them first, so that timing
-    /// cannot change a prompt.
+    /// The files that this search has opened. They count towards [`MAX_OPENED_BYTES`] even if another prompt's search
+    /// opened them first, so that timing cannot change a prompt.
     opened: HashSet<RepoPath>,
     opened_bytes: usize,
     affinities: HashMap<RepoPath, Arc<FileAffinity>>,
@@ -73,7 +73,7 @@ struct Search<'s> {
 /// The files that may define a name, nearest first.
 struct DefiningFiles<'s> {
     plain: Vec<&'s RepoPath>,
-    /// The files in which only parsing can tell a definition from a use.
+    /// The files that may define the name or may only use it. Only parsing them can tell which.
     possible: Vec<&'s RepoPath>,
 }
 
@@ -99,7 +99,7 @@ impl Context {
         }
     }
 
-    /// Looks up the names for several prompts in one pass over the repository, instead of one pass for each.
+    /// Indexes the identifiers of all `batches` in one scan of the repository, instead of one scan for each prompt.
     pub(crate) async fn prepare(
         &self,
         codebase: &Codebase<'_>,
@@ -166,7 +166,7 @@ impl Context {
 }
 
 impl<'s> Search<'s> {
-    /// The files in the change's languages, in order.
+    /// The repository's files that are in the same programming languages as the changed files, sorted by path.
     fn files(&self) -> &'s [RepoPath] {
         &self.context.index.files
     }

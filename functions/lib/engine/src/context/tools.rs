@@ -20,16 +20,17 @@ use crate::context::index::Index;
 use crate::scope::{self, Piece, PromptRules, Scope, listing};
 
 const MAX_LINES: u32 = 400;
-/// How many characters are shown of a line that is read alone.
+/// The most characters that the model's file-reading tool shows of a line, if only that line is asked for.
 pub(crate) const MAX_SINGLE_LINE_WIDTH: usize = 3_000;
 const MAX_ENTRIES: usize = 200;
 const MAX_MATCHES: usize = 50;
 const MAX_MATCHES_IN_FILE: usize = 8;
-/// After this many matches, a search no longer notes where the further ones are.
+/// The most matches that the model's search tool lists by line number only, after those that it shows in full.
 const MAX_NOTED_MATCHES: usize = 150;
 const MAX_TEXT_CHARS: usize = 200;
-/// How many files are parsed for a definition, and how many lines of each definition are shown.
+/// The most files that the model's tool for finding a definition parses in one call.
 const MAX_DEFINING_FILES: usize = 8;
+/// The most lines of one definition that the tool `find_definition` shows.
 const MAX_DEFINITION_LINES: usize = 60;
 
 /// Why a model's tool call has no output.
@@ -44,11 +45,11 @@ pub(crate) enum ToolError {
     /// The call asks for the earlier text of a file that the change adds.
     Added,
     NoFolder,
-    /// The range is outside the file, which has this many lines.
+    /// The requested range of lines is empty or outside the file. The value is the number of lines in the file.
     Range(u32),
     NotOneLine,
     NotOneName,
-    /// The model's answer has too many tool calls before this one.
+    /// The model made more tool calls in one answer than are allowed, so this one was not run.
     TooManyCalls,
 }
 
@@ -71,7 +72,7 @@ pub(crate) fn opened_path(tool: &Tool) -> Option<RepoPath> {
 
 pub(crate) struct Toolbox<'a> {
     pub(crate) codebase: Codebase<'a>,
-    /// The whole change, even if only a part of it is being read.
+    /// The whole change, even if only a part of it is being reviewed.
     whole: &'a Scope,
     index: OnceCell<Index>,
 }
@@ -255,7 +256,7 @@ impl<'a> Toolbox<'a> {
     }
 }
 
-/// The output for a range of a file's lines.
+/// Builds the output of the model's file-reading tool: the lines from `first` to `last`, with their numbers.
 fn read(
     path: &RepoPath,
     lines: &[&str],
@@ -279,7 +280,8 @@ fn read(
     Ok(output)
 }
 
-/// A line to show for a match. If the match is too far to the right, the line starts shortly before it.
+/// The text to show of a line that a search matched. If the match is too far to the right to be shown, the text starts
+/// shortly before it.
 fn near<'l>(literal: &Regex, line: &'l str) -> Cow<'l, str> {
     match literal.find(line).filter(|found| found.end() > MAX_WIDTH) {
         Some(found) => {

@@ -51,7 +51,7 @@ fn is_elision(line: &str) -> bool {
         || (line.contains("...") && ELISIONS.iter().any(|words| line.contains(words)))
 }
 
-/// The lines between a first and a last line that are fences.
+/// The text inside a Markdown code fence. `None` unless the first and last lines of `text` are fences.
 fn inside_fence(text: &str) -> Option<&str> {
     let (first, rest) = text.trim().split_once('\n')?;
     let (inside, last) = rest.rsplit_once('\n')?;

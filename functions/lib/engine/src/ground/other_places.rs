@@ -38,7 +38,8 @@ pub(super) async fn add(
     }
 }
 
-/// Whether a replacement changes its quote. Models repeat the quote to say that the edit is at another place.
+/// Whether the model's replacement differs from the code that it quotes. Models repeat the quoted code as the
+/// replacement to say that the fix is at another location.
 fn is_edit(quote: &str, replacement: Option<&str>) -> bool {
     replacement.is_some_and(|text| text.trim_matches('\n') != quote.trim_matches('\n'))
 }

@@ -8,10 +8,10 @@ use super::{Run, distance, quote, quote_variants, suggest};
 use crate::answer::Quotation;
 use crate::context::Codebase;
 
-/// Lines of a file after the change, with their replacement.
+/// An edit that the model suggested, once it is located: the lines in the new file, and their replacement.
 pub(crate) struct Placed {
     pub(crate) lines: RangeInclusive<u32>,
-    /// Whether a suggestion in a comment could replace exactly these lines.
+    /// Whether the forge would accept a review comment with a suggested edit on exactly these lines.
     pub(crate) inline: bool,
     pub(crate) original: String,
     /// The lines that replace `original`. `None` if it is unclear what the model meant.

@@ -2,17 +2,17 @@
 
 use nitless_core::text::without_whitespace;
 
-/// A quote that occurs more often than this is too common to identify any lines.
+/// The search for a model's quote stops after this many matches. Such a quote is too common to identify any lines.
 const MAX_OCCURRENCES: usize = 1_000;
 
-/// A position in some consecutive lines: the line's index, and a byte offset in it.
+/// A position in the lines that are searched for a quote: the line's index, and a byte offset in that line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Position {
     pub(crate) line: usize,
     pub(crate) byte: usize,
 }
 
-/// The range from a quote's first visible character to just after its last.
+/// Where a model's quote was found in the code: from its first non-space character to just after its last.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Span {
     pub(crate) start: Position,

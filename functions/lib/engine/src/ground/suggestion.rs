@@ -6,7 +6,8 @@ use super::quote::Span;
 /// The most bytes of replacement code that a finding may suggest.
 const MAX_BYTES: usize = 16_000;
 
-/// The whole lines that replace the lines which `span` touches.
+/// Puts a model's `replacement` in place of the quoted `span`, and returns the affected lines whole. `None` if the edit
+/// is ambiguous or unusable.
 pub(super) fn whole_lines(
     lines: &[&str],
     span: Span,
@@ -63,8 +64,8 @@ fn indent(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
-/// Moves the replacement to the file's indentation. Models keep it, drop it from every line, drop
-/// it from the first line only, or write spaces for tabs.
+/// Indents a model's replacement code like the lines that it replaces. Models keep the indentation, drop it from every
+/// line, drop it from the first line only, or write spaces for tabs.
 fn reindent(new: &[&str], quoted: &str, file: &[&str], span: Span) -> Option<Vec<String>> {
     let target = indent(file[span.start.line]);
     let given = indent(new.first()?);
@@ -109,8 +110,8 @@ fn reindent(new: &[&str], quoted: &str, file: &[&str], span: Span) -> Option<Vec
     moved.collect()
 }
 
-/// Whether the lines after an unindented first line already have the file's indentation. `further_out` is how many of
-/// the replaced lines are indented less than `target`.
+/// Whether only the first line of a model's replacement has lost the indentation `target`, and the other lines have
+/// kept it. `further_out` is how many of the replaced lines are indented less than `target`.
 fn continues_at(new: &[&str], target: &str, further_out: usize) -> bool {
     let mut rest = new[1..].iter().filter(|line| !line.trim().is_empty()).peekable();
     let code =
@@ -122,13 +123,13 @@ fn continues_at(new: &[&str], target: &str, further_out: usize) -> bool {
     !is_body_too_shallow && outdented(&new[1..], target) <= further_out
 }
 
-/// How many lines are indented less than the given indentation.
+/// How many non-blank `lines` do not start with `indentation`.
 fn outdented(lines: &[&str], indentation: &str) -> usize {
     lines.iter().filter(|line| !line.trim().is_empty() && !line.starts_with(indentation)).count()
 }
 
-/// Whether the new lines start with those just above, or end with those just below: the model
-/// then meant to replace more than it quoted, and applying them would double those lines.
+/// Whether a model's replacement starts with the lines just above the replaced ones, or ends with those just below. The
+/// model then meant to replace more than it quoted, and the edit would duplicate those lines.
 fn repeats_neighbours(new: &[&str], original: &[&str], above: &[&str], below: &[&str]) -> bool {
     // A closing bracket at another depth is another bracket; a statement is the same at any.
     let same = |a: &[&str], b: &[&str]| {

@@ -35,7 +35,8 @@ impl Checks {
         checks
     }
 
-    /// Whether the checks ran on a file, and so would have found an earlier problem again if it were still there.
+    /// Whether the built-in checks, such as the secret scan, ran on this file in this round. If so, they would have
+    /// found an earlier problem again if it were still there.
     pub(crate) fn have_covered(&self, path: &RepoPath, scope: &Scope) -> bool {
         scope.file(path).is_some_and(|file| file.kind.is_scanned())
             && !self.unvalidated.contains(path)

@@ -11,8 +11,9 @@ use crate::ground::{quote, quote_variants};
 use crate::report::{Finding, excerpted};
 use crate::scope::{Delta, Scope};
 
-/// Returns a line of the quoted fix that confirms it. The line must be in the change, be newer than the finding, and do
-/// more than rename something. `was` is the ledger's record before this round, and `now` has the current lines.
+/// Checks the model's claim that an earlier finding is fixed, and returns a quoted line that confirms it. The line must
+/// be in the change, be newer than the finding, and do more than rename something. `was` is the ledger's record before
+/// this round, and `now` has the current lines.
 pub(super) fn fix_line(
     fix: &Fix,
     was: &Entry,

@@ -14,7 +14,8 @@ use crate::scope::{Scope, ScopedFile};
 
 /// Edited lines still count as a finding's code if their similarity to it, from 0 to 1, is at least this.
 const SAME_CODE: f64 = 0.6;
-/// Lines count as being where a finding was if the similarity of the lines around them, from 0 to 1, is at least this.
+/// The least similarity, from 0 to 1, between the lines around some code and those that were around an earlier finding,
+/// for that code to count as being at the finding's location.
 const SAME_PLACE: f64 = 0.8;
 /// Code with fewer characters, not counting white space, is too common to be recognised in another file.
 const DISTINCTIVE: usize = 12;
@@ -28,9 +29,9 @@ pub(super) enum LocationMatch {
     Same,
     /// The finding's code is still in the change, but was edited.
     Edited,
-    /// Other code is in the place of the finding's code.
+    /// The finding's code has been replaced by different code, between the same surrounding lines.
     Replaced,
-    /// The code cannot be seen in this round, so it may or may not still exist.
+    /// This round cannot see the earlier finding's code, so that code may or may not still exist.
     Unknown,
     Gone(ObsoleteReason),
 }
@@ -81,7 +82,7 @@ struct Search<'a> {
     index: &'a LineIndex<'a>,
     own: Vec<&'a str>,
     code: String,
-    /// The lines around the finding, each without its white space.
+    /// The lines that were above and below the earlier finding's code, with all white space removed.
     neighbours: Vec<String>,
 }
 

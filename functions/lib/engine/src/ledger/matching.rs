@@ -19,11 +19,12 @@ const VERIFIER_DISTANCE: u32 = 10;
 /// How a claim relates to the earlier findings. Each index is that of an earlier finding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Match {
-    /// The claim repeats the finding and adds nothing.
+    /// The model's claim repeats the earlier finding with this index, and adds nothing to it.
     Repeats(usize),
-    /// The claim is the same defect as the finding, which has come back or is now rated higher. It gets no new comment.
+    /// The claim is the same defect as the earlier finding with this index, which has come back or is now rated higher.
+    /// It gets no new comment.
     Updates(usize),
-    /// The claim is a more serious form of the finding, and needs its own comment.
+    /// The claim is a more serious form of the earlier finding with this index, and needs its own comment.
     Replaces(usize),
     New,
 }
@@ -143,7 +144,8 @@ pub(super) fn is_near_enough(claim: &Finding, known: &Entry, location: LocationM
     can_match(known, location) && known.finding.at_each_place().any(is_near)
 }
 
-/// Whether a claim may match an earlier finding. One that the engine closed matches only if its exact code is back.
+/// Whether a model's claim may count as the same defect as the earlier finding `known`. A finding that the engine
+/// closed can match only if exactly its code is in the change again.
 fn can_match(known: &Entry, location: LocationMatch) -> bool {
     known.origin != Origin::Code
         && known.status != Status::Superseded(ObsoleteReason::Replaced)

@@ -46,7 +46,7 @@ pub(crate) fn merge_findings(
     found
 }
 
-/// The id that a model's finding gets if no other finding quotes the same code.
+/// The id that a model's finding will get, unless another finding on the same code already has that id.
 pub(crate) fn first_id(finding: &Finding) -> String {
     id(identity(finding, None), 0)
 }
@@ -55,7 +55,7 @@ fn id(identity: Key, earlier: usize) -> String {
     Key::of([&*identity.to_string(), &earlier.to_string()]).short(ID_LENGTH)
 }
 
-/// A hash of what a finding is about: its secret, or else its code, or else its title.
+/// The hash from which a finding's id is made: of its path, and its secret's hash, or else its code, or else its title.
 fn identity(finding: &Finding, fingerprint: Option<&str>) -> Key {
     let code: String = finding.code().into_iter().map(without_whitespace).collect();
     let subject = fingerprint.unwrap_or(if code.is_empty() { &finding.title } else { &code });

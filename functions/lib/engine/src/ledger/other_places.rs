@@ -25,8 +25,8 @@ pub(super) fn follow(entry: &mut Entry, index: &LineIndex<'_>) {
     }
 }
 
-/// A copy of the ledger's record, whose main location is the first of the finding's further locations that is still in
-/// the change and that `is_open` accepts.
+/// A copy of a ledger entry in which one of the finding's further locations becomes the main one: the first that is on
+/// changed lines and that `is_open` accepts. `None` if there is no such location.
 pub(super) fn move_to_open_place(
     entry: &Entry,
     is_open: impl Fn(&OtherPlace) -> bool,

@@ -8,10 +8,11 @@ use crate::ledger::Entry;
 use crate::report::{Finding, Report};
 use crate::scope::baseline::Baseline;
 
-/// How many lines from a finding another person's line comment may be and still be about it.
+/// The most lines between a finding and another person's line comment that may be about the same defect.
 const NEARBY: u32 = 3;
 
-/// Everything that came before a round. The default is a change that has had no review.
+/// What a review round starts from: earlier findings, lines already read, people's comments and suppressions. The
+/// default value is for a change that has had no review.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Past {
     /// Hashes of the changed lines that earlier rounds have read.
@@ -23,7 +24,7 @@ pub struct Past {
     pub remarks: Vec<Remark>,
     /// The suppressions that people with write access have added through comments, newest first.
     pub lessons: Vec<Suppression>,
-    /// The text after the command that requested this round: paths, a focus, or nothing.
+    /// The text after the command, such as `/review`, that asked for this round: paths, or a topic to focus on.
     pub request: Option<String>,
 }
 

@@ -66,7 +66,8 @@ impl<'a> Ledger<'a> {
         Self { before, entries, scope, delta, rules }
     }
 
-    /// The model's findings that a reviewer must know: their code still exists, and the engine has not closed them.
+    /// The model's earlier findings whose code has not left the change, and that the engine has not closed. The
+    /// reviewing model must be told of them.
     pub(crate) fn live(&self) -> impl Iterator<Item = &Entry> {
         let is_live = |(entry, location): &&(Entry, LocationMatch)| {
             entry.origin != Origin::Code
@@ -127,7 +128,8 @@ impl<'a> Ledger<'a> {
             && self.near(claim).iter().all(|known| matching::gap(claim, known) > 0)
     }
 
-    /// The ledger after the round, most serious first. The findings are moved out of `result`.
+    /// Merges this round's findings with the earlier ones, and returns the new ledger, most serious first. The new
+    /// findings are moved out of `result`.
     pub(crate) fn end_round(
         &self,
         result: &mut BatchResult,
@@ -254,8 +256,8 @@ impl<'a> Ledger<'a> {
         entries.push(new);
     }
 
-    /// The new status of an open finding, and the line that fixed it. A finding of a built-in check, such as the secret
-    /// scan, counts as fixed until the check makes it again.
+    /// The status that an open earlier finding gets in this round, and the line of code that fixed it, if any. A
+    /// finding of a built-in check, such as the secret scan, counts as fixed until the check makes it again.
     fn new_status(
         &self,
         entry: &Entry,

@@ -28,7 +28,8 @@ const CHECK: &str = "This value looks like a credential, so it was hidden from t
 const ALLOW: &str = "If it is safe to publish, decline this finding, or add the value to \
     `security.redact.allowlist` in `.github/nitless.yml`.";
 
-/// One secret, or all further secrets of one kind in a file that has very many.
+/// A secret that the scan found in a file, with its lines. If a file has very many secrets of one kind, one value
+/// stands for all those over the limit.
 struct Secret<'a> {
     label: &'a str,
     is_certain: bool,
@@ -49,8 +50,9 @@ pub(crate) fn findings(file: &ScopedFile, scope: &Scope) -> Vec<Entry> {
     secrets.into_iter().map(entry).collect()
 }
 
-/// The file's secrets in order. A secret in a known format has a hash, and is listed once however many lines have it. A
-/// suspected secret is identified by its line, or by its order if the file's text must never be shown.
+/// The distinct secrets that a file adds, in order. A secret in a known format has a hash, and is listed once however
+/// many lines have it. A suspected secret is identified by its line, or by its order if the file's text must never be
+/// shown.
 fn distinct(file: &ScopedFile) -> Vec<Secret<'_>> {
     let mut secrets: Vec<Secret<'_>> = Vec::new();
     let mut by_kind = HashMap::<_, Vec<usize>>::new();

@@ -37,12 +37,13 @@ impl ActiveSuppressions {
         Self { rules, is_complete: file.is_some() }
     }
 
-    /// Whether a suppression is known to be no longer in force.
+    /// Whether no active suppression has this `id`. False if the repository's file of suppressions could not be read.
     pub(crate) fn has_dropped(&self, id: &str) -> bool {
         self.is_complete && self.rules.iter().all(|(rule, _)| rule.id != id)
     }
 
-    /// The suppressions that may hide a finding: their path and line cover it, and their kind is allowed for its risk.
+    /// The suppressions that may hide a finding: their path and line cover it, and their kind of feedback is allowed to
+    /// hide a finding of its risk.
     pub(crate) fn over<'a>(&'a self, finding: &Finding) -> impl Iterator<Item = &'a Suppression> {
         let applies = move |(rule, globs): &&(Suppression, Globs)| {
             let (path, line) = rule.place();
@@ -53,8 +54,8 @@ impl ActiveSuppressions {
         self.rules.iter().filter(applies).map(|(rule, _)| rule)
     }
 
-    /// The id of the suppression that clearly names a finding in the ledger: by the finding's id, or else by its title,
-    /// or else by its line. The verifier decides whether any other suppression applies.
+    /// The id of a suppression that clearly hides this finding: it names the finding's id, or else its title, or else
+    /// its line. For any other suppression, the model decides during verification whether it applies.
     pub(crate) fn hiding(&self, finding: &Finding) -> Option<&str> {
         let means = |rule: &&Suppression| {
             rule.risk.is_none_or(|risk| finding.risk <= risk)
@@ -67,8 +68,8 @@ impl ActiveSuppressions {
         self.over(finding).find(means).map(|rule| rule.id.as_str())
     }
 
-    /// Whether a suppression names the id of a new finding but may mean another defect. The id comes from the code, so
-    /// any defect on that code gets it. So the title must match too, unless a built-in check made the finding.
+    /// Whether a suppression has this open finding's id, but may have been written for a different defect. Any defect
+    /// on the same code gets the same id, so the title must match too, unless a built-in check made the finding.
     pub(crate) fn names_another(&self, Entry { finding, origin, status, .. }: &Entry) -> bool {
         let means_it = |rule: &Suppression| match &rule.title {
             Some(title) => is_same_title(title, &finding.title),

@@ -15,7 +15,8 @@ use crate::llm::Prompts;
 use crate::scope::listing::{self, Numbered, Piece};
 use crate::scope::{Gap, PromptRules, Scope, UnreadReason};
 
-/// Untrusted text in a prompt stands between markers that contain a hash. Its token count varies by up to this much.
+/// The tokens kept free in a batch for the markers around untrusted text. The markers contain a hash, so their token
+/// count varies by up to this much.
 const FENCE_SLACK: usize = 32;
 /// The most tokens that a diff line takes besides its text: the `+` or `-`, the line number and any ellipses.
 const GUTTER_TOKENS: usize = 16;
@@ -145,7 +146,7 @@ struct MeasuredFile<'a> {
     rules: Vec<(&'a RuleSource, usize)>,
     /// For each hunk, the tokens of its header and of each line.
     hunks: Vec<(usize, Vec<usize>)>,
-    /// For each hunk, the byte ranges to read of its edited long lines.
+    /// For each hunk, the byte ranges to show the model of each edited long line, by the line's index in the hunk.
     differences: Vec<HashMap<usize, Vec<Range<usize>>>>,
     body: usize,
 }
@@ -178,8 +179,8 @@ impl<'a> MeasuredFile<'a> {
         }
     }
 
-    /// The parts of one line that must be read, each with its tokens and each within `room`. The list is empty if the
-    /// room is too small for any part.
+    /// Cuts a long diff line into pieces of at most `room` tokens, and returns each with its token count. Of an edited
+    /// line, only the differences are included. The list is empty if `room` is too small for any piece.
     fn parts(&self, hunk: usize, at: usize, room: usize) -> Vec<(Piece, usize)> {
         let (line, header) = (&self.change.hunks()[hunk].lines[at], self.hunks[hunk].0);
         // No token is shorter than a byte.
@@ -197,7 +198,8 @@ impl<'a> MeasuredFile<'a> {
         parts.map(measure).collect()
     }
 
-    /// The tokens that this file's header and review rules add to a batch that already has the `stated` rules.
+    /// The tokens that this file's header and review rules add to a batch. Rules in `stated` are already in the batch,
+    /// and are not counted.
     fn opening_tokens(&self, stated: &[&RuleSource]) -> usize {
         let new_rules = self.rules.iter().filter(|(rule, _)| !stated.contains(rule));
         self.header + new_rules.map(|(_, tokens)| tokens).sum::<usize>()
@@ -247,7 +249,7 @@ impl<'a> Packer<'a> {
         }
     }
 
-    /// Puts a file whole into one batch if it can, and otherwise its pieces wherever they fit.
+    /// Adds a file's diff to the batches: all in one batch if it fits, and otherwise each piece where there is room.
     fn pack(&mut self, file: &MeasuredFile<'a>) {
         // The rest of a file is its best context, so a file is never split to make room for other code.
         let size = file.opening_tokens(&[]) + file.body;
@@ -295,8 +297,8 @@ impl<'a> Packer<'a> {
         pieces
     }
 
-    /// The index of the batch for `tokens` more of a file. It is the last batch, so that neighbours stay together, or
-    /// else a new batch, or at the limit any batch that has room.
+    /// Chooses the batch that takes `tokens` more of a file, and returns its index. It is the last batch, so that
+    /// neighbouring files stay together, or else a new one. If no more batches are allowed, it is any that has room.
     fn find_room(&mut self, file: &MeasuredFile<'_>, tokens: usize, room: usize) -> Option<usize> {
         let fits = |batch: &OpenBatch<'_>| batch.size_with(file, tokens) <= room;
         if self.batches.last().is_some_and(fits) {

@@ -6,8 +6,8 @@ use crate::answer::{Answer, BatchAnswer};
 use crate::llm::{Completeness, Material, Prompt, Prompts, Reply, Session, batch};
 use crate::scope::{Gap, Piece, UnreadReason};
 
-/// How many times a batch may be halved and sent again. An answer that was cut off is paid for in full, but a prompt
-/// that was refused as too long is free.
+/// How many times a batch may be halved and sent to the model again, after a cut-off answer or a prompt that was too
+/// long. The limits differ because a cut-off answer is paid for in full, but a refused prompt is free.
 const MAX_SPLITS_WHEN_CUT: usize = 2;
 const MAX_SPLITS_ON_OVERFLOW: usize = 5;
 
@@ -26,7 +26,7 @@ pub(crate) struct Answers<A> {
     pub(crate) gaps: Vec<Gap>,
 }
 
-/// An answer, with the lines of the batch that it is about and the related code that the model was shown.
+/// One answer of the model, with the diff lines that it is about and the related code that the model was shown.
 pub(crate) struct Part<A> {
     pub(crate) pieces: Vec<Piece>,
     pub(crate) material: Material,

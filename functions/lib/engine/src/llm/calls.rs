@@ -19,7 +19,7 @@ const JOURNAL_FORMAT: &str = "6";
 /// How many characters of the model's refusal or unreadable reply are quoted in an error message.
 const MAX_QUOTED: usize = 200;
 
-/// The model's reply to a question, whole or not.
+/// The model's parsed answer to one prompt, with whether that answer is complete.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Reply<A> {
     pub(crate) answer: A,
@@ -36,7 +36,8 @@ pub(crate) struct Reply<A> {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Completeness {
     Whole,
-    /// The reply reached the output limit. The answer has the items that were complete.
+    /// The model's reply was cut off at its output token limit. The answer keeps the list items, such as findings, that
+    /// were complete.
     Cut,
     /// The reply stops in the middle of its JSON, although the server reports a normal end.
     Unfinished,
@@ -63,11 +64,11 @@ impl Completeness {
 #[derive(Serialize, Deserialize)]
 struct Entry<A> {
     response: CachedResponse<A>,
-    /// The id of the only run that may reuse the response. `None` if every run may.
+    /// The id of the only review run that may reuse this stored model response. `None` if every run may.
     only_for: Option<String>,
 }
 
-/// The result of one model call that was answered, and so paid for.
+/// The result of one model call, as the journal stores it so that the call is not paid for twice.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum CachedResponse<A> {
@@ -95,7 +96,7 @@ struct SizedRequest {
     tokens: usize,
 }
 
-/// The result of one request: a reply, or calls to tools.
+/// What the model returned for one request: its final reply, or tool calls to run first.
 enum Step<A> {
     Reply(Reply<A>),
     Lookup(Lookup),
@@ -106,7 +107,8 @@ pub(crate) struct Calls<'a> {
     engine: &'a Engine<'a>,
     meter: Meter,
     notes: Mutex<BTreeSet<String>>,
-    /// The models that have answered. The flag is false for the main review's model, so that it sorts first.
+    /// The name of each model that has answered. The `bool` is false for the general reviewer's model, so that it sorts
+    /// first.
     models: Mutex<BTreeSet<(bool, String)>>,
 }
 
@@ -188,7 +190,8 @@ impl<'a> Calls<'a> {
         Ok(reply)
     }
 
-    /// Like [`Self::ask`], but accepts only a complete answer. The error is a phrase to put after a colon in a message.
+    /// Gets the model's answer to a prompt through [`Self::ask`], and fails if that answer is incomplete. The error is
+    /// a phrase to put after a colon in a message.
     pub(crate) async fn ask_whole<A: Answer>(
         &self,
         prompt: &Prompt,
@@ -392,7 +395,7 @@ impl<'a> Calls<'a> {
         self.notes.lock().expect("no holder of the lock panics").insert(note.into());
     }
 
-    /// The notes recorded so far, in alphabetical order.
+    /// The notes for the report that were recorded during the model calls, in alphabetical order.
     pub(super) fn notes(&self) -> BTreeSet<String> {
         self.notes.lock().expect("no holder of the lock panics").clone()
     }

@@ -50,7 +50,7 @@ impl<'a> ContextBuilder<'a> {
         self.engine.settings.context_enabled && self.codebase().is_available()
     }
 
-    /// How many times the model may call tools before it must answer one question of this stage.
+    /// The most turns of tool calls that the model may take before it must answer a prompt of this `stage`.
     pub(crate) fn rounds(&self, stage: Stage) -> usize {
         let settings = self.engine.settings;
         match stage {
@@ -61,7 +61,7 @@ impl<'a> ContextBuilder<'a> {
         }
     }
 
-    /// How many of the `room` tokens are left after a part is set aside for tool results.
+    /// How many of a prompt's `room` tokens are left after a share is set aside for tool results, if `stage` has tools.
     pub(crate) fn room_without_tools(&self, stage: Stage, room: usize) -> usize {
         room - if self.rounds(stage) > 0 { room / TOOLS_SHARE } else { 0 }
     }
@@ -138,8 +138,8 @@ impl<'a> ContextBuilder<'a> {
         self.engine.model.profile().limits(stage).prompt_tokens.or_max()
     }
 
-    /// The tool loop for one of the `question_count` questions of a stage. Each turn sends the prompt again, so each
-    /// question gets a fixed share of the token limit and cannot use up the tokens of another.
+    /// Creates the tool loop for one of a stage's `question_count` prompts. Each turn of tool calls sends the prompt
+    /// again, so each loop gets a fixed share of the review's token limit and cannot use up another's tokens.
     pub(crate) fn tool_loop(&self, prompt: &Prompt, question_count: usize) -> ToolLoop<'_> {
         let (settings, stage) = (self.engine.settings, prompt.stage);
         let share = if stage == Stage::Verify { 3 } else { 2 };

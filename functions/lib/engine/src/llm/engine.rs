@@ -19,8 +19,8 @@ pub struct Engine<'a> {
     pub journal: &'a dyn Journal,
     /// Text that is part of every journal key. With a new value, no stored answer of the model is reused.
     pub salt: &'a str,
-    /// The id of this run, for a review that may be resumed. Unusable answers are then stored in the journal too, and
-    /// only this run reuses them.
+    /// An id that all attempts of one resumable review share. If it is set, the model's unusable answers are stored in
+    /// the journal too, and only attempts with this id reuse them.
     pub run: Option<&'a str>,
     /// The tokens that earlier attempts of the run used. They count against the token limit.
     pub tokens_used: usize,
@@ -35,7 +35,7 @@ pub struct Engine<'a> {
 pub struct Progress {
     /// How many steps have ended. A step is a batch's review, its verification, or the summary.
     pub done: usize,
-    /// How many steps are planned.
+    /// How many steps the review plans: each batch's review and verification, and the summary.
     pub total: usize,
 }
 

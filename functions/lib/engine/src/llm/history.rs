@@ -37,8 +37,8 @@ pub(crate) struct History {
 }
 
 impl History {
-    /// Lists earlier findings within `room` tokens: those in the files to be read, then the other
-    /// open ones, which a fix in any file may close. Minor ones get only the room that is left.
+    /// Lists earlier findings for the review prompt, within `room` tokens: those in the files to be read, then the
+    /// other open ones, which a fix in any file may close. Minor findings get only the tokens that are left.
     pub(crate) fn new(ledger: &Ledger<'_>, read: &Scope, mut room: usize) -> Self {
         let is_read = |entry: &Entry| {
             let file = read.find(entry.finding.path.as_str());
@@ -83,7 +83,7 @@ pub(crate) struct Precedents<'a> {
 
 /// An earlier finding, a comment or a suppression, as the model sees it when it verifies a new finding.
 pub(crate) struct Precedent<'a> {
-    /// The id that the model answers with to say that this is about the same defect.
+    /// The id by which the verifying model says that this finding, comment or suppression covers the new finding.
     pub(crate) id: String,
     pub(crate) text: String,
     pub(crate) kind: PrecedentKind<'a>,
@@ -126,7 +126,7 @@ impl Precedents<'_> {
     }
 }
 
-/// The start of a text, on one line.
+/// Puts a text on one line, and shortens it to `MAX_QUOTED_CHARS` characters for quoting in a prompt.
 pub(crate) fn one_line(text: &str) -> String {
     shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), MAX_QUOTED_CHARS)
 }

@@ -14,7 +14,7 @@ pub(crate) struct Meter {
 #[derive(Default, Clone, Copy)]
 struct Balance {
     spent: Spend,
-    /// The tokens that the calls in flight may still spend.
+    /// The tokens that are reserved for model calls which have not ended yet.
     reserved: usize,
 }
 

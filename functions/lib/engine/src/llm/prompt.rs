@@ -28,23 +28,25 @@ use crate::llm::{Engine, Message, Search};
 use crate::report::{Finding, GENERAL_REVIEWER};
 use crate::scope::{Delta, Intent, Piece, PromptRules, Scope, ScopedFile, listing};
 
-/// A prompt's token budget is divided by each `SHARE` to get the limit of one section. These three are for a file's
-/// rules, the change's description and the file list.
+/// A prompt's token budget is divided by each `_SHARE` constant to get the limit of one section of the prompt. These
+/// three are for a file's review rules, the change's description and the list of changed files.
 const RULES_SHARE: usize = 3;
 const INTENT_SHARE: usize = 12;
 const FILE_LIST_SHARE: usize = 24;
-/// The divisors of a prompt's token budget for the linked issues and for the commit subjects.
+/// A prompt's token budget is divided by these to get the limits for the linked issues and the commit subjects.
 const ISSUES_SHARE: usize = 16;
 const COMMITS_SHARE: usize = 64;
-/// The divisor of a prompt's token budget for each kind of CI output: failures, documents, and messages about files.
+/// A prompt's token budget is divided by this to get the limit for each kind of CI output: failures, documents, and
+/// messages about files.
 const EVIDENCE_SHARE: usize = 16;
 /// The tokens of the heading and the markers around CI's messages about a batch's files.
 const EVIDENCE_FRAME: usize = 140;
-/// The divisor of a prompt's token budget for the earlier findings, and for a person's comment or its thread.
+/// A prompt's token budget is divided by this to get the limit for the earlier findings, and the limit for a person's
+/// comment or its thread.
 const HISTORY_SHARE: usize = 6;
 /// A prompt with fewer tokens than this omits the step-by-step instructions, which would crowd out the diff.
 const MIN_ROOM_FOR_STEPS: usize = 5_000;
-/// The tokens that are kept for later additions: the date, and a reminder after an unreadable reply.
+/// The tokens counted for text that is added to a prompt later: the date, and a reminder after an unreadable reply.
 const LATE_ADDITIONS: usize = 64;
 
 /// A prompt for the model. Today's date is added only when it is sent, so the same inputs always give the same prompt.
@@ -69,18 +71,18 @@ pub(crate) struct Material {
     /// The code from beyond the diff.
     pub(crate) context: Arc<Selection>,
     context_tokens: usize,
-    /// The tokens of the prompt without `context` and without the final instructions that say what to do.
+    /// The tokens of the batch's review prompt, without the related code (`context`) and the final instructions.
     bare_tokens: usize,
     /// The searches that the reviewer made in the repository.
     pub(crate) searches: Vec<Search>,
 }
 
-/// What the repository shows about some findings, beyond their batch and its related code.
+/// Extra evidence for the prompt that verifies findings: the code that they cite, and the reviewer's search results.
 #[derive(Default)]
 pub(crate) struct Proof<'a> {
     /// The code that the findings cite.
     pub(crate) cited: String,
-    /// The reviewer's searches for what the findings name, each with its result.
+    /// The reviewing model's repository searches for terms that the findings mention, each with its result.
     pub(crate) searches: Vec<&'a str>,
 }
 
@@ -104,7 +106,8 @@ impl Prompt {
         Self { tokens: (bare.tokens() + tokens).into(), bare: Some(Box::new(bare)), ..self }
     }
 
-    /// The part that later prompts about the same batch reuse. It is empty if this prompt shares nothing.
+    /// Keeps what the verification prompt reuses from this review prompt: its related code, its token counts and the
+    /// model's `searches`. The result is empty if this prompt has no start that other prompts share.
     pub(crate) fn into_material(self, searches: Vec<Search>) -> Material {
         if self.shared_bytes == 0 {
             return Material::default();
@@ -123,8 +126,8 @@ impl Prompt {
         tokens::count(&self.user[self.shared_bytes..])
     }
 
-    /// Records `bare` as this prompt's form without related code. Takes the token counts of the start of both prompts
-    /// from `material`, instead of counting again.
+    /// Completes a prompt that starts like the batch's review prompt. Keeps `bare`, the same prompt without related
+    /// code, as its fallback, and takes the token counts of the shared start from `material` instead of counting again.
     pub(crate) fn starting_with(self, material: &Material, bare: Self) -> Self {
         let bare = Self { tokens: (material.bare_tokens + bare.job_tokens()).into(), ..bare };
         if self.user.len() == bare.user.len() {
@@ -135,7 +138,7 @@ impl Prompt {
         Self { tokens: tokens.into(), bare: Some(Box::new(bare)), context, ..self }
     }
 
-    /// The tokens of one `part` of the prompt. It is faster to count the rest and subtract.
+    /// The tokens of `part`, a section of this prompt. For speed, it counts the rest and subtracts that from the total.
     pub(crate) fn tokens_of(&self, part: &str) -> usize {
         let (above, below) = self.user.split_once(part.trim()).unwrap_or((&self.user, ""));
         let rest: usize = [&self.system, above, below].map(tokens::count).iter().sum();
@@ -192,8 +195,8 @@ pub(crate) struct Prompts<'a> {
     style: String,
     intent: String,
     commits: String,
-    /// Whether the batches are not shown the commits. Every push adds a commit, so a prompt that lists them cannot be
-    /// reused after a push. With several batches, only the summary prompt lists them.
+    /// Whether the batches' prompts leave out the list of commits. Every push adds a commit, so the stored answer to a
+    /// prompt that lists them cannot be reused after a push. With several batches, only the summary prompt lists them.
     pub(crate) omits_commits: bool,
     preamble: String,
     history: String,
@@ -366,7 +369,8 @@ impl<'a> Prompts<'a> {
         Prompt { call_options: self.call_options.clone(), ..prompt }
     }
 
-    /// A prompt made of `material`, which all prompts about a batch start with, and then the instructions `job`.
+    /// Builds a prompt about one batch: first `material`, the text that all its prompts start with, and then the
+    /// instructions in `job`.
     fn about_batch(&self, stage: Stage, material: &str, job: &impl Template) -> Prompt {
         let system = BatchSystem { has_steps: self.room >= MIN_ROOM_FOR_STEPS };
         let prompt = Prompt::new(stage, &system, job);
@@ -402,7 +406,7 @@ impl<'a> Prompts<'a> {
         self.about_batch(Stage::Verify, &self.material(pieces, context), &job)
     }
 
-    /// Asks what the change does, and which of some `findings` have one cause.
+    /// The prompt that asks the model to merge the batches' `summaries`, and to say which `findings` share a cause.
     pub(crate) fn summary(
         &self,
         summaries: &[String],

@@ -15,7 +15,8 @@ pub(crate) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// Starts a session. `whole` is the whole change, even if the run reads only a part of it.
+    /// Starts the model calls and the code search of one review, task or reply. `whole` is the whole change, even if
+    /// only a part of it will be read.
     pub(crate) fn new(engine: &'a Engine<'a>, whole: &'a Scope) -> Self {
         Self { engine, context: ContextBuilder::new(engine, whole), calls: Calls::new(engine) }
     }

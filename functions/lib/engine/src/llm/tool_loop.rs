@@ -26,7 +26,8 @@ use crate::context::tools::{NextPage, Output, Shown, ToolError, Toolbox, opened_
 
 pub(crate) const MAX_CALLS_IN_TURN: usize = 8;
 const MAX_RESULT_TOKENS: usize = 3_000;
-/// With fewer tokens left than this, a tool's result would be too short to be worth the call.
+/// The model is offered no tools if fewer tokens than this are free for their results, which would be too short to
+/// help.
 const MIN_ROOM: usize = 800;
 /// The tokens of the markers and notes around a tool's result, and of the message that no more tools may be called.
 const FRAME_TOKENS: usize = 130;
@@ -35,13 +36,13 @@ const FRAME_TOKENS: usize = 130;
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Limits {
     pub(crate) rounds: usize,
-    /// The tokens of the prompt.
+    /// The tokens of the prompt that the tool loop starts from, before any tool call or result is added.
     pub(crate) prompt_tokens: usize,
-    /// The most tokens of one request.
+    /// The most input tokens of one request to the model: the prompt with its tool calls and results.
     pub(crate) request_tokens: usize,
-    /// The fewest tokens that the answer needs.
+    /// The fewest output tokens that must be left for the model's final answer.
     pub(crate) answer_tokens: usize,
-    /// The most tokens of all requests and answers together.
+    /// The most tokens that this tool loop may spend, on all its requests and the model's answers together.
     pub(crate) total_tokens: usize,
     /// How many tokens that an earlier request has sent count as one against `total_tokens`. It is 1 with no cache.
     pub(crate) cache_discount: usize,
@@ -63,7 +64,7 @@ pub(crate) struct ToolLoop<'a> {
     repeated_tokens: usize,
     /// Each tool call that has been run, with its result.
     earlier: Vec<(Tool, String)>,
-    /// The name and the arguments of each call that fitted no tool.
+    /// The name and the arguments of each invalid tool call that the model has made, to notice when it repeats one.
     malformed: HashSet<(String, String)>,
     repeats: usize,
     visits: HashMap<RepoPath, usize>,
@@ -72,7 +73,7 @@ pub(crate) struct ToolLoop<'a> {
 
 /// A search of the repository that the model asked for.
 pub(crate) struct Search {
-    /// The text or the name that was searched for.
+    /// The text or the identifier that the model searched the repository for.
     pub(crate) term: String,
     /// The tool call and its result, as text for a prompt.
     pub(crate) text: String,
@@ -160,7 +161,7 @@ impl<'a> ToolLoop<'a> {
         !self.turns.is_empty()
     }
 
-    /// Whether the loop adds neither tools nor results to the prompt.
+    /// Whether the model is offered no tools and has made no tool calls, so that the request is only the prompt.
     pub(crate) fn is_idle(&self) -> bool {
         self.tools == Tools::None && !self.has_turns()
     }
@@ -282,8 +283,8 @@ impl<'a> ToolLoop<'a> {
         Ok(result)
     }
 
-    /// Starts a new conversation if the transcript has outgrown its room. The reasoning goes first,
-    /// then the oldest results, and then whole turns.
+    /// Shortens the history of tool calls if it no longer fits in a request, and starts a new conversation with it. It
+    /// removes the model's reasoning first, then the oldest results, and then whole turns.
     fn compact(&mut self) {
         if self.transcript_tokens() <= self.room() {
             return;

@@ -14,22 +14,22 @@ pub(crate) const MAX_OTHER_PLACES: usize = 8;
 pub struct OtherPlace {
     pub path: RepoPath,
     pub start_line: u32,
-    /// The last line.
+    /// The number of the last line of this further location of the finding.
     pub line: u32,
     /// The version of the file that the line numbers refer to.
     pub side: Side,
     /// Whether the change adds or deletes any of the lines.
     pub is_changed: bool,
-    /// The title of the finding that was merged in from this place, if that title differs.
+    /// The title of the finding that was merged in as this location, if it differs from the main finding's title.
     pub title: Option<String>,
     /// Whole lines that replace `start_line..=line`, as a part of the finding's fix.
     pub suggestion: Option<String>,
-    /// The lines and a few around them.
+    /// The code at this further location of the finding, with a few lines around it.
     pub excerpt: Option<Excerpt>,
 }
 
 impl OtherPlace {
-    /// The edit that this place's suggestion makes, if it has one.
+    /// The edit that the finding's fix makes at this further location, if there is one.
     pub fn edit(&self) -> Option<Edit<'_>> {
         let text = self.suggestion.as_deref()?;
         (self.side == Side::New).then_some(Edit { lines: self.start_line..=self.line, text })

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 const MAX_PHRASE_CHARS: usize = 200;
 
-/// What a report shows beside its findings.
+/// The optional parts of a review's summary: a header, instructions for a coding agent, and the change's overview.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Presentation {
@@ -72,7 +72,7 @@ fn quoted(text: &str) -> String {
     format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }
 
-/// A short text on one line.
+/// The value of a setting that is one short, non-empty line of text, such as `REVIEW_LANGUAGE` or `REVIEW_HEADER`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Phrase(pub(crate) String);
 
@@ -94,7 +94,7 @@ impl Value for Phrase {
 pub enum Tone {
     /// Findings are worded without blame.
     Relaxed,
-    /// The model chooses the tone.
+    /// The prompt gives no instruction on tone, so the model words findings in its own way.
     #[default]
     Normal,
     /// Findings are worded as facts and instructions.

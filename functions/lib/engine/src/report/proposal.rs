@@ -77,7 +77,7 @@ pub struct Suggestion {
     pub path: RepoPath,
     /// The first replaced line, numbered as in the file after the change.
     pub start_line: u32,
-    /// The last replaced line.
+    /// The number of the last line that the suggestion replaces, in the file after the change.
     pub line: u32,
     /// Whether the suggestion can be posted on its lines, which are then inside one hunk.
     pub inline: bool,
@@ -87,7 +87,7 @@ pub struct Suggestion {
     pub body: String,
     /// The replaced lines, with LF between them and none at the end.
     pub original: String,
-    /// The new lines, with LF between them and none at the end.
+    /// The lines that the suggestion puts in place of `original`, with LF between them and none at the end.
     pub replacement: String,
     /// Whether the file's syntax was checked with the suggestion applied. That needs a parser and the whole file.
     pub parsed: bool,
@@ -116,7 +116,7 @@ pub struct TestFile {
     pub is_new: bool,
     /// The behaviour that the tests check, in the model's words.
     pub covers: String,
-    /// The tests with their imports.
+    /// The source code of the proposed tests, with their imports.
     pub code: String,
     /// Whether the code's syntax was checked. That needs a parser for its language.
     pub parsed: bool,

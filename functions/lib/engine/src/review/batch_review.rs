@@ -17,7 +17,7 @@ use crate::scope::Scope;
 pub(super) struct Reviewed {
     /// For each reviewer, the result of each of its batches.
     pub(super) results: Vec<Vec<BatchResult>>,
-    /// The general reviewer's summary of each part that it read.
+    /// The general reviewer's summaries of the change: one for each batch, or for each part of a batch that was split.
     pub(super) summaries: Vec<Summary>,
 }
 
@@ -69,7 +69,8 @@ pub(super) struct BatchReviewer<'a> {
     pub(super) session: &'a Session<'a>,
     pub(super) scope: &'a Scope,
     pub(super) prompts: &'a Prompts<'a>,
-    /// How many batches share the review's tokens.
+    /// How many batches all reviewers have in this round. Each batch gets an equal share of the token limit for tool
+    /// calls.
     pub(super) batch_count: usize,
     pub(super) precedents: Precedents<'a>,
 }

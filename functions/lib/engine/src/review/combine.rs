@@ -84,7 +84,8 @@ impl Pipeline<'_> {
         }
     }
 
-    /// How the change differs from its description. The summary call, a batch or an earlier round said so.
+    /// The model's text on how the change differs from its description, if it does. The text comes from the summary
+    /// call, a batch or an earlier round.
     fn mismatch(
         &self,
         of_summary: Option<String>,
@@ -126,7 +127,8 @@ impl Pipeline<'_> {
 }
 
 impl Combined {
-    /// Records what the report says of one reviewer's work. Returns its result, without a specialist's unread lines.
+    /// Adds one reviewer's name, rules, notes and warnings to the combined results. Returns its `result`, from which a
+    /// specialist's unread lines and file summaries are removed.
     fn record(&mut self, pass: &ReviewPass<'_>, mut result: BatchResult) -> BatchResult {
         add_missing(&mut self.notes, pass.prompts.notes.iter().cloned());
         if !pass.batches.is_empty() {

@@ -117,11 +117,12 @@ fn too_late_note(claims: &[Finding]) -> Option<String> {
 
 /// Everything that makes a review or a task incomplete.
 pub(crate) struct Incompleteness {
-    /// Why lines went unread.
+    /// The reasons why the model did not read some changed lines.
     pub(crate) unread_reasons: Vec<UnreadReason>,
-    /// Other problems, each a phrase that becomes a sentence of the report. Only the first few problems are listed.
+    /// Problems besides unread lines that make the run incomplete, each a phrase that becomes a sentence of the report.
+    /// Only the first few problems are listed.
     pub(crate) warnings: Vec<String>,
-    /// Problems that the report always lists, each a phrase that becomes a sentence.
+    /// Problems that make the run incomplete and that the report always lists, each a phrase that becomes a sentence.
     pub(crate) serious_warnings: Vec<String>,
 }
 

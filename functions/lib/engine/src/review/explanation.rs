@@ -24,7 +24,7 @@ pub struct Explanation {
 /// How a review would treat one file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct ExplainedFile {
-    /// The status that the file would have.
+    /// The status that the review's report would give the file, and the reason if it would not be read.
     #[serde(flatten)]
     pub file: FileReport,
     /// Which findings in the file would block the merge.

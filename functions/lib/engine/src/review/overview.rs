@@ -45,7 +45,8 @@ impl Answer for OverviewAnswer {
 }
 
 impl Pipeline<'_> {
-    /// The labels, reading order and diagram of the change. The earlier ones are kept if this round reads little.
+    /// The labels, reading order and diagram of the change. Those of an earlier round are kept if this round keeps the
+    /// earlier summary or has nothing to read.
     pub(super) async fn overview(&self, passes: &Passes<'_>) -> Overview {
         if self.kept_summary().is_some() || passes.general.batches.is_empty() {
             return self.past.baseline.overview.clone();
@@ -73,7 +74,8 @@ impl Engine<'_> {
             && self.rules.style().labels.is_none()
     }
 
-    /// The labels that the model may pick: those that the repository's configuration lists, or else all of its labels.
+    /// The labels that the model may pick for the pull request: those that the repository's configuration lists, or
+    /// else all of the repository's labels. Empty if labelling is off.
     fn labels_on_offer(&self, scope: &Scope) -> Vec<String> {
         let style = self.rules.style();
         let known =
@@ -130,7 +132,8 @@ impl Engine<'_> {
         }
     }
 
-    /// The picked labels that are allowed, each once and spelled as in the repository.
+    /// The pull request labels that the model `picked` and that are allowed, each once and spelled as in the
+    /// repository.
     fn allowed(&self, picked: Vec<String>, on_offer: &[String]) -> Vec<String> {
         let is_plain = |name: &String| {
             (1..=MAX_LABEL_CHARS).contains(&name.chars().count())

@@ -17,7 +17,7 @@ pub(super) struct ReviewPass<'a> {
     pub(super) specialist: Option<&'a Reviewer>,
     pub(super) prompts: Prompts<'a>,
     pub(super) batches: Vec<Vec<Piece>>,
-    /// The lines that fit no batch.
+    /// The changed lines that this reviewer will not read because they are in none of its batches, with the reasons.
     pub(super) gaps: Vec<Gap>,
 }
 
@@ -113,7 +113,8 @@ impl Pipeline<'_> {
         ReviewPass { specialist: Some(reviewer), prompts, batches, gaps }
     }
 
-    /// The prompts of one reviewer, with its model and its time limit.
+    /// Creates the prompt builder of one reviewer, set up with the earlier findings and the reviewer's model and time
+    /// limit.
     fn prompts<'p>(&'p self, scope: &'p Scope, specialist: Option<&'p Reviewer>) -> Prompts<'p> {
         let profile = self.engine.model.profile();
         let mut prompts = Prompts::new(self.engine, scope, specialist);
@@ -140,7 +141,8 @@ impl ReviewPass<'_> {
         !(self.specialist.is_some_and(|it| it.is_optional) && *why == UnreadReason::CallCap)
     }
 
-    /// A phrase for each reason why a specialist left lines unread, with whether that makes the review incomplete.
+    /// One message for each reason why a specialist reviewer left lines unread. The `bool` says whether that reason
+    /// makes the review incomplete.
     pub(super) fn warnings(&self, gaps: &[Gap]) -> Vec<(String, bool)> {
         let mut files = std::collections::BTreeMap::<_, Vec<&str>>::new();
         for Gap { piece, why } in gaps {

@@ -80,8 +80,8 @@ impl Pipeline<'_> {
     }
 }
 
-/// Gives the same `cause` to the findings with the given `numbers`, and to every finding that already shares a cause
-/// with one of them.
+/// Marks findings as having one cause: sets `cause` on those with the given `numbers`, counted from 1, and on every
+/// finding that already shares a cause with one of them.
 fn mark_cause(found: &mut [&mut NewEntry], numbers: &[usize], cause: usize) {
     let members = (1..).zip(found.iter()).filter(|(number, _)| numbers.contains(number));
     let earlier: Vec<_> = members.filter_map(|(_, new)| new.cause).collect();

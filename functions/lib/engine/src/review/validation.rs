@@ -30,7 +30,7 @@ pub struct ReportValidator<'a> {
     pub head: &'a dyn Source,
     /// The findings of earlier rounds, from a trusted source.
     pub known: &'a [Entry],
-    /// Whether the known findings are from another revision. If they are not, nothing can have fixed them.
+    /// Whether the change was edited since the `known` findings were recorded. If not, nothing can have fixed them.
     pub has_changed: bool,
     /// Today's date, which decides whether a suppression has expired.
     pub today: Date,
@@ -135,7 +135,8 @@ impl ReportValidator<'_> {
     }
 }
 
-/// Updates a known finding that the report has again. Only a higher risk reopens a finding that a person has closed.
+/// Updates a finding in the ledger from `found`, the same finding in an untrusted report, and reopens it. A finding
+/// that a person has closed is reopened only for a higher risk.
 fn update_known(known: &mut Entry, found: Finding, rules: &Rules) {
     let own = &mut known.finding;
     let (new, old) = (Rating::of(&found, rules), Rating::of(own, rules));
@@ -160,7 +161,8 @@ fn update_known(known: &mut Entry, found: Finding, rules: &Rules) {
     known.fix_line = None;
 }
 
-/// The available lines of one version of a file, each with its number and shortened as in an excerpt.
+/// The numbered lines of one version of a file, shortened as in an excerpt: the whole file if it is the new version and
+/// can be read, and otherwise the lines in the diff.
 async fn lines_of(
     path: &RepoPath,
     side: Side,

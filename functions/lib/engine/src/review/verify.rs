@@ -29,7 +29,7 @@ const MAX_CITED_TOKENS: usize = 2_000;
 const MAX_SEARCH_TOKENS: usize = 1_200;
 /// The tokens that must be left for tool results if a verification reuses the start of the review's prompt.
 const TOOL_ROOM: usize = 2_000;
-/// How many lines around a finding count as part of what it claims.
+/// How many diff lines on each side of a finding are also used to choose related code for its verification.
 pub(crate) const CLAIM_MARGIN: u32 = 3;
 
 impl Pipeline<'_> {
@@ -261,8 +261,9 @@ impl BatchReviewer<'_> {
     }
 }
 
-/// The reviewer's searches for something that the findings name, as many as fit, the shortest first. A claim that a name
-/// is unused or still in use has no line to cite, so the verifier would otherwise spend a turn on the same search.
+/// The reviewing model's repository searches for terms that the findings mention, the shortest first, up to a token
+/// limit. A claim that a name is unused or still in use has no line to cite, so the verifier would otherwise repeat the
+/// search.
 fn searches_about<'s>(findings: &[Finding], searches: &'s [Search]) -> Vec<&'s str> {
     let claims: String = findings.iter().flat_map(|it| [&it.title, "\n", &it.body, "\n"]).collect();
     let claims = claims.to_lowercase();
@@ -280,7 +281,8 @@ fn searches_about<'s>(findings: &[Finding], searches: &'s [Search]) -> Vec<&'s s
     texts
 }
 
-/// The diff around some line ranges, plus the batch's parts of any long lines in those ranges.
+/// A smaller diff for a verification prompt: the lines within `margin` of the `ranges`, plus the batch's pieces of any
+/// long lines in those ranges.
 fn narrowed(batch: &[Piece], ranges: &[LineRange<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
     let own = around(ranges, 0, scope);
     let is_own = |part: &&Piece| {
@@ -295,7 +297,7 @@ fn narrowed(batch: &[Piece], ranges: &[LineRange<'_>], margin: u32, scope: &Scop
     pieces
 }
 
-/// Lines of a file that the model has to see.
+/// A range of lines in one version of a file, such as a finding's lines, around which a prompt shows the diff.
 pub(crate) struct LineRange<'a> {
     path: &'a RepoPath,
     side: Side,

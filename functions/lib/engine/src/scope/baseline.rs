@@ -28,11 +28,12 @@ const MARGIN: usize = 12;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Baseline {
     files: BTreeMap<RepoPath, Read>,
-    /// The summary, which is kept until a round writes a new one.
+    /// The latest review summary of the change. Later rounds reuse it until one writes a new summary.
     pub summary: String,
-    /// How the change differs from its description. It is kept like the summary.
+    /// The model's text on how the change differs from its description. Later rounds reuse it until one writes a new
+    /// text.
     pub mismatch: Option<String>,
-    /// The labels, the reading order and the diagram. They are kept like the summary.
+    /// The change's labels, reading order and diagram. Later rounds reuse them until one makes new ones.
     #[serde(default)]
     pub(crate) overview: Overview,
     /// Whether the round that made the baseline was incomplete.
@@ -93,7 +94,8 @@ impl PatchLine<'_> {
     }
 }
 
-/// The hash of a line. A line in a notebook's text cell gets another, so that it is read again if it becomes code.
+/// The hash by which the baseline remembers a diff line. A line in a notebook's text cell gets a different hash, so
+/// that it is read again if it becomes code.
 fn hash(marker: char, text: &str, is_in_text_cell: bool) -> String {
     let kind = if is_in_text_cell { TEXT_CELL } else { "" };
     Key::of([&format!("{marker}{kind}"), text]).short(HASH_DIGITS)
@@ -103,8 +105,8 @@ fn has_words(text: &str) -> bool {
     text.contains(char::is_alphanumeric)
 }
 
-/// The lines that show what a patch does and where: the changed lines, and the context on either side up to the first
-/// line with a word. Further context changes with the base branch.
+/// The diff lines that the baseline remembers: the changed lines, and the unchanged ones on each side up to the first
+/// that has a word. Lines further away are left out, because they change with the base branch.
 fn significant_lines(file: &FileChange) -> impl Iterator<Item = PatchLine<'_>> {
     fn near_changes<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<bool> {
         let step = |continues: &mut bool, line: &Line| {
@@ -136,13 +138,15 @@ pub(crate) struct Delta<'a> {
 
 #[derive(Default)]
 struct Difference<'a> {
-    /// The changed lines that have not been read.
+    /// The file's added and deleted lines that no earlier round has read.
     fresh: HashSet<Place>,
-    /// The changed lines that have not been read, and the lines that have new neighbours.
+    /// The changed lines that no earlier round has read, and the diff lines that have new neighbours since the last
+    /// round.
     touched: HashSet<Place>,
     /// The hash of each line that has left the patch since the last round, and whether new changed lines replaced it.
     left: HashMap<&'a str, bool>,
-    /// The parts to show, in order, each as a hunk's index and a range of its lines.
+    /// The parts of the file's diff that this round shows the model, in order: each is a hunk's index and a range of
+    /// its lines.
     windows: Vec<(usize, Range<usize>)>,
 }
 
@@ -211,7 +215,8 @@ impl<'a> Delta<'a> {
         if self.asked_for[file] { None } else { self.files[file].as_ref() }
     }
 
-    /// Whether some or all of a file is left out, because an earlier round has read it.
+    /// Whether this round reads only what is new in a file, and not its whole diff, because an earlier round has read
+    /// it.
     pub(crate) fn is_part(&self, file: usize) -> bool {
         self.part(file).is_some()
     }
@@ -282,7 +287,8 @@ impl<'a> Delta<'a> {
         part.is_some_and(|part| !part.touched.iter().any(is_own))
     }
 
-    /// Whether a file's patch has lost any of these lines since the baseline, and if so whether others replaced it.
+    /// Whether any of these `lines` have left a file's diff since the last round, and if so, whether they were
+    /// rewritten or reverted. `None` if none has left.
     pub(crate) fn removal(&self, file: usize, side: Side, lines: &[&str]) -> Option<Removal> {
         let markers = [if side == Side::New { '+' } else { '-' }, ' '];
         let lines = lines.iter().filter(|line| has_words(line));

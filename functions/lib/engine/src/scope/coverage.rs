@@ -111,7 +111,8 @@ fn joined(gaps: &[Gap]) -> Vec<Gap> {
     gaps
 }
 
-/// Names runs of changed lines by their new numbers, or their old ones where all were deleted.
+/// Describes ranges of changed lines for a message, such as "lines 3-7, old line 12". A range with only deleted lines
+/// has the numbers of the old file.
 fn name_lines(runs: &[Vec<Place>]) -> String {
     let named = runs.iter().take(MAX_RANGES_NAMED).map(|run| {
         let is_added = |place: &&Place| matches!(place, Place::Added(_));

@@ -21,7 +21,7 @@ pub(crate) struct ScopedFile {
     /// The file, redacted. A file that is not read has no hunks, so that no later step can leak them.
     pub(crate) change: FileChange,
     pub(crate) kind: Kind,
-    /// The status and the reason, if the file is not read.
+    /// If the model does not read this file: its status for the report, and the reason.
     pub(crate) skip_reason: Option<(FileStatus, String)>,
     /// Whether the file adds content that the model does not read.
     pub(crate) unseen: bool,
@@ -29,7 +29,7 @@ pub(crate) struct ScopedFile {
     pub(crate) has_invalid_bytes: bool,
     /// The secrets that the file adds, each with its line.
     pub(crate) secrets: Vec<(u32, Hit)>,
-    /// A hash of each added line, if the file is not read.
+    /// If the model does not read this file, a hash of each added line, to recognise code that has moved into it.
     unread_lines: HashSet<u64>,
 }
 

@@ -21,7 +21,7 @@ pub(crate) enum Kind {
     /// A file that was renamed or copied from a [`Self::Denied`] file, and is treated like one. `is_source` is true if
     /// the change also edits it and gives it the name of a source file.
     FromDenied { why: String, is_source: bool },
-    /// A file on disk that git would pass through a filter, which may encrypt it.
+    /// A file in the work tree to which a git filter applies. It is not read, because the filter may encrypt it.
     Filtered,
     /// A file that the operator or the default branch has excluded, for this reason.
     Ignored(String),
@@ -29,7 +29,7 @@ pub(crate) enum Kind {
     NothingToRead(&'static str),
     /// Source code that cannot be read, for this reason. The review's check on the pull request must not pass.
     UnreadableSource(String),
-    /// Lines that the forge or git would not give, for this reason.
+    /// A changed file whose diff could not be got from the forge or git, for this reason.
     Unavailable(String),
 }
 
@@ -112,7 +112,7 @@ impl Kind {
         matches!(self, Self::Text | Self::Notebook) || self.is_private()
     }
 
-    /// Whether no text of such a file may leave the process, even redacted.
+    /// Whether the file exists to hold secrets, or came from such a file. None of its text may be shown, even redacted.
     pub(crate) fn is_private(&self) -> bool {
         matches!(self, Self::Denied | Self::FromDenied { .. })
     }
@@ -122,7 +122,8 @@ fn has_binary_lines(file: &FileChange) -> bool {
     file.lines().any(|line| line.text.contains(['\0', '\u{fffd}']))
 }
 
-/// What a file can do, judging by its path: nothing, configure something, or run as code.
+/// What a file can do, judging by its path: nothing, configure something, or run as code. A rename that raises this
+/// makes the review read the whole file.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Capability {
     None,
@@ -141,8 +142,8 @@ impl Capability {
     }
 }
 
-/// The kind of a changed file. If a rename brings it under review, its content becomes its whole text.
-/// Its diff shows only the edits, and no review has read the rest as source.
+/// Classifies a changed file. If a rename makes it reviewable, as from an ignored path, its diff is replaced by its
+/// whole text. The diff shows only the edits, and no review has read the rest as source.
 pub(super) async fn kind_after_rename(
     file: &mut FileChange,
     rules: &Rules,

@@ -19,7 +19,7 @@ pub(crate) struct Piece {
     pub(crate) file: usize,
     pub(crate) hunk: usize,
     pub(crate) lines: Range<usize>,
-    /// The byte range, if the piece is only a part of one line.
+    /// The byte range within the line, if this piece of the diff is only a part of one long line.
     pub(crate) part: Option<Range<usize>>,
 }
 
@@ -37,7 +37,7 @@ impl Piece {
     }
 }
 
-/// Writes the diff of some pieces, which must be grouped by file.
+/// The diff text of some pieces for a prompt, with file headers and line numbers. The pieces must be grouped by file.
 pub(crate) fn list(pieces: &[Piece], scope: &Scope, rules: &PromptRules) -> String {
     let mut text = String::new();
     for of_file in pieces.chunk_by(|a, b| a.file == b.file) {
@@ -75,7 +75,8 @@ pub(crate) fn hunk_header(hunk: &Hunk) -> String {
     if heading.is_empty() { "@@\n".into() } else { format!("@@ {heading}\n") }
 }
 
-/// A diff line, or these bytes of it, displayed with its `+` or `-` marker, its number and a line break.
+/// Displays a diff line for a prompt, with its `+` or `-` marker, its number and a line break. If a byte range is
+/// given, only that part of the line is shown.
 pub(crate) struct Numbered<'a>(pub(crate) &'a Line, pub(crate) Option<Range<usize>>);
 
 impl fmt::Display for Numbered<'_> {

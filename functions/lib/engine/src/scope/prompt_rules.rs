@@ -10,7 +10,7 @@ use crate::config::rules::{FileSet, RuleSource, list_names};
 use crate::report::RuleCitation;
 use crate::scope::Scope;
 
-/// The tokens for the heading of a rule text in the prompt, and for its name in a file's header.
+/// The tokens reserved for each rule text's heading in the prompt, and for its name in a changed file's header.
 const FRAME_TOKENS: usize = 48;
 /// A rule text that would be cut to fewer tokens is dropped.
 const LEAST_TOKENS: usize = 100;
@@ -34,7 +34,8 @@ pub(crate) struct PromptRules {
 }
 
 impl PromptRules {
-    /// Cuts the rule texts so that those for each file take at most `room` tokens together.
+    /// Fits the review rules into a prompt: shortens or drops rule texts, lowest priority first, so that those which
+    /// apply to any one file take at most `room` tokens together.
     pub(crate) fn fit<'s>(
         all: impl IntoIterator<Item = &'s RuleSource>,
         scope: &Scope,
@@ -145,12 +146,13 @@ impl PromptRules {
     }
 }
 
-/// The characters of a text without white space and Markdown emphasis, each with its offset.
+/// The characters of a text with their byte offsets, leaving out white space, `*`, `_` and backticks. It is used to
+/// find a model's quote in the review rules.
 fn significant_chars(text: &str) -> impl Iterator<Item = (usize, char)> {
     text.char_indices().filter(|(_, c)| !c.is_whitespace() && !matches!(c, '*' | '_' | '`'))
 }
 
-/// The last heading that starts at or before an offset.
+/// The text of the last Markdown heading in a rule text that starts at or before the byte offset `place`.
 fn section(text: &str, place: usize) -> Option<String> {
     let (mut heading, mut is_inside) = (None::<String>, false);
     for (event, range) in Parser::new(text).into_offset_iter() {

@@ -10,12 +10,14 @@ use nitless_core::{Hunk, Place, RepoPath, Side};
 /// The lengths at which a hunk's heading may have been cut. Git keeps 80 bytes, less any half of a character, and the
 /// command `diff -p` keeps 40.
 const MAYBE_CUT_HEADING_BYTES: [RangeInclusive<usize>; 2] = [37..=40, 77..=80];
-/// How many lines above and below a hunk of code may hold the name of a secret in it.
+/// For redaction: how many lines above and below a hunk of code are searched for a name, such as `password`, that marks
+/// a value in the hunk as secret.
 const ABOVE: usize = 8;
 const BELOW: usize = 1;
 
-/// Whether a name outside a hunk could mark a value in the hunk as secret. In a data file, that name may be any
-/// distance away. Few hunks of code depend on such a name, so few code files have to be read.
+/// Whether redacting a hunk needs the rest of its file, because a name outside the hunk could mark a value in it as
+/// secret. In a data file, that name may be any distance away. Few hunks of code depend on such a name, so few code
+/// files have to be read.
 pub(super) fn depends_on_surroundings(hunk: &Hunk, path: &RepoPath, redactor: &Redactor) -> bool {
     let texts: Vec<_> = hunk.lines.iter().map(|line| line.text.as_str()).collect();
     let starts_file = hunk.lines.first().is_none_or(|line| line.place.number() == 1);
@@ -72,8 +74,9 @@ pub(super) fn redact(
     secrets.collect()
 }
 
-/// Redacts hunks as one text. `gaps` has the unchanged lines before each hunk, and after the last. The old and the new
-/// version are scanned separately, since only then is a key over many lines in one piece.
+/// Redacts a file's hunks as one text, and returns the secrets on added lines. `gaps` has the unchanged lines before
+/// each hunk, and after the last. The old and new versions are scanned separately, since only then is a multi-line
+/// private key in one piece.
 fn redact_between(
     hunks: &mut [Hunk],
     gaps: &[&[&str]],
@@ -147,7 +150,7 @@ fn surroundings<'f>(hunk: &Hunk, file: &'f [&'f str]) -> [&'f [&'f str]; 2] {
     [&file[start.saturating_sub(ABOVE)..start], &file[end..file.len().min(end + BELOW)]]
 }
 
-/// The indices of a hunk's lines in one version of its file, if it has any there.
+/// The range of lines, counted from 0, that a hunk covers in the old or new file. `None` if it has no line there.
 fn span(hunk: &Hunk, side: Side) -> Option<Range<usize>> {
     let numbers = || hunk.lines.iter().filter_map(|line| line.place.on(side));
     Some((numbers().next()? as usize).saturating_sub(1)..numbers().next_back()? as usize)

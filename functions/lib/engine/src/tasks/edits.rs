@@ -119,7 +119,8 @@ impl TaskRun<'_> {
         self.proposal.suggestions = kept;
     }
 
-    /// Finds the lines of a suggestion, and parses its file with the suggestion applied.
+    /// Checks an edit that the model suggested: finds its lines, and rejects it if it adds a syntax error, or changes
+    /// code where only comments may change.
     async fn check(&self, raw: &RawSuggestion) -> Result<Suggestion, Rejection> {
         let (scope, codebase) = (self.runner.prompts.scope, self.runner.session.codebase());
         let file = &scope.files[scope.find(&raw.place.path).ok_or(Rejection::Unplaced)?].change;

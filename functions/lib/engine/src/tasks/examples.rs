@@ -15,17 +15,18 @@ const TEMPLATE_FOLDERS: [&str; 3] = [".github", "", "docs"];
 const TEMPLATE: &str = "pull_request_template";
 const CHANGELOGS: [&str; 5] = ["changelog", "changes", "history", "news", "releases"];
 const PROSE_EXTENSIONS: [&str; 5] = ["", "md", "rst", "txt", "adoc"];
-/// For how many changed files the nearest test is looked up, and how many of those tests are shown.
+/// When a task looks for existing tests to show the model as examples: for how many changed files the nearest test file
+/// is looked up, and how many of those are shown.
 const MAX_SUBJECTS: usize = 20;
 const MAX_TESTS: usize = 3;
 
 /// A kind of repository file that the model is shown as a style example, such as the changelog or existing tests.
 pub(super) struct Examples {
-    /// The heading of the files in the prompt.
+    /// The heading under which a task's prompt shows these style examples.
     heading: &'static str,
-    /// Picks the files from all paths of the repository, given the changed paths.
+    /// Picks the style examples, given all paths of the repository and the paths that the change touches.
     find: for<'p> fn(&'p [RepoPath], &[&RepoPath]) -> Vec<&'p RepoPath>,
-    /// Whether the model needs all of each file, and not only its start.
+    /// Whether a task's prompt shows each example file whole if it fits, and not only its start.
     is_needed_whole: bool,
 }
 
@@ -45,7 +46,7 @@ pub(super) const NEAREST_TESTS: Examples =
     Examples { heading: "Tests that the repository has", find: tests, is_needed_whole: false };
 
 impl Examples {
-    /// Finds and reads the example files for a change.
+    /// Finds and reads the repository's files that a task shows to the model as style examples.
     pub(super) async fn read(&self, codebase: &Codebase<'_>, scope: &Scope) -> ExampleFiles {
         let changed: Vec<_> = scope.readable().map(|(_, file)| &file.path).collect();
         let mut files = Vec::new();
@@ -79,7 +80,7 @@ fn template(paths: &[RepoPath]) -> Option<&RepoPath> {
     paths.iter().filter_map(|path| Some((place(path)?, path))).min().map(|(_, path)| path)
 }
 
-/// The deepest changelog whose folder contains the whole change, or else the changelog in `docs`.
+/// The changelog file in the deepest folder that contains every changed file, or else the one in `docs`.
 fn changelog<'p>(paths: &'p [RepoPath], changed: &[&RepoPath]) -> Option<&'p RepoPath> {
     let place = |path: &RepoPath| {
         let ((stem, extension), folder) = (name(path), RepoPath::from(path.folder()));
@@ -92,7 +93,8 @@ fn changelog<'p>(paths: &'p [RepoPath], changed: &[&RepoPath]) -> Option<&'p Rep
     paths.iter().filter_map(|path| Some((place(path)?, path))).min().map(|(_, path)| path)
 }
 
-/// For each changed code file, the test in its language that is named after it, or else the nearest test.
+/// Picks existing test files as style examples, up to `MAX_TESTS`. For each changed code file, it takes the test file
+/// in the same language that is named after it, or else the one in the nearest folder.
 fn tests<'p>(paths: &'p [RepoPath], changed: &[&RepoPath]) -> Vec<&'p RepoPath> {
     let tests = paths.iter().filter(|path| Role::of(path) == Role::Test);
     let tests: Vec<_> = tests.map(|path| (path, path.file_name().to_lowercase())).collect();

@@ -15,11 +15,11 @@ use crate::report::Finding;
 
 const MAX_DESCRIPTION_CHARS: usize = 1_500;
 
-/// A defect that a change is known to have.
+/// A defect that a case of `nitless eval` is labelled with, and that a review should find.
 #[derive(Debug, Clone, Copy)]
 pub struct KnownDefect<'a> {
     pub path: &'a RepoPath,
-    /// The first line of the defect.
+    /// The number of the first line of the defective code.
     pub line: u32,
     pub description: &'a str,
 }
@@ -73,8 +73,8 @@ impl Answer for JudgeAnswer {
 }
 
 impl Engine<'_> {
-    /// Asks the model which findings report the known defects. Returns pairs of a defect's index and a finding's index,
-    /// or the reason why the model gave no such list.
+    /// Asks the model which findings report the known defects of a `nitless eval` case. Returns pairs of a defect's
+    /// index and a finding's index, or the reason why the model gave no such list.
     pub async fn judge(
         &self,
         defects: &[KnownDefect<'_>],
@@ -108,7 +108,8 @@ impl Engine<'_> {
         }))
     }
 
-    /// Writes a numbered list for the prompt. Each item is a location, such as `src/pay.rs:42`, with a text under it.
+    /// Writes a numbered list of defects or findings for the prompt of the `nitless eval` judge. Each item is a
+    /// location, such as `src/pay.rs:42`, with a redacted description under it.
     fn list(&self, entries: impl Iterator<Item = (String, String)>) -> UntrustedText {
         let entries = (1..).zip(entries).map(|(number, (place, text))| {
             let text = self.rules.redactor().text(&text);

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use crate::answer::{self, Answer, Fields, schema};
 
 const PATH: &str = "probe.txt";
-/// The word that the model can learn only from the tool's result.
+/// The word that a tool returns in the test call to a model. An answer with it shows that tools work.
 const WORD: &str = "marmalade";
 
-/// How a model that answers in JSON handles tools.
+/// Whether a model can use tools, as found by a test call that it answered in valid JSON.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToolUse {
@@ -20,14 +20,14 @@ pub enum ToolUse {
     Works,
     /// The model's server does not accept tools.
     Refused,
-    /// The model called no tool, or ignored the result.
+    /// In the test call, the model called no tool, or did not use the tool's result.
     Ignored,
 }
 
 /// What a test call has found out about one configured model.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ModelCheck {
-    /// The model's role and name, as they are shown.
+    /// The tested model's role and name, as shown to the operator.
     pub name: String,
     pub result: Result<ToolUse, ProbeError>,
 }
@@ -36,19 +36,19 @@ pub struct ModelCheck {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
 pub enum ProbeError {
-    /// The model's settings do not suit its server.
+    /// The settings for the tested model do not match what its server offers.
     #[error("{0}")]
     Settings(String),
-    /// The server did not answer, or is down.
+    /// The model's server did not answer the test call, or is down.
     #[error("{0}")]
     Unreachable(String),
-    /// The server is limiting the rate of calls.
+    /// The model's server refused the test call because of its rate limit.
     #[error("{0}")]
     RateLimited(String),
-    /// The account is out of credit.
+    /// The account with the model's provider is out of credit.
     #[error("{0}")]
     SpendLimit(String),
-    /// The server refused the call.
+    /// The model's server refused the test call, for a reason other than a rate limit or lack of credit.
     #[error("{0}")]
     Rejected(String),
     /// The model reached its output limit before it answered.
@@ -98,7 +98,8 @@ impl Answer for ProbeAnswer {
     }
 }
 
-/// Asks the model for a word that only a tool can tell it. This takes at most three calls.
+/// Tests whether a model can answer in JSON and use tools, by asking it for a word that only a tool returns. This takes
+/// at most three model calls.
 pub async fn probe(model: &dyn Model) -> Result<ToolUse, ProbeError> {
     let (system, user) = (render(&System), render(&User { path: PATH }).into());
     let mut request = Request::new(Stage::Probe, system, user, schema::of::<ProbeAnswer>());

@@ -80,7 +80,8 @@ impl From<TextEntry> for Draft {
 }
 
 impl TaskRun<'_> {
-    /// Asks for a text for each batch, and has the model merge the texts if there are several.
+    /// Runs a task whose result is prose, such as a description. It asks the model for one text for each batch, and has
+    /// the model merge the texts if there are several.
     pub(super) async fn propose_text<P: BatchAnswer + Into<Draft>>(&mut self) {
         let mut drafts: Vec<P> = self.answers().await;
         drafts.retain(|draft| !draft.is_empty());

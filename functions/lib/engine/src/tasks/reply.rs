@@ -32,21 +32,22 @@ impl Message {
 pub struct Response {
     /// Whether the person's comment says that the finding will not be fixed.
     pub declines: bool,
-    /// Code that refutes the reason that the person's comment gives.
+    /// Code that disproves the reason that the person gave for declining the finding.
     pub contradiction: Option<Contradiction>,
     /// The answer to the person's comment, in Markdown.
     pub answer: Option<String>,
 }
 
-/// Lines of the repository that refute a reason which a person gave. The engine has checked that they exist.
+/// Lines of the repository that disprove a person's reason for declining a finding. The engine has checked that they
+/// exist.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contradiction {
     pub path: RepoPath,
-    /// The first line.
+    /// The number of the first quoted line, in the new version of the file.
     pub line: u32,
-    /// The lines, as the file has them.
+    /// The quoted lines of code, as they are in the file. A long quote is shortened.
     pub code: String,
-    /// How the lines refute the reason.
+    /// The model's explanation of how the quoted code disproves the person's reason for declining a finding.
     pub why: String,
 }
 
@@ -154,7 +155,8 @@ fn relevant(
     pieces
 }
 
-/// Returns the code that the model quotes against a person's reason, if it is really in the new version of its file.
+/// Checks the code that the model quotes to disprove a person's reason for declining a finding. Returns `None` unless
+/// the quote is really in the new version of its file.
 async fn confirm(
     raw: Option<RawContradiction>,
     scope: &Scope,

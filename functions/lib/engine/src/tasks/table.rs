@@ -12,7 +12,7 @@ pub struct TaskDefinition {
     pub heading: &'static str,
     /// The task's line in `nitless --help`.
     pub help: &'static str,
-    /// The start of the system prompt. It has to describe the JSON fields of `output`.
+    /// Renders the start of the task's system prompt. The text has to describe the JSON fields of `output`.
     pub(super) instructions: fn() -> String,
     pub(super) output: Output,
     /// Returns the reason why the task does not read a changed file, or `None` if the task reads it.
@@ -26,15 +26,15 @@ pub struct TaskDefinition {
 /// The kind of result that a task produces. It decides the answer's schema, and how batches are merged.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Output {
-    /// A title and a text, from the fields `title` and `body`.
+    /// A title and a text, from the fields `title` and `body` of the model's answer.
     Description,
-    /// A changelog entry or nothing, from the field `entry`.
+    /// A changelog entry, from the field `entry` of the model's answer. The model may give none.
     Entry,
-    /// Suggested edits, from the field `suggestions`.
+    /// Suggested code edits, from the field `suggestions` of the model's answer.
     Edits,
-    /// Suggested edits that may change only comments, from the field `suggestions`.
+    /// Suggested edits that may change only code comments, from the field `suggestions` of the model's answer.
     CommentEdits,
-    /// Test files, from the field `files`.
+    /// Test files, from the field `files` of the model's answer.
     Tests,
 }
 
@@ -48,7 +48,7 @@ impl TaskDefinition {
     }
 }
 
-/// A function that renders a template that has no variables.
+/// Makes a function that renders the prompt template at `$path`, which must have no variables.
 macro_rules! template {
     ($path:tt) => {{
         #[derive(Template)]

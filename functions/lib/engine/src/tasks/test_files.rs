@@ -48,7 +48,7 @@ struct Test {
     code: String,
 }
 
-/// All the tests that the model has proposed for one path.
+/// One proposed test file, which gathers the tests that all batches have proposed for its path.
 #[derive(Default)]
 struct MergedFile {
     is_new: bool,
@@ -57,13 +57,14 @@ struct MergedFile {
     suites: Vec<Suite>,
 }
 
-/// Code without blank lines around it, and with LF between its lines.
+/// Removes leading line breaks and trailing white space from code, and turns each CRLF into LF.
 fn trimmed(code: &str) -> String {
     code.trim_end().trim_start_matches(['\r', '\n']).replace("\r\n", "\n")
 }
 
 impl Suite {
-    /// The name of the class or module that encloses the tests, or else all of the code that opens the suite.
+    /// The name of the class or module that encloses these proposed tests, or else the code that opens their enclosing
+    /// block. `None` if nothing encloses them.
     fn name(&self, path: &str) -> Option<String> {
         let outline = Outline::of(path, &self.code());
         let defined = outline.definitions.into_iter().find(|it| it.kind != Kind::Function);
@@ -98,7 +99,8 @@ impl RawTestFile {
 }
 
 impl MergedFile {
-    /// Adds the parts of `raw` that this file lacks. Returns the names that both use for different code.
+    /// Merges into this proposed test file the imports and tests of `raw` that it lacks. Returns the names of the tests
+    /// and suites that both have, but with different code.
     fn add(&mut self, raw: RawTestFile) -> Vec<String> {
         let RawTestFile { path, covers, imports, suite } = raw;
         add_missing(&mut self.covers, covers);
@@ -123,7 +125,7 @@ impl MergedFile {
     }
 }
 
-/// Joins imports and suites into the text of a file.
+/// Joins import lines and test suites into the source code of one test file.
 fn file_code(imports: &[String], suites: &[Suite]) -> String {
     let parts = [imports.join("\n")].into_iter().chain(suites.iter().map(Suite::code));
     trimmed(&parts.collect::<Vec<_>>().join("\n\n")) + "\n"
@@ -197,8 +199,9 @@ impl TaskRun<'_> {
         }
     }
 
-    /// Checks proposed tests, and returns their path and whether that file is new. The path must be an existing code
-    /// file or look like the path of a test, and no part of it may start with a dot.
+    /// Checks a test file that the model proposed, and returns its path and whether the file is new. The path must be
+    /// an existing code file or look like the path of a test, and no part of it may start with a dot. The code must
+    /// have no syntax error and no hidden characters.
     async fn check_tests(&self, raw: &RawTestFile) -> Result<(RepoPath, bool), &'static str> {
         const NO_PLACE: &str = "that is no place for tests";
         let is_plain = |path: &RepoPath| {

@@ -44,7 +44,8 @@ async fn is_visible(api: &Api, path: &[&str]) -> Result<bool> {
 }
 
 impl Repository {
-    /// Whether a user may push. Gitea tells that only to an administrator of the repository.
+    /// Whether a user may push to the Gitea repository, directly or through a team. Gitea answers this only to an
+    /// administrator of the repository.
     pub(super) async fn has_writer(&self, user: &Login) -> Result<bool> {
         #[derive(Deserialize)]
         struct Access {

@@ -78,7 +78,8 @@ impl Account for BotUser {
         WRITE_LIMITS
     }
 
-    /// Returns `GITEA_READ_TOKEN`. Making a token needs a password, and no token is limited to one repository.
+    /// Returns `GITEA_READ_TOKEN` for every repository. On Gitea, making a token needs a password, and a token cannot
+    /// be limited to one repository.
     async fn read_only_token(&self, _: &InstalledRepo, _: bool) -> Result<Secret> {
         Ok(self.read_token.clone())
     }

@@ -77,8 +77,8 @@ impl Discussion for Repository {
         Ok(Some(user_comment(comment, is_ours)))
     }
 
-    /// Does not mark our comments as a bot's, because a read-only token cannot ask for its own login. Only the hidden
-    /// markers in their text identify them.
+    /// Everybody's line comments on a Gitea pull request. Ours are not marked as a bot's, because a read-only token
+    /// cannot ask for its own login. Only the hidden markers in their text identify them.
     async fn line_comments(&self, number: PullNumber) -> Result<Vec<UserComment>> {
         let with_position = |(thread, it): (CommentId, LineComment)| {
             let (side, line) = if it.position > 0 {

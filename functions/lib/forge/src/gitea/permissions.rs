@@ -9,8 +9,8 @@ use super::wire::ListedRepo;
 use crate::rest::{Effect, Request};
 use crate::{ForgeError, RepoName, Result};
 
-/// The scopes that matter to us, each with a request that needs it. Gitea checks the scope before it looks for
-/// the repository, and no repository can be named `-`.
+/// The Gitea token scopes that we test for, each with a harmless request that needs it. Gitea checks the scope before
+/// it looks for the repository, and no repository can be named `-`.
 const PROBES: [(&str, Method, &str); 6] = [
     ("read:repository", Method::GET, "repos/-/-"),
     ("write:repository", Method::PATCH, "repos/-/-"),
@@ -34,7 +34,7 @@ pub enum Token {
 pub struct ScopeMismatch {
     /// The scopes that the token needs and lacks.
     pub missing: Vec<&'static str>,
-    /// The write scopes of a token that should only read.
+    /// The write scopes that the token has, although it should be read-only.
     pub dangerous: Vec<&'static str>,
 }
 

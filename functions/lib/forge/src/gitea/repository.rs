@@ -30,7 +30,8 @@ pub(super) struct Repository {
     pub(super) api: Api,
     pub(super) name: RepoName,
     pub(super) login: Arc<OnceCell<Login>>,
-    /// The owner of the repository under review, even if this is another repository that the review only reads.
+    /// The owner of the repository under review. It stays the same when this value is another repository, which the
+    /// review only reads.
     pub(super) home: Login,
 }
 
@@ -108,7 +109,8 @@ impl Forge for Repository {
         }
     }
 
-    /// Reads who pushed from the pull request's timeline. Gitea records the first push under whoever opened it.
+    /// Reads from the pull request's timeline who has pushed to its branch. Gitea records the first push as made by the
+    /// person who opened the pull request.
     async fn pushers(&self, number: PullNumber) -> Result<Pushers> {
         #[derive(Deserialize)]
         struct Entry {
@@ -166,7 +168,8 @@ impl Forge for Repository {
         Ok(None)
     }
 
-    /// If Gitea hides the repository's owner, it counts as public only while a repository of that owner is reviewed.
+    /// Whether the repository counts as public. If Gitea hides its owner, a repository that is not private counts as
+    /// public only in a review of a repository of the same owner.
     async fn is_public(&self) -> Result<bool> {
         let wire::Repo { private, owner, .. } = self.api.get(self.url([])).await?;
         Ok(!private && (owner.visibility == "public" || owner.login == self.home))

@@ -120,8 +120,9 @@ impl Repository {
         }
     }
 
-    /// Requests a review from ourselves, or removes that request. A request would replace a review that we have
-    /// given, even one that requests changes, so we only request before our first review.
+    /// Adds the bot to a Gitea pull request's requested reviewers if `is_wanted`, or else removes it. A request would
+    /// replace a review that the bot has given, even one that requests changes, so it is only added before its first
+    /// review.
     pub(super) async fn request_own_review(
         &self,
         number: PullNumber,

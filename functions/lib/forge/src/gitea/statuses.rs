@@ -32,8 +32,8 @@ impl Status {
     }
 }
 
-/// Gitea's name for a status. `warning` and `skipped` are not used, because versions differ on whether they
-/// pass a required status.
+/// The state of a Gitea commit status that stands for our check's status. `warning` and `skipped` are not used, because
+/// Gitea's versions differ on whether they pass a required status.
 fn state(status: CheckStatus) -> &'static str {
     match status {
         CheckStatus::Queued | CheckStatus::InProgress => "pending",
@@ -89,7 +89,8 @@ impl Repository {
         Ok(all)
     }
 
-    /// Posts a commit status, which shows only the title of `report`. It links to `default_url` by default.
+    /// Posts a commit status, which shows only the title of `report`. It links to `default_url` if `report` has no
+    /// link.
     pub(super) async fn post_status(
         &self,
         commit: &Sha,

@@ -158,7 +158,7 @@ impl Review {
         })
     }
 
-    /// The comment that shows the review's text. Only the review's URL has its id.
+    /// The id of the comment in which Gitea shows the review's text. Only the review's URL has that id.
     pub(super) fn comment(&self) -> Option<CommentId> {
         self.html_url.rsplit_once("#issuecomment-")?.1.parse().ok().map(CommentId)
     }

@@ -11,7 +11,7 @@ use crate::rest::endpoint;
 use crate::rest::transport::{Reply, Site, root_cause};
 use crate::{ArtifactId, FailedCheck, ForgeError, Result, Sha, Upload, Uploads, Workflows};
 
-/// How many of a commit's workflow runs are looked at, the newest first.
+/// The most GitHub Actions runs of one commit that are searched for artifacts, newest first.
 const MAX_RUNS: &str = "30";
 
 #[derive(Deserialize)]

@@ -42,7 +42,8 @@ struct Shared {
     tokens: Mutex<HashMap<(InstallationId, RepoId), TokenSlot>>,
 }
 
-/// A cached token. It is locked while a token is made, so concurrent calls share one and other repositories go on.
+/// Holds the cached access token for one repository. It is locked while a token is made, so concurrent calls share one
+/// token, and calls for other repositories do not wait.
 type TokenSlot = Arc<tokio::sync::Mutex<Option<Token>>>;
 
 /// An access token that a GitHub App has made for one of its installations.
@@ -59,7 +60,7 @@ pub(super) struct Token {
 pub(super) struct Scope {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) repository_ids: Option<[RepoId; 1]>,
-    /// A repository's name, without the owner.
+    /// The one repository that the new token is limited to, by its name without the owner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) repositories: Option<[String; 1]>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -102,7 +103,8 @@ impl App {
         Ok(format!("{}[bot]", self.profile().await?.slug).into())
     }
 
-    /// Opens a repository with all of the App's permissions, for a process that need not pace its writes with others.
+    /// Opens a repository with all of the App's permissions. Its writes keep only this process's own interval, so use
+    /// it where no rate limit has to be shared with other processes.
     pub fn repository(&self, repo: &InstalledRepo) -> Arc<dyn Forge> {
         self.forge(repo, self.0.github.interval.clone())
     }
@@ -127,7 +129,7 @@ impl App {
         request.parse(&self.send(request, None).await?)
     }
 
-    /// Sends a request with a token, or else as the App itself.
+    /// Sends a request to GitHub with `token`. Without one, it authenticates as the App itself, with a JWT.
     pub(super) async fn send(&self, request: &Request, token: Option<&Secret>) -> Result<Reply> {
         let bearer = token.cloned().unwrap_or_else(|| self.0.key.jwt(self.0.id, Timestamp::now()));
         self.0.github.transport.send(request, Some(&bearer), &*self.0.github.interval).await
@@ -238,7 +240,8 @@ pub(super) struct Installation {
 }
 
 impl Installation {
-    /// A token that does not expire soon, and is not the one that GitHub has just `rejected`.
+    /// The installation's access token for the repository. A new one is made if the cached one expires soon, or is the
+    /// one that GitHub has just `rejected`.
     pub(super) async fn token(&self, rejected: Option<&Secret>) -> Result<Bearer> {
         let mut slot = self.slot.lock().await;
         let usable = slot.take().filter(|token| {

@@ -16,7 +16,7 @@ use crate::{ForgeError, Result};
 /// which its users have found too short.
 const REPLICATION_TIME: Duration = Duration::from_secs(7);
 
-/// The delays between tries. They add up to more than [`REPLICATION_TIME`].
+/// The delays between tries of a request whose new token GitHub refuses. They add up to more than [`REPLICATION_TIME`].
 const RETRIES: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(5);
 
@@ -32,7 +32,8 @@ pub(super) struct Bearer {
 }
 
 impl Bearer {
-    /// An installation token that was just made, by this process or by the one that sent it the token.
+    /// Wraps an installation token that this or another process has just made. If GitHub refuses it in the first
+    /// seconds, the request is retried.
     pub(super) fn minted(secret: Secret) -> Self {
         Self { secret, new_until: Some(Instant::now() + REPLICATION_TIME) }
     }

@@ -20,7 +20,7 @@ pub(super) struct Cache {
 #[derive(Default)]
 struct Contents {
     repo: Option<RepoName>,
-    /// The trees by commit, most recently used first.
+    /// The cached git tree of each commit, most recently used first.
     listings: VecDeque<(Sha, Arc<Listing>)>,
     archive: Option<Arc<Archive>>,
 }
@@ -60,7 +60,7 @@ impl Cache {
         });
     }
 
-    /// The cached archive, if it `is_usable`. Otherwise it is dropped, to make room for the next one.
+    /// The repository's cached archive, if `is_usable` accepts it. If not, it is dropped to make room for a new one.
     pub(super) fn archive(
         &self,
         repo: &RepoName,

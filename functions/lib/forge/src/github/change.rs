@@ -89,7 +89,8 @@ impl From<Listed> for FileChange {
     }
 }
 
-/// Whether a file has no usable patch, or has the one-line patch that a link or a submodule also has.
+/// Whether a changed file must be looked up in the git trees. That is so if GitHub gave no usable patch, or a one-line
+/// patch, which may be that of a symbolic link or a submodule.
 fn needs_lookup(file: &FileChange) -> bool {
     let side = if file.kind == ChangeKind::Deleted { Side::Old } else { Side::New };
     !file.commentable || file.lines().filter_map(|line| line.place.on(side)).eq([1])
@@ -131,14 +132,15 @@ async fn look_up_in_trees(api: &Arc<Api>, pull: &Pull, files: Vec<&mut FileChang
     rebuild_all(api, rebuilds).await
 }
 
-/// A file whose patch has to be made from its two versions.
+/// A changed file for which GitHub gave no usable patch, so that we compute one from its two versions.
 struct Rebuild<'a> {
     file: &'a mut FileChange,
     old: Option<Entry>,
     new: Option<Entry>,
 }
 
-/// Computes the files' patches, smallest first, so that a few huge files cannot use up the limits on files and bytes.
+/// Computes the patches that GitHub left out. The smallest files come first, so that a few huge files cannot use up the
+/// limits on files and bytes.
 async fn rebuild_all(api: &Api, mut rebuilds: Vec<Rebuild<'_>>) -> Result<()> {
     rebuilds.sort_by_key(Rebuild::bytes);
     for rebuild in rebuilds.drain(MAX_REBUILT_FILES.min(rebuilds.len())..) {
@@ -189,7 +191,7 @@ impl Rebuild<'_> {
     }
 }
 
-/// Compares the first `limit` bytes of an old and a new version.
+/// Downloads the first `limit` bytes of a file's old and new versions, and computes the diff between them.
 async fn compare(
     api: &Api,
     path: &RepoPath,

@@ -94,7 +94,7 @@ impl Status {
     }
 }
 
-/// Adds to the body of a request the fields that say what a check shows.
+/// Adds a check's status, conclusion, text and link to the JSON body of a request about a check run.
 pub(super) fn with_report(mut body: Value, report: &CheckReport) -> Value {
     body["status"] = json!(match report.status {
         CheckStatus::Queued => "queued",

@@ -31,7 +31,8 @@ pub(super) struct Files {
     trees: Trees,
 }
 
-/// The files of a tree that an archive does not hold, and that a new download could bring.
+/// The searchable files of a git tree that the repository's archive lacks, except those that a new download would also
+/// leave out.
 fn missing_from<'a>(
     archive: &'a Archive,
     root: &'a Listing,

@@ -37,7 +37,7 @@ pub(super) const MINIMIZE: &str = "mutation Minimize($id: ID!) {
   minimizeComment(input: {subjectId: $id, classifier: OUTDATED}) { clientMutationId }
 }";
 
-/// The data of a query about one repository.
+/// The `data` field of the reply to a GraphQL query about one repository.
 #[derive(Deserialize)]
 struct Data<T> {
     repository: T,
@@ -185,7 +185,7 @@ pub(super) async fn texts(
     api: &Api,
     names: impl Iterator<Item = String>,
 ) -> Result<Vec<Option<String>>> {
-    /// A file's content. For a folder, GitHub sends neither field.
+    /// A file's text, as GitHub's GraphQL API returns it. For a folder, GitHub sends neither field.
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     struct Blob {
@@ -215,14 +215,14 @@ pub(super) async fn texts(
         .collect())
 }
 
-/// Runs a query, and returns the `repository` in its answer.
+/// Runs a GraphQL query, and returns the `repository` field of its answer.
 async fn query<T: DeserializeOwned>(api: &Api, text: &str, variables: impl Serialize) -> Result<T> {
     let request = request(api, Effect::Invisible, text, variables);
     Ok(api.send_and_read(&request, |reply| data::<Data<T>>(&request, &reply)).await?.repository)
 }
 
-/// Runs a mutation. A refusal in the answer is not retried, even with a new token: GitHub never lets an App resolve a
-/// thread without the permission `contents: write`, and no review depends on a mutation.
+/// Runs a GraphQL mutation on the node `id`. A refusal in the answer is not retried, even with a new token: GitHub
+/// never lets an App resolve a thread without the permission `contents: write`, and no review depends on a mutation.
 pub(super) async fn mutate(api: &Api, text: &str, id: &str) -> Result<()> {
     let request = request(api, Effect::Edit, text, json!({"id": id}));
     data::<IgnoredAny>(&request, &api.send(&request).await?).map(drop)

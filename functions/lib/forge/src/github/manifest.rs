@@ -14,7 +14,7 @@ use super::OAuth;
 pub enum Level {
     Read,
     Write,
-    /// Administration, or a level that GitHub has added since. Nitless asks for neither.
+    /// The permission level `admin`, or any level that Nitless does not know. Nitless asks for neither.
     #[serde(other)]
     Admin,
 }

@@ -90,7 +90,7 @@ impl GitHub {
         self.repository(repo, Bearer::of_user(token))
     }
 
-    /// Every page of a list, as the holder of a token sees it.
+    /// Fetches every page of a list from GitHub's API, with `token` as the credential.
     async fn pages<T: DeserializeOwned>(&self, url: Url, token: &Bearer) -> Result<Vec<T>> {
         api::pages(url, |request| async move {
             let send = || self.transport.send(&request, Some(&token.secret), &*self.interval);

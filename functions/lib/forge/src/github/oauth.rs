@@ -42,7 +42,7 @@ pub struct Person {
 /// The repositories that the App is installed on and that someone can read.
 #[derive(Debug, Clone, Default)]
 pub struct Access {
-    /// The App's name, unless the person can reach none of its installations.
+    /// The App's name in URLs. `None` if the signed-in person can reach none of the App's installations.
     pub slug: Option<String>,
     /// The repositories, each with whether the person can push to it.
     pub repos: Vec<(InstalledRepo, bool)>,
@@ -64,7 +64,8 @@ impl GitHub {
 
     /// Exchanges the code that the browser has brought back for the person's token.
     pub async fn sign_in(&self, client: &OAuth, code: &str, verifier: &str) -> Result<Secret> {
-        /// GitHub's answer to the exchange. A refusal also has status 200, so only the body tells which it is.
+        /// GitHub's answer when an OAuth code is exchanged for a token. A refusal also has status 200, so only the body
+        /// tells which it is.
         #[derive(Deserialize)]
         #[serde(untagged)]
         enum Answer {
@@ -107,7 +108,8 @@ impl Person {
         Ok(joined.map(|it| it.organization.login).collect())
     }
 
-    /// The repositories that the person has been given access to. Being public does not put a repository on the list.
+    /// The App's repositories that the signed-in person has been given access to. A repository is not listed only
+    /// because it is public.
     pub async fn access(&self) -> Result<Access> {
         #[derive(Deserialize)]
         struct Installations {

@@ -26,7 +26,7 @@ pub struct Profile {
     owner: Owner,
 }
 
-/// The owner of an App. An enterprise has neither field.
+/// The account that owns a GitHub App. For an enterprise, both fields are `None`.
 #[derive(Debug, Clone, Deserialize)]
 struct Owner {
     login: Option<String>,

@@ -27,7 +27,7 @@ use crate::{
 
 pub(super) struct Repository {
     pub(super) api: Arc<Api>,
-    /// Our login. It holds `None` for a token that cannot ask for its own login.
+    /// The login that our credential belongs to, fetched once. `None` if the token may not ask for its own login.
     login: OnceCell<Option<Login>>,
 }
 

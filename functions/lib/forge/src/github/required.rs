@@ -17,7 +17,8 @@ pub(super) struct Required {
 }
 
 impl Required {
-    /// Whether a report by this App satisfies the requirement. A commit status names no App.
+    /// Whether a result from the GitHub App with the id `app` counts for this required check. `app` is `None` for a
+    /// commit status, which names no App and always counts.
     pub(super) fn accepts(&self, app: Option<u64>) -> bool {
         let wanted = self.integration_id.and_then(|id| u64::try_from(id).ok());
         wanted.zip(app).is_none_or(|(wanted, app)| wanted == app)

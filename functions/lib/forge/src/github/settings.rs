@@ -11,8 +11,8 @@ declare! {
         /// The root of the REST API: `https://HOST/api/v3` for Enterprise Server, and
         /// `https://api.NAME.ghe.com` for Enterprise Cloud with data residency.
         pub api_url: BaseUrl = "GITHUB_API_URL" or "https://api.github.com";
-        /// Further logins whose reviews and comments count as ours. An App or a user's token tells
-        /// its own; the token of a GitHub Actions job does not, and needs `github-actions[bot]`.
+        /// More logins whose reviews and comments Nitless treats as its own. Nitless finds the login of an App or of a
+        /// user's token by itself. With the token of a GitHub Actions job it cannot, so set `github-actions[bot]`.
         pub bot_logins: Vec<String> = "GITHUB_BOT_LOGINS";
         /// The least time between two writes to GitHub, for each installation. GitHub's limits for
         /// a minute and an hour are kept even at 0.
@@ -22,8 +22,8 @@ declare! {
         /// How long one request to the forge may take, its answer included. 0 for no limit. The
         /// download of a repository has two minutes.
         pub request_timeout: Duration = "HTTP_REQUEST_TIMEOUT" or "10s";
-        /// The largest repository that is downloaded from either forge, in MiB of files. It has to fit
-        /// the temporary folder. Of a larger one, only the changed files are searched.
+        /// The largest repository that Nitless downloads from GitHub or Gitea, in MiB of files. It has to fit in the
+        /// temporary folder. In a larger repository, Nitless searches only the changed files.
         pub snapshot_mebibytes: Cap = "GITHUB_SNAPSHOT_MAX_MIB" or "450";
     }
 }
@@ -48,7 +48,7 @@ declare! {
 }
 
 declare! {
-    /// The credential of someone who reviews a pull request from the terminal.
+    /// The GitHub token for reviewing a pull request from the terminal or in CI.
     pub struct TokenSettings: "GitHub token" {
         /// The token that `nitless review --pr` reads with, and that `--post` and `nitless publish` post with.
         pub token: Option<Secret> = "GITHUB_TOKEN";

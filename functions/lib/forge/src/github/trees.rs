@@ -122,7 +122,7 @@ impl Trees {
 }
 
 impl Entry {
-    /// The file's first `limit` bytes.
+    /// Downloads the first `limit` bytes of the file that this git tree entry names.
     pub(super) async fn bytes(&self, api: &Api, limit: usize) -> Result<Vec<u8>> {
         let length = self.size.min(limit);
         if length == 0 {

@@ -97,7 +97,7 @@ pub(super) struct Head {
 
 #[derive(Deserialize)]
 pub(super) struct Base {
-    /// The branch's tip when GitHub last compared it with the head. It is not the merge base.
+    /// The base branch's newest commit when GitHub last compared it with the head. It is not the merge base.
     pub(super) sha: Sha,
     #[serde(rename = "ref")]
     pub(super) branch: String,

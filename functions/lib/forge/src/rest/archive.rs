@@ -27,7 +27,7 @@ const ENTRY_OVERHEAD: u64 = 2_048;
 pub(crate) struct Archive {
     pub(crate) commit: Sha,
     file: Mutex<File>,
-    /// Where the content of each text file is in `file`, by git's hash.
+    /// Where each text file's content is in the temporary file `file`, by the git hash of that content.
     spans: HashMap<Sha, Span>,
     /// Git's hash of each regular file. `None` for a file that is too large to be hashed.
     pub(crate) paths: HashMap<RepoPath, Option<Sha>>,
@@ -39,7 +39,8 @@ pub(crate) struct Archive {
 struct Span {
     start: u64,
     length: usize,
-    /// Whether the file's `\r\n` came from an `eol` attribute, and is `\n` in git.
+    /// Whether each `\r\n` must be turned into `\n` on reading, to get the file as git stores it. An `eol` attribute
+    /// makes the archive's copy differ in this way.
     is_converted: bool,
 }
 
@@ -174,7 +175,8 @@ fn with_line_feeds(text: &[u8]) -> Vec<u8> {
     converted
 }
 
-/// An entry's path below the one folder that wraps them all, if git could have such a path.
+/// The repository path of a tarball entry, without the top folder that wraps all entries. `None` if git could not have
+/// that path, such as one with `..`.
 fn path_within(entry: &[u8]) -> Option<RepoPath> {
     let entry = String::from_utf8_lossy(entry);
     let (_, path) = entry.split_once('/')?;

@@ -14,7 +14,8 @@ const MAX_QUOTED_CHARS: usize = 500;
 
 /// The wait that GitHub recommends when a rate limit's response names no time.
 const DEFAULT_WAIT_SECS: u64 = 60;
-/// The longest wait that is taken from a response, because no rate limit of GitHub's spans more than an hour.
+/// The most seconds that we wait for a rate limit, whatever the response asks for. No rate limit of GitHub's spans more
+/// than an hour.
 const LONGEST_WAIT_SECS: u64 = 3600;
 
 /// Phrases in a forge's error message, each with the kind of refusal that it shows. No forge has codes for these.

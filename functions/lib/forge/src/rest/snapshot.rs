@@ -22,14 +22,14 @@ use crate::{Result, Sha};
 
 /// The most changed files that are fetched one by one because the archive lacks them.
 pub(crate) const MAX_FETCHED_FILES: usize = 300;
-/// The most bytes of files that one download or bulk read fetches apart from the repository's archive.
+/// The most bytes that one download or bulk read fetches as separate files, outside the repository's archive.
 pub(crate) const MAX_FETCHED_BYTES: usize = 32 << 20;
 pub(crate) const CONCURRENT_READS: usize = 8;
 
 /// How one kind of forge serves the files of a commit.
 #[async_trait]
 pub(crate) trait RemoteFiles: Send + Sync {
-    /// The tree's entry for the regular file at a path, if there is one.
+    /// The git tree entry of the regular file at a path in the commit, if there is such a file.
     async fn file(&self, path: &RepoPath) -> Result<Option<Entry>>;
 
     async fn fetch(&self, path: &RepoPath, entry: &Entry) -> Result<Vec<u8>>;

@@ -21,7 +21,8 @@ const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_REDIRECTS: usize = 5;
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_mins(2);
 
-/// The longest rate limit that a request sleeps through. A longer one is an error, because Lambda bills for waiting.
+/// The longest time that a request waits for a rate limit to end. If the forge asks for longer, the request fails,
+/// because Lambda bills for waiting.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
@@ -33,7 +34,7 @@ const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
 /// What a request does on the forge. That decides whether it waits for a [`Pace`], and whether it may be repeated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effect {
-    /// The request changes nothing that people see.
+    /// The request reads, or changes nothing that people see, such as making a token. It may be repeated.
     Invisible,
     /// The request has the same result however often it is sent.
     Edit,
@@ -43,11 +44,11 @@ pub(crate) enum Effect {
     Post,
 }
 
-/// Where a download may come from.
+/// The hosts to which a forge's download link is allowed to lead.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Site {
     GitHub,
-    /// GitHub, or the storage where it keeps artifacts.
+    /// The link may lead to GitHub, or to the outside storage where GitHub keeps CI artifacts.
     Storage,
 }
 
@@ -59,7 +60,7 @@ pub(crate) struct Request {
     effect: Effect,
     body: Option<Vec<u8>>,
     accept: &'static str,
-    /// Reading stops after this many bytes of the answer.
+    /// The most bytes of the response's body that are read.
     limit: usize,
     /// Whether a 302 redirect counts as success, because the caller wants its link.
     wants_link: bool,
@@ -80,7 +81,8 @@ impl Request {
         Self { accept: "application/vnd.github.raw+json", limit, ..Self::get(url) }
     }
 
-    /// A POST to one of GitHub's web pages, which accept none of the API's media types.
+    /// Builds a POST to GitHub's website and not its API. It asks for plain JSON, because the website accepts none of
+    /// the API's media types.
     pub(crate) fn to_page(url: Url) -> Self {
         Self { accept: "application/json", ..Self::new(Method::POST, url, Effect::Invisible) }
     }
@@ -94,7 +96,8 @@ impl Request {
         Self { body: Some(serde_json::to_vec(body).expect("a request is plain data")), ..self }
     }
 
-    /// The error for a request that the forge may have acted on without telling us.
+    /// The error for a request that got no usable answer, so that the forge may have acted on it. It is `MaybeApplied`
+    /// if the request creates something, and otherwise `Unavailable`.
     pub(crate) fn unanswered(&self, message: String) -> ForgeError {
         match self.effect {
             Effect::Create | Effect::Post => ForgeError::MaybeApplied(message),
@@ -161,8 +164,8 @@ impl Reply {
         self.headers.get(name)?.to_str().ok()
     }
 
-    /// The query that asks for the next page. The rest of the link is left unused, so that no
-    /// answer can lead a token to another host.
+    /// The query string of the `next` link in the reply's `Link` header. The rest of the link is not used, so that no
+    /// reply can make us send a token to another host.
     pub(crate) fn next_page(&self) -> Option<&str> {
         let links = self.header(LINK.as_str())?;
         let next = links.split('<').find(|link| link.contains(r#"rel="next""#))?;

@@ -11,7 +11,7 @@ use crate::Sha;
 /// The entries of a git tree, by path.
 pub(crate) struct Listing {
     pub(crate) entries: HashMap<String, Entry>,
-    /// Whether the entries are those at every depth, and not only the tree's children.
+    /// Whether the listing includes the contents of all subfolders, and not only the tree's direct children.
     pub(crate) recursive: bool,
 }
 

@@ -11,7 +11,7 @@ use crate::server::ollama::OllamaModel;
 /// The context size to assume while the real one is not known: the smallest of Ollama's defaults. Ollama silently drops
 /// what does not fit, and code that it dropped would count as reviewed.
 pub(super) const ASSUMED_CONTEXT: usize = 4_096;
-/// The smallest context size that has room for thinking and for tools.
+/// The smallest context size, in tokens, at which a model on Ollama has room for reasoning and for tools.
 pub(super) const USEFUL_CONTEXT: usize = 16_384;
 
 impl SharedSettings {
@@ -47,8 +47,9 @@ pub(super) fn always_thinks(name: &str) -> bool {
 }
 
 impl OllamaModel {
-    /// Puts what Ollama reported into a model's options. The operator's own values stay, except for a context that is
-    /// larger than the real one. A model that `must_think` gets room for thinking, however small its context.
+    /// Copies what Ollama reported about a model into its options. The operator's own values stay, except for a context
+    /// size that is larger than the real one. If `must_think`, tokens are kept for reasoning, however small the
+    /// context.
     pub(super) fn apply(
         self,
         name: &str,

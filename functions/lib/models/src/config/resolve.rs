@@ -19,7 +19,7 @@ use crate::server::ollama::OllamaModel;
 use crate::settings::Effort;
 use crate::{ModelSettings, known};
 
-/// The settings that hold for every model.
+/// The settings that apply to every configured language model, whatever its role.
 #[derive(Debug, Clone)]
 pub(super) struct SharedSettings {
     pub(super) settings: ModelSettings,
@@ -47,7 +47,7 @@ impl fmt::Display for ConfiguredModel {
 }
 
 impl SharedSettings {
-    /// Checks one model's settings, and works out its limits, prices and parameters if they give its name.
+    /// Checks one model's settings. If they name the model, it also works out its limits, prices and parameters.
     pub(super) fn configure(
         &self,
         own: &EndpointSettings,

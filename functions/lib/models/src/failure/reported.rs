@@ -77,18 +77,18 @@ fn with_gemini_details(failure: Failure, error: &Value) -> Failure {
     }
 }
 
-/// Reads a duration of Protocol Buffers, such as `45.8s`.
+/// Parses a duration in Gemini's error, written as in Protocol Buffers, such as `45.8s`.
 fn seconds(text: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(text.strip_suffix('s')?.parse().ok()?).ok()
 }
 
-/// An error without the object around it, and without the array that Gemini puts around that.
+/// Unwraps a model server's JSON error from `{"error": {…}}`, and from the array that Gemini puts around it.
 fn inner_error(error: &Value) -> &Value {
     let error = error.get(0).unwrap_or(error);
     error.get("error").filter(|inner| inner.is_object()).unwrap_or(error)
 }
 
-/// An error's message, followed by its codes.
+/// The message in a model server's JSON error, followed by its error codes in brackets.
 pub(crate) fn error_message(error: &Value) -> String {
     let error = inner_error(error);
     let Some(message) =

@@ -21,7 +21,7 @@ pub(super) enum Block {
     Thought(Value),
 }
 
-/// Blocks of reasoning, each with the number of tool calls that came before it.
+/// The blocks of reasoning in a model's reply, each with the number of tool calls that came before it.
 type Thoughts = Vec<(usize, Value)>;
 
 impl Blocks {

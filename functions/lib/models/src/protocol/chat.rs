@@ -29,7 +29,7 @@ pub(super) struct Body<'a> {
     store: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     response_format: Option<ResponseFormat>,
-    /// The fields for the output limit, reasoning and caching, as a JSON object.
+    /// The request's fields for the output token limit, reasoning and prompt caching, as a JSON object.
     #[serde(flatten)]
     options: Value,
     #[serde(flatten)]

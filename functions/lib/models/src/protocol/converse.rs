@@ -71,7 +71,7 @@ pub(super) fn body(call: &Call<'_>) -> Value {
     })
 }
 
-/// One event of a stream. The field that is set tells its kind.
+/// One event of a streamed reply from Bedrock's Converse API. The field that is set tells its kind.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Event {
@@ -143,7 +143,7 @@ impl Reader for ConverseReader {
 }
 
 impl ConverseReader {
-    /// Reads the start of a block in a stream, or a further piece of it.
+    /// Reads the start of the content block at `index` in a Converse reply, or a further streamed piece of it.
     fn add_part(&mut self, index: usize, part: &Value, partial: &mut PartialAnswer) {
         partial.text.extend(part["text"].as_str());
         let tool = &part["toolUse"];

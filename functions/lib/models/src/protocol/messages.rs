@@ -11,10 +11,11 @@ use crate::dialect::{Format, ThinkingControl};
 use crate::failure::{Failure, error_message, parse};
 use crate::settings::Effort;
 
-/// The smallest thinking budget that the API accepts, in tokens.
+/// The smallest thinking budget that Anthropic's Messages API accepts, in tokens.
 const MIN_BUDGET: usize = 1_024;
 
-/// The `anthropic-version` to send. The newer version refuses every sampling parameter, for any model.
+/// The `anthropic-version` header to send. It is the older version if a temperature or `top_p` is set, because the
+/// newer version refuses every sampling parameter, for any model.
 pub(super) fn version(parameters: &Parameters) -> &'static str {
     if parameters.sampling.has_temperature_or_top_p() { "2023-06-01" } else { "2026-10-21" }
 }
@@ -88,7 +89,7 @@ pub(super) fn refusal(details: &Value) -> String {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Event {
-    /// A whole reply, when it is not streamed.
+    /// A whole reply of Anthropic's Messages API, when it is not streamed.
     Message(Message),
     MessageStart {
         message: Message,

@@ -7,7 +7,7 @@ use super::{Protocol, Reader};
 use crate::failure::{Billed, Failure};
 use crate::transport::{Events, Reply, check_size};
 
-/// The longest model name that is accepted from a server.
+/// The longest model name that is taken from a server's reply. A longer name is ignored.
 const MAX_NAME_BYTES: usize = 100;
 
 /// The part of an answer that has arrived so far.
@@ -19,7 +19,7 @@ pub(crate) struct PartialAnswer {
     pub(super) is_blocked: bool,
     pub(super) has_begun: bool,
     pub(super) finish: Option<Finish>,
-    /// The tokens that the server has reported.
+    /// The token counts that the model's server has reported for this request so far.
     pub(super) spend: Spend,
     /// How many input tokens the server wrote to its cache.
     pub(crate) cache_writes: usize,
@@ -71,7 +71,8 @@ impl PartialAnswer {
         Spend { output_tokens: known.output_tokens.max(written), estimated: true, ..known }
     }
 
-    /// Records token counts. In a stream, a later count replaces an earlier one, and a missing count keeps its value.
+    /// Records the token counts of a Messages or Converse reply. In a stream, a later count replaces an earlier one,
+    /// and a missing count keeps its value.
     pub(super) fn add_split_usage(&mut self, new: SplitUsage) {
         let old = self.split_usage;
         self.split_usage = SplitUsage {
@@ -91,7 +92,7 @@ impl PartialAnswer {
         };
     }
 
-    /// Reads a reply that has a success status. Its body may still hold an error.
+    /// Reads the model's answer from an HTTP reply with a success status. The body may still hold an error.
     pub(crate) async fn read(
         &mut self,
         protocol: Protocol,

@@ -10,7 +10,7 @@ use super::{Call, PartialAnswer, Reader, Thinking, declared_tools};
 use crate::dialect::Format;
 use crate::failure::{Failure, error_message, parse};
 
-/// The `type` of a text part in the input.
+/// The `type` of a text part in a request to OpenAI's Responses API.
 const TEXT: &str = "input_text";
 
 pub(super) fn body(call: &Call<'_>) -> Value {

@@ -13,21 +13,21 @@ use crate::failure::Failure;
 use crate::protocol::Protocol;
 use crate::transport::Transport;
 
-/// The version of Azure's API that SAP's own client asks for.
+/// The `api-version` of Azure OpenAI that is sent to SAP AI Core. It is the one that SAP's own client sends.
 const API_VERSION: &str = "2025-03-01-preview";
-/// How long before its expiry a token is replaced.
+/// How long before its expiry an access token for SAP AI Core is replaced.
 const EXPIRY_MARGIN: Duration = Duration::from_mins(1);
 
 declare! {
-    /// The fields of a service key, for `AI_PROVIDER=aicore`.
+    /// How to reach SAP AI Core, for `AI_PROVIDER=aicore`. Most values come from your AI Core service key.
     pub struct AiCoreSettings: "SAP AI Core" {
-        /// The service key's `clientid`.
+        /// The `clientid` in your SAP AI Core service key.
         client_id: Option<String> = "AICORE_CLIENT_ID";
-        /// Its `clientsecret`.
+        /// The `clientsecret` in your SAP AI Core service key.
         pub(crate) client_secret: Option<Secret> = "AICORE_CLIENT_SECRET";
-        /// Its `url`, where tokens come from.
+        /// The `url` in your SAP AI Core service key. Access tokens are fetched from it.
         pub(crate) auth_url: Option<BaseUrl> = "AICORE_AUTH_URL";
-        /// Its `serviceurls.AI_API_URL`.
+        /// The `serviceurls.AI_API_URL` in your SAP AI Core service key.
         api_url: Option<BaseUrl> = "AICORE_API_URL";
         /// The resource group that holds the model's deployment.
         resource_group: String = "AICORE_RESOURCE_GROUP" or "default";
@@ -52,7 +52,7 @@ pub(super) struct AiCore {
 
 struct Session {
     token: Secret,
-    /// When the token expires, by the wall clock, which also runs while Lambda is frozen.
+    /// When the SAP AI Core access token expires, by the wall clock, which also runs while Lambda is frozen.
     expires_at: SystemTime,
     deployment_url: BaseUrl,
 }

@@ -15,7 +15,7 @@ use url::Url;
 
 use crate::failure::Failure;
 
-/// How long before their expiry credentials are fetched again.
+/// How long before their expiry AWS credentials are fetched again.
 const EXPIRY_MARGIN: Duration = Duration::from_mins(5);
 
 /// The AWS credentials in the settings. Lambda puts a function's credentials in its environment.

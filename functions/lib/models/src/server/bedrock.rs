@@ -41,8 +41,8 @@ impl Server {
     }
 }
 
-/// Adjusts a URL for `GetInferenceProfile`. AWS serves profiles from `bedrock`, and calls from `bedrock-runtime`. Any
-/// other host that the operator has named is asked for both.
+/// Changes the host of a Bedrock URL from `bedrock-runtime`, which serves model calls, to `bedrock`, which serves
+/// `GetInferenceProfile`. Any other host that the operator has named is kept, and serves both.
 fn profile_url(mut url: Url) -> Url {
     if Provider::of_host(&url) == Some(Provider::Bedrock) {
         let host = url.host_str().map(|host| host.replacen("bedrock-runtime", "bedrock", 1));

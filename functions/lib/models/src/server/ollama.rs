@@ -14,7 +14,7 @@ use crate::failure::Failure;
 
 /// The time limit for asking Ollama about a model, which includes loading it. The service waits for this as it starts.
 const LOAD_TIMEOUT: Duration = Duration::from_mins(2);
-/// Ollama's defaults, for a Modelfile that has none.
+/// The temperature that Ollama uses for a model whose Modelfile sets none.
 const DEFAULT_TEMPERATURE: f64 = 0.8;
 const DEFAULT_TOP_P: f64 = 0.9;
 
@@ -120,7 +120,7 @@ impl Server {
     }
 }
 
-/// A model's name without the parts that Ollama fills in by default.
+/// An Ollama model's name in lower case, without the default `registry.ollama.ai/library/` and `:latest`.
 fn short_name(model: &str) -> String {
     let name = model.to_lowercase();
     let name = name.trim_start_matches("registry.ollama.ai/").trim_start_matches("library/");

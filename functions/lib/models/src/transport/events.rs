@@ -16,7 +16,7 @@ const MAX_STREAM_BYTES: usize = 256 * MIB;
 
 /// The fields in which the protocols send what the model writes: text, reasoning and calls of tools.
 const OUTPUT_FIELDS: [&str; 5] = ["delta", "message", "content_block", "start", "item"];
-/// The fields that only label an event's content, and hold nothing that the model wrote.
+/// The JSON fields of a streamed event that only label its content, and hold nothing that the model wrote.
 const LABEL_FIELDS: [&str; 6] = ["role", "type", "id", "format", "status", "model"];
 
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ pub(crate) struct Events {
     received: usize,
     /// When the stream times out, unless a ping or some output comes first.
     deadline: Instant,
-    /// When the model last wrote something.
+    /// When the stream last had output from the model. `None` before the first output.
     wrote_at: Option<Instant>,
 }
 
@@ -140,7 +140,7 @@ impl Events {
         Ok(Some(event.to_string().into_bytes()))
     }
 
-    /// Waits for more of the body, and says whether there was any.
+    /// Waits for the next chunk of the streamed reply and buffers it. Returns `false` at the end of the stream.
     async fn refill(&mut self) -> Result<bool, Failure> {
         let thinking_ends_at = self.wrote_at.unwrap_or(self.reply.began_at)
             + self.reply.idle_timeout * THINKING_TIMEOUT_FACTOR;
@@ -163,8 +163,8 @@ fn is_ping_name(event: &[u8]) -> bool {
     matches!(event, b"ping" | b"keepalive")
 }
 
-/// Whether an event holds anything that the model wrote, other than white space. It uses no list of fields for
-/// reasoning, because each server has its own.
+/// Whether a streamed event holds anything that the model wrote, other than white space. `is_in_output` says that
+/// `value` is inside one of [`OUTPUT_FIELDS`]. Reasoning fields are not listed, because each server has its own.
 fn has_output(value: &Value, is_in_output: bool) -> bool {
     match value {
         Value::String(text) => is_in_output && !text.trim().is_empty(),

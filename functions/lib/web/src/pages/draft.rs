@@ -19,7 +19,7 @@ use crate::viewer::{Form, Submission, Viewer};
 #[template(path = "draft.html")]
 struct EditPage<'a> {
     layout: Layout<'a>,
-    /// The path of the review's own page.
+    /// The URL path of the dashboard page that shows the review which is being edited.
     page: String,
     revision: &'a str,
     /// Why the edits in the form were not saved.
@@ -28,7 +28,8 @@ struct EditPage<'a> {
     fields: Vec<EditableFinding>,
 }
 
-/// A finding in the editor of a draft review, with a writer's edits applied. Its fix stays, even if the edits drop it.
+/// A finding in the editor of a draft review, with a writer's edits applied. It keeps its suggested fix, even if the
+/// writer chose not to publish that.
 struct EditableFinding {
     finding: Finding,
     edit: Edit,
@@ -80,7 +81,7 @@ pub(crate) async fn edit(mut viewer: Viewer, path: Path<ReviewPath>) -> Result<R
     Ok(render_editor(&viewer, &repo, id, &draft, &draft.edits, None))
 }
 
-/// The edits that a submitted form makes to the model's text.
+/// Reads a writer's edits from the draft editor's form: what differs from the review that the model wrote.
 fn edits_from_form(form: &Form, draft: &Draft<'_>, by: &Login) -> Edits {
     // A browser sends each line break as CRLF, and drops those in a field of one line.
     let changed = |name: &str, original: &str| {

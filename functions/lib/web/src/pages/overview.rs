@@ -19,7 +19,7 @@ const OUTCOMES: [(Kind, Colour); 4] = [
     (Kind::Failed, Colour::Bad),
     (Kind::Declined, Colour::Muted),
 ];
-/// The most bars in a chart. The table below it has every row.
+/// The most bars in a bar chart of the overview page. The table below the chart has every row.
 const MAX_BARS: usize = 6;
 
 #[derive(Template)]
@@ -67,7 +67,7 @@ pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>) -> Result
     }))
 }
 
-/// Whether the charts show money. They show tokens if no model call has a price.
+/// Whether any model call has a cost. If so, the overview's charts show money, and otherwise tokens.
 fn is_priced(all: Usage) -> bool {
     all.cost_usd > 0.0
 }

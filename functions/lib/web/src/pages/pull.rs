@@ -33,7 +33,7 @@ struct Page<'a> {
     pull: PullRequest,
     pull_status: PullStatus,
     rows: Vec<Row<'a>>,
-    /// Why the newest review is partial, failed or declined, if it is.
+    /// Why the pull request's newest review is partial, failed or declined, if it is.
     cause: Option<String>,
     can_write: bool,
 }

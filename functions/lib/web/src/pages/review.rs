@@ -47,7 +47,7 @@ struct Page<'a> {
     layout: Layout<'a>,
     row: Row<'a>,
     pull_url: Url,
-    /// What the service is doing now, if this is the pull request's newest review.
+    /// What the service is doing for the pull request now. `None` unless this page shows its current review.
     activity: Option<Activity>,
     /// Whether a person has decided to publish or discard this review, which was held as a draft.
     is_decided: bool,

@@ -17,7 +17,7 @@ use crate::viewer::Viewer;
 
 const PAGE_SIZE: usize = 25;
 
-/// The query of the list: the kind of review to show, and the id at which the page starts.
+/// The URL query of the list of reviews: the kind of review to show, and the id at which the page starts.
 #[derive(Deserialize)]
 pub(crate) struct ListQuery {
     #[serde(default)]

@@ -28,11 +28,11 @@ pub(super) struct Scope<'a> {
     viewer: &'a Viewer,
     /// Every repository that the viewer can choose.
     pub(super) choices: Vec<&'a InstalledRepo>,
-    /// The repositories that are shown.
+    /// The repositories whose data the dashboard page shows.
     pub(super) repos: Vec<&'a InstalledRepo>,
-    /// The name of the chosen repository, or empty for all of them.
+    /// The name of the repository that is chosen in the page's filter, or empty for all repositories.
     pub(super) chosen: String,
-    /// The period, which ends with today in UTC.
+    /// Each day of the period that the dashboard page shows. The last is today, in UTC.
     pub(super) days: Vec<Date>,
 }
 

@@ -8,13 +8,14 @@ use crate::display::{self, between};
 /// One stage of a review, or one model call, in the review's timeline.
 pub(super) struct Step {
     pub(super) name: String,
-    /// The model's name, or what went wrong.
+    /// A note beside a timeline step: a model call's model, error or progress, or who decided on a draft.
     pub(super) note: String,
-    /// The step's class in the style sheet.
+    /// The CSS class of this step in the review's timeline.
     pub(super) class: &'static str,
     pub(super) time: String,
     pub(super) usage: Option<Usage>,
-    /// The start and the length of the step's bar, in percent. `None` if the step ends after the timeline.
+    /// The start and the length of the step's bar, in percent of the timeline. `None` if the step has no bar, as when
+    /// it ends after the timeline.
     pub(super) bar: Option<(f64, f64)>,
 }
 

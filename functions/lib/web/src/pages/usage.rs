@@ -13,7 +13,7 @@ use super::scope::{Filter, PeriodTotals, Scope};
 use crate::error::{PageError, Result};
 use crate::viewer::Viewer;
 
-/// The most rows in an export. As JSON, they stay below the 6 MB that Lambda can answer with.
+/// The most rows in an export of model usage. As JSON, they stay below the 6 MB that Lambda can answer with.
 const MAX_ROWS: usize = 15_000;
 
 const COLUMNS: [&str; 11] = [

@@ -49,9 +49,9 @@ pub(super) struct Spec {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Argument {
     None,
-    /// The rest of the command's line.
+    /// The command's argument is the rest of the line that the command is on.
     Line,
-    /// The rest of the comment.
+    /// The command's argument is all of the comment after the command's name.
     Lines,
 }
 
@@ -173,7 +173,7 @@ impl CommentHandler<'_> {
         Ok(self.reply(&Reply::Resolved { count, left }, None))
     }
 
-    /// Passes the check of a paused or incomplete review, or replies with the reason why not.
+    /// Handles `/override`: passes the check of a paused, failed or incomplete review, or replies why it cannot.
     async fn override_check(&self, reason: String) -> Result<CommentOutcome, ActionError> {
         let Executor { state, pull, posts, .. } = self.executor;
         let standing = match state.current.as_ref().map(|current| &current.phase) {

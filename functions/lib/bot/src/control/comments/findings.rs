@@ -16,7 +16,7 @@ use crate::state::{CommentEffect, CommentOutcome};
 /// The most findings declined in one comment whose reasons the model checks against the code. The rest are declined
 /// with no such check.
 const MAX_RECHECKS: usize = 20;
-/// How many of a thread's last comments the model sees.
+/// How many of a review thread's latest comments the model sees when it answers in that thread.
 const MAX_THREAD: usize = 10;
 const MAX_MESSAGE_CHARS: usize = 8_000;
 
@@ -152,13 +152,14 @@ impl CommentHandler<'_> {
         record.is_open() || record.decided_in == Some(self.comment.id)
     }
 
-    /// Whether an open finding's risk was raised after the comment that is being handled was written.
+    /// Whether an open finding's severity was raised after the comment being handled was written.
     pub(super) fn predates_raise(&self, record: &Record) -> bool {
         record.is_open()
             && record.raised_at.is_some_and(|at| self.comment.at.as_second() < at.as_second())
     }
 
-    /// Whether the bot may object when a person declines this finding. It objects once, and accepts the next time.
+    /// Whether the bot may object when a person declines this open finding. If the settings allow objections, it
+    /// objects once, and accepts the next time.
     fn may_dispute(&self, record: &Record) -> bool {
         self.executor.settings.commands.recheck_declines
             && record.is_open()
@@ -176,7 +177,8 @@ impl CommentHandler<'_> {
         self.decide(record, Status::Resolved(Resolution::Declared(self.author.to_string())));
     }
 
-    /// Declines a finding and adds a suppression for it, unless the model's `response` contradicts the reason.
+    /// Declines a finding and adds a suppression for it. The finding stays open if the model's `response` contradicts
+    /// the reason and the bot may still object, or if its severity was raised after the comment was written.
     async fn decline(
         &self,
         record: &mut Record,

@@ -27,19 +27,20 @@ pub(crate) enum Intent {
 /// `@bot resolved …` or `@bot declined …`, with the text that follows it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Directive {
-    /// True for `declined`, and false for `resolved`.
+    /// True if the comment says `@bot declined`, and false if it says `@bot resolved`.
     pub declines: bool,
-    /// The text that names the findings.
+    /// The text after `@bot resolved` or `@bot declined` that says which findings are meant.
     naming: String,
-    /// The lines below `@bot declined …`, which give the reason. `None` if they hold only quotes and code.
+    /// The lines below `@bot declined …`, which give the reason. `None` if they hold only block quotes and code.
     reason: Option<String>,
 }
 
-/// Two copies of a comment, each with some parts blanked out. A byte offset means the same position in both.
+/// Two copies of a pull request comment for parsing commands, each with some Markdown, such as code blocks, blanked
+/// out. A byte offset means the same position in both.
 struct Text {
-    /// The comment without its quotes, code blocks and HTML.
+    /// The comment's text with its block quotes, code blocks and HTML blanked out.
     own: String,
-    /// The comment without its quotes, code blocks, HTML and code spans.
+    /// The comment's text with its block quotes, code blocks, HTML and inline code blanked out.
     plain: String,
 }
 

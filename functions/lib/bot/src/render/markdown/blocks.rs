@@ -7,11 +7,11 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use super::inline::{Inline, longest_ticks};
 use super::unmask;
 
-/// The items of lists nested deeper than this become paragraphs.
+/// When untrusted Markdown is rewritten, the items of lists nested deeper than this become paragraphs.
 const LIST_DEPTH: usize = 3;
 
-/// The languages that a fence may name. Others, such as `suggestion`, `mermaid` and `math`, make
-/// GitHub do more than colour the code, and it adds to those from time to time.
+/// The languages that a code block in untrusted Markdown may name. Others, such as `suggestion`, `mermaid` and `math`,
+/// make GitHub do more than colour the code, and it adds to those from time to time.
 const LANGUAGES: &str = "bash c c++ cc clojure console cpp cs csharp css dart diff dockerfile \
     elixir erlang ex go graphql groovy h haskell hcl hpp html ini java javascript js json jsx \
     kotlin kt lua makefile objc perl php powershell proto py python r rb rs ruby rust scala scss \
@@ -35,25 +35,26 @@ pub(super) fn rewrite(source: &str) -> String {
 struct Writer<'a> {
     written: String,
     paragraph: Inline,
-    /// The language and text of the code block being read.
+    /// The language and text of the Markdown code block that the parser is inside, if any.
     code: Option<(&'static str, String)>,
-    /// The open emphases, innermost last.
+    /// The italic or bold spans that have started and not yet ended, innermost last.
     emphases: Vec<Emphasis<'a>>,
-    /// The open lists, innermost last.
+    /// The Markdown lists that have started and not yet ended, innermost last.
     lists: Vec<List>,
 }
 
 enum Emphasis<'a> {
-    /// Real emphasis, which these asterisks close.
+    /// Text that is meant to be italic or bold. The value is the `*` or `**` that ends it.
     Real(&'static str),
     /// Code that only looks like emphasis, such as `__init__` or `2*n*m`, with its delimiter.
     Literal(&'a str),
 }
 
 struct List {
-    /// The next item's number, unless the list has bullets.
+    /// The number of the Markdown list's next item. `None` for a bulleted list.
     number: Option<u64>,
-    /// The current item's bullet or number, until its first block is written. An empty item gets none.
+    /// The bullet or number of the current list item, kept until the item's first block is written. An empty item gets
+    /// none.
     marker: Option<String>,
     /// The width of the last bullet or number written; zero before the first.
     indent: usize,
@@ -83,7 +84,8 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Opens emphasis whose delimiter stands in the source between `before` and the rest.
+    /// Starts an italic or bold span with `mark`, or keeps its delimiter as text if it looks like code, as in
+    /// `__init__`. `before` is the source before the delimiter, and `rest` starts with it.
     fn emphasise(&mut self, mark: &'static str, before: &str, rest: &'a str) {
         let in_word = before.ends_with(|c: char| c.is_ascii_alphanumeric() || "_/.".contains(c));
         match rest.get(..mark.len()) {
@@ -98,7 +100,8 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Handles the start or end of a block. A heading becomes a paragraph, and a horizontal rule is dropped.
+    /// Handles the start or end of a Markdown block, such as a list or a code block. A heading becomes a paragraph, and
+    /// a horizontal rule is dropped.
     fn block_boundary(&mut self, boundary: Event<'_>) {
         match boundary {
             Event::Start(Tag::CodeBlock(kind)) => {
@@ -129,7 +132,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Writes a block inside the open lists.
+    /// Appends a paragraph or code block to the output, indented for the Markdown lists that it is inside.
     fn write(&mut self, block: &str) {
         let (mut first, mut rest) = (String::new(), String::new());
         // Only a list's later items follow without a blank line. A first item could be read as
@@ -152,12 +155,12 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// The language that a fence's info string or a file's extension names, if it is a harmless one.
+/// The language to highlight for a code block's language tag or a file's extension. Empty if it is not in `LANGUAGES`.
 pub(super) fn highlighting(name: &str) -> &'static str {
     LANGUAGES.split(' ').find(|known| known.eq_ignore_ascii_case(name)).unwrap_or("")
 }
 
-/// A block of code, in a fence longer than any inside it.
+/// Wraps `lines` in a Markdown code block tagged `info`, fenced with more backticks than any run inside it.
 pub(super) fn fence(info: &str, lines: &str) -> String {
     let ticks = "`".repeat(longest_ticks(lines).max(2) + 1);
     let end = if lines.is_empty() { "" } else { "\n" };

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// A word that GitHub would act on: a mention, an address, a reference, math, an emoji, or another
-/// bot's command. It finds these after Markdown's escapes are gone, so only a code span stops it.
+/// Matches a word that GitHub would act on in a post: a mention, a URL, an issue reference, math, an emoji, or another
+/// bot's command. GitHub finds these after Markdown's escapes are gone, so only a code span stops it.
 static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         r"(?xi-u) [@$] | :// | www\. | (\#|!|gh-|/issues/|/pull/|/discussions/)\d | :[\w+-]+: | ^/\w",
@@ -14,7 +14,7 @@ static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is valid")
 });
 
-/// A paragraph being written.
+/// Builds one paragraph of safe Markdown from untrusted text, escaping whatever would act as syntax.
 #[derive(Debug, Default)]
 pub(super) struct Inline {
     written: String,
@@ -23,7 +23,7 @@ pub(super) struct Inline {
 }
 
 impl Inline {
-    /// Adds text, which holds no line break.
+    /// Adds untrusted text to the paragraph, to be escaped. It must hold no line break.
     pub(super) fn text(&mut self, text: &str) {
         self.pending.push_str(text);
     }
@@ -80,7 +80,8 @@ impl Inline {
         self.written.push_str(&span(code));
     }
 
-    /// Writes a word of ASCII with no more escapes than it needs, as people read the source too.
+    /// Writes an ASCII word with its Markdown syntax escaped. It uses as few escapes as it can, as people also read the
+    /// raw Markdown.
     fn escape(&mut self, word: &str) {
         let opens_block = if self.at_line_start() { block_opener(word) } else { None };
         let last_semicolon = word.rfind(';');

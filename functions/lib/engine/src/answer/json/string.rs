@@ -12,7 +12,7 @@ static WINDOWS_PATH: LazyLock<Regex> = LazyLock::new(|| {
 /// The longest JSON field name that is recognised while a broken string is repaired.
 const MAX_NAME_BYTES: usize = 64;
 
-/// The position of a string in the JSON, which decides what may follow the string.
+/// Whether a JSON string is a field's name, a field's value or a list item. This decides what may follow it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Position {
     Name,

@@ -168,7 +168,7 @@ fn split_line(line: &str) -> Option<(&str, &str)> {
     }
 }
 
-/// The [`Mark`]s that a line's attributes set or clear. The last attribute for each decides.
+/// The [`Mark`]s that one line of `.gitattributes` sets or clears. If it names one twice, the last wins.
 fn marks(attributes: &str, macros: &HashMap<String, Marks>) -> Marks {
     let mut marks = HashMap::new();
     for attribute in attributes.split_whitespace() {

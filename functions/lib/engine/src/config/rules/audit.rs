@@ -17,7 +17,7 @@ use crate::config::suppressions::SUPPRESSIONS_FILE;
 pub struct Audit {
     /// The path of the repository's `nitless.yml`, if it has one.
     pub file: Option<RepoPath>,
-    /// What is wrong, by file and line.
+    /// The mistakes found in the repository's review configuration, each with its file and line.
     pub mistakes: Vec<Mistake>,
     /// What could not be checked, a sentence each.
     pub notes: Vec<String>,

@@ -25,7 +25,7 @@ const ALLOWED: &str = "
 const KEYS: &str = "
     *.{pem,key,p8,p12,pfx,ppk,jks,jceks,keystore,keytab,kdbx}, id_{rsa,dsa,ecdsa,ed25519}";
 
-/// The suffixes that people and editors add to the name of a copy.
+/// Suffixes of backup copies. A copy of a file that may hold secrets, such as `.env.bak`, is denied too.
 const COPIES: [&str; 7] = [".bak", ".backup", ".new", ".old", ".orig", ".save", "~"];
 
 static LISTS: LazyLock<[Globs; 3]> = LazyLock::new(|| {

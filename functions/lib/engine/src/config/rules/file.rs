@@ -65,7 +65,8 @@ impl RepositoryFile {
         Self::over("", text)
     }
 
-    /// Parses a file as if the `defaults` were written at its top. The defaults must be valid by themselves.
+    /// Parses `text`, a `nitless.yml`, as if the owner's `defaults` were written at its top. The defaults must be valid
+    /// by themselves.
     pub(super) fn over(defaults: &str, text: &str) -> Result<Self, RawMistake> {
         let (mut defaults, mut reader) = (yaml::parse(defaults)?, Reader::default());
         defaults.mark_inherited();
@@ -127,7 +128,7 @@ impl RepositoryFile {
 struct Reader {
     ignored: Vec<Glob>,
     denied: Vec<Glob>,
-    /// Everything that has been read so far, except `ignored` and `denied`, which are compiled at the end.
+    /// The settings parsed from `nitless.yml` so far, except `ignored` and `denied`, which are compiled at the end.
     file: RepositoryFile,
     /// Whether keys may be in camel case (`denyFiles` for `deny-files`), as in the redaction and context sections.
     camel_case: bool,

@@ -148,7 +148,7 @@ impl<'a> Gatherer<'a> {
         self.note(&name.into(), RawMistake { line: line.filter(|it| *it != INHERITED_LINE), why });
     }
 
-    /// Parses a fetched file. Returns `None` if the file is missing or has a mistake, which is noted.
+    /// Parses a fetched rule or configuration file. `None` if it is missing, or has a mistake, which is recorded.
     fn parse<T>(
         &mut self,
         path: &RepoPath,
@@ -179,7 +179,7 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    /// Combines the rules of a fetched file with the `@path` imports in its text.
+    /// Builds a [`RuleFile`] from a fetched file and its rules, and finds its `@path` imports without reading them.
     fn rule_file(&self, path: &RepoPath, source: RuleSource) -> Option<RuleFile> {
         let real = self.cache.real_path(path).clone();
         Some(RuleFile::new(path.clone(), real, self.cache.text(path)?, source))
@@ -202,8 +202,8 @@ impl<'a> Gatherer<'a> {
         open
     }
 
-    /// Parses a document that was not written as a rule file, so its front matter may be anything. Also returns the
-    /// files that its globs match, if it has globs.
+    /// Parses a Markdown document that was not written as a rule file, so invalid front matter is no error. If its
+    /// front matter has globs, also returns the changed files that they match.
     fn document(&self, path: &RepoPath) -> Option<(Page, Option<FileSet>)> {
         let text = self.cache.text(path)?;
         let page = Page::parse(text).unwrap_or_else(|_| Page::plain(text));
@@ -235,7 +235,7 @@ impl<'a> Gatherer<'a> {
         Vec::new()
     }
 
-    /// The rule texts of the listed files and of all that they import. `usual` is their default priority.
+    /// Reads the rule files that `nitless.yml` lists, and all that they import. `usual` is the default priority.
     async fn named(&mut self, files: &[NamedFile], usual: usize) -> Vec<RuleSource> {
         let files = self.named_files(files, usual).await;
         self.with_imports(files).await

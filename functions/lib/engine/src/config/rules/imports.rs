@@ -37,9 +37,9 @@ impl Import {
 /// A file of rules whose `@path` imports have not been followed yet.
 #[derive(Debug, Clone)]
 pub(super) struct RuleFile {
-    /// The path at which the file was found, which may be a link.
+    /// The path at which the rule file was found, which may be a symbolic link.
     pub(super) path: RepoPath,
-    /// The path behind any links.
+    /// The rule file's path after all symbolic links are resolved.
     pub(super) real: RepoPath,
     pub(super) imports: Vec<Import>,
     pub(super) source: RuleSource,
@@ -65,7 +65,8 @@ impl RuleFile {
     }
 }
 
-/// The imports outside code and HTML comments. Each follows a space, a bracket or Markdown's markup.
+/// Finds the `@path` imports in a Markdown rule file, except in code and HTML comments. The `@` must start a line, or
+/// follow a space, a bracket or Markdown's markup.
 fn find(text: &str) -> Vec<Import> {
     if !text.contains('@') {
         return Vec::new();

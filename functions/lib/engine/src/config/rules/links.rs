@@ -106,7 +106,7 @@ pub(super) fn join(folder: &str, name: &str) -> Option<RepoPath> {
     Some(parts.join("/").into())
 }
 
-/// A file's path behind any symbolic links and its text, or `None` if there is no file.
+/// The result of reading a file through symbolic links: its real path and text, or `None` if it is missing.
 pub(super) type Read = Result<Option<(RepoPath, String)>, SourceError>;
 
 /// Reads a few files by their names, through any links.

@@ -36,7 +36,7 @@ pub struct LastValid {
 }
 
 impl LastValid {
-    /// The secret redactor that these two texts configure.
+    /// The secret redactor that the last valid `nitless.yml` and owner's defaults configure.
     pub fn redactor(&self) -> Redactor {
         let [own, defaults] =
             [&self.own, &self.defaults].map(|it| it.as_deref().unwrap_or_default());
@@ -61,10 +61,10 @@ impl LastValid {
 /// The result of looking for a repository's `nitless.yml` or for its owner's defaults.
 #[derive(Debug)]
 pub enum Lookup {
-    /// No lookup was made, because there is nowhere to look or the file is not wanted.
+    /// The configuration file was not looked for, because there is nowhere to look or it is not wanted.
     NotMade,
     Absent,
-    /// The file's name and its text.
+    /// The configuration file exists: its name and its text.
     Found(String, String),
     /// The file may exist and could not be read: its name and the error.
     Failed(String, SourceError),
@@ -147,7 +147,8 @@ impl MergedFiles {
         this
     }
 
-    /// The text to use for one file: its own, or its last valid copy. `which` is the file's index in `names`.
+    /// The text to use for `nitless.yml` or the owner's defaults: the file as found or, if that is unusable, its last
+    /// valid `copy`. `which` is the file's index in `names`.
     fn text(&mut self, which: usize, lookup: Lookup, copy: Option<&str>) -> Option<String> {
         // An empty copy means that there was no file. That is still our best knowledge while the forge is down, but it
         // says nothing about a file that has appeared since.

@@ -8,10 +8,11 @@ use super::source::priority;
 use super::yaml::{self, Node, RawMistake, Value};
 use super::{quote, without_bom};
 
-/// The names that different tools give to the list of globs.
+/// The front matter keys under which different tools list the globs of the files that a rule applies to.
 const GLOB_KEYS: [&str; 5] = ["paths", "globs", "applyTo", "files", "path_patterns"];
 
-/// A Markdown file. Other tools use its front matter too, so an unknown key is not a mistake.
+/// A Markdown rule file or document, split into front matter and body. Other tools use the front matter too, so an
+/// unknown key is not a mistake.
 pub(super) struct Page {
     pub(super) front: Node,
     pub(super) body: String,
@@ -29,7 +30,7 @@ impl PageGlobs {
         self.named.first_match(path).is_some() && self.excepted.first_match(path).is_none()
     }
 
-    /// Whether the globs match a file under either of two names. An exception under either name excludes the file.
+    /// Whether the globs match either of a file's two paths, and no `!` exception matches either of them.
     pub(super) fn has_either(&self, one: &RepoPath, other: &RepoPath) -> bool {
         let matches = |globs: &Globs| [one, other].iter().any(|it| globs.first_match(it).is_some());
         matches(&self.named) && !matches(&self.excepted)
@@ -80,7 +81,7 @@ impl Page {
         items.into_iter().filter_map(Node::text).flat_map(split_list).collect()
     }
 
-    /// The globs of the files that the page applies to, if it has any.
+    /// The globs in the front matter, which say to which files this Markdown file's rules apply. `None` if absent.
     pub(super) fn globs(&self) -> Result<Option<PageGlobs>, RawMistake> {
         let mut keys = GLOB_KEYS.into_iter().filter(|key| !self.words(key).is_empty());
         let Some((key, list)) = keys.find_map(|key| Some((key, self.get(key)?))) else {
@@ -121,7 +122,7 @@ impl Page {
     }
 }
 
-/// A page's text with no byte order mark, and with LF for every kind of line end.
+/// Removes a text's byte order mark, and turns CRLF and CR line ends into LF.
 pub(super) fn with_line_feeds(text: &str) -> String {
     without_bom(text).replace("\r\n", "\n").replace('\r', "\n")
 }

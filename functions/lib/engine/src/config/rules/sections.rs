@@ -18,7 +18,8 @@ const LEFT_OUT: &str = "…\n\n";
 const LEFT_OUT_NOTE: &str =
     "\n\n(`…` under a heading stands for a description that is left out here.)";
 
-/// Whether a text has words or signs that give an instruction wherever they stand, even in a comment in code.
+/// Whether part of a rule file has a word or sign that marks an instruction, such as `must`, `never` or ❌. These count
+/// at any position, even in a comment in code.
 fn has_demand(text: &str) -> bool {
     regex!(
         r"(?ix) \b(?: must | should | shall | never | always | avoid | prefer | ensure | required
@@ -38,7 +39,8 @@ fn has_imperative(prose: &str) -> bool {
     .is_match(prose)
 }
 
-/// Whether even a plain statement or an example under a heading is a rule.
+/// Whether a Markdown heading, such as "Conventions", announces rules. Even a plain statement or an example under it
+/// then counts as a rule.
 fn is_rule_heading(title: &str) -> bool {
     regex!(
         r"(?ix) \b(?: rule | convention | style | guideline | standard | practice | principle | pattern
@@ -60,15 +62,15 @@ fn names_file(text: &str, path: &RepoPath) -> bool {
 
 /// The text under one heading, up to the next heading of any level.
 struct Section {
-    /// Where its heading starts.
+    /// The byte offset in the Markdown text at which the section's heading starts.
     start: usize,
     body: Range<usize>,
     /// Whether the section's heading, or a heading above it, announces rules.
     is_under_rule_heading: bool,
 }
 
-/// Shortens a long Markdown `text` towards [`WHOLE_BYTES`]. A description gives no instruction, and names none of the
-/// `changed` files. Those that show code or name files go first, and among equals the longest. Headings stay.
+/// Shortens a long Markdown rule file towards [`WHOLE_BYTES`] by removing sections that give no instruction and name no
+/// `changed` file. Those with code or file paths go first, and among equals the longest. Headings stay.
 pub(super) fn without_descriptions(text: &str, changed: &[&RepoPath]) -> String {
     if text.len() <= WHOLE_BYTES || !is_english(text) {
         return text.to_owned();
@@ -106,7 +108,8 @@ pub(super) fn without_descriptions(text: &str, changed: &[&RepoPath]) -> String 
     format!("{}{LEFT_OUT_NOTE}", text.trim_end())
 }
 
-/// Whether one word in fifty is `the`. Instructions are recognised only in English.
+/// Whether a rule file seems to be English: at least one word in fifty is `the`, and few letters are not ASCII.
+/// Instructions are recognised only in English.
 fn is_english(text: &str) -> bool {
     let articles = text.split_whitespace().filter(|word| word.eq_ignore_ascii_case("the")).count();
     let foreign_letters = text.chars().filter(|c| c.is_alphabetic() && !c.is_ascii()).count();

@@ -112,8 +112,8 @@ fn names_any(wanted: &[(String, u32)], own: &[&str]) -> bool {
 }
 
 impl Selection {
-    /// Whether a skill is selected. `exclude` wins over `include`, and `include` wins over everything else. A
-    /// repository that selects by no pack, tag or id gets all of its own skills.
+    /// Whether the repository selects a skill (an optional rule file). `exclude` wins over `include`, which wins over
+    /// everything else. A repository that selects by no pack, tag or id gets all of its own skills.
     pub(super) fn wants(&self, skill: &Skill) -> bool {
         let is_in_phase = self.phases.is_empty()
             || skill.phases.is_empty()

@@ -39,7 +39,7 @@ pub(super) mod priority {
 }
 
 impl FileSet {
-    /// The files that some globs match. A moved file is matched by both its old and its new path.
+    /// The set of the changed `files` that `globs` match. A renamed file matches by its old or its new path.
     pub(super) fn of(globs: &Globs, files: &[&FileChange]) -> Self {
         Self::matching(files, |path| globs.first_match(path).is_some())
     }

@@ -46,7 +46,7 @@ pub(super) struct Node {
 #[derive(Debug)]
 pub(super) enum Value {
     Empty,
-    /// Any scalar, as it was written: the folder `1.10` is not the number 1.1.
+    /// Any YAML scalar, kept as it was written, so that a folder named `1.10` does not become the number 1.1.
     Text(String),
     List(Vec<Node>),
     /// The entries of a mapping, in order and with repeated keys.
@@ -143,8 +143,8 @@ pub(super) fn parse(text: &str) -> Result<Node, RawMistake> {
     }
 }
 
-/// Text that was copied from a web page may have no-break spaces where YAML needs plain ones. A
-/// no-break space between two words stays, since it may be part of a name.
+/// Replaces no-break spaces with the plain ones that YAML needs, as text copied from a web page may have them. One
+/// between two words stays, since it may be part of a name.
 pub(super) fn with_plain_spaces(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         return text.into();
@@ -174,7 +174,7 @@ fn explain(error: &Error, text: &str) -> String {
 enum Parsed {
     Null,
     String(String),
-    /// A number or a boolean, whose spelling only the YAML text still has.
+    /// A YAML number or boolean. The parser loses its spelling, which must be read from the source text.
     Typed,
     List(Vec<Spanned<Parsed>>),
     Map(Vec<(Spanned<Parsed>, Spanned<Parsed>)>),

@@ -13,7 +13,7 @@ use nitless_core::text::shorten;
 use nitless_core::{Redactor, RepoPath, content};
 use nitless_syntax::{Chain, Mention, Outline, mentions};
 
-/// The most of one line that is shown outside the diff, in characters.
+/// The most characters that the model is shown of one line of code from outside the diff.
 pub(crate) const MAX_WIDTH: usize = 300;
 
 /// For each file, the numbers of the lines that a prompt shows, as they are after the change.
@@ -23,7 +23,7 @@ pub(crate) struct Document {
     pub(crate) path: RepoPath,
     raw: Lines,
     redactor: Arc<Redactor>,
-    /// The redacted text. The inner value is `None` if the model may see the raw text.
+    /// The file's redacted text, computed on first use. The inner value is `None` if the model may see the raw text.
     redacted: OnceLock<Option<Lines>>,
     outline: OnceLock<Outline>,
 }
@@ -122,7 +122,7 @@ impl Document {
         self.raw.get(number).1
     }
 
-    /// The text as the model sees it.
+    /// The file's text with secrets redacted, as the model sees it.
     pub(crate) fn text(&self) -> &str {
         &self.redacted().text
     }

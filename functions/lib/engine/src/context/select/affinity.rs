@@ -15,7 +15,7 @@ use crate::context::Document;
 /// How many of the files that contain a name are looked at on either side of the using file, in path order.
 const MAX_NEIGHBOURS: usize = 150;
 
-/// The names of files that stand for their folder.
+/// The stems of files that are imported by their folder's name, such as `index.ts` or `mod.rs`.
 pub(super) const FOLDER_FILES: [&str; 5] = ["index", "mod", "lib", "main", "__init__"];
 
 /// A file's path and the identifiers in its code, which are used to score how closely other files relate to it.
@@ -73,7 +73,8 @@ pub(super) fn nearest_files<'f, T>(
     near
 }
 
-/// How near another file is in the tree. A test counts as far from every file that is not a test.
+/// A score for how close two files are in the folder tree; higher is closer. If `other` is a test and `from` is not,
+/// they count as far apart.
 pub(super) fn nearness(from: &RepoPath, other: &RepoPath) -> i32 {
     let (own, theirs) = (from.folder(), other.folder());
     let pairs = own.split('/').zip(theirs.split('/'));
@@ -89,7 +90,7 @@ impl FileAffinity {
         Self { path: document.path.clone(), names: names.collect() }
     }
 
-    /// Whether the file holds a name, in any spelling.
+    /// Whether the file's code has the identifier `name`, ignoring case and separators such as `_`.
     pub(super) fn names(&self, name: &str) -> bool {
         self.names.contains(&Name::of(name))
     }

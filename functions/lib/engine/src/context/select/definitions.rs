@@ -11,9 +11,11 @@ use super::usage::{SymbolUsage, Use, UseKind};
 
 /// How many overloads of one name are shown.
 const MAX_OVERLOADS: usize = 4;
-/// The priority of showing a whole definition in a prompt, by the most lines that the definition may have.
+/// Pairs of a length in lines and a priority. A whole definition is offered for a prompt with the priority of the first
+/// length that it does not exceed.
 const BODIES: [(u32, Rank); 3] = [(20, Rank::ShortBody), (60, Rank::Body), (160, Rank::LongBody)];
-/// The most lines of a definition around a change that is shown whole. A longer one is shown near the change first.
+/// The definition that contains a change is shown whole up to this many lines. Of a longer one, the lines near the
+/// change have priority.
 const MAX_ENCLOSING_LINES: u32 = 80;
 const ENCLOSING_MARGIN: u32 = 20;
 const CONSTRUCTORS: [&str; 5] = ["constructor", "__init__", "__construct", "initialize", "new"];

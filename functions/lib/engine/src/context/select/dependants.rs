@@ -14,15 +14,17 @@ use super::resolve::{Meaning, Target};
 use super::usage::{DefinitionChange, SymbolUsage};
 use crate::context::Document;
 
-/// For one changed definition, how many files are searched for uses, and how many uses are shown from each.
+/// The most files that are searched for uses of one changed definition.
 const MAX_FILES: usize = 12;
+/// The most uses of one changed definition that a prompt shows from one file.
 pub(super) const MAX_USES_IN_FILE: usize = 2;
-/// How many callers are shown for a changed signature, and how many for a changed body.
+/// The most callers that a prompt shows of a definition that was deleted or has a new signature or value.
 const MAX_BROKEN_CALLERS: usize = 6;
+/// The most callers that a prompt shows of a definition in which only the body changed.
 const MAX_CALLERS: usize = 3;
-/// How many uses of one name in tests are shown.
+/// The most places in tests that a prompt shows where one changed definition is used.
 const MAX_TEST_USES: usize = 2;
-/// In one file, how many occurrences of a name are traced to their definition.
+/// The most occurrences of a name in one file that are checked for whether they mean the changed definition.
 const MAX_MENTIONS: usize = 8;
 const CALL_MARGIN: u32 = 2;
 /// A caller or test of up to this many lines is shown whole. Of a longer one, only the lines near the use are shown.
@@ -60,7 +62,7 @@ pub(super) fn mentions_of<'d>(document: &'d Document, name: &str) -> Vec<(u32, M
     lines.map(|(number, _)| number).filter(is_use).filter_map(mention).collect()
 }
 
-/// A changed definition whose users are looked for.
+/// A changed function, type or value whose uses in the repository are searched for.
 struct Subject<'t> {
     usage: &'t SymbolUsage,
     name: &'t str,

@@ -11,13 +11,16 @@ use super::excerpts::{Excerpt, Rank};
 use super::inference::is_common;
 use super::usage::SymbolUsage;
 
-/// For one changed definition, how many documentation files that name it are shown, and how many lines of each.
+/// The most documentation files that a prompt shows for naming one changed definition.
 const MAX_FILES: usize = 2;
+/// The most lines that a prompt shows of one documentation file that names a changed definition.
 const MAX_LINES: usize = 2;
-/// A name that more documentation files mention is an everyday word of the project, and is skipped.
+/// A changed name that more documentation files than this mention is an everyday word of the project, so those files
+/// are not added to the prompt.
 const MAX_PAGES: usize = 20;
 
-/// Whether a file describes the product as it is. A changelog describes its past.
+/// Whether a file is documentation, such as Markdown. A path with `change` in it does not count, because a changelog
+/// describes the product's past.
 pub(super) fn is_documentation(path: &RepoPath) -> bool {
     let is_prose = [".md", ".mdx", ".rst", ".adoc"].iter().any(|it| path.as_str().ends_with(it));
     is_prose && !path.as_str().to_lowercase().contains("change")
@@ -30,7 +33,7 @@ pub(super) fn names(usage: &SymbolUsage) -> impl Iterator<Item = &str> {
     broken.map(|(name, _)| name.as_str())
 }
 
-/// Whether a line has a name as code: quoted, called, or made of several words.
+/// Whether a line of documentation has `name` as an identifier: in backticks, called, or of several words.
 fn mentions_code(line: &str, name: &str) -> bool {
     let is_compound = name.chars().skip(1).any(|c| c == '_' || c.is_uppercase());
     mentions(line)

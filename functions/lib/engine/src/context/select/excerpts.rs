@@ -79,7 +79,7 @@ impl Excerpt {
         Self { document: Arc::clone(document), lines }
     }
 
-    /// An excerpt of only the given lines.
+    /// An excerpt of exactly these lines of a file, without the first lines of the definitions that contain them.
     pub(super) fn bare(document: &Arc<Document>, lines: impl Iterator<Item = u32>) -> Self {
         Self { document: Arc::clone(document), lines: lines.map(|line| line..=line).collect() }
     }
@@ -106,15 +106,15 @@ pub(super) fn length(definition: &Definition) -> u32 {
 #[derive(Clone, Default)]
 pub(crate) struct Selection {
     pub(crate) text: String,
-    /// The most tokens that the text takes.
+    /// An upper bound on the number of model tokens in `text`.
     pub(crate) tokens: usize,
-    /// The files that the text comes from.
+    /// The files from which the selected code comes.
     pub(crate) paths: Vec<RepoPath>,
-    /// The lines in the text, and those in the prompt's diff.
+    /// For each file, the line numbers that the prompt shows, either in the selected code or in the diff.
     pub(crate) lines: ShownLines,
 }
 
-/// Takes the best excerpts that fit the budget.
+/// Selects excerpts of related code for a prompt, best [`Rank`] first, as far as they fit `tokens` and `budget`.
 pub(super) fn fill(
     mut excerpts: Vec<(Rank, Excerpt)>,
     scope: &Scope,

@@ -13,7 +13,7 @@ use super::modules::{ModulePath, files_at, inside, starting_with};
 use super::resolve::{Meaning, Target};
 use crate::context::Document;
 
-/// How many files of a package are parsed for one name.
+/// The most files of a package (a folder) that are parsed to find the definition of one name.
 const MAX_FILES: usize = 6;
 
 /// Whether another file can import a definition.
@@ -67,7 +67,7 @@ impl<'s> Search<'s> {
         .boxed()
     }
 
-    /// What a name refers to, given that a module of the repository is known to have it.
+    /// Resolves `name` as a member of one of the repository's modules at `places`, which is known to have it.
     pub(super) async fn module_member(
         &mut self,
         from: &Arc<Document>,

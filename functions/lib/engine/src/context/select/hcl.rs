@@ -8,7 +8,7 @@ use super::Search;
 use super::resolve::{Meaning, Target};
 use crate::context::Document;
 
-/// How many files of a folder are parsed for one reference.
+/// The most files of a folder that are parsed to resolve one reference in HCL (Terraform).
 const MAX_FILES: usize = 16;
 
 impl Search<'_> {
@@ -46,7 +46,7 @@ impl Search<'_> {
     }
 }
 
-/// Whether the first line of a block starts with these words.
+/// Whether the first line of an HCL (Terraform) block starts with these words.
 fn starts_with(document: &Document, block: &Definition, words: &[&str]) -> bool {
     let mut own = document.words(*block.signature.start());
     words.iter().all(|word| own.next() == Some(word))

@@ -14,7 +14,8 @@ use super::excerpts::{Excerpt, Rank};
 use super::usage::SymbolUsage;
 use crate::context::Document;
 
-/// The most lines of imports that are shown although no changed line uses them.
+/// Imports that no changed line uses are offered for the prompt too, if all of the file's imports take at most this
+/// many lines.
 const MAX_OTHER_LINES: usize = 30;
 /// How many files are searched for imports of one deleted file.
 const MAX_IMPORTING_FILES: usize = 12;

@@ -33,7 +33,8 @@ pub(super) fn is_common(name: &str) -> bool {
     NAMES.contains(folded(name).as_str())
 }
 
-/// Whether a file can use the names of any other file. A file without imports counts as a plain script.
+/// Whether a file can use any other file's definitions without importing them. In a language that needs imports, this
+/// is true of a file that has none, which counts as a plain script.
 fn sees_everything(document: &Document) -> bool {
     match Scoping::of(document.path.as_str()).visibility {
         Visibility::Repository => true,
@@ -42,7 +43,7 @@ fn sees_everything(document: &Document) -> bool {
     }
 }
 
-/// The definitions that have a name, from the files that most likely hold the one that is meant.
+/// The definitions that an unresolved name may refer to, taken from the files most likely to define it.
 struct Candidates {
     targets: Vec<Target>,
     /// Whether no other file is likely to define the name.
@@ -50,8 +51,8 @@ struct Candidates {
 }
 
 impl Candidates {
-    /// The definitions that `fits` accepts, if they are versions of one definition: overloads, or a header's
-    /// declaration and its implementation.
+    /// The candidates that `fits` accepts, if all are versions of one definition: overloads, or a declaration in a
+    /// header and its implementation. Otherwise `None`.
     fn only(&self, fits: impl Fn(&Target) -> bool) -> Option<Meaning> {
         let targets: Vec<_> = self.targets.iter().filter(|it| fits(it)).cloned().collect();
         let is_same = |a: &Target, b: &Target| {
@@ -96,7 +97,7 @@ impl Search<'_> {
             .or_else(|| candidates.only(|_| candidates.is_complete))
     }
 
-    /// The definition of a name that is in no scope of its file, if the language has such names.
+    /// Guesses the definition of a name that the file neither defines nor imports, if its language has global names.
     pub(super) async fn infer_global(
         &mut self,
         from: &Arc<Document>,
@@ -123,7 +124,7 @@ impl Search<'_> {
         }
     }
 
-    /// The top-level definition of a name, if just one of the paths that start with a prefix has it.
+    /// The top-level definition of `name` in the files whose paths start with `prefix`, if it is unambiguous.
     pub(super) async fn only_definition(
         &mut self,
         from: &Arc<Document>,
@@ -134,7 +135,8 @@ impl Search<'_> {
         candidates.only(|it| candidates.is_complete || module_name(&it.document.path) == name)
     }
 
-    /// The only definition of a name that is not in a file's present code, such as a name in a finding.
+    /// Finds the repository's only definition of a name that comes from outside the file's current code, such as from a
+    /// finding's text. `None` if the name is common or ambiguous.
     pub(super) async fn infer_anywhere(
         &mut self,
         from: &Arc<Document>,

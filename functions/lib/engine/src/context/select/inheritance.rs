@@ -12,10 +12,11 @@ use super::resolve::{Meaning, Target};
 use super::usage::SymbolUsage;
 use crate::context::Document;
 
-/// The most lines of an overridden method that is shown whole.
+/// A base type's method that the change overrides is shown whole in a prompt up to this many lines.
 const MAX_OVERRIDDEN_LINES: u32 = 40;
-/// For one method, how many files are looked at, and how many implementations are shown.
+/// The most files that are searched for implementations of one changed method.
 const MAX_FILES: usize = 8;
+/// The most implementations of one changed method that a prompt shows.
 const MAX_IMPLEMENTATIONS: usize = 4;
 /// The words that turn the name of a type into the name of its test double.
 const DOUBLES: [&str; 3] = ["mock", "fake", "stub"];

@@ -10,7 +10,8 @@ use super::Search;
 use super::resolve::{Meaning, Target};
 use crate::context::Document;
 
-/// How many other files are parsed for a member, in a language where a type's methods may be in several files.
+/// The most other files that are parsed to find a type's member, in a language where a type's methods may be in several
+/// files.
 const MAX_FILES: usize = 4;
 
 /// A type or an object that has members, with a file that defines it or adds to it.
@@ -36,7 +37,7 @@ impl Owner {
         document.outline().named(&self.name).any(|it| it.kind == Kind::Type)
     }
 
-    /// A field of the type. A declaration with a type tells more than an assignment.
+    /// Finds this type's field `name`. A declaration with a type is preferred to an assignment, as it tells more.
     fn field(&self, name: &str) -> Option<Meaning> {
         let outline = self.document.outline();
         let lines = &outline.named(&self.name).next()?.lines;
@@ -51,7 +52,7 @@ impl Owner {
 }
 
 impl Search<'_> {
-    /// The member with a name in the first of some types that has one, or else in their bases.
+    /// Finds the method or field `name` in the first of the types `owners` that has it, or else in their base types.
     pub(super) async fn member(&mut self, owners: Vec<Owner>, name: &str) -> Meaning {
         let mut waiting = VecDeque::from(owners);
         while let Some(owner) = waiting.pop_front() {

@@ -15,7 +15,7 @@ use crate::context::Codebase;
 
 /// The most modules that one import may resolve to.
 const MAX_PLACES: usize = 4;
-/// The folder that imports leave out of their paths.
+/// The usual folder of source code. It is in a file's path, but not in the module path that imports the file.
 const SOURCES: &str = "src";
 
 /// A module in the repository: the path of a folder, or of a file without its extension.

@@ -18,8 +18,9 @@ use crate::context::Document;
 
 /// How many lookups one dotted name such as `a.b.c` may take. The limit also ends cycles of imports and of variables.
 const MAX_STEPS: usize = 40;
-/// The receivers that mean the code's own type, and those that mean its bases.
+/// The words by which code refers to its own object or type, as in `self.x`.
 const SELVES: [&str; 5] = ["self", "Self", "this", "static", "cls"];
+/// The keywords by which a method refers to the base types of its own type.
 const PARENTS: [&str; 3] = ["super", "parent", "base"];
 
 #[derive(Clone)]
@@ -35,7 +36,7 @@ pub(super) enum Meaning {
     Defined(Vec<Target>),
     Module(Vec<ModulePath>),
     Variable(Arc<Document>, Variable),
-    /// A value of one of these types. A member is looked up in the first type that has it.
+    /// The name is a value of one of these types. Its members are looked up in the first type that has them.
     Instance(Vec<Owner>),
     /// A name that is defined outside the repository.
     Library,
@@ -48,7 +49,7 @@ impl Target {
         self.document.path == other.document.path && self.definition.lines == other.definition.lines
     }
 
-    /// The definitions of a name in a file that pass a test.
+    /// The definitions of `name` in a file that `is_wanted` accepts, up to a limit on overloads.
     pub(super) fn all(
         document: &Arc<Document>,
         name: &str,
@@ -254,7 +255,8 @@ fn local<'d>(document: &'d Document, line: u32, name: &str) -> Option<&'d Variab
     })
 }
 
-/// The declaration that gives the type of a function's result, or of a value that has no members of its own.
+/// What gives a function's result or a value its type: the declared type, or the expression that is assigned. `None`
+/// for other definitions, such as types.
 fn origin_of(document: &Document, definition: &Definition) -> Option<Origin> {
     match definition.kind {
         Kind::Function => definition.result.clone().map(Origin::Type),

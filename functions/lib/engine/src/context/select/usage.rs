@@ -19,7 +19,7 @@ use crate::scope::{Piece, Scope};
 pub(crate) enum Focus<'f> {
     /// The changed lines in these parts of the diff.
     Change(&'f [Piece]),
-    /// These findings, and every line of the parts of the diff that they lie in.
+    /// The findings that are being checked, and every line of the parts of the diff that contain them.
     Claims(&'f [Piece], &'f [Finding]),
 }
 
@@ -54,11 +54,11 @@ pub(super) struct Use {
     enclosing: u32,
     pub(super) kind: UseKind,
     pub(super) is_call: bool,
-    /// Whether the use is in the present file, and not on a deleted line or in a finding.
+    /// Whether the use is in the file as it is after the change, and not on a deleted line or in a finding's text.
     pub(super) is_present: bool,
 }
 
-/// How a name is used. The lower it sorts, the more the name's definition is wanted.
+/// How an identifier is used. The lower the value sorts, the higher its definition's priority for the prompt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct UseKind {
     /// Whether the name is used only near the lines under review, and not on them.
@@ -131,7 +131,8 @@ impl SymbolUsage {
         usages
     }
 
-    /// Every name to search for: those in the code under review, and those that may lead to their types.
+    /// The identifiers to look up in the repository: those that the code under review uses or changes, and those that
+    /// may lead to their types.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         let outline = self.document.as_deref().map(Document::outline);
         let leads = outline.into_iter().flat_map(|outline| {
@@ -154,7 +155,7 @@ impl SymbolUsage {
         last.filter(|_| self.is_deleted).map(|word| word.name)
     }
 
-    /// Of the uses that must mean the same definition, keeps only the one with the highest priority.
+    /// Of the uses of one dotted name within one function or type, keeps only the one with the highest priority.
     fn drop_repeated_uses(&mut self) {
         self.uses
             .sort_by(|a, b| (a.enclosing, &a.chain, a.kind).cmp(&(b.enclosing, &b.chain, b.kind)));
@@ -234,13 +235,13 @@ impl SymbolUsage {
         }
     }
 
-    /// Notes a use on a deleted line or in a finding, as if it stood on a line of the file.
+    /// Records a use of an identifier on a deleted line or in a finding's text, as if it were on `line` of the file.
     fn note_absent(&mut self, mention: Mention<'_>, line: u32, kind: UseKind) {
         let (chain, is_call) = (mention.chain(), self.is_call(mention));
         self.uses.push(Use { chain, line, enclosing: line, kind, is_call, is_present: false });
     }
 
-    /// Whether a mention is a call. In Ruby every member is one.
+    /// Whether this occurrence of an identifier is a function call. In Ruby, every `a.b` is one.
     pub(super) fn is_call(&self, mention: Mention<'_>) -> bool {
         let is_ruby = Language::of(self.path.as_str()) == Some(Language::Ruby);
         mention.is_call() || is_ruby && mention.qualifier().is_some()
@@ -250,7 +251,8 @@ impl SymbolUsage {
         !self.is_call(mention) && !mention.is_capitalised()
     }
 
-    /// Records the lines under review and the definitions that they change. One that `is_new` is used only in the diff.
+    /// Records the lines under review as ranges, and the definitions that they change. A definition that `is_new` is
+    /// left out, because only the diff can use it.
     fn note_runs(&mut self, numbers: BTreeSet<u32>, is_new: impl Fn(&Definition) -> bool) {
         let Some(document) = self.document.clone() else { return };
         let mut last_enclosing = None;

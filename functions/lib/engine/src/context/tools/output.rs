@@ -17,15 +17,15 @@ const MIN_OMITTED_LINES: usize = 10;
 #[derive(Default)]
 pub(crate) struct Output {
     rows: Vec<Row>,
-    /// The lines of files that are beyond the tool's own limits.
+    /// The ranges of lines that the tool left out because of its own limits on lines or matches.
     left_out: Vec<(RepoPath, RangeInclusive<u32>)>,
-    /// For a list that is read in pages: how many rows come before these, and how many after them.
+    /// For a tool result that comes in pages: how many rows come before this page, and how many after it.
     page: Option<(usize, usize)>,
-    /// Whether the tool stopped before it had seen every match.
+    /// Whether a search tool reached its limit before it had seen every match.
     pub(crate) has_stopped: bool,
-    /// Whether a line that was read is shown without its end.
+    /// Whether the tool cut off the end of a line of the file because the line was too long.
     pub(crate) has_short_lines: bool,
-    /// How many lines the file has that was read.
+    /// The total number of lines in the file, if the tool read a file.
     pub(crate) line_count: Option<u32>,
     /// Whether some files could not be searched.
     pub(crate) is_incomplete: bool,
@@ -33,7 +33,7 @@ pub(crate) struct Output {
 
 #[derive(Clone)]
 struct Row {
-    /// The line of a file that the row shows, if it shows one.
+    /// The path and line number, if this row of a tool's output shows a line of a file.
     place: Option<(RepoPath, u32)>,
     text: String,
 }
@@ -47,14 +47,14 @@ pub(crate) struct Shown {
 }
 
 pub(crate) struct NextPage {
-    /// How many rows were cut.
+    /// How many rows of a tool's result remain after the page that is shown.
     pub(crate) rows: usize,
-    /// The value of `skip` that returns the cut rows.
+    /// The `skip` argument with which the model can call the tool again to get the next page.
     pub(crate) skip: usize,
 }
 
 impl Output {
-    /// An output with at most `limit` rows, after the first `skip` rows.
+    /// One page of a tool's result: at most `limit` rows, after the first `skip` rows.
     pub(super) fn page(rows: impl IntoIterator<Item = String>, skip: usize, limit: usize) -> Self {
         let mut rest = rows.into_iter().skip(skip);
         let rows = rest.by_ref().take(limit).map(|text| Row { place: None, text }).collect();
@@ -93,7 +93,7 @@ impl Output {
         self.rows = runs.flatten().collect();
     }
 
-    /// The whole rows that fit `room` tokens together with the list of what was cut.
+    /// Cuts a tool's output to the whole rows that fit in `room` tokens, together with a list of what was cut.
     pub(crate) fn fit(&self, room: usize) -> Shown {
         let mut text: String = self.rows.iter().map(|row| row.text.as_str()).collect();
         let is_whole = self.left_out.is_empty() && tokens::clip(&text, room).len() == text.len();

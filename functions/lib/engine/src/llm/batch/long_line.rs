@@ -9,11 +9,14 @@ use imara_diff::{Algorithm, Diff, InternedInput};
 use nitless_core::content::MAX_LINE_BYTES;
 use nitless_core::{Hunk, Place};
 
-/// How many bytes are shown on either side of a difference in a long line, and by how many its parts overlap.
+/// When a diff line is too long to show whole: the bytes shown on each side of an edit in it, and the bytes by which
+/// its parts overlap.
 pub(super) const MARGIN: usize = 200;
-/// Two lines with more bytes than this are not compared, since that could take long.
+/// The old and new versions of a long line are not compared if together they have more bytes than this, since that
+/// could take long.
 const MAX_COMPARED_BYTES: usize = 8 << 20;
-/// For a comparison, a line is cut into at most about this many pieces, since the time grows with their square.
+/// About the most pieces into which a long line is cut to compare its old and new versions. The time grows with the
+/// square of their number.
 const MAX_PIECES: usize = 2_000;
 const WORD_ENDS: [char; 4] = [' ', ',', ';', '>'];
 
@@ -38,7 +41,8 @@ pub(super) fn differences(hunk: &Hunk) -> HashMap<usize, Vec<Range<usize>>> {
     differences
 }
 
-/// The byte ranges of each line that the other line does not have. For equal lines, the range is their start.
+/// Compares the old and new versions of a long line, and returns for each the byte ranges that differ, with margins.
+/// For equal lines, the range is their start.
 fn compare(lines: [&str; 2]) -> [Vec<Range<usize>>; 2] {
     let most = lines.iter().map(|line| line.matches(WORD_ENDS).count()).max().unwrap_or(0);
     let pieces = lines.map(|line| cut(line, (most / MAX_PIECES + 1) as u64));
@@ -58,8 +62,8 @@ fn compare(lines: [&str; 2]) -> [Vec<Range<usize>>; 2] {
     })
 }
 
-/// Cuts a line after about every `words` words. The bytes before a cut decide where it is, so two lines that are nearly
-/// equal are cut at the same places.
+/// Cuts a long line into pieces of about `words` words, to compare it with its other version. The bytes before a cut
+/// decide where it is, so two nearly equal lines are cut at the same positions.
 fn cut(line: &str, words: u64) -> Vec<&str> {
     let (mut pieces, mut start) = (Vec::new(), 0);
     for (at, _) in line.match_indices(WORD_ENDS) {

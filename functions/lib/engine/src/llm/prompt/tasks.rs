@@ -24,13 +24,13 @@ pub(crate) struct TaskInstructions {
 #[derive(Default)]
 pub(crate) struct ExampleFiles {
     pub(crate) heading: &'static str,
-    /// Whether each file is shown whole if it fits, and not only its start.
+    /// Whether the prompt shows each example file whole if it fits. If false, it shows only the start of each.
     pub(crate) is_needed_whole: bool,
     /// The path and the redacted text of each file.
     pub(crate) files: Vec<(RepoPath, String)>,
 }
 
-/// The text that a task has written for one batch.
+/// The text, such as a description, that the model wrote for one batch of a task, before the texts are merged.
 pub(crate) struct Draft {
     pub(crate) title: Option<String>,
     pub(crate) text: String,

@@ -16,7 +16,7 @@ pub(super) struct Preamble<'a> {
     pub(super) intent: &'a str,
     pub(super) reported: String,
     pub(super) files: UntrustedText,
-    /// Whether the diff shows any line in another form than its file has it.
+    /// Whether the diff in the prompt shows any line differently from the file, such as with characters escaped.
     pub(super) has_altered_lines: bool,
 }
 

@@ -44,8 +44,9 @@ impl BatchReviewer<'_> {
     }
 }
 
-/// Finds the new version of a claim among the `answers`. It has the claim's title, or else it is the only new title in
-/// a file where no other claim was `asked` for. `all` has every claim of the batch.
+/// Finds a claim among the `answers` that the model gave when it was asked to quote the code again. The match has the
+/// claim's title, or else is the only new title in a file where no other claim was `asked` for. `all` has every claim
+/// of the batch.
 fn answer_to<'a>(
     claim: &Claim,
     answers: &'a [Claim],

@@ -11,7 +11,7 @@ use crate::ledger::{Entry, ObsoleteReason, Origin, Rating, Resolution, Status, i
 use crate::report::Finding;
 use crate::scope::Scope;
 
-/// The code and the findings against which a report's claim to close a finding is checked.
+/// Checks an untrusted report's claim that an earlier finding is closed, against the code and the reported findings.
 pub(super) struct ClosingCheck<'a> {
     pub(super) scope: &'a Scope,
     pub(super) codebase: &'a Codebase<'a>,

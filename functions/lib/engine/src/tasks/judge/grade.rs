@@ -78,8 +78,9 @@ impl Answer for GradeAnswer {
 }
 
 impl Engine<'_> {
-    /// Has the model grade each finding, and returns the grades in order or the reason why there are none. The model
-    /// gets the tools and the diff around the findings. It sees no finding's risk, confidence or expected grade.
+    /// Has the model grade each finding for `nitless eval`, and returns the grades in order or the reason why there are
+    /// none. The model gets the tools and the diff around the findings. It sees no finding's risk, confidence or
+    /// expected grade.
     pub async fn grade(
         &self,
         change: Change,

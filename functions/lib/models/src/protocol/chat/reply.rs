@@ -9,7 +9,7 @@ use crate::failure::{Failure, from_error_body, parse};
 use crate::protocol::partial::CacheUsage;
 use crate::protocol::{PartialAnswer, Reader};
 
-/// One event of a stream, or a whole reply.
+/// One event of a streamed chat completions reply, or the whole reply if it is not streamed.
 #[derive(Deserialize)]
 struct Chunk {
     model: Option<String>,
@@ -26,7 +26,8 @@ struct Choice {
     error: Option<Value>,
 }
 
-/// A message, or a streamed piece of one. Reasoning has its own fields, and is kept only to go back with tool calls.
+/// The model's message in a chat completions reply, or a streamed piece of it. Its reasoning has separate fields, and
+/// is kept only to be sent back with tool calls.
 #[derive(Deserialize)]
 struct Message {
     content: Option<Content>,
@@ -68,7 +69,7 @@ struct Usage {
     completion_tokens: Option<usize>,
     total_tokens: Option<usize>,
     prompt_tokens_details: Option<CacheUsage>,
-    /// DeepSeek's name for cached tokens.
+    /// The number of input tokens that were read from the prompt cache, as DeepSeek reports it.
     prompt_cache_hit_tokens: Option<usize>,
 }
 

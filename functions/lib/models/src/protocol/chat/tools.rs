@@ -41,7 +41,7 @@ struct CallDelta {
 #[derive(Default, Deserialize)]
 struct FunctionDelta {
     name: Option<String>,
-    /// The arguments as JSON text, or from some servers as an object.
+    /// A tool call's arguments as JSON text or, from some servers, as an object.
     arguments: Option<Value>,
 }
 
@@ -64,7 +64,7 @@ pub(in crate::protocol) struct ChatReader {
     /// The tool calls, each with the index that the server gave it.
     calls: Vec<(Option<usize>, ToolCall)>,
     opaque: Opaque,
-    /// The bytes of the tool calls and the reasoning so far.
+    /// The size in bytes of the tool calls and the reasoning that have been read from the reply so far.
     pub(super) size: usize,
 }
 
@@ -139,7 +139,7 @@ impl ChatReader {
         self.opaque.extra_content.extend(extra_content.map(|extra| (position, extra)));
     }
 
-    /// The reply's tool calls together with `text`, if the model made any. A call without an id gets one.
+    /// The tool calls that the model made, packed with its `text`, or `None`. A call without an id is given one.
     pub(super) fn finish(&self, text: &str) -> Option<Lookup> {
         let with_id = |(position, (_, call)): (usize, &(_, ToolCall))| {
             let id =

@@ -8,19 +8,20 @@ use regex::Regex;
 
 use super::Directive;
 
-/// The finding that one name after `@bot resolved` or `@bot declined` refers to.
+/// What one reference to a finding after `@bot resolved` or `@bot declined` matches: one finding, none or several.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Named {
-    /// The finding with this ID, and the reason given for it.
+    /// The comment refers to exactly one finding. Holds its ID, and the reason given for declining it, if any.
     One(String, Option<String>),
-    /// The name matches no finding.
+    /// The comment's reference to a finding matches none.
     Unknown,
-    /// The name matches several findings, which have these IDs.
+    /// The comment's reference to a finding matches several, which have these IDs.
     Ambiguous(Vec<String>),
 }
 
 impl Directive {
-    /// Finds the findings that the directive names. If it names none, it means `thread_finding`, whose thread it is in.
+    /// Matches the IDs, locations and titles in the directive with `findings`. A directive that names none means
+    /// `thread_finding`, the finding whose thread the comment is in.
     pub(crate) fn names(&self, findings: &[&Finding], thread_finding: Option<&str>) -> Vec<Named> {
         static PLACE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"[^\s`(\[:]+:[0-9]+").expect("the pattern is valid"));
@@ -84,7 +85,8 @@ impl Directive {
     }
 }
 
-/// A text's first paragraph, and any list after it. An ID further down only discusses a finding.
+/// The part of a directive's text in which finding IDs count: the first paragraph, and any list right after it. An ID
+/// further down only discusses a finding.
 fn opening(text: &str) -> String {
     let mut paragraphs = text.split("\n\n").map(str::trim).filter(|it| !it.is_empty());
     let mut opening = Vec::from_iter(paragraphs.next());
@@ -92,7 +94,7 @@ fn opening(text: &str) -> String {
     opening.join("\n")
 }
 
-/// The ways to write a finding's location.
+/// The ways a comment can refer to a finding's location: `path:start`, `path:end` and `path:start-end`.
 fn places(Finding { path, start_line, line, .. }: &Finding) -> [String; 3] {
     [
         format!("{path}:{start_line}"),
@@ -101,7 +103,7 @@ fn places(Finding { path, start_line, line, .. }: &Finding) -> [String; 3] {
     ]
 }
 
-/// Whether a name is in a text, and not as part of a longer path or number.
+/// Whether `text` contains `name`, a finding's ID or location, other than inside a longer path or number.
 fn has_whole(text: &str, name: &str) -> bool {
     text.match_indices(name).any(|(at, _)| {
         let (before, after) = (&text[..at], &text[at + name.len()..]);
@@ -111,8 +113,8 @@ fn has_whole(text: &str, name: &str) -> bool {
     })
 }
 
-/// A text's words in lower case, each with a space on both sides. Titles are compared in this form, because a copied
-/// title loses its markup.
+/// A text's words in lower case, each with a space on both sides. A comment and a finding's title are compared in this
+/// form, because a copied title loses its markup.
 fn normalised(text: &str) -> String {
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     format!(" {} ", words.collect::<Vec<_>>().join(" ").to_lowercase())

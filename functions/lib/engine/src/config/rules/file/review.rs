@@ -63,7 +63,8 @@ impl Reader {
         Ok(())
     }
 
-    /// Reads a YAML mapping with two required keys. Returns the globs under the first, and the value of the second.
+    /// Reads a setting that applies to some files: a YAML mapping with the required keys `paths` and `key`. Returns the
+    /// globs under the first, and the value of the second.
     pub(super) fn scoped<'n>(
         &mut self,
         entry: &'n Node,

@@ -34,7 +34,7 @@ pub(in crate::config::rules) struct NamedFile {
 /// Files of another repository that `nitless.yml` lists as rules.
 #[derive(Debug)]
 pub(in crate::config::rules) struct ExternalRules {
-    /// The repository's `owner/name`.
+    /// The `owner/name` of the other repository from which the rule files are read.
     pub(in crate::config::rules) repository: NamedPath,
     pub(in crate::config::rules) files: Vec<NamedFile>,
 }

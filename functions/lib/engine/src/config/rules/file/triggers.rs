@@ -39,7 +39,8 @@ impl Reader {
         self.file.policy.triggers = own;
     }
 
-    /// Reads a list, or a text with commas, within the size limits. The caller replaces any earlier list with it.
+    /// Parses a YAML list, or a text with commas. Surplus, overlong and invalid items are dropped with a warning. The
+    /// caller replaces any earlier list with the result.
     pub(super) fn short_list<T: Setting>(&mut self, list: &Node, key: &str) -> Vec<T> {
         let written: Vec<_> = match list.text() {
             Some(text) => nitless_core::globs::split_list(text).map(|item| (list, item)).collect(),

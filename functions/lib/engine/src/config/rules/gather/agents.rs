@@ -57,7 +57,8 @@ pub(super) struct AgentFile {
 enum Kind {
     /// A file without front matter, whose rules apply to its whole folder.
     Plain,
-    /// A rule whose front matter says which files it is for.
+    /// A coding agent's rule file whose front matter has globs for the files that it applies to. `is_on_without_globs`
+    /// says whether it still applies if it has none.
     Rule { is_on_without_globs: bool },
 }
 

@@ -49,7 +49,7 @@ impl<'a> FileCache<'a> {
         }
     }
 
-    /// All files and links, unless the revision cannot be listed whole.
+    /// The paths of all files and symbolic links in the revision. `None` if it cannot be listed completely.
     pub(super) async fn all_paths(&mut self) -> Option<Arc<BTreeSet<RepoPath>>> {
         if self.listing.is_none() {
             let listed = self.source.list(&"".into()).await;
@@ -194,7 +194,7 @@ impl<'a> FileCache<'a> {
         }
     }
 
-    /// The file that a fetched path leads to.
+    /// The path that a fetched `path` leads to through symbolic links, or `path` itself if none was followed.
     pub(super) fn real_path<'p>(&'p self, path: &'p RepoPath) -> &'p RepoPath {
         self.real_paths.get(path).and_then(Option::as_ref).unwrap_or(path)
     }

@@ -20,7 +20,8 @@ struct Files {
 }
 
 impl Files {
-    /// Adds a file. Returns its index if it is new, or if it now applies to more files or has a higher priority.
+    /// Adds a rule file to the set. Returns its index if it is new, or if it now applies to more changed files or has a
+    /// higher priority.
     fn add(&mut self, file: RuleFile) -> Option<usize> {
         if let Some(&at) = self.by_real_path.get(&file.real) {
             return self.widen(at, &file.source);
