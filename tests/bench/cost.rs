@@ -10,7 +10,7 @@ use wait4::Wait4;
 use crate::scores::Scores;
 
 /// Ten times the work may cost ten times as much, and a fifth more for noise.
-const LINEAR_GROWTH: f64 = 12.0;
+pub(crate) const LINEAR_GROWTH: f64 = 12.0;
 /// The first argument that turns this binary into the launcher.
 pub(crate) const LAUNCH: &str = "--launch";
 

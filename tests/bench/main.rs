@@ -7,10 +7,12 @@ mod change;
 mod context;
 mod cost;
 mod dashboard;
+mod growth;
 mod ingress;
 mod load;
 mod past;
 mod reach;
+mod real;
 mod review;
 mod rounds;
 mod scores;
@@ -60,6 +62,12 @@ fn measure(nitless: &Path, lambdas: &Path, only: &[String]) -> Result<ExitCode> 
         }
         if wants("rounds") {
             rounds::after_a_push_a_rebase_and_ci(&mut scores).await?;
+        }
+        if wants("real") {
+            real::large_changes(nitless, &mut scores).await?;
+        }
+        if wants("growth") {
+            growth::from_one_to_ten_times(nitless, &mut scores).await?;
         }
         if wants("dashboard") {
             dashboard::with_a_long_history(nitless, &mut scores).await?;

@@ -17,7 +17,8 @@ const RUNS: usize = 5;
 const QUICK_CALL: Duration = Duration::from_secs(2);
 const SLOW_CALL: Duration = Duration::from_secs(6);
 
-const CAPS: [&str; 3] =
+/// The limits that the largest generated changes would exceed.
+pub(crate) const CAPS: [&str; 3] =
     ["REVIEW_MAX_AI_CALLS", "REVIEW_MAX_TOKENS_PER_REVIEW", "REVIEW_MAX_REVIEW_COMMENTS"];
 
 /// What nitless itself costs, at three sizes of change.

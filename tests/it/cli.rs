@@ -11,6 +11,7 @@ mod formats;
 mod hooks;
 mod isolation;
 mod pull_request;
+mod rounds;
 mod rule_files;
 mod selection;
 mod standards;

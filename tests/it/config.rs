@@ -41,7 +41,7 @@ async fn each_setting_comes_from_the_first_source_that_has_it() {
     assert_eq!(shown(&run, "AI_TIMEOUT"), "2m  (from my.env)");
     let from_own = format!("a, $b  (from {})", user.home().join(own).display());
     assert_eq!(shown(&run, "WEBHOOK_IGNORED_AUTHORS"), from_own);
-    assert_eq!(shown(&run, "REVIEW_MAX_AI_CALLS"), "6  (default)");
+    assert_eq!(shown(&run, "REVIEW_MAX_AI_CALLS"), "0  (default)");
     assert_eq!(shown(&run, "AI_API_KEY"), "(unset)");
 }
 

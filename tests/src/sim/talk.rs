@@ -214,7 +214,7 @@ impl Discussion for SimForge {
     async fn create_reply(&self, number: PullNumber, thread: CommentId, body: &str) -> Result<()> {
         let reply = (thread, body.to_owned());
         self.write(number, WriteKind::Post, ForgeError::MaybeApplied, |pull| {
-            pull.replies.push(reply)
+            pull.replies.push(reply);
         })
         .await
     }

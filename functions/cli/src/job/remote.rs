@@ -132,6 +132,7 @@ impl Remote {
             head: Some(self.forge.source(&pull.head)),
             commit: Some(pull.head.to_string()),
             base: None,
+            branch: None,
         })
     }
 

@@ -11,6 +11,7 @@ mod evidence;
 mod grounding;
 mod hidden_text;
 mod intent;
+mod large;
 mod long_lines;
 mod matching;
 mod minor;

@@ -51,8 +51,8 @@ fn shared_names(files: &[(&FileChange, usize)]) -> BTreeMap<(usize, usize), usiz
         let defined = names.filter(|it| it.likelihood() == Some(Likelihood::Likely));
         let stem = file.path.file_name().split('.').next();
         for name in defined.map(|it| it.name).chain(stem) {
-            let definer = definers.entry((family, name)).or_insert(Some(at));
-            definer.take_if(|other| *other != at);
+            let known = definers.entry((family, name)).or_insert(Some(at));
+            known.take_if(|other| *other != at);
         }
     }
     let mut shared = BTreeMap::new();
