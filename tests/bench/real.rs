@@ -19,7 +19,7 @@ use crate::cost::{Cost, LAUNCH};
 use crate::scores::{Scores, figure};
 
 const CHANGES: [(&str, usize); 3] =
-    [("cline/cline", 5_000), ("gofr-dev/gofr", 10_000), ("ollama/ollama", 20_000)];
+    [("wavetermdev/waveterm", 5_000), ("gofr-dev/gofr", 10_000), ("astral-sh/uv", 20_000)];
 /// The files whose lines count toward a change's size.
 const CODE: [&str; 5] = ["*.go", "*.ts", "*.tsx", "*.py", "*.rs"];
 /// Dollars for a million tokens: of input, of cached input and of output.

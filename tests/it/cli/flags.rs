@@ -112,7 +112,10 @@ async fn quiet_prints_the_result_alone() {
     assert_contains(&quiet.stdout, "no findings");
     assert_eq!(quiet.stderr, "");
     // Standard error is no terminal here, so it gets no bar.
-    assert_eq!(project.review(&[]).await.stderr, "Reviewing 1 changed file with scripted-model\n");
+    assert_eq!(
+        project.review(&["--no-cache"]).await.stderr,
+        "Reviewing 1 changed file with scripted-model\n"
+    );
 }
 
 #[tokio::test]

@@ -97,8 +97,8 @@ async fn the_findings_of_one_commit_do_not_hold_up_the_next() {
 
 #[tokio::test]
 async fn an_estimate_is_of_what_is_left_to_read() {
-    let prices = "{scripted: {input-per-1m: 2, output-per-1m: 10}}";
-    let project = Project::with_bug().env("AI_MODEL", "scripted").env("AI_MODELS", prices);
+    let prices = "{scripted-model: {input-per-1m: 2, output-per-1m: 10}}";
+    let project = Project::with_bug().env("AI_MODELS", prices);
     let estimate = async || -> Value {
         let run = project.review(&["--estimate", "--format", "json"]).await;
         serde_json::from_str(&run.stdout).unwrap()

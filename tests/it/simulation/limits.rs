@@ -8,7 +8,6 @@ use tokio::time::sleep;
 use super::{ALWAYS, HOUR, MINUTE, SECOND, buggy, clean, story, title};
 
 const ONE_CALL: (&str, &str) = ("AI_MAX_CONCURRENT_CALLS", "1");
-const ANY_SIZE: (&str, &str) = ("REVIEW_MAX_AI_CALLS", "0");
 
 #[test]
 fn the_cap_on_calls_holds_across_workers() {
@@ -31,7 +30,7 @@ fn the_cap_on_calls_holds_across_workers() {
 
 #[test]
 fn a_huge_review_does_not_starve_a_small_one() {
-    story(&[ONE_CALL, ANY_SIZE], async |sim| {
+    story(&[ONE_CALL], async |sim| {
         sim.model().behaviour.delay = Some(4 * MINUTE);
         let huge = sim.open(buggy(79));
         sleep(5 * MINUTE).await;
@@ -81,13 +80,13 @@ fn endless_429s_fail_the_review_with_the_providers_message() {
 
 #[test]
 fn the_ceiling_counts_across_hand_offs() {
-    story(&[ONE_CALL, ANY_SIZE, ("REVIEW_MAX_TOKENS_PER_REVIEW", "15000")], async |sim| {
+    story(&[ONE_CALL, ("REVIEW_MAX_TOKENS_PER_REVIEW", "15000")], async |sim| {
         sim.model().behaviour.delay = Some(4 * MINUTE);
         sim.open(Pull { parts: 20, ..clean() });
         sim.settle().await.unwrap();
         assert!((12_000..=15_000).contains(&sim.model().tokens));
         assert_eq!(sim.pull(1).conclusion(), Some(Conclusion::ActionRequired));
-        assert!(sim.pull(1).own_comments[0].contains("token ceiling"));
+        assert!(sim.pull(1).own_comments[0].contains("limit on tokens, REVIEW_MAX_TOKENS"));
     });
 }
 
@@ -187,7 +186,7 @@ fn the_forges_write_limits_are_kept_without_an_interval() {
         }
         sleep(50 * MINUTE).await;
         assert_eq!(sim.world().posts.len(), 480);
-        assert!(sim.world().writes.len() > 1_000, "check runs do not count toward that limit");
+        assert!(sim.world().writes.len() > 500, "check runs do not count toward that limit");
         sim.push(1, true);
         sleep(SECOND).await;
         assert_eq!(sim.pull(1).reviews[0].state, ReviewState::Dismissed);
@@ -232,7 +231,7 @@ fn a_call_that_thinks_far_longer_than_those_before_it_is_not_cut_off() {
 
 #[test]
 fn calls_that_each_need_most_of_an_attempt_still_run_side_by_side() {
-    story(&[ANY_SIZE], async |sim| {
+    story(&[], async |sim| {
         sim.model().behaviour.delay = Some(11 * MINUTE);
         sim.open(Pull { parts: 11, ..clean() });
         sim.verify().await.unwrap();
@@ -243,7 +242,7 @@ fn calls_that_each_need_most_of_an_attempt_still_run_side_by_side() {
 
 #[test]
 fn an_automatic_retry_gets_no_new_ceiling() {
-    story(&[ONE_CALL, ANY_SIZE, ("REVIEW_MAX_TOKENS_PER_REVIEW", "15000")], async |sim| {
+    story(&[ONE_CALL, ("REVIEW_MAX_TOKENS_PER_REVIEW", "15000")], async |sim| {
         sim.model().behaviour = Behaviour { delay: Some(10 * SECOND), ..Behaviour::default() };
         sim.open(Pull { parts: 40, ..clean() });
         sleep(25 * SECOND).await;

@@ -20,6 +20,8 @@ use crate::scope::{Gap, PromptRules, Scope, UnreadReason};
 const FENCE_SLACK: usize = 32;
 /// The most tokens that a diff line takes besides its text: the `+` or `-`, the line number and any ellipses.
 const GUTTER_TOKENS: usize = 16;
+/// A file that is read whole may fill a prompt of this many tokens. Of any more, a third is kept for context and tools.
+const WHOLE_FILE_TOKENS: usize = 10_000;
 /// A batch that is one range of lines this short is not worth splitting.
 const MIN_LINES_TO_SPLIT: usize = 20;
 
@@ -53,9 +55,10 @@ impl Plan {
             .collect();
         let unread = |plan: &Self| plan.gaps.iter().map(|gap| gap.piece.lines.len()).sum::<usize>();
         let mut best = None::<Self>;
-        for (at, size) in sizes.iter().enumerate() {
-            let most = sizes.get(at + 1).unwrap_or(size);
-            let plan = Self::pack(scope, &mut files, [*size, *most], max_calls);
+        let largest = sizes.last().copied().unwrap_or_default();
+        let whole_file = largest - largest.saturating_sub(WHOLE_FILE_TOKENS) / 3;
+        for size in sizes {
+            let plan = Self::pack(scope, &mut files, [*size, whole_file.max(*size)], max_calls);
             if plan.gaps.is_empty() {
                 return plan;
             }

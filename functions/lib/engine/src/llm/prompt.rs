@@ -398,6 +398,7 @@ impl<'a> Prompts<'a> {
         let job = VerifyUser {
             cited: UntrustedText(cited.clone()),
             searches,
+            has_steps: self.room >= MIN_ROOM_FOR_STEPS,
             has_precedents: candidates.iter().any(|it| !it.precedents.is_empty()),
             candidates: UntrustedText(candidates.iter().map(|it| render(it) + "\n").collect()),
             brief: &self.brief,

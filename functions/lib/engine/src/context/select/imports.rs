@@ -59,7 +59,7 @@ impl Search<'_> {
             for import in &document.outline().imports {
                 let last = import.module.last().and_then(|it| it.split('.').next());
                 if last == Some(module_name(&usage.path))
-                    && self.locate(&document, &import.module).is_empty()
+                    && !self.locate(&document, &import.module).iter().any(|it| self.exists(it))
                 {
                     self.offer(Rank::BrokenCaller, Excerpt::bare(&document, import.lines.clone()));
                 }

@@ -167,12 +167,12 @@ impl Search<'_> {
                 .sort_by_cached_key(|path| Reverse(affinity.to_file(path, name, chain.receiver())));
         }
         let likely = if files.plain.is_empty() { &files.possible } else { &files.plain };
-        let (is_complete, mut targets) = (likely.len() < MAX_FILES, Vec::new());
+        let (is_complete, mut documents) = (likely.len() < MAX_FILES, Vec::new());
         for path in files.all().take(MAX_FILES) {
-            if let Some(document) = self.open(path).await {
-                targets.extend(Target::all(&document, name, &is_wanted));
-            }
+            documents.extend(self.open(path).await);
         }
+        Document::parse_all(documents.iter().map(AsRef::as_ref));
+        let targets = documents.iter().flat_map(|it| Target::all(it, name, &is_wanted)).collect();
         Candidates { targets, is_complete }
     }
 }

@@ -87,6 +87,8 @@ pub(super) struct VerifyUser<'a> {
     pub(super) cited: UntrustedText,
     pub(super) searches: &'a [&'a str],
     pub(super) has_precedents: bool,
+    /// Whether the system prompt says how to verify. For a small model it does not, to leave a review more room.
+    pub(super) has_steps: bool,
     pub(super) brief: &'a str,
     pub(super) candidates: UntrustedText,
     pub(super) count: usize,

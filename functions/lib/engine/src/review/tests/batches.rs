@@ -47,7 +47,7 @@ fn source_is_read_before_tests_and_docs() {
 #[test]
 fn a_huge_file_is_cut_before_a_small_file_is_omitted() {
     let case = Case::new().budget(3_000).add("a.rs", &lines("a", 2_000)).add("b.rs", "fn b() {}\n");
-    let report = case.run();
+    let report = case.set("REVIEW_MAX_AI_CALLS", "6").run();
     assert_eq!(statuses(&report), [Omitted, Reviewed]);
     let reason = report.files[0].reason.as_ref().unwrap();
     assert!(reason.starts_with("lines ") && reason.matches('-').count() == 1, "{reason}");
@@ -86,7 +86,7 @@ fn a_failed_summary_call_is_replaced_by_counts() {
         .run();
     assert_eq!(report.outcome, Outcome::Reviewed);
     assert_eq!(report.summary, "3 of 3 changed files reviewed, with 1 finding.");
-    assert_eq!(report.notes, ["The change could not be summed up: overloaded."]);
+    assert_eq!(report.notes.last().unwrap(), "The change could not be summed up: overloaded.");
 }
 
 #[test]

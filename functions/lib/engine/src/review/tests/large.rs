@@ -97,18 +97,18 @@ fn a_new_file_is_read_before_deleted_ones() {
 
 #[test]
 fn a_deleted_file_is_shown_as_its_names_and_who_still_uses_it() {
-    let old = format!("export function lateFee() {{\n{}}}\n", lines("step", 200));
+    let old = format!("export function lateFee() {{\n{}}}\n", indented(&lines("step", 200)));
     let case = Case::new()
         .delete("src/late-fees.ts", &old)
         .beside("src/bill.ts", "import * as all from './late-fees'\n\nall.lateFee()\n")
-        .beside("src/start.ts", "import './late-fees'\n")
-        .beside("src/fine.ts", "import './fees'\n")
+        .beside("src/start.ts", "import start from './late-fees'\n")
+        .beside("src/fine.ts", "import fees from './fees'\n")
         .beside("src/fees.ts", "export {}\n");
     assert_eq!(case.run().outcome, Outcome::Reviewed);
     let diff = &case.diffs()[0];
     assert!(diff.contains("-1|export function lateFee() {") && !diff.contains("step_"), "{diff}");
     let context = case.context(Stage::Review);
-    assert!(context.contains("--- src/bill.ts") && context.contains("1|import './late-fees'"));
+    assert!(context.contains("--- src/bill.ts") && context.contains("--- src/start.ts"));
     assert!(!context.contains("src/fine.ts"), "{context}");
 }
 
