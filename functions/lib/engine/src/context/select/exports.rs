@@ -173,7 +173,8 @@ impl<'s> Search<'s> {
         None
     }
 
-    /// The files that may define a name, whose paths start with a prefix and that `from` can use.
+    /// The files that may define `name`, each with how likely that is. It lists only files in the same family of
+    /// languages as `from` whose paths start with `prefix`.
     pub(super) fn defining<'a>(
         &'a self,
         from: &'a Document,

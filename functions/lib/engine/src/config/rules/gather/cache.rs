@@ -106,7 +106,8 @@ impl<'a> FileCache<'a> {
         if pages.is_empty() { vec![path.clone()] } else { pages }
     }
 
-    /// The path behind any symbolic links. A broken link is not reported.
+    /// Resolves the symbolic links in `path`, and records no warning. The target may not exist. Returns `None` if a
+    /// link leaves the repository, cannot be read, or is part of a cycle or of too long a chain.
     pub(super) async fn follow(&mut self, path: &RepoPath) -> Option<RepoPath> {
         Some(self.links.resolve(std::slice::from_ref(path)).await.pop()?.ok()?.real)
     }
@@ -217,7 +218,8 @@ impl<'a> FileCache<'a> {
         self.failures.get(path).or_else(|| self.failures.get(self.real_path(path)))
     }
 
-    /// Sentences for the summary about the rule files that were not read, one for each cause.
+    /// Sentences for the summary about rule files that could not be read: one for each of the first four causes, and
+    /// one that counts the files beyond [`MAX_FILES`].
     pub(super) fn notes(&self) -> Vec<String> {
         let mut by_cause = BTreeMap::<_, Vec<_>>::new();
         for (path, error) in &self.failures {
