@@ -42,7 +42,7 @@ pub(crate) struct Subject {
     /// The branch and the commit that the change starts at, as text for the user. None unless there was a choice,
     /// because the local and remote default branches are at different commits.
     pub(crate) base: Option<String>,
-    /// The local branch that the change is on. None for a diff or a pull request.
+    /// The local branch that the change is on. None for a diff, a pull request or a detached `HEAD`.
     pub(crate) branch: Option<Branch>,
 }
 
@@ -52,8 +52,8 @@ pub(crate) struct Branch {
     pub(crate) name: String,
     /// The commit that the change starts at.
     pub(crate) start: String,
-    /// Whether the change has commits, and not only uncommitted work.
-    pub(crate) has_commits: bool,
+    /// The last commit of the change. It equals `start` if there is only uncommitted work.
+    pub(crate) tip: String,
 }
 
 /// The full hash of a git object, as git printed it.

@@ -109,3 +109,43 @@ async fn an_estimate_is_of_what_is_left_to_read() {
     project.report(&[]).await;
     assert_eq!(estimate().await["calls"], 0);
 }
+
+#[tokio::test]
+async fn a_finding_opens_again_when_its_fix_in_another_file_is_undone() {
+    let project = Project::with_bug();
+    project.finds([bug()]);
+    project.repo.write("src/steps.rs", steps(30));
+    let id = project.report(&[]).await.findings[0].id.clone();
+
+    let guard = "const NEGATES_FEES: bool = true;";
+    project.repo.write("src/steps.rs", format!("{}{guard}\n", steps(30)));
+    let fixed = json!([{"id": id, "status": "fixed", "path": "src/steps.rs", "quote": guard}]);
+    let answer = json!({"summary": "Negates fees.", "findings": [], "previous": fixed});
+    project.model.always(Stage::Review, Reply::json(&answer));
+    assert_eq!(project.review(&[]).await.status, 0);
+
+    project.finds([]);
+    project.repo.write("src/steps.rs", steps(30));
+    assert_eq!(project.review(&[]).await.status, 1);
+}
+
+#[tokio::test]
+async fn everything_is_read_again_when_a_file_leaves_the_change() {
+    let project = Project::with_bug();
+    project.repo.write("src/steps.rs", steps(1));
+    project.report(&[]).await;
+    project.repo.remove("src/steps.rs");
+    assert_eq!(project.report(&[]).await.usage.calls, 1);
+    assert_contains(&project.prompt(), "price - fee");
+}
+
+#[tokio::test]
+async fn a_finding_that_is_now_in_the_base_is_not_called_closed() {
+    let project = Project::with_bug();
+    project.finds([bug()]);
+    project.report(&["--base", "HEAD~1"]).await;
+    project.finds([]);
+    project.repo.write("src/pay.rs", PAY.replace('+', "-") + &steps(1)).commit("Add a step");
+    let report = project.report(&["--base", "HEAD~1"]).await;
+    assert_eq!((report.findings.len(), report.notes.concat()), (0, String::new()));
+}

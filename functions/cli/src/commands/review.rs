@@ -127,7 +127,7 @@ async fn run_round(
     let memory = prepared.branch_memory(&*model);
     if let Some(memory) = memory.as_ref().filter(|_| !args.target.no_cache) {
         past = memory.past(&prepared.subject.change);
-        if past.baseline != Baseline::default() {
+        if past.baseline != Baseline::default() && past.request.is_none() {
             job.progress
                 .note("Reading only what changed since the last review; --no-cache reads all");
         }

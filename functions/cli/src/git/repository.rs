@@ -106,10 +106,10 @@ impl Repository {
         )
     }
 
-    /// The full name of the branch that is checked out. It is empty if `HEAD` is detached.
-    pub(super) fn branch_name(&self) -> String {
-        let head = std::fs::read_to_string(self.git_dir.join("HEAD")).unwrap_or_default();
-        head.strip_prefix("ref: ").unwrap_or_default().trim_end().to_owned()
+    /// The full name of the branch that is checked out. None if `HEAD` is detached.
+    pub(super) fn branch_name(&self) -> Option<String> {
+        let head = std::fs::read_to_string(self.git_dir.join("HEAD")).ok()?;
+        Some(head.strip_prefix("ref: ")?.trim_end().to_owned())
     }
 
     pub(super) fn is_shallow(&self) -> bool {

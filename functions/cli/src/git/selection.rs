@@ -93,10 +93,10 @@ impl Repository {
             head: Some(head),
             commit: named_head.map(|_| tip.0.clone()),
             base: chosen.map(|it| format!("`{}` at {:.7}", it.name(), start.as_str())),
-            branch: Some(Branch {
-                name: format!("{} {selection:?}", sandbox.repository.branch_name()),
-                has_commits: start != tip,
+            branch: sandbox.repository.branch_name().map(|name| Branch {
+                name: format!("{name} {selection:?}"),
                 start: start.0,
+                tip: tip.0,
             }),
             ..subject
         })

@@ -1,5 +1,7 @@
 //! Keeps a local branch's open findings and the lines that were read, so that its next review pays only for what changed.
 
+use std::collections::HashSet;
+
 use nitless_core::Change;
 use nitless_core::journal::Key;
 use nitless_engine::ledger::past::Round;
@@ -17,6 +19,8 @@ struct LastReview {
     conditions: String,
     /// The commit that the change started at.
     start: String,
+    /// The last commit of the change.
+    tip: String,
     /// A hash of the commit messages.
     description: String,
     ledger: Vec<Entry>,
@@ -54,24 +58,32 @@ impl BranchMemory {
         else {
             return Past::default();
         };
+        let Branch { start, tip, .. } = &self.branch;
         // The reviewed work has become part of the base, as after a commit on the default branch.
-        let was_merged = !self.branch.has_commits && last.start != self.branch.start;
-        let shares_a_file = change.files.iter().any(|file| last.baseline.has(&file.path));
-        if last.conditions != self.conditions || was_merged || !shares_a_file {
+        let was_merged = *start != last.start && (start == tip || *start == last.tip);
+        let changed: HashSet<_> = change.files.iter().map(|file| &file.path).collect();
+        let (kept, removed): (Vec<_>, Vec<_>) =
+            last.baseline.paths().partition(|it| changed.contains(it));
+        // Code that was read may have used a file that has left the change, so all of it is read again.
+        let request = (!removed.is_empty()).then(String::new);
+        if last.conditions != self.conditions || was_merged || kept.is_empty() {
             return Past::default();
         }
         if last.description != self.description {
             last.baseline.mismatch = None;
         }
-        Past { ledger: last.ledger, baseline: last.baseline, ..Past::default() }
+        Past { ledger: last.ledger, baseline: last.baseline, request, ..Past::default() }
     }
 
-    /// Stores a round for the next review. Closed findings are dropped: if their code comes back, it is read again.
+    /// Stores a round for the next review. A fixed finding is kept, so that it opens again if its fix is undone.
     pub(crate) fn keep(&self, round: &Round) -> anyhow::Result<()> {
-        let is_live = |it: &&Entry| matches!(it.status, Status::Open | Status::Suppressed(_));
+        let is_live = |it: &&Entry| {
+            matches!(it.status, Status::Open | Status::Suppressed(_)) || it.fix_line.is_some()
+        };
         let last = LastReview {
             conditions: self.conditions.clone(),
             start: self.branch.start.clone(),
+            tip: self.branch.tip.clone(),
             description: self.description.clone(),
             ledger: round.ledger.iter().filter(is_live).cloned().collect(),
             baseline: round.baseline.clone(),
