@@ -46,8 +46,9 @@ impl Engine<'_> {
         let whole = &Scope::new(change, self.rules, self.head).await;
         let delta = &Delta::new(whole, &past.baseline, past.request.as_deref());
         let narrowed = delta.narrow(whole);
-        let shortened = narrowed.as_ref().unwrap_or(whole).shortened();
-        let scope = shortened.as_ref().or(narrowed.as_ref()).unwrap_or(whole);
+        let unshortened = narrowed.as_ref().unwrap_or(whole);
+        let shortened = unshortened.shortened();
+        let scope = shortened.as_ref().unwrap_or(unshortened);
         let suppressions =
             ActiveSuppressions::of(self.settings, self.rules, &past.lessons, self.today);
         let pipeline = Pipeline {
@@ -55,6 +56,7 @@ impl Engine<'_> {
             session: Session::new(self, whole),
             whole,
             scope,
+            unshortened,
             specialist_scopes: passes::specialist_scopes(self.rules, scope),
             past,
             delta,
@@ -73,6 +75,8 @@ struct Pipeline<'a> {
     whole: &'a Scope,
     /// The part of the change that this round reads.
     scope: &'a Scope,
+    /// The lines of `scope`, with those of deleted files and moved code that the prompts leave out.
+    unshortened: &'a Scope,
     /// For each specialist reviewer, the part of `scope` that is in the files that it applies to.
     specialist_scopes: Vec<Scope>,
     past: &'a Past,

@@ -51,7 +51,12 @@ pub(super) fn follow(entry: &mut Entry, index: &LineIndex<'_>) -> LocationMatch 
     }
     if let Some(Found { file, lines, .. }) = found {
         let file = &scope.files[file].change;
+        let before = finding.code().join("\n");
         Location::of_lines(file, finding.side, lines).move_finding(finding);
+        // The same code may have been indented anew, and the suggestion has the old indentation.
+        if finding.code().join("\n") != before {
+            finding.suggestion = None;
+        }
         entry.old_path.clone_from(&file.old_path);
     } else {
         finding.inline = false;

@@ -58,9 +58,10 @@ impl Pipeline<'_> {
         prompts: &'r Prompts<'r>,
         passes: &Passes<'_>,
     ) -> BatchReviewer<'r> {
-        let Self { session, scope, past, suppressions, ledger, .. } = self;
+        let Self { session, scope, unshortened, past, suppressions, ledger, .. } = self;
         let precedents = Precedents { remarks: &past.remarks, suppressions, ledger };
-        BatchReviewer { session, scope, prompts, batch_count: passes.batch_count(), precedents }
+        let batch_count = passes.batch_count();
+        BatchReviewer { session, scope, unshortened, prompts, batch_count, precedents }
     }
 }
 
@@ -68,6 +69,8 @@ impl Pipeline<'_> {
 pub(super) struct BatchReviewer<'a> {
     pub(super) session: &'a Session<'a>,
     pub(super) scope: &'a Scope,
+    /// The lines of `scope` with those that the prompts leave out. The model can read them with a tool, and quote them.
+    pub(super) unshortened: &'a Scope,
     pub(super) prompts: &'a Prompts<'a>,
     /// How many batches all reviewers have in this round. Each batch gets an equal share of the token limit for tool
     /// calls.
@@ -130,7 +133,8 @@ impl<'a> BatchReviewer<'a> {
         let below_min_risk = claimed - claims.len();
         self.repair_quotes(&batch, &mut claims).await;
         let rules: Vec<_> = claims.iter_mut().map(|claim| claim.rule.take()).collect();
-        let mut candidates = ground::ground(self.session.codebase(), self.scope, &claims).await;
+        let mut candidates =
+            ground::ground(self.session.codebase(), self.unshortened, &claims).await;
         for (candidate, rule) in candidates.iter_mut().zip(rules) {
             self.attribute(candidate, rule);
             apply_rating(candidate, self.session.engine.rules);

@@ -22,6 +22,7 @@ pub(super) struct Combined {
     pub(super) rules: Vec<String>,
     /// What specialist reviewers should have read and did not. Each is a phrase that the report turns into a sentence.
     pub(super) warnings: Vec<String>,
+    /// Notes for the report about the reviewers. Other stages add theirs with `Calls::note`.
     pub(super) notes: Vec<String>,
     /// The lines that specialist reviewers should have read and did not.
     specialist_gaps: Vec<Gap>,

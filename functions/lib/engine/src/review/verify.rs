@@ -40,7 +40,8 @@ impl Pipeline<'_> {
             return BatchResult::default();
         }
         let prompts = Prompts::new(self.engine, self.whole, None);
-        let reviewer = BatchReviewer { scope: self.whole, ..self.batch_reviewer(&prompts, passes) };
+        let reviewer = self.batch_reviewer(&prompts, passes);
+        let reviewer = BatchReviewer { scope: self.whole, unshortened: self.whole, ..reviewer };
         reviewer.verify_earlier(findings).await
     }
 }
@@ -55,7 +56,7 @@ impl BatchReviewer<'_> {
     ) -> BatchResult {
         if !self.session.engine.settings.verifier_enabled {
             candidates.iter_mut().for_each(discount_hedging);
-            let findings = candidates.into_iter().map(|it| Entry::new(it, self.scope).into());
+            let findings = candidates.into_iter().map(|it| Entry::new(it, self.unshortened).into());
             return BatchResult { findings: findings.collect(), ..BatchResult::default() };
         }
         let groups =
@@ -215,7 +216,7 @@ impl BatchReviewer<'_> {
         self.session.calls.note(format!("The verifier left a finding unverified: {why}."));
         let origin = Origin::Unverified(finding.confidence);
         finding.confidence = finding.confidence.min(Confidence::Medium);
-        result.findings.push(Entry { origin, ..Entry::new(finding, self.scope) }.into());
+        result.findings.push(Entry { origin, ..Entry::new(finding, self.unshortened) }.into());
     }
 
     fn apply(&self, verdict: &CandidateVerdict, mut finding: Finding, result: &mut BatchResult) {
@@ -243,7 +244,7 @@ impl BatchReviewer<'_> {
             finding.withhold_fix();
         }
         finding.verified = true;
-        let mut new = NewEntry::from(Entry::new(finding, self.scope));
+        let mut new = NewEntry::from(Entry::new(finding, self.unshortened));
         match precedent.map(|it| (it.kind, it.id)) {
             Some((PrecedentKind::EarlierFinding, id)) => new.same_as = Some(id),
             Some((PrecedentKind::Suppression, id)) => new.entry.status = Status::Suppressed(id),

@@ -70,9 +70,9 @@ impl Baseline {
         self.is_partial
     }
 
-    /// Whether any line of a file has been read.
-    pub fn has(&self, path: &RepoPath) -> bool {
-        self.files.contains_key(path)
+    /// The files of which any line has been read.
+    pub fn paths(&self) -> impl Iterator<Item = &RepoPath> {
+        self.files.keys()
     }
 
     pub(crate) fn summary_of(&self, path: &RepoPath) -> Option<&String> {

@@ -29,7 +29,8 @@ pub(crate) struct ScopedFile {
     pub(crate) has_invalid_bytes: bool,
     /// The secrets that the file adds, each with its line.
     pub(crate) secrets: Vec<(u32, Hit)>,
-    /// If the model does not read this file, a hash of each added line, to recognise code that has moved into it.
+    /// A hash of each added line that the model does not read, because the file is not read or only white space
+    /// changed.
     unread_lines: HashSet<u64>,
 }
 
@@ -40,8 +41,10 @@ impl ScopedFile {
         head: Option<&dyn Source>,
     ) -> Self {
         let mut kind = kind_after_rename(&mut change, rules, head).await;
+        let mut unread_lines = HashSet::new();
         if kind == Kind::Text {
-            whitespace::hide(&mut change, head).await;
+            unread_lines
+                .extend(whitespace::hide(&mut change, head).await.iter().map(|it| hash(it)));
             if change.content == Content::Unchanged {
                 kind = Kind::NothingToRead("only its line ends or indentation changed");
             }
@@ -55,7 +58,7 @@ impl ScopedFile {
             unseen: was_excluded || (skip_reason.is_some() && !is_empty),
             has_invalid_bytes: false,
             secrets: Vec::new(),
-            unread_lines: HashSet::new(),
+            unread_lines,
             change,
             kind,
             skip_reason,
@@ -66,7 +69,7 @@ impl ScopedFile {
         }
         if file.skip_reason.is_some() {
             let added = file.change.lines().filter(|line| matches!(line.place, Place::Added(_)));
-            file.unread_lines = added.map(|line| hash(&line.text)).collect();
+            file.unread_lines.extend(added.map(|line| hash(&line.text)));
             if let Content::Text(hunks) = &mut file.change.content {
                 hunks.clear();
             }
@@ -161,7 +164,8 @@ impl ScopedFile {
             || (self.kind == Kind::Notebook && self.skip_reason.is_some())
     }
 
-    /// Whether the model does not read this file, and the change may have moved `line` into it from the file `origin`.
+    /// Whether `line`, which was in the file `origin`, may now be among the lines of this file that the model does not
+    /// read.
     pub(crate) fn may_hide(&self, line: &str, origin: &RepoPath) -> bool {
         match self.kind {
             Kind::UnreadableSource(_) | Kind::Unavailable(_) => {

@@ -14,7 +14,7 @@ const MAX_WHOLE_LINES: usize = 20;
 const MAX_DEFINITIONS: usize = 30;
 /// The fewest lines that count as moved code.
 const MIN_MOVED_LINES: usize = 20;
-/// How many lines are shown at each end of moved code, since its new place can be a defect.
+/// How many lines are shown at each end of moved code, since moving code can cause a bug.
 const MOVED_MARGIN: usize = 3;
 /// How many deleted lines with the same text are tried as the start of moved code.
 const MAX_STARTS: usize = 4;
@@ -60,8 +60,9 @@ impl Scope {
             return None;
         }
         Some(self.with_hunks(|at, hunks| match moved.get(&at) {
-            _ if is_long_deletion(at) => definitions(&self.files[at].change),
+            // Of a deleted file that was split up, the lines that did not move are the ones to look at.
             Some(moved) => hunks.iter().flat_map(|hunk| moved.cut(hunk)).collect(),
+            None if is_long_deletion(at) => definitions(&self.files[at].change),
             None => hunks.to_vec(),
         }))
     }

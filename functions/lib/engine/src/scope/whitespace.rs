@@ -56,35 +56,71 @@ fn keeps_line_ends_in_strings(language: Language) -> bool {
 }
 
 /// Removes the changes of white space alone from a file's diff. If nothing else changed, its content becomes
-/// [`Content::Unchanged`]. `head` is read to tell which lines are inside strings.
-pub(super) async fn hide(file: &mut FileChange, head: Option<&dyn Source>) {
-    let Some(ignorable) = Ignorable::of(&file.path) else { return };
+/// [`Content::Unchanged`]. Returns the lines that now count as unchanged.
+pub(super) async fn hide(file: &mut FileChange, head: Option<&dyn Source>) -> Vec<String> {
+    let pairs = hidden_pairs(file, head).await.unwrap_or_default();
+    if pairs.is_empty() {
+        name_line_ends(file, head).await;
+        return Vec::new();
+    }
+    let hidden = pairs.iter().map(|(_, new)| new.text.clone()).collect();
+    let unchanged = pairs.iter().flat_map(|(old, new)| [old.place, new.place]).collect();
+    let hunks: Vec<_> = file.hunks().iter().flat_map(|hunk| rewrite(hunk, &unchanged)).collect();
+    file.content = if hunks.is_empty() { Content::Unchanged } else { Content::Text(hunks) };
+    hidden
+}
+
+/// Says how a file's lines now end, if a hunk deletes and adds the very same lines. A diff shows no line ends, so the
+/// model could not otherwise tell that a shell script has got carriage returns.
+async fn name_line_ends(file: &mut FileChange, head: Option<&dyn Source>) {
+    let is_rewritten = |block: &[Line]| {
+        let (old, new) = deleted_and_added(block);
+        !old.is_empty() && old.iter().map(|it| &it.text).eq(new.iter().map(|it| &it.text))
+    };
+    let has_rewritten = |hunk: &Hunk| blocks(&hunk.lines).any(is_rewritten);
+    let Some(head) = head.filter(|_| file.hunks().iter().any(has_rewritten)) else { return };
+    if let (Ok(Some(text)), Content::Text(hunks)) = (head.read(&file.path).await, &mut file.content)
+    {
+        let ending = if text.contains("\r\n") { "CRLF" } else { "LF" };
+        for hunk in hunks.iter_mut().filter(|hunk| has_rewritten(hunk)) {
+            hunk.heading = format!(
+                "(lines that look the same differ in their ends; the file now has {ending})"
+            );
+        }
+    }
+}
+
+/// The deleted and added lines to take for one unchanged line. `None` if they are too few, or if it is unknown which
+/// lines are inside strings.
+async fn hidden_pairs<'f>(
+    file: &'f FileChange,
+    head: Option<&dyn Source>,
+) -> Option<Vec<(&'f Line, &'f Line)>> {
+    let ignorable = Ignorable::of(&file.path)?;
     let blocks = file.hunks().iter().flat_map(|hunk| blocks(&hunk.lines));
     let mut pairs: Vec<_> = blocks.flat_map(|block| equal_lines(block, ignorable)).collect();
     let changed = file.lines().filter(|line| line.place.is_changed()).count();
     let is_worth = |pairs: usize| pairs >= MIN_LINES || (pairs > 0 && pairs * 2 == changed);
     if !is_worth(pairs.len()) {
-        return;
+        return None;
     }
-    // A carriage return would become part of the interpreter's name.
-    pairs.retain(|(_, new)| !new.text.starts_with("#!"));
+    // A carriage return would become part of an interpreter's name, and PHP prints what stands before `<?`. Bytes that
+    // are not UTF-8 all look the same.
+    pairs.retain(|(old, new)| {
+        let opens_php = old.text != new.text && new.text.trim_start().starts_with("<?");
+        !(new.text.starts_with("#!") || opens_php || new.text.contains('\u{fffd}'))
+    });
     if let Some(language) = Language::of(file.path.as_str()) {
         let matters_in_string =
             |old: &Line, new: &Line| old.text != new.text || keeps_line_ends_in_strings(language);
         if pairs.iter().any(|(old, new)| matters_in_string(old, new)) {
-            let Some(head) = head else { return };
-            let Ok(Some(text)) = head.read(&file.path).await else { return };
-            let Some(strings) = lines_in_strings(language, &text) else { return };
+            let text = head?.read(&file.path).await.ok()??;
+            let strings = lines_in_strings(language, &text)?;
             let is_in_string = |line: &Line| strings.contains(&line.place.number());
             pairs.retain(|(old, new)| !(is_in_string(new) && matters_in_string(old, new)));
         }
     }
-    if !is_worth(pairs.len()) {
-        return;
-    }
-    let unchanged = pairs.iter().flat_map(|(old, new)| [old.place, new.place]).collect();
-    let hunks: Vec<_> = file.hunks().iter().flat_map(|hunk| rewrite(hunk, &unchanged)).collect();
-    file.content = if hunks.is_empty() { Content::Unchanged } else { Content::Text(hunks) };
+    is_worth(pairs.len()).then_some(pairs)
 }
 
 /// Splits a hunk's lines into runs of changed lines and runs of unchanged ones.

@@ -40,7 +40,7 @@ impl BatchReviewer<'_> {
     }
 
     async fn is_placed(&self, claim: &Claim) -> bool {
-        ground::locate(claim, self.scope, self.session.codebase()).await.is_some()
+        ground::locate(claim, self.unshortened, self.session.codebase()).await.is_some()
     }
 }
 

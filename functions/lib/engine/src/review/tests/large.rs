@@ -179,6 +179,7 @@ fn white_space_that_has_meaning_is_read() {
         ("a.js", "let a = `\nb\n`\n", "let a = `\n  b\n`\n"),
         ("a.go", "package a\nvar a = `\nb\n`\n", "package a\nvar a = `\n\tb\n`\n"),
         ("a.php", "<?php\n$a = <<<X\nb\nX;\n", "<?php\n$a = <<<X\n  b\nX;\n"),
+        ("a.php", "<?php\nnamespace A;\n", " <?php\nnamespace A;\n"),
         ("a.cs", "var a = @\"\nb\n\";\n", "var a = @\"\nb\r\n\";\n"),
         ("testdata/a.json", "{}\n", "{}\r\n"),
     ] {
@@ -227,4 +228,58 @@ fn attribute_files_past_the_limit_on_patterns_are_refused() {
         |case: Case, n| case.on_default_branch(&format!("d{n}/.gitattributes"), &patterns.concat());
     let notes = (0..6).fold(Case::payment(), add).run().notes;
     assert!(notes[0].starts_with("`d5/.gitattributes` and later such files were not used"));
+}
+
+#[test]
+fn an_edit_of_bytes_that_are_not_utf8_is_no_change_of_white_space() {
+    let mut case = Case::new().edit("a.py", "a = 1\n", "a = 2\n");
+    case.change.files[0].content = diff::between(b"a = '\xe9'\n", b"a = '\xe8'\n");
+    assert_eq!(statuses(&case.run()), [FileStatus::Reviewed]);
+}
+
+#[test]
+fn the_model_is_told_that_a_script_has_got_carriage_returns() {
+    let case = Case::new().edit("a.sh", "set -e\n", "set -e\r\n");
+    case.run();
+    assert!(case.diffs()[0].contains("the file now has CRLF"));
+}
+
+#[test]
+fn a_finding_stays_open_when_its_line_comes_to_count_as_unchanged() {
+    let (first, second) = (lines("first", 40), lines("second", 20));
+    let text = |first: &str, second: &str| function("a", first) + &function("b", second);
+    let wrapped = format!("if x {{\n{}}}\n", indented(&first));
+    let claim = finding(json!({"path": "a.rs", "quote": "let first_20 = 20;"}));
+    let before = text(&first, &second);
+    let mut case = Case::new().edit("a.rs", &before, &text(&wrapped, &second)).finds([claim]);
+    case.round();
+    let mut case = case.edit("a.rs", &before, &text(&wrapped, &indented(&second))).finds([]);
+    assert_eq!(case.round().findings.len(), 1);
+}
+
+#[test]
+fn a_line_that_is_lost_while_a_file_is_split_up_is_shown() {
+    let (first, second) = (lines("first", 40), lines("second", 40));
+    let old = format!("{first}    check_access();\n{second}");
+    let case = Case::new().delete("a.rs", &old).add("b.rs", &first).add("c.rs", &second);
+    case.run();
+    assert!(case.diffs()[0].contains("-41|    check_access();"));
+}
+
+#[test]
+fn a_finding_may_quote_a_deleted_line_that_the_prompt_left_out() {
+    let claim = finding(json!({"path": "a.rs", "side": "old", "quote": "let step_50 = 50;"}));
+    let old = function("pay", &indented(&lines("step", 100)));
+    let case = Case::new().delete("a.rs", &old).finds([claim]);
+    assert!(case.run().findings[0].inline);
+    assert!(case.asked(Stage::Verify)[0].user.contains("51|    let step_50 = 50;"));
+}
+
+#[test]
+fn a_suggestion_goes_when_its_lines_are_indented_anew() {
+    let claim = finding(json!({"replacement": "let total = order.net() + order.tax();"}));
+    let mut case = Case::payment().finds([claim]);
+    assert!(case.round().findings[0].suggestion.is_some());
+    let mut case = case.edit(PAY, PAY_BEFORE, &PAY_AFTER.replace("    ", "\t")).finds([]);
+    assert_eq!(case.round().findings[0].suggestion, None);
 }
