@@ -55,7 +55,7 @@ impl FromStr for Output {
     }
 }
 
-/// How `nitless review` or `nitless publish` ended, whatever the review found.
+/// Whether `nitless review` or `nitless publish` finished, was cancelled or failed. The findings play no part in it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum RunStatus {
     /// The command did all that was asked. Holds the URL of the summary comment, if one was posted.

@@ -275,8 +275,8 @@ impl Redactor {
         }
     }
 
-    /// Where `text` already has placeholders such as `<REDACTED:…>`: one sorted list of ranges for the standard form,
-    /// and one for each extra pattern.
+    /// The byte ranges of the placeholders that `text` already has: one sorted list for each of the repository's own
+    /// patterns for secrets, and then one for `<REDACTED:…>`.
     fn placeholders(&self, text: &str) -> Vec<Vec<Range<usize>>> {
         let standard = PLACEHOLDER.find_iter(text.as_bytes()).map(|found| found.range()).collect();
         let custom = self.extra_patterns.iter().map(|pattern| {

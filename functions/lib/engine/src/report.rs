@@ -204,7 +204,7 @@ pub struct Finding {
     pub confidence: Confidence,
     /// Whether a second model call, or a built-in check such as the secret scan, confirmed the finding.
     pub verified: bool,
-    /// Whether the finding blocks the merge under `REVIEW_BLOCKING_STRICTNESS`.
+    /// Whether the finding blocks the merge, under the strictness that applies to its path. A minor finding never does.
     pub blocking: bool,
     /// Whether the risk is below `REVIEW_INLINE_MIN_RISK`. Such a finding gets no comment, and does not prevent
     /// approval.

@@ -139,7 +139,8 @@ impl ByRepository<WorkerSettings> {
     }
 }
 
-/// The handler of the queue of reviews and other model work. It has one worker for each set of repository settings.
+/// Handles the work queue. It has one worker for each pattern of repositories in `REVIEW_OVERRIDES`, and one for all
+/// other repositories.
 pub struct Workers {
     by_repository: ByRepository<Worker>,
     models: Models,

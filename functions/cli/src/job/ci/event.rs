@@ -50,8 +50,8 @@ struct Base {
 }
 
 impl Event {
-    /// Returns the pull request's URL and the event that started the CI job. The URL is `given`, or the event's if
-    /// `given` is empty. Outside a CI job, a `given` URL gets an empty event, and no URL is an error.
+    /// Returns the pull request's URL and the CI job's event. If `given` is empty, the URL is the event's, and it fails
+    /// if the event has none. Otherwise the URL is `given`, and the event is empty if none can be read.
     pub(crate) fn with_address(given: &str) -> anyhow::Result<(String, Self)> {
         if !given.is_empty() {
             return Ok((given.to_owned(), Self::read().unwrap_or_default()));

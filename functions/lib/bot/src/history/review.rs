@@ -72,7 +72,7 @@ pub struct Review {
     pub was_draft: bool,
     /// Who published or discarded the review's draft, and when.
     pub decided: Option<(Login, Timestamp)>,
-    /// When the review's check run got its verdict, or, for a draft, when the review was posted.
+    /// When the review's check run got its verdict. For a review that waited on the dashboard, when it was posted.
     pub published_at: Option<Timestamp>,
     /// The cause of the last failure, if control gave up on the review and it has no report.
     pub cause: Option<String>,

@@ -96,7 +96,7 @@ pub(crate) enum CommentEffect {
     Review(ReviewRequest),
     Task(Task),
     Pause(PauseCommand),
-    /// The summary is to be posted again.
+    /// `/summary` found no summary comment, so it is to be posted again.
     Summary,
     /// A person with write access passes the check with `/override`, and gives a reason.
     Override(Override),

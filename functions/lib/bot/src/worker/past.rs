@@ -38,7 +38,8 @@ pub(super) async fn baseline(context: &AttemptContext<'_>) -> Result<Baseline, E
     Ok(baseline)
 }
 
-/// Stores what control needs to add a round to the ledger, and returns whether any finding is new.
+/// Stores a round's baseline and its new or changed ledger entries, which the `control` module applies later. Returns
+/// whether any finding is new.
 pub(super) async fn save_round(
     context: &AttemptContext<'_>,
     past: &Past,

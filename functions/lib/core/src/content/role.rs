@@ -6,6 +6,7 @@ use crate::language::Family;
 /// What a file is for. A review reads files in the order of these variants.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Role {
+    /// Any file that is not a test or docs, even a `Makefile`. [`RepoPath::is_product_code`] is narrower.
     Source,
     Test,
     Docs,

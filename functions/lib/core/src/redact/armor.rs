@@ -31,7 +31,7 @@ static HEADER_OR_RUN: LazyLock<Regex> = LazyLock::new(|| {
 static TAIL: LazyLock<Regex> =
     LazyLock::new(|| ascii_regex(r#"\\[nrt]|([[:alnum:]+/]{2,}=*) *(?:-*$|[\r\n\\"'`])"#));
 
-/// What was found in a text's `-----BEGIN …-----` blocks.
+/// Where a text's `-----BEGIN …-----` blocks hold private keys, and where they hold data that is not secret.
 #[derive(Default)]
 pub(super) struct Armor {
     /// The lines of private keys.
@@ -102,7 +102,8 @@ impl Body {
         gap.bytes().filter(|byte| !byte.is_ascii_whitespace()).nth(limit).is_none()
     }
 
-    /// Ends the base64 body at an `-----END …-----` line that starts at `footer`.
+    /// Handles the `-----END …-----` line at the offset `footer`, and adds the short base64 lines before it to the body.
+    /// `private` says whether that line names a private key.
     fn close(&mut self, text: &str, footer: usize, private: bool) {
         self.private = Some(private || self.private == Some(true));
         if !self.runs.is_empty() {

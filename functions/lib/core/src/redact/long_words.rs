@@ -39,7 +39,7 @@ impl<'t> LongWords<'t> {
         Self { text, spans }
     }
 
-    /// Runs `find` on each long word with the text around it. The secrets that it finds get offsets in the whole text.
+    /// Runs the secret detector `find` only on the spans that may hold a token. Its marks get offsets in the whole text.
     pub(super) fn search<M: IntoIterator<Item = Mark>>(
         &self,
         find: impl Fn(&'t str) -> M,

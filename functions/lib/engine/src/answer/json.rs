@@ -13,7 +13,7 @@ const MAX_STARTS: usize = 64;
 /// The fields whose text may be written to a file. If their JSON is broken, the text must not be guessed.
 const CODE_FIELDS: [&str; 2] = ["\"replacement\"", "\"code\""];
 
-/// An object from a reply, repaired so that a strict parser can try it.
+/// A JSON object from the model's answer, as text that was repaired so that a strict parser can try it.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Object {
     /// The object's repaired JSON text. A list item that could not be repaired is `null` in it.

@@ -20,7 +20,8 @@ use crate::scope::{Gap, PromptRules, Scope, UnreadReason};
 const FENCE_SLACK: usize = 32;
 /// The most tokens that a diff line takes besides its text: the `+` or `-`, the line number and any ellipses.
 const GUTTER_TOKENS: usize = 16;
-/// A file that is read whole may fill a prompt of this many tokens. Of any more, a third is kept for context and tools.
+/// Up to this size of prompt, in tokens, one file may fill all of it. In a larger prompt, a third of the tokens above
+/// this number is kept for context and tools.
 const WHOLE_FILE_TOKENS: usize = 10_000;
 /// A batch that is one range of lines this short is not worth splitting.
 const MIN_LINES_TO_SPLIT: usize = 20;

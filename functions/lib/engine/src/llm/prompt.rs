@@ -338,8 +338,12 @@ impl<'a> Prompts<'a> {
     pub(crate) fn reply(&self, pieces: &[Piece], context: &str, message: &Message) -> Prompt {
         let share = self.room / HISTORY_SHARE;
         let finding = message.finding.as_ref();
-        let finding =
-            finding.map(|finding| Candidate { id: None, finding, precedents: Vec::new() });
+        let finding = finding.map(|finding| Candidate {
+            id: None,
+            finding,
+            is_in_diff: false,
+            precedents: Vec::new(),
+        });
         let each = share / message.thread.len().max(1);
         let visible =
             |text: &str, room| tokens::clip(&content::visible_prose(text), room).to_owned();
@@ -384,16 +388,26 @@ impl<'a> Prompts<'a> {
     }
 
     /// The prompt that asks for verdicts on some findings.
-    pub(crate) fn verify(
+    pub(crate) fn verify<'f>(
         &self,
         pieces: &[Piece],
         context: &str,
         Proof { cited, searches }: &Proof<'_>,
-        findings: &[Finding],
-        precedents: &Precedents<'_>,
+        findings: &'f [Finding],
+        precedents: &'f Precedents<'_>,
     ) -> Prompt {
-        let candidate =
-            |(id, finding)| Candidate { id: Some(id), finding, precedents: precedents.of(finding) };
+        let shows = |finding: &Finding, number| {
+            let own =
+                pieces.iter().filter(|it| self.scope.files[it.file].change.path == finding.path);
+            let mut lines = own.flat_map(|piece| piece.lines(self.scope));
+            lines.any(|line| line.place.on(finding.side) == Some(number))
+        };
+        let candidate = |(id, finding): (usize, &'f Finding)| Candidate {
+            id: Some(id),
+            finding,
+            is_in_diff: shows(finding, finding.start_line) && shows(finding, finding.line),
+            precedents: precedents.of(finding),
+        };
         let candidates: Vec<_> = (1..).zip(findings).map(candidate).collect();
         let job = VerifyUser {
             cited: UntrustedText(cited.clone()),

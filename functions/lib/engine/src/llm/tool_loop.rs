@@ -79,7 +79,8 @@ pub(crate) struct Search {
     pub(crate) text: String,
 }
 
-/// A message to the model about a tool call.
+/// The text that the model gets back from a tool call: its output, an error, or a notice such as that the call is a
+/// repeat.
 #[derive(Template)]
 #[template(path = "tool.md")]
 enum ToolMessage<'t> {

@@ -1,4 +1,4 @@
-//! The table of tasks. A new task needs a variant of [`Task`], a prompt in `templates/tasks/` and a row here.
+//! The table of tasks. `docs/dev/contributing.md` has the steps for adding one.
 
 use askama::Template;
 use nitless_core::model::{Task, render};
@@ -28,7 +28,7 @@ pub struct TaskDefinition {
 pub(super) enum Output {
     /// A title and a text, from the fields `title` and `body` of the model's answer.
     Description,
-    /// A changelog entry, from the field `entry` of the model's answer. The model may give none.
+    /// A text such as a changelog entry, from the field `entry` of the model's answer. The model may give none.
     Entry,
     /// Suggested code edits, from the field `suggestions` of the model's answer.
     Edits,

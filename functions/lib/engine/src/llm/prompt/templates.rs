@@ -99,14 +99,9 @@ pub(super) struct VerifyUser<'a> {
 pub(super) struct Candidate<'a> {
     pub(super) id: Option<usize>,
     pub(super) finding: &'a Finding,
-    pub(super) precedents: Vec<Precedent<'a>>,
-}
-
-impl Candidate<'_> {
     /// Whether the prompt's diff has the finding's lines, so that they need not be shown again.
-    fn is_in_diff(&self) -> bool {
-        self.id.is_some() && self.finding.inline
-    }
+    pub(super) is_in_diff: bool,
+    pub(super) precedents: Vec<Precedent<'a>>,
 }
 
 #[derive(Template)]
