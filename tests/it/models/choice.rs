@@ -67,7 +67,7 @@ async fn the_fallback_takes_over_in_an_outage() {
     );
     let taken_over = second.calls().remove(0);
     assert!(
-        taken_over.user.contains("What you looked up")
+        taken_over.user.contains("A tool call and its result")
             && !format!("{taken_over:?}").contains("My own.")
     );
 }

@@ -137,6 +137,14 @@ async fn run_round(
     if let Some((memory, round)) = memory.zip(round.as_mut()) {
         let closed = branch::closed_findings(&past, round);
         round.report.notes.extend(closed);
+        // With nothing new to read, the report is still the work of the last review's models.
+        let is_repeat = past.baseline != Baseline::default() && round.baseline == past.baseline;
+        if is_repeat
+            && round.report.usage.calls == 0
+            && let Some(model) = memory.last_model()
+        {
+            round.report.model = model;
+        }
         if let Err(error) = memory.keep(round) {
             job.progress.note(&format!("warning: {error}"));
         }

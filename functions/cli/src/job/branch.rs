@@ -23,6 +23,8 @@ struct LastReview {
     tip: String,
     /// A hash of the commit messages.
     description: String,
+    /// The names of the models that answered.
+    model: String,
     ledger: Vec<Entry>,
     baseline: Baseline,
 }
@@ -51,13 +53,18 @@ impl BranchMemory {
         Key::of(["branch", &self.branch.name]).to_string()
     }
 
+    fn last(&self) -> Option<LastReview> {
+        serde_json::from_str(&self.journal.read(&self.file_name()).ok()??).ok()
+    }
+
+    /// The names of the models that answered in the last review.
+    pub(crate) fn last_model(&self) -> Option<String> {
+        self.last().map(|last| last.model)
+    }
+
     /// What the last review found and read. It is empty if that review had other conditions, or was of other work.
     pub(crate) fn past(&self, change: &Change) -> Past {
-        let text = self.journal.read(&self.file_name()).ok().flatten();
-        let Some(mut last) = text.and_then(|it| serde_json::from_str::<LastReview>(&it).ok())
-        else {
-            return Past::default();
-        };
+        let Some(mut last) = self.last() else { return Past::default() };
         let Branch { start, tip, .. } = &self.branch;
         // The reviewed work has become part of the base, as after a commit on the default branch.
         let was_merged = *start != last.start && (start == tip || *start == last.tip);
@@ -85,6 +92,7 @@ impl BranchMemory {
             start: self.branch.start.clone(),
             tip: self.branch.tip.clone(),
             description: self.description.clone(),
+            model: round.report.model.clone(),
             ledger: round.ledger.iter().filter(is_live).cloned().collect(),
             baseline: round.baseline.clone(),
         };
