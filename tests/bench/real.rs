@@ -12,7 +12,7 @@ use nitless_tests::cli::Nitless;
 use nitless_tests::git::{self, Repo};
 use nitless_tests::github::Files;
 use nitless_tests::model::{Call, Reply, ScriptedModel, Stage, finding};
-use nitless_tests::scenario::{Scenario, posts};
+use nitless_tests::scenario::{Scenario, posts, summary};
 use serde_json::json;
 
 use crate::cost::{Cost, LAUNCH};
@@ -26,8 +26,8 @@ const CODE: [&str; 5] = ["*.go", "*.ts", "*.tsx", "*.py", "*.rs"];
 const PRICES: [f64; 3] = [2.0, 0.2, 10.0];
 /// The output that each call is taken to have, reasoning included.
 const OUTPUT_TOKENS: usize = 2_500;
-const MODELS: &str = "{real: {context-tokens: 200000, input-per-1m: 2, cached-input-per-1m: 0.2, output-per-1m: 10}}";
-const SETTINGS: [(&str, &str); 2] = [("AI_MODEL", "real"), ("AI_MODELS", MODELS)];
+const MODELS: &str = "{scripted-model: {context-tokens: 200000, input-per-1m: 2, cached-input-per-1m: 0.2, output-per-1m: 10}}";
+const SETTINGS: [(&str, &str); 1] = [("AI_MODELS", MODELS)];
 const PUSHED_LINE: &str = "\n// One more line.\n";
 
 pub(crate) async fn large_changes(nitless: &Path, scores: &mut Scores) -> Result<()> {
@@ -194,7 +194,7 @@ async fn in_the_service(repo: &Repo, edited: &str, scores: &mut Scores) -> Resul
     repo.git(&["switch", "--quiet", "change"]);
 
     bot.notify_and_settle(&pull, "opened").await;
-    ensure!(posts(&pull).ends_with("check neutral"), "{}", posts(&pull));
+    ensure!(posts(&pull).ends_with("check neutral"), "{}\n{}", posts(&pull), summary(&pull));
     let first = bot.model.calls();
     pull.push([(edited, &*(fs::read_to_string(repo.path().join(edited))? + PUSHED_LINE))]);
     bot.notify_and_settle(&pull, "synchronize").await;
