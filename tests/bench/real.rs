@@ -20,7 +20,9 @@ use crate::scores::{Scores, figure};
 
 const CHANGES: [(&str, usize); 3] =
     [("wavetermdev/waveterm", 5_000), ("gofr-dev/gofr", 10_000), ("astral-sh/uv", 20_000)];
-/// The files whose lines count toward a change's size.
+/// The files whose lines count toward a change's size: all but lock files, which are not reviewed.
+const COUNTED: [&str; 3] = [":!*.lock", ":!*-lock.json", ":!*.sum"];
+/// The files for which a prompt is expected to have context.
 const CODE: [&str; 5] = ["*.go", "*.ts", "*.tsx", "*.py", "*.rs"];
 /// Dollars for a million tokens: of input, of cached input and of output.
 const PRICES: [f64; 3] = [2.0, 0.2, 10.0];
@@ -49,7 +51,7 @@ pub(crate) async fn large_changes(nitless: &Path, scores: &mut Scores) -> Result
     Ok(())
 }
 
-/// A checkout whose branch has the latest commits of a clone that change about this many `lines` of code.
+/// A checkout whose branch has the latest commits of a clone that change about this many `lines`.
 fn change_of(clone: &Path, lines: usize) -> Result<Repo> {
     let asked = git::command(clone).args(["rev-parse", "--absolute-git-dir", "HEAD"]).output()?;
     let asked = String::from_utf8(asked.stdout)?;
@@ -59,7 +61,7 @@ fn change_of(clone: &Path, lines: usize) -> Result<Repo> {
     let commits = repo.git(&["rev-list", "--first-parent", "--max-count=1000", tip]);
     let mut head = tip;
     for base in commits.lines() {
-        let counts = repo.git(&[&["diff", "--numstat", base, head, "--"], &CODE[..]].concat());
+        let counts = repo.git(&[&["diff", "--numstat", base, head, "--"], &COUNTED[..]].concat());
         let size: usize = counts.split_whitespace().flat_map(str::parse::<usize>).sum();
         if size > lines * 11 / 10 {
             head = base;
