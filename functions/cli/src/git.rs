@@ -39,16 +39,16 @@ pub(crate) struct Subject {
     pub(crate) head: Option<Arc<dyn Source>>,
     /// The commit under review. None for uncommitted work or a diff.
     pub(crate) commit: Option<String>,
-    /// The branch and the commit that the change starts at, as text for the user. None unless there was a choice,
-    /// because the local and remote default branches are at different commits.
+    /// Text for the user that names the base branch and the commit that the change starts at. `None` unless Nitless had
+    /// to choose between local and remote default branches that are at different commits.
     pub(crate) base: Option<String>,
     /// The local branch that the change is on. None for a diff, a pull request or a detached `HEAD`.
     pub(crate) branch: Option<Branch>,
 }
 
-/// The work on a local branch, as one review of it finds it.
+/// The local branch under review: its name, and the commits that its change starts and ends at.
 pub(crate) struct Branch {
-    /// The branch's name, with the flags that choose what is read of it.
+    /// The key of the branch's cached review: its name, followed by the flags that select the change, such as `--base`.
     pub(crate) name: String,
     /// The commit that the change starts at.
     pub(crate) start: String,

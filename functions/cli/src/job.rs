@@ -215,7 +215,8 @@ impl PreparedJob<'_> {
         Some(BranchMemory::new(self.journal.clone(), branch, change, conditions))
     }
 
-    /// Runs `work` on the change while a progress bar is shown. None if the user presses Ctrl-C.
+    /// Runs `work` on the change with a progress bar. `doing` is the verb to print, such as "Reviewing". `None` if the
+    /// user presses Ctrl-C.
     pub(crate) async fn run_with_progress<T>(
         &mut self,
         model: &dyn Model,

@@ -111,7 +111,7 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// A file's path with its status and the reason.
+/// Formats a changed file's path and review status as `path (status: reason)`.
 fn file_status(file: &FileReport) -> String {
     let reason = file.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     format!("{} ({}{reason})", file.path, file.status)

@@ -38,9 +38,9 @@ pub(crate) struct Args {
 /// The result of one check of `nitless doctor`.
 enum Diagnosis {
     Pass(String),
-    /// Reviews work, but probably not as intended.
+    /// A check of `nitless doctor` found that reviews work, but probably not as intended.
     Warn(Advice),
-    /// Reviews do not work, or a secret is at risk.
+    /// A check of `nitless doctor` found that reviews do not work, or that a secret is at risk.
     Fail(Advice),
     /// The check could not run, because an earlier one failed.
     Unchecked,

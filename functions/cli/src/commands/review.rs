@@ -116,7 +116,8 @@ async fn review(job: &Job<'_>, args: &Args) -> Result<Exit, JobError> {
     Ok(finish(args, &reviewed, &status)?)
 }
 
-/// Runs the engine. A local branch goes on from its last review, in place of `past`. None if the user presses Ctrl-C.
+/// Runs one review. For a local branch, the cached result of its last review replaces `past`, unless `--no-cache` is
+/// given. `None` if the user presses Ctrl-C.
 async fn run_round(
     job: &Job<'_>,
     args: &Args,

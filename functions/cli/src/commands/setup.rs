@@ -115,7 +115,8 @@ async fn store(changes: &Changes, deployment: &mut Deployment) -> anyhow::Result
     Ok(())
 }
 
-/// Fails if the service could not start with these settings. Those that `nitless setup` fills in later may be missing.
+/// Fails if the service could not start with these settings; otherwise returns the GitHub client. The webhook secret
+/// may be missing, and so may the App's settings if setup is about to create the App (`is_new`).
 fn check(sources: &Sources, is_new: bool) -> anyhow::Result<GitHub> {
     let mut problems = Problems::default();
     let is_to_come =

@@ -22,7 +22,8 @@ pub(crate) fn approves(sources: &Sources) -> bool {
     })
 }
 
-/// Says which of the App's reviews count toward branch protection, as in "requests for changes do not count".
+/// A phrase on branch protection, such as "requests for changes do not count". `approves` is whether the App may
+/// approve, and `counts` is whether branch protection counts its reviews.
 pub(crate) fn describe(approves: bool, counts: bool) -> String {
     let reviews =
         if approves { "approvals and requests for changes" } else { "requests for changes" };

@@ -85,8 +85,8 @@ impl StackSettings {
         self.stored.iter().filter_map(problem).collect()
     }
 
-    /// Writes changes to SSM one parameter at a time, and a Lambda function may read in between. So if a model has a
-    /// new server, its former API key is deleted first. Secrets are written last.
+    /// Writes changes to SSM one parameter at a time, secrets last. A Lambda function may read in between, so if a
+    /// model has a new server, the review function's changed settings, such as its former API key, are deleted first.
     pub(super) async fn store(
         &mut self,
         changes: &Changes,

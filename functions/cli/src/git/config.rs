@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use super::command::{Git, GitError, records};
 
-/// The git settings that name a file of the user's, each with its default in `$XDG_CONFIG_HOME/git`.
+/// The git settings for the user's ignore and attributes files, each with its default file name in
+/// `$XDG_CONFIG_HOME/git`.
 const USER_FILES: [(&str, &str); 2] =
     [("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")];
 

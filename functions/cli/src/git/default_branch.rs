@@ -139,9 +139,9 @@ impl DefaultBranch {
         Ok(self.main_copy())
     }
 
-    /// The commit to read the review rules from. It is `base` if that is a local or remote copy of the default branch
-    /// that contains [`Self::main_copy`], and otherwise the main copy. So files that the main copy excludes from review
-    /// stay excluded.
+    /// The commit to read the review rules from: `base` if it is a copy of the default branch at or after
+    /// [`Self::main_copy`], and otherwise the main copy. So an older `base` cannot bring excluded files back into the
+    /// review.
     pub(super) async fn rules_for<'a>(
         &'a self,
         sandbox: &Sandbox,

@@ -68,9 +68,8 @@ impl Filter {
 pub(super) struct Filters(HashMap<RepoPath, Filter>);
 
 impl Filters {
-    /// Finds which of a commit's `paths` are under an encrypting git filter that the user has configured. No other
-    /// filter counts: git has already filtered committed text, but a file may have been committed before it was put
-    /// under the encrypting filter.
+    /// Finds which of a commit's `paths` are under a configured git filter that encrypts: they may have been committed
+    /// before it applied. Other filters do not count, since git has already run them on committed text.
     pub(super) async fn of_commit(
         sandbox: &Sandbox,
         paths: impl Iterator<Item = &RepoPath>,
@@ -151,8 +150,8 @@ impl Filters {
         }
     }
 
-    /// Makes git read each file that is under a git filter from the index. Otherwise git would read the unfiltered file
-    /// on disk in its place, if that is unchanged since it was staged.
+    /// Makes git read the staged copy of each file that is under a git filter. Otherwise, for a file that is unchanged
+    /// since it was staged, git would read the unfiltered copy on disk.
     pub(super) async fn pin_staged(&self, sandbox: &Sandbox) -> Result<(), GitError> {
         let entries = self.entries(sandbox).await?;
         index::pin(sandbox, entries.iter().filter(|it| it.is_merged).map(|it| &it.path)).await

@@ -12,7 +12,7 @@ use super::sandbox::Sandbox;
 use super::selection::sandbox;
 
 const MAX_COMMITS: &str = "--max-count=20000";
-/// The most files and lines that a bug-fix commit may change. In a larger one, the lines do not show where the bug was.
+/// The most files that a bug-fix commit may change to be traced. A larger fix does not show where the bug was.
 const MAX_FIXED_FILES: usize = 3;
 const MAX_FIXED_LINES: usize = 20;
 /// The most lines in a commit that introduced a bug. A larger one is an import or a bulk edit, which nobody reviewed.
@@ -100,8 +100,8 @@ fn deleted_code(file: &FileChange) -> Vec<u32> {
     deleted.map(|line| line.place.number()).collect()
 }
 
-/// Finds the commit that introduced a bug: the one that wrote most of the lines that the commit `fix` deletes. `None`
-/// if that commit is a merge, or if it or `fix` is too large.
+/// Finds the commit that wrote most of the lines that the bug-fix commit `fix` deletes. `before` is the parent of
+/// `fix`. `None` if the commit found is a merge, or if it or `fix` is too large.
 async fn trace(
     sandbox: &Sandbox,
     before: &str,

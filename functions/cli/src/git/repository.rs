@@ -150,7 +150,8 @@ impl Repository {
     }
 }
 
-/// Whether a git error only means that `folder` is in no repository. A missing git counts, since a diff needs none.
+/// Whether a git error only means that `folder` is in no repository. That includes git not being installed, if no
+/// `.git` is in or above `folder`: the review of a diff needs no git.
 fn is_outside(folder: &Path, error: &GitError) -> bool {
     match error {
         GitError::Io(error) if error.kind() == io::ErrorKind::NotFound => {

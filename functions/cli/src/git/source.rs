@@ -248,7 +248,7 @@ async fn read_response(responses: &mut BufReader<ChildStdout>, limit: usize) -> 
 /// The files of the work tree, as git sees them.
 pub(super) struct WorkTree {
     pub(super) root: PathBuf,
-    /// The files of our copy of the git index, which must already list the untracked files.
+    /// A reader of the files in the sandbox's copy of the git index, which must already list the untracked files.
     pub(super) staged: Objects,
 }
 

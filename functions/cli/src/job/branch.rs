@@ -15,15 +15,15 @@ use crate::output::json;
 /// What the last review of a branch left for the next one.
 #[derive(Serialize, Deserialize)]
 struct LastReview {
-    /// A hash of the model, the settings and the rules of that review.
+    /// A hash of the model, the settings and the rules that the branch's last review used.
     conditions: String,
     /// The commit that the change started at.
     start: String,
     /// The last commit of the change.
     tip: String,
-    /// A hash of the commit messages.
+    /// A hash of the commit messages that described the change at the branch's last review.
     description: String,
-    /// The names of the models that answered.
+    /// The names of the models that answered in the branch's last review.
     model: String,
     ledger: Vec<Entry>,
     baseline: Baseline,
@@ -38,7 +38,8 @@ pub(crate) struct BranchMemory {
 }
 
 impl BranchMemory {
-    /// `conditions` is a hash of everything besides the change that can alter a review's result.
+    /// Creates the handle to `branch`'s cached last review. `conditions` is a hash of everything besides the change
+    /// that can alter a review's result.
     pub(super) fn new(
         journal: FileJournal,
         branch: Branch,
@@ -62,7 +63,8 @@ impl BranchMemory {
         self.last().map(|last| last.model)
     }
 
-    /// What the last review found and read. It is empty if that review had other conditions, or was of other work.
+    /// The findings and the baseline of the branch's last review. Empty if the model, settings or rules have changed,
+    /// if the reviewed work is now part of the base, or if `change` has none of the files that were read.
     pub(crate) fn past(&self, change: &Change) -> Past {
         let Some(mut last) = self.last() else { return Past::default() };
         let Branch { start, tip, .. } = &self.branch;

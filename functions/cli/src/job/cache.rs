@@ -49,8 +49,8 @@ impl Cache {
         FileJournal(self.0.join(Key::of([repository]).to_string()))
     }
 
-    /// Keeps a report's findings, so that `nitless suppress add --finding` can look one up by its id. A failed write is
-    /// ignored, since the model that verifies findings can decide later which one a suppression means.
+    /// Caches a report's findings, so that `nitless suppress add --finding` can look one up by its id. A failed write
+    /// is ignored: without the cached finding, the verifying model decides which finding the suppression means.
     pub(crate) fn keep_findings(&self, findings: &[Finding]) {
         for finding in findings {
             let name = Key::of([finding.id.as_str()]).to_string();
@@ -100,7 +100,8 @@ fn named_by_hash(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 pub(crate) struct FileJournal(PathBuf);
 
 impl FileJournal {
-    /// The last valid copies that a review saw of the repository's `nitless.yml`, and of the shared defaults for it.
+    /// The last valid copies of the repository's `nitless.yml` and of its owner's default settings file, from the
+    /// cache.
     pub(crate) fn last_valid(&self) -> LastValid {
         self.read(REPOSITORY_FILE)
             .ok()

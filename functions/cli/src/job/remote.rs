@@ -42,8 +42,8 @@ pub(crate) struct Posting<'a> {
 }
 
 impl Remote {
-    /// Finds the pull request at `url`, and replaces `sources` with its repository's settings, overrides included. It
-    /// makes no request, so an address on another host never gets the token.
+    /// Creates the client for the pull request at `url`, and replaces `sources` with its repository's settings,
+    /// overrides included. It makes no request, so the token is never sent to a `url` on another host.
     pub(crate) fn from_settings(
         url: &str,
         event: Event,
@@ -86,7 +86,8 @@ impl Remote {
         Ok(())
     }
 
-    /// The report of a skipped review, if reviews are paused or the trigger settings skip this pull request.
+    /// The report of a skipped review, if reviews are paused or the trigger settings skip this pull request. With
+    /// `is_requested`, only a pause skips it.
     pub(crate) async fn skip_report(
         &self,
         pull: &PullRequest,
@@ -101,8 +102,8 @@ impl Remote {
             .await
     }
 
-    /// A note that the minimum time between reviews is ignored, if one is set. The command cannot postpone a review,
-    /// since no later run would make it.
+    /// If a minimum time between reviews is set, a note that the CLI ignores it. The CLI cannot postpone a review,
+    /// since nothing would start it later.
     pub(crate) fn ignored_trigger_note(&self, rules: &Rules) -> Option<String> {
         let note = "AUTO_REVIEW_MIN_INTERVAL and the trigger min-interval need the service, so this \
                     review did not wait.";
@@ -150,7 +151,8 @@ impl Remote {
         EmbeddedState::load(&*self.forge, self.number, pull, name).await
     }
 
-    /// Withdraws an earlier approval, and warns the user if that fails.
+    /// Withdraws an earlier approval, and warns the user if that fails. `name` tells apart several CI reviews of one
+    /// pull request.
     pub(crate) async fn withdraw_approval(&self, name: Option<&str>) {
         if let Err(error) =
             StatelessPublisher::withdraw(&*self.forge, self.number, name, &self.verdict).await

@@ -15,15 +15,17 @@ use crate::{DynamoStore, SqsQueue, SqsReceiver, ssm};
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(4);
 
 declare! {
-    /// Where the stack's parts are. The template sets these in each function's environment.
+    /// The names and addresses of the AWS stack's resources. `template.yaml` sets them in each Lambda function's
+    /// environment.
     struct StackSettings: "Stack" {
-        /// The SSM folders that hold settings: the function's own, then any that it shares.
+        /// The SSM Parameter Store folders that a Lambda function reads its settings from: its own, then any shared
+        /// ones.
         settings_path: Vec<String> = "SETTINGS_PATH";
         /// The URL of the SQS FIFO queue that carries webhook and timer events to the control function.
         events_queue: Option<String> = "EVENTS_QUEUE_URL";
         /// The URL of the standard SQS queue that carries work to the review function.
         work_queue: Option<String> = "WORK_QUEUE_URL";
-        /// The name that the stack's metrics go under.
+        /// The name of the AWS stack, under which its CloudWatch metrics are recorded.
         name: Option<String> = "STACK_NAME";
         /// The DynamoDB table.
         table: Option<String> = "TABLE_NAME";

@@ -81,8 +81,8 @@ impl SqsReceiver {
         Self { client: Client::new(config), url }
     }
 
-    /// Makes a received message come again after `delay`. Otherwise it would come after the queue's own timeout, which
-    /// has to be as long as the function's.
+    /// Has SQS deliver a received message again after `delay`. Otherwise that would take the queue's visibility
+    /// timeout, which must be as long as the Lambda function's timeout.
     pub async fn retry(&self, receipt: &str, delay: Duration) -> Result<(), QueueError> {
         let request = self
             .client

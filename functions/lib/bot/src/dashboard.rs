@@ -61,8 +61,8 @@ impl<'a> DashboardActions<'a> {
         Self { platform, pull: pull_ref(repo, number) }
     }
 
-    /// Asks for a review that is not posted until a person publishes it. `focus` is the text that could follow
-    /// `/review`. `salt` must be a new value, so that the journal's answers are not reused.
+    /// Asks for a draft: a review that is not posted until a person publishes it. `focus` says what to concentrate on,
+    /// like the text after `/review`. `salt` must be a new value, so that the journal's answers are not reused.
     pub async fn request(&self, focus: &str, salt: &str) -> Result<(), Refusal> {
         let focus =
             self.redactor().await?.text(focus.trim()).chars().take(MAX_ARGUMENT_CHARS).collect();

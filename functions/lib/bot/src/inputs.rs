@@ -53,7 +53,7 @@ impl PullReader<'_> {
         }
     }
 
-    /// Combines the earlier findings in a `ledger` with other people's inline comments, so that neither is repeated.
+    /// Builds what a review must not repeat: the findings in `ledger`, and other people's inline comments.
     pub async fn past(self, ledger: Vec<Entry>, redactor: &Redactor) -> Past {
         // Without the comments a finding may repeat one of them, which is no reason to fail the review.
         let comments = self.forge.line_comments(self.number).await.unwrap_or_else(|error| {

@@ -69,7 +69,7 @@ pub(crate) enum Next {
 }
 
 impl Next {
-    /// Combines two next steps: the first action wins, and with no action the earlier timer wins.
+    /// Combines two next steps of control: the first action if either is one, or else the earlier timer.
     fn or(self, other: impl FnOnce() -> Self) -> Self {
         match self {
             Self::Act(_) => self,
@@ -99,7 +99,7 @@ pub(crate) fn plan(
     (state, next)
 }
 
-/// Checks each kind of work in order of priority, and returns the first action that is needed, or else a timer.
+/// Chooses control's next step for a pull request: the most urgent action that is needed, or else a timer.
 fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Timestamp) -> Next {
     if let Some(until) = state.paused_until {
         return Next::WakeAt(until);
@@ -252,7 +252,8 @@ pub(crate) fn check_state(
     })
 }
 
-/// Plans for one attempt: queues it for a worker with the action from `dispatch`, or sets a timer to check on it.
+/// Plans control's next step for a worker's attempt: queue it, or set a timer to check on it. `run` is the worker's
+/// record of it. `dispatch` makes the queueing action from the attempt's number and a delay.
 fn run_attempt(
     attempt: Attempt,
     run: Option<&Run>,
@@ -294,7 +295,7 @@ fn publish(publication: &Publication, settings: &ControlSettings, now: Timestamp
     })
 }
 
-/// Plans the wait for the retry of an incomplete review.
+/// Sets control's timer for the retry of an incomplete review, or for an earlier check of the spending limits.
 fn await_retry(retry: Retry, settings: &ControlSettings, now: Timestamp) -> Next {
     let at = retry.at;
     Next::WakeAt(match retry.limits {
@@ -326,7 +327,7 @@ fn record_intent(state: &mut State, action: &Action, settings: &VerdictSettings)
     }
 }
 
-/// The post or check that an action creates on the forge, which would show twice if the action were repeated.
+/// The post or check run that an action creates on the forge. `None` if the action is safe to repeat.
 fn create_of(action: &Action, state: &State) -> Option<Create> {
     let head = state.subject().map(|subject| subject.head.clone());
     let generation = state.generation;

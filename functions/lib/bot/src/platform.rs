@@ -45,8 +45,8 @@ impl Platform {
         self.clock.now()
     }
 
-    /// The expiry of a record for the dashboard that is written now and is needed for `at_least`. `None` if such
-    /// records are kept for ever.
+    /// When a dashboard record that is written now expires, no sooner than `at_least` from now. `None` if such records
+    /// are kept for ever.
     pub(crate) fn history_expiry(&self, at_least: Duration) -> Option<Timestamp> {
         let retention = self.history.retention;
         (!retention.is_zero()).then(|| self.now() + retention.max(at_least).max(SHORTEST_HISTORY))

@@ -26,19 +26,19 @@ pub(crate) const MODELS: &str = "models";
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Hop {
-    /// Control takes the probe from the events queue.
+    /// Control takes the test message of `nitless doctor` from the events queue.
     EventsToControl,
     /// Control makes a worker's token for the repository, and reads the repository with its own credentials.
     ControlToForge,
-    /// Control sends the probe to the work queue.
+    /// Control sends the test message of `nitless doctor` to the work queue.
     ControlToWork,
-    /// A worker takes the probe from the work queue.
+    /// A worker takes the test message of `nitless doctor` from the work queue.
     WorkToReview,
     /// A worker reads the repository with the token that control made for it.
     ReviewToForge,
-    /// A worker sends the probe to the events queue.
+    /// A worker sends the test message of `nitless doctor` to the events queue.
     ReviewToEvents,
-    /// Control takes the probe from the events queue a second time, now sent by the worker.
+    /// Control takes the test message of `nitless doctor` from the events queue again, after a worker has sent it back.
     BackToControl,
 }
 
@@ -52,13 +52,13 @@ pub struct Probe<'a> {
 }
 
 impl Probe<'_> {
-    /// Stores the probe, with the repository that it is to read. Control ignores a probe that is not
-    /// stored, so the webhook secret alone cannot cause calls to the models.
+    /// Stores a record of this `nitless doctor` test, with the repository that it is to read. Control ignores a test
+    /// with no record, so the webhook secret alone cannot cause calls to the models.
     pub async fn create(&self, repo: Option<&InstalledRepo>) -> Result<(), Error> {
         self.put(REQUEST, &repo.map(|repo| pull_ref(repo, 0))).await.map(drop)
     }
 
-    /// The result of one step of the probe. `None` until it has one.
+    /// Reads the stored result of one step of this `nitless doctor` test. `None` until the step has one.
     pub async fn result(&self, hop: Hop) -> Result<Option<HopResult>, Error> {
         records::get(self.store, &keys::probe(self.id, hop.into())).await
     }
@@ -68,12 +68,12 @@ impl Probe<'_> {
         records::get(self.store, &keys::probe(self.id, MODELS)).await
     }
 
-    /// Stores that the probe has reached control or a worker. Returns false if this message is a repeat.
+    /// Stores that the test message of `nitless doctor` has reached control or a worker. Returns false for a repeat.
     pub(crate) async fn arrive(&self, hop: Hop) -> Result<bool, Error> {
         self.put(hop.into(), &HopResult::Ok(())).await
     }
 
-    /// Stores the result of one step of the probe, and returns the value if the step worked.
+    /// Stores the result of one step of this `nitless doctor` test, and returns the value if the step worked.
     pub(crate) async fn record<T>(
         &self,
         hop: Hop,
@@ -84,7 +84,7 @@ impl Probe<'_> {
         Ok(result.ok())
     }
 
-    /// Stores a value for this probe under `name`, unless one is there already. Returns whether it was stored.
+    /// Stores a value for this `nitless doctor` test under `name`, unless one is there. Returns whether it was stored.
     pub(crate) async fn put(&self, name: &str, value: &impl Serialize) -> Result<bool, Error> {
         let content = records::encode(value, Some(Timestamp::now() + KEPT_FOR));
         records::create(self.store, keys::probe(self.id, name), content).await

@@ -31,7 +31,7 @@ pub(crate) struct Publisher<'a> {
     pub posts: OwnPosts<'a>,
     pub account: AccountKind,
     pub pull: &'a PullRequest,
-    /// The review's generation. With `edition`, it makes the marker differ from other reviews of the same commit.
+    /// The review's generation. It goes into the marker, to tell this review from others of the same commit.
     pub generation: u64,
     pub edition: u32,
     pub report: &'a Report,
@@ -51,7 +51,7 @@ pub(crate) fn is_permanent(error: &ForgeError) -> bool {
     !error.is_transient() && !matches!(error, ForgeError::Unauthorized(_))
 }
 
-/// Ignores the permanent failure of an optional request. Any other failure is returned, for another try.
+/// Turns a permanent forge error into `Ok`, for an optional request. Other errors are returned, for another try.
 pub(crate) fn ignore_refusal(result: Result<()>) -> Result<()> {
     match result {
         Err(error) if is_permanent(&error) => Ok(()),
@@ -138,7 +138,8 @@ impl Publisher<'_> {
         Ok(warnings)
     }
 
-    /// Whether no blocking finding is open: a complete review says so, or the ledger has closed them all.
+    /// Whether it is certain that no blocking finding is open. After a failed or incomplete review, that is so only if
+    /// the ledger has blocking findings and all are closed.
     fn is_unblocked(&self) -> bool {
         match self.report.standing() {
             Standing::NothingToReview | Standing::Findings | Standing::Clean => true,
@@ -149,7 +150,8 @@ impl Publisher<'_> {
         }
     }
 
-    /// Whether this review approves or requests changes, and our earlier reviews do not already.
+    /// Whether this review approves or requests changes, and the verdict of our `earlier` reviews does not already do
+    /// so.
     fn changes_verdict(&self, earlier: &[PostedReview]) -> bool {
         let in_state = |state| effective_review(earlier).filter(|review| review.state == state);
         match self.verdict.event {
@@ -161,7 +163,8 @@ impl Publisher<'_> {
         }
     }
 
-    /// Submits the review. If the forge refuses a part of it, this tries again without that part.
+    /// Submits the review to the forge. If the forge refuses a part, such as the inline comments, tries again without
+    /// it.
     async fn submit(
         &self,
         comments: Vec<NewInlineComment>,
@@ -277,7 +280,7 @@ impl Publisher<'_> {
     }
 }
 
-/// Our review that counts for the merge: the newest that does more than comment.
+/// The newest of our reviews that is more than a comment. Its verdict is the one that counts for the merge.
 fn effective_review(reviews: &[PostedReview]) -> Option<&PostedReview> {
     reviews.iter().rfind(|review| review.state != ReviewState::Commented)
 }

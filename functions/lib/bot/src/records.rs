@@ -135,8 +135,8 @@ pub(crate) async fn create(store: &dyn Store, key: Key, content: Content) -> Res
     }
 }
 
-/// Changes a value that many processes share, and keeps it for `kept_for`. `change` runs again if another process wrote
-/// first. Nothing is written if the value stays the same.
+/// Applies `change` to a stored value that many processes share, and makes it expire after `kept_for`. `change` runs
+/// again if another process wrote first. Nothing is written if the value stays the same.
 pub(crate) async fn update<T, R>(
     platform: &Platform,
     key: &Key,

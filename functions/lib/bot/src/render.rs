@@ -49,13 +49,13 @@ pub fn closing_reason(status: &Status) -> String {
 /// Why the bot dismisses an earlier review of its own. It displays as the dismissal's message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 pub enum Dismissal {
-    /// The review was an approval, and a push or a change of base has followed.
+    /// The dismissed review was an approval, and the pull request has since had a push or a change of base.
     #[strum(to_string = "The pull request has changed since this approval.")]
     Moved,
-    /// The review was an approval, and a later round did not approve or produced no report.
+    /// The dismissed review was an approval, and a later round did not approve or produced no report.
     #[strum(to_string = "A later review did not approve.")]
     NotRepeated,
-    /// The review requested changes, and all blocking findings are now closed.
+    /// The dismissed review requested changes, and all blocking findings are now closed.
     #[strum(to_string = "No blocking finding is open any longer.")]
     Unblocked,
 }

@@ -63,8 +63,8 @@ pub(crate) struct State {
     /// When a webhook last reported a change that the forge's API did not show yet.
     #[serde(default)]
     pub lagged_at: Option<Timestamp>,
-    /// The newest `/override` of an incomplete review that has a report. It also passes the check of a later head, if
-    /// it covers all the files left unread there.
+    /// The newest `/override` of an incomplete review that has a report. It also makes a later head's check pass, if it
+    /// covers every file that the later review left unread.
     #[serde(default)]
     pub last_override: Option<ReviewOverride>,
     /// The bot's newest check run on the pull request.
@@ -83,12 +83,13 @@ pub(crate) struct State {
     /// check.
     #[serde(rename = "fell_short")]
     pub incomplete_head: Option<Sha>,
-    /// Whether a review that would have failed the check was replaced while it waited for a person to publish it.
+    /// Whether a draft review that would have failed the check is unpublished. While this is set, a skipped review of a
+    /// later push does not pass the check.
     #[serde(default, rename = "has_left_a_draft")]
     pub has_abandoned_draft: bool,
     /// The head commit of the last review that did not fail. A draft review counts only once it is published.
     pub reviewed_head: Option<Sha>,
-    /// A hash of the findings' statuses at the ledger's last update.
+    /// A hash of all findings' statuses at the ledger's last update, used to notice a change. `None` with no findings.
     pub digest: Option<u64>,
     pub ledger: Retention,
     /// The last round that was added to the ledger. The next round reads what differs from it.
@@ -114,7 +115,7 @@ pub(crate) struct State {
     /// How many times in a row control's current action has met the forge's rate limit.
     #[serde(rename = "limited")]
     pub rate_limited: u32,
-    /// How often in a row the pull request could not be read.
+    /// How many times in a row control has failed to read the pull request from the forge.
     pub failed_reads: u32,
 }
 
@@ -123,7 +124,8 @@ pub(crate) struct State {
 pub(crate) struct Base {
     /// The base commit that the forge last compared the head with.
     pub commit: Option<Sha>,
-    /// The number of files in the last diff that the forge made.
+    /// The number of files in the pull request's diff at the last read. If it grows with no push, the base was
+    /// rewritten.
     pub files: Option<usize>,
     /// How many times the base branch was force-pushed. After that, the same head may have another diff.
     pub rewrites: u32,
@@ -159,7 +161,7 @@ pub(crate) struct RoundRef {
 pub(crate) enum PendingWork {
     /// Comments are waiting to be handled.
     Comments,
-    /// A thread may have been resolved, or opened again.
+    /// A finding's comment thread may have been resolved or reopened, so control has to read the threads.
     Threads,
     /// A finding's status may have changed, so control has to read the ledger again.
     #[serde(rename = "tally")]

@@ -21,7 +21,7 @@ pub(crate) struct Facts {
     /// Whether someone has used the `/override` command, so that a failed or incomplete review does not block the
     /// merge.
     pub is_overridden: bool,
-    /// A hash of the findings' statuses, so that the check is written again when a finding closes.
+    /// A hash of the findings' statuses. It changes when a finding closes, so the check run is written again.
     pub digest: Option<u64>,
     /// Whether the review has something new to post: a finding, or a note that the change differs from its description.
     #[serde(default)]

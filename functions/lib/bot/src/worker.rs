@@ -50,7 +50,7 @@ pub struct Worker {
     pub limits: LimitSettings,
     /// Whether the operator has paused all reviews. Control may not have acted on that yet.
     pub is_paused: bool,
-    /// The forge, which is read with the token that comes with the work.
+    /// The client for the forge. The worker reads with the token that comes in each [`Work`] message.
     pub host: Arc<dyn Host>,
     /// The model to ask. Where it would have to wait long, as after a rate limit, it returns an error instead.
     pub model: Arc<dyn Model>,
@@ -97,7 +97,8 @@ impl Worker {
         self.wake_control(work, "ended").await
     }
 
-    /// Sends control an event about the work. If the event is lost, control's own timer wakes it later.
+    /// Sends control an event about the work; `what` is the start of the event's id. If the event is lost, control's
+    /// own timer wakes it later.
     async fn wake_control(&self, work: &Work, what: &str) -> Result<(), Error> {
         let id = format!("{what} {} {}", job_name(work), work.attempt);
         let event = Event::pull(id, work.pull.clone(), Cause::Worker);
@@ -105,6 +106,7 @@ impl Worker {
     }
 
     /// Runs an attempt whose lease this worker holds, renews the lease meanwhile, and stores how the attempt ended.
+    /// `was_deferred` says whether the previous attempt was postponed.
     async fn attempt(
         &self,
         work: &Work,
@@ -140,8 +142,8 @@ impl Worker {
         Ok(state.filter(|state| awaited(state, work).is_some_and(|it| it.number == work.attempt)))
     }
 
-    /// Takes the attempt's lease. `None` if another delivery of the same queue message has taken it, or if the forge
-    /// token in `work` is too old. In that case control sends the work again with a new token.
+    /// Takes the attempt's lease; `before` is the previous attempt's record. `None` if another delivery of the message
+    /// has the lease, or if the forge token in `work` is too old (control then resends the work with a new token).
     async fn claim(&self, work: &Work, before: Option<&Run>) -> Result<Option<Run>, Error> {
         let now = self.platform.now();
         if work.stale_at <= now.as_second() {
@@ -186,7 +188,8 @@ impl Worker {
     }
 }
 
-/// Runs the review, the task or the reply that the work is for, and returns how it ended.
+/// Runs the review, task or reply of this attempt, and returns how it ended. If the previous attempt was postponed
+/// (`was_deferred`), it first waits until a model call could start.
 async fn perform(context: &AttemptContext<'_>, was_deferred: bool) -> Result<RunStatus, Error> {
     if context.worker.is_paused {
         return Ok(RunStatus::Deferred { until: context.now() + LEASE });

@@ -71,7 +71,7 @@ pub struct Background {
 }
 
 impl Background {
-    /// Redacts the secrets in every text.
+    /// Redacts the secrets in the commit subjects, the issues and the failure message.
     #[must_use]
     pub fn redacted(mut self, redactor: &Redactor) -> Self {
         for text in self.commits.iter_mut().chain(&mut self.issues).chain(&mut self.failure) {
@@ -133,12 +133,12 @@ pub enum Content {
     Binary,
     /// The file was text, and the change has made it binary.
     MadeBinary,
-    /// The file on disk is stored by Git LFS, and not by git.
+    /// The changed file in the work tree is managed by Git LFS, so its content is not read.
     Lfs,
     /// Git passes the file through a filter that may encrypt it, so its text is not read.
     Filtered,
-    /// The file has a git filter, so its text is not read, and the string says why. Unlike with `Filtered`, the filter
-    /// was not chosen by the user or by the default branch.
+    /// The file has a git filter, so its text is not read; the string says why. Unlike `Filtered`, the filter is
+    /// unknown, or the change itself may have set it in `.gitattributes`.
     Withheld(&'static str),
     Symlink,
     Submodule,

@@ -59,8 +59,8 @@ pub(crate) fn is_text_at(path: &RepoPath, bytes: &[u8]) -> bool {
     !git_calls_binary(bytes) || (names::may_decode(path) && (is_text(bytes) || is_script()))
 }
 
-/// Whether git calls a changed file binary, though its name allows for text. Its two versions should
-/// then be compared with [`crate::diff::between_versions`].
+/// Whether git calls a changed file binary, although a file with its name may be text. Its two versions should then be
+/// compared with [`crate::diff::between_versions`].
 pub fn may_be_text(file: &FileChange) -> bool {
     file.content == Content::Binary && names::may_decode(&file.path)
 }

@@ -43,7 +43,7 @@ pub struct Artifact {
 }
 
 impl Artifact {
-    /// Whether this name or glob matches an artifact's name.
+    /// Whether a CI artifact called `name` matches this configured name or glob.
     pub fn names(&self, name: &str) -> bool {
         let globs = Glob::new(&self.name).and_then(|glob| Globs::of_files(&[glob]));
         self.name == name || globs.is_ok_and(|globs| globs.first_match(&name.into()).is_some())

@@ -10,7 +10,7 @@ const MAX_GLOB_BYTES: usize = 1024;
 #[derive(Debug, Clone)]
 pub struct Glob {
     written: String,
-    /// Matches the files that the glob names. A glob that ends in `/` names none.
+    /// The matcher for the glob itself, as a file's path. `None` if the glob ends in `/` (folders only).
     file: Option<globset::Glob>,
     /// Matches everything inside the folders that the glob names.
     tree: globset::Glob,
@@ -89,12 +89,12 @@ pub struct Globs {
 }
 
 impl Globs {
-    /// Matches as `.gitignore` does: a glob that names a folder covers all that is in it.
+    /// Compiles globs that match as in `.gitignore`: a glob that matches a folder also matches all files in it.
     pub fn new(globs: &[Glob]) -> Result<Self, GlobError> {
         Self::compile(globs, |glob| Some(&glob.tree))
     }
 
-    /// Matches as `.gitattributes` does: a glob has to name the file itself.
+    /// Compiles globs that match as in `.gitattributes`: matching a folder does not match the files in it.
     pub fn of_files(globs: &[Glob]) -> Result<Self, GlobError> {
         Self::compile(globs, |_| None)
     }

@@ -63,7 +63,7 @@ pub struct Profile {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Choice {
     pub name: String,
-    /// Everything besides the prompt that shapes this model's answers, as in [`Profile::fingerprint`].
+    /// Identifies the settings that affect this model's answers, for journal keys. See [`Profile::fingerprint`].
     pub fingerprint: String,
 }
 
@@ -118,7 +118,8 @@ impl Stage {
 pub struct LaneLimits {
     /// The most tokens in a prompt. A safety margin and the tokens reserved for the answer are already taken off.
     pub prompt_tokens: Cap,
-    /// The most tokens that an answer is expected to take: the output limit, or without one the tokens reserved for it.
+    /// The most tokens expected in a model's answer: the output limit, or the tokens reserved for the answer if there
+    /// is no such limit.
     pub answer_tokens: usize,
     /// The output limit for the second try of a call that spent all of its output on reasoning. It equals
     /// `answer_tokens` where the operator or the context window allows no more.
@@ -194,8 +195,8 @@ pub struct Request {
     pub shared_bytes: usize,
     /// The answer's JSON Schema, within the subset that strict structured output accepts.
     pub schema: &'static str,
-    /// A wider JSON Schema for the answer, shared by all requests whose prompts start like this one, so that the
-    /// provider can cache that start.
+    /// A JSON Schema that fits the answers of both review and verify requests. They send this same schema so that the
+    /// provider can cache the common start of their prompts.
     pub shared_schema: Option<&'static str>,
     /// The most output tokens. `None` means the usual limit for the stage.
     pub output_limit: Option<usize>,
@@ -249,7 +250,7 @@ impl Request {
         self
     }
 
-    /// A copy of the request that uses no tool protocol. The tools' results are appended to `user`.
+    /// A copy of the request that offers no tools. Earlier tool calls and results are appended to `user` as text.
     #[must_use]
     pub fn without_tools(&self) -> Self {
         let mut request = self.clone().with_turns_as_text(self.turns.len());
@@ -305,7 +306,7 @@ pub struct Completion {
 }
 
 impl Completion {
-    /// A completion that calls no tool.
+    /// Makes a model's answer that has only text, and no tool calls.
     pub fn new(text: impl Into<String>, finish: Finish) -> Self {
         Self { text: text.into(), finish, ..Self::default() }
     }
@@ -365,7 +366,7 @@ impl Spend {
         self.input_tokens.saturating_add(self.output_tokens)
     }
 
-    /// The tokens that count against a limit on tokens. Input from the provider's cache counts by what it costs.
+    /// The tokens to count against a token limit, with cached input tokens divided by [`CACHE_DISCOUNT`].
     pub fn tokens_against_limit(self) -> usize {
         let cached = self.cached_input_tokens.min(self.input_tokens);
         self.tokens() - cached + cached / CACHE_DISCOUNT

@@ -80,9 +80,10 @@ pub struct Redactor {
 /// A secret that was redacted.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Hit {
-    /// The index of the line where the secret starts. A private key that spans many lines is one hit.
+    /// The index, among the lines given to the redactor, of the secret's first line. A private key that spans many
+    /// lines is one hit.
     pub index: usize,
-    /// The index of the line where the secret ends.
+    /// The index, among the lines given to the redactor, of the secret's last line.
     pub last_index: usize,
     /// The kind of secret, as a noun phrase without an article, such as `GitHub token`.
     pub label: String,
@@ -107,7 +108,7 @@ struct Mark {
     range: Range<usize>,
     kind: Kind,
     certain: bool,
-    /// Whether this range continues the same secret as the previous one, as the lines of a private key do.
+    /// Whether this mark is a further part of the previous mark's secret, such as a private key's next line.
     continues: bool,
     /// A hash of the secret, if it has a known format. It stays the same when this mark is merged with an overlapping
     /// one that is not `certain`.

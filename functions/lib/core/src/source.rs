@@ -82,10 +82,10 @@ pub struct Inventory {
     pub shortfall: Option<Shortfall>,
 }
 
-/// Why a revision could not be fetched whole.
+/// Why only some of a commit's files could be fetched for searching.
 #[derive(Debug, Clone)]
 pub struct Shortfall {
-    /// The cause. Its message is a phrase to put inside a longer sentence.
+    /// The error that stopped the fetch. Its message is a phrase to put inside a longer sentence.
     pub why: SourceError,
     /// Whether fetching the revision again may succeed.
     pub is_transient: bool,

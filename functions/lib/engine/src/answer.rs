@@ -17,7 +17,7 @@ pub(crate) use self::fields::Fields;
 pub(crate) use self::review::{Claim, Fix, Quotation, ReviewAnswer, RuleQuote, StatedPlace};
 pub(crate) use self::verify::{CandidateVerdict, Decision, VerifyAnswer};
 
-/// The longest title, in characters. Text that is longer than its limit is shortened.
+/// The most characters kept of a title or other short text in a model's answer. A longer one is shortened.
 pub(crate) const MAX_TITLE: usize = 200;
 /// The most characters kept of a long text in a model's answer, such as a finding's body or a summary.
 pub(crate) const MAX_PROSE: usize = 8_000;
@@ -32,7 +32,7 @@ pub(crate) const MAX_REMARK: usize = 600;
 pub(crate) trait Answer:
     JsonSchema + Serialize + DeserializeOwned + Default + Send + 'static
 {
-    /// The field that marks a JSON object as this answer.
+    /// The name of the JSON field by which an object in a model's reply is recognised as this type of answer.
     const KEY: &'static str;
 
     /// Reads one JSON object of a reply. Returns `None` if the object is not an answer of this type.
@@ -73,7 +73,8 @@ pub(crate) trait BatchAnswer: Answer {
     /// Drops the answer's text about the whole batch. Called when the batch is split and each half is asked again.
     fn clear_summary(&mut self) {}
 
-    /// The titles of the items that were read, if it is worth asking the model again for those that were malformed.
+    /// The titles of the answer's valid items, for a prompt that asks the model to repeat the malformed ones. `None` if
+    /// no such retry is wanted.
     fn titles_for_retry(&self) -> Option<Vec<&str>> {
         None
     }
@@ -82,7 +83,8 @@ pub(crate) trait BatchAnswer: Answer {
     fn merge_retry(&mut self, _retry: Self) {}
 }
 
-/// Returns the answer in a reply, and whether the reply ended in the middle of that answer.
+/// Parses a model's reply into an answer, and also returns whether the reply ended in the middle of it. `None` if the
+/// reply has no usable answer.
 pub(crate) fn parse<A: Answer>(
     reply: &str,
     finish: Finish,

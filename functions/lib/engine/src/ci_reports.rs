@@ -61,7 +61,8 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// Reads a CI report, a text document or a ZIP of them. The error is a phrase to put after a colon in a message.
+    /// Reads a CI report, a text document or a ZIP of them. Without a `kind`, it is guessed from the name and content.
+    /// The error is a phrase to put after a colon in a message.
     pub fn add(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> Result<(), String> {
         match (self.take(name, kind, bytes)?, kind) {
             (true, _) => Ok(()),
@@ -140,7 +141,7 @@ impl<'a> Collector<'a> {
         self.report.merge(builder.report);
     }
 
-    /// Adds a note that a report was not read, and why.
+    /// Adds a note for the user that the CI report `name` was not read, and why.
     pub fn miss(&mut self, name: &str, why: &str) {
         let note =
             format!("The evidence in {} was not read: {}.", quote(name), why.trim_end_matches('.'));

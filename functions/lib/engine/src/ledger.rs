@@ -122,7 +122,8 @@ impl Entry {
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     Model,
-    /// The model made the finding with this confidence. It was then capped, because the verifier gave no verdict.
+    /// The model made the finding with this confidence. The finding's own confidence was then capped, because the
+    /// verifying model call gave no answer about it.
     Unverified(Confidence),
     /// A built-in check, such as the secret scan, made the finding. It does so each round while the problem lasts.
     Code,

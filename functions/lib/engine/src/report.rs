@@ -20,7 +20,7 @@ pub(crate) const ID_LENGTH: usize = 8;
 /// The most characters that are stored of a line of a finding's code.
 const MAX_EXCERPT_WIDTH: usize = 500;
 
-/// The version of the JSON form. Fields may be added within a version, but none removed.
+/// The version of the report's JSON format. Fields may be added within a version, but none removed.
 pub const VERSION: u32 = 1;
 /// The name of the reviewer that reads all of every change.
 pub const GENERAL_REVIEWER: &str = "general";
@@ -105,8 +105,8 @@ impl Report {
         }
     }
 
-    /// Whether the change holds anything that nobody read, such as an ignored or binary file.
-    /// An approval must not stand for such a change.
+    /// Whether the change has content that the review did not read, such as an ignored or binary file. Nitless's
+    /// approval must not count for such a change.
     pub fn has_unseen_content(&self) -> bool {
         self.files.iter().any(|file| file.unseen)
     }
@@ -266,7 +266,7 @@ impl Finding {
         (self.start_line..=self.line).contains(&line)
     }
 
-    /// The text of the finding's lines, as far as its excerpt has them.
+    /// The text of the finding's own lines, taken from its excerpt. Lines that the excerpt lacks are left out.
     pub fn code(&self) -> Vec<&str> {
         let lines = self.excerpt.iter().flat_map(Excerpt::numbered);
         lines.filter(|(number, _)| self.covers(*number)).map(|(_, line)| line).collect()

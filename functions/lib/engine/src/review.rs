@@ -75,7 +75,7 @@ struct Pipeline<'a> {
     whole: &'a Scope,
     /// The part of the change that this round reads.
     scope: &'a Scope,
-    /// The lines of `scope`, with those of deleted files and moved code that the prompts leave out.
+    /// Like `scope`, but with the text of long deleted files and the middle of moved code, which prompts omit.
     unshortened: &'a Scope,
     /// For each specialist reviewer, the part of `scope` that is in the files that it applies to.
     specialist_scopes: Vec<Scope>,

@@ -97,7 +97,7 @@ impl Scope {
         }
     }
 
-    /// Skips each file for which `reason` returns a reason.
+    /// Marks as skipped, and removes the hunks of, each changed file for which `reason` returns `Some`.
     pub(crate) fn skip(&mut self, reason: impl Fn(&FileChange) -> Option<&'static str>) {
         for file in self.files.iter_mut().filter(|file| file.skip_reason.is_none()) {
             if let Some(why) = reason(&file.change) {

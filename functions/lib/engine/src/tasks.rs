@@ -32,13 +32,14 @@ struct TaskRun<'a> {
     runner: BatchRunner<'a>,
     batches: &'a [Vec<Piece>],
     gaps: Vec<Gap>,
-    /// Other problems that make the result incomplete, each a phrase that becomes a sentence for the user.
+    /// Problems, other than unread code, that make the task's result incomplete. Each is shown to the user.
     warnings: Vec<String>,
     proposal: Proposal,
 }
 
 impl Engine<'_> {
-    /// Runs a task on a whole change. Only the findings of `past` are used, so that the task does not repeat them.
+    /// Runs a task, such as writing tests, on a whole change. Of the earlier reviews (`past`), only the findings are
+    /// used, so that the task does not repeat them.
     pub async fn perform(&self, task: Task, change: Change, past: &Past) -> Proposal {
         let is_prose = table::definition(task).is_prose();
         let TaskDefinition { instructions, output, skip, examples, lists_findings, .. } =
@@ -96,7 +97,7 @@ impl Engine<'_> {
 }
 
 impl TaskRun<'_> {
-    /// Asks the model about all batches concurrently.
+    /// Sends the task's prompt for each batch to the model, concurrently, and returns the answers.
     async fn answers<A: BatchAnswer>(&mut self) -> Vec<A> {
         let runner = self.runner;
         let end_step = &runner.session.engine.start_progress(self.batches.len());

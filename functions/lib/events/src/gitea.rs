@@ -46,8 +46,8 @@ struct Comment {
     body: String,
 }
 
-/// Parses the payload of a Gitea webhook. `event` is what Gitea calls the event's type, and not its name, because the
-/// name is the same for a line comment and a comment in the conversation.
+/// Parses the payload of a Gitea webhook. `event` is Gitea's detailed event type. Gitea's event name is not used,
+/// because it is the same for a line comment and a comment in the conversation.
 pub(crate) fn parse(event: &str, body: &[u8]) -> Parsed {
     let json = json_of(body);
     if event == "push" {

@@ -136,8 +136,8 @@ fn check(json: &[u8]) -> Parsed {
     Ok(Some(origin(json)?.commit(head_sha, rerun_of)))
 }
 
-/// Parses GitHub's `push` webhook, and ignores it unless the push was forced. Any other push keeps the commits that
-/// pull requests were compared with.
+/// Parses GitHub's `push` webhook, and ignores it unless the push was forced. A normal push to a base branch removes no
+/// commit, so the diffs of its pull requests stay valid.
 fn force_push(json: &[u8]) -> Parsed {
     #[derive(Deserialize)]
     struct Payload {

@@ -11,7 +11,7 @@ use tracing::{Instrument, error, info, info_span, warn};
 use crate::payload::{self, Parsed, PayloadError};
 use crate::{About, Event, ForgeKind, PullRef, Queue, QueueError, gitea, github, signature};
 
-/// The largest body that is read. GitHub sends nothing over 25 MB.
+/// The largest webhook body that is accepted. GitHub sends nothing over 25 MB.
 pub const MAX_WEBHOOK_BYTES: usize = 25 * 1024 * 1024;
 
 /// The most bytes in a webhook's delivery id. A real id is a GUID, but the signature does not cover it, and it reaches
@@ -29,14 +29,14 @@ declare! {
 }
 
 impl WebhookSettings {
-    /// Reads GitHub's secret. Records a problem if it is not set, because unsigned webhooks are never accepted.
+    /// Reads `GITHUB_WEBHOOK_SECRET`. Records a problem if it is unset, because unsigned webhooks are refused.
     pub fn required_secret(sources: &Sources, problems: &mut Problems) -> Option<Secret> {
         let settings = Self::read(sources, problems);
         problems.require("GITHUB_WEBHOOK_SECRET", settings.secret)
     }
 
-    /// The forge whose webhook secret is set. This is for the function that receives webhooks, which has no other
-    /// settings of the forge.
+    /// The forge whose webhook secret is set, with that secret. `None` if no secret is set. It is for the Lambda that
+    /// receives webhooks, which has no other settings of the forge.
     pub fn sender(sources: &Sources, problems: &mut Problems) -> Option<Sender> {
         let settings = Self::read(sources, problems);
         let mut senders = ForgeKind::all()
@@ -168,7 +168,8 @@ impl DeliveryError {
 }
 
 impl Ingress {
-    /// An endpoint that trusts what `sender` has signed, and sends it to `queue`.
+    /// Creates the webhook endpoint, which accepts only webhooks that `sender` signed, and sends their events to
+    /// `queue`.
     pub fn new(sender: Sender, queue: Arc<dyn Queue>) -> Self {
         Self { sender, queue }
     }
@@ -189,8 +190,8 @@ impl Ingress {
         }
     }
 
-    /// Answers one delivery, given its body exactly as it was sent. GitHub does not retry, so an
-    /// event that matters gets a 2xx only once the queue has it.
+    /// Answers one webhook request, given its body exactly as it was sent. GitHub does not retry, so a webhook that
+    /// Nitless acts on gets a 2xx only once the queue has its event.
     pub async fn receive(&self, headers: &HeaderMap, body: &[u8]) -> Response<String> {
         let delivery = header(headers, self.sender.kind.webhook_format().delivery_header)
             .filter(|id| (1..=MAX_DELIVERY_ID_BYTES).contains(&id.len()));

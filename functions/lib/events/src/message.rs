@@ -167,7 +167,7 @@ pub enum Cause {
     Button,
     /// Somebody has asked on the dashboard for an action on the pull request.
     Dashboard,
-    /// A worker has saved its result, or has started work that had waited long.
+    /// A worker has saved its result, or has started its work after a long wait.
     Worker,
     /// The time that control set to look at the pull request again (`due_at` in the store) has passed.
     Timer,
@@ -199,8 +199,8 @@ pub struct Work {
     pub pull: PullRef,
     /// The generation that the work is for. Once the pull request has a later one, the work is stale.
     pub generation: u64,
-    /// The id of a person's comment for the model to read, if that is the work and not a review. Such work does not
-    /// belong to a generation.
+    /// The id of a person's comment that the model should respond to, or `None` if the work is a review. Work on a
+    /// comment does not belong to a generation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<u64>,
     pub attempt: u32,
@@ -244,8 +244,8 @@ pub struct RepoToken {
     pub token: Secret,
 }
 
-/// Serialises a `Secret` as plain text. This is the only place that does, and it is only for messages on an encrypted
-/// or private queue.
+/// Serialises a `Secret` as plain text. No other code does that. Use it only for messages on an encrypted or private
+/// queue.
 mod exposed {
     use nitless_settings::Secret;
     use serde::{Deserialize, Deserializer, Serializer};

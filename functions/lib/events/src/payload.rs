@@ -99,7 +99,7 @@ impl Origin {
         PullRef { installation_id, repository_id: id, owner: owner.login, name, number }
     }
 
-    /// Makes the subject of an event for a push to the git ref `reference`. `None` if the ref is not a branch.
+    /// Builds the [`About::Branch`] for a push to the git ref `reference`. `None` if the ref is not a branch.
     pub(crate) fn branch(self, reference: &str, is_forced: bool) -> Option<About> {
         let Self { installation_id, repository } = self;
         let branch = reference.strip_prefix("refs/heads/")?.to_owned();

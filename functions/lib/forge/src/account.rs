@@ -18,7 +18,7 @@ pub trait Host: Send + Sync {
 /// The account on the forge that the bot acts as: a GitHub App, or a Gitea user.
 #[async_trait]
 pub trait Account: Send + Sync {
-    /// The account's id in the forge's webhook events.
+    /// The id by which webhooks name this account: the GitHub App's id, or 0 on Gitea.
     fn id(&self) -> u64;
 
     /// The name that people write after `@` to mention the account.
@@ -48,7 +48,8 @@ pub trait Account: Send + Sync {
     /// The id and the current name of each repository that the account can reach.
     async fn repository_names(&self) -> Result<Vec<(RepoId, RepoName)>>;
 
-    /// A page of the webhook deliveries of the last days, newest first.
+    /// One page of recent webhook deliveries, newest first. `page` is the previous page's `next`, or `None` for the
+    /// first.
     async fn deliveries(&self, page: Option<&str>) -> Result<Deliveries>;
 
     /// Asks the forge to send a webhook again, given the id of an earlier try at delivering it.
@@ -62,13 +63,13 @@ pub trait Pace: Send + Sync {
     async fn turn(&self, kind: WriteKind) -> Result<()>;
 }
 
-/// Which of a forge's rate limits count a write.
+/// The kind of a write to a forge, which decides the rate limits that it counts towards.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum WriteKind {
-    /// A new comment, reply or review. Of our writes, GitHub's API description marks only these as creating content,
-    /// which is what its hourly limit counts.
+    /// A new comment, reply or review. Only these writes count towards GitHub's hourly limit, because its API
+    /// description marks only these as creating content.
     Post,
-    /// Any other write, such as a check run, an edit or a reaction.
+    /// A write that posts no new comment, reply or review, such as a check run, an edit or a reaction.
     Other,
 }
 

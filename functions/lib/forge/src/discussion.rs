@@ -35,7 +35,7 @@ pub trait Discussion: Send + Sync {
     /// not write to the repository's contents.
     async fn resolve_thread(&self, thread: &Thread) -> Result<()>;
 
-    /// Hides a review as outdated.
+    /// Collapses a review on the pull request's page, and marks it as outdated.
     async fn hide_review(&self, review: &PostedReview) -> Result<()>;
 
     async fn labels(&self) -> Result<Vec<String>>;

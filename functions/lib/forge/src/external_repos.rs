@@ -20,8 +20,8 @@ pub struct ExternalRepos<'a> {
 }
 
 impl<'a> ExternalRepos<'a> {
-    /// Starts with no other repository read. `home` names the repository under review. The others are read with the
-    /// credential of `forge`, unless they are given a token of their own.
+    /// Creates the reader of other repositories for a review of the repository named `home`. It reads them with the
+    /// credential of `forge`, unless [`Self::with`] gives one its own token.
     pub fn new(forge: &'a dyn Forge, home: String) -> Self {
         Self { forge, home, tokens: BTreeMap::new(), pins: Mutex::default() }
     }

@@ -87,7 +87,7 @@ pub trait Forge: Discussion + Workflows {
     /// Whether anybody may read the repository.
     async fn is_public(&self) -> Result<bool>;
 
-    /// Opens another repository with `token`, or else with this one's credential.
+    /// Opens another repository on the same forge with `token`, or else with this repository's credential.
     fn external_repo(&self, name: RepoName, token: Option<Secret>) -> Arc<dyn Forge>;
 
     /// The files of one commit. That includes the head of a pull request from a fork.
@@ -109,8 +109,8 @@ pub trait Forge: Discussion + Workflows {
     /// Our comments in a pull request's conversation.
     async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>>;
 
-    /// Lists us among a pull request's reviewers while a review runs, on a forge whose checks do not clearly show that
-    /// one is running. On other forges it does nothing.
+    /// Adds the bot to a pull request's reviewers if `_is_at_work`, or else removes it, to show that a review is
+    /// running. It does nothing on a forge whose checks already show that clearly.
     async fn show_reviewing(&self, _: PullNumber, _is_at_work: bool) -> Result<()> {
         Ok(())
     }

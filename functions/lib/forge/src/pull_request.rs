@@ -33,7 +33,7 @@ pub struct PullRequest {
     pub default_branch: String,
     /// The pull request's page.
     pub url: Url,
-    /// The start of the address of a file's page. A commit's hash and a path follow it.
+    /// The URL prefix of the repository's file pages. Add a commit's hash and a path to link to a file.
     pub files_url: Url,
     pub totals: Totals,
 }

@@ -16,11 +16,11 @@ const CONCISE_MAX_OUTPUT: &str = "REVIEW_CONCISE_MAX_OUTPUT_TOKENS";
 const DEFAULT_INPUT_CAP: usize = 128_000;
 /// The default limit on output tokens for a model that reasons. OpenAI advises at least 25,000.
 const REASONING_OUTPUT_CAP: usize = 32_000;
-/// The limit on output tokens when a model that used them all on reasoning is asked again. It is not twice the first
-/// limit, because a call has to end within the 15 minutes of a Lambda.
+/// The limit on output tokens for a second call, after a model has used up the first call's limit on reasoning. It is
+/// less than twice the first limit, because a call has to end within a Lambda's 15 minutes.
 const REASONING_RETRY_CAP: usize = 48_000;
-/// By default, a model's answer may use at most 1/N of its context size, or of the tokens allowed for one call. This is
-/// N.
+/// By default, a model's answer may use at most its context size, or the tokens allowed for one call, divided by this
+/// number.
 const ANSWER_SHARE_DIVISOR: usize = 4;
 
 /// One value for each kind of model call: `main` for reviews and other long answers, and `concise` for short ones.
@@ -88,8 +88,8 @@ impl Budget {
         }
     }
 
-    /// Works out a model's token limits, and records the settings that contradict each other. A model that `reasons`
-    /// gets a higher output cap, but no more tokens are set aside for its answer, so its prompts are not shorter.
+    /// Works out a model's token limits, and records in `problems` the settings that contradict each other. For a
+    /// reasoning model (`reasons`), the output limit is higher, but the room for the prompt stays the same.
     pub(crate) fn fit(
         &self,
         model: &ModelOptions,

@@ -43,8 +43,8 @@ pub(crate) struct Client {
 /// What one model call remembers from one try to the next.
 #[derive(Default)]
 struct RetryState {
-    /// Whether to leave the tools out. It is set when the server rejects the request, no other form of the request
-    /// helps, and the tools may be the cause.
+    /// Whether to retry the model call without tools. It is set when the server rejects the request, no other form of
+    /// the request helps, and the tools may be the cause.
     lacks_tools: AtomicBool,
     /// Whether the server has rejected the reasoning that was sent back from the model's earlier replies.
     has_stale_reasoning: AtomicBool,
@@ -74,8 +74,8 @@ impl Client {
         self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Asks Bedrock which model an application inference profile stands for, and sets the form of requests to suit it.
-    /// If Bedrock does not say, the form stays that for the newest Claude, and the server's errors correct it.
+    /// Asks Bedrock which model is behind an application inference profile, and sets the request format for it. If that
+    /// fails, the format for the newest Claude is kept, and is adjusted when the server rejects a request.
     async fn read_inference_profile(&self) {
         let endpoint = &self.server.endpoint;
         let name = &self.resolved.profile.name;
@@ -94,16 +94,17 @@ impl Client {
         }
     }
 
-    /// Identifies the server, the model and the system prompt, to record as the author of a reply with tool calls. That
-    /// reply's reasoning can be sent back only in a request with the same author: reasoning is bound to its model, and
-    /// Claude's also to the system prompt, whose date has changed if the reply comes from the journal. See
-    /// <https://platform.claude.com/docs/en/build-with-claude/preserved-thinking>
+    /// A text that identifies the server, the model and the system prompt. It is stored with each model reply that has
+    /// tool calls. That reply's reasoning can be sent back only in a request with the same text, because reasoning is
+    /// bound to its model. Claude's is also bound to the system prompt, whose date may have changed if the reply comes
+    /// from the journal. See <https://platform.claude.com/docs/en/build-with-claude/preserved-thinking>
     fn author(&self, request: &Request) -> String {
         let instructions = Key::of([request.system.as_str()]);
         format!("{} {} {instructions}", self.server.endpoint.origin(), self.resolved.profile.name)
     }
 
-    /// Adds the model's name and the [`Self::author`] of any tool calls to an answer, and redacts our API key in it.
+    /// Completes a model's answer: adds the model's name, records which server, model and system prompt made its tool
+    /// calls ([`Self::author`]), and redacts our API key.
     fn finalize(&self, request: &Request, mut answer: Completion) -> Completion {
         let redact = |text: &mut String| *text = self.server.runner.redact_key(text);
         redact(&mut answer.text);

@@ -46,7 +46,8 @@ pub enum ConnectError {
 }
 
 impl ModelConfig {
-    /// Reads and checks the models' settings. The result is only meaningful once [`Problems::check`] has passed.
+    /// Reads and checks the models' settings, and records mistakes in `problems`. Use the result only if
+    /// [`Problems::check`] passes. `None` if the settings give no valid server for the reviewing model.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Option<Self> {
         let mut settings = ModelSettings::read(sources, problems);
         let aws_region = ["AWS_REGION", "AWS_DEFAULT_REGION"].iter().find_map(|it| sources.get(it));

@@ -47,7 +47,7 @@ pub(crate) struct Dialect {
 #[derive(Clone, Copy)]
 pub(crate) struct RefusedRequest<'a> {
     pub(crate) request: &'a Request,
-    /// The limit on output tokens that the rejected request had. `None` if the operator chose that limit.
+    /// The rejected request's limit on output tokens, if Nitless chose it. `None` if the operator set it.
     pub(crate) default_limit: Option<usize>,
     /// Whether the rejected request told the model how much to reason.
     pub(crate) has_effort: bool,
@@ -187,8 +187,8 @@ impl Dialect {
         }
     }
 
-    /// Whether requests still allow tool calls after the model has used up its calls. A change of `tool_choice` or of
-    /// the tools empties Claude's cache of the messages, so only the prompt tells Claude to stop calling them.
+    /// Whether requests still allow tool calls once the model has reached its limit of them. Changing `tool_choice` or
+    /// the tools empties Claude's prompt cache of the messages, so only the prompt tells Claude to stop.
     pub(crate) fn keeps_tools_callable(self) -> bool {
         self.family.is_claude() && self.caches
     }
@@ -219,8 +219,8 @@ impl Dialect {
         }
     }
 
-    /// The form of request to try after the server's error `refusal`, if one avoids what the error names. No change is
-    /// ever undone, so a server that rejects everything is asked only a few times.
+    /// Changes the form of request to avoid what the server's error text `refusal` names. `None` if no change helps. No
+    /// change is ever undone, so a server that rejects everything is asked only a few times.
     pub(crate) fn after_refusal(
         mut self,
         refusal: &str,

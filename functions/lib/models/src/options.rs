@@ -45,8 +45,8 @@ pub(crate) struct ModelOptions {
     pub(crate) output_buffer_tokens: Option<usize>,
     token_safety_margin: Option<f64>,
     pub(crate) separate_output_budget: bool,
-    /// Whether Ollama has reported that the model reasons, and the model's context window is large enough for reasoning
-    /// or the model cannot turn it off.
+    /// Whether this is an Ollama model that reasons and will do so: its context window has room for reasoning, or it
+    /// cannot turn reasoning off.
     #[serde(skip)]
     pub(crate) thinks_in_context: bool,
     pub(crate) temperature: Option<f64>,

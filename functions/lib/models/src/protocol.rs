@@ -27,11 +27,11 @@ use crate::settings::Effort;
 pub(crate) enum Protocol {
     /// OpenAI's chat completions, which most other servers speak too.
     Chat,
-    /// OpenAI's Responses.
+    /// OpenAI's Responses API.
     Responses,
-    /// Anthropic's Messages.
+    /// Anthropic's Messages API.
     Messages,
-    /// Amazon Bedrock's Converse.
+    /// Amazon Bedrock's Converse API.
     Converse,
 }
 
@@ -80,7 +80,8 @@ trait Reader: Send {
     /// Reads a reply that is not streamed.
     fn read_body(&mut self, body: &[u8], partial: &mut PartialAnswer) -> Result<(), Failure>;
 
-    /// The tool calls that the model made in this reply, packed with its `text`. `None` if it made none.
+    /// The tool calls that the model made in this reply, with the `text` that it wrote beside them. `None` if it called
+    /// no tool.
     fn lookup(&self, text: &str) -> Option<Lookup>;
 }
 
@@ -142,7 +143,7 @@ impl Call<'_> {
         if is_cap_set { limit } else { limit.min(self.dialect.max_output) }
     }
 
-    /// The output limit, or `None` if the operator wants no limit.
+    /// The limit on output tokens to send with this model call. `None` if neither the operator nor the request has one.
     fn output_cap(&self) -> Option<usize> {
         let cap = self.parameters.output_caps.of(self.request.stage);
         cap.get().or(self.request.output_limit).map(|_| self.answer_tokens())
@@ -160,8 +161,8 @@ impl Call<'_> {
         self.has_tools() || self.request.shared_bytes > 0
     }
 
-    /// The content of the user message in OpenAI's protocols, in parts of type `kind`. It has a cache breakpoint after
-    /// the first part, or with tools after each part.
+    /// The user message's content in OpenAI's protocols. If it has cache breakpoints, it is split into parts whose JSON
+    /// `type` is `kind`. Only the first part has one, unless the request has tools: then every part does.
     fn question(&self, kind: &str) -> Value {
         let mut content = self.content(kind, self.user_parts(), self.is_material_repeated());
         if !self.has_tools()
@@ -179,8 +180,8 @@ impl Call<'_> {
         self.request.tools == Tools::Spent && !self.dialect.keeps_tools_callable()
     }
 
-    /// The content of a message in OpenAI's protocols. If a later call repeats the texts and the model takes cache
-    /// breakpoints, each text is a part of type `kind` with a breakpoint. Otherwise the content is one string.
+    /// A message's content in OpenAI's protocols: `texts` joined into one string. But if a later call repeats them
+    /// (`is_repeated`) and the model takes cache breakpoints, each is a part of type `kind`, with a breakpoint.
     fn content<'t>(
         &self,
         kind: &str,
@@ -223,9 +224,8 @@ impl Call<'_> {
         format!("{system}{}", if asks_for_json { "" } else { "\n\nAnswer with one JSON object." })
     }
 
-    /// The name and the text of the answer's JSON Schema. Requests whose prompts start alike share one schema, to hit
-    /// the cache. That is not done for a server that forces every token to fit the schema, since it is not in the
-    /// prompt there.
+    /// The name and text of the answer's JSON Schema. Requests whose prompts start alike share one, to hit the prompt
+    /// cache. A server that forces every token to fit the schema gets the request's own, as its prompt holds no schema.
     fn schema(&self) -> (&'static str, &'static str) {
         if self.dialect.tools == ToolSupport::Full {
             self.request.shared_schema()
@@ -253,7 +253,7 @@ impl Call<'_> {
     }
 }
 
-/// Each tool's `name`, `description` and `parameters`.
+/// The `name`, `description` and `parameters` of each tool that the model may call, as JSON.
 fn declared_tools() -> Vec<Value> {
     serde_json::from_str(Tool::declarations()).expect("the tools are a list")
 }

@@ -47,7 +47,8 @@ pub(crate) struct ProviderSpec {
     pub(crate) chat_format: Format,
     /// Whether chat completions take OpenAI's newer fields, `max_completion_tokens` and `store`.
     pub(crate) has_openai_fields: bool,
-    /// Whether chat completions take DeepSeek's `thinking` switch, and need each turn's reasoning sent back.
+    /// Whether the provider's chat completions take DeepSeek's `thinking` field, and need the reasoning of each earlier
+    /// reply sent back.
     pub(crate) has_deepseek_thinking: bool,
 }
 
@@ -135,7 +136,7 @@ impl Provider {
         }
     }
 
-    /// The provider that runs a URL's host as a paid service.
+    /// The provider whose paid service is at this URL's host. `None` for any other host.
     pub(crate) fn of_host(url: &Url) -> Option<Self> {
         if bedrock_region(url).is_some() {
             return Some(Self::Bedrock);

@@ -18,7 +18,7 @@ const COOLDOWN: Duration = Duration::from_mins(1);
 /// The most words that an error quotes from a model's refusal to answer.
 const MAX_REFUSAL_WORDS: usize = 40;
 
-/// One value for each model that the operator has configured, by the model's role.
+/// One `T`, such as a client or its limits, for each configured model, by its role: reviewer, verifier and so on.
 #[derive(Debug, Clone)]
 pub(crate) struct Roles<T> {
     pub(crate) reviewer: T,
@@ -38,7 +38,7 @@ impl<T> Roles<T> {
         [reviewer].into_iter().chain(concise).chain(verifier).chain(fallback).chain(specialists)
     }
 
-    /// Each configured model's value, with the name that users see for its role, such as `Verifier`.
+    /// The `T` of each configured model, with the name that users see for the model's role, such as `Verifier`.
     pub(crate) fn with_role_names(&self) -> impl Iterator<Item = (&'static str, &T)> {
         let roles = [
             ("Reviewer", Some(&self.reviewer)),
@@ -65,7 +65,7 @@ impl<T> Roles<T> {
         })
     }
 
-    /// The value for the model that answers in one stage of a review, such as verifying.
+    /// The `T` of the model that answers in one stage of a review, such as verifying.
     fn for_stage(&self, stage: Stage) -> &T {
         let primary = match stage {
             Stage::Review | Stage::Task(_) | Stage::Probe => None,

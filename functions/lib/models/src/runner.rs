@@ -16,9 +16,11 @@ use crate::headers::Headers;
 
 /// The longest wait between two tries of a model call. If the server asks for a longer one, the call fails.
 const MAX_WAIT: Duration = Duration::from_mins(2);
-/// The longest wait between two tries for a caller that pays for waiting, as on Lambda, and can come back later.
+/// With [`Waiting::ByCaller`], the longest sleep between two tries of a model call. A longer wait is left to the
+/// caller, which can come back later, because Lambda bills the time.
 const MAX_BILLED_WAIT: Duration = Duration::from_secs(20);
-/// How long retries may go on for a caller that pays for waiting, as on Lambda, whose time could run out in a retry.
+/// With [`Waiting::ByCaller`], a model call is not retried once it has taken this long. On Lambda, the function's time
+/// could run out during a retry.
 const MAX_BILLED_RETRY_TIME: Duration = Duration::from_mins(1);
 /// The most characters of a failed model call's error message that are kept.
 const MAX_MESSAGE_CHARS: usize = 600;
@@ -28,7 +30,7 @@ const MIN_SECRET_BYTES: usize = 8;
 const REDACTED_KEY: &str = "<REDACTED:api-key>";
 const REDACTED_HEADER: &str = "<REDACTED:header>";
 
-/// Who waits when a model call can be tried again only after a long time.
+/// Whether a model call sleeps through a long wait before its next try, or returns so that its caller retries later.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Waiting {
     /// The model call sleeps until its next try, and does not return to its caller before that.
@@ -66,7 +68,7 @@ impl CallRunner {
         }
     }
 
-    /// A copy of this runner with a separate cap on calls in flight.
+    /// A copy of this runner that runs at most `cap` model calls at once, counted apart from this runner's calls.
     pub(crate) fn with_own_cap(&self, cap: Cap) -> Self {
         Self { slots: slots(cap), ..self.clone() }
     }

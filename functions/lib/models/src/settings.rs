@@ -61,7 +61,7 @@ declare! {
 }
 
 impl ModelSettings {
-    /// The cap on calls in flight to `server`. With `None`, the cap for all servers together.
+    /// The most model calls that may run at once on `server`, or for `None` on all servers together.
     pub(crate) fn concurrency(&self, server: Option<&Endpoint>) -> Cap {
         // Ollama answers one call at a time by default. The others wait in silence, and time out.
         let is_ollama = server.is_some_and(Endpoint::is_own_ollama);
@@ -94,7 +94,7 @@ declare! {
         verifier_base_url: Option<BaseUrl> = "AI_VERIFIER_BASE_URL";
         /// The API key for `AI_VERIFIER_MODEL`. `AI_API_KEY` is sent only to the server of `AI_MODEL`.
         verifier_key: Option<Secret> = "AI_VERIFIER_API_KEY";
-        /// The model that answers when another is down, throttled or out of credit, or refuses to.
+        /// The model that answers when another model is down, rate-limited or out of credit, or refuses to answer.
         fallback_model: Option<String> = "AI_FALLBACK_MODEL";
         /// The provider of `AI_FALLBACK_MODEL`, if that model is not on the server of `AI_MODEL`.
         fallback_provider: Option<Provider> = "AI_FALLBACK_PROVIDER";
@@ -151,8 +151,9 @@ declare! {
         /// The fraction that a prompt may fill of the tokens that are not kept free for the answer. The rest is a
         /// safety margin, since each model counts tokens in its own way.
         pub(crate) margin: Margin = "REVIEW_TOKEN_SAFETY_MARGIN" or "0.9";
-        /// The longest answer when verifying or summarising, reasoning included. The default is
-        /// 32000 for a model that reasons, and shrinks to a quarter of the model's declared context.
+        /// The most tokens in an answer when verifying or summarising, reasoning included. The default is 32000 for a
+        /// model that reasons. It shrinks to a quarter of the model's declared context, or half if it reasons on
+        /// Ollama.
         pub(crate) concise_max_output: Cap = "REVIEW_CONCISE_MAX_OUTPUT_TOKENS" or "8192";
     }
 }

@@ -20,7 +20,7 @@ use crate::headers::Headers;
 use crate::{ModelSettings, endpoint};
 
 const MIB: usize = 1 << 20;
-/// The most bytes of a plain reply, one event, or an answer's text that are held in memory.
+/// The most bytes held in memory for a model's unstreamed reply, one streamed event, or an answer's text.
 const MAX_REPLY_BYTES: usize = 8 * MIB;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// A whole reply may take this many times the idle timeout, `AI_TIMEOUT`. By default that is six hours, in which a
@@ -94,8 +94,8 @@ impl Transport {
         self.client.execute(request).await
     }
 
-    /// Sends a request, and waits for the headers of its reply. With `may_think_first`, the wait may be as long as a
-    /// model may think.
+    /// Sends a request to a model's server, and waits for the reply's headers until the idle timeout. With
+    /// `may_think_first`, it waits [`THINKING_TIMEOUT_FACTOR`] times as long, as the model may think before they come.
     pub(crate) async fn send(
         &self,
         request: RequestBuilder,

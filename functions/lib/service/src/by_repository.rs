@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use nitless_settings::Problems;
 
-/// How specifically a pattern (`owner/name` or `owner/*`) matches a repository. The more specific is the greater: a
-/// pattern whose settings choose a model's server comes first, and then `owner/name` comes before `owner/*`.
+/// The rank of a pattern (`owner/name` or `owner/*`) that matches a repository. The greatest wins. A pattern whose
+/// settings choose a model's server outranks one whose settings do not. After that, `owner/name` outranks `owner/*`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Match {
     /// Whether the overrides for the repository pattern choose a model server of their own.
@@ -33,7 +33,7 @@ impl<T> ByRepository<T> {
         self.find(repository).map_or(self.general(), |(_, value)| value)
     }
 
-    /// How specifically the best pattern matches `owner/name`. None if no pattern does.
+    /// The rank of the best repository pattern that matches `repository` (`owner/name`). `None` if none matches.
     pub(crate) fn best_match(&self, repository: &str) -> Option<Match> {
         self.find(repository).map(|(found, _)| found)
     }
@@ -71,8 +71,8 @@ impl<T> ByRepository<T> {
         ByRepository { values, with_server: self.with_server }
     }
 
-    /// Converts each value with `read`, which may record mistakes in the settings. A repository pattern's mistakes are
-    /// recorded only if the general value has none, since they would be repeated.
+    /// Converts the general value and each repository pattern's with `read`. `None` if the settings have a mistake.
+    /// Patterns are skipped if the general value has a mistake, since each of them would repeat it.
     pub(crate) fn read<U>(
         &self,
         read: impl Fn(&T, &mut Problems) -> Option<U>,

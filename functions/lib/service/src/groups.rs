@@ -65,12 +65,14 @@ pub struct GroupInfo {
     pub(crate) can_be_overridden: bool,
 }
 
-/// A group of settings that the operator can override for some repositories.
+/// Describes a group of settings that the operator can override for some repositories. On AWS, its secrets are in the
+/// SSM folder `secrets_folder`.
 const fn per_repository<G: Group>(secrets_folder: &'static str) -> GroupInfo {
     GroupInfo { can_be_overridden: true, ..per_deployment::<G>(secrets_folder) }
 }
 
-/// A group of settings that is the same for all repositories.
+/// Describes a group of settings that is the same for all repositories. On AWS, its secrets are in the SSM folder
+/// `secrets_folder`.
 const fn per_deployment<G: Group>(secrets_folder: &'static str) -> GroupInfo {
     GroupInfo { secrets_folder: Some(secrets_folder), ..cli_only::<G>() }
 }

@@ -126,8 +126,8 @@ impl ByRepository<WorkerSettings> {
         Ok(Workers { by_repository, models })
     }
 
-    /// The first repository pattern with the same models and API keys as `worker`. None if the general settings
-    /// already have those models and keys.
+    /// Names the group of workers that share `worker`'s models and API keys, and so its rate limit. The name is the
+    /// first repository pattern that has them, or `None` if the general settings have them.
     fn model_group(&self, worker: &WorkerSettings) -> Option<String> {
         let own = worker.model.each();
         let has_same_models = |other: &WorkerSettings| {
@@ -152,7 +152,8 @@ impl Workers {
         self.by_repository.general()
     }
 
-    /// Handles any message from the work queue.
+    /// Handles a message from the work queue. Work that is unfinished at `deadline`, if there is one, is left to
+    /// another attempt.
     pub async fn handle_job(&self, job: &Job, deadline: Option<Timestamp>) -> Result<(), Error> {
         match job {
             Job::Work(work) => self.handle(work, deadline).await,
@@ -160,7 +161,8 @@ impl Workers {
         }
     }
 
-    /// Handles one piece of work on a pull request, such as a review, with its repository's settings.
+    /// Handles one piece of work on a pull request, such as a review, with its repository's settings. Work that is
+    /// unfinished at `deadline`, if there is one, is left to another attempt.
     pub async fn handle(&self, work: &Work, deadline: Option<Timestamp>) -> Result<(), Error> {
         let store = &*self.general().platform.store;
         let (id, name) = (work.pull.repository_id, work.pull.repository());

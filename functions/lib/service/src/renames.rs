@@ -22,7 +22,7 @@ fn key(repository_id: u64) -> Key {
 pub(crate) struct OverrideName {
     pub name: String,
     repository_id: u64,
-    /// Whether the name needs saving: `REVIEW_OVERRIDES` has settings for it, and the store does not hold it yet.
+    /// Whether the repository's name needs saving: it has overrides, and the store does not hold it yet.
     is_new: bool,
 }
 

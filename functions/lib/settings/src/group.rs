@@ -5,15 +5,15 @@ use crate::{Problems, Sources, Value};
 /// A setting's name, default, kind of value and help.
 #[derive(Debug, Clone, Copy)]
 pub struct Declaration {
-    /// The variable's name, such as `AI_TIMEOUT`.
+    /// The setting's name, as an environment variable, such as `AI_TIMEOUT`.
     pub name: &'static str,
-    /// The default, written as a user would write it.
+    /// The setting's default value, if it has one, written as a user would write it.
     pub default: Option<&'static str>,
     /// Returns a description, for users, of the values that the setting accepts.
     pub kind: fn() -> String,
-    /// Whether the value must never be shown.
+    /// Whether the setting is a secret, whose value must never be shown.
     pub secret: bool,
-    /// The help text, on one line.
+    /// The setting's help text for users, on one line.
     pub help: &'static str,
 }
 

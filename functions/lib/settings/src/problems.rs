@@ -15,7 +15,7 @@ impl Problems {
         }
     }
 
-    /// Records the mistakes in another set of settings, with `suffix` after each setting's name.
+    /// Records every mistake in `others`, and appends `suffix`, such as ` for acme/*`, to each setting's name.
     pub fn add_all(&mut self, others: Self, suffix: &str) {
         for (name, why) in others.0 {
             self.add(name + suffix, why);

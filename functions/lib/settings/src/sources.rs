@@ -50,7 +50,7 @@ impl Sources {
         self
     }
 
-    /// Every name that has a value, and where it was set, in no order.
+    /// The name of every setting that has a value, and where it was set, in no order.
     pub fn names(&self) -> impl Iterator<Item = (&str, &Origin)> {
         self.0.iter().map(|(name, (_, origin))| (name.as_str(), origin))
     }

@@ -9,7 +9,7 @@ use url::Url;
 
 /// A type that a setting can have.
 pub trait Value: Sized {
-    /// Whether values must never be shown.
+    /// Whether a setting of this type is a secret, whose value must never be shown.
     const SECRET: bool = false;
 
     /// Describes the accepted values, to complete the sentence "This is not …".
@@ -18,7 +18,7 @@ pub trait Value: Sized {
     /// Reads trimmed, non-empty text. The error says what is wrong, and never echoes a secret.
     fn parse(text: &str) -> Result<Self, String>;
 
-    /// The value of a setting that nobody set and that has no default.
+    /// The value of a setting that nobody set and that has no default. `None` if this type needs a default.
     fn unset() -> Option<Self> {
         None
     }

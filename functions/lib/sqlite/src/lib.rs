@@ -40,7 +40,7 @@ pub enum DatabaseError {
 }
 
 impl Database {
-    /// Opens the file, and creates it if there is none.
+    /// Opens the SQLite database file at `path`, and creates it if there is none.
     pub fn open(path: &Path) -> Result<Self, DatabaseError> {
         Self::from_connection(Connection::open(path)?)
     }
@@ -83,7 +83,7 @@ impl Database {
         self.transact(move |db, now| db.query_one(sql, [now], |row| row.get(0))).await
     }
 
-    /// Runs one transaction, off the async threads. `run` is given the time in milliseconds.
+    /// Runs `run` in one SQLite transaction on a blocking thread. Its `i64` is the current Unix time in milliseconds.
     async fn transact<T: Send + 'static>(
         &self,
         run: impl FnOnce(&Transaction, i64) -> rusqlite::Result<T> + Send + 'static,

@@ -17,7 +17,7 @@ pub const MAX_RECEIVES: u32 = 10;
 
 const DEDUP_WINDOW: Duration = Duration::from_mins(5);
 const DEAD_LETTER_RETENTION: Duration = Duration::from_hours(14 * 24);
-/// How often an idle receiver looks for messages whose time has come.
+/// How often a receiver that waits on a queue checks whether a delayed or hidden message can now be delivered.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::AsRefStr)]
@@ -60,7 +60,7 @@ impl Queue for Database {
 }
 
 impl Database {
-    /// Waits for a message, and hides it from other receivers for the time of `visibility`.
+    /// Waits for a message on the queue `lane`, and hides it from other receivers for the duration `visibility`.
     pub async fn receive(
         &self,
         lane: QueueKind,

@@ -12,9 +12,9 @@ const MAX_SORT_BYTES: usize = 1024;
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
 #[display("{partition}/{sort}")]
 pub struct Key {
-    /// Groups the items that one query can read. At most 2,048 bytes.
+    /// The first part of a stored item's key. A query reads the items of one partition. At most 2,048 bytes.
     pub partition: String,
-    /// Orders the items of a partition. At most 1,024 bytes.
+    /// The second part of a stored item's key, which orders the items of a partition. At most 1,024 bytes.
     pub sort: String,
 }
 
@@ -75,7 +75,7 @@ pub struct Content {
     pub body: String,
     /// The time from which [`Store::due`](crate::Store::due) lists the item. Kept to the millisecond.
     pub due_at: Option<Timestamp>,
-    /// The time, by the system's clock, from which the item counts as absent. Kept to the second.
+    /// The time, by the system's clock, from which the store treats the item as deleted. It is stored in whole seconds.
     pub expires_at: Option<Timestamp>,
 }
 

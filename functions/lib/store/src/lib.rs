@@ -48,7 +48,8 @@ pub trait Store: Send + Sync {
 /// Why the store did not do as asked.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    /// The condition on this item did not hold, so nothing was written. Read again and decide again.
+    /// The write's condition on the stored item with this key was not met, so nothing was written. Read the item again
+    /// before another try.
     #[error("{0} was changed by another writer")]
     Conflict(Key),
     /// The request breaks one of the store's limits, so a retry cannot help.

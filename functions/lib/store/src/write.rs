@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use crate::{Content, Key, Revision, StoreError};
 
-/// The largest body of one item.
+/// The most bytes in the body of one stored item.
 pub const MAX_BODY_BYTES: usize = 384 * 1024;
 /// The most puts and deletes in one write to the store.
 pub const MAX_ACTIONS: usize = 100;
@@ -19,17 +19,17 @@ pub const MAX_WRITE_BYTES: usize = 3_900_000;
 pub struct Action {
     pub key: Key,
     pub change: Change,
-    /// What must be true of the item. If it is not, the whole write fails.
+    /// What must be true of the stored item with this key. If it is not, the whole write fails.
     pub condition: Condition,
 }
 
 impl Action {
-    /// Creates an item or replaces the whole of it.
+    /// An action that creates a stored item, or replaces all of its content.
     pub fn put(key: Key, content: Content, condition: Condition) -> Self {
         Self { key, change: Change::Put(content), condition }
     }
 
-    /// Removes an item, if there is one.
+    /// An action that removes a stored item, if there is one.
     pub fn delete(key: Key, condition: Condition) -> Self {
         Self { key, change: Change::Delete, condition }
     }
@@ -42,7 +42,7 @@ pub enum Change {
     Delete,
 }
 
-/// What must be true of an item for a write to go ahead.
+/// What must be true of a stored item for a write to go ahead.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Condition {
     Any,

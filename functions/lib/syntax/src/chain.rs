@@ -18,7 +18,7 @@ const WRAPPERS: &str = "Arc Awaitable Box Cow Mutex Option Optional Partial Prom
 pub struct Chain {
     /// The parts of the dotted name, in order. The first is empty if it starts at an expression that has no name.
     pub names: Vec<String>,
-    /// Whether `::` follows the first name, which is then a module or a type.
+    /// Whether `::` follows the first part of the dotted name, as in `a::b`. That part is then a module or a type.
     pub is_path: bool,
 }
 
@@ -51,7 +51,7 @@ impl Chain {
         chain
     }
 
-    /// The dotted name that gives an expression its value, without a final call such as `unwrap` or `clone`.
+    /// The dotted name at the end of the expression `text`, without a final call such as `unwrap` or `clone`.
     pub(crate) fn of_value(text: &str) -> Self {
         let mut chain = Self::ending(text);
         if chain.names.len() > 1 && is_listed(UNWRAPPERS, chain.name()) {
@@ -65,7 +65,7 @@ impl Chain {
         Self::all(text).find(|chain| !is_listed(WRAPPERS, chain.name()))
     }
 
-    /// Every type name, with its path, in the text of a type or a list of types.
+    /// Every type name in a type or a list of types, each with its module path, such as `a::B` and `C` in `a::B<C>`.
     pub(crate) fn all(text: &str) -> impl Iterator<Item = Self> {
         let text = &text[..text.floor_char_boundary(MAX_BYTES)];
         mentions(text).filter_map(move |mention| {
@@ -76,7 +76,7 @@ impl Chain {
         })
     }
 
-    /// The last name, such as `pay` in `shop.till().pay`.
+    /// The last part of the dotted name, such as `pay` in `shop.till().pay`.
     pub fn name(&self) -> &str {
         self.names.last().map_or("", String::as_str)
     }

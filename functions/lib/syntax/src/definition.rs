@@ -37,7 +37,7 @@ pub(crate) fn read(node: Node<'_>, kind: Kind, text: &str) -> Option<Definition>
     })
 }
 
-/// The types in a list of base types, without their type arguments.
+/// The types in the source text of an inheritance list, such as `extends A<T>, B`, without their type arguments.
 pub(crate) fn bases(list: &str) -> Vec<Chain> {
     const KEYWORDS: [&str; 7] =
         ["extends", "implements", "metaclass", "public", "use", "virtual", "with"];

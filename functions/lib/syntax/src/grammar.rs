@@ -15,8 +15,8 @@ pub(crate) enum Role {
     Defines(Kind),
     /// The syntax node defines a type, but only if it has both a name and a body.
     TypeWithBody,
-    /// The syntax node assigns to a name. It defines a function if it assigns one. Any other value counts as a
-    /// definition only outside functions.
+    /// The syntax node assigns a value to a name. If the value is a function, this is always a definition. With any
+    /// other value, it is a definition only outside functions.
     Binds,
     /// The syntax node assigns to a name, and counts as a definition only if it assigns a function.
     BindsFunction,

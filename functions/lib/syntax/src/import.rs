@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::mention::is_in_name;
 
-/// The most parts that a module's path has. The limit keeps the time for nested `{…}` groups linear.
+/// The most parts that are read of an imported module's path. This keeps the time for nested `{…}` groups linear.
 const MAX_PARTS: usize = 32;
 /// The keywords in an import, which are not names.
 const KEYWORDS: [&str; 9] =
@@ -55,7 +55,8 @@ struct Reader {
     lines: RangeInclusive<u32>,
 }
 
-/// Parses one import statement into an [`Import`] for each name. `text` must have no comments in it.
+/// Parses one import statement, which is on `lines` of its file, into an [`Import`] for each name. `text` must have no
+/// comments in it.
 pub(crate) fn read(style: Style, text: &str, lines: RangeInclusive<u32>) -> Vec<Import> {
     let mut reader = Reader { imports: Vec::new(), lines };
     let mut quoted = text.split(['"', '\'', '`']);

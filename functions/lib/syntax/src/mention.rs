@@ -9,7 +9,7 @@ const MAX_LEAD_BYTES: usize = 200;
 /// The member access operators of all languages, such as the `.` in `a.b`.
 pub(crate) const ACCESSORS: [&str; 7] = ["?.", "&.", "!.", "?->", "->", "::", "."];
 
-/// One occurrence of a name on a line.
+/// One occurrence of a name (an identifier) on a line of source code.
 #[derive(Debug, Clone, Copy)]
 pub struct Mention<'a> {
     pub name: &'a str,
@@ -17,7 +17,7 @@ pub struct Mention<'a> {
     after: &'a str,
 }
 
-/// How likely it is that a mention is the definition of its name.
+/// How likely it is that a name is defined at the place in the source code where it occurs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Likelihood {
     /// The name may be defined here, but without parsing it looks the same as a call or a local variable.

@@ -11,7 +11,7 @@ use crate::{Chain, Import, Variable, component, fallback, is_comment, walk};
 const MAX_HEADER_LINES: u32 = 12;
 const MAX_SIGNATURE_LINES: u32 = 12;
 
-/// The definitions of one file. Lines count from 1.
+/// The definitions, imports and variables of one source file. Lines count from 1.
 #[derive(Debug, Default)]
 pub struct Outline {
     /// The definitions, in the order in which they start. So each comes after those that contain it.
@@ -24,7 +24,7 @@ pub struct Outline {
     pub(crate) prose: Vec<Range<usize>>,
     /// For each defined name, the indices of its definitions in `definitions`.
     pub(crate) by_name: HashMap<String, Vec<usize>>,
-    /// For each definition, the index of its parent: the nearest earlier one that is still open on its first line.
+    /// For each definition, the index in `definitions` of the innermost earlier one that contains its first line.
     pub(crate) parents: Vec<Option<usize>>,
 }
 
@@ -48,7 +48,7 @@ pub struct Definition {
     pub result: Option<Chain>,
 }
 
-/// What a definition defines.
+/// The kind of a definition in source code, such as a function or a type.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     /// A function, a method, a macro or a block of HCL.
@@ -83,7 +83,7 @@ impl Outline {
         outline
     }
 
-    /// Fills the tables that find a definition by its name and by its line.
+    /// Fills `by_name` and `parents`, the indexes for finding a definition by its name and by a line.
     fn link(&mut self) {
         let mut open = Vec::<usize>::new();
         for (index, definition) in self.definitions.iter().enumerate() {
@@ -96,7 +96,7 @@ impl Outline {
         }
     }
 
-    /// The definitions that hold a line, from the innermost outwards.
+    /// The definitions whose lines include `line`, from the innermost outwards.
     pub fn around(&self, line: u32) -> impl Iterator<Item = &Definition> {
         let last = self.definitions.partition_point(|it| *it.lines.start() <= line).checked_sub(1);
         let outwards = std::iter::successors(last, |index| self.parents[*index]);

@@ -15,14 +15,14 @@ pub struct Scoping {
     pub has_open_types: bool,
     /// Whether `a.f()` may call a function that belongs to no type: one in the module `a`, or an extension function.
     pub has_loose_members: bool,
-    /// How many leading parts of an import's path may be a host or an alias, and not folders of the repository.
+    /// How many leading parts of an import's path, such as a host in Go, may match no folder of the repository.
     pub virtual_parts: usize,
 }
 
 /// The files whose names a file can use without importing them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Visibility {
-    /// Without an import, a file can use only its own names.
+    /// Without an import, a source file can use only the names that it defines itself.
     File,
     /// Without an import, a file can use the names of all files in its folder, which is a package.
     Folder,

@@ -6,10 +6,10 @@ use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 use crate::grammar::Grammar;
 
-/// The largest file that is parsed.
+/// The size in bytes of the largest source file that is parsed.
 const MAX_BYTES: usize = 1 << 20;
-/// Limits parsing work: a file gets one tree-sitter progress report (100 steps) for each this many bytes. Ordinary code
-/// takes under one step for each byte. Counting steps, not time, gives the same result on every machine.
+/// Limits parsing work: for each this many bytes of a file, tree-sitter may take 100 steps (one progress report).
+/// Ordinary code takes under one step a byte. Counting steps, not time, gives the same result on every machine.
 const BYTES_PER_REPORT: usize = 25;
 const FREE_REPORTS: usize = 200;
 

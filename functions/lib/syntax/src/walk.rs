@@ -46,7 +46,8 @@ pub(crate) fn outline(language: Language, text: &str) -> Option<Outline> {
 }
 
 impl Walk<'_> {
-    /// The lines of the function directly around the current node.
+    /// The lines of the function directly around the current syntax node. `None` at the top level or directly in a
+    /// type.
     fn function(&self) -> Option<RangeInclusive<u32>> {
         self.enclosing.last().filter(|it| it.owner.is_none()).map(|it| it.lines.clone())
     }

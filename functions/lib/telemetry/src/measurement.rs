@@ -25,7 +25,7 @@ pub enum Measurement<'a> {
     },
     /// A model call ended.
     Call(Call<'a>),
-    /// The sweep found this many stored items whose `due_at` time passed long ago.
+    /// The sweep found this many timers (`due_at`) at least 10 minutes overdue, so control is not keeping up.
     Overdue(u32),
     /// This percentage of the monthly budget is used.
     BudgetUsed(f64),

@@ -171,7 +171,8 @@ fn provider_name(provider: &str) -> &str {
     }
 }
 
-/// Parses `name=value,name=value`, with percent-encoded values.
+/// Parses the OpenTelemetry collector's HTTP headers from `name=value,name=value`, with percent-encoded values. `None`
+/// if the list is malformed.
 fn parse_headers(list: &str) -> Option<HashMap<String, String>> {
     let header = |pair: &str| {
         let (name, value) = pair.split_once('=')?;

@@ -20,7 +20,8 @@ use crate::{Operator, Site, State};
 pub(crate) const LINK_PATH: &str = "/auth/link";
 /// The login that actions are recorded under when the server's operator signs in by a link. No account can have it.
 const OPERATOR: &str = "the operator";
-/// The cookie that is set while a person signs in on GitHub. It holds PKCE's verifier, and the page to return to.
+/// The cookie that is set while a person signs in on GitHub. It holds OAuth's PKCE code verifier, and the page to
+/// return to.
 const SIGN_IN_COOKIE: &str = "journey";
 const SIGN_IN_TIMEOUT: Duration = Duration::from_mins(10);
 
@@ -30,7 +31,8 @@ pub(crate) enum SignInMethod {
     Link(Operator),
 }
 
-/// The OAuth client for signing in through GitHub, and who may do so. If both lists are empty, anybody may.
+/// The OAuth client for signing in through GitHub, and who may do so. If `users` and `organisations` are both empty,
+/// anybody may.
 pub(crate) struct GitHubSignIn {
     pub(crate) client: OAuth,
     pub(crate) users: Vec<Login>,

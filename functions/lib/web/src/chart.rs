@@ -54,7 +54,8 @@ fn font() -> TextStyle<'static> {
     ("sans-serif", 14).into_font().color(&TEXT)
 }
 
-/// Draws a column for each day, with the series stacked. The scale goes up to `min_top` or higher.
+/// Draws a chart with a column for each day, in which the `series` (a colour and a value for each day) are stacked. The
+/// vertical axis reaches at least `min_top`.
 pub(crate) fn columns(
     days: &[Date],
     series: &[(Colour, Vec<f64>)],

@@ -47,13 +47,14 @@ pub(crate) fn dollars(amount: impl Borrow<f64>) -> String {
     }
 }
 
-/// The cost of the model calls that have a price, marked if it is an estimate.
+/// Formats the dollar cost of the model calls that have a price, and adds "(estimated)" if it is an estimate.
 pub(crate) fn spent(usage: impl Borrow<Usage>) -> String {
     let usage = usage.borrow();
     dollars(usage.cost_usd) + if usage.estimated { " (estimated)" } else { "" }
 }
 
-/// The cost of some model calls. A call with no price never shows as free.
+/// Formats the cost of some model calls. If some have no price, it says "over $…" or "no price", so that they never
+/// show as free.
 pub(crate) fn cost(usage: impl Borrow<Usage>) -> String {
     let Usage { calls, unpriced_calls, cost_usd, .. } = *usage.borrow();
     match unpriced_calls {

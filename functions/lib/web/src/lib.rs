@@ -41,7 +41,7 @@ pub struct Dashboard {
 pub struct Operator {
     /// The GitHub App. The operator sees every repository that it is installed on.
     pub app: App,
-    /// Shows the operator the path of a sign-in link that works only once.
+    /// A callback that is given the URL path of a one-time sign-in link, and shows it to the operator.
     pub announce: Box<dyn Fn(&str) + Send + Sync>,
 }
 

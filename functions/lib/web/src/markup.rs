@@ -10,7 +10,7 @@ use pulldown_cmark::{Options, Parser, html};
 /// Sanitised HTML, which runs no script and loads nothing.
 pub(crate) type Markup = Safe<String>;
 
-/// Renders Markdown that the bot posts. The bot has made it safe already, but this sanitises it again.
+/// Renders the Markdown of a bot's post as HTML. The bot has made it safe already, but this sanitises it again.
 pub(crate) fn post(markdown: &str) -> Markup {
     static CLEANER: LazyLock<Builder> = LazyLock::new(|| {
         let mut cleaner = Builder::default();

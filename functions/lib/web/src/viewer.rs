@@ -23,7 +23,7 @@ use crate::session::{self, Session, SessionId, secrets_match};
 /// How long a person's access to repositories is cached. A request that changes something always asks GitHub again.
 const ACCESS_CACHE_LIFETIME: Duration = Duration::from_mins(5);
 
-/// Each session's access to repositories, and when it was read from GitHub.
+/// A cache of the repositories that each dashboard session may access, and when that was read from GitHub.
 #[derive(Default)]
 pub(crate) struct AccessCache(Mutex<HashMap<Key, (Timestamp, Arc<Access>)>>);
 

@@ -66,7 +66,7 @@ fn without_credentials(url: &str) -> String {
     }
 }
 
-/// The section of `nitless config` that shows the servers, token limits and price that the model settings lead to.
+/// Formats the "In effect" section of `nitless config`: the model's servers, token limits and price.
 fn in_effect(model: &ModelConfig) -> String {
     let lane = |LaneLimits { prompt_tokens, answer_tokens, .. }| {
         let prompt = prompt_tokens.get().map_or("any number of".into(), |n| n.to_string());

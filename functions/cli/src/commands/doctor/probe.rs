@@ -119,7 +119,7 @@ impl ProbeRun<'_> {
     }
 
     /// Waits for these steps of `nitless doctor`'s test message through the AWS stack, and prints their result under
-    /// `topic`. Returns whether the message went on to the next step.
+    /// `topic`. Returns false if one failed, unless it was a call to the forge, which does not stop the message.
     async fn follow(
         &self,
         topic: &str,

@@ -155,7 +155,8 @@ pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labe
 }
 
 impl Labelled {
-    /// Reads the case's change, with the files at its head and the review rules at its base. No later commit is read.
+    /// Loads an evaluation case from its clone in the folder `repos`: the change, the files at its head and the review
+    /// rules at its base. No later commit is read.
     pub(super) async fn open(self, repos: &Path) -> Result<Case> {
         let name = Path::new(self.repo.as_deref().unwrap_or_default());
         let open = async || {

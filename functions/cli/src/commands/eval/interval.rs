@@ -59,8 +59,8 @@ pub(super) fn difference(first: &[Part], second: &[Part]) -> Option<Figure> {
     bootstrap(first.len(), |cases| Some(ratio(second, cases)? - ratio(first, cases)?))
 }
 
-/// The proportion in `second` minus that in `first`. Resampling a few test cases that agree shows too little
-/// uncertainty, so the confidence interval is widened to cover Newcombe's, which combines those of the two proportions.
+/// The proportion in `second` minus that in `first`. Resampling a few similar test cases gives too narrow a confidence
+/// interval, so it is widened to cover Newcombe's interval for a difference of proportions.
 pub(super) fn difference_of_shares(first: &[Part], second: &[Part]) -> Option<Figure> {
     let Figure { value, interval } = difference(first, second)?;
     let reach = |parts| {

@@ -44,7 +44,8 @@ pub(super) struct Scores {
 /// The value of each measure, such as recall. It is `None` if there is nothing to divide by, or no price.
 pub(super) type Figures = BTreeMap<Measure, Option<Figure>>;
 
-/// A quantity that `nitless eval` reports. `Inline` means the findings that are grounded or blocking, and not minor.
+/// A quantity that `nitless eval` reports. In a variant's name, `Inline` means the findings that are not minor and are
+/// either grounded or blocking.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Measure {
@@ -80,7 +81,8 @@ impl Measure {
         self <= Self::MinorRight
     }
 
-    /// What one scored review adds to the numerator and the denominator of this measure. None if it is not known.
+    /// What one scored review adds to the numerator and the denominator of this measure. `None` if that is unknown, as
+    /// when the measure needs a judge model and none was used (`is_judged` is false).
     #[expect(clippy::cast_precision_loss, reason = "counts are far below 2^52")]
     fn part(self, trial: &Trial, is_judged: bool) -> Option<Part> {
         let shown = |prominence| {

@@ -39,7 +39,7 @@ pub(super) struct Trial {
 pub(super) struct Scored {
     #[serde(flatten)]
     pub(super) finding: Finding,
-    /// The index of the known defect that the finding matches.
+    /// The index, among the evaluation case's known defects, of the one that the finding matches, if any.
     pub(super) defect: Option<usize>,
     /// The judge model's grade, if the finding matches no known defect.
     graded: Option<Graded>,
@@ -90,8 +90,8 @@ impl Trial {
     }
 }
 
-/// For each finding, the index of the known defect or wrong comment that it matches, and the judge model's grade if it
-/// matches no defect. Defects are numbered first and never lose a match, so they win over wrong comments.
+/// For each finding, its match as an index into the case's known defects followed by its wrong comments, and the judge
+/// model's grade if it matches no defect. A match with a defect wins over one with a wrong comment.
 async fn judge_all(
     findings: &[Finding],
     case: &Case,

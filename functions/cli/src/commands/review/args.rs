@@ -58,8 +58,8 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    /// Whether the trigger settings, which choose the pull requests to review, apply. They do only for a review that is
-    /// posted or runs as a CI step: anybody may review for themselves.
+    /// Whether the trigger settings, which choose the pull requests to review, apply. They do only if the review is
+    /// posted or runs as a CI step, so that a user can always review a pull request privately.
     pub(super) fn follows_triggers(&self) -> bool {
         self.target.pr.is_some() && (self.post || self.ci.is_step())
     }

@@ -31,7 +31,8 @@ pub(crate) fn folder(named: Option<PathBuf>) -> anyhow::Result<PathBuf> {
 pub(super) struct DataFolder {
     path: PathBuf,
     pub(super) database: Database,
-    /// Anybody can request a health check, so checks run one at a time and cannot delay other writes for long.
+    /// A lock that runs health checks one at a time. Anybody can request one, and each writes to the database, so
+    /// without it they could delay other writes for long.
     health_check: Mutex<()>,
     /// The lock file. The operating system releases the lock however the process ends, so it is never stale.
     _lock: File,

@@ -15,7 +15,7 @@ use crate::settings::sources;
 /// GitHub's limit on the name of an App.
 const MAX_NAME_CHARS: usize = 34;
 
-/// The values of `REVIEW_APPROVE`.
+/// The values of `REVIEW_APPROVE`, the setting that says whose pull requests the bot may approve.
 pub(super) const APPROVALS: [&str; 3] = ["never", "writers", "always"];
 
 #[derive(Debug, clap::Args)]
@@ -92,7 +92,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    /// The changes of settings that the flags ask for.
+    /// The changes to settings that the flags of `nitless setup` ask for.
     pub(super) fn changes(&self, deployment: &Deployment) -> anyhow::Result<Changes> {
         let mut changes = Changes::default();
         if self.provider.is_some() || self.base_url.is_some() {

@@ -59,7 +59,8 @@ impl BrowserFlow {
         format!("http://{}/{path}", self.address).parse().expect("an address and a word are a URL")
     }
 
-    /// Serves until the browser brings GitHub's code. `finish` takes the code, and returns the browser's next URL.
+    /// Serves a form that posts the App's `manifest` to the GitHub URL `action`, until the browser returns with a
+    /// one-time code. `finish` takes that code, and returns the URL to send the browser to.
     pub(super) async fn serve(
         self,
         action: &Url,

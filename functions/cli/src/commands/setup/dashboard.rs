@@ -8,7 +8,7 @@ use url::Url;
 use super::is_gateway;
 use crate::deployment::Changes;
 
-/// The settings of the OAuth client. GitHub returns the secret only when it creates the App.
+/// The settings of the OAuth client for dashboard sign-in. GitHub returns the secret only when it creates the App.
 pub(super) const CLIENT: [&str; 2] = ["GITHUB_CLIENT_ID", "GITHUB_CLIENT_SECRET"];
 const URL: &str = "DASHBOARD_URL";
 
@@ -33,8 +33,8 @@ pub(super) fn choose(
     Ok(choice.unwrap_or(stored.get(CLIENT[0]).is_some()))
 }
 
-/// A sentence on who can sign in to the dashboard. Only its owner, or the members of the organisation that owns it, can
-/// authorize a private App; see GitHub's docs, "Making a GitHub App public or private".
+/// A sentence on who can sign in to the dashboard. A private App admits only its owner, or the members of the
+/// organisation that owns it; see GitHub's docs, "Making a GitHub App public or private".
 pub(super) fn who_can_sign_in(profile: &Profile) -> String {
     let who =
         profile.organisation().map_or("its owner".into(), |name| format!("members of {name}"));

@@ -73,7 +73,7 @@ impl Event {
     }
 
     /// Reads a pull request, and retries until the forge's API shows what this CI event changed. Fails unless it then
-    /// has the event's head and base. If the event is about something else, the first read is returned.
+    /// has the event's head and base. If the event is not about this pull request, the first read is returned.
     pub(crate) async fn read_pull<F>(&self, read: impl Fn() -> F) -> Result<PullRequest, ForgeError>
     where
         F: Future<Output = Result<PullRequest, ForgeError>>,

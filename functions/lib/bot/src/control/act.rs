@@ -19,7 +19,7 @@ use crate::render::{Dismissal, Marker, Notice};
 use crate::settings::ControlSettings;
 use crate::state::{Create, Publication, RunResult, State};
 
-/// How long after a forge token is made a worker may start with it. A token lasts an hour, an attempt 15 minutes.
+/// The greatest age of a forge token at which a worker may start with it. A token lasts an hour, an attempt 15 minutes.
 const TOKEN_IS_FRESH_FOR: Duration = Duration::from_mins(45);
 
 static REDACTOR: LazyLock<Redactor> = LazyLock::new(Redactor::default);
@@ -197,7 +197,7 @@ impl Executor<'_> {
         &*self.control.platform.store
     }
 
-    /// The current round's report with the findings that are open now, and the record of every finding.
+    /// The current round's report with the findings that are open now, and the ledger's records of all findings.
     pub(super) async fn report(&self) -> Result<(Report, Vec<Record>), Error> {
         let records = self.ledger().await?.records;
         Ok((self.report_with(&records).await?, records))

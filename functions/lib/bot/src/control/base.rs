@@ -13,7 +13,8 @@ use crate::state::{Phase, Skip, State};
 /// base branch which has moved was force-pushed.
 const COMPARISON_TRIES: u32 = 4;
 
-/// Passes a push to a branch on to the open pull requests that have it as their base.
+/// Sends an event to each open pull request whose base is `branch`, after a push to that branch. `is_forced` is true
+/// for a force-push.
 pub(super) async fn fan_out(
     control: &Control,
     event: &Event,
@@ -61,8 +62,8 @@ pub(super) async fn detect_rewrite(
     Ok(())
 }
 
-/// Whether the merge base of `head` with `bases[0]` differs from that with `bases[1]`. Also true if the forge fails
-/// permanently to find one.
+/// Whether `head` has a different merge base with each of the two `bases`. Also true if the forge's search for a merge
+/// base fails with a permanent error.
 async fn starts_differ(
     forge: &dyn Forge,
     bases: [&Sha; 2],

@@ -73,7 +73,7 @@ impl Executor<'_> {
         ignore_refusal(self.posts.forge.show_reviewing(self.posts.number, is_reviewing).await)
     }
 
-    /// The current generation's page on the dashboard.
+    /// The URL of the current review's page on the dashboard. `None` if there is no dashboard or no current review.
     fn details(&self) -> Option<Url> {
         let root = self.control.platform.history.url.as_ref()?;
         root.url().join(&self.state.id()?.page(&self.repo.name)).ok()
@@ -227,8 +227,8 @@ fn report(status: CheckStatus, CheckText { title, summary }: CheckText) -> Check
     CheckReport { status, title, summary, details: None }
 }
 
-/// Ranks a check run's conclusion: the highest is shown when pull requests share a head commit. All that allow a merge
-/// rank the same, so a temporary wait for CI is not copied to another pull request's check, where it would stay.
+/// Ranks a check run's conclusion: the highest is shown when pull requests share a head commit. Those that allow a
+/// merge rank the same, so a temporary wait for CI is never copied to another pull request's check and left there.
 fn weight(conclusion: Conclusion) -> u8 {
     match conclusion {
         Conclusion::Cancelled => 0,

@@ -175,7 +175,7 @@ impl CommentHandler<'_> {
     }
 
     /// Stores the `messages` that a worker will send to the model about this comment. The returned outcome makes
-    /// control wait for the model's answer.
+    /// control wait for the model's answer, and apply `effect` to the pull request's state.
     async fn ask(
         &self,
         messages: &[Message],

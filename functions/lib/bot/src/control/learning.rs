@@ -18,7 +18,8 @@ const EXPIRY_DAYS: i32 = 180;
 const MAX_DISLIKERS: usize = 10;
 
 impl Executor<'_> {
-    /// Adds a suppression for a finding in its file, unless that suppression exists or was removed.
+    /// Adds a suppression that hides this finding in the file that it is about. Does nothing if that suppression
+    /// exists, or if somebody has removed it.
     pub(super) async fn learn(
         &self,
         finding: &Finding,

@@ -137,7 +137,7 @@ impl Executor<'_> {
     }
 
     /// Sets an expiry on the stored findings when the pull request closes, and removes it when it reopens. On closing,
-    /// it also records which findings a merge had fixed, and turns thumbs-down reactions into suppressions.
+    /// it also turns thumbs-down reactions into suppressions and, if merged, records which findings were fixed by then.
     pub(super) async fn archive(&self) -> Result<(), ActionError> {
         let mut ledger = self.ledger().await?;
         let is_merged = self.pull.state == PullState::Merged;

@@ -10,8 +10,8 @@ use crate::error::Error;
 use crate::records::{Repo, reports};
 
 impl Executor<'_> {
-    /// Whether an earlier `/override`, which passed the check of an incomplete review, also covers this review. It does
-    /// if this one is incomplete only for files that were unread then too, and whose changes are still the same.
+    /// Whether an earlier `/override`, which made an incomplete review's check pass, also covers this review. It does
+    /// if this review lacks only files that were unread then too, and their changes are still the same.
     pub(super) async fn is_covered_by_override(&self) -> Result<bool, ActionError> {
         let (Some(earlier), Some(base_commit)) =
             (&self.state.last_override, &self.pull.base_commit)
@@ -35,7 +35,8 @@ impl Executor<'_> {
         Ok(then == self.versions(&files, base_commit, &self.pull.head).await?)
     }
 
-    /// The blob IDs of the files before a change, and after it.
+    /// The git blob IDs of `files` at the merge base of `base_commit` and `head`, and then at `head`. `None` for a file
+    /// that is not there.
     async fn versions(
         &self,
         files: &[&FileReport],

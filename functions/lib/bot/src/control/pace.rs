@@ -22,9 +22,11 @@ const LONGEST_SLEEP_MIDWAY: Duration = Duration::from_secs(30);
 /// The window of the forge's per-minute limit on writes. It is a little over a minute, since a write arrives a little
 /// after it is sent.
 const MINUTE: Duration = Duration::from_secs(65);
-/// The window of the forge's hourly rate limit, a little wider for the same reason as [`MINUTE`].
+/// The window of the forge's hourly limit on writes. It is a little over an hour, since a write arrives a little after
+/// it is sent.
 const HOUR: Duration = Duration::from_secs(3605);
-/// Each rate limit of the forge, divided by this, is the share kept for urgent writes such as withdrawing an approval.
+/// One in this many of the writes that a forge's rate limit allows is kept for urgent ones, such as withdrawing an
+/// approval.
 const URGENT_SHARE: usize = 25;
 const KEPT_FOR: Duration = Duration::from_hours(24);
 
@@ -39,19 +41,19 @@ pub(super) enum Urgency {
 /// The stored schedule of one App installation's writes to the forge. A turn is the time when one write may be sent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Writes {
-    /// The times booked for new comments and reviews in the last hour and just ahead, in order. The hourly limit bounds
-    /// their number.
+    /// The sorted times reserved for creating comments and reviews, from an hour ago into the near future. The hourly
+    /// rate limit bounds their number.
     #[serde(rename = "turns")]
     posts: Vec<Timestamp>,
-    /// The times booked for all writes in the last minute and just ahead, in order.
+    /// The sorted times reserved for forge writes of any kind, from a minute ago into the near future.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     recent: Vec<Timestamp>,
     /// The end of the wait that the forge's own rate limit asked for.
     blocked_until: Option<Timestamp>,
-    /// When the new comment or review that was postponed last will be tried again.
+    /// The retry time that was last given to a postponed write that creates a comment or a review.
     #[serde(rename = "last_return")]
     last_post_return: Option<Timestamp>,
-    /// When the other write that was postponed last will be tried again.
+    /// The retry time that was last given to a postponed forge write that creates no comment or review.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     last_other_return: Option<Timestamp>,
 }
@@ -120,7 +122,8 @@ impl Pacer {
         }
     }
 
-    /// Makes all of the installation's writes wait, after the forge's rate limit has refused one of this action's.
+    /// Makes all of the App installation's writes wait for `wait`, after the forge's rate limit has refused this
+    /// action. Does nothing if the action has not yet sent a write.
     pub(super) async fn back_off(&self, wait: Duration) {
         let now = self.platform.now();
         let block =

@@ -70,8 +70,8 @@ impl Control {
     }
 }
 
-/// Reads the first of `names` that exists on the default branch. The quick request does not follow symbolic links,
-/// and returns a link's target as the text. So an invalid file is read again through the tree, which follows links.
+/// Reads the first settings file in `names` that exists on the default branch. If its text is invalid, it may be a
+/// symbolic link's target path, so the file is read again by a slower method that follows links.
 async fn look_up(forge: &dyn Forge, names: &[&str]) -> Result<Lookup, ForgeError> {
     let Some((name, text)) = forge.first_file(names).await? else { return Ok(Lookup::Absent) };
     let found = Lookup::Found(name, text);

@@ -186,7 +186,7 @@ impl Reconciler<'_> {
     }
 
     /// Records whether the base branch was force-pushed. Also reads who has pushed to the pull request, if that decides
-    /// whether its review is skipped, or a decision on a draft review is waiting.
+    /// whether its review is skipped, or if a request to publish or discard a draft review is waiting.
     async fn read_history(
         &self,
         forge: &dyn Forge,

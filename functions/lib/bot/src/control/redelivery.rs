@@ -18,7 +18,8 @@ use crate::records::{self, keys};
 /// as long, so the attempts span ten hours.
 const PERIOD: Duration = Duration::from_mins(5);
 const MAX_ATTEMPTS: u32 = 8;
-/// The forge lists a delivery only once it has ended, so each search overlaps the one before by this much.
+/// How far each search for failed webhooks overlaps the one before, since the forge lists a delivery only once it has
+/// ended.
 const OVERLAP: Duration = Duration::from_mins(10);
 /// The most pages of deliveries that one search for failed webhooks reads. If there are more, the next search follows
 /// at once.
@@ -42,7 +43,7 @@ pub(crate) struct Cursor {
 /// The stored record of a webhook that did not reach the service, and of the requests to send it again.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FailedWebhook {
-    /// The ID of a delivery attempt that the forge can repeat. `None` once the webhook has arrived.
+    /// The ID of the failed delivery to ask the forge to send again. `None` once the webhook has arrived.
     attempt: Option<u64>,
     has_arrived: bool,
     redeliveries: u32,

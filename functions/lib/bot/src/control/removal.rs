@@ -20,8 +20,8 @@ use crate::state::RepoIndexEntry;
 const MAX_PULLS: usize = 100;
 /// The most stored items of a removed repository, besides its pull requests, that one event deletes.
 const MAX_OTHER_ITEMS: usize = 2000;
-/// The wait before a removed repository's data is deleted a second time. It is longer than a worker runs, so that
-/// deletion catches what the last worker wrote.
+/// The wait before a removed repository's data is deleted a second time. It is longer than a worker can run, so the
+/// second deletion removes whatever the last worker wrote.
 const SECOND_ROUND: Duration = Duration::from_mins(20);
 const ASK_AGAIN: Duration = Duration::from_hours(1);
 

@@ -54,7 +54,7 @@ impl<'a> SavedState<'a> {
         due_at.is_some_and(|at| at <= self.platform.now())
     }
 
-    /// Records a webhook delivery with the next save. Returns false if it is a repeat.
+    /// Has the next save of the state record this webhook delivery for `ttl`. Returns false if it is recorded already.
     pub(super) async fn note_delivery(
         &mut self,
         event: &Event,
@@ -175,7 +175,7 @@ impl<'a> SavedState<'a> {
     }
 }
 
-/// How a generation ended.
+/// How a generation ended: its review was skipped for this reason, or finished with this outcome.
 enum End {
     Skipped(&'static str),
     Reviewed(Outcome),

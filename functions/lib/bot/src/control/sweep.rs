@@ -57,8 +57,8 @@ async fn wake(platform: &Platform, item: Item, now: Timestamp) -> Result<(), Err
     Ok(platform.queue.send_event(&Event::new(timer_id(item.revision.as_str(), now), about)).await?)
 }
 
-/// The ID of a timer's event. The queue drops a repeated ID, so a timer that control has not handled yet is sent only
-/// once a minute, however often the sweep runs.
+/// The ID of a timer's event, from the stored item's version tag (`revision`) and the minute. The queue drops a
+/// repeated ID, so an unhandled timer is sent only once a minute, however often the sweep runs.
 fn timer_id(revision: &str, now: Timestamp) -> String {
     format!("timer {} {revision}", now.as_second() / 60)
 }

@@ -21,8 +21,8 @@ impl Executor<'_> {
         Ok(ledger.save(None).await?)
     }
 
-    /// Edits the bot's earlier comments and reviews to show the current status of their findings. The edit is the last
-    /// write for each post, so a retry can skip the posts that are already edited.
+    /// Edits the bot's earlier comments and reviews to show the current status of their findings. Each is edited only
+    /// after its thread is resolved or it is hidden, so a retry can skip those that are already edited.
     pub(super) async fn refresh_comments(&self) -> Result<(), ActionError> {
         let (forge, number) = (self.posts.forge, self.posts.number);
         if self.state.publication().is_none() && !self.state.blocked {
@@ -63,7 +63,7 @@ impl Executor<'_> {
 
 impl OwnPosts<'_> {
     /// Closes the findings whose threads a person with write access has resolved, and reopens those whose threads are
-    /// unresolved again.
+    /// unresolved again. `since` is the generation and head commit to store with each new status.
     pub(crate) async fn read_threads(
         self,
         records: Vec<&mut Record>,

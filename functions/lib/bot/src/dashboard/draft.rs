@@ -25,7 +25,7 @@ pub struct Draft<'a> {
     actions: &'a DashboardActions<'a>,
     id: Id,
     current: Generation,
-    /// The report as the model wrote it.
+    /// The draft review's report, without the edits that people have made to it.
     pub report: Report,
     /// The changes that people have made on the dashboard to this draft review's report.
     pub edits: Edits,

@@ -157,7 +157,7 @@ impl Totals {
         total
     }
 
-    /// The median time from the start of a generation to the result of its review.
+    /// The median duration of the reviews, from a generation's start to its result. `None` if there are none.
     pub fn median(&self) -> Option<Duration> {
         let (half, mut seen) = (sum(self.times.values()).div_ceil(2), 0);
         let (bucket, _) = self.times.iter().find(|(_, count)| {

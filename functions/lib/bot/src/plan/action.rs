@@ -84,7 +84,7 @@ pub(crate) enum Done {
     WithdrawApproval {
         is_withdrawn: bool,
     },
-    /// Control tried to create a check run in this state. The ID is `None` if the forge refused.
+    /// Control tried to create a check run that shows this `CheckState`. The ID is `None` if the forge refused.
     CreateCheck(CheckState, Option<CheckId>),
     UpdateCheck(CheckState),
     Dispatch(Result<(), String>),
@@ -158,8 +158,8 @@ pub(crate) struct LedgerSummary {
 pub(crate) enum Failure {
     /// The forge's rate limit was reached, and it asks for a wait of this length.
     RateLimited(Duration),
-    /// The action must wait this long, for its turn to write or for another pull request's check on the same commit.
-    /// This does not count as a failed try.
+    /// The action must wait this long, to limit the rate of writes to the forge, or for another pull request's check
+    /// run on the same commit. This does not count as a failed try.
     Postponed(Duration),
     /// A request to create something failed, but the forge may have carried it out.
     Ambiguous(String),

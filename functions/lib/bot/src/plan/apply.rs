@@ -164,8 +164,8 @@ fn update_publication(state: &mut State, update: impl FnOnce(&mut Publication)) 
     }
 }
 
-/// Records a search for a post or a check whose create request got no answer: schedules the second search if the first
-/// found nothing, or remembers a check that was found. A post is found again when its step is repeated.
+/// Records the result of searching the forge for an unconfirmed write. If the first search found nothing, schedules a
+/// second. Remembers a check run that was found; a post is found again when its step is repeated.
 fn apply_search(state: &mut State, create: Create, search: Search, now: Timestamp) {
     let is_first = state.unconfirmed.take().is_some_and(|write| write.look_again_at.is_none());
     if is_first && search == Search::NotFound {
@@ -188,8 +188,8 @@ fn apply_dispatch(state: &mut State, result: Result<(), String>, now: Timestamp)
     }
 }
 
-/// Schedules the next look for the CI results that a review waits for, or ends the wait if they are complete or cannot
-/// come in time. The review then says what is missing.
+/// Schedules the next poll for the CI results that a review waits for. Ends the wait if they are complete, unreadable
+/// or too late; the review then says what is missing.
 fn poll_ci_wait(state: &mut State, evidence: EvidenceStatus, now: Timestamp) {
     let Some(current) = &mut state.current else { return };
     let may_come = |wait: &CiWait| match evidence {

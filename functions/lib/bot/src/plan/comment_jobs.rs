@@ -19,7 +19,7 @@ fn current_run<'a>(comment_job: &CommentJob, observed: &'a Observed) -> Option<&
     (*comment == comment_job.comment.id && run.attempt == attempt.number).then_some(run)
 }
 
-/// Updates the state of the comment that is being handled from the worker's record.
+/// Moves the comment that control is handling to its next stage, according to the worker's record of its attempt.
 pub(super) fn observe(state: &mut State, observed: &Observed, now: Timestamp) {
     let Some(comment_job) = &mut state.comment_job else { return };
     let CommentStage::Running(attempt) = comment_job.stage else { return };

@@ -33,8 +33,8 @@ pub(super) fn hold(current: &mut Generation, settings: &VerdictSettings) -> bool
     would_fail
 }
 
-/// Whether the current head already had a review before this draft, and `REVIEW_HOLD` is off. If so, discarding the
-/// draft starts a new generation, which restores that verdict.
+/// Whether `REVIEW_HOLD` is off and the current head was reviewed before the current draft review. If so, discarding
+/// the draft starts a new generation, which restores the earlier verdict.
 pub(super) fn has_earlier_verdict(state: &State, settings: &VerdictSettings) -> bool {
     !settings.hold && state.subject().map(|it| &it.head) == state.reviewed_head.as_ref()
 }

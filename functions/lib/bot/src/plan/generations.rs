@@ -98,8 +98,8 @@ impl Situation<'_> {
         self.observed.webhook_action == Some(Action::ReadyForReview)
     }
 
-    /// The default start of a generation: once `AUTO_REVIEW_MIN_INTERVAL` has passed, and skipped if the trigger
-    /// settings say so.
+    /// The default values for a new generation: it starts once `AUTO_REVIEW_MIN_INTERVAL` has passed since the last
+    /// review, and is skipped if the trigger settings say so.
     fn usual(&self) -> Start {
         let triggers = &self.settings.triggers;
         let at = match self.state.reviewed_at {
@@ -204,7 +204,8 @@ fn begin(state: &mut State, start: Start, subject: Subject, observed: &Observed,
     });
 }
 
-/// Who has pushed to the pull request. `None` after a change of base, which can bring in anybody's commits.
+/// The accounts that have pushed to the pull request. `None` if it was ever given another base branch, which can bring
+/// in anybody's commits. `has_moved` says that its head or base differs from the current generation's.
 fn known_pushers(state: &State, has_moved: bool) -> Option<Pushers> {
     let mut pushers = state.pushers.clone();
     // A webhook can report a push before the API shows it. The pushes up to the skipped head stay known.
@@ -223,8 +224,8 @@ fn has_lost_its_report(publication: &Publication, state: &State, now: Timestamp)
         && between(publication.ended_at, now) + LONGEST_WAIT > RETENTION
 }
 
-/// Whether a webhook should start another review of the same head: a re-run does after an incomplete review, and any
-/// other action does after a failed one.
+/// Whether a webhook should start another review of the same head. A request to re-run the check does if the last
+/// review was incomplete. Any other pull request webhook does if the last review failed.
 fn calls_for_repeat(facts: Facts, webhook_action: Option<Action>) -> bool {
     match webhook_action {
         Some(Action::Rerun) => facts.is_incomplete(),

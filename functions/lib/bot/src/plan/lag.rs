@@ -12,7 +12,8 @@ use nitless_forge::{PullRequest, PullState};
 use super::Next;
 use crate::state::State;
 
-/// How long after a webhook the pull request is read again, if the forge's API did not show the webhook's change.
+/// The times after a webhook at which control reads the pull request again, if the forge's API did not show the
+/// webhook's change.
 const REREADS: [Duration; 4] = [
     Duration::from_secs(10),
     Duration::from_mins(1),
@@ -22,8 +23,8 @@ const REREADS: [Duration; 4] = [
 /// How long after a push to its base a pull request is read again. The forge updates the diff with a delay.
 const BASE_REREADS: [Duration; 2] = [Duration::from_secs(10), Duration::from_mins(2)];
 
-/// If `pull`, as read after a webhook, does not show that webhook's change yet, records the time so that control reads
-/// it again. `pull` is `None` if the read failed.
+/// Makes control read the pull request again later, if `pull` does not yet show the change that a webhook reported
+/// (`action` and `push`). `pull` is `None` if the read failed.
 pub(crate) fn note_lag(
     state: &mut State,
     action: Action,

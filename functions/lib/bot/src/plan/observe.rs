@@ -159,8 +159,8 @@ fn after_outage(retries: usize, tokens_used: usize, now: Timestamp) -> Option<Re
     Some(Retry { at: now + Duration::from_mins(minutes), limits: None, tokens_used })
 }
 
-/// The phase of a review that could not be sent to a worker because the forge gave no access token: failed, with a
-/// retry if any is left.
+/// The phase of a review that no worker got, because the forge gave no access token. The review counts as failed, and a
+/// retry is scheduled if any is left.
 pub(super) fn undispatched(cause: String, current: &Generation, now: Timestamp) -> Phase {
     let retry = after_outage(current.retries, current.tokens_used, now);
     reviewed(RunResult::GaveUp(cause), Facts::FAILED, retry, now)

@@ -52,8 +52,8 @@ pub(crate) fn record_event(
     }
 }
 
-/// Adds the account that made a push to `pushers`. The list counts as complete up to the new head only if no earlier
-/// push's webhook was lost.
+/// Adds the account that made a push to `pushers`. Marks that list as complete up to the new head, unless the webhook
+/// of an earlier push was lost.
 pub(crate) fn record_push(pushers: &mut Pushers, Push { by, before, after }: &Push) {
     pushers.add(Some(by.into()));
     let is_next = match (before, &pushers.known_up_to) {
@@ -73,7 +73,7 @@ pub(crate) fn record_merge_group(state: &mut State, commit: Sha) {
     state.merge_groups.truncate(MAX_MERGE_GROUPS);
 }
 
-/// Records one review request when the request label appears on the pull request, and no more while it stays on.
+/// Records a review request when `REVIEW_REQUEST_LABEL` is added to the pull request, once for each time it is added.
 pub(super) fn consume_label(state: &mut State, observed: &Observed, settings: &ControlSettings) {
     let requests = &mut state.requests;
     if request_label_on(&observed.pull, &settings.triggers).is_none() {
@@ -93,7 +93,7 @@ pub(super) fn active_pause(state: &State, triggers: &TriggerSettings) -> Option<
     state.requests.is_paused().then_some(Skip::PausedHere)
 }
 
-/// Why a new generation is skipped if nobody has asked for a review. `filter` is the result of [`filter`].
+/// Why a new generation gets no automatic review, or `None` if it gets one. `filter` is the result of [`filter`].
 pub(super) fn skip(
     state: &State,
     filter: Option<Skip>,
@@ -113,7 +113,7 @@ pub(super) fn skip(
 }
 
 /// Why the settings on authors, labels, drafts, forks or base branches skip a pull request, if they do. An ignored
-/// author counts only if ignored accounts made all pushes. `pushers` is `None` if others' commits may be in the diff.
+/// author is a reason only if ignored accounts made all pushes. `pushers` is `None` if they are not known.
 pub(crate) fn filter(
     pull: &PullRequest,
     pushers: Option<&Pushers>,
@@ -139,7 +139,8 @@ pub(crate) fn filter(
     reasons.into_iter().flatten().next()
 }
 
-/// Returns `Skip::NotRequested` if `REVIEW_TRIGGER` allows no automatic review of this head.
+/// Returns `Skip::NotRequested` if `REVIEW_TRIGGER` allows no automatic review now. `has_been_reviewed` is about any
+/// commit of the pull request.
 pub(crate) fn skip_unless_requested(
     has_been_reviewed: bool,
     triggers: &TriggerSettings,

@@ -24,8 +24,8 @@ const CLOSE: &str = " -->";
 /// The most bytes that the hidden line with the ledger and baseline may take in a summary comment.
 const MAX_BYTES: usize = 30_000;
 const MAX_UNPACKED_BYTES: u64 = 4 << 20;
-/// A non-blocking finding that is over this size even when shortened has very long lines or a made-up path. It is
-/// dropped before smaller ones if the ledger does not fit in the summary comment.
+/// If the ledger does not fit in the summary comment, non-blocking findings over this many bytes are dropped before
+/// smaller ones. A shortened finding is this large only if it has very long lines or a made-up path.
 const BULKY_BYTES: usize = 4_000;
 
 /// What one reviewer's earlier rounds have found and read. A CI job has no store, so it hides this in the summary
@@ -95,7 +95,8 @@ impl EmbeddedState {
         Past { baseline: self.baseline.clone(), ..reader.past(self.ledger(), redactor).await }
     }
 
-    /// The state after a round of `head` against `base`, which produced `ledger` and `baseline`.
+    /// The state to hide in the summary comment after a round of `head` against `base` has produced `ledger` and
+    /// `baseline`. `is_untrusted` says that the round ran in a CI job that is not trusted to approve.
     #[must_use]
     pub fn after(
         &self,

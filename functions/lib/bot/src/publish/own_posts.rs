@@ -51,8 +51,8 @@ impl OwnPosts<'_> {
         render::reviewer_name(body) == self.name
     }
 
-    /// Whether another named reviewer that posts from our account requests changes. On Gitea one reviewer's request
-    /// dismisses another's, so open blocking findings in their summaries count too.
+    /// Whether another Nitless reviewer that posts from our account under another name requests changes. Open blocking
+    /// findings in its summary count too, because on Gitea one reviewer's request dismisses another's.
     pub(crate) async fn is_blocked_by_a_sibling(self) -> Result<bool> {
         let reviews = self.forge.own_reviews(self.number).await?;
         let comments = self.forge.own_comments(self.number).await?;
@@ -102,8 +102,8 @@ impl OwnPosts<'_> {
         }
     }
 
-    /// The first number from `from` upwards that is not the generation in the marker of one of our dismissed reviews of
-    /// `head`. A CI job uses it to post a dismissed result again.
+    /// The first generation number, counting from `from`, that none of our dismissed reviews of `head` has in its
+    /// marker. With it, a CI job can post a dismissed result again.
     pub(crate) async fn first_undismissed_generation(self, head: &Sha, from: u64) -> Result<u64> {
         let mut dismissed = self.reviews().await?;
         dismissed.retain(|review| review.state == ReviewState::Dismissed);

@@ -19,7 +19,7 @@ pub struct SkipCheck<'a> {
     pub triggers: &'a TriggerSettings,
     /// The ledger and baseline that earlier CI runs have hidden in the summary comment.
     pub embedded: &'a EmbeddedState,
-    /// Whether the user has asked for a review, whatever the triggers say.
+    /// Whether to review even if the trigger settings would skip the pull request. `REVIEW_PAUSED` still applies.
     pub is_requested: bool,
 }
 

@@ -185,7 +185,7 @@ async fn summarise(
 }
 
 /// A hash of a report's finding IDs and its review event (approve, request changes or comment). CI mode has no
-/// generations, and uses this as the number in the review's marker.
+/// generations, so the review's marker holds this hash in place of a generation number.
 fn digest(report: &Report, event: ReviewEvent) -> u64 {
     let event = match event {
         ReviewEvent::Approve => "approve",

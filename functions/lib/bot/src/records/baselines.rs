@@ -12,7 +12,8 @@ use super::{RETENTION, keys, pages};
 use crate::error::Error;
 use crate::state::RoundRef;
 
-/// A baseline is stored whole again once the last whole one is this old, because its patches expire with it.
+/// A baseline is stored as a difference from an earlier, whole one only until that one is this old, because a
+/// difference is useless once the whole one has expired.
 const MAX_WHOLE_AGE: Duration = Duration::from_hours(7 * 24);
 
 /// A round's baseline, stored as its difference from the whole baseline of the round `base`.
@@ -38,7 +39,8 @@ pub(crate) async fn load(
     Ok(baseline.unwrap_or_default())
 }
 
-/// The writes that store the `baseline` of a `round`, which started from that of the round `previous`.
+/// Builds the store writes that save the `baseline` of `round`: whole, or as a difference from an earlier baseline.
+/// `previous` is the round before it, if there was one.
 pub(crate) async fn writes(
     store: &dyn Store,
     pull: &PullRef,

@@ -68,7 +68,7 @@ impl Edits {
     }
 
     /// Adds a draft review's findings to the ledger, with people's edits. A discarded finding is declined, so that no
-    /// later round reports it again.
+    /// later round reports it again. `publisher` published the draft, and `author` opened the pull request.
     pub(crate) fn apply_round(
         &self,
         mut updates: Vec<Update>,

@@ -42,8 +42,7 @@ use nitless_store::Key;
 
 use crate::state::{Id, RoundRef};
 
-/// The sort key prefix in the stored list of a repository's pull requests. The next three constants are those of the
-/// lists of repositories, failed webhooks and suppressions.
+/// The prefix of the sort keys in the stored list of a repository's pull requests.
 pub(crate) const PULLS: &str = "pull#";
 pub(crate) const REPOS: &str = "repo#";
 pub(crate) const FAILED_WEBHOOKS: &str = "failed#";
@@ -80,12 +79,12 @@ pub(crate) fn baseline(pull: &PullRef, RoundRef { generation, attempt }: RoundRe
     Key::new(pull_partition(pull), format!("baseline#{generation}#{attempt}"))
 }
 
-/// The key of a round's baseline if it is stored as its difference from an earlier one.
+/// The store key of a round's baseline, when it is stored as a difference from an earlier baseline.
 pub(crate) fn baseline_patch(pull: &PullRef, RoundRef { generation, attempt }: RoundRef) -> Key {
     Key::new(pull_partition(pull), format!("baseline-patch#{generation}#{attempt}"))
 }
 
-/// The key of people's edits to a round's summary. Later rounds reuse that summary, and apply these edits to it.
+/// The store key of people's edits to a round's summary. Later rounds reuse that summary, and apply these edits to it.
 pub(crate) fn baseline_edits(pull: &PullRef, RoundRef { generation, attempt }: RoundRef) -> Key {
     Key::new(pull_partition(pull), format!("rewording#{generation}#{attempt}"))
 }
@@ -199,7 +198,7 @@ pub(crate) fn probe(id: u64, name: &str) -> Key {
     Key::new(format!("probe#{id}"), name)
 }
 
-/// Identifies a repository within one installation.
+/// Identifies a repository in store keys, by its ID and the ID of the App's installation.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Repo {
     pub installation_id: u64,
@@ -218,7 +217,7 @@ impl From<&InstalledRepo> for Repo {
     }
 }
 
-/// The keys of a repository's history. A key that ends in `#` is a prefix for a query.
+/// The store keys of a repository's review history. A key that ends in `#` is a prefix for a query.
 impl Repo {
     pub(crate) fn history(self) -> String {
         format!("history#{}#{}", self.installation_id, self.repository_id)

@@ -21,7 +21,7 @@ const MAX_SUGGESTION_BYTES: usize = 32_000;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Record {
     pub entry: Entry,
-    /// The generation and the head at which the finding got its status.
+    /// The generation number and the head commit at which the finding got its current status.
     pub since: (u64, Sha),
     /// The comment that set the finding's status, kept so that handling that comment twice gives the same result.
     pub decided_in: Option<CommentId>,
@@ -29,8 +29,8 @@ pub(crate) struct Record {
     pub is_self_settled: bool,
     /// The comment that declined the finding with a reason that the bot has objected to.
     pub disputed_in: Option<CommentId>,
-    /// Whether the finding's thread may have been resolved before the finding came back or its risk was raised. Such a
-    /// resolution does not close it. The flag is cleared when the thread is next seen unresolved.
+    /// Whether the finding's comment thread may have been resolved before the finding reopened or its risk was raised.
+    /// While this is set, a resolved thread does not close the finding. Seeing the thread unresolved clears it.
     pub has_stale_resolution: bool,
     /// Whether the finding was fixed before the merge. `None` until the pull request is merged.
     pub was_fixed: Option<bool>,
@@ -89,8 +89,8 @@ impl Record {
         self.is_self_settled = false;
     }
 
-    /// Replaces the finding with a round's version of it. `was` is the status that the round started from. A status
-    /// that a person set during the round stays, unless the round has raised the risk to high or critical.
+    /// Replaces the finding with a round's version, `entry`. `was` is its status when the round began. A status that a
+    /// person set during the round stays, unless the round has raised the risk to high or critical.
     pub(crate) fn update(&mut self, was: Option<&Status>, entry: Entry, since: &(u64, Sha)) {
         let (was_open, is_raised) = (self.is_open(), self.is_raised_by(&entry));
         let is_unchanged = was == Some(&self.entry.status);
@@ -101,7 +101,8 @@ impl Record {
         self.entry = Entry { status: self.entry.status.clone(), ..entry };
     }
 
-    /// Whether control has to read the finding's thread, because an old resolution of it must not close the finding.
+    /// Whether the finding is open, and its comment thread may still be marked resolved from before it reopened or its
+    /// risk was raised. Control then has to read the thread.
     pub(crate) fn needs_thread_read(&self) -> bool {
         self.is_open() && self.has_stale_resolution
     }
@@ -175,7 +176,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// Adds a round's new findings to the ledger, and updates the known ones. `since` is the round's generation and
-    /// head.
+    /// head. `at` is recorded as the time of any rise in risk.
     pub(crate) fn apply_round(&mut self, updates: Vec<Update>, since: &(u64, Sha), at: Timestamp) {
         for Update { was, mut entry } in updates {
             let bytes: usize = entry.finding.edits().map(|(_, edit)| edit.text.len()).sum();

@@ -22,7 +22,8 @@ fn page_key(key: &Key, number: usize) -> Key {
     below(key, &format!("{number:06}"))
 }
 
-/// Splits a large value into pieces, and returns the writes that store them. They fail if the pieces exist already.
+/// Splits a large value into pieces, and returns the store writes for them. The writes fail if the pieces exist
+/// already.
 pub(crate) fn split(
     key: &Key,
     value: &impl Serialize,
@@ -41,7 +42,7 @@ pub(crate) fn split(
     pages
 }
 
-/// Sends `pages` to the store, in groups that are sure to fit its size limit for one write.
+/// Sends the writes for a large value's pieces to the store, in groups that fit its size limit for one write.
 pub(crate) async fn write(store: &dyn Store, pages: &[Action]) -> Result<(), Error> {
     for batch in pages.chunks(PAGES_PER_WRITE) {
         store.write(batch.to_vec()).await?;

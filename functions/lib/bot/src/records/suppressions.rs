@@ -14,7 +14,7 @@ use super::{RETENTION, decode, encode, get, keys, put};
 use crate::clock::day_of;
 use crate::error::Error;
 
-/// Only this many of the newest suppressions apply.
+/// The most suppressions that apply in one repository. If it has more, the newest apply.
 const MAX_SUPPRESSIONS: usize = 1000;
 
 /// A suppression that a person with write access has added with `/remember`, or by declining a finding.

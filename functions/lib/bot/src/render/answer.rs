@@ -22,7 +22,7 @@ pub struct Answer<'a> {
     pub elapsed: Duration,
     /// Whether the pull request's head has changed since the task read it.
     pub is_stale: bool,
-    /// How many suggestions were removed because an open finding is on the same lines.
+    /// How many of the task's suggestions were left out because an open finding is on the same lines.
     pub raised: usize,
     /// Whether suggestions are posted as inline comments where that is possible.
     pub has_comments: bool,
@@ -46,7 +46,8 @@ impl<'a> Answer<'a> {
         marker.stamp(&markdown::fill(&page))
     }
 
-    /// Renders the inline comments. `to` is the ID of the comment that asked for the task.
+    /// Renders an inline comment for each of the task's suggestions that can have one. `to` is the ID of the comment
+    /// that asked for the task.
     pub(crate) fn comments(self, to: u64) -> impl Iterator<Item = (&'a Suggestion, String)> {
         self.proposal.suggestions.iter().enumerate().filter_map(move |(number, suggestion)| {
             let comment = Comment { suggestion, block: self.committable(suggestion)? };
@@ -70,7 +71,7 @@ pub(crate) fn replaced(post: &str) -> String {
 struct Page<'a> {
     answer: Answer<'a>,
     proposal: &'a Proposal,
-    /// How many suggestions are posted as inline comments.
+    /// How many of a task's suggestions are posted as inline comments.
     inline: usize,
     /// The list in a task's result post: the suggestions that get no inline comment, and any generated test files.
     blocks: Section,

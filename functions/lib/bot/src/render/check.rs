@@ -11,7 +11,7 @@ use crate::state::Skip;
 pub struct CheckText {
     /// One line of plain text, shown beside the check's name.
     pub title: String,
-    /// Markdown, shown on the check's own page.
+    /// The Markdown text on the check run's own page.
     pub summary: String,
 }
 

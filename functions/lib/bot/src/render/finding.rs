@@ -19,8 +19,8 @@ pub enum Fix {
     ToCopy,
 }
 
-/// The comment to post on a finding's lines. It opens with a hidden line that identifies the finding. `files` is the
-/// address of the reviewed commit's files.
+/// Renders the inline comment for a finding, with its marker as the first line. `files` is the base URL for links to
+/// the reviewed commit's files, if there is one.
 pub fn inline_comment(finding: &Finding, files: Option<&Url>, fix: Fix) -> String {
     let evidence = evidence(finding, files);
     let other_places = other_places(finding, files);
@@ -116,7 +116,7 @@ struct Row<'a> {
     other_places: Option<Markdown>,
 }
 
-/// Lists a finding's other locations, each with its link, its own title and its part of the fix.
+/// Renders a list of a finding's other locations, each with its link, title and part of the fix. `None` if it has none.
 fn other_places(finding: &Finding, files: Option<&Url>) -> Option<Markdown> {
     #[derive(Template)]
     #[template(path = "other-place.md")]
@@ -195,7 +195,8 @@ fn evidence(finding: &Finding, files: Option<&Url>) -> Option<Markdown> {
     (!places.is_empty()).then(|| Safe(places.join(", ")))
 }
 
-/// A link to the finding's lines in the reviewed commit, if they are known to be there.
+/// A link to the finding's lines under `files`, the URL of the reviewed commit's files. `None` if the lines were not
+/// found, or are on the old side of the diff.
 fn permalink(files: &Url, finding: &Finding) -> Option<Url> {
     let is_in_commit = finding.grounded && finding.side == Side::New;
     if is_in_commit { link_to(files, &finding.path, &lines(finding)) } else { None }

@@ -174,8 +174,8 @@ fn cut(text: &str, limit: usize) -> Cow<'_, str> {
 }
 
 /// Pairs each character that starts a Markdown link, definition, HTML tag, entity, escape or quote with a control
-/// character that replaces it during parsing. [`visible`] has removed those from the text. So `Vec<T>`, `a[i](x)`,
-/// `&amp;` and `\.` stay plain text, as a reviewer of code means them.
+/// character that replaces it during parsing. So `Vec<T>`, `a[i](x)`, `&amp;` and `\.` stay plain text, as a reviewer
+/// of code means them. [`visible`] has already removed these control characters from the text.
 const MASKS: [(char, char); 5] =
     [('[', '\x01'), ('<', '\x02'), ('&', '\x03'), ('\\', '\x04'), ('>', '\x05')];
 

@@ -20,7 +20,7 @@ pub enum Marker<'a> {
         head: &'a str,
         /// The number of the generation that the review belongs to.
         generation: u64,
-        /// How many times the findings had changed between the round and this review's posting, for example because a
+        /// How many times the findings changed after the round and before this review was posted, for example because a
         /// person closed one.
         edition: u32,
     },
@@ -49,7 +49,7 @@ const OPEN: &str = "<!-- nitless:";
 const CLOSE: &str = " -->";
 
 impl<'a> Marker<'a> {
-    /// Parses the marker in the first line of a body.
+    /// Parses the marker in the first line of a comment's or review's text. `None` if there is none.
     pub fn read(body: &'a str) -> Option<Self> {
         let inside = body.lines().next()?.strip_prefix(OPEN)?.strip_suffix(CLOSE)?;
         match *inside.splitn(4, ' ').collect::<Vec<_>>() {

@@ -50,7 +50,7 @@ pub(crate) enum Reply<'a> {
     NoSuchSuppression,
     Results(&'a [DirectiveResult]),
     Answer(&'a str),
-    /// The model could not analyse the comment, for this cause.
+    /// The reply when the model could not analyse a person's comment. The value is the cause.
     AnalysisFailed(&'a str),
     OutOfAnswers,
     SwitchedOff(Task),
@@ -65,7 +65,8 @@ pub(crate) enum DirectiveResult {
     Declined(Finding),
     /// The finding was declined, but the person's reason could not be checked against the code. The text says why not.
     Unchecked(Finding, String),
-    /// The finding stays open, because the code contradicts the reason that the person gave for declining it.
+    /// The finding stays open, because the code contradicts the person's reason for declining it. The text is that
+    /// reason.
     Disputed(Finding, String, Contradiction),
     /// The finding stays open, because its risk was raised after the comment that tried to close it was written.
     RiskRaised(Finding),

@@ -30,7 +30,7 @@ impl Section {
         self.total == 0
     }
 
-    /// Renders the rows, and a line that says how many were left out.
+    /// Renders the Markdown list's remaining rows, and a line that says how many were dropped to make it fit.
     pub(super) fn show(&self) -> Markdown {
         markdown::fill(self)
     }
@@ -44,8 +44,7 @@ impl Section {
         self.total - self.rows.len()
     }
 
-    /// Drops rows until the list fits in `room` bytes. It goes in order, and a row that is too large does not exclude
-    /// later ones.
+    /// Keeps each row, in order, that still fits in `room` bytes, and drops the others. A smaller, later row may stay.
     fn keep(&mut self, mut room: usize) {
         self.rows.retain(|row| {
             let fits = size(row) <= room;
@@ -61,8 +60,8 @@ fn size(row: &Markdown) -> usize {
     row.0.len() + "\n".len()
 }
 
-/// Drops rows from a post's lists, given in order of importance, until all fit in `room` bytes. Some room is reserved
-/// for each later list, so that many findings cannot push out the list of unread files.
+/// Drops rows from a post's lists until all fit in `room` bytes. `sections` has the most important list first. Each
+/// later list keeps some room, so that many findings cannot push out the list of unread files.
 pub(super) fn fit(sections: &mut [&mut Section], mut room: usize) {
     let most = room / (2 * sections.len());
     let share = |section: &Section| section.size().min(most);

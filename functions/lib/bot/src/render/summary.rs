@@ -129,7 +129,8 @@ impl<'a> Summary<'a> {
         markdown::diagram(&self.round.report.presentation.overview.mermaid()?)
     }
 
-    /// The summary's prompt that asks a coding agent to fix the blocking findings, or all the main ones if none blocks.
+    /// Renders the summary's prompt that asks a coding agent to fix findings: the blocking ones, or, if none blocks,
+    /// all that are shown as main findings. `None` if there are none, or the prompt is switched off.
     fn hand_off(&self) -> Option<Markdown> {
         let report = self.round.report;
         let blocks = report.findings.iter().any(|finding| finding.blocking);

@@ -53,7 +53,7 @@ impl CheckState {
         matches!(self, Self::Queued | Self::AwaitingCi | Self::InProgress | Self::Waiting)
     }
 
-    /// Whether the check is pending, or its review waits to be published. Either way, a final state has to follow.
+    /// Whether the check run still has to get its final result: it is pending, or its review is an unpublished draft.
     pub(crate) fn is_unfinished(&self) -> bool {
         self.is_pending() || *self == Self::Drafted
     }

@@ -24,7 +24,8 @@ pub(crate) struct CommentJob {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CommentStage {
-    /// Control reads the comment and acts on it. If that needs the model, this stage runs again with the analysis.
+    /// Control reads the comment and acts on it. If that needs the model, this stage runs again with the model's
+    /// analysis, which is `None` the first time.
     #[serde(rename = "obey")]
     Handle(Option<CommentAnalysis>),
     /// A worker is running the comment's question or task, or soon will.
@@ -61,7 +62,8 @@ pub(crate) struct TaskResult {
 /// The model's responses to a person's comment, such as an answer or a check of a reason for declining a finding.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct CommentAnalysis {
-    /// The model's responses, each with the ID of the finding that it is about.
+    /// The model's responses to a comment, each with the ID of the finding that it is about, or `None` if about no
+    /// finding.
     pub responses: Vec<(Option<String>, Response)>,
     /// Why the model gave no response to some or all of the comment, if that happened.
     pub failure: Option<String>,
@@ -90,13 +92,13 @@ pub(crate) struct CommentOutcome {
     pub may_have_decided: bool,
 }
 
-/// What a comment changes in the state.
+/// What a person's comment changes in the pull request's state.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum CommentEffect {
     Review(ReviewRequest),
     Task(Task),
     Pause(PauseCommand),
-    /// `/summary` found no summary comment, so it is to be posted again.
+    /// A `/summary` command found no summary comment, so control has to post the summary again.
     Summary,
     /// A person with write access passes the check with `/override`, and gives a reason.
     Override(Override),

@@ -71,6 +71,7 @@ pub(crate) enum Phase {
     /// A worker is running the review, or soon will.
     Running(Attempt),
     /// The review has ended, and waits for a person to publish it. Its findings are not in the ledger yet.
+    /// `is_advisory` says that it will only comment, and neither approve nor block.
     Drafted { publication: Publication, is_advisory: bool },
     /// The review has ended, and is published or being published.
     Reviewed(Publication),
@@ -94,8 +95,8 @@ pub(crate) enum Skip {
     UnlistedBase,
     Fork,
     NotRequested,
-    /// A person discarded the review instead of publishing it. As with `/override`, this does not pass the check if
-    /// that person is an author of the pull request.
+    /// The person `by` discarded the draft review. `passes` says whether that makes the check pass. It does not if they
+    /// opened or pushed to the pull request (as with `/override`), or if an earlier verdict is to be restored.
     Discarded {
         by: Login,
         passes: bool,

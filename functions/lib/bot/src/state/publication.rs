@@ -22,7 +22,7 @@ pub(crate) struct Publication {
     pub step: Step,
     /// When CI is read again, while the verdict waits for it to pass.
     pub reread_ci_at: Option<Timestamp>,
-    /// When an incomplete review is run again.
+    /// The scheduled repeat of the review, if it was incomplete and gets one.
     #[serde(rename = "again")]
     pub retry: Option<Retry>,
     #[serde(rename = "mishaps")]
@@ -51,7 +51,7 @@ impl Publication {
         self.step = self.step.min(Step::Summary);
     }
 
-    /// Whether CI has been read, and the verdict has to wait for it to pass.
+    /// Whether the review's verdict is waiting for CI to pass. False until CI has been read.
     pub(crate) fn is_held(&self, settings: &VerdictSettings) -> bool {
         self.facts.ci.is_some() && self.facts.verdict(settings).hold.is_some()
     }
@@ -69,14 +69,14 @@ pub(crate) struct Delta {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Retry {
     pub at: Timestamp,
-    /// The daily token limit and the monthly budget at the time, if one of them stopped the review. The retry starts
-    /// early if they change.
+    /// The values of the daily token limit and the monthly budget when one of them stopped the review. The retry starts
+    /// early if they change. `None` for a retry after an outage.
     pub limits: Option<[usize; 2]>,
     /// The tokens used so far, which count against the review's token limit.
     pub tokens_used: usize,
 }
 
-/// How a review's attempts ended.
+/// Whether a review ended with a stored report, or control gave up on it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum RunResult {
@@ -90,7 +90,7 @@ pub(crate) enum RunResult {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Step {
-    /// Adds the round to the ledger. From then on, its findings stay even if a push replaces the round.
+    /// Control adds the round's findings to the ledger. From then on, they stay even if a push starts a new generation.
     Ledger,
     Review,
     Summary,
@@ -115,7 +115,7 @@ pub enum PublishWarning {
 }
 
 impl PublishWarning {
-    /// Whether the forge did not take the review's approval or request for changes.
+    /// Whether this warning means that the forge refused the review's approval or request for changes.
     pub(crate) fn is_refused_verdict(&self) -> bool {
         matches!(self, Self::ReviewRefused(_) | Self::OwnPullRequest | Self::JobMayNotApprove)
     }

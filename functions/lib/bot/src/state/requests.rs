@@ -5,7 +5,7 @@ use nitless_events::PullRef;
 use nitless_forge::{CommentId, Login};
 use serde::{Deserialize, Serialize};
 
-/// The text after `/review`, or the reason after `/override`, is cut to this length.
+/// The most characters kept of the text after `/review`, or of the reason after `/override`.
 pub(crate) const MAX_ARGUMENT_CHARS: usize = 2_000;
 
 /// What people have asked for on one pull request.
@@ -55,8 +55,8 @@ impl From<PauseCommand> for (Timestamp, CommentId, bool) {
 pub(crate) struct ReviewRequest {
     /// A text that is added to the journal's keys, so that the model is asked again and no stored answer is reused.
     pub salt: String,
-    /// The paths or the topic that the person asked to review, redacted. Empty means the whole change, and `None` only
-    /// what no round has read yet.
+    /// The paths or the topic that the person asked to review, redacted. An empty text asks for the whole change.
+    /// `None` asks only for what no round has read yet.
     #[serde(rename = "words")]
     pub focus: Option<String>,
     /// Whether the review waits for a person to publish it, even if `REVIEW_HOLD` is off.
@@ -79,7 +79,7 @@ impl ReviewRequest {
     }
 }
 
-/// The state of the label that asks for a review.
+/// Whether the label that asks for a review is on the pull request, and whether control still has to remove it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum RequestLabel {

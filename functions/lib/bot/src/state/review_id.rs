@@ -7,7 +7,7 @@ use nitless_forge::RepoName;
 use serde::{Deserialize, Serialize};
 
 /// Identifies a review within its repository. It includes the review's start time, because generations count from 1
-/// again after a state has expired.
+/// again after a pull request's stored state has expired.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[display("{number}-{millisecond}-{generation}")]
 pub struct Id {

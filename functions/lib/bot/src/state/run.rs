@@ -17,7 +17,7 @@ pub(crate) struct Run {
     /// When the first attempt at this review or comment began. Later attempts copy this time.
     pub started_at: Timestamp,
     pub totals: RunTotals,
-    /// The model calls that still wait for an answer, each as the first digits of its journal key.
+    /// The model calls that still wait for an answer, each named by the first digits of its journal key.
     #[serde(rename = "asking")]
     pub pending_keys: Vec<String>,
     /// How many of the review's steps have ended, and how many are planned.
@@ -64,8 +64,8 @@ pub(crate) enum RunStatus {
         #[serde(rename = "setback")]
         retry_reason: Option<RetryReason>,
     },
-    /// The attempt was for a comment. This holds the model's analysis of it, or the failure of the task that it asked
-    /// for.
+    /// The model's analysis of the comment that the attempt was for. If the comment asked for a task and the task
+    /// failed, it holds that failure.
     Answered(CommentAnalysis),
     /// The result of a task such as `/describe` is stored.
     Proposed,

@@ -153,7 +153,8 @@ impl<'a> Accounting<'a> {
         self.update_semaphore(|it| it.ask(caller, self.cap(), self.worker.platform.now())).await
     }
 
-    /// Counts a model call against the concurrency limit, reserves budget for it, and records it as in flight.
+    /// Counts a model call against the concurrency limit, reserves `max_spend` of the budget, and records the call as
+    /// in flight. `is_outsider` says that it is for an author who cannot push.
     pub(super) async fn begin_call(
         &self,
         stage: Stage,
@@ -251,7 +252,7 @@ impl<'a> Accounting<'a> {
         self.record(&mut inner, None).await
     }
 
-    /// Stores the attempt's record, in one transaction with `also`.
+    /// Stores the attempt's record. `also` is another store write to make in the same transaction.
     async fn record(&self, inner: &mut Inner, also: Option<Action>) -> Result<(), Error> {
         inner.run.pending_keys = lock(&self.pending_keys).iter().cloned().collect();
         inner.run.progress = *lock(&self.progress);

@@ -35,8 +35,8 @@ use crate::state::{Generation, State, Subject};
 /// How long an attempt may go on starting model calls, or two thirds of the time to its deadline if that is less. Then
 /// the work goes to the back of the queue, so that smaller reviews can run.
 const LONGEST_TURN: Duration = Duration::from_mins(10);
-/// For this long after an attempt's first model call, further calls start even if the deadline is near. They would have
-/// no more time in the next attempt.
+/// For this long after an attempt's first model call, more calls may start even near the deadline, because a new
+/// attempt would give them no more time.
 const FIRST_CALLS_WITHIN: Duration = Duration::from_secs(30);
 /// How long an attempt with no model call in flight waits to start one. Then it ends, and is queued for later.
 pub(super) const MAX_IDLE_WAIT: Duration = Duration::from_secs(5);
@@ -63,9 +63,8 @@ pub(super) struct AttemptContext<'a> {
     /// No model call starts after this time.
     last_call_at: Timestamp,
     deadline: Option<Timestamp>,
-    /// The least time that must remain before the deadline to start a model call, since a model may think far longer
-    /// than it has so far. On Lambda this is 10 of a worker's 15 minutes, so after 5 minutes it leaves further calls to
-    /// the next worker.
+    /// A model call starts only if this much time is left before the deadline, since it may take far longer than
+    /// earlier calls. On Lambda this is 10 of a worker's 15 minutes, so calls after minute 5 go to the next worker.
     call_time: Duration,
     first_call_at: OnceLock<Timestamp>,
     /// Lets model calls ask to start one at a time, in the order that they came.
@@ -133,7 +132,8 @@ impl<'a> AttemptContext<'a> {
         PullReader { forge: self.forge, number: PullNumber(self.work.pull.number), head, base_ref }
     }
 
-    /// Reads the change like [`PullReader::change`], and records any failure of the forge.
+    /// Reads the pull request's change, and returns it with the commit to read rules from: `rules_at`, or else the
+    /// default branch's head. A forge error also goes to [`Self::note_failure`].
     pub(super) async fn change(&self, rules_at: Option<&Sha>) -> Result<(Change, Sha), ForgeError> {
         self.reader().change(rules_at).await.inspect_err(|error| self.note_failure(error))
     }
@@ -155,13 +155,13 @@ impl<'a> AttemptContext<'a> {
         ModelError { kind: ErrorKind::Stopped, message: "the attempt was stopped".to_owned() }
     }
 
-    /// Stops the attempt for a failure of the store.
+    /// Stops the attempt because the store has failed. Returns the error to give to the engine.
     pub(super) fn fail(&self, error: &Error) -> ModelError {
         self.stop(RunStatus::outage(redacted_message(error)))
     }
 
-    /// Handles a failed forge request. A rate limit, a refused token or a moved head stops the attempt, so that control
-    /// can start another. Any other transient failure is noted as a reason to retry.
+    /// Handles a failed forge request. A rate limit, a refused token or a new head commit stops the attempt, so that
+    /// control can start another. Any other temporary failure is noted as a reason to retry.
     pub(super) fn note_failure(&self, error: &ForgeError) {
         match error {
             ForgeError::RateLimited { wait } => {
@@ -178,7 +178,7 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// The status that ends the attempt at a reply or a task, when reading the change from the forge has failed.
+    /// The final status of an attempt at a reply or a task that could not read the change from the forge.
     pub(super) fn status_after(&self, error: &ForgeError) -> RunStatus {
         self.stopped().unwrap_or_else(|| RunStatus::outage(redacted_message(error)))
     }
@@ -208,15 +208,15 @@ impl<'a> AttemptContext<'a> {
         status
     }
 
-    /// Waits until a model call could start, or stops the attempt.
+    /// Waits until a model call could start. If the wait would be long, it stops the attempt instead.
     pub(super) async fn await_turn(&self) {
         let ask = || async { Ok(self.accounting.peek().await?.map_err(Obstacle::Semaphore)) };
         // The reason is kept as the attempt's status.
         self.admit(ask).await.ok();
     }
 
-    /// Repeats `ask` until a model call may start. If the worker would be idle for long, which costs money, this stops
-    /// the attempt so that it is queued for later.
+    /// Calls `ask` repeatedly until it allows a model call to start. If the worker would be idle for long, which costs
+    /// money, this stops the attempt so that it is queued for later.
     async fn admit<T, F>(&self, ask: impl Fn() -> F) -> Result<T, ModelError>
     where
         F: Future<Output = Result<Result<T, Obstacle>, Error>>,
@@ -245,8 +245,8 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Reserves a slot and budget for a model call, and returns the request to send. The request gets a lower output
-    /// limit if the budget has no room for the usual one.
+    /// Reserves a slot and budget for a model call; `is_outsider` says that it is for an author who cannot push.
+    /// Returns the request to send, with a lower output limit if the budget has no room for the usual one.
     async fn begin_call(
         &self,
         request: &Request,
@@ -265,7 +265,7 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Fails unless the attempt has time left and is still wanted.
+    /// Checks that the attempt is still wanted and has time for a model call. If not, it stops the attempt.
     async fn check(&self) -> Result<(), ModelError> {
         // A call that the deadline cuts off is paid for twice, so one that might be is left to the
         // next attempt, unless it would have no more time there.
@@ -318,7 +318,8 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Makes a model call that has been allowed to start, and records its result.
+    /// Makes a model call that has been allowed to start, and records its result. `throttled` is how many times in a
+    /// row the provider's rate limit has refused the call so far.
     async fn call(
         &self,
         request: &Request,

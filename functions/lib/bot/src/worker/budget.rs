@@ -20,7 +20,7 @@ use crate::error::Error;
 use crate::records::{self, SpendCounter, keys};
 use crate::settings::Usd;
 
-/// A repository's daily token limit, divided by this, is the share for all authors who cannot push.
+/// Authors who cannot push may together use `1 / OUTSIDERS_PART` of a repository's daily token limit.
 const OUTSIDERS_PART: usize = 4;
 /// When no model call has reserved budget for this long, what is still reserved is taken to belong to dead workers.
 const ABANDONED_AFTER: Duration = Duration::from_mins(15);

@@ -48,8 +48,8 @@ pub(super) struct EngineInputs {
     pub today: Date,
 }
 
-/// Gathers the engine's inputs. The inner error means that the forge did not return the change, which has then been
-/// reported to the `context`.
+/// Collects the engine's inputs for a review or a task. The inner error means that the change could not be read from
+/// the forge; `context` has already handled that failure.
 pub(super) async fn gather(
     context: &AttemptContext<'_>,
 ) -> Result<Result<EngineInputs, ForgeError>, Error> {
@@ -102,8 +102,8 @@ pub(super) async fn gather(
     Ok(Ok(EngineInputs { change, rules, past, today }))
 }
 
-/// Loads the review rules at `commit`, and in other repositories at the commits in `pins`. Also returns the commits
-/// that those were read at, and the last valid copies of the settings files from before this load.
+/// Loads the review rules at `commit`, and those of other repositories at the commits in `pins`. Also returns the
+/// commit read in each other repository, and the last valid settings files as stored before this call.
 pub(super) async fn rules(
     context: &AttemptContext<'_>,
     commit: &Sha,

@@ -27,7 +27,8 @@ pub(super) async fn gather(
     })
 }
 
-/// Loads what earlier rounds have read. That expires after 23 to 30 days without a round.
+/// Loads the baseline: the hashes of the lines that earlier rounds have read. It expires after 23 to 30 days without a
+/// round.
 pub(super) async fn baseline(context: &AttemptContext<'_>) -> Result<Baseline, Error> {
     let Some(round) = context.state.baseline else { return Ok(Baseline::default()) };
     let (store, pull) = (context.store(), &context.work.pull);

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 /// The most reviews in the queue for the model, which keeps the record small. Further reviews ask again later.
 const MAX_WAITERS: usize = 64;
-/// How long a review is postponed for each full set of concurrent model calls that is ahead of it in the queue.
+/// How long a waiting review is postponed. One more such period is added for every `cap` reviews ahead of it in the
+/// queue, where `cap` is the limit on concurrent model calls.
 const DEFER_PER_ROUND: Duration = Duration::from_secs(15);
 
 /// The stored record that limits concurrent model calls: the calls in flight, each of which takes a slot, and the queue
@@ -64,8 +65,8 @@ pub(super) struct Caller<'a> {
 pub(super) enum Wait {
     /// Model calls are paused until this time, because of the provider's rate limit.
     Until(Timestamp),
-    /// Other model calls have all the slots, and one may end at any moment. A review that stops waiting should ask
-    /// again at this time.
+    /// Other model calls use all the slots, but one may end at any moment. Holds the time at which to ask again, for a
+    /// review that does not keep waiting.
     Turn(Timestamp),
 }
 
@@ -117,7 +118,8 @@ impl ModelSemaphore {
         }
     }
 
-    /// Stops counting a review's model calls as in flight. It stays in the queue only if `back_at` is set.
+    /// Frees the model slots of the review `run`. If it will ask again at `back_at`, it keeps its place in the queue
+    /// until `grace` after that time. Otherwise it leaves the queue.
     pub(super) fn leave(&mut self, run: &str, back_at: Option<Timestamp>, grace: Duration) {
         self.slots.retain(|slots| slots.run != run);
         self.queue.retain(|waiter| waiter.run != run || back_at.is_some());

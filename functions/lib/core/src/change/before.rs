@@ -3,7 +3,7 @@
 
 use crate::change::{Hunk, Side};
 
-/// The lines of a file before the change, given its current text and its hunks.
+/// Rebuilds a file's lines as they were before the change, from its new text (`now`) and its hunks.
 pub fn lines<'t>(now: &'t str, hunks: &'t [Hunk]) -> Vec<&'t str> {
     let mut now = now.lines();
     let mut consumed = 0;

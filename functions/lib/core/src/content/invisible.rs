@@ -47,8 +47,8 @@ fn replace_invisible(text: &str, replacement: impl Fn(&str) -> String) -> Cow<'_
     if replaced == text { text.into() } else { replaced }
 }
 
-/// Whether some invisible characters are harmless: a line ending, a byte order mark, or the one or two joiners and
-/// selectors that emoji and scripts such as Persian need.
+/// Whether the invisible characters in `run`, which follow the text `before`, are harmless: a line ending, a byte order
+/// mark, or the one or two joiners and selectors that emoji and scripts such as Persian need.
 fn is_ordinary(run: &str, before: &str) -> bool {
     let is_joiner = |c| matches!(c, '\u{200c}' | '\u{200d}' | '\u{fe0e}' | '\u{fe0f}');
     run == "\r\n"

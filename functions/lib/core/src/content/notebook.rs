@@ -142,8 +142,8 @@ pub struct NotebookChange {
 }
 
 impl NotebookChange {
-    /// Parses the old and new versions of a Jupyter notebook. `head` is the new text: empty for a deleted file, or
-    /// `None` to take it from the diff. Returns `None` if either version cannot be rebuilt and parsed.
+    /// Parses both versions of a Jupyter notebook. `head` is the new text: empty if deleted, `None` to take it from the
+    /// diff. Returns `None` if a version cannot be rebuilt or parsed, or an unchanged line stops being hidden.
     pub fn of(file: &FileChange, head: Option<&str>) -> Option<Self> {
         let layout =
             |text: &str| if text.is_empty() { Some(Layout::default()) } else { Layout::of(text) };

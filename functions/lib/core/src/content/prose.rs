@@ -53,8 +53,8 @@ fn hidden_ranges(markdown: &str) -> Vec<Range<usize>> {
     hidden
 }
 
-/// The range of any Markdown link definitions in `gap`, which lies between visible parts of the text. The parser gives
-/// no event for them.
+/// The range of the Markdown link definitions (`[name]: url`) in `gap`, a range between visible parts of the text. The
+/// Markdown parser does not report such definitions.
 fn definitions(markdown: &str, gap: Range<usize>) -> Option<Range<usize>> {
     let text = markdown.get(gap.clone())?;
     Some(gap.start + text.find('[')?..gap.start + text.trim_end().len())

@@ -28,7 +28,7 @@ pub fn between_versions(path: &RepoPath, old: &[u8], new: &[u8]) -> Content {
     }
 }
 
-/// Compares two texts line by line.
+/// Compares two versions of a text line by line, and returns the hunks of their diff.
 pub fn between(old: &[u8], new: &[u8]) -> Content {
     if old == new {
         return Content::Unchanged;

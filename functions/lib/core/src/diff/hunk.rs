@@ -31,7 +31,7 @@ pub(super) fn read_all(cursor: &mut Cursor<'_>) -> Result<Vec<Hunk>, DiffError> 
     Ok(hunks)
 }
 
-/// The line numbers that a hunk covers in each version.
+/// A hunk's parsed `@@` line: its line numbers in the old and the new file, and the text after them.
 struct Header<'a> {
     old: Range<u32>,
     new: Range<u32>,

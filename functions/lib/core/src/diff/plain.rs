@@ -4,7 +4,7 @@ use super::names::{self, Label};
 use super::{Cursor, DiffError, edits, file_change};
 use crate::change::{ChangeKind, Content, FileChange, Side};
 
-/// Reads the hunks that follow a file's `---` and `+++` lines.
+/// Reads one file's change from a plain (not git) diff, given its `---` and `+++` lines as `labels`.
 pub(super) fn file(
     labels: &[Label<'_>; 2],
     cursor: &mut Cursor<'_>,

@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Task {
-    /// A title and a description.
+    /// Writes a title and a description for the change.
     Describe,
-    /// An entry for the changelog.
+    /// Writes a changelog entry for the change.
     Changelog,
     /// Edits that make the code better.
     Improve,
-    /// Edits that only add or correct comments.
+    /// Proposes edits that only add or correct comments in the code.
     AddDocs,
     /// Tests for the changed code.
     GenerateTests,

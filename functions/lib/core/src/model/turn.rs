@@ -37,7 +37,7 @@ impl Tools {
 pub struct Lookup {
     /// Any text that the model wrote along with its tool calls.
     pub text: String,
-    /// The calls, at least one.
+    /// The tool calls that the model made. There is at least one.
     pub calls: Vec<ToolCall>,
     /// The model's reasoning, in the form that its provider wants back unchanged. It may be signed, so it is
     /// never redacted. That is safe, because the model has seen only redacted text.
@@ -74,7 +74,7 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
-    /// This call with its result, as text for a prompt.
+    /// Formats this tool call and its result as text for a prompt.
     pub fn with_result(&self, result: &str) -> String {
         let call = UntrustedText(format!("{} {}", self.name, self.arguments));
         render(&EarlierResult { call, result })

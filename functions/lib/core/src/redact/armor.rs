@@ -102,8 +102,8 @@ impl Body {
         gap.bytes().filter(|byte| !byte.is_ascii_whitespace()).nth(limit).is_none()
     }
 
-    /// Handles the `-----END …-----` line at the offset `footer`, and adds the short base64 lines before it to the body.
-    /// `private` says whether that line names a private key.
+    /// Ends this block of base64 at its `-----END …-----` line, which starts at offset `footer`, and adds the short
+    /// base64 lines before that. `private` says whether that line names a private key.
     fn close(&mut self, text: &str, footer: usize, private: bool) {
         self.private = Some(private || self.private == Some(true));
         if !self.runs.is_empty() {

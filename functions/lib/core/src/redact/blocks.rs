@@ -38,7 +38,8 @@ const CONTAINERS: WordList = WordList::new("list array map dict");
 const DEFAULTS: WordList = WordList::new("default defaultvalue default_value");
 /// Keys whose values are text for people, and so are not redacted even under a heading such as `passwords:`.
 const CAPTIONS: WordList = WordList::new("description title label comment");
-/// Words in a key which show that its value is no secret, but says who owns a secret or where it is kept.
+/// Words in a mapping's key, such as `user`, which show that its value is no secret, but says who owns a secret or
+/// where it is kept.
 const REFERENCES: WordList = WordList::new(
     "source target environment namespace driver backend store engine table connection existing \
      user username email host region role class",
@@ -100,8 +101,8 @@ pub(super) fn find(text: &str, names: &[Name<'_>], syntax: Syntax) -> Vec<Range<
     secrets
 }
 
-/// Reads the list, mapping or section that a name such as `passwords` starts. Returns its entries and the offset of its
-/// end, or `None` if the name starts none.
+/// Reads the list, mapping or section under a heading such as `passwords:`, whose range is `name`. Returns its entries
+/// and the offset of its end, or `None` if there is no such block.
 fn entries_under<'t>(
     text: &'t str,
     name: &Range<usize>,
@@ -141,7 +142,7 @@ fn entries_under<'t>(
         .then(|| (items(text, entries::scalar(text, &value)), rest.end()))
 }
 
-/// The items of a value such as `one,two,three`.
+/// Splits the comma-separated value at `list`, such as `one,two,three`, into entries to check for secrets.
 fn items(text: &str, list: Range<usize>) -> Vec<Entry<'_>> {
     let mut at = list.start;
     let items = text[list].split(',').map(|item| {

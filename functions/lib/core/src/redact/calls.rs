@@ -13,7 +13,8 @@ static CALL: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(r"[$#]?\{[a-zA-Z_][\w.]*\([\w., ]*\)\}|\$\([a-z]+ [\w ./:|$-]+\)")
 });
 
-/// Splits text that is marked as secret, so that calls in it such as `$(run x)` stay visible.
+/// Splits a guessed secret around calls in it such as `$(run x)`, so that they are not redacted. A mark that is
+/// `certain`, or comes from a repository's own pattern, stays whole.
 pub(super) fn leave_out(mark: Mark, text: &str) -> Vec<Mark> {
     if mark.certain || matches!(mark.kind, Kind::Extra(_)) {
         return vec![mark];
@@ -22,7 +23,7 @@ pub(super) fn leave_out(mark: Mark, text: &str) -> Vec<Mark> {
     parts.map(|(at, range)| Mark { range, continues: mark.continues || at > 0, ..mark }).collect()
 }
 
-/// Splits a range of `text` into the parts outside embedded function calls and commands, such as `$(run x)`.
+/// The parts of a range of `text` that are outside embedded calls and commands such as `$(run x)`.
 pub(super) fn around(text: &str, Range { start, end }: Range<usize>) -> Vec<Range<usize>> {
     let calls = CALL.find_iter(&text.as_bytes()[start..end]);
     let calls = calls.map(|call| start + call.start()..start + call.end());

@@ -43,7 +43,7 @@ const MESSAGES: WordList = WordList::new(
 /// How closely a literal belongs to a name such as `DB_PASSWORD`, from the loosest to the closest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Proximity {
-    /// The possible secret is the value of another name, and not of the name that suggests a secret.
+    /// The possible secret belongs to another name, as `x` does in `password = get(), user = x`.
     Other,
     /// The possible secret is on a later line than the name, such as `DB_PASSWORD`, after that name's statement has
     /// ended.
@@ -51,9 +51,9 @@ pub(super) enum Proximity {
     /// The possible secret is in the same statement as the name, such as `DB_PASSWORD`, with other words or literals
     /// between them.
     Near,
-    /// The possible secret follows the name after only a space, a comma or a line break, as in `--password x`.
+    /// Only a space, a comma or a line break lies between the name and its possible secret: `--password x`.
     Beside,
-    /// The possible secret follows the name after an operator or a bracket, as in `password = x`.
+    /// An operator or a bracket lies between the name and its possible secret: `password = x`.
     Assigned,
 }
 
@@ -67,7 +67,8 @@ pub(super) struct Candidate<'c> {
     pub(super) by_colon: bool,
 }
 
-/// Whether a value is a secret, given that it is not code and belongs to a name with this [`Role`].
+/// Whether `text[value]` is a secret, when it is known to be data (not code) that is assigned to `name`. `role` is how
+/// strongly that name suggests a secret.
 pub(super) fn is_secret_value(
     text: &str,
     value: Range<usize>,
@@ -87,7 +88,7 @@ pub(super) fn is_secret_value(
 }
 
 impl Candidate<'_> {
-    /// The secret, if the literal is one, or holds one as `"user:password"` does.
+    /// Returns the literal if it is a secret, or only its password part if it is like `"user:password"`.
     pub(super) fn into_secret(mut self) -> Option<Literal> {
         if self.is_secret() || self.has_secret_beside_call() {
             return Some(self.literal);
@@ -397,7 +398,7 @@ impl<'c> Candidate<'c> {
         before.trim_end_matches([' ', '\t', '-', '"', '\'']).ends_with('\n')
     }
 
-    /// Whether the possible secret is the last word of a command line that has a name such as `password` before it.
+    /// Whether the possible secret ends its line and follows a password's name on it, as in a shell command.
     fn ends_command(&self) -> bool {
         let after = &self.text[self.literal.end..];
         self.name.role == Role::Password

@@ -14,10 +14,10 @@ use super::{looks, window_before};
 /// How many bytes before a name such as `password` are searched for the start of its line, in a configuration file.
 const MAX_LEAD_BYTES: usize = 3 * MAX_NAME_BYTES;
 
-/// Words that make a key refer to a secret that is kept elsewhere, as in `existingSecret`.
+/// Words which show that a configuration key such as `existingSecret` only names a secret kept elsewhere.
 const REFERENCES: WordList = WordList::new("existing pull tls");
 
-/// The value of a name in a configuration file, if that value is a password.
+/// The range of the password that a configuration file sets for `name`. `None` if it sets no password.
 pub(super) fn secret_of(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
     let last = words::parts(name.text).last()?;
     let is_reference = last.eq_ignore_ascii_case("secret") && REFERENCES.has_part_of(name.text);

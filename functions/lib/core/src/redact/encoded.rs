@@ -8,8 +8,8 @@ const MIN_AROUND: usize = 32;
 /// How many bytes on each side of an access token are checked for base64.
 const REACH: usize = 80;
 
-/// Clears `certain` on a secret that has random base64 directly around it, since it may be a chance match. It is still
-/// redacted.
+/// Makes a found access token not `certain` if random base64 directly surrounds it, since it may be a chance match. It
+/// is still redacted.
 pub(super) fn uncertain_if_in_data(mark: Mark, text: &str) -> Mark {
     let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/_-".contains(byte);
     let (before, after) = (&text[..mark.range.start], &text[mark.range.end..]);

@@ -159,7 +159,8 @@ pub(super) fn section(text: &str, at: usize) -> (Vec<Entry<'_>>, usize) {
     (entries, end)
 }
 
-/// Reads the entries in the rest of a line: one value, or each value of a list or mapping in brackets.
+/// Reads the value in `rest`, the part of a line after `key`: one entry, or one for each item of a list or mapping in
+/// brackets. `is_nested` says that the line is not directly under the heading (`passwords:`).
 fn values<'t>(
     text: &'t str,
     key: Option<&'t str>,
@@ -177,8 +178,8 @@ fn values<'t>(
     }
 }
 
-/// Reads the entries of a list or mapping from `at`, just after its opening bracket, and returns them with the offset
-/// of its end. `indent` is that of the opening line. Strings in a function call or an index are skipped.
+/// Reads a list or mapping from `at`, just after its opening bracket, and returns its entries and its end. `indent` is
+/// the opening line's. Unquoted values count if `has_bare_values`. Strings in a call or an index are skipped.
 pub(super) fn bracketed(
     text: &str,
     mut at: usize,

@@ -12,7 +12,7 @@ const MAX_LITERAL_BYTES: usize = 256;
 /// The length of the shortest literal that can count as a secret. Shorter ones are ignored.
 pub(super) const MIN_BYTES: usize = 6;
 
-/// Short field names, such as `uid` in `…;uid=…`, that are recognised as names although they look like random letters.
+/// Short field names, such as `uid` in `…;uid=…`, that the search for secrets must not take for random text.
 const SHORT_FIELDS: WordList = WordList::new("ssl tls uid url sig key pwd dbname");
 
 pub(super) const XML_QUOTE: &str = "&quot;";
@@ -126,7 +126,7 @@ fn closing_tag(text: &str) -> Option<usize> {
     })
 }
 
-/// Whether `text` starts with an identifier that does not look random, followed directly by one of `followers`.
+/// Whether `text` starts with a readable (not random) identifier whose next character is in `followers`.
 pub(super) fn starts_with_name(text: &str, followers: &[char]) -> bool {
     let length =
         text.bytes().take(MAX_NAME_BYTES).take_while(|it| is_name_byte(*it) || *it == b'.').count();
@@ -202,7 +202,7 @@ fn is_call_with_string(word: &str) -> bool {
     !function.is_empty() && function.chars().all(is_name) && QUOTES.into_iter().any(closes_string)
 }
 
-/// Extends `range` to the end of a secret, since only the first [`MAX_LITERAL_BYTES`] of it were read.
+/// Extends a secret's `range` to its real end, if reading it stopped at [`MAX_LITERAL_BYTES`].
 pub(super) fn whole(text: &str, range: Range<usize>) -> Range<usize> {
     // A few bytes of what was read may have been cut off as punctuation.
     if range.len() + 8 < MAX_LITERAL_BYTES {

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::Mark;
 
-/// How much text before a long word is searched with it for secrets: room for `aws_secret_access_key = "`.
+/// How many bytes before a long word (a possible access token) are also searched for secrets. It leaves room for
+/// `aws_secret_access_key = "`.
 const LEAD_BYTES: usize = 48;
-/// How much text after a long word is searched with it for secrets.
+/// How many bytes after a long word (a possible access token) are also searched for secrets.
 const TAIL_BYTES: usize = 8;
 
 /// The parts of a text that may hold an access token: each word that is long enough, with a little text around it.
@@ -16,7 +17,7 @@ pub(super) struct LongWords<'t> {
 }
 
 impl<'t> LongWords<'t> {
-    /// Finds the words of at least `length` bytes.
+    /// Finds the parts of `text` that may hold an access token: the words of at least `length` bytes.
     pub(super) fn of(text: &'t str, length: usize) -> Self {
         let bytes = text.as_bytes();
         let mut spans = Vec::<Range<usize>>::new();
@@ -39,7 +40,8 @@ impl<'t> LongWords<'t> {
         Self { text, spans }
     }
 
-    /// Runs the secret detector `find` only on the spans that may hold a token. Its marks get offsets in the whole text.
+    /// Runs the secret detector `find` only on the parts of the text that may hold an access token. The marks that it
+    /// returns have offsets in the whole text.
     pub(super) fn search<M: IntoIterator<Item = Mark>>(
         &self,
         find: impl Fn(&'t str) -> M,

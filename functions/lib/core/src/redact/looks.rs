@@ -123,7 +123,7 @@ pub(super) fn like_an_alphabet(value: &str) -> bool {
     has_steps(value, 1)
 }
 
-/// Whether a value has eight characters in a row whose codes each rise by `step`.
+/// Whether a value has eight bytes in a row that each rise by `step`: `aaaaaaaa` for 0, `12345678` for 1.
 fn has_steps(value: &str, step: u8) -> bool {
     let mut runs = value.as_bytes().chunk_by(|a, b| b.wrapping_sub(*a) == step);
     runs.any(|run| run.len() >= 8)

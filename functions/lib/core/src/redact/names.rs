@@ -93,7 +93,7 @@ impl Name<'_> {
         self.role == Role::Password || self.role == Role::Credential && is_short
     }
 
-    /// Whether the name is written like an environment variable, a constant or a flag.
+    /// Whether this name, which suggests a secret, is upper case (`DB_PASSWORD`) or a flag (`--token`).
     pub(super) fn is_setting(&self) -> bool {
         self.text.starts_with('-')
             || self.text.bytes().all(|it| it.is_ascii() && !it.is_ascii_lowercase())

@@ -20,7 +20,8 @@ const REACH_BYTES: usize = 400;
 const SHORT_REACH_BYTES: usize = 24;
 /// How far before a name such as `DB_PASSWORD` its secret may start.
 const BACKWARD_REACH_BYTES: usize = 120;
-/// The search for one name's secrets goes past at most this many later names, each with a weaker [`Role`].
+/// The search for secrets after a name such as `password` may continue past this many other such names, if each has a
+/// weaker [`Role`].
 const MAX_NAMES_PASSED: usize = 8;
 
 /// The secrets that were found through names such as `DB_PASSWORD`.
@@ -31,7 +32,8 @@ pub(super) struct Found {
     pub(super) whole_values: Vec<Range<usize>>,
 }
 
-/// Finds the secrets near each name such as `DB_PASSWORD`. A name within a `<REDACTED:…>` placeholder does not count.
+/// Finds the secrets near each name such as `DB_PASSWORD`. A name is skipped if `in_placeholder` says that its range is
+/// inside a `<REDACTED:…>` placeholder.
 pub(super) fn find(
     text: &str,
     syntax: Syntax,
@@ -88,7 +90,8 @@ fn near_names(text: &str, names: &[Name<'_>]) -> Vec<Mark> {
     marks
 }
 
-/// The ranges of the secrets that follow a name such as `DB_PASSWORD`, and start at or before the offset `limit`.
+/// The ranges of the secrets that follow a name such as `DB_PASSWORD`, and start at or before offset `limit`. In
+/// minified code (`is_minified`), only quoted values close to the name count.
 fn secrets_after(
     text: &str,
     name: &Name<'_>,
@@ -149,8 +152,8 @@ fn secret_before(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
     Some(Candidate { proximity, ..last }.into_secret()?.range)
 }
 
-/// The range of the unquoted word that a line pipes with `echo`, as in `echo … | login --password-stdin`. `None` if it
-/// is a variable or an example.
+/// The range of the unquoted password in a line such as `echo hunter22 | login --password-stdin`. `None` if there is no
+/// such word, or if it is a variable or an example.
 fn piped_word(line: &str) -> Option<Range<usize>> {
     let command = &line[..line.rfind(" |")?];
     let (echo, word) = command.rsplit_once(' ')?;

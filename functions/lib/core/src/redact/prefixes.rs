@@ -11,7 +11,8 @@ const MIN_RANDOMNESS: f64 = 12.0;
 /// more.
 const SAMPLE_BYTES: usize = 64;
 
-/// The format of a service's access tokens: their prefixes, and the minimum length and the punctuation of the rest.
+/// The format of a service's access tokens. The fields are the possible prefixes, the minimum length after the prefix,
+/// and the punctuation allowed there besides letters and digits.
 struct Format(&'static [&'static str], usize, &'static str);
 
 const FORMATS: &[Format] = &[
@@ -119,7 +120,7 @@ pub(super) fn find(text: &str) -> Vec<Mark> {
     marks
 }
 
-/// Whether the position after `before` is the start of a word. It also is after an escape such as `\n` or `%3D`.
+/// Whether a new word starts right after the text `before`. An escape such as `\n` or `%3D` ends a word too.
 fn starts_word(before: &str) -> bool {
     match before.as_bytes() {
         [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] | [] => true,

@@ -17,7 +17,7 @@ pub(super) const SHORT_PASSWORDS: WordList = WordList::new("pass pwd pw");
 const COMPOUNDS: WordList =
     WordList::new("password passphrase passcode pincode keystore securestring wifi");
 const CREDENTIALS: WordList = WordList::new("credential cred auth authorization bearer jwt hmac");
-/// Words in the names of functions and headers, such as `login`, whose values may include a secret among other things.
+/// Words such as `login` in the name of a function or header whose arguments or value may include a secret.
 const LOGINS: WordList =
     WordList::new("login authenticate connect connection cookie keystore truststore pdo salt wifi");
 /// Words that, before `key` or `token` in a name, show that its value is a credential, as in `apiKey`.

@@ -10,16 +10,16 @@ use super::words::{self, WordList};
 
 /// How many line breaks may lie between a name such as `DB_PASSWORD` and its secret, or between two of its secrets.
 const MAX_LINES: usize = 5;
-/// How many words and literals may lie between a name and its secret, or between two of its secrets.
+/// The most words and literals between a name such as `password` and its secret, or two of its secrets.
 const MAX_WORDS: usize = 24;
-/// For how many lines below a name such as `passwords:` the values of other keys still count as its possible secrets.
+/// How many lines below a name such as `passwords:` the values of other keys may still be its secrets.
 const MAX_COVERED_LINES: usize = 2;
 
-/// Keys whose value is a secret's name, as in the pair `name: DB_PASSWORD`, `value: …`.
+/// Keys such as `name`, whose value is a secret's name, as in `{name: DB_PASSWORD, value: …}`.
 pub(super) const ENTRY_WORDS: WordList = WordList::new("name key");
 /// Words that announce the value of a secret whose name came earlier, as `value:` or `default=` do.
 const VALUE_WORDS: WordList = WordList::new("value val default fallback or else");
-/// Words that may stand between a name and its value: types, conversions and comparisons.
+/// Words that may stand between a secret's name and its value: types, conversions and comparisons.
 const LINK_WORDS: WordList = WordList::new(
     "string str text char byte bytes static const optional new from of some secure convert to is \
      by as with equals equal eq be basic cdata td",
@@ -30,11 +30,11 @@ const STRING_PREFIXES: WordList = WordList::new("b r u f n l e br rb u8 @ $ r#")
 /// How far a scanner has moved from the name, such as `DB_PASSWORD`, whose secret it looks for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
-    /// Still in the declaration of the secret's name, so a word before `=` is its type, as in `key: str =`.
+    /// The scanner is still in the declaration of the secret's name, so a word before `=` is a type: `key: str =`.
     Declaration,
-    /// Past the declaration of the secret's name, so a word before `=` or `:` is a different name.
+    /// The scanner is past the declaration of the secret's name, so a word before `=` or `:` is another name.
     Entry,
-    /// In the next item of a list or mapping, so a word such as `value` no longer belongs to the secret's name.
+    /// The scanner has reached the next item of a list or mapping, so a key such as `value` is not the secret's.
     NextEntry,
 }
 
@@ -44,7 +44,7 @@ pub(super) struct Scanner<'w> {
     at: usize,
     proximity: Proximity,
     stage: Stage,
-    /// The last punctuation other than a quote, if no word or literal has come since.
+    /// The last punctuation mark (not a quote) that the scanner passed. `None` once a word or literal follows.
     sign: Option<char>,
     /// Whether a secret without quotes may start at the scanner's position, `at`.
     may_be_bare: bool,
@@ -68,8 +68,8 @@ impl<'w> Scanner<'w> {
         }
     }
 
-    /// Starts a scan at offset `at` for a secret that stands before its `name`. There, a literal counts as close to the
-    /// name only after a word such as `value`.
+    /// Starts a scan at offset `at` for a secret that comes before its `name`, as in `value="…" key="Password"`. A
+    /// literal there counts as close to the name only after a word such as `value`.
     pub(super) fn before(text: &'w str, name: &'w Name<'w>, at: usize) -> Self {
         Self { at, proximity: Proximity::Near, stage: Stage::Entry, ..Self::after(text, name) }
     }
@@ -80,8 +80,8 @@ impl<'w> Scanner<'w> {
         self.consume_value(at);
     }
 
-    /// The next value that may be the secret and starts at or before offset `limit`. Unquoted text is first returned as
-    /// such a value, and then scanned again as code.
+    /// Scans to the next possible secret that starts at or before offset `limit`. The scanner does not move past an
+    /// unquoted one, so the next call reads that text again as code.
     pub(super) fn next_candidate(&mut self, limit: usize) -> Option<Candidate<'w>> {
         while self.at <= limit && self.is_in_reach() {
             let Self { text, name, at, proximity, .. } = *self;
@@ -145,7 +145,7 @@ impl<'w> Scanner<'w> {
         literals::quoted(self.text, self.at + prefix)
     }
 
-    /// Whether the scanner is at a name other than the secret's (`user=`), or at that name's value (`admin,`).
+    /// Whether the scanner is at a name unrelated to the secret, such as `user=`, or at that name's value.
     fn is_at_other_name(&self) -> bool {
         let rest = self.text[self.at..].trim_start_matches("--");
         self.proximity == Proximity::Other
@@ -190,8 +190,8 @@ impl<'w> Scanner<'w> {
         self.words += 1;
     }
 
-    /// Moves past a word, and updates how close the next literal is to the secret's name. The word may announce the
-    /// secret (`value`), be neutral (a type), or be another name with its own value.
+    /// Moves past `word`, which ends at offset `end`, and updates the next literal's [`Proximity`] to the secret's
+    /// name. The word may announce the secret (`value`), be neutral (a type), or be another name with its own value.
     fn consume_word(&mut self, word: &str, end: usize) {
         let before = &self.text[..self.at];
         let (is_key, is_tag) = (self.has_operator_at(end), before.ends_with('<'));
@@ -229,8 +229,8 @@ impl<'w> Scanner<'w> {
         self.words += 1;
     }
 
-    /// Whether the key at the scanner's position is listed below a name for several secrets, such as `passwords:`, or
-    /// below a comment about a secret.
+    /// Whether the key at the scanner's position is just below a name such as `passwords:` or a comment about a
+    /// password, so that its value may be a secret.
     fn is_covered(&self) -> bool {
         !self.is_before_name()
             && self.lines <= MAX_COVERED_LINES

@@ -34,7 +34,7 @@ const SHAPES: &[(Category, &str)] = &[
     (Category::WebhookUrl, r"webhook\.office\.com/webhookb2/([\w@/-]{24,})"),
 ];
 
-/// Matches any of [`SHAPES`] at the start of a word, or after an escape such as `\n` or `%3D`.
+/// Matches any secret format in [`SHAPES`] at the start of a word, after `_`, or after an escape such as `\n` or `%3D`.
 static ANY_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
     let shapes: Vec<_> = SHAPES.iter().map(|(_, pattern)| *pattern).collect();
     ascii_regex(&format!(r"(?:\b|_|\\[nrt]|%[[:xdigit:]]{{2}})(?:{})", shapes.join("|")))
@@ -60,7 +60,7 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = Mark> {
     })
 }
 
-/// What follows the scheme of an `Authorization` header, and JSON Web Tokens anywhere.
+/// Finds secret tokens: the credentials in an `Authorization` header, and JSON Web Tokens anywhere.
 pub(super) fn find_bearers(text: &str) -> impl Iterator<Item = Mark> {
     captured(&BEARER, text).filter_map(|(_, range)| {
         let token = &text[range.clone()];

@@ -24,7 +24,7 @@ const TRANSLATIONS: WordList =
 pub enum Syntax {
     /// Code, prose, or text that is not from a file. A word without quotes may be a variable.
     Unknown,
-    /// Keys and values, with no variables. A word without quotes is a value.
+    /// A configuration file: keys and values, with no variables. A word without quotes is a value.
     Configuration,
     Json,
     /// A table such as CSV, whose first line may hold the headings of the columns.

@@ -8,7 +8,8 @@ use super::syntax::Syntax;
 use super::{entries, looks, names};
 
 pub const SEPARATORS: [char; 4] = ['|', ';', '\t', ','];
-/// The most words in a column's heading. A longer one is a sentence that mentions a secret.
+/// The most words in the heading of a table's column of secrets. A longer heading is a sentence that only mentions a
+/// secret.
 const MAX_HEADING_WORDS: usize = 3;
 
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
@@ -64,7 +65,7 @@ pub(super) fn role_of(heading: &str) -> Option<Role> {
     roles.max().filter(|role| *role >= Role::Credential)
 }
 
-/// The rows of a table, each as the ranges of its cells without their quotes.
+/// An iterator over the rows of a table such as CSV. A row is the byte ranges of its cells, without quotes.
 struct Rows<'r> {
     text: &'r str,
     at: usize,
@@ -97,7 +98,8 @@ impl Iterator for Rows<'_> {
 }
 
 impl Rows<'_> {
-    /// The length of the cell in quotes that `text` starts with. A quote within it is written twice.
+    /// The length in bytes of the quoted CSV cell that `text` starts with, if any. A quote inside a cell is written
+    /// twice.
     fn quoted_length(&self, text: &str) -> Option<usize> {
         let mut rest = text.strip_prefix('"')?;
         loop {

@@ -7,7 +7,8 @@ use regex::bytes::Regex;
 use super::words::{self, WordList};
 use super::{Category, Mark, ascii_regex, looks, window_before};
 
-/// The user, the password and the host of a URL. People do paste a password with `/` or `<` into one.
+/// Captures a URL's user, password and host. The password may contain `/` or `<`, because people paste such passwords
+/// into URLs.
 static USERINFO: LazyLock<Regex> = LazyLock::new(|| {
     // The second form of a password holds no `://`, so that it cannot swallow the next URL.
     ascii_regex(concat!(
@@ -17,7 +18,7 @@ static USERINFO: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// The password of `user/password@host`, which is how Oracle's tools and its JDBC driver name a login.
+/// Captures the password in `user/password@host`, the login form of Oracle's tools and its JDBC driver.
 static ORACLE_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(
         r#"(?:sqlplus|expdp|impdp|sqlldr|jdbc:oracle:\w+:)(?: +-\w+)* *["']?\w+/([^\s"'`]+)@"#,
@@ -59,7 +60,7 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = Mark> {
         .chain(text.match_indices("@tcp(").filter_map(|(end, _)| in_mysql_address(text, end)))
 }
 
-/// Finds the password that ends at `end` in `user:password@tcp(host)`, which is how Go names a server.
+/// Finds the password that ends at byte `end` in `user:password@tcp(host)`, Go's form of a MySQL address.
 fn in_mysql_address(text: &str, end: usize) -> Option<Mark> {
     let before = window_before(text, end, MAX_USERINFO_BYTES);
     let userinfo = before.rsplit(|c: char| c.is_whitespace() || "\"'`".contains(c)).next()?;

@@ -4,7 +4,7 @@
 #[derive(Clone, Copy)]
 pub(super) struct WordList {
     words: &'static str,
-    /// The [`filter_bit`] of each word, which rules out most other words without a search.
+    /// The [`filter_bit`]s of all words in the list, combined. A word whose bit is not set needs no search.
     filter: u128,
 }
 
@@ -31,7 +31,7 @@ impl WordList {
             && list.any(|it| it.eq_ignore_ascii_case(word.as_bytes()))
     }
 
-    /// Whether any part of `name` is in the list.
+    /// Whether any word of the identifier `name`, such as `key` in `apiKey`, is in the list.
     pub(super) fn has_part_of(self, name: &str) -> bool {
         parts(name).any(|part| self.has(part))
     }

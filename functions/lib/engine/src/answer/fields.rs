@@ -35,13 +35,14 @@ impl Fields<'_> {
         items.map(|text| self.redactor.text(text.trim()).into_owned()).collect()
     }
 
-    /// The string under a key, with its white space kept. Returns `None` if it is blank.
+    /// The string under `key`, redacted but not trimmed, for use as code. `None` if it is missing or blank.
     pub(crate) fn code(&self, key: &str) -> Option<String> {
         let text = self.object[key].as_str().filter(|text| !text.trim().is_empty())?;
         Some(self.redactor.text(text).into_owned())
     }
 
-    /// The string under a key, trimmed and shortened. It is redacted first, as half a secret is not recognised.
+    /// The string under `key`, redacted, trimmed and shortened to `max_chars`. It is redacted first, because half a
+    /// secret is not recognised.
     pub(crate) fn text(&self, key: &str, max_chars: usize) -> Option<String> {
         Some(shorten(self.code(key)?.trim(), max_chars))
     }

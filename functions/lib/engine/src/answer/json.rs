@@ -30,8 +30,8 @@ pub(super) struct Found<'a, T> {
     pub(super) rest: &'a str,
 }
 
-/// Finds the objects in a reply, whatever surrounds them, and returns those that `read` accepts. The `schema` tells
-/// which words are field names.
+/// Finds the JSON objects in a model's reply, whatever text surrounds them, and returns those that `read` accepts. The
+/// JSON `schema` tells which words are field names.
 pub(super) fn objects<'r, T>(
     reply: &'r str,
     schema: &str,
@@ -52,7 +52,7 @@ pub(super) fn objects<'r, T>(
     found
 }
 
-/// The object at the start of `text` and its length, if the object is valid JSON.
+/// The JSON object at the start of `text`, and its length in bytes. `None` if it is not valid JSON.
 fn valid(text: &str) -> Option<(Object, usize)> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde_json::Value>();
     values.next()?.ok()?;
@@ -60,8 +60,8 @@ fn valid(text: &str) -> Option<(Object, usize)> {
     Some((Object { json: text[..length].to_owned(), cut: false }, length))
 }
 
-/// Copies the object at the start of `text`, and returns how many bytes of `text` it takes. Repairs strings, drops
-/// trailing commas, and adds missing commas between fields.
+/// Repairs the JSON object at the start of `text`, and also returns how many bytes of `text` it takes. Fixes strings,
+/// drops trailing commas, and adds missing commas between fields.
 fn repair(text: &str, schema: &str) -> (Object, usize) {
     let (mut json, mut open, mut rest) = (String::new(), Vec::new(), text);
     // The last length at which the object could be closed with only complete items, and the brackets that close it.

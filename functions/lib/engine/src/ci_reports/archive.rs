@@ -12,7 +12,8 @@ pub const MAX_REPORT_BYTES: usize = 64 << 20;
 /// The most bytes that are unpacked from ZIP archives for one review.
 pub(super) const MAX_UNPACKED_BYTES: usize = 256 << 20;
 const MAX_FILES: usize = 5000;
-/// The extensions of the files that are unpacked. A report often comes with HTML pages, which are not worth unpacking.
+/// The extensions of the files that are unpacked from a ZIP of CI reports. Reports often come with HTML pages, which
+/// are not worth unpacking.
 const ENDINGS: [&str; 10] =
     ["xml", "info", "lcov", "dat", "sarif", "json", "txt", "log", "out", "md"];
 
@@ -28,7 +29,8 @@ pub(super) fn may_be_a_report(name: &str) -> bool {
 }
 
 impl Collector<'_> {
-    /// Reads the reports in an archive, and returns whether it has any. A damaged file does not affect the others.
+    /// Reads the CI reports in a ZIP archive, and returns whether it has any. A damaged file does not affect the
+    /// others.
     pub(super) fn add_archive(
         &mut self,
         name: &str,

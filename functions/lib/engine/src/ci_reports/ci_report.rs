@@ -103,7 +103,7 @@ impl<'a> CiReportBuilder<'a> {
 }
 
 impl CiReport {
-    /// Records whether a line ran. A line counts as run if any report says so.
+    /// Records whether a test ran a line. The line counts as run if any coverage report says so.
     fn cover(&mut self, path: RepoPath, line: u32, has_run: bool) {
         *self.coverage.get_or_insert_default().entry(path).or_default().entry(line).or_default() |=
             has_run;

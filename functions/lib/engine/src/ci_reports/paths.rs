@@ -24,7 +24,7 @@ pub(super) struct Paths {
     added: HashMap<RepoPath, BTreeSet<u32>>,
 }
 
-/// A path's parts from the last to the first, so that paths which end alike sort together.
+/// Reverses the parts of a path (`src/a.rs` gives `a.rs/src/`), so that paths with the same ending sort together.
 fn key(path: &str) -> String {
     let parts = path
         .rsplit(['/', '\\'])
@@ -49,8 +49,8 @@ impl Paths {
         }
     }
 
-    /// The file that a report's path means: the file at exactly that path, or else the only file whose path ends in it,
-    /// or else the longest path that it ends in.
+    /// The repository's file that a path in a CI report means: the file at exactly `written`, or else the only file
+    /// whose path ends with `written`, or else the file with the longest path that `written` ends with.
     pub(super) fn find(&self, written: &str) -> Option<&RepoPath> {
         // GitHub's runners check `NAME` out in `work/NAME/NAME`.
         let checkout = regex!(r"[/\\](?:_?work|__w|a)[/\\]([^/\\]+)[/\\]([^/\\]+)[/\\](.+)");

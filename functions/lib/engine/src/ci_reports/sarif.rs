@@ -70,7 +70,7 @@ struct Region {
     start_line: u32,
 }
 
-/// Reads the results of a SARIF log, and returns whether the text is one.
+/// Reads the results of a SARIF log (a JSON report of static analysis). Returns whether the text is one.
 pub(super) fn read(text: &str, builder: &mut CiReportBuilder<'_>) -> Result<bool, String> {
     // Each parsed object takes memory, however small it is.
     if text.matches('{').count() > MAX_OBJECTS {

@@ -21,8 +21,8 @@ pub(super) fn read_lcov(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
     is_lcov
 }
 
-/// Reads each message that names a file and a line, and returns whether the text is a log. An empty text is a clean
-/// log, and a JSON list is not a log.
+/// Reads each message that names a file and a line from a linter's or compiler's plain log. Returns `false` if the text
+/// starts like a JSON list of objects. Any other text counts as a log, even an empty one.
 pub(super) fn read_log(text: &str, builder: &mut CiReportBuilder<'_>) -> bool {
     let colour = regex!(r"\x1b\[[0-9;]*m");
     // `a.py:3:1: message` and `a.ts(3,1): message`. Rust and Ruff put `--> a.rs:3:1` under the words.

@@ -56,7 +56,7 @@ pub enum Trigger {
 pub enum CiGating {
     /// The verdict waits for CI to pass.
     Strict,
-    /// The review mentions the state of CI.
+    /// The verdict does not wait for CI, but the review warns if CI is failing or pending.
     Warn,
     /// CI is ignored.
     Off,

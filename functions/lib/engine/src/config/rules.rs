@@ -299,7 +299,8 @@ impl Rules {
         if self.may_open(path) { None } else { self.exclusion(path) }
     }
 
-    /// Whether a file must never be read, under any name.
+    /// Whether the built-in list or `nitless.yml` marks a path as one that may hold secrets. Such a file is never read,
+    /// even after it is renamed.
     pub fn is_denied(&self, path: &RepoPath) -> bool {
         denied::contains(path) || self.file.denied.first_match(path).is_some()
     }
@@ -361,12 +362,12 @@ impl Rules {
         self.suppressions.as_ref()
     }
 
-    /// What the summary should say about the rules, a sentence each.
+    /// Sentences for the review's summary about the configuration and the rule files, such as their mistakes.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
 
-    /// A hash of the repository file, and of the rules that the reviewers are given.
+    /// A hash of `nitless.yml`, its owner's defaults, and every text of rules that the reviewers are given.
     pub fn fingerprint(&self) -> Key {
         let file = serde_json::to_string(self.last_valid()).expect("the copies are plain data");
         let of_reviewers = self.reviewers().iter().flat_map(|reviewer| &reviewer.sources);

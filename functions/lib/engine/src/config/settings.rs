@@ -24,8 +24,9 @@ declare! {
         pub ignored_files: GlobList = "REVIEW_IGNORED_FILES" or IGNORED_FILES;
         /// The first place to look for a repository's review instructions.
         pub instructions_file: String = "REVIEW_INSTRUCTIONS_FILE" or ".github/nitless.md";
-        /// Whether a repository may set its own scope and rules, in `.github/nitless.yml`, its owner's
-        /// defaults, its committed suppressions and with `linguist-generated`.
+        /// Whether a repository may choose its own rules and which files are reviewed. It does so with
+        /// `.github/nitless.yml`, its owner's defaults, its committed suppressions, and `linguist-generated` in
+        /// `.gitattributes`.
         pub repo_config_enabled: bool = "REVIEW_REPO_CONFIG_ENABLED" or "true";
         /// Instructions for a repository that has none of its own.
         pub default_rules: Option<String> = "REVIEW_DEFAULT_RULES";
@@ -65,16 +66,16 @@ declare! {
         pub strictness: Strictness = "REVIEW_BLOCKING_STRICTNESS" or "balanced";
         /// Findings below this risk are counted, but are not shown and never block a merge.
         pub min_risk: Risk = "REVIEW_MIN_RISK" or "low";
-        /// Findings below this risk are minor. They are listed in the summary, get no comment, and hold no
-        /// check or approval.
+        /// Findings below this risk are minor. They are listed in the summary, get no comment, and do not stop the
+        /// check from passing or prevent an approval.
         pub inline_min_risk: Risk = "REVIEW_INLINE_MIN_RISK" or "medium";
         /// The most inline comments in one review. Further findings go in the summary.
         pub max_comments: Cap = "REVIEW_MAX_REVIEW_COMMENTS" or "50";
-        /// The most calls for batches and the summary in one review or command; verification and tool turns are not
-        /// counted. Files that do not fit are named as omitted.
+        /// The most model calls in one review or command, for reading the change and writing the summary. Calls that
+        /// verify findings or follow a tool call are not counted. Files that do not fit are listed as omitted.
         pub max_calls: Cap = "REVIEW_MAX_AI_CALLS" or "0";
-        /// The most tokens, in and out, that one review may use. Input that the provider's cache served counts a tenth.
-        /// Each call reserves its share before it is made.
+        /// The most input and output tokens that one review may use. An input token from the provider's cache counts as
+        /// a tenth of one. Each model call reserves its tokens before it is made.
         pub max_tokens: Cap = "REVIEW_MAX_TOKENS_PER_REVIEW" or "4000000";
         /// A change with more added and deleted lines than this is not reviewed. Ignored files do not count.
         pub max_changed_lines: Cap = "REVIEW_MAX_CHANGED_LINES" or "0";

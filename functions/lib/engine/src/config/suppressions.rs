@@ -38,8 +38,8 @@ pub struct Suppression {
     /// The title of the suppressed finding.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
-    /// The risk of the suppressed finding. Only the model call that verifies findings can say that a finding with a
-    /// higher risk is the same.
+    /// The risk of the suppressed finding. If a matching finding has a higher risk, code does not hide it: the model
+    /// decides during verification whether the suppression applies.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub risk: Option<Risk>,
     /// The last day on which the suppression applies.
@@ -68,7 +68,7 @@ pub enum Feedback {
     FalsePositive,
     /// The finding is real, but not worth fixing.
     WontFix,
-    /// The finding does not matter here.
+    /// The finding is not relevant to this code or project.
     NotRelevant,
     /// The finding is tracked elsewhere.
     Duplicate,

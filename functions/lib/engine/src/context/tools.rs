@@ -186,8 +186,8 @@ impl<'a> Toolbox<'a> {
         Ok(Output::page(entries.into_iter().map(row), skip, MAX_ENTRIES))
     }
 
-    /// Searches for a literal. A line counts only if it matches after redaction, so that searches cannot reveal a
-    /// secret letter by letter. This protection would not work for a regular expression.
+    /// Finds the lines that match `literal` and `is_wanted` after redaction, so that the model's searches cannot reveal
+    /// a secret letter by letter. This protection would not work for a general regular expression.
     async fn search(
         &self,
         literal: &Regex,

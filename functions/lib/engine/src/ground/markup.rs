@@ -6,7 +6,7 @@ const ELISIONS: [&str; 4] = ["existing code", "rest of", "unchanged", "same as b
 /// Phrases with which a model describes a replacement instead of giving it.
 const LEADS: [&str; 5] = ["replace with", "change to:", "use this", "(remove ", "(delete "];
 
-/// Whether a replacement for whole lines is only a word such as "none".
+/// Whether the code that a model suggests is only `null`, `none` or `n/a`, which means that it has no fix.
 pub(super) fn means_nothing(replacement: &str) -> bool {
     ["null", "none", "n/a"].iter().any(|word| replacement.trim().eq_ignore_ascii_case(word))
 }

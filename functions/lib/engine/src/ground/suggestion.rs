@@ -110,8 +110,8 @@ fn reindent(new: &[&str], quoted: &str, file: &[&str], span: Span) -> Option<Vec
     moved.collect()
 }
 
-/// Whether only the first line of a model's replacement has lost the indentation `target`, and the other lines have
-/// kept it. `further_out` is how many of the replaced lines are indented less than `target`.
+/// Whether only the first line of a model's replacement `new` has lost the indentation `target`. `further_out` counts
+/// the replaced lines that are indented less than `target`: as many in `new` may be.
 fn continues_at(new: &[&str], target: &str, further_out: usize) -> bool {
     let mut rest = new[1..].iter().filter(|line| !line.trim().is_empty()).peekable();
     let code =

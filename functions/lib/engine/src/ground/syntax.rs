@@ -39,8 +39,8 @@ pub(crate) async fn is_broken_by(
     false
 }
 
-/// Whether a long file parses with `edits` to some `lines`, once its other functions are taken out. That spares each of
-/// many suggestions a parse of the whole file. If this is false, the whole file has to decide.
+/// Whether a long file has no syntax error after the `edits` to `lines`, with its other functions left out. This saves
+/// parsing the whole file for each suggestion. If false, the caller must parse the whole file.
 fn parses_alone(document: &Document, edits: &[Edit<'_>], lines: &RangeInclusive<u32>) -> bool {
     let language = Language::of(document.path.as_str());
     let Some(language) = language.filter(|_| document.line_count() > MAX_LINES_PARSED_WHOLE) else {

@@ -64,7 +64,7 @@ pub(super) fn fix_line(
     })
 }
 
-/// Whether a line that [`fix_line`] returned is still in the change.
+/// Whether the line that fixed a finding, as [`fix_line`] returned it, is still an added or deleted line.
 pub(crate) fn is_fix_present(fix_line: &str, scope: &Scope) -> bool {
     let lines = scope.readable().flat_map(|(_, file)| file.lines());
     lines.filter(|line| line.place.is_changed()).any(|line| normalised_line(line) == fix_line)
@@ -96,7 +96,7 @@ fn renamed_words<'a>(
     renames.into_iter().flatten().flat_map(<[_; 2]>::from).collect()
 }
 
-/// The pairs of names in which two pieces of code differ, if they differ in nothing else.
+/// The (old, new) names that differ between the code `was` and `now`. `None` if anything else differs.
 pub(super) fn renames<'a>(
     was: &[&'a str],
     now: &[&'a str],

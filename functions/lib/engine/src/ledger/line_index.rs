@@ -8,11 +8,13 @@ use nitless_core::{Line, Side};
 use crate::report::{Excerpt, Finding, excerpted};
 use crate::scope::{Delta, Scope};
 
-/// How many newly changed lines on each side of a finding's old line number may be its edited code.
+/// How many newly changed lines on each side of an earlier finding are searched for its edited code.
 const MAX_FRESH_LINES: usize = 50;
-/// How many copies of one line of a finding's excerpt are tried on each side of its old line number.
+/// In the search for an earlier finding's code: how many diff lines that equal one line of its excerpt are tried on
+/// each side of its old line number.
 const MAX_COPIES: usize = 4;
-/// How many copies of one line of a finding's excerpt are tried in other files.
+/// In the search for an earlier finding's code: how many diff lines in other files that equal one line of its excerpt
+/// are tried.
 const MAX_COPIES_ELSEWHERE: usize = 16;
 /// How many lines may have been added or deleted between a finding's code and a line around it.
 const MAX_SHIFT: usize = 2;
@@ -25,14 +27,14 @@ pub(super) struct LineIndex<'a> {
     new: Version<'a>,
 }
 
-/// The lines that the hunks have of one version of the files. A position is an index into `lines`.
+/// The diff's lines on one side, old or new, for all changed files. A position is an index into `lines`.
 #[derive(Default)]
 struct Version<'a> {
-    /// The lines, by file and then by number.
+    /// The diff's lines on this side, old or new, sorted by file and then by line number.
     lines: Vec<Indexed<'a>>,
-    /// The positions of the changed lines that no round has read.
+    /// The indices in `lines` of the changed lines that no earlier round has read.
     fresh: Vec<usize>,
-    /// The positions of the lines with each text, which is taken without white space.
+    /// For each line text, without its white space, the indices in `lines` of the lines that have it.
     by_text: HashMap<String, Vec<usize>>,
 }
 
@@ -47,13 +49,13 @@ pub(super) struct Indexed<'a> {
 /// Consecutive lines of one hunk that may be a finding's code.
 pub(super) struct Window<'w, 'a> {
     pub(super) lines: &'w [Indexed<'a>],
-    /// The lines of the same hunk just before them.
+    /// The lines just before the window's `lines`, in the same hunk.
     pub(super) before: &'w [Indexed<'a>],
-    /// The lines of the same hunk just after them.
+    /// The lines just after the window's `lines`, in the same hunk.
     pub(super) after: &'w [Indexed<'a>],
 }
 
-/// A line's text as it is compared with a finding's code.
+/// A line's text, shortened as in an excerpt and without white space, to compare it with a finding's code.
 pub(super) fn comparable(text: &str) -> String {
     without_whitespace(&excerpted(text))
 }
@@ -84,8 +86,8 @@ impl<'a> LineIndex<'a> {
         }
     }
 
-    /// The places in a finding's own `file` where its code may be: at the newly changed lines and at the copies of its
-    /// excerpt's lines that are nearest to its old line number. Each comes with up to `margin` lines around it.
+    /// The line ranges in a finding's own `file` where its code may now be: at the newly changed lines, and the lines
+    /// equal to its excerpt's, nearest to its old line number. Each has up to `margin` lines around it.
     pub(super) fn in_file(
         &self,
         finding: &Finding,
@@ -104,7 +106,8 @@ impl<'a> LineIndex<'a> {
         starts.into_iter().filter_map(move |start| version.window(start, length, margin))
     }
 
-    /// The places outside a finding's `own_file` where a line of its excerpt stands.
+    /// The line ranges outside a finding's `own_file` to which its code may have moved, found by the lines that equal a
+    /// line of its excerpt. Each has up to `margin` lines around it.
     pub(super) fn elsewhere(
         &self,
         finding: &Finding,
@@ -126,8 +129,8 @@ impl<'a> LineIndex<'a> {
 }
 
 impl<'a> Version<'a> {
-    /// The positions at which a finding's code would start if a line of its excerpt were one of the copies of that line
-    /// which `choose` picks.
+    /// The indices in `lines` at which a finding's code may start, judging by the diff lines that equal a line of its
+    /// excerpt. `choose` gets the indices of such equal lines, and picks those to try.
     fn starts(
         &self,
         finding: &Finding,
@@ -145,7 +148,8 @@ impl<'a> Version<'a> {
         starts
     }
 
-    /// The `length` lines from a position. `None` unless they are in one hunk.
+    /// The `length` diff lines from index `start`, with up to `margin` lines on each side. `None` unless the `length`
+    /// lines are all in one hunk.
     fn window(&self, start: usize, length: usize, margin: usize) -> Option<Window<'_, 'a>> {
         let (before, rest) = self.lines.split_at_checked(start)?;
         let (lines, after) = rest.split_at_checked(length)?;

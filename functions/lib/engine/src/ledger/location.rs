@@ -170,9 +170,9 @@ impl<'a> Search<'a> {
         candidates.into_iter().max_by(order)
     }
 
-    /// Judges whether some lines are the finding's code. Lines that an earlier round has read count only if they are
-    /// identical. Unless the finding's code `has_stayed` in the patch, they must also have similar lines around them,
-    /// because otherwise they are only a copy.
+    /// Scores `window` as the new location of an earlier finding's code, or returns `None` if it cannot be that. Lines
+    /// that an earlier round has read must be identical to that code. Unless the code `has_stayed` in the patch, the
+    /// lines around them must be similar too, or they are only a copy.
     fn candidate(
         &self,
         window: &Window<'_, '_>,

@@ -74,7 +74,8 @@ pub(crate) fn apply_rating(finding: &mut Finding, rules: &Rules) {
     finding.inline &= !finding.minor;
 }
 
-/// Compares a model's claim with the earlier findings. `named` is the finding that the verifier calls the same.
+/// Decides how a model's claim relates to the earlier findings. `named` is the id of the earlier finding that the
+/// verifying model says is the same defect, if any.
 pub(super) fn match_claim(
     claim: &Entry,
     named: Option<&str>,
@@ -153,7 +154,7 @@ fn can_match(known: &Entry, location: LocationMatch) -> bool {
         && (!known.status.is_closed_by_engine() || location == LocationMatch::Same)
 }
 
-/// Whether a claim has an earlier finding's title or fix, and is on its code.
+/// Whether a claim clearly repeats the earlier finding `known`: same title or fix, and on the same code.
 fn is_clearly_same(claim: &Finding, known: &Entry, location: LocationMatch) -> bool {
     let old = &known.finding;
     let code = |finding: &Finding| without_whitespace(&finding.code().concat());

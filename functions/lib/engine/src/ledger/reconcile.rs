@@ -120,8 +120,8 @@ impl<'a> Ledger<'a> {
         near
     }
 
-    /// Whether a claim is dropped, because its risk is below high and an earlier round has reviewed its lines. The
-    /// lines of an earlier finding are still under discussion, so claims on them are kept.
+    /// Whether a claim is dropped because its risk is below high and an earlier round has reviewed its lines. A claim
+    /// that overlaps an earlier finding is kept, since those lines are still under discussion.
     pub(crate) fn is_too_late(&self, claim: &Finding) -> bool {
         !claim.risk.is_serious()
             && self.delta.has_reviewed(self.scope, claim)
@@ -256,8 +256,8 @@ impl<'a> Ledger<'a> {
         entries.push(new);
     }
 
-    /// The status that an open earlier finding gets in this round, and the line of code that fixed it, if any. A
-    /// finding of a built-in check, such as the secret scan, counts as fixed until the check makes it again.
+    /// An open earlier finding's status in this round, and the line of code that fixed it, if any. A built-in check's
+    /// finding counts as fixed if the check ran on its file, unless the check then reports it again.
     fn new_status(
         &self,
         entry: &Entry,

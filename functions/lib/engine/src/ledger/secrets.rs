@@ -28,8 +28,8 @@ const CHECK: &str = "This value looks like a credential, so it was hidden from t
 const ALLOW: &str = "If it is safe to publish, decline this finding, or add the value to \
     `security.redact.allowlist` in `.github/nitless.yml`.";
 
-/// A secret that the scan found in a file, with its lines. If a file has very many secrets of one kind, one value
-/// stands for all those over the limit.
+/// A secret that the scan found in a file, with its line numbers. If a file has more secrets of one kind than the
+/// limit, one `Secret` represents all the extra ones.
 struct Secret<'a> {
     label: &'a str,
     is_certain: bool,

@@ -37,7 +37,8 @@ impl ActiveSuppressions {
         Self { rules, is_complete: file.is_some() }
     }
 
-    /// Whether no active suppression has this `id`. False if the repository's file of suppressions could not be read.
+    /// Whether the suppression with this `id` is no longer in force. False if that is unknown, because the repository's
+    /// file of suppressions could not be read.
     pub(crate) fn has_dropped(&self, id: &str) -> bool {
         self.is_complete && self.rules.iter().all(|(rule, _)| rule.id != id)
     }

@@ -20,10 +20,10 @@ use crate::scope::{Gap, PromptRules, Scope, UnreadReason};
 const FENCE_SLACK: usize = 32;
 /// The most tokens that a diff line takes besides its text: the `+` or `-`, the line number and any ellipses.
 const GUTTER_TOKENS: usize = 16;
-/// Up to this size of prompt, in tokens, one file may fill all of it. In a larger prompt, a third of the tokens above
-/// this number is kept for context and tools.
+/// If a prompt has room for at most this many tokens of diff, one whole file may fill that room. Of any room above
+/// this, a third is kept for related code and tool results.
 const WHOLE_FILE_TOKENS: usize = 10_000;
-/// A batch that is one range of lines this short is not worth splitting.
+/// A batch that is a single range of fewer lines than this is not split in two.
 const MIN_LINES_TO_SPLIT: usize = 20;
 
 /// The batches of a change. Every changed line that should be read is in exactly one batch, or is listed as unread.
@@ -68,7 +68,8 @@ impl Plan {
         best.unwrap_or_default()
     }
 
-    /// Packs the files into batches of the first of the `sizes`. A file that is read whole may have the second.
+    /// Packs the files into batches. `sizes` has two limits in tokens: that of a normal batch, and a larger one for a
+    /// batch that holds one whole file.
     fn pack(
         scope: &Scope,
         files: &mut [MeasuredFile<'_>],
@@ -100,8 +101,8 @@ impl Plan {
         Self { batches, gaps: packer.gaps }
     }
 
-    /// Puts the files that use each other's names into groups. Under a limit on calls each file is a group of its own,
-    /// because groups leave batches less full, and move tests ahead of source.
+    /// Groups the files that use names which the others define, so that they share a batch. If `max_calls` is set, no
+    /// files are grouped, because groups leave batches less full and move tests ahead of source.
     fn group<'f, 'a>(
         files: &'f [MeasuredFile<'a>],
         room: usize,
@@ -301,8 +302,8 @@ impl<'a> Packer<'a> {
         pieces
     }
 
-    /// Chooses the batch that takes `tokens` more of a file, and returns its index. It is the last batch, so that
-    /// neighbouring files stay together, or else a new one. If no more batches are allowed, it is any that has room.
+    /// The index of the batch to which `tokens` more of a file are added: the last one, to keep neighbouring files
+    /// together, or a new one, or at the limit on batches any with room. `None` if none fits in `room`.
     fn find_room(&mut self, file: &MeasuredFile<'_>, tokens: usize, room: usize) -> Option<usize> {
         let fits = |batch: &OpenBatch<'_>| batch.size_with(file, tokens) <= room;
         if self.batches.last().is_some_and(fits) {

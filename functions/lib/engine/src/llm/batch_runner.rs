@@ -112,7 +112,8 @@ impl<'a> BatchRunner<'a> {
         }
     }
 
-    /// Asks the model, and lets it call the tools that read the repository.
+    /// Asks the model, and lets it call the tools that read the repository. `is_reusable` says whether later runs may
+    /// take a new reply from the journal instead of asking again.
     pub(crate) async fn ask<A: Answer>(
         self,
         prompt: &Prompt,

@@ -48,7 +48,7 @@ pub(crate) enum Completeness {
 }
 
 impl Completeness {
-    /// Why the reply is incomplete, or `None` if it is whole.
+    /// Why the model's reply is incomplete, as a reason for unread lines. `None` if the reply is complete.
     pub(crate) fn into_reason(self) -> Option<UnreadReason> {
         match self {
             Self::Whole => None,
@@ -60,7 +60,7 @@ impl Completeness {
     }
 }
 
-/// The journal's record of one request.
+/// What the journal stores for one model request: the response, and which runs may reuse it.
 #[derive(Serialize, Deserialize)]
 struct Entry<A> {
     response: CachedResponse<A>,
@@ -75,7 +75,7 @@ enum CachedResponse<A> {
     Reply(Reply<A>),
     /// The model asks for these tool calls before it answers.
     Lookup(Lookup),
-    /// The reply cannot be used, for this reason.
+    /// The model's reply cannot be used, for this reason.
     Unusable(String),
     /// The model has to be asked again, with these options.
     Retry(RetryOptions),

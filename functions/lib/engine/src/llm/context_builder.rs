@@ -66,8 +66,8 @@ impl<'a> ContextBuilder<'a> {
         room - if self.rounds(stage) > 0 { room / TOOLS_SHARE } else { 0 }
     }
 
-    /// The sizes in tokens that a batch's diff may have within `room`, from small to large. The smallest leaves full
-    /// room for related code and tool results, and the largest leaves none.
+    /// The token limits to try for a batch's diff, from small to large, if the prompt has `room` tokens free. The
+    /// smallest leaves full room for related code and tool results, and the largest leaves none.
     pub(crate) fn batch_sizes(&self, room: usize) -> Vec<usize> {
         let shared = self.room_without_tools(Stage::Review, room);
         let most = self.engine.rules.context_budget().for_diff(usize::MAX) + FRAME_TOKENS;

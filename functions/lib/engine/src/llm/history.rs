@@ -19,7 +19,7 @@ const MAX_SUPPRESSIONS: usize = 12;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
     pub text: String,
-    /// The finding that the comment is about.
+    /// The review finding that the person's comment to Nitless is about, if any.
     pub finding: Option<Finding>,
     /// The file and the line of the comment's thread, if it is in a thread.
     pub place: Option<(RepoPath, u32)>,

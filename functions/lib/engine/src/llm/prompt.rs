@@ -46,7 +46,7 @@ const EVIDENCE_FRAME: usize = 140;
 const HISTORY_SHARE: usize = 6;
 /// A prompt with fewer tokens than this omits the step-by-step instructions, which would crowd out the diff.
 const MIN_ROOM_FOR_STEPS: usize = 5_000;
-/// The tokens counted for text that is added to a prompt later: the date, and a reminder after an unreadable reply.
+/// The tokens reserved for text added to a prompt later: the date, and the reminder after an unreadable reply.
 const LATE_ADDITIONS: usize = 64;
 
 /// A prompt for the model. Today's date is added only when it is sent, so the same inputs always give the same prompt.
@@ -68,7 +68,7 @@ pub(crate) struct Prompt {
 /// code is not chosen or counted twice.
 #[derive(Default)]
 pub(crate) struct Material {
-    /// The code from beyond the diff.
+    /// The related code, from outside the diff, that the batch's review prompt showed.
     pub(crate) context: Arc<Selection>,
     context_tokens: usize,
     /// The tokens of the batch's review prompt, without the related code (`context`) and the final instructions.
@@ -106,8 +106,8 @@ impl Prompt {
         Self { tokens: (bare.tokens() + tokens).into(), bare: Some(Box::new(bare)), ..self }
     }
 
-    /// Keeps what the verification prompt reuses from this review prompt: its related code, its token counts and the
-    /// model's `searches`. The result is empty if this prompt has no start that other prompts share.
+    /// Takes from this review prompt what the verification prompt reuses: its related code, its token counts and the
+    /// model's `searches`. Empty if this prompt does not begin with the text that a batch's prompts share.
     pub(crate) fn into_material(self, searches: Vec<Search>) -> Material {
         if self.shared_bytes == 0 {
             return Material::default();
@@ -126,8 +126,8 @@ impl Prompt {
         tokens::count(&self.user[self.shared_bytes..])
     }
 
-    /// Completes a prompt that starts like the batch's review prompt. Keeps `bare`, the same prompt without related
-    /// code, as its fallback, and takes the token counts of the shared start from `material` instead of counting again.
+    /// Fills in the related code and token count of a verification prompt from `material`, the review prompt's data, to
+    /// avoid counting again. `bare`, the same prompt without related code, becomes its fallback.
     pub(crate) fn starting_with(self, material: &Material, bare: Self) -> Self {
         let bare = Self { tokens: (material.bare_tokens + bare.job_tokens()).into(), ..bare };
         if self.user.len() == bare.user.len() {
@@ -200,10 +200,10 @@ pub(crate) struct Prompts<'a> {
     pub(crate) omits_commits: bool,
     preamble: String,
     history: String,
-    /// Extra prompt text: a task's example files and known findings, or a specialist reviewer's instructions.
+    /// Extra prompt text: a specialist reviewer's instructions, or a task's example files and findings not to repeat.
     brief: String,
     room: usize,
-    /// Notes on what did not fit the prompt.
+    /// Notes for the report about texts, such as review rules, that were shortened or left out of the prompts.
     pub(crate) notes: Vec<String>,
 }
 
@@ -382,12 +382,13 @@ impl<'a> Prompts<'a> {
         Prompt { user, shared_bytes: material.len(), ..prompt }
     }
 
-    /// The text that all prompts about one batch start with.
+    /// The text that all prompts about one batch start with: the introduction to the change, the diff of `pieces`, and
+    /// the related code `context`.
     pub(crate) fn material(&self, pieces: &[Piece], context: &str) -> String {
         format!("{}\n\n{}\n\n", self.preamble, self.diff(pieces, context))
     }
 
-    /// The prompt that asks for verdicts on some findings.
+    /// The prompt that asks the model to verify `findings`, given the diff of `pieces` and related code `context`.
     pub(crate) fn verify<'f>(
         &self,
         pieces: &[Piece],
@@ -446,7 +447,8 @@ impl<'a> Prompts<'a> {
         Prompt::new(Stage::Summary, &SummarySystem, &user)
     }
 
-    /// The prompt that asks for the `wanted` parts of a change's overview: labels, reading order or diagram.
+    /// The prompt that asks for the `wanted` parts of a change's overview: labels, reading order or diagram. The model
+    /// picks from `labels`, and with `may_invent` it may also make up a label.
     pub(crate) fn overview(
         &self,
         pieces: &[Piece],

@@ -25,7 +25,8 @@ impl<'a> Session<'a> {
         self.context.codebase()
     }
 
-    /// Cuts a change into batches. Plans none if it has too many `lines` or the repository's rules are unusable.
+    /// Cuts a change into batches. Marks all of it unread instead if `lines`, its count of changed lines, is over the
+    /// limit, or if the repository's rules are unusable.
     pub(crate) fn plan_if_allowed(
         &self,
         prompts: &Prompts<'_>,

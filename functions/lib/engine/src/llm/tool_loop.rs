@@ -44,7 +44,8 @@ pub(crate) struct Limits {
     pub(crate) answer_tokens: usize,
     /// The most tokens that this tool loop may spend, on all its requests and the model's answers together.
     pub(crate) total_tokens: usize,
-    /// How many tokens that an earlier request has sent count as one against `total_tokens`. It is 1 with no cache.
+    /// Tokens that an earlier request has already sent are divided by this before they count against `total_tokens`,
+    /// since the provider caches them. It is 1 if there is no cache.
     pub(crate) cache_discount: usize,
 }
 
@@ -56,11 +57,11 @@ pub(crate) struct ToolLoop<'a> {
     context: Arc<Selection>,
     tools: Tools,
     turns: Vec<Turn>,
-    /// How many of the turns with tool calls came before [`Self::compact`] last started a new conversation.
+    /// How many turns of tool calls there were just after [`Self::compact`] last shortened the conversation.
     earlier_turns: usize,
     rounds: usize,
     tokens_used: usize,
-    /// The tokens at the start of the next request that the last one had too.
+    /// How many tokens at the start of the next model request repeat the previous request, and so may be cached.
     repeated_tokens: usize,
     /// Each tool call that has been run, with its result.
     earlier: Vec<(Tool, String)>,
@@ -197,7 +198,7 @@ impl<'a> ToolLoop<'a> {
         self.tokens_used.saturating_add(needed) <= self.limits.total_tokens
     }
 
-    /// What the next request counts against the limit on tokens, if it has `tokens` in all.
+    /// How much a model request of size `tokens` counts against the token limit, after the cache's discount.
     fn discounted(&self, tokens: usize) -> usize {
         let repeated = self.repeated_tokens.min(tokens);
         tokens - repeated + repeated / self.limits.cache_discount

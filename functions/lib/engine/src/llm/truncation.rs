@@ -5,7 +5,8 @@
 use nitless_core::model::Request;
 use nitless_core::tokens;
 
-/// No server has a context window of fewer tokens, so a shorter prompt is never cut.
+/// The smallest context window, in tokens, that a model server is assumed to have. A shorter prompt never counts as
+/// cut.
 const SMALLEST_WINDOW: usize = 2_048;
 /// Ollama cuts a long prompt to within this many tokens of its context window, or of half of that window.
 const SLACK: usize = 8;

@@ -18,7 +18,7 @@ pub struct OtherPlace {
     pub line: u32,
     /// The version of the file that the line numbers refer to.
     pub side: Side,
-    /// Whether the change adds or deletes any of the lines.
+    /// Whether the change adds or deletes any line of this further location of the finding.
     pub is_changed: bool,
     /// The title of the finding that was merged in as this location, if it differs from the main finding's title.
     pub title: Option<String>,

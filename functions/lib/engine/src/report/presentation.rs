@@ -25,7 +25,7 @@ pub struct Presentation {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Overview {
-    /// The labels that suit the change.
+    /// The pull request labels that the model chose for the change.
     pub labels: Vec<String>,
     /// The changed files, in the best order for reading.
     pub reading_order: Vec<RepoPath>,

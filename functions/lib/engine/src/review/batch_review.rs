@@ -69,7 +69,8 @@ impl Pipeline<'_> {
 pub(super) struct BatchReviewer<'a> {
     pub(super) session: &'a Session<'a>,
     pub(super) scope: &'a Scope,
-    /// The lines of `scope` with those that the prompts leave out. The model can read them with a tool, and quote them.
+    /// Like `scope`, but with the text of long deleted files and the middle of moved code, which prompts omit. The
+    /// model can read those lines with a tool, and quote them.
     pub(super) unshortened: &'a Scope,
     pub(super) prompts: &'a Prompts<'a>,
     /// How many batches all reviewers have in this round. Each batch gets an equal share of the token limit for tool
@@ -109,7 +110,8 @@ impl<'a> BatchReviewer<'a> {
         join_all(checked).await.into_iter().chain([unread]).collect()
     }
 
-    /// Records on a finding which reviewer made it, and the rule that it quotes if the review rules have that text.
+    /// Records on a finding its reviewer and the review rule that it quotes. If no rule for its file has the quoted
+    /// text, it gets no citation and at most medium confidence.
     fn attribute(&self, candidate: &mut Finding, rule: Option<RuleQuote>) {
         candidate.reviewer = self.prompts.display_name();
         let Some(RuleQuote { source, quote }) = rule else { return };

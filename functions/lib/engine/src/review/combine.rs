@@ -107,7 +107,8 @@ impl Pipeline<'_> {
         }
     }
 
-    /// Whether a line that a limit kept from this round still counts as read, because an earlier round has read it.
+    /// Whether the unread line at `place` in `gap` still counts as read: this round skipped it only because of its
+    /// limit on calls or tokens, and an earlier round has read it.
     fn stays_read(&self, gap: &Gap, place: Place) -> bool {
         gap.why.is_review_limit() && self.delta.has_read(gap.piece.file, place)
     }

@@ -127,7 +127,8 @@ pub(crate) struct Incompleteness {
 }
 
 impl Incompleteness {
-    /// How far the review or task got, and the text that says why if it is not complete.
+    /// The outcome of a review or task, and the text that says why if it is not complete. With `has_results`, the run
+    /// has produced something, so a spending limit does not make it count as declined.
     pub(crate) fn outcome(
         self,
         scope: &Scope,

@@ -12,7 +12,7 @@ use crate::scope::coverage;
 
 /// The mean tokens that tool results and findings add to one batch's requests, as measured on public pull requests.
 const TYPICAL_ADDED_TOKENS: usize = 6_000;
-/// The mean output tokens for one batch in the same measurement.
+/// The mean output tokens for one batch, as measured on public pull requests.
 const TYPICAL_OUTPUT_TOKENS: usize = 2_600;
 
 /// A forecast of a review, made with no model call: its files, its calls, and the bounds of its tokens and cost.

@@ -154,7 +154,7 @@ fn is_same_label(a: &str, b: &str) -> bool {
     a.to_lowercase() == b.to_lowercase()
 }
 
-/// All files that are read, in reading order: those that the model named, then the others by kind (code, tests, docs).
+/// The reading order of the reviewed files: first those in the model's list `named`, then code, tests and docs.
 fn in_order(named: &[String], scope: &Scope) -> Vec<RepoPath> {
     let mut ranks = vec![usize::MAX; scope.files.len()];
     for (rank, at) in named.iter().filter_map(|path| scope.find(path)).enumerate() {

@@ -114,8 +114,8 @@ impl ReportValidator<'_> {
         ledger
     }
 
-    /// The ledger after a round without a model: the known findings in their order and at their current lines, and then
-    /// the findings of the built-in checks, such as the secret scan.
+    /// Updates the ledger without a model. Returns the known findings, in their order and at their current lines, and
+    /// then the new findings of the built-in checks, such as the secret scan.
     async fn ledger_by_code(&self, scope: &Scope) -> Vec<Entry> {
         let baseline = Baseline::default();
         let delta = Delta::new(scope, &baseline, None);
@@ -180,7 +180,8 @@ fn changed<'s>(path: &RepoPath, scope: &'s Scope) -> Option<&'s FileChange> {
     scope.file(path).filter(|file| file.skip_reason.is_none()).map(|file| &file.change)
 }
 
-/// Keeps those further locations of a finding that the code confirms. Keeps the fix only if none of its edits is lost.
+/// Keeps those further locations of an untrusted report's finding whose quoted code is in the file. Removes the
+/// finding's whole fix if any of its edits is dropped.
 async fn confirm_other_places(finding: &mut Finding, scope: &Scope, codebase: &Codebase<'_>) {
     let edits = finding.edits().count();
     for place in std::mem::take(&mut finding.other_places).into_iter().take(MAX_OTHER_PLACES) {
@@ -197,8 +198,8 @@ async fn confirm_other_places(finding: &mut Finding, scope: &Scope, codebase: &C
     }
 }
 
-/// Removes from a finding everything that the code does not confirm. Returns false if the finding claims that its quote
-/// is in the file, and it is not.
+/// Checks an untrusted report's finding against the code, and removes what is not confirmed, such as a fix or a
+/// citation. Returns false if the finding is marked as grounded, but its quote is not at its lines.
 async fn confirm(finding: &mut Finding, scope: &Scope, codebase: &Codebase<'_>) -> bool {
     let file = changed(&finding.path, scope);
     let lines = lines_of(&finding.path, finding.side, scope, codebase).await.into_iter();

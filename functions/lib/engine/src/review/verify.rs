@@ -20,7 +20,8 @@ use crate::scope::{Piece, Scope, UnreadReason};
 
 /// The most findings that one model call verifies, so that the verdicts fit the output limit for short answers.
 const MAX_CANDIDATES: usize = 20;
-/// How many lines of the diff are shown around a finding, if not the whole batch. The largest margin that fits is used.
+/// The numbers of diff lines to show on each side of a finding, if its verification prompt does not show the whole
+/// batch. The largest that fits is used.
 pub(crate) const MARGINS: [u32; 2] = [40, 5];
 /// How many lines are shown on each side of code that a finding cites, and the most tokens of such code.
 const CITED_MARGIN: u32 = 4;
@@ -109,8 +110,8 @@ impl BatchReviewer<'_> {
         })
     }
 
-    /// Asks the model to verify a `group` of findings. The prompt starts like the review's, which the provider has
-    /// cached, or else has as much of the diff as fits.
+    /// Asks the model to verify a `group` of findings. If `review` is given and fits, the prompt starts like the review
+    /// prompt, which the provider has cached. Otherwise it shows as much of the diff as fits.
     async fn ask_verifier(
         &self,
         batch: &[Piece],
@@ -159,7 +160,7 @@ impl BatchReviewer<'_> {
         Err(UnreadReason::NoRoom)
     }
 
-    /// Asks for the verdicts on `count` findings. Returns `None` if the prompt is too long for the model.
+    /// Sends a prompt that verifies `count` findings. Returns `None` if the prompt is too long for the model.
     async fn ask_for_verdicts(
         &self,
         prompt: &Prompt,
@@ -181,8 +182,8 @@ impl BatchReviewer<'_> {
         }
     }
 
-    /// The code around the evidence and the further locations of some findings, where it is neither in the batch
-    /// nor `shown` with it. That saves the model from fetching it with tools.
+    /// The code that the findings in `group` cite or list as further locations, for their verification prompt, so that
+    /// the model needs no tools to fetch it. Lines in the batch or in the related code `shown` are left out.
     async fn cited_code(&self, batch: &[Piece], group: &[Finding], shown: &ShownLines) -> String {
         let mut files = BTreeMap::<_, BTreeSet<u32>>::new();
         for finding in group {
@@ -262,9 +263,8 @@ impl BatchReviewer<'_> {
     }
 }
 
-/// The reviewing model's repository searches for terms that the findings mention, the shortest first, up to a token
-/// limit. A claim that a name is unused or still in use has no line to cite, so the verifier would otherwise repeat the
-/// search.
+/// The reviewing model's repository searches for terms that the findings mention, shortest first, up to a token limit.
+/// The verifier would otherwise repeat them, since a claim like "this is unused" has no line to cite.
 fn searches_about<'s>(findings: &[Finding], searches: &'s [Search]) -> Vec<&'s str> {
     let claims: String = findings.iter().flat_map(|it| [&it.title, "\n", &it.body, "\n"]).collect();
     let claims = claims.to_lowercase();

@@ -19,7 +19,8 @@ use crate::report::presentation::Overview;
 use crate::report::{Finding, Outcome, Report};
 use crate::scope::Scope;
 
-/// The length of a line's hash. An author who found two lines with one hash could swap one for the other unreviewed.
+/// The hexadecimal digits of a line's hash in the baseline. It must be long: an author who found two lines with one
+/// hash could swap them without a review.
 const HASH_DIGITS: usize = 32;
 /// How many lines of the patch a later round shows on either side of what has changed since the last round.
 const MARGIN: usize = 12;
@@ -42,7 +43,7 @@ pub struct Baseline {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 struct Read {
-    /// The hashes of the file's [`significant_lines`], joined into one string.
+    /// The baseline's hashes of those of a file's [`significant_lines`] that were read, joined into one string.
     lines: String,
     summary: Option<String>,
 }
@@ -105,8 +106,8 @@ fn has_words(text: &str) -> bool {
     text.contains(char::is_alphanumeric)
 }
 
-/// The diff lines that the baseline remembers: the changed lines, and the unchanged ones on each side up to the first
-/// that has a word. Lines further away are left out, because they change with the base branch.
+/// The diff lines that the baseline stores: the changed lines, and on each side the unchanged lines up to the first
+/// that contains a word. Lines further away are left out, because they change with the base branch.
 fn significant_lines(file: &FileChange) -> impl Iterator<Item = PatchLine<'_>> {
     fn near_changes<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<bool> {
         let step = |continues: &mut bool, line: &Line| {
@@ -240,7 +241,8 @@ impl<'a> Delta<'a> {
         self.is_partial().then(|| scope.with_hunks(cut))
     }
 
-    /// The earlier summary, if this round reads at most half of the change.
+    /// The earlier round's summary, to reuse if that round was complete and this one reads at most half of the `whole`
+    /// change's lines. `read` is the part that this round reads.
     pub(crate) fn kept_summary(&self, whole: &Scope, read: &Scope) -> Option<String> {
         let stands = self.is_partial()
             && !self.baseline.is_partial

@@ -43,12 +43,14 @@ pub(crate) enum UnreadReason {
 }
 
 impl UnreadReason {
-    /// Whether a limit on one review stopped it, so that another review can go on where it ended.
+    /// Whether the lines are unread because of one review's limit on calls or tokens, so that another review can read
+    /// them.
     pub(crate) fn is_review_limit(&self) -> bool {
         matches!(self, Self::CallCap | Self::Ceiling)
     }
 
-    /// The reason as it stands beside each unread file. A limit affects many files, so only the report's cause explains it.
+    /// The short form of this reason, shown beside each unread file. A limit affects many files, so it is explained
+    /// only once, in the report's `cause`.
     fn beside_file(&self) -> String {
         match self {
             Self::CallCap => "over the limit on calls".into(),

@@ -18,8 +18,8 @@ pub(crate) enum Kind {
     Notebook,
     /// A file that exists to hold secrets. It is scanned for them, and never shown.
     Denied,
-    /// A file that was renamed or copied from a [`Self::Denied`] file, and is treated like one. `is_source` is true if
-    /// the change also edits it and gives it the name of a source file.
+    /// A file that was renamed or copied from a file of secrets ([`Self::Denied`]), and is treated like one.
+    /// `is_source` is true if the change also edits it and gives it the name of a source file.
     FromDenied { why: String, is_source: bool },
     /// A file in the work tree to which a git filter applies. It is not read, because the filter may encrypt it.
     Filtered,
@@ -107,7 +107,7 @@ impl Kind {
         })
     }
 
-    /// Whether the added lines of such a file are scanned for secrets.
+    /// Whether the added lines of a file of this kind are scanned for secrets.
     pub(crate) fn is_scanned(&self) -> bool {
         matches!(self, Self::Text | Self::Notebook) || self.is_private()
     }
@@ -122,8 +122,8 @@ fn has_binary_lines(file: &FileChange) -> bool {
     file.lines().any(|line| line.text.contains(['\0', '\u{fffd}']))
 }
 
-/// What a file can do, judging by its path: nothing, configure something, or run as code. A rename that raises this
-/// makes the review read the whole file.
+/// What a file can do, judging by its path: nothing, configure something, or run as code. If a rename moves a file to a
+/// later variant, the review reads the whole file.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Capability {
     None,

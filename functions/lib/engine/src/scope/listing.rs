@@ -56,7 +56,7 @@ pub(crate) fn list(pieces: &[Piece], scope: &Scope, rules: &PromptRules) -> Stri
     text
 }
 
-/// A file's path and what happened to it, on one line whatever the path holds.
+/// A changed file's path and kind of change, such as a rename, as one line. Control characters are replaced.
 pub(crate) fn describe(file: &FileChange) -> String {
     let from = file.old_path.as_ref().map(|old| format!(" from {old}")).unwrap_or_default();
     format!("{} ({}{from})", file.path, file.kind).replace(char::is_control, "\u{fffd}")

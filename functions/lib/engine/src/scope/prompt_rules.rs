@@ -12,19 +12,19 @@ use crate::scope::Scope;
 
 /// The tokens reserved for each rule text's heading in the prompt, and for its name in a changed file's header.
 const FRAME_TOKENS: usize = 48;
-/// A rule text that would be cut to fewer tokens is dropped.
+/// If fewer tokens than this are left in the prompt, a rule text that does not fit is dropped instead of cut.
 const LEAST_TOKENS: usize = 100;
 /// The fewest characters that a finding must quote to cite a rule. A shorter quote would be found in any text.
 const LEAST_QUOTED_CHARS: usize = 8;
 const MAX_QUOTED_CHARS: usize = 300;
 const MAX_SECTION_CHARS: usize = 100;
 
-/// The texts of rules that apply to at least one reviewed file, the most important first.
+/// The review rules for a prompt: the texts that apply to at least one reviewed file, the most important first.
 #[derive(Default)]
 pub(crate) struct PromptRules {
     sources: Vec<RuleSource>,
-    /// For each of the `sources` that applies to only some files, the number that those files' headers give. Sources
-    /// for the same files share a number, so that a header stays short however many sources there are.
+    /// For each of the `sources`, a number for the set of files that it applies to, or 0 for all files. File headers in
+    /// the prompt refer to rules by it. Sources for the same files share a number, to keep headers short.
     sets: Vec<usize>,
     /// The names of the rule texts that were cut short, and of those that did not fit at all.
     cut: Vec<String>,
@@ -92,7 +92,7 @@ impl PromptRules {
         self.sources.iter().filter(|source| self.in_brief.contains(&source.name)).collect()
     }
 
-    /// The rule texts that every reviewer of a batch gets, each with the number of its set of files.
+    /// The rule texts that all reviewers of a batch get, each with the number by which file headers refer to it.
     fn shared(&self) -> impl Iterator<Item = (usize, &RuleSource)> {
         let all = self.sets.iter().copied().zip(&self.sources);
         all.filter(|(_, source)| !self.in_brief.contains(&source.name))
@@ -117,7 +117,8 @@ impl PromptRules {
         self.shared().map(|(_, it)| it).filter(|it| it.applies_to == FileSet::All).collect()
     }
 
-    /// The rule texts that apply to any of the `paths` but not to every file, each with the number of its set of files.
+    /// The rule texts that apply to some of the `paths` but not to every file, each with the number by which file
+    /// headers in the prompt refer to it.
     pub(crate) fn specific_to(&self, paths: &[&RepoPath]) -> Vec<(usize, &RuleSource)> {
         let specific = self.shared().filter(|(_, it)| it.applies_to != FileSet::All);
         specific.filter(|(_, it)| paths.iter().any(|path| it.applies_to.has(path))).collect()

@@ -42,8 +42,8 @@ pub(super) fn depends_on_surroundings(hunk: &Hunk, path: &RepoPath, redactor: &R
         || count(&[last, &["name: password"]]) > count(&[last])
 }
 
-/// Redacts the hunks of a file in place, and returns the secrets on their added lines. `file` is the
-/// lines of the whole file after the change. Without it, a hunk's heading stands in for what lies above.
+/// Redacts a file's hunks in place, and returns the secrets on added lines, with their line numbers. `file` is the
+/// whole file after the change. If it is `None`, a hunk's heading is used as the text above the hunk.
 pub(super) fn redact(
     hunks: &mut [Hunk],
     path: &RepoPath,

@@ -8,22 +8,23 @@ use nitless_syntax::{Likelihood, is_comment, mentions};
 
 use crate::scope::{Kind, Scope};
 
-/// A deleted file of up to this many lines is shown whole.
+/// A prompt shows a deleted file whole if it has at most this many lines.
 const MAX_WHOLE_LINES: usize = 20;
-/// The most lines that define a name which are shown of one deleted file.
+/// The most definition lines, such as `fn pay(`, that a prompt shows of one long deleted file.
 const MAX_DEFINITIONS: usize = 30;
-/// The fewest lines that count as moved code.
+/// The fewest consecutive lines that count as moved code, whose middle is left out of the prompts.
 const MIN_MOVED_LINES: usize = 20;
-/// How many lines are shown at each end of moved code, since moving code can cause a bug.
+/// How many lines a prompt shows at each end of moved code, since moving code can cause a bug.
 const MOVED_MARGIN: usize = 3;
-/// How many deleted lines with the same text are tried as the start of moved code.
+/// In the search for moved code, the most deleted lines with the same text that are tried as its start.
 const MAX_STARTS: usize = 4;
 
-/// The lines of one file that are left out because they only moved.
+/// The diff lines of one file that are left out of the prompts, because the code only moved.
 #[derive(Default)]
 struct Moved {
     places: HashSet<Place>,
-    /// For the first line that is shown after each gap, what the gap stands for.
+    /// A note for each run of left-out lines, with their count and where they moved to or from. The key is the first
+    /// line that is shown after the run.
     notes: HashMap<Place, String>,
 }
 
@@ -47,7 +48,8 @@ impl Moved {
 }
 
 impl Scope {
-    /// The change without the text of deleted files and the middle of moved code. `None` if it has neither.
+    /// The change as prompts show it: without most lines of long deleted files, and without the middle of moved code.
+    /// `None` if there is nothing to leave out.
     pub(crate) fn shortened(&self) -> Option<Self> {
         let moved = moved_code(self);
         let is_long_deletion = |at: usize| {
@@ -68,8 +70,8 @@ impl Scope {
     }
 }
 
-/// The lines of a deleted file that define names, the outermost first if there are too many, or else its first line.
-/// The search for related code starts from these names, and so finds who still uses them.
+/// The lines that a prompt shows of a long deleted file: its definitions, least indented preferred, or its first line
+/// if it has none. The search for related code uses these names to find their remaining users.
 fn definitions(file: &FileChange) -> Vec<Hunk> {
     let is_code = Family::of(file.path.as_str()).is_some();
     let defines = |line: &&Line| {
@@ -89,7 +91,8 @@ fn definitions(file: &FileChange) -> Vec<Hunk> {
     lines.into_iter().map(|it| Hunk { heading: heading.clone(), lines: vec![it.clone()] }).collect()
 }
 
-/// Finds long runs of added lines that the change deletes elsewhere, in a file of the same language and role.
+/// Finds moved code: long runs of lines that are deleted in one place and added in another, in files of the same
+/// language and [`Role`]. The map's key is the file's index in `scope`.
 fn moved_code(scope: &Scope) -> HashMap<usize, Moved> {
     let (mut deleted, mut added) = (HashMap::<_, Vec<_>>::new(), Vec::new());
     for (at, file) in scope.readable().filter(|(at, _)| scope.files[*at].kind == Kind::Text) {

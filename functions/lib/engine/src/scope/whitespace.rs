@@ -8,15 +8,15 @@ use nitless_core::language::extension;
 use nitless_core::{Content, FileChange, Hunk, Language, Line, Place, RepoPath, Source};
 use nitless_syntax::lines_in_strings;
 
-/// A file with other changes too is left as it is unless this many of its lines changed only in white space. A block
-/// that was put inside an `if` is easier to judge whole.
+/// The fewest lines with only white space changes for those changes to be hidden, in a file that also has other
+/// changes. With fewer they stay, because a block that was put inside an `if` is easier to judge whole.
 const MIN_LINES: usize = 50;
-/// How many unchanged lines are kept on each side of the remaining changes.
+/// How many unchanged lines a diff keeps around each real change, once white space changes are hidden.
 const MARGIN: usize = 3;
 const HEADING: &str =
     "(a line that changed only in its indentation or its line end counts as unchanged)";
 
-/// The white space that has no meaning in a file, outside its strings.
+/// The kinds of white space that can change in a file, outside its strings, without changing its meaning.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Ignorable {
     LineEnds,
@@ -24,7 +24,8 @@ enum Ignorable {
 }
 
 impl Ignorable {
-    /// `None` for a file in which any byte may matter, such as a shell script, a test's data or an unknown format.
+    /// The white space that has no meaning in the file at `path`. `None` if any byte may matter, as in a shell script,
+    /// a test's data or an unknown format.
     fn of(path: &RepoPath) -> Option<Self> {
         if path.folder().split('/').any(|it| matches!(it, "fixtures" | "testdata")) {
             return None;
@@ -40,7 +41,7 @@ impl Ignorable {
         }
     }
 
-    /// The part of a line that has meaning. The diff's lines are already without their line ends.
+    /// A diff line's text, without its indentation if that is ignorable. Diff lines already have no line ends.
     fn meaning(self, line: &Line) -> &str {
         match self {
             Self::LineEnds => &line.text,
@@ -49,14 +50,14 @@ impl Ignorable {
     }
 }
 
-/// Whether a string of several lines holds the file's own line ends. The other languages turn CRLF into LF there.
+/// Whether a multi-line string literal in `language` keeps the file's CRLF, and does not turn it into LF.
 fn keeps_line_ends_in_strings(language: Language) -> bool {
     use Language::{CSharp, Hcl, Php, Scala, Toml};
     matches!(language, CSharp | Hcl | Php | Scala | Toml)
 }
 
-/// Removes the changes of white space alone from a file's diff. If nothing else changed, its content becomes
-/// [`Content::Unchanged`]. Returns the lines that now count as unchanged.
+/// Removes from a file's diff the changes that affect only white space, and returns the text of those lines. If nothing
+/// else changed, the file's content becomes [`Content::Unchanged`].
 pub(super) async fn hide(file: &mut FileChange, head: Option<&dyn Source>) -> Vec<String> {
     let pairs = hidden_pairs(file, head).await.unwrap_or_default();
     if pairs.is_empty() {
@@ -70,8 +71,8 @@ pub(super) async fn hide(file: &mut FileChange, head: Option<&dyn Source>) -> Ve
     hidden
 }
 
-/// Says how a file's lines now end, if a hunk deletes and adds the very same lines. A diff shows no line ends, so the
-/// model could not otherwise tell that a shell script has got carriage returns.
+/// Writes the file's new line ending (CRLF or LF) in the heading of each hunk that deletes and adds equal lines. A diff
+/// shows no line ends, so the model would otherwise miss new carriage returns in a shell script.
 async fn name_line_ends(file: &mut FileChange, head: Option<&dyn Source>) {
     let is_rewritten = |block: &[Line]| {
         let (old, new) = deleted_and_added(block);
@@ -90,8 +91,8 @@ async fn name_line_ends(file: &mut FileChange, head: Option<&dyn Source>) {
     }
 }
 
-/// The deleted and added lines to take for one unchanged line. `None` if they are too few, or if it is unknown which
-/// lines are inside strings.
+/// The (deleted, added) pairs of lines that differ only in ignorable white space, and so can count as unchanged. `None`
+/// if white space matters in the file, the pairs are too few, or its string literals cannot be found.
 async fn hidden_pairs<'f>(
     file: &'f FileChange,
     head: Option<&dyn Source>,
@@ -148,7 +149,8 @@ fn equal_lines(block: &[Line], ignorable: Ignorable) -> Vec<(&Line, &Line)> {
     old.zip(new).map(|((_, old), (_, new))| (old, new)).collect()
 }
 
-/// The parts of a hunk that still have changes once each pair of `unchanged` lines has become one line.
+/// Turns each deleted and added pair of lines in `unchanged` into one unchanged line. Returns the parts of the hunk
+/// that still have changes.
 fn rewrite(hunk: &Hunk, unchanged: &HashSet<Place>) -> Vec<Hunk> {
     let mut lines = Vec::new();
     for block in blocks(&hunk.lines) {

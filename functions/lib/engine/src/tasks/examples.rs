@@ -15,8 +15,8 @@ const TEMPLATE_FOLDERS: [&str; 3] = [".github", "", "docs"];
 const TEMPLATE: &str = "pull_request_template";
 const CHANGELOGS: [&str; 5] = ["changelog", "changes", "history", "news", "releases"];
 const PROSE_EXTENSIONS: [&str; 5] = ["", "md", "rst", "txt", "adoc"];
-/// When a task looks for existing tests to show the model as examples: for how many changed files the nearest test file
-/// is looked up, and how many of those are shown.
+/// The most changed files for which a task looks up an existing test file, as a style example for the model. At most
+/// `MAX_TESTS` of those test files are shown.
 const MAX_SUBJECTS: usize = 20;
 const MAX_TESTS: usize = 3;
 
@@ -61,13 +61,13 @@ impl Examples {
     }
 }
 
-/// A file's name in lower case, split at its first dot.
+/// A file's name in lower case, as the parts before and after its first dot, such as `pay` and `test.js`.
 fn name(path: &RepoPath) -> (String, String) {
     let (stem, rest) = path.file_name().split_once('.').unwrap_or((path.file_name(), ""));
     (stem.to_lowercase(), rest.to_lowercase())
 }
 
-/// The default pull request template, or else the first of the templates that an author chooses from.
+/// Finds the default pull request template in `paths`, or else the first one in a folder of templates.
 fn template(paths: &[RepoPath]) -> Option<&RepoPath> {
     let place = |path: &RepoPath| {
         let (folder, is_default) = (path.folder().to_lowercase(), name(path).0 == TEMPLATE);

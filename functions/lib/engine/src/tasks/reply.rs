@@ -20,7 +20,8 @@ const MAX_DIFF_TOKENS: usize = 12_000;
 const MAX_QUOTED_CHARS: usize = 500;
 
 impl Message {
-    /// The lines of code that a person's comment is about: those of its finding, or else of its thread.
+    /// The lines of code that a person's comment is about: those of the finding that it discusses, or else the line
+    /// that its thread is on.
     fn ranges(&self) -> Vec<verify::LineRange<'_>> {
         let of_thread = self.place.as_ref().map(|(path, line)| verify::LineRange::at(path, *line));
         Vec::from_iter(self.finding.as_ref().map(verify::LineRange::of).or(of_thread))
@@ -93,7 +94,8 @@ impl Answer for ReplyAnswer {
 }
 
 impl Engine<'_> {
-    /// Responds to people's comments on a change, with one model call each. An error says why one got no response.
+    /// Has the model respond to each person's comment in `messages`. Returns, in order, each response or the reason why
+    /// there is none.
     pub async fn respond(
         &self,
         change: Change,

@@ -63,8 +63,8 @@ fn trimmed(code: &str) -> String {
 }
 
 impl Suite {
-    /// The name of the class or module that encloses these proposed tests, or else the code that opens their enclosing
-    /// block. `None` if nothing encloses them.
+    /// The name of the class or module around these proposed tests. If the enclosing block has no name, it is the
+    /// block's opening code. `None` if nothing encloses the tests.
     fn name(&self, path: &str) -> Option<String> {
         let outline = Outline::of(path, &self.code());
         let defined = outline.definitions.into_iter().find(|it| it.kind != Kind::Function);

@@ -64,7 +64,8 @@ impl Repository {
         Ok(false)
     }
 
-    /// The teams whose members may push, although Gitea does not report those members as writers.
+    /// The Gitea teams that have write access to the repository's code, but no general write permission. Their members
+    /// may push, although Gitea does not report them as writers.
     pub(super) async fn writing_teams(&self) -> Result<Vec<Team>> {
         let mut teams = match self.api.get::<Vec<Team>>(endpoint!(self, "teams")).await {
             // The owner is a person.

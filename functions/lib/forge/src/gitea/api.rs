@@ -23,7 +23,7 @@ pub(super) struct Api {
 }
 
 impl Api {
-    /// The URL of an endpoint. Each part is escaped and stays one segment.
+    /// The URL of a Gitea API endpoint. Each of `parts` is escaped and becomes one path segment.
     pub(super) fn url<'a>(&self, parts: impl IntoIterator<Item = &'a str>) -> Url {
         self.gitea.transport.root.join(parts)
     }
@@ -67,9 +67,9 @@ impl Api {
         self.list_in(url, |page: Option<Vec<T>>| page).await
     }
 
-    /// Every item of a list, where `items` takes the items out of a page. Only an empty page marks the end, because the
-    /// server sets the page size, few lists link to the next page, and some count only the page's items. An endpoint
-    /// without paging repeats its first page, which also ends the list.
+    /// Fetches every page of a Gitea list. `items` takes the items out of one page. The list ends at an empty page, or
+    /// at a repeated one, which an endpoint without paging sends. Nothing else shows the end: the server sets the page
+    /// size, few lists link to the next page, and some count only the page's items.
     pub(super) async fn list_in<P: DeserializeOwned, T>(
         &self,
         url: Url,

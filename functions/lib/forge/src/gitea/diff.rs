@@ -51,8 +51,8 @@ impl Repository {
         Ok(files)
     }
 
-    /// Compares the versions of each file that git calls binary and that may be text, such as source in UTF-16. A file
-    /// over the count or size limit stays binary. If that file is source code, the review cannot pass.
+    /// Computes a diff for each changed file that git calls binary but that may be text, such as source in UTF-16. A
+    /// file over the count or size limit stays binary. If that file is source code, the review cannot pass.
     async fn compare_binaries(
         &self,
         number: PullNumber,
@@ -91,8 +91,8 @@ impl Repository {
         Ok(())
     }
 
-    /// Waits until Gitea has updated the stored merge base, where the diff starts. Until then, a rebase shows the
-    /// base's commits as the author's. Gitea may delay the update for an idle pull request, so the wait is limited.
+    /// Waits until Gitea has updated a pull request's merge base. Until then, the diff after a rebase includes the base
+    /// branch's commits. The wait is limited, because Gitea may delay the update for an idle pull request.
     pub(super) async fn wait_for_merge_base(&self, number: PullNumber, head: &Sha) -> Result<()> {
         #[derive(Deserialize)]
         struct Pull {

@@ -49,7 +49,8 @@ impl Token {
 }
 
 impl BotUser {
-    /// Compares a token's scopes with the expected ones. It tries each scope, because listing them needs a password.
+    /// Compares a Gitea token's scopes with the expected ones. It sends a test request for each scope, because listing
+    /// a token's scopes needs a password.
     pub async fn scope_mismatch(&self, token: Token) -> Result<ScopeMismatch> {
         let api = match token {
             Token::Writing => self.api.clone(),

@@ -30,8 +30,7 @@ pub(super) struct Repository {
     pub(super) api: Api,
     pub(super) name: RepoName,
     pub(super) login: Arc<OnceCell<Login>>,
-    /// The owner of the repository under review. It stays the same when this value is another repository, which the
-    /// review only reads.
+    /// The owner of the repository under review, even if `self` is another repository that the review only reads.
     pub(super) home: Login,
 }
 
@@ -168,8 +167,8 @@ impl Forge for Repository {
         Ok(None)
     }
 
-    /// Whether the repository counts as public. If Gitea hides its owner, a repository that is not private counts as
-    /// public only in a review of a repository of the same owner.
+    /// Whether the Gitea repository counts as public: it is not private, and its owner is either visible to everybody
+    /// or also owns the repository under review.
     async fn is_public(&self) -> Result<bool> {
         let wire::Repo { private, owner, .. } = self.api.get(self.url([])).await?;
         Ok(!private && (owner.visibility == "public" || owner.login == self.home))
@@ -267,8 +266,8 @@ impl Forge for Repository {
         Request::get(url).parse::<wire::Comment>(&reply).map(Into::into)
     }
 
-    /// Always `None`, because a Gitea status cannot carry our `external_id`. Only the newest status of a name shows, so
-    /// a duplicate does no harm.
+    /// Never finds a check on Gitea, because a commit status cannot carry our `external_id`. Gitea shows only the
+    /// newest status of each name, so a duplicate does no harm.
     async fn find_check(&self, _: &Sha, _: Option<&str>) -> Result<Option<Check>> {
         Ok(None)
     }

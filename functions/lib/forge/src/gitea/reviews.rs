@@ -39,7 +39,7 @@ impl Repository {
         self.api.get(endpoint!(self, "pulls", number, "reviews", review, "comments")).await
     }
 
-    /// The comments of those reviews that have been submitted, oldest first.
+    /// Fetches the line comments of each submitted review in `reviews`, oldest first.
     pub(super) async fn comments_of(
         &self,
         number: PullNumber,
@@ -120,9 +120,9 @@ impl Repository {
         }
     }
 
-    /// Adds the bot to a Gitea pull request's requested reviewers if `is_wanted`, or else removes it. A request would
-    /// replace a review that the bot has given, even one that requests changes, so it is only added before its first
-    /// review.
+    /// Adds the bot to a Gitea pull request's requested reviewers if `is_wanted`, or else removes it. `own` has the
+    /// bot's reviews and review requests. The bot is only added before its first review, because a request would
+    /// replace that review, even one that requests changes.
     pub(super) async fn request_own_review(
         &self,
         number: PullNumber,

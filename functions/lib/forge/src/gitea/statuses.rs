@@ -45,7 +45,8 @@ fn state(status: CheckStatus) -> &'static str {
     }
 }
 
-/// Combines statuses into one result. `required` has the globs of the statuses that the branch requires.
+/// Combines a commit's Gitea statuses into one CI result. `required` has the globs of the statuses that the branch
+/// requires. `own` is the name of our status, which is not waited for.
 pub(super) fn combine(statuses: &[Status], required: &[String], own: &str) -> Ci {
     let matches = |glob: &str, name: &str| {
         glob == name || Glob::new(glob).is_ok_and(|it| it.compile_matcher().is_match(name))
@@ -77,7 +78,7 @@ pub(super) fn combine(statuses: &[Status], required: &[String], own: &str) -> Ci
 }
 
 impl Repository {
-    /// The newest status of each name, except ours.
+    /// A commit's newest Gitea status of each name, except ours, which has the name `own`.
     pub(super) async fn statuses(&self, commit: &Sha, own: &str) -> Result<Vec<Status>> {
         #[derive(Deserialize)]
         struct Combined {
@@ -109,7 +110,7 @@ impl Repository {
         Ok(Request::get(url).parse::<Status>(&reply)?.id)
     }
 
-    /// Posts a new status with the name of an earlier one, because a status cannot be changed.
+    /// Replaces the Gitea commit status `id` by posting a new one with its name, because a status cannot be edited.
     pub(super) async fn replace_status(
         &self,
         id: CheckId,

@@ -37,7 +37,7 @@ pub(super) struct Api {
 }
 
 impl Api {
-    /// The URL of an endpoint of the repository. Each part is escaped and stays one segment.
+    /// The URL of a GitHub API endpoint of the repository. Each of `parts` is escaped and becomes one path segment.
     pub(super) fn url<'a>(&'a self, parts: impl IntoIterator<Item = &'a str>) -> Url {
         let repo = self.repo.as_str().split('/');
         self.github.url(["repos"].into_iter().chain(repo).chain(parts))
@@ -71,7 +71,8 @@ impl Api {
         self.send_and_read(request, Ok).await
     }
 
-    /// Sends a request, and parses the reply with `read`. That lets `read` report a refusal that came with status 200.
+    /// Sends a request to GitHub, and parses the reply with `read`. `read` may report a refusal of the token that came
+    /// with status 200, and the request is then retried as for any such refusal.
     pub(super) async fn send_and_read<T>(
         &self,
         request: &Request,
@@ -102,13 +103,14 @@ impl Api {
         token.retry(|| async { read(send().await?) }).await
     }
 
-    /// Starts the download that an endpoint redirects to.
+    /// Requests `url` from GitHub, and starts the download that it redirects to, if `site` allows that host.
     pub(super) async fn download(&self, url: Url, site: Site) -> Result<reqwest::Response> {
         let request = Request::redirect(url);
         self.github.transport.download(&request, &self.send(&request).await?, site).await
     }
 
-    /// A client for another repository. It has its own cache, so that this repository's cache is kept.
+    /// A client for another repository, which uses `token`, or else this client's credential. It has its own cache, so
+    /// that this repository's cache is kept.
     pub(super) fn external_repo(&self, repo: RepoName, token: Option<Secret>) -> Self {
         let token = token.map(Bearer::minted);
         let credential = token.map_or_else(|| self.credential.clone(), Credential::Token);
@@ -140,7 +142,8 @@ impl Api {
     }
 }
 
-/// Fetches every page of a list. A list that is too long is an error, and is never cut short.
+/// Fetches every page of a GitHub list, sending each request with `exchange`. A list that is too long is an error, and
+/// is never cut short.
 pub(super) async fn pages<T, F>(mut url: Url, exchange: impl Fn(Request) -> F) -> Result<Vec<T>>
 where
     T: DeserializeOwned,

@@ -103,8 +103,8 @@ impl App {
         Ok(format!("{}[bot]", self.profile().await?.slug).into())
     }
 
-    /// Opens a repository with all of the App's permissions. Its writes keep only this process's own interval, so use
-    /// it where no rate limit has to be shared with other processes.
+    /// Opens a repository with all of the App's permissions. Its writes are spaced out only within this process, so use
+    /// it only where no rate limit has to be shared with other processes.
     pub fn repository(&self, repo: &InstalledRepo) -> Arc<dyn Forge> {
         self.forge(repo, self.0.github.interval.clone())
     }

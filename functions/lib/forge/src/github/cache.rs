@@ -60,7 +60,8 @@ impl Cache {
         });
     }
 
-    /// The repository's cached archive, if `is_usable` accepts it. If not, it is dropped to make room for a new one.
+    /// The repository's cached archive, if `is_usable` accepts it. A rejected archive is removed from the cache, to
+    /// make room for a new one.
     pub(super) fn archive(
         &self,
         repo: &RepoName,

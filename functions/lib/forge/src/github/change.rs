@@ -96,7 +96,8 @@ fn needs_lookup(file: &FileChange) -> bool {
     !file.commentable || file.lines().filter_map(|line| line.place.on(side)).eq([1])
 }
 
-/// Finds out how these files changed, by comparing their entries in the git trees before and after the change.
+/// Sets the `content` of each of `files` by comparing its git tree entries before and after the change. That detects
+/// links, submodules and unchanged files, and computes the patches that GitHub left out.
 async fn look_up_in_trees(api: &Arc<Api>, pull: &Pull, files: Vec<&mut FileChange>) -> Result<()> {
     let base = Trees::new(api.clone(), merge_base(api, &pull.base.sha, &pull.head.sha).await?);
     let head = Trees::new(api.clone(), pull.head.sha.clone());
@@ -191,7 +192,8 @@ impl Rebuild<'_> {
     }
 }
 
-/// Downloads the first `limit` bytes of a file's old and new versions, and computes the diff between them.
+/// Computes the diff of a file from the first `limit` bytes of each version. `entries` has the old and the new git tree
+/// entry, or `None` where the file does not exist.
 async fn compare(
     api: &Api,
     path: &RepoPath,

@@ -157,7 +157,8 @@ pub(super) async fn ci(api: &Api, commit: &Sha, base: &str, own: &str) -> Result
     })))
 }
 
-/// The failed checks and statuses of a commit. A job of GitHub Actions has its errors only in annotations.
+/// A commit's failed checks and statuses, except ours, which has the name `own`. It also reads their annotations,
+/// because a GitHub Actions job reports its errors only there.
 pub(super) async fn failed(api: &Api, commit: &Sha, own: &str) -> Result<Vec<FailedCheck>> {
     const MAX_ANNOTATED: usize = 10;
     let (runs, statuses) =

@@ -41,7 +41,8 @@ fn missing_from<'a>(
     root.files().filter(move |(_, entry)| entry.is_scannable() && is_new(&entry.sha))
 }
 
-/// The source files that `export-ignore` or `export-subst` has kept out of an archive.
+/// The source files of the git tree `root` that `.gitattributes` omits from `archive` or alters there, with
+/// `export-ignore` or `export-subst`.
 fn omitted_from(archive: &Archive, root: &Listing) -> Vec<RepoPath> {
     root.entries
         .iter()

@@ -221,8 +221,8 @@ async fn query<T: DeserializeOwned>(api: &Api, text: &str, variables: impl Seria
     Ok(api.send_and_read(&request, |reply| data::<Data<T>>(&request, &reply)).await?.repository)
 }
 
-/// Runs a GraphQL mutation on the node `id`. A refusal in the answer is not retried, even with a new token: GitHub
-/// never lets an App resolve a thread without the permission `contents: write`, and no review depends on a mutation.
+/// Runs the GraphQL mutation `text` on the node `id`. A refusal in the answer is not retried, even with a new token: an
+/// App without `contents: write` can never resolve a thread, and no review depends on a mutation.
 pub(super) async fn mutate(api: &Api, text: &str, id: &str) -> Result<()> {
     let request = request(api, Effect::Edit, text, json!({"id": id}));
     data::<IgnoredAny>(&request, &api.send(&request).await?).map(drop)

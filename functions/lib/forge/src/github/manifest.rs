@@ -8,7 +8,7 @@ use url::Url;
 
 use super::OAuth;
 
-/// The level of one permission, from least to most.
+/// The access level of one GitHub App permission. The variants go from least to most access.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {

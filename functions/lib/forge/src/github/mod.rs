@@ -42,7 +42,7 @@ pub use self::settings::{AppSettings, GitHubSettings, TokenSettings};
 use crate::rest::{Interval, Transport};
 use crate::{Forge, Host, Login, PullNumber, RepoName, Result};
 
-/// A connection to one GitHub. Clones share its sockets, its cache and its timer for the interval between writes.
+/// A connection to one GitHub server. Clones share its sockets, its cache and the timer that spaces out writes.
 #[derive(Debug, Clone)]
 pub struct GitHub {
     transport: Arc<Transport>,
@@ -85,7 +85,7 @@ impl GitHub {
         self.page([if is_server { "github-apps" } else { "apps" }, slug, "installations", "new"])
     }
 
-    /// A repository as a person or a CI job sees it, with a token of their own.
+    /// Opens a repository with the token of a person or a CI job, and not as the App.
     pub fn user_forge(&self, repo: RepoName, token: Secret) -> Arc<dyn Forge> {
         self.repository(repo, Bearer::of_user(token))
     }
@@ -100,7 +100,7 @@ impl GitHub {
         .await
     }
 
-    /// The URL of an endpoint. Each part is escaped and stays one segment.
+    /// The URL of a GitHub API endpoint. Each of `parts` is escaped and becomes one path segment.
     fn url<'a>(&self, parts: impl IntoIterator<Item = &'a str>) -> Url {
         self.transport.root.join(parts)
     }

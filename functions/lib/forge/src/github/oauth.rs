@@ -39,7 +39,7 @@ pub struct Person {
     token: Secret,
 }
 
-/// The repositories that the App is installed on and that someone can read.
+/// The repositories that the GitHub App is installed on and that a person signed in to the dashboard can read.
 #[derive(Debug, Clone, Default)]
 pub struct Access {
     /// The App's name in URLs. `None` if the signed-in person can reach none of the App's installations.
@@ -49,7 +49,8 @@ pub struct Access {
 }
 
 impl GitHub {
-    /// The page where a browser goes to sign in. `challenge` is a PKCE challenge, made with SHA-256.
+    /// The URL of GitHub's OAuth sign-in page. GitHub passes `state` back to the callback. `challenge` is a PKCE
+    /// challenge, made with SHA-256.
     pub fn sign_in_page(&self, client: &OAuth, state: &str, challenge: &str) -> Url {
         let mut url = self.page(["login", "oauth", "authorize"]);
         url.query_pairs_mut().extend_pairs([
@@ -62,7 +63,7 @@ impl GitHub {
         url
     }
 
-    /// Exchanges the code that the browser has brought back for the person's token.
+    /// Exchanges the OAuth `code` from GitHub's sign-in page for the person's token. `verifier` is the PKCE verifier.
     pub async fn sign_in(&self, client: &OAuth, code: &str, verifier: &str) -> Result<Secret> {
         /// GitHub's answer when an OAuth code is exchanged for a token. A refusal also has status 200, so only the body
         /// tells which it is.
@@ -108,8 +109,8 @@ impl Person {
         Ok(joined.map(|it| it.organization.login).collect())
     }
 
-    /// The App's repositories that the signed-in person has been given access to. A repository is not listed only
-    /// because it is public.
+    /// The App's repositories that the signed-in person has been given access to. Being public is not enough for a
+    /// repository to be listed.
     pub async fn access(&self) -> Result<Access> {
         #[derive(Deserialize)]
         struct Installations {
@@ -135,8 +136,8 @@ impl Person {
         Ok(access)
     }
 
-    /// The person's repositories in one installation. The list may have thousands of items and the person
-    /// waits for it, so its pages are read concurrently.
+    /// The person's repositories in one installation, each with whether they can push to it. The pages are read
+    /// concurrently, because there may be thousands of repositories and the person is waiting.
     async fn repositories(
         &self,
         installation: InstallationId,

@@ -75,8 +75,8 @@ pub struct Hook {
 }
 
 impl GitHub {
-    /// Where a browser posts a manifest to create an App for an organisation, or else for the signed-in user.
-    /// GitHub then redirects the browser with `state` and a code for [`Self::create_app`].
+    /// The URL to which a browser posts a manifest to create a GitHub App. Its owner is `organisation`, or else the
+    /// signed-in user. GitHub then redirects the browser with `state` and a code for [`Self::create_app`].
     pub fn new_app_page(&self, organisation: Option<&str>, state: &str) -> Url {
         let mut url = self.apps_page(organisation, "new");
         url.query_pairs_mut().append_pair("state", state);

@@ -56,7 +56,8 @@ struct Classic {
     checks: Vec<Required>,
 }
 
-/// The checks that a branch requires. Classic protection is read from the branch, as its own endpoint is for admins.
+/// The checks that a branch's rulesets and classic branch protection require. The classic protection is read from the
+/// branch's endpoint, because only admins may use the protection endpoint.
 pub(super) async fn of_branch(api: &Api, branch: &str) -> Result<Vec<Required>> {
     let rules =
         async { or_no_rules(api.list::<Rule>(endpoint!(api, "rules", "branches", branch)).await) };

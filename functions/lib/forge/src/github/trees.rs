@@ -89,8 +89,8 @@ impl Trees {
         cell.get_or_init(fetch).await.clone()
     }
 
-    /// Lists a tree. One request gives most repositories whole. A larger tree is truncated or times out, and is
-    /// then read one level at a time.
+    /// Lists a git tree with all its subfolders, in one request. If the tree is so large that GitHub truncates it or
+    /// times out, only its direct children are listed.
     async fn list(&self, tree: &Sha) -> Result<Listing> {
         match self.fetch(tree, true).await {
             Err(ForgeError::Unavailable(_)) => self.fetch(tree, false).await,

@@ -31,7 +31,8 @@ pub(crate) struct Archive {
     spans: HashMap<Sha, Span>,
     /// Git's hash of each regular file. `None` for a file that is too large to be hashed.
     pub(crate) paths: HashMap<RepoPath, Option<Sha>>,
-    /// The hashes of the commit's files that the archive lacks, and that another download would also lack.
+    /// The git hashes of the commit's files that the forge leaves out of this archive, so that downloading it again
+    /// would not help.
     pub(crate) omitted: HashSet<Sha>,
 }
 
@@ -147,7 +148,7 @@ impl Archive {
         self.paths.get(path)?.as_ref()
     }
 
-    /// Whether the archive leaves out or alters a source file, which the tree lists with this hash.
+    /// Whether `path` is a source file that the archive lacks or has altered. `hash` is its hash in the git tree.
     pub(crate) fn omits_source(&self, path: &RepoPath, hash: &Sha) -> bool {
         path.is_product_code() && self.hash_at(path) != Some(hash)
     }

@@ -36,7 +36,7 @@ const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
 pub(crate) enum Effect {
     /// The request reads, or changes nothing that people see, such as making a token. It may be repeated.
     Invisible,
-    /// The request has the same result however often it is sent.
+    /// The request is a write that is safe to repeat, such as editing a comment.
     Edit,
     /// The request creates something new each time, such as a check run.
     Create,
@@ -81,7 +81,7 @@ impl Request {
         Self { accept: "application/vnd.github.raw+json", limit, ..Self::get(url) }
     }
 
-    /// Builds a POST to GitHub's website and not its API. It asks for plain JSON, because the website accepts none of
+    /// Builds a POST to GitHub's website, not to its API. It asks for plain JSON, because the website accepts none of
     /// the API's media types.
     pub(crate) fn to_page(url: Url) -> Self {
         Self { accept: "application/json", ..Self::new(Method::POST, url, Effect::Invisible) }
@@ -203,7 +203,8 @@ impl Transport {
         Ok(Self { forge, client, root })
     }
 
-    /// Sends a request until it succeeds, fails for good, or has been tried three times.
+    /// Sends a request to the forge, and tries it up to three times if the forge is unavailable or asks for a short
+    /// wait. `bearer` is the token, if the request needs one. A write waits for `pace` first.
     pub(crate) async fn send(
         &self,
         request: &Request,

@@ -47,9 +47,8 @@ pub(super) fn always_thinks(name: &str) -> bool {
 }
 
 impl OllamaModel {
-    /// Copies what Ollama reported about a model into its options. The operator's own values stay, except for a context
-    /// size that is larger than the real one. If `must_think`, tokens are kept for reasoning, however small the
-    /// context.
+    /// Copies what Ollama reported about a model into `options`. The operator's values stay, except a context size
+    /// larger than the real one. If `must_think`, a reasoning model gets tokens for reasoning even in a small context.
     pub(super) fn apply(
         self,
         name: &str,

@@ -47,7 +47,8 @@ impl fmt::Display for ConfiguredModel {
 }
 
 impl SharedSettings {
-    /// Checks one model's settings. If they name the model, it also works out its limits, prices and parameters.
+    /// Checks one model's settings (`own`). If they name the model, it also works out its limits, prices and
+    /// parameters. `None` if they give no valid server.
     pub(super) fn configure(
         &self,
         own: &EndpointSettings,
@@ -65,7 +66,8 @@ impl SharedSettings {
         Some(ConfiguredModel { endpoint, resolved })
     }
 
-    /// Works out a model's limits, prices and parameters. `reported` is what an Ollama has reported about it.
+    /// Works out a model's limits, prices and parameters. `reported` is what its Ollama server said about it, if
+    /// anything.
     pub(super) fn resolve(
         &self,
         name: &str,

@@ -41,7 +41,8 @@ impl Blocks {
         }
     }
 
-    /// Appends `more` to the string at a JSON pointer in a block of reasoning.
+    /// Appends `more` to the string at the JSON `pointer` in the reply's block at `position`, if that block is
+    /// reasoning.
     pub(super) fn add_to_thought(&mut self, position: usize, pointer: &str, more: &str) {
         let Some(Block::Thought(thought)) = self.0.get_mut(&position) else { return };
         let (parent, field) = pointer.rsplit_once('/').expect("a pointer starts with a slash");
@@ -79,8 +80,8 @@ pub(super) struct RequestMessage {
     pub(super) content: Vec<Value>,
 }
 
-/// A request's messages: the user's, then each earlier reply with tool calls, and their results. The closures make each
-/// kind of content block in the protocol's own form.
+/// A request's messages: the user's, then each earlier reply with tool calls, and their results. The closures build the
+/// protocol's content blocks: `text(text)`, `tool_use(id, name, arguments)` and `tool_result(id, result)`.
 pub(super) fn conversation(
     call: &Call<'_>,
     text: impl Fn(&str) -> Value,
@@ -99,7 +100,8 @@ pub(super) fn conversation(
     messages
 }
 
-/// The content blocks that send a model's earlier reply back to it, with its reasoning unchanged and in order.
+/// The content blocks that send a model's earlier reply (`lookup`) back to it, with its reasoning unchanged and in
+/// order. `text` builds a block of text, and `call(id, name, arguments)` builds a block for a tool call.
 pub(super) fn replay(
     lookup: &Lookup,
     text: impl Fn(&str) -> Value,

@@ -51,7 +51,8 @@ pub(super) struct CacheUsage {
 }
 
 impl PartialAnswer {
-    /// The tokens that the request used. They are estimated if it failed before the server reported all of them.
+    /// The tokens that a request to a model used. They are estimated if it failed before the server reported them all.
+    /// `output_limit` is the output that is counted for a failure that is [`Billed::OutputLimit`].
     pub(crate) fn spend(
         &self,
         request: &Request,

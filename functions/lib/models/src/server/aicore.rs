@@ -57,8 +57,8 @@ struct Session {
     deployment_url: BaseUrl,
 }
 
-/// Appends `optional` and then `rest` to a root URL. People paste the root with or without `optional` at its end, so
-/// that part is added only if it is missing.
+/// Appends the path segments `optional` and then `rest` to `root`, and panics if that is `None`. People paste the root
+/// with or without `optional` at its end, so that part is added only if it is missing.
 fn join_url(root: Option<&BaseUrl>, optional: &[&str], rest: &[&str]) -> Url {
     let root = root.expect("the settings were checked");
     let has_optional = root.url().path().ends_with(&format!("/{}", optional.join("/")));
@@ -96,7 +96,7 @@ impl AiCore {
         Ok((self.with_token(request, &session.token), session.token.clone()))
     }
 
-    /// Drops the cached access token if it is `token`, and not one that another call has fetched since.
+    /// Drops the cached access token if it is still `token`. A newer one, fetched by another model call, is kept.
     pub(super) async fn forget(&self, token: &Secret) {
         self.session.lock().await.take_if(|session| session.token.expose() == token.expose());
     }

@@ -31,7 +31,7 @@ pub(crate) struct OllamaModel {
 #[serde(default)]
 struct Description {
     capabilities: Vec<String>,
-    /// The Modelfile's parameters, one on each line.
+    /// The parameters in an Ollama model's Modelfile, such as `temperature`, one on each line.
     parameters: String,
     model_info: Value,
     remote_host: Option<String>,
@@ -103,7 +103,7 @@ impl Server {
         Ok(loaded.and_then(|it| it.context_length))
     }
 
-    /// Calls an endpoint of Ollama's own API, which is at `/api` next to `/v1`.
+    /// Calls `/api/{name}` in Ollama's own API, which is next to `/v1`. It is a POST with a `body`, and a GET without.
     async fn call_native_api<T: DeserializeOwned>(
         &self,
         name: &str,

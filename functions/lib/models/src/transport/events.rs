@@ -24,7 +24,7 @@ pub(super) enum Framing {
     /// Server-sent events. They are not read with `eventsource-stream`, which takes quadratic time on
     /// a long line or a burst of short ones, and panics on a byte order mark.
     ServerSent,
-    /// AWS's binary frames, each of which starts with its length.
+    /// The stream is in AWS's binary event frames, each of which starts with its length.
     AwsFrames,
 }
 

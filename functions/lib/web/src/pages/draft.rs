@@ -81,7 +81,7 @@ pub(crate) async fn edit(mut viewer: Viewer, path: Path<ReviewPath>) -> Result<R
     Ok(render_editor(&viewer, &repo, id, &draft, &draft.edits, None))
 }
 
-/// Reads a writer's edits from the draft editor's form: what differs from the review that the model wrote.
+/// Reads what the writer `by` changed in the draft editor's form, compared with the review that the model wrote.
 fn edits_from_form(form: &Form, draft: &Draft<'_>, by: &Login) -> Edits {
     // A browser sends each line break as CRLF, and drops those in a field of one line.
     let changed = |name: &str, original: &str| {

@@ -67,7 +67,7 @@ pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>) -> Result
     }))
 }
 
-/// Whether any model call has a cost. If so, the overview's charts show money, and otherwise tokens.
+/// Whether the total usage `all` cost any money. If so, the overview's charts show money, and otherwise tokens.
 fn is_priced(all: Usage) -> bool {
     all.cost_usd > 0.0
 }
@@ -76,7 +76,8 @@ fn amount(usage: Usage, all: Usage) -> f64 {
     if is_priced(all) { usage.cost_usd } else { to_f64(usage.tokens()) }
 }
 
-/// Drops the rows without model calls, and sorts the others by cost (or by tokens, with no prices), the largest first.
+/// Drops the rows without model calls, and sorts the others by cost, the largest first. If the total usage `all` has no
+/// cost, it sorts by tokens.
 fn ranked(rows: impl Iterator<Item = (String, Usage)>, all: Usage) -> Vec<(String, Usage)> {
     let mut rows: Vec<_> = rows.filter(|(_, usage)| usage.calls > 0).collect();
     rows.sort_by(|(_, a), (_, b)| amount(*b, all).total_cmp(&amount(*a, all)));

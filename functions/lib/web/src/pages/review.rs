@@ -37,7 +37,7 @@ struct FindingView {
     finding: Finding,
     /// Why the finding is no longer open, such as that it was fixed or discarded.
     closing_reason: Option<Markup>,
-    /// The finding as the model wrote it, if a person has changed it.
+    /// The finding as the model wrote it. `Some` only if its title or body was edited and the viewer can push.
     original: Option<Finding>,
 }
 

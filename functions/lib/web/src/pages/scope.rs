@@ -15,7 +15,7 @@ use crate::viewer::Viewer;
 const DEFAULT_DAYS: u16 = 30;
 const MAX_DAYS: u16 = 366;
 
-/// The query that chooses a page's repository and period.
+/// The URL query that chooses the repository and the number of days that a dashboard page shows.
 #[derive(Deserialize)]
 pub(crate) struct Filter {
     #[serde(default)]
@@ -26,7 +26,7 @@ pub(crate) struct Filter {
 /// The repositories and days that a page shows.
 pub(super) struct Scope<'a> {
     viewer: &'a Viewer,
-    /// Every repository that the viewer can choose.
+    /// Every repository that the signed-in person can choose in the dashboard page's filter.
     pub(super) choices: Vec<&'a InstalledRepo>,
     /// The repositories whose data the dashboard page shows.
     pub(super) repos: Vec<&'a InstalledRepo>,

@@ -19,7 +19,7 @@ pub(super) struct Step {
     pub(super) bar: Option<(f64, f64)>,
 }
 
-/// A review's steps, in order. `now` is `None` unless the review is still running.
+/// The steps of a review's timeline, in order. `now` is the current time if the review is still running, else `None`.
 pub(super) fn steps(review: &Review, calls: &[Call], now: Option<Timestamp>) -> Vec<Step> {
     let Review { since, started_at, ended_at, published_at, decided, was_draft, .. } = review;
     let call_ends =

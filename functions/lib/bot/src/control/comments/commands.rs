@@ -19,7 +19,7 @@ use crate::state::{
 
 const MAX_LISTED_SUPPRESSIONS: usize = 30;
 
-/// A command that a comment can give. Where a comment has several, the first in this order counts.
+/// A command in a pull request comment, such as `/review`. If a comment has several, the earliest variant counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter)]
 pub(crate) enum Command {
     Remember,
@@ -40,8 +40,8 @@ pub(crate) enum Command {
 pub(super) struct Spec {
     pub name: &'static str,
     pub argument: Argument,
-    /// Whether the command needs write access, and must be at the start of a line. This is for commands that close,
-    /// pass or suppress something, or that have the model write something.
+    /// Whether the command needs write access, and must be at the start of a line. True for commands that close or
+    /// suppress findings, pass the check, or have the model write text or code.
     pub needs_writer: bool,
 }
 
@@ -145,7 +145,7 @@ impl CommentHandler<'_> {
         Ok(CommentOutcome { effect, ..IGNORE })
     }
 
-    /// Resolves the thread of every open finding, which closes the finding.
+    /// Handles `/resolve`: resolves the comment thread of every finding, and closes those findings.
     async fn resolve(&self) -> Result<CommentOutcome, ActionError> {
         let (executor, forge) = (self.executor, self.executor.posts.forge);
         let mut ledger = executor.ledger().await?;

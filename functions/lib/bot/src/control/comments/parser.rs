@@ -17,7 +17,7 @@ use super::commands::{Argument, Command, Spec};
 /// What a comment asks for.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Intent {
-    /// A command, with its argument.
+    /// A command such as `/review`, with the text of its argument.
     Command(Command, String),
     Directives(Vec<Directive>),
     /// The comment mentions the bot, with no command and no `resolved` or `declined`.

@@ -46,7 +46,7 @@ struct Writer<'a> {
 enum Emphasis<'a> {
     /// Text that is meant to be italic or bold. The value is the `*` or `**` that ends it.
     Real(&'static str),
-    /// Code that only looks like emphasis, such as `__init__` or `2*n*m`, with its delimiter.
+    /// Code that only looks like italic or bold text, such as `__init__` or `2*n*m`. The value is its delimiter.
     Literal(&'a str),
 }
 
@@ -56,7 +56,7 @@ struct List {
     /// The bullet or number of the current list item, kept until the item's first block is written. An empty item gets
     /// none.
     marker: Option<String>,
-    /// The width of the last bullet or number written; zero before the first.
+    /// The width of the Markdown list's last written bullet or number. Zero before the first item.
     indent: usize,
 }
 

@@ -18,7 +18,8 @@ static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Debug, Default)]
 pub(super) struct Inline {
     written: String,
-    /// Text that is not written yet, since the parser may split one word into several pieces.
+    /// Text that waits to be escaped and added to the paragraph, since the Markdown parser may split a word into
+    /// pieces.
     pending: String,
 }
 
@@ -33,7 +34,7 @@ impl Inline {
         self.span(code);
     }
 
-    /// Adds Markdown of our own: a line break, or the asterisks of emphasis.
+    /// Adds our own Markdown to the paragraph, unescaped: a line break, or the asterisks of italic or bold text.
     pub(super) fn mark(&mut self, mark: &'static str) {
         self.flush();
         self.written.push_str(mark);
@@ -102,7 +103,8 @@ impl Inline {
     }
 }
 
-/// The position in a line's first word of a character that would start a heading, list, quote or horizontal rule.
+/// The index of the character in `word` that would start a Markdown heading, list, quote or horizontal rule, if `word`
+/// began a line.
 fn block_opener(word: &str) -> Option<usize> {
     match split_run(word, |c| c.is_ascii_digit()) {
         ("", _) => word.starts_with(['#', '>', '-', '+', '=', ':']).then_some(0),

@@ -33,7 +33,7 @@ pub(super) struct RepairedString {
 }
 
 impl RepairedString {
-    /// Reads a string from just after its opening quote. Returns `None` if the string never ends.
+    /// Reads and repairs a JSON string. `text` starts just after the opening quote. `None` if the string never ends.
     pub(super) fn read(text: &str, position: Position, schema: &str) -> Option<Self> {
         let (mut inner_quotes, mut has_swallowed_field) = (0, false);
         let mut bytes = text.bytes().enumerate();
@@ -59,8 +59,8 @@ impl RepairedString {
     }
 }
 
-/// Whether a quote ends its string, judged by the text `after` it. Quotes inside a string mostly come in pairs, so a
-/// quote that would leave a pair open needs stronger evidence.
+/// Whether a `"` ends a JSON string of a model's reply, judged by the text `after` it. Inner quotes mostly come in
+/// pairs, so more evidence is needed if their number so far is odd (`are_pairs_closed` is false).
 fn ends_string(after: &str, position: Position, are_pairs_closed: bool, schema: &str) -> bool {
     let after = after.trim_start();
     let after_comma = after.strip_prefix(',').map(str::trim_start);
@@ -85,7 +85,7 @@ fn ends_string(after: &str, position: Position, are_pairs_closed: bool, schema: 
     }
 }
 
-/// The name in quotes that a text starts with, if a colon follows it.
+/// The JSON field name at the start of `text`: the `name` of `"name":`.
 fn name_at(text: &str) -> Option<&str> {
     let rest = text.strip_prefix('"')?;
     let end = rest.bytes().take(MAX_NAME_BYTES).position(|byte| byte == b'"')?;
@@ -97,7 +97,8 @@ fn is_field(name: &str, schema: &str) -> bool {
     schema.contains(&format!("\"{name}\":{{")) && !matches!(name, "properties" | "items")
 }
 
-/// Converts raw text to a JSON string. Also returns whether an escape such as `\n` was read as part of a Windows path.
+/// Converts raw text to a JSON string. Also returns whether something that looks like an escape, such as `\n`, was kept
+/// as plain characters because it is in a Windows path.
 fn escape(raw: &str) -> (String, bool) {
     // If one backslash in a path is not a valid escape, no backslash in that path is meant as one.
     let has_stray = |path: &str| path.split('\\').skip(1).any(|rest| !starts_escape(rest));

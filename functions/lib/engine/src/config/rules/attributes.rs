@@ -9,7 +9,8 @@ const MAX_FILES: usize = 128;
 /// How many of the folders above a path are searched for a `.gitattributes`.
 const MAX_DEPTH: usize = 64;
 const MAX_LINES: usize = 5000;
-/// Once the files read so far have this many bytes, or this many patterns that matter here, no further file is used.
+/// No further `.gitattributes` file is used once those read so far exceed this many bytes, or [`MAX_TOTAL_LINES`]
+/// relevant patterns.
 const MAX_TOTAL_BYTES: usize = 16 << 20;
 const MAX_TOTAL_LINES: usize = 20_000;
 const FILE_NAME: &str = ".gitattributes";

@@ -210,7 +210,8 @@ impl Reader {
         Ok(globs)
     }
 
-    /// Each glob of a YAML list, or its mistake. A negated glob is left out with a warning.
+    /// Compiles each glob of the YAML list under `key`, with one result for each. A glob that starts with `!` is left
+    /// out with a warning. Fails if an item is not text.
     fn globs(
         &mut self,
         list: &Node,
@@ -246,6 +247,7 @@ impl Reader {
     }
 
     /// The `known` keys of a YAML mapping, with their values. Any other key adds a warning, unless it starts with `x-`.
+    /// `what` names the mapping in messages.
     fn keys<'n>(
         &mut self,
         mapping: &'n Node,
@@ -278,7 +280,8 @@ impl Reader {
         Ok(found)
     }
 
-    /// The `known` keys of a YAML mapping, with their values. A plain text counts as the value of the key `shorthand`.
+    /// The `known` keys of a YAML mapping, with their values. If `entry` is a plain text instead, it is read as the
+    /// value of the key `shorthand`.
     fn keys_or_shorthand<'n>(
         &mut self,
         entry: &'n Node,
@@ -328,7 +331,8 @@ impl Reader {
         self.file.notes.push(node.mistake(why));
     }
 
-    /// Adds a warning that one item was dropped because of a mistake.
+    /// Adds a warning that part of `nitless.yml` was dropped because of a mistake. `what` is a phrase such as "it was",
+    /// which is put before "dropped".
     fn note_dropped(&mut self, what: &str, RawMistake { line, why }: RawMistake) {
         self.file.notes.push(RawMistake { line, why: format!("{why}, so {what} dropped") });
     }

@@ -117,8 +117,8 @@ impl<'a> Gatherer<'a> {
         self.found
     }
 
-    /// Records a mistake for each `nitless.yml` that is not the one in use. A review does so only for those that seem
-    /// to be meant for a changed file.
+    /// Records a mistake for each `nitless.yml` that has no effect because of its location. A review does so only if
+    /// the file is in a folder above a changed file, or in that folder's `.github`.
     async fn note_stray_repository_files(&mut self) {
         let Some(all) = self.cache.all_paths().await else { return };
         let in_use = RepoPath::from(&self.rules.file_names[0]);
@@ -215,8 +215,8 @@ impl<'a> Gatherer<'a> {
         Some((page, applies_to))
     }
 
-    /// The files at a path that is written in the file `named_in`, or else in `nitless.yml`. A missing path is a
-    /// mistake, unless it is inherited: not every repository has the files that its owner's defaults name.
+    /// The rule files at `place`, a path written in the file `named_in` (`None` means `nitless.yml`). A missing path is
+    /// a mistake, unless it is from the owner's defaults, whose files not every repository has.
     async fn found_at(&mut self, place: &NamedPath, named_in: Option<&RepoPath>) -> Vec<RepoPath> {
         let paths = self.cache.at(&place.path).await;
         let mistake = if let Some(why) = self.rules.why_secret(&place.path) {

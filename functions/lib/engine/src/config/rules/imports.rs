@@ -21,7 +21,7 @@ pub(super) struct Import {
 }
 
 impl Import {
-    /// Whether the word is clearly meant as a file, unlike `@alice`, `@types/node` or `@pytest.fixture`.
+    /// Whether the word after the `@` is clearly meant as a file, unlike `@alice`, `@types/node` or `@pytest.fixture`.
     pub(super) fn is_plainly_a_path(&self) -> bool {
         let file_name = self.name.rsplit('/').next().unwrap_or_default();
         let has_folder = self.name.contains('/');
@@ -46,7 +46,8 @@ pub(super) struct RuleFile {
 }
 
 impl RuleFile {
-    /// Finds the imports in `text`, which is the whole file as it was read.
+    /// Creates a rule file, and finds its `@path` imports in `text`, the whole file as it was read. `real` is `path`
+    /// with its symbolic links resolved.
     pub(super) fn new(path: RepoPath, real: RepoPath, text: &str, mut source: RuleSource) -> Self {
         let imports = find(&with_line_feeds(text));
         // A file that holds only imports says nothing of its own.
@@ -56,8 +57,8 @@ impl RuleFile {
         Self { path, real, imports, source }
     }
 
-    /// The paths at which an import may be, in order: beside the file, beside its link, and from the root. The list is
-    /// empty for an import from outside the repository.
+    /// The paths at which to look for the file of an `@path` import, in order: beside this file, beside the symbolic
+    /// link to it, and from the root. Empty for an import from outside the repository.
     pub(super) fn places_of(&self, import: &Import) -> Vec<RepoPath> {
         let folders = [self.real.folder(), self.path.folder(), ""];
         let places = folders.into_iter().filter_map(|folder| join(folder, &import.name));

@@ -66,7 +66,8 @@ impl<'a> Links<'a> {
         results
     }
 
-    /// Follows the first link in a path, if it has one.
+    /// Replaces the first symbolic link in a path with its target. `None` if the path has no link. `hop` is the number
+    /// of links followed so far.
     fn follow(&self, from: &Resolved, hop: usize) -> Option<Result<Resolved, LinkError>> {
         let (target, link) = prefixes(&from.real)
             .find_map(|prefix| Some((self.targets.get(&prefix)?.clone().transpose()?, prefix)))?;
@@ -109,7 +110,7 @@ pub(super) fn join(folder: &str, name: &str) -> Option<RepoPath> {
 /// The result of reading a file through symbolic links: its real path and text, or `None` if it is missing.
 pub(super) type Read = Result<Option<(RepoPath, String)>, SourceError>;
 
-/// Reads a few files by their names, through any links.
+/// Reads a few files by their paths, following symbolic links. Returns one result for each path.
 pub(super) async fn read_through(source: &dyn Source, paths: &[RepoPath]) -> Vec<Read> {
     let resolved = Links::new(source).resolve(paths).await;
     join_all(resolved.into_iter().map(|it| read(source, it))).await

@@ -43,8 +43,8 @@ impl LastValid {
         RepositoryFile::over(defaults, own).unwrap_or_default().redactor
     }
 
-    /// The settings for when to review, from `nitless.yml` and the owner's defaults. The last valid copy replaces a
-    /// file that cannot be used. Returns `None` if a file could not be read and has no copy.
+    /// The settings for when to review, from `nitless.yml` (`own`) and the owner's `defaults`. An unusable file is
+    /// replaced by its last valid copy. Returns `None` if a file could not be read and has no copy.
     pub fn policy(
         &self,
         settings: &ReviewSettings,
@@ -76,8 +76,8 @@ impl Lookup {
         matches!(self, Self::Found(_, text) if RepositoryFile::parse(text).is_err())
     }
 
-    /// Reads the first of the `names` that exists in a revision, through any links. `prefix` is put before the name in
-    /// the result.
+    /// Reads the first of the paths `names` that exists in `source`, following symbolic links. `prefix` is put before
+    /// the file's name in the result.
     pub async fn among(names: &[&str], source: &dyn Source, prefix: &str) -> Self {
         let paths: Vec<_> = names.iter().copied().map(RepoPath::from).collect();
         let reads = links::read_through(source, &paths).await;

@@ -101,13 +101,13 @@ impl Page {
         Ok(Some(PageGlobs { named: compile(named)?, excepted: compile(excepted)? }))
     }
 
-    /// Whether the front matter says that the page applies to every file.
+    /// Whether this Markdown file's front matter says that its rules apply to every file.
     pub(super) fn is_always_on(&self) -> bool {
         matches!(self.words("alwaysApply")[..], [word] if word.eq_ignore_ascii_case("true"))
             || self.words("trigger") == ["always_on"]
     }
 
-    /// The priority in the front matter, if any.
+    /// The `priority` in the front matter, if any. It decides which rules are kept if a prompt cannot hold all.
     pub(super) fn priority(&self) -> Result<Option<usize>, RawMistake> {
         let Some(node) = self.get("priority").filter(|it| !it.items().is_empty()) else {
             return Ok(None);

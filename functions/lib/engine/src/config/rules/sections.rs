@@ -12,7 +12,8 @@ use regex::regex;
 
 /// A coding agent's rule file of up to this many bytes is sent to the model whole.
 const WHOLE_BYTES: usize = 6_000;
-/// A section without code and of up to this many bytes always stays, since a rule can be a short plain statement.
+/// When a rule file is shortened, a section without code and of up to this many bytes is always kept, because a rule
+/// can be a short plain statement.
 const SHORT_PROSE_BYTES: usize = 250;
 const LEFT_OUT: &str = "…\n\n";
 const LEFT_OUT_NOTE: &str =
@@ -30,7 +31,7 @@ fn has_demand(text: &str) -> bool {
     .is_match(text)
 }
 
-/// Whether a line or a sentence of some prose starts like an instruction.
+/// Whether a line or a sentence of a rule file starts with a word of command, such as `use` or `keep`.
 fn has_imperative(prose: &str) -> bool {
     regex!(
         r"(?imx) (?:^|[.:]\ ) [\W\d]* (?: use | keep | add | put | write | follow | no | only
@@ -49,18 +50,19 @@ fn is_rule_heading(title: &str) -> bool {
     .is_match(title)
 }
 
-/// Whether a text has a block of code, or a file's path in a folder.
+/// Whether Markdown text has a fenced code block, or a file path with a folder, such as `src/pay.rs`.
 fn has_code(text: &str) -> bool {
     regex!(r"(?m)^\s*(?:```|~~~)|\w/[\w-]+\.\w").is_match(text)
 }
 
-/// Whether a text names a file. A rule file may give paths from its own folder, so the last folder and the name suffice.
+/// Whether `text` mentions the file at `path`. A rule file may give paths relative to its own folder, so the file's
+/// name with its last folder is enough.
 fn names_file(text: &str, path: &RepoPath) -> bool {
     let start = path.as_str().rmatch_indices('/').nth(1).map_or(0, |(slash, _)| slash + 1);
     text.contains(&path.as_str()[start..])
 }
 
-/// The text under one heading, up to the next heading of any level.
+/// A section of a Markdown rule file: the text under one heading, up to the next heading of any level.
 struct Section {
     /// The byte offset in the Markdown text at which the section's heading starts.
     start: usize,

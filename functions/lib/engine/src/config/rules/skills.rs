@@ -25,7 +25,8 @@ pub(super) enum Tier {
     Official,
 }
 
-/// The part of the work that a [`Skill`]'s rules are about: any, design, code or tests.
+/// What a [`Skill`]'s rules are about: anything (`Core`), design (`Upstream`), code (`Midstream`) or tests
+/// (`Downstream`).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub(super) enum Phase {

@@ -20,7 +20,7 @@ const MAX_EXPANDED_BYTES: usize = 1 << 20;
 /// The line number of every value that is inherited from the owner's defaults.
 pub(super) const INHERITED_LINE: u32 = 0;
 
-/// A mistake in the text of a file. `Mistake` adds the file's path.
+/// A mistake in a configuration or rule file, without the file's path. `Mistake` also has the path.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RawMistake {
     pub line: Option<u32>,

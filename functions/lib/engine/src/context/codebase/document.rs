@@ -39,7 +39,7 @@ impl Lines {
         Self { starts: starts.filter(|start| *start < text.len()).collect(), text }
     }
 
-    /// The offset and the text of a line. A line past the end is empty.
+    /// The byte offset and the text of line `number`, counted from 1. A line past the end is empty.
     fn get(&self, number: u32) -> (usize, &str) {
         let start = (number as usize).checked_sub(1).and_then(|index| self.starts.get(index));
         start.map_or((0, ""), |&start| (start, self.text[start..].lines().next().unwrap_or("")))
@@ -98,7 +98,8 @@ impl Document {
         mentions(self.raw.get(number).1).map(|mention| mention.name)
     }
 
-    /// The dotted name, such as `a.b.c`, that ends in a mention on a line. It may start on an earlier line.
+    /// The dotted name, such as `a.b.c`, whose last part is the identifier `mention` on line `number`. It may start on
+    /// an earlier line.
     pub(crate) fn chain(&self, number: u32, mention: Mention<'_>) -> Chain {
         let end = self.raw.get(number).0 + mention.column() + mention.name.len();
         self.raw.text.get(..end).map_or_else(|| mention.chain(), Chain::ending)
@@ -132,7 +133,7 @@ impl Document {
         numbered(number, self.redacted().get(number).1)
     }
 
-    /// Lists some lines under the file's name. The `numbers` must be in order.
+    /// Formats some lines for a prompt, numbered and under the file's path. The `numbers` must be ascending.
     pub(crate) fn list(&self, numbers: impl IntoIterator<Item = u32>) -> String {
         let (mut text, mut last) = (heading(&self.path), None);
         for number in numbers {
@@ -144,7 +145,7 @@ impl Document {
     }
 }
 
-/// The heading above the lines of a file outside the diff.
+/// The heading, `--- path`, that a prompt shows above the lines of a file outside the diff.
 pub(crate) fn heading(path: &RepoPath) -> String {
     format!("\n--- {}\n", path.as_str().replace(char::is_control, "\u{fffd}"))
 }

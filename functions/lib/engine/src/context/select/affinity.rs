@@ -30,7 +30,8 @@ pub(super) fn folded(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// A hash of a name without ASCII case and separators. Millions are compared, so none is allocated.
+/// A hash of an identifier that ignores ASCII case and separators such as `_`. Millions of names are compared, so a
+/// hash is used to avoid allocating strings.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Name(u64);
 

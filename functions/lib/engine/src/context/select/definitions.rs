@@ -9,7 +9,7 @@ use super::excerpts::{Excerpt, Rank, length};
 use super::resolve::{Meaning, Target};
 use super::usage::{SymbolUsage, Use, UseKind};
 
-/// How many overloads of one name are shown.
+/// The most overloads of one function that a prompt shows.
 const MAX_OVERLOADS: usize = 4;
 /// Pairs of a length in lines and a priority. A whole definition is offered for a prompt with the priority of the first
 /// length that it does not exceed.

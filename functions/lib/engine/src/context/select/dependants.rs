@@ -49,7 +49,8 @@ pub(super) fn tests_by_subject(files: &[RepoPath]) -> HashMap<String, Vec<usize>
     tests
 }
 
-/// The mentions of a name in a file's code, outside imports and definitions of that name.
+/// The first use of `name` on each line of a file, with the line number. Comment lines, imports and definitions of that
+/// name are left out.
 pub(super) fn mentions_of<'d>(document: &'d Document, name: &str) -> Vec<(u32, Mention<'d>)> {
     let lines = (1..).zip(document.unredacted().lines());
     let lines = lines.filter(|(_, it)| it.contains(name) && !is_comment(it) && !is_import(it));
@@ -67,7 +68,7 @@ struct Subject<'t> {
     usage: &'t SymbolUsage,
     name: &'t str,
     owner: Option<&'t str>,
-    /// The definition and the methods that it overrides. The list is empty if the definition was deleted.
+    /// The changed definition, and the methods of base types that it overrides. Empty if it was deleted.
     targets: Vec<Target>,
 }
 
@@ -111,7 +112,8 @@ impl Search<'_> {
         }
     }
 
-    /// The first lines in some files that use a changed definition, outside the lines under review.
+    /// Finds up to `most` uses of a changed definition in `paths`, outside the lines under review. Returns the file and
+    /// the line number of each.
     async fn uses_of(
         &mut self,
         subject: &Subject<'_>,

@@ -33,7 +33,8 @@ pub(super) fn names(usage: &SymbolUsage) -> impl Iterator<Item = &str> {
     broken.map(|(name, _)| name.as_str())
 }
 
-/// Whether a line of documentation has `name` as an identifier: in backticks, called, or of several words.
+/// Whether a line of documentation mentions `name` as code: it is in backticks, is written as a call, or is a compound
+/// such as `user_id` or `userId`.
 fn mentions_code(line: &str, name: &str) -> bool {
     let is_compound = name.chars().skip(1).any(|c| c == '_' || c.is_uppercase());
     mentions(line)

@@ -35,7 +35,7 @@ pub(super) enum Rank {
     /// The rest of the definition that contains a changed line.
     EnclosingBody,
     ShortBody,
-    /// A use of something whose body has changed.
+    /// A use of a definition whose body has changed, but not its signature.
     Caller,
     /// A line of documentation that names something whose signature has changed, or that is gone.
     Documentation,

@@ -67,7 +67,7 @@ impl<'s> Search<'s> {
         .boxed()
     }
 
-    /// Resolves `name` as a member of one of the repository's modules at `places`, which is known to have it.
+    /// What `name` refers to in a module that is known to have it. `places` are the module's possible paths.
     pub(super) async fn module_member(
         &mut self,
         from: &Arc<Document>,
@@ -151,7 +151,7 @@ impl<'s> Search<'s> {
         None
     }
 
-    /// What the files directly in a folder define under a name.
+    /// Finds the top-level definition of `name` in a package, which is the files directly in `folder`.
     pub(super) async fn in_package(
         &mut self,
         from: &Document,
@@ -189,7 +189,7 @@ impl<'s> Search<'s> {
         hits.filter(|(path, _)| Family::of(path.as_str()) == Family::of(from.path.as_str()))
     }
 
-    /// Opens the files that are the modules at some paths. In Go no file is a module.
+    /// Opens the source files of the modules at `places`. Go files are skipped, because Go imports only folders.
     async fn open_modules(&mut self, from: &Document, places: &[ModulePath]) -> Vec<Arc<Document>> {
         let (files, mut documents) = (self.files(), Vec::new());
         for path in places.iter().flat_map(|place| files_at(files, place)).collect::<Vec<_>>() {

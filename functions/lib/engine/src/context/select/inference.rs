@@ -46,7 +46,7 @@ fn sees_everything(document: &Document) -> bool {
 /// The definitions that an unresolved name may refer to, taken from the files most likely to define it.
 struct Candidates {
     targets: Vec<Target>,
-    /// Whether no other file is likely to define the name.
+    /// Whether every file that is likely to define the name was searched.
     is_complete: bool,
 }
 
@@ -66,9 +66,9 @@ impl Candidates {
 }
 
 impl Search<'_> {
-    /// The method that a call means if the type of its receiver is unknown. That is the method of the type which the
-    /// receiver is named after, or else of the only such type that the file names, or else the only method with that
-    /// name. A common name such as `get` needs the first case. Names in SQL must match in case.
+    /// Guesses which method `x.name()` calls if the type of `x` is unknown. It tries the type that `x` is named after,
+    /// then the only type with such a method that the file mentions, then the only method with that name. For a common
+    /// name such as `get`, only the first is tried. Names in SQL must match in case.
     pub(super) async fn infer_member(
         &mut self,
         from: &Arc<Document>,

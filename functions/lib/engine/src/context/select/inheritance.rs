@@ -89,7 +89,7 @@ impl Search<'_> {
     }
 }
 
-/// Whether a type of a file extends `base`, or is named as a test double of it.
+/// Whether the type `name` in `document` extends `base`, or is named like a mock of it, such as `FakeBase`.
 fn is_subtype_or_double(document: &Document, name: &str, base: &str) -> bool {
     let mut bases = document.outline().with_scopes(name).flat_map(|it| &it.bases);
     let own = folded(name);

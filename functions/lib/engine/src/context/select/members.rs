@@ -14,7 +14,7 @@ use crate::context::Document;
 /// files.
 const MAX_FILES: usize = 4;
 
-/// A type or an object that has members, with a file that defines it or adds to it.
+/// A type or an object that has methods or fields, with one file that defines it or adds members to it.
 #[derive(Clone)]
 pub(super) struct Owner {
     pub(super) document: Arc<Document>,

@@ -29,7 +29,7 @@ pub(super) struct Modules {
     crates: HashMap<Name, Vec<RepoPath>>,
 }
 
-/// A module's path, stored as a prefix of a file's path.
+/// A module's path, stored as the first `length` bytes of the path of the file with the index `file`.
 struct Prefix {
     file: usize,
     length: usize,
@@ -79,7 +79,7 @@ impl Modules {
         Some(rest.iter().fold(sources.to_string(), |place, part| inside(&place, part)))
     }
 
-    /// The modules of the repository that an import may mean, best first. The list is empty for a library.
+    /// The repository's modules that an import may mean, best first. Empty for an import of an external library.
     pub(super) fn locate(
         &self,
         files: &[RepoPath],
@@ -137,7 +137,7 @@ fn package_name(manifest: &str) -> Option<&str> {
     value.split(['"', '\'']).nth(1)
 }
 
-/// The module that an import names, if the import starts from the importing file or its crate.
+/// The module that an import names, if it starts with `.`, `..`, `self`, `super` or `crate`.
 fn relative(from: &RepoPath, module: &[&str]) -> Option<ModulePath> {
     let own = stem(from.as_str());
     let stands_for_folder = FOLDER_FILES.contains(&stem(from.file_name()));

@@ -32,7 +32,7 @@ pub(super) struct Target {
 /// What a name, or a dotted name such as `a.b.c`, refers to.
 #[derive(Clone)]
 pub(super) enum Meaning {
-    /// A definition and its overloads. There is at least one.
+    /// The name refers to these definitions: one, and any overloads of it. The list is never empty.
     Defined(Vec<Target>),
     Module(Vec<ModulePath>),
     Variable(Arc<Document>, Variable),
@@ -180,7 +180,8 @@ impl Search<'_> {
         self.infer_global(document, name).await.unwrap_or(unknown)
     }
 
-    /// What a name refers to, if the file defines, inherits or imports it, or shares it with its package.
+    /// What `name` refers to, if the file defines, inherits or imports it, or its package defines it. With `is_module`,
+    /// the name is known to be a module, so only imports are searched.
     async fn in_scope(
         &mut self,
         document: &Arc<Document>,
@@ -243,7 +244,7 @@ impl Search<'_> {
     }
 }
 
-/// The latest declaration of a local variable that a line can see.
+/// The latest declaration of the local variable `name` that is in scope at `line`.
 fn local<'d>(document: &'d Document, line: u32, name: &str) -> Option<&'d Variable> {
     const MAX_DECLARATIONS: usize = 16;
     let all = document.outline().variables.get(name)?;

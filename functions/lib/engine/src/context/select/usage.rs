@@ -149,7 +149,7 @@ impl SymbolUsage {
         names.chain(self.deleted_module_word())
     }
 
-    /// If the file is deleted, a word that every import of it has.
+    /// If the change deletes this file, the last word of its module name, which every import of it contains.
     pub(super) fn deleted_module_word(&self) -> Option<&str> {
         let last = mentions(module_name(&self.path)).last();
         last.filter(|_| self.is_deleted).map(|word| word.name)
@@ -251,8 +251,8 @@ impl SymbolUsage {
         !self.is_call(mention) && !mention.is_capitalised()
     }
 
-    /// Records the lines under review as ranges, and the definitions that they change. A definition that `is_new` is
-    /// left out, because only the diff can use it.
+    /// Records the line `numbers` under review as ranges, and the definitions that those lines change. A definition for
+    /// which `is_new` is true is left out, because only code in the diff can use it.
     fn note_runs(&mut self, numbers: BTreeSet<u32>, is_new: impl Fn(&Definition) -> bool) {
         let Some(document) = self.document.clone() else { return };
         let mut last_enclosing = None;

@@ -41,7 +41,7 @@ struct Row {
 /// The part of an [`Output`] that fits in the tokens that it may take.
 pub(crate) struct Shown {
     pub(crate) text: String,
-    /// The numbers of the lines that were cut, one file to a line. Empty if none was.
+    /// The file lines that the tool's output leaves out, as `src/pay.rs: 7, 12-40` for each file. Empty if none.
     pub(crate) cut_lines: String,
     pub(crate) next_page: Option<NextPage>,
 }

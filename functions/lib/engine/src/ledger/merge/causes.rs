@@ -12,7 +12,7 @@ use crate::scope::Scope;
 enum CauseKey {
     /// The model, when it summarised the change, put the findings in the group with this number.
     Group(usize),
-    /// The model put the findings in no group, but they all have this title and this body.
+    /// The model did not group these findings by cause, but they all have this title and this body.
     Words(String, String),
 }
 

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use nitless_core::{Family, FileChange};
 use nitless_syntax::{Likelihood, mentions};
 
-/// A shorter name is too common to show that two files are related.
+/// An identifier with fewer bytes than this is too common to show that two changed files are related.
 const MIN_NAME_BYTES: usize = 4;
 
 /// For each file, the index of the first file in its group. The files that share the most names are joined first, and

@@ -7,7 +7,7 @@ use nitless_core::{RepoPath, tokens};
 use super::{FILE_LIST_SHARE, HISTORY_SHARE, Prompt, Prompts};
 use crate::report::Finding;
 
-/// The most tokens that are shown of an example file which is not needed whole.
+/// The most tokens that a task's prompt shows of an example file, if only the file's start is needed.
 const SAMPLE_TOKENS: usize = 1_500;
 
 /// The system prompt of a task.
@@ -26,7 +26,7 @@ pub(crate) struct ExampleFiles {
     pub(crate) heading: &'static str,
     /// Whether the prompt shows each example file whole if it fits. If false, it shows only the start of each.
     pub(crate) is_needed_whole: bool,
-    /// The path and the redacted text of each file.
+    /// The path and the redacted text of each example file that a task's prompt shows.
     pub(crate) files: Vec<(RepoPath, String)>,
 }
 
@@ -56,7 +56,7 @@ struct User<'a> {
 }
 
 impl Prompts<'_> {
-    /// Makes each batch's prompt ask for a task instead of a review. It must not repeat the `raised` findings.
+    /// Makes each batch's prompt ask for `task` instead of a review, and tells the model not to repeat `raised`.
     pub(crate) fn set_task(
         &mut self,
         task: TaskInstructions,

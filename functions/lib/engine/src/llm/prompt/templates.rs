@@ -36,7 +36,8 @@ pub(super) struct Commits {
 #[derive(Default, Template)]
 #[template(path = "diff.md")]
 pub(super) struct Diff<'a> {
-    /// The rules for only some files, each with the number that those files' headers give.
+    /// The review rules that apply to only some files, each with the number by which those files' headers in the diff
+    /// refer to it.
     pub(super) rules: Vec<(usize, &'a RuleSource)>,
     pub(super) context: UntrustedText,
     pub(super) observed: UntrustedText,
@@ -87,7 +88,8 @@ pub(super) struct VerifyUser<'a> {
     pub(super) cited: UntrustedText,
     pub(super) searches: &'a [&'a str],
     pub(super) has_precedents: bool,
-    /// Whether the system prompt says how to verify. For a small model it does not, to leave a review more room.
+    /// Whether the system prompt says how to verify findings. If not, this prompt says it: a small model's system
+    /// prompt omits it, to leave more room for the review.
     pub(super) has_steps: bool,
     pub(super) brief: &'a str,
     pub(super) candidates: UntrustedText,

@@ -44,9 +44,9 @@ impl BatchReviewer<'_> {
     }
 }
 
-/// Finds a claim among the `answers` that the model gave when it was asked to quote the code again. The match has the
-/// claim's title, or else is the only new title in a file where no other claim was `asked` for. `all` has every claim
-/// of the batch.
+/// Finds the new version of `claim` in the model's `answers`, after it was asked to quote the code of the `asked`
+/// claims again. It is the answer with the same title. Failing that, if `claim` is the only asked one in its file, it
+/// is that file's only answer whose title is not in `all`, the batch's claims.
 fn answer_to<'a>(
     claim: &Claim,
     answers: &'a [Claim],

@@ -8,8 +8,8 @@ use crate::scope::{Scope, ScopedFile};
 
 const NOT_STATED: &str = "the report does not say that it was read";
 
-/// Gives every changed file a status in an untrusted report. The report is believed only on whether it read a readable
-/// file, and it cannot be complete while a file is unread.
+/// Gives every changed file a status in an untrusted report. The report is trusted only on whether it read a file that
+/// can be read. If it claims to be complete while a file is unread, its outcome becomes partial.
 pub(super) fn confirm(report: &mut Report, scope: &Scope) {
     let mut stated: HashMap<_, _> = std::mem::take(&mut report.files)
         .into_iter()

@@ -10,9 +10,11 @@ use super::{Baseline, Read};
 /// The difference between a baseline and an earlier one.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BaselinePatch {
-    /// The new baseline, with only the files that differ, and of their line hashes only those between the `kept` ones.
+    /// The new baseline, reduced to the files that differ from the old one. Each file's string of line hashes lacks the
+    /// unchanged start and end, whose lengths are in `kept`.
     changed: Baseline,
-    /// For each file in `changed`, how many bytes of the earlier line hashes stay at the start and at the end.
+    /// For each file in `changed`, how many bytes at the start and at the end of its string of line hashes are the same
+    /// as in the old baseline.
     kept: BTreeMap<RepoPath, (usize, usize)>,
     removed: Vec<RepoPath>,
 }

@@ -139,7 +139,8 @@ impl ChatReader {
         self.opaque.extra_content.extend(extra_content.map(|extra| (position, extra)));
     }
 
-    /// The tool calls that the model made, packed with its `text`, or `None`. A call without an id is given one.
+    /// The reply's tool calls, with the `text` that the model wrote beside them. `None` if it called no tool. A tool
+    /// call without an id is given one.
     pub(super) fn finish(&self, text: &str) -> Option<Lookup> {
         let with_id = |(position, (_, call)): (usize, &(_, ToolCall))| {
             let id =

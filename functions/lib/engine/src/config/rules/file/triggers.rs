@@ -5,7 +5,8 @@ use nitless_settings::Value as Setting;
 use super::Reader;
 use crate::config::rules::yaml::Node;
 
-/// The most items in a list. The lists are stored with each pull request's state, which has to stay small.
+/// The most items in a list of labels, authors or branches in `nitless.yml`. These lists are stored with each pull
+/// request's state, which has to stay small.
 const MAX_ITEMS: usize = 50;
 const MAX_ITEM_BYTES: usize = 200;
 

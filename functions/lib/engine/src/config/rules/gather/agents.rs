@@ -11,7 +11,8 @@ use crate::config::rules::page::Page;
 use crate::config::rules::source::priority;
 use crate::config::rules::{FileSet, RuleSource, list_names, sections};
 
-/// The rule files that apply to the folder in which they are found. If the prompt is too full, the first are kept.
+/// The names of coding agents' rule files that apply to the folder in which they are found. If the prompt cannot hold
+/// them all, those earlier in this list are kept.
 const FILES: [&str; 9] = [
     "AGENTS.md",
     "CLAUDE.md",
@@ -27,8 +28,8 @@ const FILES: [&str; 9] = [
 /// The names in [`FILES`] that other review tools read, and no coding agent does.
 const FOR_REVIEWERS: [&str; 2] = [".gemini/styleguide.md", ".cursor/BUGBOT.md"];
 
-/// The folders of rule files, each with whether a rule without globs always applies. Cursor, Copilot and Windsurf use
-/// such a rule at the root only on request, so a review does not use it.
+/// Coding agents' folders of rule files, each with whether a file without globs always applies. At the repository's
+/// root, Cursor, Copilot and Windsurf use such a file only on request, so a review does not use it.
 const FOLDERS: [(&str, bool); 6] = [
     (".claude/rules", true),
     (".cline/rules", true),
@@ -48,14 +49,14 @@ const MAX_FOLDERS: usize = 500;
 /// A file where a coding agent would look for rules.
 pub(super) struct AgentFile {
     pub(super) path: RepoPath,
-    /// The folder that the file applies to, with its final `/`. It is empty for the root.
+    /// The folder that the file's rules apply to, with its final `/`. It is empty for the repository's root.
     owner: String,
     kind: Kind,
 }
 
 #[derive(Clone, Copy)]
 enum Kind {
-    /// A file without front matter, whose rules apply to its whole folder.
+    /// A coding agent's rule file, such as `AGENTS.md`, that applies to its whole folder. No front matter is read.
     Plain,
     /// A coding agent's rule file whose front matter has globs for the files that it applies to. `is_on_without_globs`
     /// says whether it still applies if it has none.
@@ -121,8 +122,8 @@ impl Gatherer<'_> {
         folders.into_iter().take(most).map(|(_, folder)| folder.to_owned()).collect()
     }
 
-    /// Shortens the long files that were written for a coding agent and that nobody has `named` as rules. The files
-    /// that they import stay whole.
+    /// Shortens the long rule files that were written for a coding agent, except those that are also configured as
+    /// review rules (`named`). The files that they import stay whole.
     pub(super) fn shorten_agent_files(
         &self,
         sources: &mut [RuleSource],

@@ -137,7 +137,7 @@ impl<'a> FileCache<'a> {
         real_paths
     }
 
-    /// Whether it is known that no file and no folder is at a path, which has no symbolic link in it.
+    /// Whether the path `real` is known to be neither a file nor a folder. It must contain no symbolic link.
     async fn is_nothing(&mut self, real: &RepoPath) -> bool {
         let is_no_file = match self.all_paths().await {
             Some(all) => !all.contains(real),

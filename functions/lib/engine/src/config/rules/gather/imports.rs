@@ -75,7 +75,8 @@ impl Gatherer<'_> {
         files.list.into_iter().map(|file| file.source).collect()
     }
 
-    /// The file that an import names, if it has been read. Otherwise records why it has not.
+    /// The path of the file that an `@path` import names, if that file has been read. Otherwise returns `None`, and
+    /// records the reason if the word is clearly meant as a file.
     async fn locate(&mut self, importer: &RuleFile, import: &Import) -> Option<RepoPath> {
         let places = importer.places_of(import);
         for path in &places {
