@@ -14,6 +14,7 @@ use super::selection::sandbox;
 const MAX_COMMITS: &str = "--max-count=20000";
 /// The most files that a bug-fix commit may change to be traced. A larger fix does not show where the bug was.
 const MAX_FIXED_FILES: usize = 3;
+/// The most lines of code that a bug-fix commit may delete or rewrite to be traced.
 const MAX_FIXED_LINES: usize = 20;
 /// The most lines in a commit that introduced a bug. A larger one is an import or a bulk edit, which nobody reviewed.
 const MAX_BUG_COMMIT_LINES: usize = 2_000;
@@ -101,7 +102,7 @@ fn deleted_code(file: &FileChange) -> Vec<u32> {
 }
 
 /// Finds the commit that wrote most of the lines that the bug-fix commit `fix` deletes. `before` is the parent of
-/// `fix`. `None` if the commit found is a merge, or if it or `fix` is too large.
+/// `fix`. `None` if `fix` deletes no code or is too large, or if the commit found is too large or has not one parent.
 async fn trace(
     sandbox: &Sandbox,
     before: &str,

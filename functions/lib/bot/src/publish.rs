@@ -292,7 +292,7 @@ pub(crate) fn stale_comments<'a>(
 ) -> Vec<(&'a Record, CommentId, String)> {
     let stale = |record: &'a Record| {
         let root = root_comments.get(&record.finding().id)?;
-        let body = render::with_status(&root.body, &record.entry, record.since.1.short());
+        let body = render::with_status(&root.body, &record.entry, record.since.head.short());
         (body != root.body).then_some((record, root.id, body))
     };
     records.iter().filter_map(stale).collect()
@@ -300,6 +300,6 @@ pub(crate) fn stale_comments<'a>(
 
 /// The note for the summary that says who published a generation's review, and how many findings they discarded.
 pub(crate) fn drafted(by: &Login, records: &[Record], generation: u64) -> Notice {
-    let withheld = records.iter().filter(|it| it.is_withheld && it.since.0 == generation);
+    let withheld = records.iter().filter(|it| it.is_withheld && it.since.generation == generation);
     Notice::Drafted(by.to_string(), withheld.count())
 }

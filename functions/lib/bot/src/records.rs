@@ -23,7 +23,7 @@ use tokio::time::sleep;
 
 pub(crate) use self::edits::Edits;
 pub(crate) use self::keys::Repo;
-pub(crate) use self::ledger::{Ledger, Record, Update};
+pub(crate) use self::ledger::{Ledger, Record, Since, Update};
 use crate::error::Error;
 use crate::platform::Platform;
 pub(crate) use crate::state::RETENTION;

@@ -52,7 +52,8 @@ pub struct Push {
     pub after: String,
 }
 
-/// The head that a pull request had before a push.
+/// What a webhook says about the commit that was a pull request's head before a push: its hash, that there was none, or
+/// nothing.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OldHead {

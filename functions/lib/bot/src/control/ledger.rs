@@ -1,13 +1,13 @@
 //! Maintains the ledger: adds each round to it, summarises it, and archives it when the pull request closes.
 
 use nitless_engine::{Report, Status};
-use nitless_forge::{Login, PullState, Sha};
+use nitless_forge::{Login, PullState};
 
 use super::act::{ActionError, Executor};
 use crate::error::Error;
 use crate::plan::LedgerSummary;
 use crate::records::{
-    self, Edits, Ledger, RETENTION, Record, Repo, keys, ledger, pages, reports, suppressions,
+    self, Edits, Ledger, RETENTION, Record, Repo, Since, keys, ledger, pages, reports, suppressions,
 };
 use crate::state::{Delta, PendingWork, RoundRef, RunResult, Step};
 
@@ -17,8 +17,8 @@ impl Executor<'_> {
     }
 
     /// The current generation number and head commit, which are stored with a finding when its status changes.
-    pub(super) fn moment(&self) -> (u64, Sha) {
-        (self.state.generation, self.pull.head.clone())
+    pub(super) fn moment(&self) -> Since {
+        Since { generation: self.state.generation, head: self.pull.head.clone() }
     }
 
     /// Identifies the current generation's round. `None` unless it has a report and is being published, or has been.
@@ -84,7 +84,10 @@ impl Executor<'_> {
             pending.push(PendingWork::Threads);
         }
         let count = |is_it: fn(&Record) -> bool| {
-            records.iter().filter(|it| it.since.0 == self.state.generation && is_it(it)).count()
+            records
+                .iter()
+                .filter(|it| it.since.generation == self.state.generation && is_it(it))
+                .count()
         };
         let delta = Delta {
             new: count(Record::is_open),

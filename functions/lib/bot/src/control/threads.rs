@@ -1,11 +1,11 @@
 //! Keeps our threads and the ledger in step, in both directions.
 
 use nitless_engine::{Resolution, Status};
-use nitless_forge::{ForgeError, Login, PullRequest, ReviewState, Sha, Thread};
+use nitless_forge::{ForgeError, Login, PullRequest, ReviewState, Thread};
 
 use super::act::{ActionError, Executor};
 use crate::publish::{OwnPosts, RootComments, stale_comments};
-use crate::records::Record;
+use crate::records::{Record, Since};
 use crate::render::{self, Dismissal};
 
 impl Executor<'_> {
@@ -68,7 +68,7 @@ impl OwnPosts<'_> {
         self,
         records: Vec<&mut Record>,
         pull: &PullRequest,
-        since: &(u64, Sha),
+        since: &Since,
     ) -> Result<(), ForgeError> {
         if records.is_empty() {
             return Ok(());

@@ -12,7 +12,7 @@ use url::Url;
 use super::{DashboardActions, DashboardCommand, Edits, Refusal};
 use crate::publish::drafted;
 use crate::records::{
-    self, Ledger, RETENTION, Repo, Update, Versioned, keys, ledger, pages, reports,
+    self, Ledger, RETENTION, Repo, Since, Update, Versioned, keys, ledger, pages, reports,
 };
 use crate::render::{self, Round};
 use crate::state::{DraftDecision, Generation, Id, Phase, Publication, RoundRef, RunResult};
@@ -92,7 +92,7 @@ impl Draft<'_> {
     pub async fn preview(&self, by: &Login, page: &Url) -> Result<Preview, Refusal> {
         let Generation { subject, author, phase, .. } = &self.current;
         let mut ledger = Ledger::load(self.actions.store(), &self.actions.pull).await?;
-        let since = (self.id.generation, subject.head.clone());
+        let since = Since { generation: self.id.generation, head: subject.head.clone() };
         let at = self.actions.platform.now();
         self.edits.apply_round(self.updates.clone(), &mut ledger, &since, at, by, author.as_ref());
         let mut report = ledger::report_with(self.report.clone(), &ledger.records);

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::inputs::PullReader;
 use crate::publish::{OwnPosts, ignore_refusal};
-use crate::records::Record;
+use crate::records::{Record, Since};
 
 /// The start of the hidden line in which a CI job keeps its ledger in the summary comment. The 1 is the format version.
 const OPEN: &str = "<!-- nitless:ledger 1 ";
@@ -71,8 +71,9 @@ impl EmbeddedState {
         is_wanted: fn(&Record) -> bool,
     ) -> Result<(), ForgeError> {
         let records = self.records.iter_mut().filter(|record| is_wanted(record)).collect();
+        let since = Since { generation: 0, head: pull.head.clone() };
         // If the token may not ask who can push, no resolved thread settles a finding.
-        ignore_refusal(posts.read_threads(records, pull, &(0, pull.head.clone())).await)
+        ignore_refusal(posts.read_threads(records, pull, &since).await)
     }
 
     /// Every finding that the pull request has had.
@@ -105,13 +106,13 @@ impl EmbeddedState {
         baseline: Baseline,
         is_untrusted: bool,
     ) -> Self {
+        let since = Since { generation: 0, head: head.clone() };
         let record = |entry: Entry| {
             let earlier =
                 self.records.iter().find(|it| it.finding().id == entry.finding.id).cloned();
-            let mut record =
-                earlier.unwrap_or_else(|| Record::new(entry.clone(), (0, head.clone())));
+            let mut record = earlier.unwrap_or_else(|| Record::new(entry.clone(), since.clone()));
             let was = record.entry.status.clone();
-            record.update(Some(&was), entry, &(0, head.clone()));
+            record.update(Some(&was), entry, &since);
             record
         };
         let is_closed_by_untrusted = |entry: &&Entry| {

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use nitless_core::Redactor;
 use nitless_engine::{Finding, Report, Status};
-use nitless_forge::{Login, Sha};
+use nitless_forge::Login;
 use serde::{Deserialize, Serialize};
 
-use crate::records::{Ledger, Update};
+use crate::records::{Ledger, Since, Update};
 
 const MAX_TITLE_CHARS: usize = 300;
 const MAX_PROSE_CHARS: usize = 10_000;
@@ -73,7 +73,7 @@ impl Edits {
         &self,
         mut updates: Vec<Update>,
         ledger: &mut Ledger<'_>,
-        since: &(u64, Sha),
+        since: &Since,
         at: Timestamp,
         publisher: &Login,
         author: Option<&Login>,

@@ -44,8 +44,11 @@ use crate::state::{Id, RoundRef};
 
 /// The prefix of the sort keys in the stored list of a repository's pull requests.
 pub(crate) const PULLS: &str = "pull#";
+/// The prefix of the sort keys in the stored list of repositories.
 pub(crate) const REPOS: &str = "repo#";
+/// The prefix of the sort keys of the stored webhook deliveries that failed.
 pub(crate) const FAILED_WEBHOOKS: &str = "failed#";
+/// The prefix of the sort keys of a repository's stored suppressions.
 pub(crate) const SUPPRESSIONS: &str = "lesson#";
 
 pub(crate) const DASHBOARD_REQUEST: &str = "order";

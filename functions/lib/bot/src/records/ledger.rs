@@ -17,12 +17,25 @@ use crate::error::Error;
 /// The most bytes in a finding's suggested fix. A longer one cannot be posted, and might not fit in a stored item.
 const MAX_SUGGESTION_BYTES: usize = 32_000;
 
+/// The generation and the head commit of a pull request at which a finding got its status. It is stored as a pair.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, derive_more::From)]
+#[serde(from = "(u64, Sha)", into = "(u64, Sha)")]
+pub(crate) struct Since {
+    pub generation: u64,
+    pub head: Sha,
+}
+
+impl From<Since> for (u64, Sha) {
+    fn from(since: Since) -> Self {
+        (since.generation, since.head)
+    }
+}
+
 /// One finding in the stored ledger, with when and how it got its status.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Record {
     pub entry: Entry,
-    /// The generation number and the head commit at which the finding got its current status.
-    pub since: (u64, Sha),
+    pub since: Since,
     /// The comment that set the finding's status, kept so that handling that comment twice gives the same result.
     pub decided_in: Option<CommentId>,
     /// Whether the pull request's own author resolved or declined the finding.
@@ -59,7 +72,7 @@ pub(crate) struct Ledger<'a> {
 }
 
 impl Record {
-    pub(crate) fn new(entry: Entry, since: (u64, Sha)) -> Self {
+    pub(crate) fn new(entry: Entry, since: Since) -> Self {
         Self {
             entry,
             since,
@@ -81,7 +94,7 @@ impl Record {
         self.entry.status == Status::Open
     }
 
-    pub(crate) fn set(&mut self, status: Status, since: &(u64, Sha)) {
+    pub(crate) fn set(&mut self, status: Status, since: &Since) {
         self.is_withheld &= status != Status::Open;
         self.entry.status = status;
         self.since = since.clone();
@@ -91,7 +104,7 @@ impl Record {
 
     /// Replaces the finding with a round's version, `entry`. `was` is its status when the round began. A status that a
     /// person set during the round stays, unless the round has raised the risk to high or critical.
-    pub(crate) fn update(&mut self, was: Option<&Status>, entry: Entry, since: &(u64, Sha)) {
+    pub(crate) fn update(&mut self, was: Option<&Status>, entry: Entry, since: &Since) {
         let (was_open, is_raised) = (self.is_open(), self.is_raised_by(&entry));
         let is_unchanged = was == Some(&self.entry.status);
         if (is_unchanged || is_raised) && self.entry.status != entry.status {
@@ -113,13 +126,7 @@ impl Record {
 
     /// Sets the finding's status to the one that the person `by` chose, and records whether they opened the pull
     /// request.
-    pub(crate) fn settle(
-        &mut self,
-        status: Status,
-        since: &(u64, Sha),
-        by: &Login,
-        pull: &PullRequest,
-    ) {
+    pub(crate) fn settle(&mut self, status: Status, since: &Since, by: &Login, pull: &PullRequest) {
         self.set(status, since);
         self.is_self_settled = pull.author.as_ref() == Some(by);
     }
@@ -148,7 +155,7 @@ pub(crate) fn report_with(report: Report, records: &[Record]) -> Report {
 /// The findings that a summary lists as closed, each with the commit at which it closed.
 pub(crate) fn closed(records: &[Record]) -> Vec<(&Entry, &str)> {
     let shown = records.iter().filter(|it| !it.is_open() && !it.is_withheld);
-    shown.map(|it| (&it.entry, it.since.1.short())).collect()
+    shown.map(|it| (&it.entry, it.since.head.short())).collect()
 }
 
 /// The text that [`Ledger::digest`] hashes for a finding's status. The hash is stored, so this text must not change
@@ -177,7 +184,7 @@ impl<'a> Ledger<'a> {
 
     /// Adds a round's new findings to the ledger, and updates the known ones. `since` is the round's generation and
     /// head. `at` is recorded as the time of any rise in risk.
-    pub(crate) fn apply_round(&mut self, updates: Vec<Update>, since: &(u64, Sha), at: Timestamp) {
+    pub(crate) fn apply_round(&mut self, updates: Vec<Update>, since: &Since, at: Timestamp) {
         for Update { was, mut entry } in updates {
             let bytes: usize = entry.finding.edits().map(|(_, edit)| edit.text.len()).sum();
             if bytes > MAX_SUGGESTION_BYTES {

@@ -125,7 +125,7 @@ fn a_decline_during_a_round_stays_unless_the_round_raises_the_risk() {
         }))
         .unwrap()
     };
-    let now = (1, "a".repeat(40).parse().unwrap());
+    let now = Since { generation: 1, head: "a".repeat(40).parse().unwrap() };
     for (risk, is_open) in [("medium", false), ("critical", true)] {
         let mut record = Record::new(entry("low"), now.clone());
         record.set(Status::Declined("maintainer".into()), &now);

@@ -60,7 +60,7 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = Mark> {
         .chain(text.match_indices("@tcp(").filter_map(|(end, _)| in_mysql_address(text, end)))
 }
 
-/// Finds the password that ends at byte `end` in `user:password@tcp(host)`, Go's form of a MySQL address.
+/// Finds the password that ends at byte `end` in `user:password@tcp(host)`, Go's form of a database address.
 fn in_mysql_address(text: &str, end: usize) -> Option<Mark> {
     let before = window_before(text, end, MAX_USERINFO_BYTES);
     let userinfo = before.rsplit(|c: char| c.is_whitespace() || "\"'`".contains(c)).next()?;

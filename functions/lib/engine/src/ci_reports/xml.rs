@@ -29,7 +29,7 @@ struct ParserState<'a> {
     test: String,
 }
 
-/// Reads a CI report in XML, such as JUnit or Cobertura, and returns whether its format is known.
+/// Reads a CI report in XML, such as test results or coverage, and returns whether its format is known.
 pub(super) fn read(text: &str, builder: &mut CiReportBuilder<'_>) -> Result<bool, String> {
     let (mut reader, mut state, mut format, mut depth) =
         (Reader::from_str(text), ParserState::default(), None, 0_usize);
