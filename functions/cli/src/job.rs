@@ -2,7 +2,7 @@
 
 pub(crate) mod apply;
 mod args;
-pub(crate) mod branch;
+mod branch;
 pub(crate) mod cache;
 pub(crate) mod ci;
 mod local;
@@ -16,7 +16,7 @@ use std::time::Instant;
 use anyhow::anyhow;
 use nitless_core::journal::Key;
 use nitless_core::source::Neighbours;
-use nitless_core::{Change, Model, Redactor};
+use nitless_core::{Change, Model, Redactor, tokens};
 use nitless_engine::{Engine, Origins, ReviewSettings, Rules};
 use nitless_forge::{ForgeError, PullRequest};
 use nitless_models::{ConnectError, ModelConfig, Waiting};
@@ -24,7 +24,7 @@ use nitless_settings::{Group, Problems};
 use uuid::Uuid;
 
 pub(crate) use self::args::{RESULT, Target, WHAT};
-use self::branch::BranchMemory;
+pub(crate) use self::branch::BranchMemory;
 use self::cache::{Cache, FileJournal};
 use self::ci::{RunStatus, Stage};
 use self::progress::ProgressOutput;
@@ -98,6 +98,8 @@ impl<'a> Job<'a> {
         may_skip: bool,
     ) -> anyhow::Result<Self> {
         let started = Instant::now();
+        // The tokenizer takes as long to load as git takes to read a change, so both go on at once.
+        std::thread::spawn(|| tokens::count(""));
         let mut sources = sources::gather(env_file)?;
         let mut problems = Problems::default();
         let remote = match &target.pr {
@@ -212,7 +214,11 @@ impl PreparedJob<'_> {
             &self.rules.fingerprint().to_string(),
             &format!("{:?}", change.evidence),
         ]);
-        Some(BranchMemory::new(self.journal.clone(), branch, change, conditions))
+        let mut memory = BranchMemory::new(self.journal.clone(), branch, change, conditions);
+        if !self.job.target.no_cache {
+            memory.load(change);
+        }
+        Some(memory)
     }
 
     /// Runs `work` on the change with a progress bar. `doing` is the verb to print, such as "Reviewing". `None` if the

@@ -9,13 +9,13 @@ use anyhow::ensure;
 use nitless_bot::EmbeddedState;
 use nitless_engine::ci_reports::Collector;
 use nitless_engine::ledger::past::Round;
-use nitless_engine::{Baseline, Engine, Past, Report};
+use nitless_engine::{Engine, Past, Report};
 use nitless_forge::{ForgeError, PullRequest};
 
 pub(crate) use self::args::{Args, FailOn};
 use crate::job::apply::Originals;
 use crate::job::ci::{RunStatus, Stage};
-use crate::job::{Job, JobError, Posting, PreparedJob, branch};
+use crate::job::{BranchMemory, Job, JobError, Posting, PreparedJob};
 use crate::output::{Exit, Format, Pinned, PostingData, Reviewed, terminal};
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
@@ -46,9 +46,8 @@ async fn review(job: &Job<'_>, args: &Args) -> Result<Exit, JobError> {
     add_evidence(job, args, &mut prepared).await?;
     if args.estimate || args.explain {
         let model = job.connect().await?;
-        let memory = prepared.branch_memory(&*model).filter(|_| !args.target.no_cache);
+        let past = prepared.branch_memory(&*model).map(|it| it.past).unwrap_or_default();
         let change = std::mem::take(&mut prepared.subject.change);
-        let past = memory.map(|it| it.past(&change)).unwrap_or_default();
         terminal::print(&if args.explain {
             args.format.explanation(&prepared.engine(&*model).explain(change).await)
         } else {
@@ -72,7 +71,7 @@ async fn review(job: &Job<'_>, args: &Args) -> Result<Exit, JobError> {
     let round = if let Some(report) = skipped {
         Some(Round { report, ledger: past.ledger, baseline: past.baseline })
     } else {
-        run_round(job, args, &mut prepared, past).await?
+        run_round(job, &mut prepared, &past).await?
     };
     let Some(Round { mut report, ledger, baseline }) = round else {
         return Ok(Exit::Interrupted);
@@ -120,32 +119,19 @@ async fn review(job: &Job<'_>, args: &Args) -> Result<Exit, JobError> {
 /// given. `None` if the user presses Ctrl-C.
 async fn run_round(
     job: &Job<'_>,
-    args: &Args,
     prepared: &mut PreparedJob<'_>,
-    mut past: Past,
+    past: &Past,
 ) -> Result<Option<Round>, JobError> {
     let model = job.connect().await?;
     let memory = prepared.branch_memory(&*model);
-    if let Some(memory) = memory.as_ref().filter(|_| !args.target.no_cache) {
-        past = memory.past(&prepared.subject.change);
-        if past.baseline != Baseline::default() && past.request.is_none() {
-            job.progress
-                .note("Reading only what changed since the last review; --no-cache reads all");
-        }
+    if memory.as_ref().is_some_and(BranchMemory::is_incremental) {
+        job.progress.note("Reading only what changed since the last review; --no-cache reads all");
     }
-    let review = async |engine: Engine<'_>, change| engine.round(change, &past).await;
+    let past = memory.as_ref().map_or(past, |it| &it.past);
+    let review = async |engine: Engine<'_>, change| engine.round(change, past).await;
     let mut round = prepared.run_with_progress(&*model, "Reviewing", review).await;
     if let Some((memory, round)) = memory.zip(round.as_mut()) {
-        let closed = branch::closed_findings(&past, round);
-        round.report.notes.extend(closed);
-        // With nothing new to read, the report is still the work of the last review's models.
-        let is_repeat = past.baseline != Baseline::default() && round.baseline == past.baseline;
-        if is_repeat
-            && round.report.usage.calls == 0
-            && let Some(model) = memory.last_model()
-        {
-            round.report.model = model;
-        }
+        memory.complete(round);
         if let Err(error) = memory.keep(round) {
             job.progress.note(&format!("warning: {error}"));
         }

@@ -35,11 +35,15 @@ pub(crate) struct BranchMemory {
     branch: Branch,
     conditions: String,
     description: String,
+    /// The findings and the read lines that this review goes on from. It is empty if the review starts afresh.
+    pub(crate) past: Past,
+    /// The names of the models that answered in the review which `past` is from. `None` if this one starts afresh.
+    last_model: Option<String>,
 }
 
 impl BranchMemory {
-    /// Creates the handle to `branch`'s cached last review. `conditions` is a hash of everything besides the change
-    /// that can alter a review's result.
+    /// Creates a branch's memory with no past. `conditions` is a hash of everything besides the change that can alter
+    /// a review's result.
     pub(super) fn new(
         journal: FileJournal,
         branch: Branch,
@@ -47,26 +51,26 @@ impl BranchMemory {
         conditions: Key,
     ) -> Self {
         let description = Key::of([change.title.as_str(), &change.description]).to_string();
-        Self { journal, branch, conditions: conditions.to_string(), description }
+        let (conditions, past) = (conditions.to_string(), Past::default());
+        Self { journal, branch, conditions, description, past, last_model: None }
     }
 
     fn file_name(&self) -> String {
         Key::of(["branch", &self.branch.name]).to_string()
     }
 
-    fn last(&self) -> Option<LastReview> {
-        serde_json::from_str(&self.journal.read(&self.file_name()).ok()??).ok()
+    /// Whether this review reads only what has changed since the last one.
+    pub(crate) fn is_incremental(&self) -> bool {
+        self.last_model.is_some() && self.past.request.is_none()
     }
 
-    /// The names of the models that answered in the last review.
-    pub(crate) fn last_model(&self) -> Option<String> {
-        self.last().map(|last| last.model)
-    }
-
-    /// The findings and the baseline of the branch's last review. Empty if the model, settings or rules have changed,
-    /// if the reviewed work is now part of the base, or if `change` has none of the files that were read.
-    pub(crate) fn past(&self, change: &Change) -> Past {
-        let Some(mut last) = self.last() else { return Past::default() };
+    /// Loads what the last review found and read, unless that review had other conditions or was of other work.
+    pub(super) fn load(&mut self, change: &Change) {
+        let stored = self.journal.read(&self.file_name()).ok().flatten();
+        let Some(mut last) = stored.and_then(|it| serde_json::from_str::<LastReview>(&it).ok())
+        else {
+            return;
+        };
         let Branch { start, tip, .. } = &self.branch;
         // The reviewed work has become part of the base, as after a commit on the default branch.
         let was_merged = *start != last.start && (start == tip || *start == last.tip);
@@ -76,12 +80,25 @@ impl BranchMemory {
         // Code that was read may have used a file that has left the change, so all of it is read again.
         let request = (!removed.is_empty()).then(String::new);
         if last.conditions != self.conditions || was_merged || kept.is_empty() {
-            return Past::default();
+            return;
         }
         if last.description != self.description {
             last.baseline.mismatch = None;
         }
-        Past { ledger: last.ledger, baseline: last.baseline, request, ..Past::default() }
+        self.past =
+            Past { ledger: last.ledger, baseline: last.baseline, request, ..Past::default() };
+        self.last_model = Some(last.model);
+    }
+
+    /// Adds to a round's report what it takes from the last review: which findings have closed since, and the names of
+    /// the models if there was nothing new to ask them.
+    pub(crate) fn complete(&self, round: &mut Round) {
+        let closed = closed_findings(&self.past, round);
+        round.report.notes.extend(closed);
+        let is_repeat = round.baseline == self.past.baseline && round.report.usage.calls == 0;
+        if is_repeat && let Some(model) = &self.last_model {
+            round.report.model.clone_from(model);
+        }
     }
 
     /// Stores a round for the next review. A fixed finding is kept, so that it opens again if its fix is undone.
@@ -103,7 +120,7 @@ impl BranchMemory {
 }
 
 /// A sentence for each finding that was open before a round, and that the round has closed.
-pub(crate) fn closed_findings(past: &Past, round: &Round) -> Vec<String> {
+fn closed_findings(past: &Past, round: &Round) -> Vec<String> {
     let was_open = |now: &&Entry| {
         past.ledger.iter().any(|it| it.finding.id == now.finding.id && it.status == Status::Open)
     };
