@@ -38,10 +38,11 @@ pub(super) async fn since(
     let root = root.context("there is no work tree here; name a commit with --head")?;
     sandbox.copy_index().context("cannot copy git's index")?;
     let is_staged = matches!(head, Head::Index);
-    let mut untracked =
-        if is_staged { Untracked::default() } else { Untracked::find(sandbox).await? };
-    let mut paths = index::paths(sandbox).await?;
-    paths.extend(index::removed_since(sandbox, start).await?);
+    let untracked =
+        async { if is_staged { Ok(Untracked::default()) } else { Untracked::find(sandbox).await } };
+    let (mut untracked, mut paths, removed) =
+        tokio::try_join!(untracked, index::paths(sandbox), index::removed_since(sandbox, start))?;
+    paths.extend(removed);
     paths.extend(untracked.files.iter().map(|(path, _)| path.clone()));
     let filters = Filters::of_uncommitted(sandbox, paths.iter(), Some(tip)).await?;
 

@@ -3,7 +3,7 @@
 //! No filter is ever run. So the text on disk is not what git would store, and it may be the plain
 //! text of an encrypted file.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
@@ -211,10 +211,12 @@ async fn values_of(
     attribute: &str,
     paths: impl Iterator<Item = &RepoPath>,
 ) -> Result<HashMap<RepoPath, String>, GitError> {
-    // A diff may name a path outside the repository, which git would refuse.
-    let inside: HashSet<_> =
+    // A diff may name a path outside the repository, which git would refuse. The paths are sorted, so that git reads
+    // each folder's attributes only once.
+    let inside: BTreeSet<_> =
         paths.filter(|path| path.as_str().split('/').all(|part| part != "..")).collect();
-    let check = sandbox.git().args(["check-attr", "--stdin", "-z", attribute]);
+    let check =
+        sandbox.git().env("GIT_FLUSH", "0").args(["check-attr", "--stdin", "-z", attribute]);
     let output = check.output_for(index::joined(inside).as_bytes()).await?;
     let fields: Vec<_> = output.split(|&byte| byte == 0).map(String::from_utf8_lossy).collect();
     let named = fields.chunks_exact(3).filter(|it| !matches!(&*it[2], "unspecified" | "unset"));

@@ -43,8 +43,9 @@ impl Repository {
     /// Reads the selected change, with the files that hold this repository's review rules.
     pub(crate) async fn select(self, selection: Selection<'_>) -> anyhow::Result<Subject> {
         let named_head = if let Head::Commit(name) = selection.head { Some(name) } else { None };
-        let revisions = self.revisions(selection.base, named_head).await?;
-        let mut default_branch = self.default_branch().await?;
+        let (revisions, default_branch) =
+            tokio::join!(self.revisions(selection.base, named_head), self.default_branch());
+        let (revisions, mut default_branch) = (revisions?, default_branch?);
         let sandbox = sandbox(self)?;
         let is_staged = matches!(selection.head, Head::Index);
         let Some(tip) = revisions.head else {

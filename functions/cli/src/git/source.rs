@@ -3,7 +3,7 @@
 //! Each source reads only the regular files that git lists. So no path leads through a link, out of the repository, or
 //! to a file that git ignores or may encrypt. A source starts git only when it is first used.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -18,11 +18,17 @@ use nitless_core::{RepoPath, Source};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout};
 use tokio::sync::{Mutex, OnceCell};
+use tokio::task::spawn_blocking;
 
 use super::ObjectId;
 use super::command::{GitError, records};
 use super::filters::Filters;
 use super::sandbox::Sandbox;
+
+/// How many threads read the work tree's files for a search.
+const READING_THREADS: usize = 3;
+/// How many files such a thread reads before it hands them to the search.
+const FILES_PER_THREAD: usize = 32;
 
 /// The version of the repository that [`Objects`] reads files from.
 pub(super) enum Version {
@@ -285,28 +291,44 @@ impl Source for WorkTree {
     }
 
     async fn scan(&self, paths: &[&RepoPath], visit: &mut Visitor<'_>) -> Result<(), SourceError> {
-        let (entries, mut checked_folder) = (self.staged.entries().await?, None);
-        for (at, path) in paths.iter().enumerate() {
-            let bytes = match entries.get(path) {
-                Some(Entry { kind: Kind::File, .. }) => {
-                    read_regular_file(&self.root, path, MAX_SCANNED_BYTES, &mut checked_folder)
-                        .ok()
-                        .flatten()
-                }
+        let entries = self.staged.entries().await?;
+        let is_on_disk =
+            |path: &RepoPath| entries.get(path).is_some_and(|it| it.kind == Kind::File);
+        // Other threads read the next files while this one visits the last.
+        let read_ahead = |group: &[&RepoPath]| {
+            let group: Vec<_> =
+                group.iter().map(|path| is_on_disk(path).then(|| (*path).clone())).collect();
+            let root = self.root.clone();
+            spawn_blocking(move || read_for_scan(&root, &group))
+        };
+        let mut groups = paths.chunks(FILES_PER_THREAD).map(read_ahead);
+        let mut reading: VecDeque<_> = groups.by_ref().take(READING_THREADS).collect();
+        let mut paths = paths.iter().enumerate();
+        while let Some(group) = reading.pop_front() {
+            let group = group.await.map_err(SourceError::unavailable)?;
+            reading.extend(groups.next());
+            for (mut bytes, (at, path)) in group.into_iter().zip(&mut paths) {
                 // What a sparse checkout leaves out is not searched.
-                Some(Entry { kind: Kind::Pinned, id })
-                    if self.root.join(path.as_str()).exists() =>
+                if let Some(Entry { kind: Kind::Pinned, id }) = entries.get(path)
+                    && self.root.join(path.as_str()).exists()
                 {
-                    self.staged.text(id).await.ok().flatten().map(String::into_bytes)
+                    bytes = self.staged.text(id).await.ok().flatten().map(String::into_bytes);
                 }
-                _ => None,
-            };
-            if let Some(bytes) = bytes.filter(|it| it.len() <= MAX_SCANNED_BYTES) {
-                visit(at, &bytes);
+                if let Some(bytes) = bytes.filter(|it| it.len() <= MAX_SCANNED_BYTES) {
+                    visit(at, &bytes);
+                }
             }
         }
         Ok(())
     }
+}
+
+/// Reads the start of each file in a list. The result is `None` where the list has no path, or the file is unreadable.
+fn read_for_scan(root: &Path, paths: &[Option<RepoPath>]) -> Vec<Option<Vec<u8>>> {
+    let mut checked_folder = None;
+    let mut read =
+        |path| read_regular_file(root, path, MAX_SCANNED_BYTES, &mut checked_folder).ok()?;
+    paths.iter().map(|path| read(path.as_ref()?)).collect()
 }
 
 /// Reads a file, up to one byte past `limit`. None if the file or a folder above it has become a link since the index
