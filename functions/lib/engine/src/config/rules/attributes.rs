@@ -1,7 +1,10 @@
 //! Reads `linguist-generated` and `filter` from `.gitattributes` files.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::slice;
+use std::sync::OnceLock;
 
+use aho_corasick::AhoCorasick;
 use nitless_core::{Glob, Globs, RepoPath, Source, SourceError};
 
 /// How many `.gitattributes` files are read, since each may cost a request to the forge.
@@ -45,8 +48,39 @@ pub(super) struct Attributes {
 /// The lines of one `.gitattributes` that set or clear a [`Mark`].
 #[derive(Debug)]
 struct Lines {
-    globs: Globs,
-    marks: Vec<Marks>,
+    lines: Vec<Line>,
+    /// Finds the lines whose [`required_text`] is in a path. Only those can match it.
+    candidates: AhoCorasick,
+}
+
+/// One line of a `.gitattributes`.
+#[derive(Debug)]
+struct Line {
+    glob: Glob,
+    /// The glob, compiled on first use, since that takes about 20 KB. It holds `None` if the glob does not compile.
+    compiled: OnceLock<Option<Globs>>,
+    marks: Marks,
+}
+
+impl Lines {
+    /// Whether the last line that matches `path` and mentions `mark` sets it. `None` if there is no such line.
+    fn verdict(&self, path: &RepoPath, mark: Mark) -> Option<bool> {
+        let found = self.candidates.find_overlapping_iter(path.as_str());
+        let indices: BTreeSet<_> = found.map(|it| it.pattern().as_usize()).collect();
+        indices.into_iter().rev().find_map(|index| {
+            let Line { glob, compiled, marks } = &self.lines[index];
+            let (_, is_set) = marks.iter().find(|(own, _)| *own == mark)?;
+            let compiled = compiled.get_or_init(|| Globs::of_files(slice::from_ref(glob)).ok());
+            compiled.as_ref()?.first_match(path).map(|_| *is_set)
+        })
+    }
+}
+
+/// The longest text that every path which matches a glob contains. The glob must have no `{a,b}`.
+fn required_text(glob: &Glob) -> &str {
+    let before_class = glob.as_str().trim_start_matches("./").split('[').next().unwrap_or_default();
+    let texts = before_class.split(['*', '?', '\\']).map(|text| text.trim_matches('/'));
+    texts.max_by_key(|text| text.len()).unwrap_or_default()
 }
 
 impl Attributes {
@@ -79,10 +113,10 @@ impl Attributes {
             let text = text.map(Option::unwrap_or_default).map_err(|error| error.to_string());
             bytes += text.as_ref().map_or(0, String::len);
             match text.and_then(|text| parse(&text, folder.is_empty(), &mut macros)) {
-                Ok(lines) if lines.marks.is_empty() => {}
-                Ok(lines) => {
-                    patterns += lines.marks.len();
-                    by_folder.insert(folder.clone(), lines);
+                Ok(file) if file.lines.is_empty() => {}
+                Ok(file) => {
+                    patterns += file.lines.len();
+                    by_folder.insert(folder.clone(), file);
                 }
                 Err(why) => failures.push(format!("`{path}` was not used: {why}.")),
             }
@@ -100,10 +134,7 @@ impl Attributes {
     /// last matching line.
     pub(super) fn has(&self, path: &RepoPath, mark: Mark) -> bool {
         let verdicts = ancestors(path).take(MAX_DEPTH).filter_map(|folder| {
-            let lines = self.by_folder.get(folder)?;
-            let matching = lines.globs.matching(&path.as_str()[folder.len()..].into());
-            let marks = matching.into_iter().flat_map(|line| &lines.marks[line]);
-            marks.rev().find(|(own, _)| *own == mark).map(|(_, is_set)| *is_set)
+            self.by_folder.get(folder)?.verdict(&path.as_str()[folder.len()..].into(), mark)
         });
         verdicts.last().unwrap_or(false)
     }
@@ -148,16 +179,16 @@ fn parse(text: &str, is_root: bool, macros: &mut HashMap<String, Marks>) -> Resu
         // Git has no `{a,b}`, and knows `[[:space:]]` as the usual way to write a space here.
         let pattern = pattern.replace('{', r"\{").replace('}', r"\}").replace("[[:space:]]", " ");
         // Git also skips a line that it cannot use.
-        Some((Glob::new(&pattern).ok()?, marks))
+        Some(Line { glob: Glob::new(&pattern).ok()?, compiled: OnceLock::new(), marks })
     };
-    let (globs, marks): (Vec<_>, Vec<_>) = lines().filter_map(line).take(MAX_LINES + 1).unzip();
-    if globs.len() > MAX_LINES {
+    let lines: Vec<_> = lines().filter_map(line).take(MAX_LINES + 1).collect();
+    if lines.len() > MAX_LINES {
         return Err(format!(
             "more than {MAX_LINES} of its lines name `linguist-generated` or `filter`"
         ));
     }
-    let globs = Globs::of_files(&globs).map_err(|error| format!("a line {error}"))?;
-    Ok(Lines { globs, marks })
+    let candidates = AhoCorasick::new(lines.iter().map(|line| required_text(&line.glob)));
+    Ok(Lines { candidates: candidates.map_err(|error| error.to_string())?, lines })
 }
 
 /// Splits a line of `.gitattributes` into its pattern and its attributes. `None` for a comment.

@@ -210,6 +210,22 @@ fn later_lines_and_deeper_folders_decide_what_is_generated() {
 }
 
 #[test]
+fn each_kind_of_wildcard_matches_in_gitattributes() {
+    for (pattern, hidden, shown) in [
+        ("**/generated/a.rs", "generated/a.rs", "generated/b.rs"),
+        ("/a/**/deep.rs", "a/deep.rs", "b/a/deep.rs"),
+        ("v[0-9abcdefgh].rs", "v1.rs", "vx.rs"),
+        ("a?long.rs", "ablong.rs", "along.rs"),
+        (r"a\*long.rs", "a*long.rs", "ablong.rs"),
+        ("/*", "a.rs", "src/a.rs"),
+    ] {
+        let files = [(".gitattributes", &*format!("{pattern} linguist-generated"))];
+        let case = Case { files: &files, changed: &[hidden, shown], ..Case::default() };
+        assert_eq!(case.excluded(), [hidden], "{pattern}");
+    }
+}
+
+#[test]
 fn attributes_that_were_not_read_are_disclosed() {
     let paths: Vec<_> = (0..200).map(|folder| format!("{folder}/.gitattributes")).collect();
     let mut files = vec![(".gitattributes", "*.pb linguist-generated"), ("z/.gitattributes", DOWN)];
