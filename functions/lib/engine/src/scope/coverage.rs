@@ -57,7 +57,10 @@ impl UnreadReason {
             Self::Ceiling => "over the limit on tokens".into(),
             Self::Allowance(_) => "over the spending limit".into(),
             Self::TooLarge { .. } => "over the limit on changed lines".into(),
-            _ => self.to_string(),
+            Self::Cut => "the model's answer was cut at its output limit".into(),
+            Self::Truncated => "the model's server dropped a part of the prompt".into(),
+            Self::NoRoom => "the prompt's token budget has no room for it".into(),
+            Self::Failed(_) | Self::Unfinished => self.to_string(),
         }
     }
 }
