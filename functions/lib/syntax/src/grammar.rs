@@ -2,6 +2,7 @@
 //!
 //! The meanings are in tables and not in tree-sitter's queries, which compile more slowly than a review parses.
 
+use std::collections::HashSet;
 use std::sync::OnceLock;
 
 use nitless_core::Language;
@@ -36,6 +37,8 @@ pub(crate) struct Grammar {
     roles: Vec<Option<Role>>,
     /// Whether each kind of syntax node declares a variable, indexed by tree-sitter's id for the kind.
     declarations: Vec<bool>,
+    /// The tokens that are always written the same way: keywords and punctuation.
+    keywords: HashSet<String>,
 }
 
 const FUNCTION: Role = Role::Defines(Kind::Function);
@@ -172,6 +175,11 @@ const SWIFT: Table = &[
 ];
 const TOML: Table = &[(SCOPE, "table table_array_element"), (Role::Prose, "string")];
 
+/// Whether a word is a keyword of a language, even if only in some places.
+pub fn is_keyword(language: Language, word: &str) -> bool {
+    Grammar::of(language).keywords.contains(word)
+}
+
 impl Grammar {
     pub(crate) fn of(language: Language) -> &'static Self {
         const COUNT: usize = Language::TypeScript as usize + 1;
@@ -211,8 +219,12 @@ impl Grammar {
         };
         let ids = (0..=u16::MAX).take(parser.node_kind_count());
         let roles = ids.clone().map(role).collect();
-        let declarations = ids.map(|id| is_listed(DECLARATIONS, id)).collect();
-        Self { parser, roles, declarations }
+        let declarations = ids.clone().map(|id| is_listed(DECLARATIONS, id)).collect();
+        let fixed =
+            ids.filter(|id| parser.node_kind_is_visible(*id) && !parser.node_kind_is_named(*id));
+        let keywords =
+            fixed.filter_map(|id| parser.node_kind_for_id(id)).map(str::to_owned).collect();
+        Self { parser, roles, declarations, keywords }
     }
 
     pub(crate) fn is_declaration(&self, node: tree_sitter::Node<'_>) -> bool {

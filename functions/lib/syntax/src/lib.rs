@@ -22,6 +22,7 @@ mod walk;
 pub use chain::Chain;
 pub use compare::is_same_code;
 pub use errors::syntax_errors;
+pub use grammar::is_keyword;
 pub use import::{Import, Imported};
 pub use mention::{Likelihood, Mention, is_comment, is_import, mentions};
 pub use outline::{Definition, Kind, Outline};

@@ -57,6 +57,20 @@ pub(crate) fn is_in_name(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
 
+/// The text after the type arguments, such as `<A<B>>`, that `text` starts with. `None` if it starts with none.
+fn after_type_arguments(text: &str) -> Option<&str> {
+    let arguments = text.strip_prefix('<')?;
+    let mut depth = 1;
+    for (at, bracket) in arguments.match_indices(['<', '>']) {
+        let is_arrow = arguments[..at].ends_with(['-', '=']);
+        depth += if bracket == "<" { 1 } else { -i32::from(!is_arrow) };
+        if depth == 0 {
+            return Some(&arguments[at + 1..]);
+        }
+    }
+    None
+}
+
 pub(crate) fn last_name(text: &str) -> &str {
     &text[text.len() - text.bytes().rev().take_while(|byte| is_in_name(*byte)).count()..]
 }
@@ -114,7 +128,7 @@ impl<'a> Mention<'a> {
     /// Whether the name is followed by the arguments of a call.
     pub fn is_call(&self) -> bool {
         let after = self.after.trim_start_matches(['!', '?', ':']);
-        after.starts_with('(') || after.starts_with('<') && after.contains(">(")
+        after.starts_with('(') || after_type_arguments(after).is_some_and(|it| it.starts_with('('))
     }
 
     /// Whether a keyword introduces the name as a function or a type.
@@ -176,7 +190,9 @@ impl<'a> Mention<'a> {
             return None;
         }
         let is_outermost = !self.before.starts_with([' ', '\t']);
-        if self.is_call() || after.starts_with(['(', '<']) {
+        let has_open_type_arguments = after.starts_with('<') && !after.contains('>');
+        if self.is_call() || after.starts_with('(') || has_open_type_arguments && before.is_empty()
+        {
             let opens = !after.ends_with([';', ')']) || after.contains("):");
             return match before {
                 "" => {
@@ -197,7 +213,15 @@ impl<'a> Mention<'a> {
                 || after.ends_with("= (")
                 || after.ends_with("= ({");
         let is_member = has(&["const", "final", "static", "public", "private", "readonly", "val"]);
-        let is_named_value = self.is_capitalised() && (before.is_empty() || is_member);
+        // In `Till.open()` and `private Till till`, the name is that of a type that is defined elsewhere.
+        let is_type_in_use = after.starts_with('.')
+            || after.starts_with("::")
+            || after_type_arguments(after).is_some()
+            || after.trim_start_matches(['?', '[', ']', ' ']).starts_with(char::is_alphabetic)
+                && is_member
+                && !matches!(before, "const" | "val");
+        let is_named_value =
+            self.is_capitalised() && (before.is_empty() || is_member) && !is_type_in_use;
         if ends_typedef || is_bound && is_outermost {
             Some(Likelihood::Likely)
         } else {
@@ -250,6 +274,13 @@ mod tests {
             "    bank.pay(order,",
             "    if (pay(order)) {",
             "    const pay = 3;",
+            "    Pay.start(order);",
+            "    ) -> Pay<&'a [Order]> {",
+            "    known: Pay<Name, Arc<Order>>,",
+            "    public Pay<Order> Settle<T>(T order)",
+            "    Pay::start(order);",
+            "    private readonly Pay payment;",
+            "    public Pay? Payment { get; }",
             "void settle(struct pay *order) {",
             &format!("{}pay(order) {{", "x ".repeat(MAX_LEAD_BYTES)),
         ] {

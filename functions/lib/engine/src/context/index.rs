@@ -48,8 +48,11 @@ impl Index {
 
 fn note_hits(wanted: &mut HashMap<&str, Hits>, file: usize, text: &str) {
     let Ok(file) = u32::try_from(file) else { return };
-    for mention in text.lines().filter(|line| !is_comment(line)).flat_map(mentions) {
+    for (line, mention) in text.lines().flat_map(|line| mentions(line).map(move |it| (line, it))) {
         let Some(Hits { definitions, uses }) = wanted.get_mut(mention.name) else { continue };
+        if is_comment(line) {
+            continue;
+        }
         let likelihood = mention.likelihood();
         match (likelihood, definitions.last_mut()) {
             (Some(likelihood), Some((last, best))) if *last == file => {

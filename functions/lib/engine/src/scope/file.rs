@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::ops::Range;
 
 use nitless_core::content::notebook::NotebookChange;
 use nitless_core::content::{self, Format, MAX_LINE_BYTES, View};
@@ -23,12 +24,15 @@ pub(crate) struct ScopedFile {
     pub(crate) kind: Kind,
     /// If the model does not read this file: its status for the report, and the reason.
     pub(crate) skip_reason: Option<(FileStatus, String)>,
-    /// Whether the file adds content that the model does not read.
+    /// Whether the file has a change that the model does not read, such as to a binary or ignored file. That prevents
+    /// an approval.
     pub(crate) unseen: bool,
     /// Whether the file's lines have bytes that are not UTF-8.
     pub(crate) has_invalid_bytes: bool,
     /// The secrets that the file adds, each with its line.
     pub(crate) secrets: Vec<(u32, Hit)>,
+    /// The ranges of added lines that the diff leaves out because they only moved here, in order.
+    pub(crate) moved_here: Vec<Range<u32>>,
     /// A hash of each added line that the model does not read, because the file is not read or only white space
     /// changed.
     unread_lines: HashSet<u64>,
@@ -58,6 +62,7 @@ impl ScopedFile {
             unseen: was_excluded || (skip_reason.is_some() && !is_empty),
             has_invalid_bytes: false,
             secrets: Vec::new(),
+            moved_here: Vec::new(),
             unread_lines,
             change,
             kind,
@@ -146,6 +151,7 @@ impl ScopedFile {
             kind: self.kind.clone(),
             skip_reason: self.skip_reason.clone(),
             secrets: Vec::new(),
+            moved_here: self.moved_here.clone(),
             unread_lines: HashSet::new(),
             ..*self
         }

@@ -2,6 +2,7 @@
 //! both with its tools.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use nitless_core::{ChangeKind, Family, FileChange, Hunk, Line, Place, Role, content};
 use nitless_syntax::{Likelihood, is_comment, mentions};
@@ -26,6 +27,8 @@ struct Moved {
     /// A note for each run of left-out lines, with their count and where they moved to or from. The key is the first
     /// line that is shown after the run.
     notes: HashMap<Place, String>,
+    /// The left-out lines that were added, as ranges of line numbers in order.
+    added: Vec<Range<u32>>,
 }
 
 impl Moved {
@@ -35,6 +38,9 @@ impl Moved {
         let count = end - MOVED_MARGIN;
         let note = format!("({count} lines are left out here: they {what_happened})");
         self.notes.insert(lines[end].place, note);
+        if let Place::Added(first) = lines[MOVED_MARGIN].place {
+            self.added.push(first..lines[end].place.number());
+        }
     }
 
     fn cut(&self, hunk: &Hunk) -> Vec<Hunk> {
@@ -61,12 +67,16 @@ impl Scope {
         if moved.is_empty() && !(0..self.files.len()).any(is_long_deletion) {
             return None;
         }
-        Some(self.with_hunks(|at, hunks| match moved.get(&at) {
+        let mut shortened = self.with_hunks(|at, hunks| match moved.get(&at) {
             // Of a deleted file that was split up, the lines that did not move are the ones to look at.
             Some(moved) => hunks.iter().flat_map(|hunk| moved.cut(hunk)).collect(),
             None if is_long_deletion(at) => definitions(&self.files[at].change),
             None => hunks.to_vec(),
-        }))
+        });
+        for (at, Moved { added, .. }) in moved {
+            shortened.files[at].moved_here = added;
+        }
+        Some(shortened)
     }
 }
 

@@ -7,7 +7,7 @@ use nitless_syntax::{Definition, Kind};
 use super::Search;
 use super::excerpts::{Excerpt, Rank, length};
 use super::resolve::{Meaning, Target};
-use super::usage::{SymbolUsage, Use, UseKind};
+use super::usage::{SymbolUsage, Use, UseKind, UsePlace};
 
 /// The most overloads of one function that a prompt shows.
 const MAX_OVERLOADS: usize = 4;
@@ -50,10 +50,10 @@ impl Search<'_> {
     }
 
     fn offer_definition(&mut self, Target { document, definition }: &Target, kind: UseKind) {
-        let (rank, least) = if kind.is_nearby {
-            (Rank::Nearby, Rank::Nearby)
-        } else {
-            (Rank::Signature, Rank::ShortBody)
+        let (rank, least) = match kind.place {
+            UsePlace::Changed => (Rank::Signature, Rank::ShortBody),
+            UsePlace::Moved => (Rank::MovedSignature, Rank::NearbyBody),
+            UsePlace::Nearby => (Rank::NearbySignature, Rank::NearbyBody),
         };
         self.offer(rank, Excerpt::of(document, definition.signature.clone()));
         if let Some((_, body)) = BODIES.iter().find(|(lines, _)| length(definition) <= *lines) {

@@ -72,7 +72,25 @@ struct Subject<'t> {
     targets: Vec<Target>,
 }
 
-impl Search<'_> {
+impl<'s> Search<'s> {
+    /// The files that may use a changed definition, nearest first. Hundreds of files call a method with a common name
+    /// such as `get`, so for such a method only those count that are in its folder or name one of its types.
+    fn possible_users(
+        &self,
+        Subject { usage, name, owner, targets }: &Subject<'_>,
+    ) -> Vec<&'s RepoPath> {
+        let (mut users, files) = (self.found[*name].uses.clone(), self.files());
+        if owner.is_some() && is_common(name) && users.len() > MAX_FILES {
+            let types = targets.iter().filter_map(|it| it.definition.owner.as_deref());
+            let types: Vec<_> = types.chain(*owner).filter_map(|it| self.found.get(it)).collect();
+            users.retain(|file| {
+                files[*file as usize].folder() == usage.path.folder()
+                    || types.iter().any(|hits| hits.uses.binary_search(file).is_ok())
+            });
+        }
+        nearest_files(&usage.path, &users, |file| &files[*file as usize])
+    }
+
     /// Adds the code and the tests that use a file's changed definitions to the candidates for the prompt.
     pub(super) async fn find_callers(&mut self, usage: &SymbolUsage) {
         for (name, DefinitionChange { is_breaking, owner }) in &usage.changed_definitions {
@@ -84,8 +102,7 @@ impl Search<'_> {
                 }
             }
             let subject = Subject { usage, name, owner: owner.as_deref(), targets };
-            let (hits, files) = (Arc::clone(&self.found[name]), self.files());
-            let paths = nearest_files(&usage.path, &hits.uses, |file| &files[*file as usize]);
+            let paths = self.possible_users(&subject);
             let (tests, code): (Vec<_>, Vec<_>) =
                 paths.into_iter().partition(|it| Role::of(it) == Role::Test && **it != usage.path);
 

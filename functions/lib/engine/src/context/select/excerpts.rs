@@ -32,6 +32,8 @@ pub(super) enum Rank {
     BrokenCaller,
     /// A test's use of something whose signature has changed, or that is gone.
     BrokenTest,
+    /// The signature of a definition that is used by code which the change only moves.
+    MovedSignature,
     /// The rest of the definition that contains a changed line.
     EnclosingBody,
     ShortBody,
@@ -40,8 +42,10 @@ pub(super) enum Rank {
     /// A line of documentation that names something whose signature has changed, or that is gone.
     Documentation,
     Body,
-    /// A definition that the lines around the change use.
-    Nearby,
+    /// The signature of a definition that only the unchanged lines around the change use.
+    NearbySignature,
+    /// The body of a definition that only the unchanged lines around the change use.
+    NearbyBody,
     CallerBody,
     Test,
     TestName,

@@ -135,14 +135,23 @@ impl<'s> Search<'s> {
         name: &str,
     ) -> Option<Meaning> {
         let imports = from.outline().imports.iter();
+        let mut modules = Vec::new();
         for import in imports.filter(|it| it.imported == Imported::Everything) {
             let mut places = self.locate(from, &import.module);
             // A parent module also passes on what it imports.
             if import.module != ["super"] {
                 places.retain(|place| self.defining(from, place, name).next().is_some());
             }
-            if !places.is_empty()
-                && self.step()
+            modules.extend((!places.is_empty()).then_some(places));
+        }
+        // A definition comes first, since another of the modules may import a namesake for its own use.
+        for document in self.open_modules(from, &modules.concat()).await {
+            if let Some(own) = Meaning::of(Target::all(&document, name, is_top_level)) {
+                return Some(own);
+            }
+        }
+        for places in modules {
+            if self.step()
                 && let Some(meaning) = self.export(from, &places, name).await
             {
                 return Some(meaning);

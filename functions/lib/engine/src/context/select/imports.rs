@@ -11,7 +11,7 @@ use super::Search;
 use super::affinity::{module_name, nearest_files};
 use super::dependants::{MAX_USES_IN_FILE, mentions_of};
 use super::excerpts::{Excerpt, Rank};
-use super::usage::SymbolUsage;
+use super::usage::{SymbolUsage, UsePlace};
 use crate::context::Document;
 
 /// Imports that no changed line uses are offered for the prompt too, if all of the file's imports take at most this
@@ -69,7 +69,7 @@ impl Search<'_> {
 
     pub(super) fn find_imports(&mut self, usage: &SymbolUsage) {
         let Some(document) = &usage.document else { return };
-        let changed = usage.uses.iter().filter(|it| !it.kind.is_nearby);
+        let changed = usage.uses.iter().filter(|it| it.kind.place != UsePlace::Nearby);
         let used: HashSet<_> = changed.filter_map(|it| it.chain.names.first()).collect();
         let imports = &document.outline().imports;
         let statements: Vec<_> = imports.chunk_by(|a, b| a.lines == b.lines).collect();

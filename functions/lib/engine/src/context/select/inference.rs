@@ -8,7 +8,7 @@ use nitless_core::{Language, RepoPath, Role};
 use nitless_syntax::{Chain, Definition, Kind, Scoping, Visibility};
 
 use super::Search;
-use super::affinity::{folded, module_name};
+use super::affinity::{FileAffinity, folded, module_name};
 use super::exports::is_top_level;
 use super::resolve::{Meaning, Target};
 use crate::context::Document;
@@ -43,26 +43,41 @@ fn sees_everything(document: &Document) -> bool {
     }
 }
 
-/// The definitions that an unresolved name may refer to, taken from the files most likely to define it.
-struct Candidates {
-    targets: Vec<Target>,
-    /// Whether every file that is likely to define the name was searched.
+/// The files that are most likely to define an unresolved name. A file is parsed only if the answer can depend on it.
+struct Candidates<'n, F> {
+    documents: Vec<Arc<Document>>,
+    name: &'n str,
+    /// Whether a definition of the name is of the kind that is looked for.
+    is_wanted: F,
+    /// Whether `documents` has every file that is likely to define the name.
     is_complete: bool,
 }
 
-impl Candidates {
-    /// The candidates that `fits` accepts, if all are versions of one definition: overloads, or a declaration in a
-    /// header and its implementation. Otherwise `None`.
-    fn only(&self, fits: impl Fn(&Target) -> bool) -> Option<Meaning> {
-        let targets: Vec<_> = self.targets.iter().filter(|it| fits(it)).cloned().collect();
-        let is_same = |a: &Target, b: &Target| {
-            let (own, other) = (&a.document.path, &b.document.path);
-            let is_c = matches!(Language::of(own.as_str()), Some(Language::C | Language::Cpp));
-            a.definition.owner == b.definition.owner
-                && (own == other || is_c && module_name(own) == module_name(other))
-        };
-        if targets.iter().all(|it| is_same(it, &targets[0])) { Meaning::of(targets) } else { None }
+impl<F: Fn(&Definition) -> bool> Candidates<'_, F> {
+    /// The wanted definitions of the name in the files that `has_chance` accepts.
+    fn targets(&self, has_chance: impl Fn(&Document) -> bool) -> Vec<Target> {
+        let documents: Vec<_> = self.documents.iter().filter(|it| has_chance(it)).collect();
+        Document::parse_all(documents.iter().copied().map(AsRef::as_ref));
+        documents.into_iter().flat_map(|it| Target::all(it, self.name, &self.is_wanted)).collect()
     }
+
+    /// The name's definition, if the files whose paths `fits` accepts have only one.
+    fn only_in(&self, fits: impl Fn(&RepoPath) -> bool) -> Option<Meaning> {
+        only(self.targets(|it| fits(&it.path)))
+    }
+}
+
+/// What a name refers to, if `targets` are all versions of one definition: overloads, or a declaration in a header and
+/// its implementation. Otherwise `None`.
+fn only(targets: impl IntoIterator<Item = Target>) -> Option<Meaning> {
+    let targets: Vec<_> = targets.into_iter().collect();
+    let is_same = |a: &Target, b: &Target| {
+        let (own, other) = (&a.document.path, &b.document.path);
+        let is_c = matches!(Language::of(own.as_str()), Some(Language::C | Language::Cpp));
+        a.definition.owner == b.definition.owner
+            && (own == other || is_c && module_name(own) == module_name(other))
+    };
+    if targets.iter().all(|it| is_same(it, &targets[0])) { Meaning::of(targets) } else { None }
 }
 
 impl Search<'_> {
@@ -80,21 +95,26 @@ impl Search<'_> {
         let is_member = |it: &Definition| {
             it.kind == Kind::Function && (it.owner.is_some() || takes_functions && !it.is_local)
         };
-        let candidates = self.candidates(from, "", chain, is_member).await;
+        let candidates = self.candidates(from, "", name, chain.receiver(), is_member).await;
         let affinity = self.affinity(from);
         let owner = |it: &Target| {
             folded(it.definition.owner.as_deref().unwrap_or(module_name(&it.document.path)))
         };
-        let is_named = |it: &Target| it.document.path == from.path || affinity.names(&owner(it));
-        if let Some(meaning) = candidates.only(|it| owner(it) == receiver) {
+        let mentions_receiver = |it: &Document| {
+            folded(module_name(&it.path)) == receiver || FileAffinity::new(it).names(&receiver)
+        };
+        let of_receiver = candidates.targets(mentions_receiver).into_iter();
+        if let Some(meaning) = only(of_receiver.filter(|it| owner(it) == receiver)) {
             return Some(meaning);
         } else if is_common(name) {
             return None;
         }
-        let resembles = |it: &Target| receiver.len() > 2 && owner(it).ends_with(&receiver);
-        (candidates.only(resembles))
-            .or_else(|| candidates.only(is_named))
-            .or_else(|| candidates.only(|_| candidates.is_complete))
+        let all = candidates.targets(|_| true);
+        let resembles = |it: &&Target| receiver.len() > 2 && owner(it).ends_with(&receiver);
+        let is_named = |it: &&Target| it.document.path == from.path || affinity.names(&owner(it));
+        only(all.iter().filter(resembles).cloned())
+            .or_else(|| only(all.iter().filter(is_named).cloned()))
+            .or_else(|| candidates.only_in(|_| candidates.is_complete))
     }
 
     /// Guesses the definition of a name that the file neither defines nor imports, if its language has global names.
@@ -107,18 +127,16 @@ impl Search<'_> {
         if is_common(name) {
             None
         } else if sees_everything(from) {
-            let candidates = self.candidates(from, "", &Chain::of(name), is_top_level).await;
+            let candidates = self.candidates(from, "", name, None, is_top_level).await;
             let affinity = self.affinity(from);
-            (candidates.only(|_| candidates.is_complete))
-                .or_else(|| candidates.only(|it| affinity.names(module_name(&it.document.path))))
-                .or_else(|| candidates.only(|it| it.document.path.folder() == from.path.folder()))
+            (candidates.only_in(|_| candidates.is_complete))
+                .or_else(|| candidates.only_in(|path| affinity.names(module_name(path))))
+                .or_else(|| candidates.only_in(|path| path.folder() == from.path.folder()))
         } else if Language::of(from.path.as_str()) == Some(Language::Php) {
             // Functions are global, and one namespace may span folders.
             self.only_definition(from, "", name).await
         } else if self.defining(from, "", name).take(MAX_FILES).any(|(path, _)| is_ambient(path)) {
-            let candidates =
-                self.candidates(from, "", &Chain::of(name), |it| it.owner.is_none()).await;
-            candidates.only(|it| is_ambient(&it.document.path))
+            self.candidates(from, "", name, None, |it| it.owner.is_none()).await.only_in(is_ambient)
         } else {
             None
         }
@@ -131,8 +149,8 @@ impl Search<'_> {
         prefix: &str,
         name: &str,
     ) -> Option<Meaning> {
-        let candidates = self.candidates(from, prefix, &Chain::of(name), is_top_level).await;
-        candidates.only(|it| candidates.is_complete || module_name(&it.document.path) == name)
+        let candidates = self.candidates(from, prefix, name, None, is_top_level).await;
+        candidates.only_in(|path| candidates.is_complete || module_name(path) == name)
     }
 
     /// Finds the repository's only definition of a name that comes from outside the file's current code, such as from a
@@ -145,34 +163,34 @@ impl Search<'_> {
         if is_common(chain.name()) {
             return None;
         }
-        let candidates = self.candidates(from, "", chain, |it| !it.is_local).await;
-        candidates.only(|_| candidates.is_complete)
+        let candidates =
+            self.candidates(from, "", chain.name(), chain.receiver(), |it| !it.is_local).await;
+        candidates.only_in(|_| candidates.is_complete)
     }
 
-    async fn candidates(
+    /// Opens the files under `prefix` that are most likely to define `name`, which `from` uses after `receiver`, if any.
+    async fn candidates<'n, F: Fn(&Definition) -> bool>(
         &mut self,
         from: &Arc<Document>,
         prefix: &str,
-        chain: &Chain,
-        is_wanted: impl Fn(&Definition) -> bool,
-    ) -> Candidates {
-        let (name, affinity) = (chain.name(), self.affinity(from));
+        name: &'n str,
+        receiver: Option<&str>,
+        is_wanted: F,
+    ) -> Candidates<'n, F> {
+        let affinity = self.affinity(from);
         let is_test = Role::of(&from.path) == Role::Test;
         let mut files = self.defining_files(&from.path, name);
         for paths in [&mut files.plain, &mut files.possible] {
             paths.retain(|it| {
                 it.as_str().starts_with(prefix) && (is_test || Role::of(it) != Role::Test)
             });
-            paths
-                .sort_by_cached_key(|path| Reverse(affinity.to_file(path, name, chain.receiver())));
+            paths.sort_by_cached_key(|path| Reverse(affinity.to_file(path, name, receiver)));
         }
         let likely = if files.plain.is_empty() { &files.possible } else { &files.plain };
         let (is_complete, mut documents) = (likely.len() < MAX_FILES, Vec::new());
         for path in files.all().take(MAX_FILES) {
             documents.extend(self.open(path).await);
         }
-        Document::parse_all(documents.iter().map(AsRef::as_ref));
-        let targets = documents.iter().flat_map(|it| Target::all(it, name, &is_wanted)).collect();
-        Candidates { targets, is_complete }
+        Candidates { documents, name, is_wanted, is_complete }
     }
 }

@@ -1,19 +1,20 @@
 //! Finds the names that some lines of the diff use, and the definitions that they change.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use nitless_core::{ChangeKind, Family, FileChange, Language, Line, Place, RepoPath, Side};
+use nitless_core::{ChangeKind, Family, Language, Line, Place, RepoPath, Side};
 use nitless_syntax::{
-    Chain, Definition, Imported, Kind, Likelihood, Mention, is_comment, is_import, mentions,
+    Chain, Definition, Imported, Kind, Likelihood, Mention, is_comment, is_import, is_keyword,
+    mentions,
 };
 
 use super::affinity::module_name;
 use super::imports;
 use crate::context::{Codebase, Document};
 use crate::report::Finding;
-use crate::scope::{Piece, Scope};
+use crate::scope::{Piece, Scope, ScopedFile};
 
 /// The code under review, for which related code from outside the diff is selected.
 pub(crate) enum Focus<'f> {
@@ -58,13 +59,39 @@ pub(super) struct Use {
     pub(super) is_present: bool,
 }
 
+impl Use {
+    /// Whether the identifier is only a keyword of the language of the file at `path`. A keyword that is called, such
+    /// as `get` in TypeScript, may be a function's name too.
+    fn is_keyword_in(&self, path: &RepoPath) -> bool {
+        self.kind.is_bare
+            && self.chain.receiver().is_none()
+            && Language::of(path.as_str()).is_some_and(|it| is_keyword(it, self.chain.name()))
+    }
+}
+
 /// How an identifier is used. The lower the value sorts, the higher its definition's priority for the prompt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct UseKind {
-    /// Whether the name is used only near the lines under review, and not on them.
-    pub(super) is_nearby: bool,
+    pub(super) place: UsePlace,
     /// Whether the name may be a variable or a field, because it is neither called nor capitalised.
     pub(super) is_bare: bool,
+}
+
+/// The kind of line on which an identifier is used.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum UsePlace {
+    /// The identifier is used on a line under review.
+    Changed,
+    /// The identifier is used in code that the change only moves, and that the diff leaves out.
+    Moved,
+    /// The identifier is used on an unchanged line near the lines under review, or in an import.
+    Nearby,
+}
+
+impl UsePlace {
+    fn nearby_if(is_nearby: bool) -> Self {
+        if is_nearby { Self::Nearby } else { Self::Changed }
+    }
 }
 
 #[derive(Default)]
@@ -81,10 +108,10 @@ impl SymbolUsage {
         focus: &Focus<'_>,
     ) -> Vec<Self> {
         let (Focus::Change(pieces) | Focus::Claims(pieces, _)) = focus;
-        let mut by_file = BTreeMap::<&RepoPath, (Option<&FileChange>, Vec<&[Line]>)>::new();
+        let mut by_file = BTreeMap::<&RepoPath, (Option<&ScopedFile>, Vec<&[Line]>)>::new();
         for piece in *pieces {
-            let file = &scope.files[piece.file].change;
-            let (_, lines) = by_file.entry(&file.path).or_insert((Some(file), Vec::new()));
+            let file = &scope.files[piece.file];
+            let (_, lines) = by_file.entry(&file.change.path).or_insert((Some(file), Vec::new()));
             lines.push(piece.lines(scope));
         }
         for finding in focus.findings().iter().filter(|finding| finding.grounded) {
@@ -96,7 +123,7 @@ impl SymbolUsage {
 
         let mut documents = Vec::new();
         for (path, (file, _)) in &by_file {
-            documents.push(match file.map(|file| file.kind) {
+            documents.push(match file.map(|file| file.change.kind) {
                 Some(ChangeKind::Deleted) => None,
                 _ => codebase.document(path).await.ok(),
             });
@@ -107,7 +134,7 @@ impl SymbolUsage {
         for ((path, (file, pieces)), document) in by_file.into_iter().zip(documents) {
             let (runs, uses, changed_definitions) = Default::default();
             let dropped_imports = match (&document, file) {
-                (Some(document), Some(file)) => imports::dropped(document, file),
+                (Some(document), Some(file)) => imports::dropped(document, &file.change),
                 _ => BTreeSet::new(),
             };
             let mut usage = Self {
@@ -117,14 +144,16 @@ impl SymbolUsage {
                 uses,
                 changed_definitions,
                 dropped_imports,
-                is_deleted: file.is_some_and(|it| it.kind == ChangeKind::Deleted),
+                is_deleted: file.is_some_and(|it| it.change.kind == ChangeKind::Deleted),
             };
             for lines in pieces {
                 usage.add_lines(lines, matches!(focus, Focus::Claims(..)));
+                usage.add_moved_lines(file.map_or(&[], |it| &it.moved_here), lines);
             }
             for finding in focus.findings().iter().filter(|finding| finding.path == *path) {
                 usage.add_claim(finding);
             }
+            usage.uses.retain(|it| !it.is_keyword_in(path));
             usage.drop_repeated_uses();
             usages.push(usage);
         }
@@ -145,7 +174,9 @@ impl SymbolUsage {
             origins.chain(types).flat_map(|chain| &chain.names).chain(items)
         });
         let used = self.uses.iter().flat_map(|it| &it.chain.names);
-        let names = used.chain(self.changed_definitions.keys()).chain(leads).map(String::as_str);
+        let changed = self.changed_definitions.iter();
+        let changed = changed.flat_map(|(name, change)| change.owner.iter().chain([name]));
+        let names = used.chain(changed).chain(leads).map(String::as_str);
         names.chain(self.deleted_module_word())
     }
 
@@ -170,7 +201,7 @@ impl SymbolUsage {
             let is_nearby = !place.is_changed() && !is_all_in_focus;
             if let Some(number) = place.on(Side::New) {
                 above = number;
-                self.note_line(number, is_nearby || is_import(text));
+                self.note_line(number, UsePlace::nearby_if(is_nearby || is_import(text)));
             } else if !is_comment(text) {
                 mentions(text).for_each(|mention| self.note_deleted(mention, text, above));
             }
@@ -192,19 +223,32 @@ impl SymbolUsage {
         self.note_runs(numbers, is_new);
     }
 
+    /// Records the uses in the moved code that the diff leaves out just above `lines`. In its new place, a name may mean
+    /// something else.
+    fn add_moved_lines(&mut self, moved: &[Range<u32>], lines: &[Line]) {
+        let Some(Place::Added(first)) = lines.first().map(|line| line.place) else { return };
+        if let Ok(at) = moved.binary_search_by_key(&first, |range| range.end) {
+            moved[at].clone().for_each(|number| self.note_line(number, UsePlace::Moved));
+        }
+    }
+
     fn add_claim(&mut self, finding: &Finding) {
         if finding.grounded && finding.side == Side::New {
             let lines = finding.start_line..=finding.line;
-            lines.clone().for_each(|number| self.note_line(number, false));
+            lines.clone().for_each(|number| self.note_line(number, UsePlace::Changed));
             self.note_runs(lines.collect(), |_| false);
         }
         let code = [&finding.title, &finding.body].map(|text| text.split('`').skip(1).step_by(2));
         for mention in code.into_iter().flatten().flat_map(mentions) {
-            self.note_absent(mention, finding.line, UseKind { is_nearby: false, is_bare: false });
+            self.note_absent(
+                mention,
+                finding.line,
+                UseKind { place: UsePlace::Changed, is_bare: false },
+            );
         }
     }
 
-    fn note_line(&mut self, number: u32, is_nearby: bool) {
+    fn note_line(&mut self, number: u32, place: UsePlace) {
         let Some(document) = self.document.clone() else { return };
         let enclosing = document.outline().around(number).next();
         let defined_here =
@@ -215,7 +259,7 @@ impl SymbolUsage {
                     chain: document.chain(number, mention),
                     line: number,
                     enclosing: enclosing.map_or(0, |it| *it.signature.start()),
-                    kind: UseKind { is_nearby, is_bare: self.is_bare(mention) },
+                    kind: UseKind { place, is_bare: self.is_bare(mention) },
                     is_call: self.is_call(mention),
                     is_present: true,
                 });
@@ -230,7 +274,10 @@ impl SymbolUsage {
         if is_definition {
             self.changed_definitions.entry(mention.name.to_owned()).or_default().is_breaking = true;
         } else {
-            let kind = UseKind { is_nearby: is_import(line), is_bare: self.is_bare(mention) };
+            let kind = UseKind {
+                place: UsePlace::nearby_if(is_import(line)),
+                is_bare: self.is_bare(mention),
+            };
             self.note_absent(mention, above, kind);
         }
     }
@@ -267,9 +314,13 @@ impl SymbolUsage {
             let is_first = last_enclosing.replace(enclosing) != Some(enclosing);
             let Some(enclosing) = enclosing.filter(|it| it.kind != Kind::Scope) else { continue };
             if is_first {
-                enclosing.signature.clone().for_each(|line| self.note_line(line, true));
+                enclosing.signature.clone().for_each(|line| self.note_line(line, UsePlace::Nearby));
             }
-            if self.changed_definitions.contains_key(&enclosing.name) || !is_new(enclosing) {
+            let is_comment_above = number < *enclosing.signature.start()
+                && is_comment(document.unredacted_line(number));
+            if !is_comment_above
+                && (self.changed_definitions.contains_key(&enclosing.name) || !is_new(enclosing))
+            {
                 let change = self.changed_definitions.entry(enclosing.name.clone()).or_default();
                 change.is_breaking |=
                     enclosing.kind == Kind::Value || enclosing.signature.contains(&number);

@@ -39,6 +39,17 @@ fn an_import_is_followed_through_a_re_export_that_renames() {
 }
 
 #[test]
+fn a_wildcard_that_defines_a_name_wins_over_one_that_only_imports_it() {
+    check(&[
+        ("src/a.rs", "use crate::shop::Till;\nfn a() {\n+    Till(1);\n}\n"),
+        ("src/shop.rs", "pub use crate::cash::*;\npub use crate::till::*;\n"),
+        ("src/cash.rs", "use crate::other::{\n    Till,\n};\n"),
+        ("src/other.rs", "pub struct Till(WRONG);\n"),
+        ("src/till.rs", "pub struct Till(MEANT);\n"),
+    ]);
+}
+
+#[test]
 fn a_method_is_that_of_its_receiver_s_declared_type() {
     check(&[
         ("src/a.rs", "use crate::b::Shop;\nfn a(it: &Shop) {\n+    it.till.get();\n}\n"),
@@ -112,6 +123,41 @@ fn a_caller_of_another_function_with_the_same_name_is_left_out() {
         ("a.py", "-def pay():\n+def pay(fee):\n    pass\n"),
         ("b.py", "from stripe import pay\ndef b():\n    pay(WRONG)\n"),
         ("c.py", "from a import pay\ndef c():\n    pay(MEANT)\n"),
+    ]);
+}
+
+#[test]
+fn a_caller_of_a_common_method_is_found_among_many_nearer_namesakes() {
+    let paths: Vec<_> = (0..20).map(|n| format!("app/near/n{n}.py")).collect();
+    let mut files = vec![
+        ("app/till.py", "class Till:\n    def get(self):\n-        return 1\n+        return 2\n"),
+        ("far/shop.py", "from app.till import Till\ndef buy(it: Till):\n    it.get(MEANT)\n"),
+    ];
+    files.extend(paths.iter().map(|path| (path.as_str(), "import os\nos.environ.get(WRONG)\n")));
+    check(&files);
+}
+
+#[test]
+fn a_generic_type_on_a_deleted_line_is_not_taken_for_a_deleted_definition() {
+    check(&[
+        ("src/a.rs", "struct A {\n-    fee: Option<u32>,\n+    fee: u32,\n}\n"),
+        ("src/b.rs", "fn b(it: Option<WRONG>) {}\n"),
+    ]);
+}
+
+#[test]
+fn a_new_comment_above_a_constant_brings_none_of_its_uses() {
+    check(&[
+        ("src/a.rs", "+/// The fee in cents.\npub const FEE: u32 = 5;\n"),
+        ("src/b.rs", "use crate::a::FEE;\nfn b() {\n    pay(FEE, WRONG);\n}\n"),
+    ]);
+}
+
+#[test]
+fn a_keyword_is_not_taken_for_a_function_of_that_name() {
+    check(&[
+        ("A.cs", "class A {\n  void Pay() {\n+    lock (gate) { int a = sizeof (int); }\n  }\n}\n"),
+        ("B.cs", "int sizeof(int WRONG) { }\n"),
     ]);
 }
 

@@ -127,6 +127,18 @@ fn of_moved_code_only_the_ends_and_the_edits_are_shown() {
 }
 
 #[test]
+fn what_moved_code_calls_in_its_new_place_is_shown() {
+    let code = function("pay", &lines("step", 100).replace("step_50 = 50", "step_50 = levy()"));
+    let case = Case::new()
+        .edit("src/a.rs", &format!("use crate::tax::levy;\n{code}"), "use crate::tax::levy;\n")
+        .add("src/b.rs", &format!("use crate::fees::*;\n{code}"))
+        .beside("src/fees.rs", "pub fn levy() -> Fee {}\n");
+    case.run();
+    assert!(!case.diffs()[0].contains("levy()"));
+    assert!(case.context(Stage::Review).contains("pub fn levy() -> Fee"));
+}
+
+#[test]
 fn a_second_copy_of_moved_code_is_read() {
     let code = function("pay", &lines("step", 100));
     let case = Case::new().edit("a.rs", &format!("use x;\n{code}"), "use x;\n");
