@@ -38,8 +38,8 @@ pub trait Source: Send + Sync {
         join_all(paths.iter().map(|path| self.read(path))).await.into_iter().map(bounded).collect()
     }
 
-    /// The target of each of these paths that is a symbolic link, in order. `None` means that it is not one. Links are
-    /// followed only to read a repository's review rules.
+    /// Reads where symbolic links point. There is one result for each path, in order, and it is `Ok(None)` if the path
+    /// is not a link. Links are followed only to read a repository's review rules.
     async fn read_links(&self, paths: &[RepoPath]) -> Vec<Text> {
         vec![Ok(None); paths.len()]
     }

@@ -39,7 +39,8 @@ pub fn mentions(line: &str) -> impl Iterator<Item = Mention<'_>> {
     words.filter(|word| !word.name.as_bytes()[0].is_ascii_digit())
 }
 
-/// Whether a line holds nothing but a comment, or part of one.
+/// Whether a line starts as a comment does, or as the inside of a block comment does. A `#` or `--` needs a space after
+/// it.
 pub fn is_comment(line: &str) -> bool {
     let line = line.trim();
     matches!(line, "*" | "#")

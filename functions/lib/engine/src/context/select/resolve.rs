@@ -216,7 +216,8 @@ impl Search<'_> {
         if has_wildcard { self.through_wildcards(document, name).await } else { None }
     }
 
-    /// Finds where to look for `b` in `a.b`, given what `a` refers to: in a module, or in the type of a value.
+    /// Turns what the `a` of `a.b` refers to into the place where `b` is looked up. A variable, a type or a function
+    /// becomes a [`Meaning::Instance`] of its type or its result's type. A module stays as it is.
     fn value_of(&mut self, meaning: Meaning) -> BoxFuture<'_, Meaning> {
         async move {
             let (document, line, origin) = match meaning {
