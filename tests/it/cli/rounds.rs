@@ -130,13 +130,17 @@ async fn a_finding_opens_again_when_its_fix_in_another_file_is_undone() {
 }
 
 #[tokio::test]
-async fn everything_is_read_again_when_a_file_leaves_the_change() {
+async fn a_use_of_a_file_that_leaves_the_change_is_read_again() {
     let project = Project::with_bug();
-    project.repo.write("src/steps.rs", steps(1));
+    project.repo.write("src/steps.rs", steps(1)).write("src/run.rs", "use crate::steps;\n");
     project.report(&[]).await;
     project.repo.remove("src/steps.rs");
     assert_eq!(project.report(&[]).await.usage.calls, 1);
-    assert_contains(&project.prompt(), "price - fee");
+    assert_contains(
+        &project.prompt(),
+        "defined steps, and this one does not)\n+1|use crate::steps;",
+    );
+    assert!(!project.prompt().contains("price - fee"));
 }
 
 #[tokio::test]

@@ -230,6 +230,12 @@ impl<'a> Mention<'a> {
         }
     }
 
+    /// Whether the line alone shows that the name is defined here: that is likely, or a body follows its parameters.
+    pub fn is_definition(&self) -> bool {
+        let opens_body = self.is_call() && self.after.trim_end().ends_with('{');
+        self.likelihood().is_some_and(|it| it == Likelihood::Likely || opens_body)
+    }
+
     /// Whether the name starts with a capital, as types and constants do in most languages.
     pub fn is_capitalised(&self) -> bool {
         self.name.trim_start_matches('_').starts_with(char::is_uppercase)

@@ -3,9 +3,10 @@
 //! It compares patch with patch, by content. Commits and line numbers play no part, so a rebase or a
 //! force-push differs only where the change itself does.
 
+mod needs;
 mod patch;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use imara_diff::{Algorithm, Diff, InternedInput};
@@ -14,6 +15,7 @@ use nitless_core::journal::Key;
 use nitless_core::{FileChange, Glob, Globs, Hunk, Line, Place, RepoPath, Side};
 use serde::{Deserialize, Serialize};
 
+use self::needs::NewNames;
 pub use self::patch::BaselinePatch;
 use crate::report::presentation::Overview;
 use crate::report::{Finding, Outcome, Report};
@@ -45,16 +47,21 @@ pub struct Baseline {
 struct Read {
     /// The baseline's hashes of those of a file's [`significant_lines`] that were read, joined into one string.
     lines: String,
+    /// The hashes of the names that the file uses and that the change itself adds, joined into one string.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    needs: String,
     summary: Option<String>,
 }
 
 impl Baseline {
     /// The baseline of every reviewed file, except the `unread` lines, which are given with their file's index.
     pub(crate) fn of(scope: &Scope, unread: &HashSet<(usize, Place)>, report: &Report) -> Self {
+        let new_names = NewNames::of(scope);
         let files = scope.readable().map(|(at, file)| {
             let read = significant_lines(file).filter(|it| !unread.contains(&(at, it.line.place)));
             let lines = read.map(|it| it.hash()).collect();
-            (file.path.clone(), Read { lines, summary: report.files[at].summary.clone() })
+            let (needs, summary) = (new_names.needed_by(file), report.files[at].summary.clone());
+            (file.path.clone(), Read { lines, needs, summary })
         });
         let files = files.filter(|(_, read): &(_, Read)| !read.lines.is_empty()).collect();
         Self {
@@ -149,10 +156,12 @@ struct Difference<'a> {
     /// The parts of the file's diff that this round shows the model, in order: each is a hunk's index and a range of
     /// its lines.
     windows: Vec<(usize, Range<usize>)>,
+    /// The names that the file uses, and that the change has stopped defining since the last round.
+    lost_names: BTreeSet<String>,
 }
 
 impl<'a> Difference<'a> {
-    fn between(read: &'a Read, file: &FileChange) -> Self {
+    fn between(read: &'a Read, file: &FileChange, new_names: &NewNames<'_>) -> Self {
         let digits = (0..read.lines.len()).step_by(HASH_DIGITS);
         let before: Vec<_> = digits.filter_map(|at| read.lines.get(at..at + HASH_DIGITS)).collect();
         let patch_lines: Vec<_> = significant_lines(file).collect();
@@ -168,7 +177,7 @@ impl<'a> Difference<'a> {
             &patch_lines[range.start.saturating_sub(by)..patch_lines.len().min(range.end + by)]
         };
 
-        let mut this = Self::default();
+        let mut this = Self { lost_names: new_names.lost_by(file, &read.needs), ..Self::default() };
         let inserted = edits.iter().flat_map(|(_, inserted)| &patch_lines[inserted.clone()]);
         this.fresh = inserted.map(|it| it.line.place).filter(|it| it.is_changed()).collect();
         for (removed, inserted) in edits {
@@ -178,12 +187,17 @@ impl<'a> Difference<'a> {
             for hash in &before[removed] {
                 *this.left.entry(hash).or_default() |= is_replaced;
             }
-            for PatchLine { hunk, index, line, .. } in widened(&inserted, margin) {
+            this.touched.extend(widened(&inserted, margin).iter().map(|it| it.line.place));
+        }
+        for PatchLine { hunk, index, line, .. } in &patch_lines {
+            if this.lost_names_on(line).next().is_some() {
                 this.touched.insert(line.place);
+            }
+            if this.touched.contains(&line.place) {
                 let end = file.hunks()[*hunk].lines.len().min(index + MARGIN + 1);
                 match (this.windows.last_mut(), index.saturating_sub(MARGIN)) {
                     (Some((last, lines)), start) if last == hunk && start <= lines.end => {
-                        lines.end = lines.end.max(end);
+                        lines.end = end;
                     }
                     (_, start) => this.windows.push((*hunk, start..end)),
                 }
@@ -191,13 +205,29 @@ impl<'a> Difference<'a> {
         }
         this
     }
+
+    fn lost_names_on<'l>(&self, line: &'l Line) -> impl Iterator<Item = &'l str> {
+        let uses = (!self.lost_names.is_empty()).then(|| needs::uses(line));
+        uses.into_iter().flatten().filter(|name| self.lost_names.contains(*name))
+    }
+
+    /// A hunk's heading that tells the model which names on these lines the change has stopped defining, if any.
+    fn lost_names_note(&self, lines: &[Line]) -> Option<String> {
+        let names: BTreeSet<_> = lines.iter().flat_map(|line| self.lost_names_on(line)).collect();
+        let names = Vec::from_iter(names).join(", ");
+        (!names.is_empty()).then(|| {
+            format!("(an earlier version of this change defined {names}, and this one does not)")
+        })
+    }
 }
 
 impl<'a> Delta<'a> {
     pub(crate) fn new(scope: &Scope, baseline: &'a Baseline, request: Option<&'a str>) -> Self {
+        let new_names =
+            if baseline.files.is_empty() { NewNames::default() } else { NewNames::of(scope) };
         let changes = || scope.files.iter().map(|file| &file.change);
         let compare = |file: &FileChange| {
-            baseline.files.get(&file.path).map(|read| Difference::between(read, file))
+            baseline.files.get(&file.path).map(|read| Difference::between(read, file, &new_names))
         };
         let words = request.map(str::trim).filter(|words| !words.is_empty());
         let named = words.and_then(|words| named_files(words, scope));
@@ -234,7 +264,8 @@ impl<'a> Delta<'a> {
             let window = |(hunk, range): &(usize, Range<usize>)| {
                 let Hunk { heading, lines } = &hunks[*hunk];
                 let heading = if range.start == 0 { heading.clone() } else { String::new() };
-                Hunk { heading, lines: lines[range.clone()].to_vec() }
+                let lines = lines[range.clone()].to_vec();
+                Hunk { heading: part.lost_names_note(&lines).unwrap_or(heading), lines }
             };
             part.windows.iter().map(window).collect()
         };

@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use nitless_core::{ChangeKind, Family, Language, Line, Place, RepoPath, Side};
 use nitless_syntax::{
-    Chain, Definition, Imported, Kind, Likelihood, Mention, is_comment, is_import, is_keyword,
-    mentions,
+    Chain, Definition, Imported, Kind, Mention, is_comment, is_import, is_keyword, mentions,
 };
 
 use super::affinity::module_name;
@@ -268,10 +267,7 @@ impl SymbolUsage {
     }
 
     fn note_deleted(&mut self, mention: Mention<'_>, line: &str, above: u32) {
-        let opens = mention.is_call() && line.trim_end().ends_with('{');
-        let is_definition =
-            mention.likelihood().is_some_and(|it| it == Likelihood::Likely || opens);
-        if is_definition {
+        if mention.is_definition() {
             self.changed_definitions.entry(mention.name.to_owned()).or_default().is_breaking = true;
         } else {
             let kind = UseKind {

@@ -68,6 +68,20 @@ fn a_review_that_reaches_its_limit_does_not_undo_what_earlier_ones_read() {
 }
 
 #[test]
+fn a_call_is_read_again_when_a_push_removes_the_function_that_the_change_had_added() {
+    let caller = function("bill", &format!("{}late_fee();\n", lines("step", 60)));
+    let with_fees = |fees: &str| Case::new().add("a/fees.rs", fees).add("z/bill.rs", &caller);
+    let mut first = with_fees("fn late_fee() {}\nfn tip() {}\n");
+    first.round();
+    let claim = finding(json!({"path": "z/bill.rs", "line": 62, "quote": "late_fee();"}));
+    let mut second = with_fees("fn tip() {}\n").finds([claim]);
+    second.past = first.past;
+    assert_eq!(second.round().findings.len(), 1);
+    let diff = &second.diffs()[0];
+    assert!(diff.contains("defined late_fee, and this one does not") && !diff.contains("step_20 "));
+}
+
+#[test]
 fn a_prompt_without_room_for_its_related_code_is_noted() {
     let notes = |budget| Case::payment().budget(budget).run().notes.concat();
     assert!(notes(2_700).contains("less than half of its related code"));

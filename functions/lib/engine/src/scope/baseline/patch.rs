@@ -66,7 +66,7 @@ mod tests {
     use super::*;
 
     fn baseline(files: &[(&str, &str)]) -> Baseline {
-        let read = |lines: &str| Read { lines: lines.into(), summary: None };
+        let read = |lines: &str| Read { lines: lines.into(), needs: String::new(), summary: None };
         let files = files.iter().map(|(path, lines)| ((*path).into(), read(lines))).collect();
         Baseline { files, ..Baseline::default() }
     }
