@@ -147,8 +147,8 @@ impl Deployment {
         format!("`nitless {arguments}{flag}`")
     }
 
-    /// Fails if the changes of settings cause a new problem. An existing problem may stay, so that settings can be
-    /// fixed one at a time.
+    /// Fails if the changes of settings cause a new problem, or set a wrong value. An existing problem of another
+    /// setting may stay, so that settings can be fixed one at a time.
     pub(crate) fn check(&self, changes: &Changes) -> anyhow::Result<()> {
         let mut problems = Problems::default();
         if let Self::Stack(_) = self {

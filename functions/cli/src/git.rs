@@ -37,12 +37,13 @@ pub(crate) struct Subject {
     pub(crate) default_branch: Option<Arc<dyn Source>>,
     /// The repository's files as they are after the change under review.
     pub(crate) head: Option<Arc<dyn Source>>,
-    /// The commit under review. None for uncommitted work or a diff.
+    /// The commit under review. `None` if the review is of the work tree, the staged files or a diff.
     pub(crate) commit: Option<String>,
     /// Text for the user that names the base branch and the commit that the change starts at. `None` unless Nitless had
     /// to choose between local and remote default branches that are at different commits.
     pub(crate) base: Option<String>,
-    /// The local branch that the change is on. None for a diff, a pull request or a detached `HEAD`.
+    /// The local branch that is checked out, even if `--head` names another. `None` if there is none, as for a diff, a
+    /// pull request or a detached `HEAD`.
     pub(crate) branch: Option<Branch>,
 }
 

@@ -70,7 +70,7 @@ impl From<ForgeError> for JobError {
 pub(crate) struct Job<'a> {
     target: &'a Target,
     pub(crate) settings: ReviewSettings,
-    /// A hash of the settings that can alter a review's findings.
+    /// A hash of the review settings, without the limits on calls and tokens, which only decide how much is read.
     settings_hash: Key,
     /// The model's settings, or what is wrong with them.
     model: Result<ModelConfig, String>,
@@ -204,7 +204,8 @@ impl PreparedJob<'_> {
         }
     }
 
-    /// What carries a local branch's findings from one review to the next. None for a diff or a pull request.
+    /// Returns what carries a local branch's findings from one review to the next. `None` on a second call, or if there
+    /// is no branch, as for a diff or a pull request.
     pub(crate) fn branch_memory(&mut self, model: &dyn Model) -> Option<BranchMemory> {
         let (branch, change) = (self.subject.branch.take()?, &self.subject.change);
         let conditions = Key::of([

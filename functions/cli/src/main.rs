@@ -61,7 +61,7 @@ enum Command {
     Completions { shell: Shell },
 }
 
-/// Runs the chosen subcommand. An error that it returns is one of usage, settings or input.
+/// Runs the chosen subcommand, and returns its exit status. Any error is reported as [`Exit::BadInput`].
 async fn run(cli: Cli) -> anyhow::Result<Exit> {
     let env_file = cli.env_file.as_deref();
     match cli.command {

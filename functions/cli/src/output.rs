@@ -23,7 +23,7 @@ pub(crate) use self::proposal::ProposalFormat;
 pub(crate) struct Reviewed {
     #[serde(flatten)]
     pub(crate) report: Report,
-    /// The commit that was read; none for uncommitted work or a diff.
+    /// The commit that was read. `None` if, for example, the review is of the work tree or a diff.
     #[serde(skip)]
     pub(crate) commit: Option<String>,
     #[serde(skip)]
@@ -100,7 +100,7 @@ impl Format {
     }
 }
 
-/// Whether a review or a task failed, or did not read a file that it should have read.
+/// Whether a review or a task failed, did only part of its work, or left out a file that it should have read.
 pub(crate) fn is_incomplete(outcome: Outcome, files: &[FileReport]) -> bool {
     matches!(outcome, Outcome::Partial | Outcome::Failed)
         || files.iter().any(|file| file.status.is_unread())

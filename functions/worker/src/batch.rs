@@ -7,7 +7,7 @@ use nitless_aws::SqsReceiver;
 use nitless_events::{Message, retry_pause};
 use tracing::{error, warn};
 
-/// Whether any of the messages that SQS delivered together matches `predicate`.
+/// Whether any of the messages that SQS delivered together matches `predicate`. One that cannot be decoded does not.
 pub(crate) fn contains<M: Message>(batch: &SqsEvent, predicate: impl Fn(M) -> bool) -> bool {
     let mut bodies = batch.records.iter().filter_map(|record| record.body.as_deref());
     bodies.any(|body| M::decode(body).is_ok_and(&predicate))

@@ -195,7 +195,8 @@ fn finish(args: &Args, reviewed: &Reviewed, status: &RunStatus) -> anyhow::Resul
     Ok(args.fail_on.exit_status(&reviewed.report).or(status.exit()))
 }
 
-/// Prints the report of a review that could not start.
+/// Prints the report of a review that could not start, and returns the exit status. With `--estimate` or `--explain`,
+/// it prints only the error.
 fn report_failure(
     job: &Job<'_>,
     args: &Args,

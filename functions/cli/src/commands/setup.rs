@@ -130,7 +130,8 @@ fn check(sources: &Sources, is_new: bool) -> anyhow::Result<GitHub> {
     problems.finish(github).context("nothing was changed; `nitless setup --help` has the flags")
 }
 
-/// Fails if github.com cannot reach the webhook's address. GitHub would say so only at the end of its own form.
+/// Fails if the forge is github.com and the webhook's host is `localhost` or a private IP address. GitHub cannot reach
+/// those, and would say so only at the end of its own form.
 fn check_reachable(webhook: &Url, github: &GitHub) -> anyhow::Result<()> {
     let is_private = match webhook.host() {
         Some(Host::Ipv4(ip)) => ip.is_loopback() || ip.is_private() || ip.is_unspecified(),
@@ -180,7 +181,8 @@ async fn register(
     flow.serve(&action, manifest, finish).await
 }
 
-/// Exchanges GitHub's code for the new App's credentials, and stores them. If that fails, they go to a temporary file.
+/// Exchanges GitHub's code for the new App's credentials, stores them, and returns the App's profile. If they cannot be
+/// stored, it writes them to a temporary file and fails.
 async fn exchange_code(
     code: &str,
     args: &Args,
@@ -224,8 +226,8 @@ async fn exchange_code(
     Ok(created.profile)
 }
 
-/// Gives the GitHub App and the service the same webhook secret, and sets the App's webhook URL to `webhook`. An
-/// existing URL is kept, unless the user gave one (`is_named`) or it is at AWS API Gateway.
+/// Gives the GitHub App and the service the same webhook secret, sets the App's webhook URL to `webhook`, and returns
+/// the App's profile. An existing URL is kept, unless the user gave one (`is_named`) or it is at AWS API Gateway.
 async fn set_webhook(
     webhook: Option<Url>,
     is_named: bool,

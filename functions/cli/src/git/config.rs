@@ -41,7 +41,7 @@ impl Config {
         self.0.get(name).map(String::as_str)
     }
 
-    /// Whether git's configuration defines any clean or smudge filter.
+    /// Whether git's configuration has any `filter.*` setting, such as a clean or smudge program.
     pub(super) fn has_filters(&self) -> bool {
         self.0.keys().any(|name| name.starts_with("filter."))
     }

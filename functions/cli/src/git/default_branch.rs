@@ -33,12 +33,13 @@ impl Branch {
 }
 
 /// The local and remote copies of the default branch; there is at least one. The first is the main copy: `origin/HEAD`,
-/// or else the local branch.
+/// or else the local branch, or else a remote's.
 #[derive(Debug)]
 pub(super) struct DefaultBranch(Vec<Branch>);
 
 impl Repository {
-    /// The branch that `origin/HEAD` names, or else `main`, or else `master`.
+    /// The local and remote copies of the branch that `origin/HEAD` names, or else of `main` or `master`. `None` if
+    /// there is no such branch.
     pub(super) async fn default_branch(&self) -> Result<Option<DefaultBranch>, GitError> {
         let format = "--format=%(refname) %(objectname) %(symref)";
         let list = self.git().args(["for-each-ref", format, "refs/heads", "refs/remotes"]);
@@ -94,8 +95,9 @@ impl DefaultBranch {
         self.0.iter().any(|it| it.commit != self.main_copy().commit)
     }
 
-    /// Drops each local or remote copy of the default branch that is itself under review, such as a local `main` with
-    /// unpushed commits. `head` is the revision that the user named, if any, and `tip` is the commit under review.
+    /// Drops the copies of the default branch that are themselves under review, such as a `main` with unpushed commits,
+    /// but never `origin/HEAD` or all copies. `head` is the revision that the user named, and `tip` the commit under
+    /// review.
     pub(super) async fn leave_out_head(
         &mut self,
         sandbox: &Sandbox,

@@ -157,8 +157,8 @@ impl Filters {
         index::pin(sandbox, entries.iter().filter(|it| it.is_merged).map(|it| &it.path)).await
     }
 
-    /// Stops git from reading the work tree's files that are under a git filter, tracked or not. Returns the edits of
-    /// those files, which git's diff will now miss, without their text.
+    /// Stops git from reading the work tree's files that are under a git filter, except new or edited ones whose filter
+    /// is harmless. Returns the edits that git's diff will now miss, without their text.
     pub(super) async fn pin_work_tree(
         &self,
         sandbox: &Arc<Sandbox>,

@@ -12,7 +12,8 @@ use super::sandbox::Sandbox;
 use super::selection::sandbox;
 
 const MAX_COMMITS: &str = "--max-count=20000";
-/// The most files that a bug-fix commit may change to be traced. A larger fix does not show where the bug was.
+/// The most files of product code that a bug-fix commit may change to be traced. A larger fix does not show where the
+/// bug was.
 const MAX_FIXED_FILES: usize = 3;
 /// The most lines of code that a bug-fix commit may delete or rewrite to be traced.
 const MAX_FIXED_LINES: usize = 20;
@@ -31,7 +32,7 @@ pub(crate) struct Trace {
     pub(crate) bug_commit: String,
     /// The file with the bug, as it was named in `bug_commit`.
     pub(crate) path: RepoPath,
-    /// The first and the last line of the bug in `bug_commit`.
+    /// The first and the last line of the bug in `bug_commit`. If its lines are far apart, only the first group counts.
     pub(crate) lines: (u32, u32),
     pub(crate) fix: String,
     pub(crate) message: String,
@@ -87,7 +88,7 @@ async fn changes(sandbox: &Sandbox, parent: &str, commit: &str) -> anyhow::Resul
     }
 }
 
-/// The old line numbers of the code that a change deletes.
+/// The old line numbers of the code that a change deletes, without lines such as comments and imports.
 fn deleted_code(file: &FileChange) -> Vec<u32> {
     // A name or a string alone is most often one of a list of imports.
     let is_code = |text: &str| {
@@ -102,7 +103,7 @@ fn deleted_code(file: &FileChange) -> Vec<u32> {
 }
 
 /// Finds the commit that wrote most of the lines that the bug-fix commit `fix` deletes. `before` is the parent of
-/// `fix`. `None` if `fix` deletes no code or is too large, or if the commit found is too large or has not one parent.
+/// `fix`. `None` if that gives no usable case, for example if `fix` deletes no code or either commit is too large.
 async fn trace(
     sandbox: &Sandbox,
     before: &str,

@@ -98,7 +98,8 @@ impl Repository {
         (is_ours && file.is_file()).then_some(file)
     }
 
-    /// The URL of `origin` without its credentials, which change with each CI job.
+    /// The URL of the remote `origin` without its scheme and its credentials, which change with each CI job. An address
+    /// that is not a URL, such as `git@host:repo`, is returned whole.
     pub(super) fn origin(&self) -> Option<String> {
         let origin = self.config.get("remote.origin.url")?;
         Some(
@@ -161,8 +162,8 @@ fn is_outside(folder: &Path, error: &GitError) -> bool {
     }
 }
 
-/// The values of `GIT_DIR` and `GIT_WORK_TREE`, if both are set and `folder` is the current folder. There is no other
-/// way to find a work tree whose git folder is elsewhere.
+/// The values of `GIT_DIR` and `GIT_WORK_TREE`, if both are set and `folder` is the current folder and in that work
+/// tree. There is no other way to find a work tree whose git folder is elsewhere.
 fn named_by_environment(folder: &Path) -> Vec<(&'static str, PathBuf)> {
     let variable = |name| Some((name, Path::new(&env::var_os(name)?).canonicalize().ok()?));
     match (variable("GIT_DIR"), variable("GIT_WORK_TREE")) {

@@ -41,7 +41,7 @@ pub(super) enum Version {
 enum Kind {
     File,
     /// A file that is read from the git index, not from disk: it is marked `--assume-unchanged` or `--skip-worktree`,
-    /// or is under a harmless git filter.
+    /// or is unedited and under a git filter that does not encrypt.
     Pinned,
     /// A file whose text must not be read, since it is under a git filter that may encrypt it.
     Hidden,
@@ -331,8 +331,8 @@ fn read_for_scan(root: &Path, paths: &[Option<RepoPath>]) -> Vec<Option<Vec<u8>>
     paths.iter().map(|path| read(path.as_ref()?)).collect()
 }
 
-/// Reads a file, up to one byte past `limit`. None if the file or a folder above it has become a link since the index
-/// was written. `checked_folder` remembers the last folder that was found to have no link in its path.
+/// Reads a file, up to one byte past `limit`. `None` if it is missing or not a regular file, or if a folder above it is
+/// a link. `checked_folder` remembers the last folder that was found to have no link in its path.
 pub(crate) fn read_regular_file<'p>(
     root: &Path,
     path: &'p RepoPath,

@@ -53,7 +53,8 @@ impl Originals {
         Ok(Self { root, changed, hashes })
     }
 
-    /// Writes fixes and new test files, and prints the result of each. If two fixes overlap, the first is applied.
+    /// Writes fixes and new test files, and prints the results. If two fixes overlap, the first is applied. Returns
+    /// [`Exit::Incomplete`] if anything was not written.
     pub(crate) fn apply<'a>(
         &self,
         fixes: impl Iterator<Item = Fix<'a>>,

@@ -63,7 +63,8 @@ impl Cache {
         serde_json::from_str(&self.journal(FINDINGS).read(&Key::of([id]).to_string()).ok()??).ok()
     }
 
-    /// Deletes old model answers, at most once a day. A file that cannot be deleted is left.
+    /// Deletes cached model answers, findings and branch reviews that are over a week old, at most once a day. A file
+    /// that cannot be deleted is left.
     pub(crate) fn prune(&self) {
         // The stamp also keeps git from listing a cache that lies inside a work tree.
         let stamp = self.0.join(".gitignore");

@@ -58,7 +58,8 @@ impl FromStr for Output {
 /// Whether `nitless review` or `nitless publish` finished, was cancelled or failed. The findings play no part in it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum RunStatus {
-    /// The command did all that was asked. Holds the URL of the summary comment, if one was posted.
+    /// The command ran to its end, though the review itself may have failed or been skipped. Holds the URL of the
+    /// summary comment, if one was posted.
     Done(Option<Url>),
     /// The run stopped early: the pull request got a new head or base, or the user pressed Ctrl-C.
     Cancelled(Exit),
@@ -86,7 +87,7 @@ impl RunStatus {
 }
 
 impl Flags {
-    /// Whether the command runs as a step of a CI job.
+    /// Whether `--step-outputs` is given, which is taken to mean that the command is a step of a CI job.
     pub(crate) fn is_step(&self) -> bool {
         self.step_outputs.is_some()
     }

@@ -18,7 +18,7 @@ pub(crate) struct ProgressOutput {
 }
 
 impl ProgressOutput {
-    /// Starts the output of progress, and of the libraries' warnings, such as a retried call.
+    /// Unless `quiet`, starts the output of progress and of the libraries' warnings, such as a retried call.
     pub(crate) fn start(quiet: bool) -> Self {
         if !quiet {
             let log = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(Level::WARN);

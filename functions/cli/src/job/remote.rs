@@ -86,8 +86,8 @@ impl Remote {
         Ok(())
     }
 
-    /// The report of a skipped review, if reviews are paused or the trigger settings skip this pull request. With
-    /// `is_requested`, only a pause skips it.
+    /// The report of a skipped review, if `REVIEW_PAUSED` is set or the trigger settings skip this pull request. With
+    /// `is_requested`, only `REVIEW_PAUSED` skips it.
     pub(crate) async fn skip_report(
         &self,
         pull: &PullRequest,
@@ -169,7 +169,8 @@ impl Remote {
         RunStatus::Done(None)
     }
 
-    /// Posts a review, and tells the user if that fails.
+    /// Posts a review, and returns how that ended. If it fails, this tells the user and, unless the head has moved,
+    /// withdraws an earlier approval.
     pub(crate) async fn post(&self, posting: &Posting<'_>, reviewed: &Reviewed) -> RunStatus {
         let Posting { pull, rules, embedded, name, may_approve } = *posting;
         let round = reviewed.posting_data.clone().expect("the review is of a pull request");

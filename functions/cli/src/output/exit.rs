@@ -13,7 +13,7 @@ Exit status:
 pub(crate) enum Exit {
     /// The command did its job, and found nothing to fail on.
     Passed = 0,
-    /// A finding is at or above `--fail-on`, or a check has found a mistake.
+    /// A finding is at or above `--fail-on`, or `nitless validate` has found a mistake.
     Findings = 1,
     /// The usage, the settings or the input is wrong. Clap exits with the same status.
     BadInput = 2,

@@ -6,7 +6,7 @@ use anstream::{AutoStream, ColorChoice};
 use anyhow::Context;
 use nitless_core::Redactor;
 
-/// Whether the result goes to a terminal that shows colour, and `NO_COLOR` does not forbid it.
+/// Whether to print colour: normally, if standard output is a terminal and `NO_COLOR` is unset.
 pub(crate) fn wants_colour() -> bool {
     AutoStream::choice(&io::stdout()) != ColorChoice::Never
 }
@@ -30,7 +30,7 @@ pub(crate) fn warn(warning: &str) {
     print_note(&Redactor::default().text(&format!("warning: {warning}")));
 }
 
-/// Whether there is a person to answer questions.
+/// Whether standard input and standard error are both terminals, so that a person can answer questions.
 pub(crate) fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
@@ -41,7 +41,8 @@ pub(crate) fn print_note(message: &str) {
     let _ = writeln!(io::stderr(), "{}", sanitize(message));
 }
 
-/// Replaces each character that could control a terminal or reorder text with a visible one. Line feeds and tabs stay.
+/// Replaces control characters, and the Unicode overrides of text direction, with visible characters, so that text
+/// cannot control a terminal or be reordered. Line feeds and tabs stay.
 pub(crate) fn sanitize(text: &str) -> String {
     const CONTROL_PICTURES: u32 = 0x2400;
     let visible = |c| match c {

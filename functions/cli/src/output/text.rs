@@ -203,7 +203,8 @@ fn draw(finding: &Finding) -> Vec<Group<'static>> {
     groups
 }
 
-/// Draws a finding's fix as a patch under `title`. A fix that only deletes is shown as the text `deletion`.
+/// Draws a finding's fix as a patch under `title`. A fix that only deletes is shown as the text `deletion`. `None` if
+/// the finding has no fix or no source lines to show.
 fn draw_fix(finding: &Finding, title: &str, deletion: &str) -> Option<Group<'static>> {
     let (excerpt, suggestion) = ExcerptText::of(finding).zip(finding.suggestion.as_ref())?;
     Some(if suggestion.is_empty() {

@@ -50,7 +50,8 @@ pub(crate) fn edit<'a>(
     Ok(if original.contains("\r\n") { text.replace('\n', "\r\n") } else { text })
 }
 
-/// Quotes a value, so that both this parser and a shell read it back unchanged.
+/// Quotes a value, so that this parser reads it back unchanged. So does a shell, unless the value has both a single
+/// quote and a backtick.
 fn quote(value: &str) -> String {
     if value.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:,@+=".contains(c)) {
         value.to_owned()

@@ -35,7 +35,8 @@ pub(crate) fn environment() -> Sources {
     Sources::default().then(Origin::Environment, variables)
 }
 
-/// Reads an env file's settings, and takes those that it leaves out from `base`. An unknown name is an error.
+/// Reads an env file's settings, and takes the rest from `base`, except the former model servers and their keys if the
+/// file names another server. An unknown name is an error.
 pub(crate) fn overlay(base: &Sources, path: &Path) -> Result<Sources> {
     let own = then_file(Sources::default(), path)?;
     // With a misspelt name, `nitless eval` would pay to compare two equal configurations.
@@ -50,7 +51,7 @@ pub(crate) fn then_file(sources: Sources, path: &Path) -> Result<Sources> {
     Ok(sources.then(Origin::File(path.to_owned()), read(path)?))
 }
 
-/// Where the user's own settings are, whether or not the file exists.
+/// The path of the user's own settings file, whether or not it exists. `None` if there is no home folder.
 pub(crate) fn user_file() -> Option<PathBuf> {
     let folder = etcetera::choose_base_strategy().ok()?.config_dir();
     folder.is_absolute().then(|| folder.join("nitless").join("settings.env"))

@@ -173,7 +173,7 @@ fn is_live(item: &Item) -> bool {
     item.content.expires_at.is_none_or(|at| at > Timestamp::now())
 }
 
-/// A condition as DynamoDB's expression, and the values that the expression names.
+/// A store write's condition as a DynamoDB expression, with the values that it names. `None` if there is no condition.
 fn condition_expression(condition: &Condition) -> Option<(String, Attributes)> {
     let now: (String, AttributeValue) = (":now".into(), number(Timestamp::now().as_second()));
     match condition {

@@ -65,8 +65,8 @@ impl PullReader<'_> {
     }
 }
 
-/// Converts another person's inline comment into a redacted remark for the model. `None` unless the comment starts a
-/// thread on a line.
+/// Converts another person's inline comment into a redacted remark for the model. `None` if it is not a remark: for
+/// example, it is a reply, is on no line, or has the bot's marker.
 fn remark(comment: UserComment, redactor: &Redactor) -> Option<Remark> {
     let is_ours = Marker::read(&comment.body).is_some();
     let place = comment.place.filter(|it| it.thread == comment.id && !is_ours)?;

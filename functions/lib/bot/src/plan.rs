@@ -295,7 +295,8 @@ fn publish(publication: &Publication, settings: &ControlSettings, now: Timestamp
     })
 }
 
-/// Sets control's timer for the retry of an incomplete review, or for an earlier check of the spending limits.
+/// Sets control's timer for the retry of an incomplete review, or for an earlier check of the spending limits. A retry
+/// that is already due gets no timer, unless `REVIEW_PAUSED` is on.
 fn await_retry(retry: Retry, settings: &ControlSettings, now: Timestamp) -> Next {
     let at = retry.at;
     Next::WakeAt(match retry.limits {

@@ -46,7 +46,8 @@ pub(crate) struct Publisher<'a> {
     pub embedded: Option<&'a EmbeddedState>,
 }
 
-/// Whether a forge error is permanent: the same request would fail in the same way if it were sent again.
+/// Whether a forge error is permanent: the same request would fail in the same way if it were sent again. A rejected
+/// token (`Unauthorized`) does not count as permanent.
 pub(crate) fn is_permanent(error: &ForgeError) -> bool {
     !error.is_transient() && !matches!(error, ForgeError::Unauthorized(_))
 }
@@ -60,8 +61,9 @@ pub(crate) fn ignore_refusal(result: Result<()>) -> Result<()> {
 }
 
 impl Publisher<'_> {
-    /// Dismisses our earlier reviews that no longer apply, then posts this one if it has new comments or a new verdict.
-    /// Posting comes last, so an error means that it was not posted, unless the request got no answer.
+    /// Dismisses our earlier reviews that no longer apply, posts this one if it has new comments or a new verdict, and
+    /// returns what the forge refused. Posting comes last, so an error means that it was not posted, unless the request
+    /// got no answer.
     pub(crate) async fn review(&self) -> Result<Vec<PublishWarning>> {
         let earlier = self.posts.reviews().await?;
         let mut undismissed = self.dismiss_overturned(&earlier).await?;
@@ -92,7 +94,7 @@ impl Publisher<'_> {
         Ok(warnings)
     }
 
-    /// The inline comments for the findings that have none yet.
+    /// Builds the inline comments for the findings that should have one, and have none yet.
     async fn new_comments(&self) -> Result<Vec<NewInlineComment>> {
         let posted = self.posted_findings().await?;
         let can_commit = self.posts.forge.capabilities().commits_suggestions;
@@ -217,7 +219,8 @@ impl Publisher<'_> {
         }
     }
 
-    /// Edits the summary comment, or creates it unless there was nothing to review.
+    /// Edits or creates the summary comment, and returns its URL. If there is no summary comment yet and there was
+    /// nothing to review, posts nothing and returns `None`.
     pub(crate) async fn summary(&self, warnings: &[PublishWarning]) -> Result<Option<Url>> {
         let mut round = self.round(warnings);
         round.links.comments = self.posted_findings().await?;
@@ -236,7 +239,8 @@ impl Publisher<'_> {
         Ok(Some(comment.url))
     }
 
-    /// The addresses of our inline comments from this round or an earlier one, by finding ID.
+    /// The addresses of our inline comments from this round or an earlier one, by finding ID. Empty if the report has
+    /// no findings.
     pub(crate) async fn posted_findings(&self) -> Result<BTreeMap<String, Url>> {
         if self.report.findings.is_empty() {
             return Ok(BTreeMap::new());
@@ -280,7 +284,8 @@ impl Publisher<'_> {
     }
 }
 
-/// The newest of our reviews that is more than a comment. Its verdict is the one that counts for the merge.
+/// The newest of our reviews that is more than a comment. Its verdict is the one that counts for the merge, unless it
+/// has been dismissed.
 fn effective_review(reviews: &[PostedReview]) -> Option<&PostedReview> {
     reviews.iter().rfind(|review| review.state != ReviewState::Commented)
 }

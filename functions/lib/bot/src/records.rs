@@ -135,8 +135,9 @@ pub(crate) async fn create(store: &dyn Store, key: Key, content: Content) -> Res
     }
 }
 
-/// Applies `change` to a stored value that many processes share, and makes it expire after `kept_for`. `change` runs
-/// again if another process wrote first. Nothing is written if the value stays the same.
+/// Applies `change` to a stored value that many processes share, makes it expire after `kept_for`, and returns what
+/// `change` returned. `change` runs again if another process wrote first. Nothing is written if the value stays the
+/// same.
 pub(crate) async fn update<T, R>(
     platform: &Platform,
     key: &Key,

@@ -267,9 +267,11 @@ pub enum Mode {
 pub enum Approve {
     /// No pull request is approved.
     Never,
-    /// Pull requests are approved if their author can push to the repository.
+    /// A clean pull request is approved if its author can push to the repository, unless something else prevents that,
+    /// such as a file that the review could not see.
     Writers,
-    /// Every clean pull request is approved.
+    /// A clean pull request is approved whoever its author is, unless something else prevents that, such as a file that
+    /// the review could not see.
     Always,
 }
 

@@ -40,7 +40,8 @@ pub(crate) use self::requests::{
 pub use self::review_id::Id;
 use crate::settings::VerdictSettings;
 
-/// How long the records of a review are kept after it has ended.
+/// How long most of a pull request's stored records are kept: from when they are written, or, for its state and
+/// findings, from when it closes. The dashboard's history has its own setting.
 pub(crate) const RETENTION: Duration = Duration::from_hours(30 * 24);
 
 /// The state of one pull request. Only control writes it.
@@ -127,7 +128,8 @@ pub(crate) struct Base {
     /// The number of files in the pull request's diff at the last read. If it grows with no push, the base was
     /// rewritten.
     pub files: Option<usize>,
-    /// How many times the base branch was force-pushed. After that, the same head may have another diff.
+    /// How many times the base branch was force-pushed, or seemed to be because the diff changed with no new head.
+    /// After that, the same head may have another diff.
     pub rewrites: u32,
     /// When a webhook last reported a push to the base.
     pub pushed_at: Option<Timestamp>,

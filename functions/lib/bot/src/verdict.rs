@@ -16,7 +16,7 @@ pub(crate) struct Facts {
     pub unseen_content: bool,
     pub author_can_push: Option<bool>,
     pub ci: Option<CiState>,
-    /// Whether the pull request's author has resolved or declined a blocking finding themselves.
+    /// Whether the pull request's author has resolved, declined or suppressed a blocking finding themselves.
     pub is_self_cleared: bool,
     /// Whether someone has used the `/override` command, so that a failed or incomplete review does not block the
     /// merge.
@@ -58,7 +58,7 @@ pub(crate) struct Verdict {
     pub hold: Option<Hold>,
     /// The problem with CI that a clean review warns of, instead of waiting, when `REVIEW_CI_GATING` is `warn`.
     pub ci_warning: Option<Hold>,
-    /// For a clean review, whether it approves, or why not.
+    /// Whether a clean review approves, or why not. `None` if the review is not clean, waits for CI, or only advises.
     pub approval: Option<Approval>,
 }
 
@@ -82,10 +82,11 @@ pub enum Approval {
     SwitchedOff,
     /// Not approved, because `REVIEW_APPROVE` is `writers` and the author cannot push.
     AuthorCannotPush,
-    /// Not approved, because the review could not see part of the change: an ignored or binary file, a symbolic link or
-    /// a submodule.
+    /// Not approved, because the review could not see part of the change, such as an ignored or binary file, a symbolic
+    /// link or a submodule.
     UnseenContent,
-    /// Not approved, because the pull request's author has resolved or declined a blocking finding themselves.
+    /// Not approved, because the pull request's author has resolved, declined or suppressed a blocking finding
+    /// themselves.
     SelfCleared,
     /// Not approved, because a reviewer with another name on the same account requests changes.
     SiblingBlocks,

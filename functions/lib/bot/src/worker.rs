@@ -42,7 +42,7 @@ const LEASE: Duration = Duration::from_mins(1);
 /// How long before its deadline a worker stops, so that it has time to store its status and wake control.
 const HAND_OFF: Duration = Duration::from_secs(5);
 
-/// Runs reviews and stores their reports. It holds the model, and cannot write to the forge.
+/// Runs reviews, tasks and replies, and stores their results. It holds the model, and cannot write to the forge.
 pub struct Worker {
     /// Which files a review reads, and how much one review may spend.
     pub settings: ReviewSettings,
@@ -164,8 +164,8 @@ impl Worker {
         }
     }
 
-    /// Whether an attempt that this worker could not claim is over. If the worker that holds its lease is known to be
-    /// dead, this records the attempt as failed.
+    /// Whether an attempt that this worker could not claim has ended, or its lease has expired. If the worker that
+    /// holds the lease is known to be dead, this records the attempt as failed.
     async fn has_ended(&self, work: &Work) -> Result<bool, Error> {
         let run = records::get::<Run>(&*self.platform.store, &run_key(work, work.attempt)).await?;
         let Some(run) = run else { return Ok(false) };

@@ -128,7 +128,7 @@ pub enum ChangeKind {
 pub enum Content {
     /// Lines changed, in at least one hunk.
     Text(Vec<Hunk>),
-    /// No line changed: a pure rename or copy, a mode change, or an empty file.
+    /// No line changed, as in a pure rename or copy, a mode change, or an empty file.
     Unchanged,
     Binary,
     /// The file was text, and the change has made it binary.
@@ -142,7 +142,7 @@ pub enum Content {
     Withheld(&'static str),
     Symlink,
     Submodule,
-    /// Some lines changed, but they could not be fetched. The string says why.
+    /// The file changed, but its lines could not be fetched, or the diff leaves them out. The string says why.
     Unavailable(String),
 }
 

@@ -48,8 +48,8 @@ pub fn is_text(bytes: &[u8]) -> bool {
     start.starts_with("#!") || start.chars().filter(is_odd).count() * 10 <= start.chars().count()
 }
 
-/// Whether the file at a path can be read as text. A file without an extension is also text if its first line
-/// is, because a shell would run it.
+/// Whether a file can be read as text, going by its bytes and its name. A file with no dot in its name is also text if
+/// its first line is printable ASCII, because a shell would run it.
 pub(crate) fn is_text_at(path: &RepoPath, bytes: &[u8]) -> bool {
     let is_script = || {
         let first_line = bytes.split(|byte| *byte == b'\n').next().unwrap_or_default();
@@ -83,13 +83,13 @@ pub fn show_file<'t>(text: &'t str, path: &RepoPath) -> Cow<'t, str> {
     shown.collect::<String>().into()
 }
 
-/// Whether [`View::show`] has put a `<DATA: …>` note in this line, in place of encoded data.
+/// Whether the line contains `<DATA: `, the start of the note that [`View::show`] puts in place of encoded data.
 pub fn has_stub(line: &Line) -> bool {
     line.text.contains(encoded::STUB_START)
 }
 
-/// Whether text that the model was shown has a `<DATA: …>` note, a `<U+…>` escape or U+FFFD in place of the file's real
-/// content. Such text must not be written to the file.
+/// Whether text that the model was shown contains `<DATA: `, `<U+` or U+FFFD, which may stand in place of the file's
+/// real content. Such text must not be written to the file.
 pub fn is_altered(shown: &str) -> bool {
     shown.contains('\u{fffd}')
         || shown.contains(encoded::STUB_START)

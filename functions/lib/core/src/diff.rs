@@ -20,7 +20,7 @@ use cursor::Cursor;
 use crate::RepoPath;
 use crate::change::{ChangeKind, Content, FileChange, Hunk};
 
-/// The largest diff that is read.
+/// The largest diff that is read, in bytes.
 pub const MAX_DIFF_BYTES: usize = 256 << 20;
 
 /// Why a diff cannot be read.
@@ -134,8 +134,8 @@ struct Files {
 
 impl Files {
     /// Adds a changed file to the list. Git prints a change of file type as a deletion and an addition, which are
-    /// joined. Any other repeated path is an error: it comes from a series of patches, whose line numbers refer to
-    /// different versions.
+    /// joined. Any other repeated UTF-8 path is an error: it comes from a series of patches, whose line numbers refer
+    /// to different versions.
     fn add(&mut self, file: FileChange) -> Result<(), String> {
         let twice = |path: &RepoPath| {
             format!(

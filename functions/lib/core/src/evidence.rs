@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::RepoPath;
 use crate::globs::{Glob, Globs};
 
-/// The largest archive of a CI artifact that is downloaded.
+/// The largest archive of a CI artifact that is downloaded, in bytes.
 pub const MAX_ARCHIVE_BYTES: usize = 32 << 20;
 
 /// The CI results and documents that a repository wants a review to read.

@@ -157,7 +157,8 @@ pub struct GlobList {
     pub negating: Vec<String>,
 }
 
-/// The items of a comma-separated list. A comma inside `{a,b}` separates nothing.
+/// The trimmed, non-empty items of a list that is separated by commas or line breaks. A comma inside `{a,b}` separates
+/// nothing.
 pub fn split_list(list: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0_usize;
     list.split(move |c| {

@@ -25,7 +25,7 @@ impl Key {
         u64::from_be_bytes(*self.0.first_chunk().expect("a key has 32 bytes"))
     }
 
-    /// The key's first `digits` hexadecimal digits.
+    /// The key's first `digits` hexadecimal digits. An odd `digits` is rounded down.
     pub fn short(self, digits: usize) -> String {
         hex::encode(&self.0[..digits / 2])
     }

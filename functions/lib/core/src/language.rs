@@ -56,7 +56,8 @@ impl Language {
 pub struct Family<'a>(&'a str);
 
 impl<'a> Family<'a> {
-    /// The language family of the file at `path`. `None` for prose and data files.
+    /// The language family of the file at `path`. `None` if it has no extension, or one listed as prose or data, such
+    /// as `md` or `json`. Any unknown extension, even `png`, is a family of its own.
     pub fn of(path: &'a str) -> Option<Self> {
         let extension = extension(path);
         Some(Self(match (Language::of(path), extension) {

@@ -410,10 +410,11 @@ pub enum ErrorKind {
     Allowance,
     /// The account with the model's provider is out of credit, or over the spending limit that is set there.
     SpendLimit,
-    /// The provider will not accept the call: a bad key, model or parameter.
+    /// The provider will not accept the model call, for example because of a bad key, model or parameter.
     Rejected,
     /// The [`TimeLimit`] that this call shares with others has run out.
     OutOfTime,
-    /// The caller chose not to make the call, as when a newer push has arrived.
+    /// The caller chose not to make the model call, or cancelled it, as when a newer push has arrived or the pull
+    /// request has closed.
     Stopped,
 }

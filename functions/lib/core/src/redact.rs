@@ -87,7 +87,8 @@ pub struct Hit {
     pub last_index: usize,
     /// The kind of secret, as a noun phrase without an article, such as `GitHub token`.
     pub label: String,
-    /// Whether the secret has the shape of a known credential, and so is more than a guess.
+    /// Whether the secret has the shape of a known credential, and so is more than a guess. It is false for a shape
+    /// that may be a test value or a chance match.
     pub certain: bool,
     /// A short hash that distinguishes the secret from others. Only a secret of a known shape has one, because
     /// those are random and long. A password could be guessed from its hash.
@@ -110,8 +111,8 @@ struct Mark {
     certain: bool,
     /// Whether this mark is a further part of the previous mark's secret, such as a private key's next line.
     continues: bool,
-    /// A hash of the secret, if it has a known format. It stays the same when this mark is merged with an overlapping
-    /// one that is not `certain`.
+    /// A hash of the secret, if it has a known format and is `certain`. It stays the same when this mark is merged with
+    /// an overlapping one that is not `certain`.
     shape_hash: Option<Key>,
 }
 
@@ -157,7 +158,8 @@ impl Redactor {
         Redacted { lines: changed.map(|(index, (new, _))| (index, new.into())).collect(), hits }
     }
 
-    /// Whether text holds something that this redactor put in place of a secret.
+    /// Whether text contains `<REDACTED:`, or the text that replaces the secrets of one of the repository's own
+    /// patterns.
     pub fn has_placeholder(&self, text: &str) -> bool {
         text.contains("<REDACTED:")
             || self.extra_patterns.iter().any(|pattern| text.contains(&pattern.placeholder))
@@ -312,7 +314,7 @@ fn placeholder(name: &str) -> String {
     format!("<REDACTED:{name}>")
 }
 
-/// Whether `range` overlaps any of `ordered`, which do not overlap each other.
+/// Whether `range` overlaps any of the ranges in `ordered`, which must be sorted and not overlap each other.
 fn overlaps(ordered: &[Range<usize>], range: &Range<usize>) -> bool {
     let next = ordered.partition_point(|other| other.end <= range.start);
     ordered.get(next).is_some_and(|other| other.start < range.end)

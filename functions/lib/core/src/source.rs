@@ -25,11 +25,11 @@ pub type Visitor<'a> = dyn FnMut(usize, &[u8]) + Send + 'a;
 /// The files of one revision.
 #[async_trait]
 pub trait Source: Send + Sync {
-    /// A file's text, as [`crate::content::decode`] gives it. `None` means that the revision has
-    /// no regular file there: a folder, a submodule or a link is not read.
+    /// Reads a file's text, as [`crate::content::decode`] gives it. `Ok(None)` means that the revision has no regular
+    /// file there: a folder, a submodule or a link is not read.
     async fn read(&self, path: &RepoPath) -> Text;
 
-    /// Reads each of many files of at most [`MAX_RULE_BYTES`], in order.
+    /// Reads many files, with one result for each path, in order. A file over [`MAX_RULE_BYTES`] is an error.
     async fn read_all(&self, paths: &[RepoPath]) -> Vec<Text> {
         let bounded = |text: Text| match text {
             Ok(Some(text)) if text.len() > MAX_RULE_BYTES => Err(SourceError::TooLarge),
@@ -94,7 +94,7 @@ pub struct Shortfall {
 /// Why a file that may exist was not read.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum SourceError {
-    /// The file is over [`MAX_FILE_BYTES`].
+    /// The file is over [`MAX_FILE_BYTES`], or over [`MAX_RULE_BYTES`] if [`Source::read_all`] read it.
     #[error("it is larger than {} MiB", MAX_FILE_BYTES >> 20)]
     TooLarge,
     /// Git or the forge failed, with this error.

@@ -3,7 +3,7 @@
 //! Every model is counted with `cl100k_base`. The safety margin covers the difference from other vocabularies,
 //! and a batch that still overflows is split.
 
-/// How many tokens a text takes.
+/// How many model tokens a text takes. One vocabulary is used for all models, so this is an estimate.
 pub fn count(text: &str) -> usize {
     bpe_openai::cl100k_base().count(text)
 }

@@ -38,7 +38,8 @@ pub(crate) trait Answer:
     /// Reads one JSON object of a reply. Returns `None` if the object is not an answer of this type.
     fn read(fields: &Fields<'_>) -> Option<Self>;
 
-    /// Whether the answer has no content. An empty answer is accepted only at the end of the model's reply.
+    /// Whether the answer has no items, such as findings. An empty answer may be a quoted example, so it is rejected if
+    /// the reply seems to continue after it.
     fn is_empty(&self) -> bool {
         false
     }

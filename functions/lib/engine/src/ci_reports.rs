@@ -39,7 +39,8 @@ pub struct Collector<'a> {
 }
 
 impl<'a> Collector<'a> {
-    /// Creates a collector. The file list of `head` decides which file a report means if several have the same name.
+    /// Creates a collector of CI reports. The file list of `head` decides which file a report means if several have the
+    /// same name. Coverage is used only with `reads_coverage`.
     pub async fn new(
         change: &Change,
         rules: &'a Rules,
@@ -72,7 +73,7 @@ impl<'a> Collector<'a> {
     }
 
     /// Reads a file that may or may not be a CI report; [`Self::add`] is for one that must be. Returns whether it is a
-    /// report, even a damaged one. A damaged report gets a note.
+    /// report. An unreadable file counts, and gets a note, if it is a ZIP or is named like a report.
     pub fn offer(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> bool {
         self.take(name, kind, bytes).unwrap_or_else(|why| {
             let is_meant = archive::is_zip(bytes) || archive::may_be_a_report(name);
@@ -141,7 +142,7 @@ impl<'a> Collector<'a> {
         self.report.merge(builder.report);
     }
 
-    /// Adds a note for the user that the CI report `name` was not read, and why.
+    /// Adds a note for the user that the CI report `name` was not read, and why, unless there are too many notes.
     pub fn miss(&mut self, name: &str, why: &str) {
         let note =
             format!("The evidence in {} was not read: {}.", quote(name), why.trim_end_matches('.'));

@@ -29,7 +29,7 @@ const EXCERPT_MARGIN: u32 = 2;
 /// The most lines of code that are stored with a finding.
 const MAX_EXCERPT_LINES: usize = 60;
 
-/// Turns claims into findings, none of them verified yet.
+/// Turns each claim into a finding, not yet verified. One whose quote is not found gets low confidence.
 pub(crate) async fn ground(
     codebase: &Codebase<'_>,
     scope: &Scope,
@@ -97,7 +97,7 @@ fn by_file_name(claim: &Claim, scope: &Scope, redactor: &Redactor) -> Option<Loc
     places.next().is_none().then_some(first)
 }
 
-/// Finds a claim's quote in a file that the change does not touch.
+/// Finds a claim's quote in the file that the claim names, if the change does not touch that file.
 async fn outside(claim: &Claim, scope: &Scope, codebase: &Codebase<'_>) -> Option<Location> {
     let document = codebase.named(&claim.path).await.ok().filter(|it| !scope.has(&it.path))?;
     in_text(claim, &untouched(&document.path), document.text())
@@ -126,7 +126,8 @@ pub(crate) struct Location {
 }
 
 impl Location {
-    /// The location of some lines of a file, with an excerpt if they are in a hunk. They must end within that hunk.
+    /// The location of some lines of a file, with an excerpt. If they start in a hunk, they must end within it.
+    /// Otherwise the location is only their first line, with no excerpt.
     pub(crate) fn of_lines(file: &FileChange, side: Side, lines: RangeInclusive<u32>) -> Self {
         match Run::all(file, side).find(|run| run.numbers().contains(lines.start())) {
             Some(run) => run.at(file, lines),
@@ -257,7 +258,8 @@ impl<'a> Run<'a> {
     }
 }
 
-/// How many lines lie from `hint`, the line number that the model gave, to `lines`. It is 0 within them.
+/// How many lines lie from `hint`, the line number that the model gave, to `lines`. It is 0 within them, and `None`
+/// without a hint.
 fn distance(hint: Option<u32>, lines: &RangeInclusive<u32>) -> Option<u32> {
     hint.map(|line| line.abs_diff(line.clamp(*lines.start(), *lines.end())))
 }

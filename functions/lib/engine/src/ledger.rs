@@ -29,7 +29,7 @@ use crate::ground::is_in_patch;
 use crate::report::{Confidence, Finding, excerpted};
 use crate::scope::Scope;
 
-/// How many characters of text, and how many lines of code, [`Entry::abridge`] keeps.
+/// How many characters of a finding's body, and how many lines of its code, [`Entry::abridge`] keeps.
 const ABRIDGED_CHARS: usize = 300;
 const ABRIDGED_LINES: usize = 8;
 
@@ -52,7 +52,8 @@ pub struct Entry {
     /// The finding's lines as they were when it was made. An edit of these lines may be the fix.
     #[serde(rename = "made_on")]
     pub original_lines: Vec<String>,
-    /// A line of the fix that closed the finding. The finding reopens if this line goes while the faulty code stays.
+    /// A line of the fix that closed the finding, as its `+` or `-` marker and its text without white space. The
+    /// finding reopens if this line goes while the faulty code stays.
     #[serde(rename = "cure")]
     pub fix_line: Option<String>,
     /// Whether any line of the finding was an added or deleted line when the finding was made.
@@ -101,7 +102,8 @@ impl Entry {
         Self { origin: Origin::Code, ..Self::new(finding, scope) }
     }
 
-    /// Shortens the finding's text and code to what is needed to list it and to recognise it in a later round.
+    /// Shortens the finding's text and code to what is needed to list it and to recognise it in a later round. Its fix
+    /// and its citations are removed.
     pub fn abridge(&mut self) {
         self.finding.withhold_fix();
         let Finding { title, body, reviewer, other_places, evidence, rule, excerpt, .. } =

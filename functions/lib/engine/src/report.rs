@@ -41,7 +41,7 @@ pub struct Report {
     pub verdict: Verdict,
     /// Why the outcome is not `reviewed`, and what to do about it.
     pub cause: Option<String>,
-    /// Whether unread files are the only reason why the review is incomplete.
+    /// Whether the review is incomplete, and unread files are the only reason.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacks_only_files: bool,
     /// What the change does.
@@ -71,7 +71,8 @@ pub struct Report {
     /// The optional parts of the summary, such as a header, labels and a diagram.
     #[serde(default)]
     pub presentation: Presentation,
-    /// The models that answered, the reviewer's first. If none answered, the configured model.
+    /// The models that answered, joined by commas, the general reviewer's first. If none answered, the configured
+    /// model.
     pub model: String,
     /// The tokens and money that this run spent. Answers from the journal cost nothing and are not counted.
     pub usage: Spend,
@@ -122,7 +123,7 @@ pub enum Standing {
     NothingToReview,
     /// The model or the forge failed.
     Failed,
-    /// Some code was not read, or a serious finding was not verified.
+    /// The review is incomplete: for example, some code was not read, or a serious finding was not verified.
     Incomplete,
     /// Findings are open whose risk is high enough for a comment, and none blocks the merge.
     Findings,
@@ -137,11 +138,12 @@ pub enum Standing {
 pub enum Outcome {
     /// Everything that should be read was read.
     Reviewed,
-    /// A part of the change was not read, or a high-risk or critical finding could not be read or verified.
+    /// The review is incomplete: for example, a part of the change was not read, or a high-risk or critical finding
+    /// could not be read or verified.
     Partial,
     /// No review was attempted: there was nothing to read, or a limit on size or spending forbade it.
     Declined,
-    /// A review was attempted, and nothing could be read.
+    /// The review failed before any file was read in full.
     #[default]
     Failed,
 }
@@ -183,7 +185,8 @@ impl Verdict {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts in a public format")]
 pub struct Finding {
-    /// A short id that is derived from the quoted code, not from the wording or the line number.
+    /// A short id that is derived from the path and the quoted code, not from the line number. The title is used only
+    /// if the code was not found, and a secret's hash stands for its code.
     pub id: String,
     /// The file, as the change names it. An ungrounded finding may name a file that does not exist.
     pub path: RepoPath,
@@ -255,7 +258,7 @@ impl Finding {
         Some(self.reviewer.as_str()).filter(|name| *name != GENERAL_REVIEWER)
     }
 
-    /// The edit that the finding's suggestion makes, if it has one.
+    /// The edit that the finding's suggestion makes. `None` if it has none, or is on the old version of the file.
     pub fn edit(&self) -> Option<Edit<'_>> {
         let text = self.suggestion.as_deref()?;
         (self.side == Side::New).then_some(Edit { lines: self.start_line..=self.line, text })
@@ -376,11 +379,11 @@ pub struct FileReport {
 pub enum FileStatus {
     /// Every changed line was read.
     Reviewed,
-    /// An ignore glob, `.gitattributes` or the list of secret files excludes the file.
+    /// The file is excluded on purpose, for example by an ignore glob, `.gitattributes` or the list of secret files.
     Ignored,
     /// The changed file has no text to review: for example, it is a binary or has no changed line.
     Skipped,
-    /// Some or all of the file was not read, because of a limit or because it is not text.
+    /// Some or all of the file was not read, for example because of a limit, or because it is source given as binary.
     Omitted,
     /// Some or all of the file was not read, because of a failure.
     Failed,

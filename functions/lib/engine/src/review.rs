@@ -30,13 +30,14 @@ impl Engine<'_> {
         self.round(change, &Past::default()).await.report
     }
 
-    /// Reviews what is new in a change, and says what has become of the earlier findings.
+    /// Reviews what is new in a change since the rounds in `past`. Returns the report, the updated ledger and the new
+    /// baseline.
     pub async fn round(&self, change: Change, past: &Past) -> Round {
         self.with_pipeline(change, past, async |pipeline| pipeline.run().await).await
     }
 
-    /// Builds the pipeline of a round, which needs no model call, and passes it to `then`. A review,
-    /// an estimate and an explanation all start here, so they agree on what is read.
+    /// Builds the pipeline of a round, which needs no model call, and returns what `then` makes of it. A review, an
+    /// estimate and an explanation all start here, so they agree on what is read.
     async fn with_pipeline<T>(
         &self,
         change: Change,
@@ -108,7 +109,7 @@ impl Pipeline<'_> {
         Round { baseline: Baseline::of(self.whole, &unread, &report), report, ledger }
     }
 
-    /// Merges the new findings with each other and with those of earlier rounds.
+    /// Merges the new findings with each other and with those of earlier rounds, and returns the new ledger.
     fn update_ledger(&self, combined: &mut Combined) -> Vec<Entry> {
         let Self { engine, ledger, checks, suppressions, .. } = self;
         ledger.end_round(&mut combined.result, checks, suppressions, engine.settings)

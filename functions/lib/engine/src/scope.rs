@@ -84,7 +84,8 @@ impl Scope {
         }
     }
 
-    /// A copy of the change with other hunks in each file, for a round that reads only a part of it.
+    /// A copy of the change with other hunks in each file, for reading only a part of it. `hunks` gets each file's
+    /// index and its present hunks, and returns the new ones.
     pub(crate) fn with_hunks(&self, hunks: impl Fn(usize, &[Hunk]) -> Vec<Hunk>) -> Self {
         let files = self.files.iter().enumerate();
         Self {

@@ -266,7 +266,8 @@ impl OwnDelivery {
         Self::signed(sender, "ping", id, "{}".into())
     }
 
-    /// Starts the `nitless doctor` test with this id. The webhook endpoint answers with 202 once the test is queued.
+    /// Builds the signed webhook that starts the `nitless doctor` test with the id `probe`. The webhook endpoint
+    /// answers with 202 once the test is queued.
     pub fn probe(sender: &Sender, probe: u64) -> Self {
         let body = serde_json::json!(payload::Probe { nitless_probe: probe }).to_string();
         Self::signed(sender, payload::PROBE_EVENT, &format!("probe {probe}"), body)

@@ -20,5 +20,5 @@ pub use message::{
 };
 pub use queue::{MAX_DELAY, Queue, QueueError, retry_pause};
 
-/// The name of our check, which branch rules require.
+/// The name of the check that Nitless puts on a commit. A branch's rules can require it by this name.
 pub const CHECK_NAME: &str = "Nitless";

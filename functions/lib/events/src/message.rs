@@ -147,9 +147,9 @@ impl Event {
 pub enum Cause {
     /// The forge said that something happened to the pull request.
     Webhook(Action),
-    /// A label was added to the pull request or removed, or its title has changed.
+    /// The pull request's labels have changed. On Gitea it may also be the title, which can mark a draft.
     Labels,
-    /// A person has written a comment, which may be meant for the bot.
+    /// A new comment may be meant for the bot. On Gitea, its author may itself be a bot.
     Comment {
         id: u64,
         /// Whether the comment is on lines of code, and not in the conversation.
@@ -168,7 +168,7 @@ pub enum Cause {
     Button,
     /// Somebody has asked on the dashboard for an action on the pull request.
     Dashboard,
-    /// A worker has saved its result, or has started its work after a long wait.
+    /// A worker's attempt has ended, or has started after a long wait.
     Worker,
     /// The time that control set to look at the pull request again (`due_at` in the store) has passed.
     Timer,
@@ -194,13 +194,14 @@ pub enum Action {
     Rerun,
 }
 
-/// Asks a worker to run one generation of a pull request's review, or to read a comment on it.
+/// Asks a worker to run one generation of a pull request's review, or to handle a comment on it, with a reply or with
+/// the task that the comment asks for.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Work {
     pub pull: PullRef,
     /// The generation that the work is for. Once the pull request has a later one, the work is stale.
     pub generation: u64,
-    /// The id of a person's comment that the model should respond to, or `None` if the work is a review. Work on a
+    /// The id of a person's comment that needs a reply or asks for a task, or `None` if the work is a review. Work on a
     /// comment does not belong to a generation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub comment: Option<u64>,
@@ -210,7 +211,7 @@ pub struct Work {
     /// The Unix time after which a worker must not start this work, because `token` could expire during the attempt.
     /// Control has sent the work again by then.
     pub stale_at: i64,
-    /// A token that can only read this one repository.
+    /// A read-only token for the pull request's repository. On GitHub it is limited to that repository.
     #[serde(with = "exposed")]
     pub token: Secret,
     /// A token for each other private repository that the review may take rules from.
@@ -245,8 +246,8 @@ pub struct RepoToken {
     pub token: Secret,
 }
 
-/// Serialises a `Secret` as plain text. No other code does that. Use it only for messages on an encrypted or private
-/// queue.
+/// Lets serde write and read a `Secret` as plain text, which it otherwise cannot. Use it only for messages on an
+/// encrypted or private queue.
 mod exposed {
     use nitless_settings::Secret;
     use serde::{Deserialize, Deserializer, Serializer};

@@ -16,7 +16,7 @@ pub(crate) enum PayloadError {
     NoInstallation,
 }
 
-/// What a webhook is about, or `None` if Nitless ignores webhooks of its kind.
+/// The result of parsing a webhook: what it is about, or `Ok(None)` if Nitless ignores this webhook.
 pub(crate) type Parsed = Result<Option<About>, PayloadError>;
 
 /// Reads from a webhook the push that opened a pull request or moved its head. `None` for any other webhook, or if the

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use crate::{Event, ProbeWork, Work};
 
 /// How long a queue waits to deliver a message again after its handling has failed `failures` times. The wait doubles
-/// each time, and ten tries take 36 minutes.
+/// each time, up to [`MAX_DELAY`], and ten tries take 36 minutes.
 pub fn retry_pause(failures: u32) -> Duration {
     (Duration::from_secs(5) * 2_u32.pow(failures.saturating_sub(1).min(10))).min(MAX_DELAY)
 }

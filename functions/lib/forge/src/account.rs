@@ -30,11 +30,12 @@ pub trait Account: Send + Sync {
     /// How fast one installation of the account may send writes to the forge.
     fn write_limits(&self) -> WriteLimits;
 
-    /// Makes a token that can only read one repository's code and pull requests, and also its CI if `with_ci`.
+    /// A read-only token for a repository's code, pull requests and issues, and also its CI if `with_ci`. GitHub makes
+    /// one for only this repository. On Gitea it is always `GITEA_READ_TOKEN`.
     async fn read_only_token(&self, repo: &InstalledRepo, with_ci: bool) -> Result<Secret>;
 
     /// Makes a token that can only read the code of the repository `other`. `None` unless the installation of `repo`
-    /// also includes `other`.
+    /// also includes `other`, and always `None` on Gitea.
     async fn external_repo_token(
         &self,
         repo: &InstalledRepo,

@@ -5,16 +5,17 @@ use url::Url;
 
 use crate::{CheckId, Sha};
 
-/// The combined result of a commit's checks and statuses, without Nitless's own check.
+/// The combined result of a commit's checks and statuses, without Nitless's own check. If the base branch requires
+/// other checks, only those count.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Ci {
     /// No check has reported, which is also how CI looks just before it starts.
     None,
-    /// Nothing has failed. The named checks have not finished, or are required and have not started.
+    /// No check that counts has failed. The named ones have not finished, or are required and have not started.
     Pending(Vec<String>),
     /// The named checks have failed.
     Failing(Vec<String>),
-    /// Everything that reported has passed.
+    /// Every check that counts has passed. A check that the base branch does not require may have failed.
     Green,
 }
 

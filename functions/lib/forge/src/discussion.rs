@@ -10,7 +10,7 @@ use crate::{CommentId, Login, PostedReview, PullNumber, Result};
 /// The comments, threads and labels of a repository's pull requests.
 #[async_trait]
 pub trait Discussion: Send + Sync {
-    /// Reads one comment, by any author. `None` if it has been deleted.
+    /// Reads one comment, by any author. `None` if it has been deleted, and for any line comment on Gitea.
     async fn comment(&self, comment: CommentRef) -> Result<Option<UserComment>>;
 
     /// Everybody's comments on a pull request's lines, oldest first.
@@ -19,7 +19,7 @@ pub trait Discussion: Send + Sync {
     /// The users who have given a line comment a thumbs-down.
     async fn dislikers(&self, comment: CommentId) -> Result<Vec<Login>>;
 
-    /// Every thread on a pull request's lines.
+    /// Every thread on a pull request's lines. On Gitea, each line comment is returned as a thread of its own.
     async fn threads(&self, number: PullNumber) -> Result<Vec<Thread>>;
 
     /// Reacts to a comment, to show that we have seen it. A second call adds no second reaction.
@@ -59,13 +59,14 @@ pub struct CommentRef {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct UserComment {
     pub id: CommentId,
-    /// The author, unless the account has been deleted.
+    /// The comment's author. `None` if the account has been deleted, or if Gitea Actions wrote the comment.
     pub author: Option<Login>,
-    /// Whether the author is a bot, which includes Nitless itself.
+    /// Whether the forge shows the author as a bot. On Gitea, it is true only for a deleted account, Gitea Actions, and
+    /// Nitless's own comments in the conversation.
     pub is_by_bot: bool,
     pub at: Timestamp,
     pub body: String,
-    /// The number of thumbs-down reactions.
+    /// The number of thumbs-down reactions. It is always 0 on Gitea.
     pub dislikes: u64,
     /// The position of a line comment. `None` for a comment in the conversation.
     pub place: Option<ThreadPosition>,
@@ -79,14 +80,15 @@ pub struct ThreadPosition {
     pub path: RepoPath,
     /// The version of the file that `line` refers to.
     pub side: Side,
-    /// The comment's last line, unless a later push made the comment outdated.
+    /// The last line that the comment is on. `None` if the forge gives none, as GitHub does once a later push has made
+    /// the comment outdated.
     pub line: Option<u32>,
 }
 
 /// A thread of line comments.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Thread {
-    /// The forge's own id for the thread.
+    /// The id by which the forge resolves the thread: GitHub's GraphQL node id. It is empty on Gitea.
     pub handle: String,
     /// The thread's first comment.
     pub first: CommentId,

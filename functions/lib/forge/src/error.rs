@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::Sha;
 
-/// Why a call to a forge failed. Each text names the request and quotes the forge; none holds a credential.
+/// Why a call to a forge failed. Most texts name the request and quote the forge. None holds a credential.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ForgeError {
     /// The forge asks for a pause that is too long to wait out in the call. Nothing was written.

@@ -50,7 +50,8 @@ pub struct Gitea {
 }
 
 impl Gitea {
-    /// Reads `GITEA_URL`, and the limits in [`GitHubSettings`], which apply to Gitea too.
+    /// Builds the connection from `GITEA_URL` and the limits in [`GitHubSettings`], which apply to Gitea too. `None` if
+    /// that fails, with the reason in `problems`.
     pub fn from_settings(sources: &Sources, problems: &mut Problems) -> Option<Self> {
         let url = GiteaSettings::read(sources, problems).url;
         let limits = GitHubSettings::read(sources, problems);

@@ -47,7 +47,8 @@ pub fn account(sources: &Sources, problems: &mut Problems) -> Option<Arc<dyn Acc
     Connection::from_settings(sources, problems).map(|connection| connection.account)
 }
 
-/// Whether the operator has begun to set up the bot's forge account, so that a missing setting for it is an error.
+/// Whether `GITHUB_APP_ID` or `GITEA_URL` is set. The operator has then begun to set up the bot's forge account, so a
+/// missing setting for it is an error.
 pub fn has_account_settings(sources: &Sources) -> bool {
     match ForgeKind::from_settings(sources) {
         ForgeKind::GitHub => sources.get("GITHUB_APP_ID").is_some(),

@@ -64,8 +64,8 @@ pub trait Forge: Discussion + Workflows {
     /// during the read, its head is not `head` or its base branch is not `base`.
     async fn change(&self, number: PullNumber, head: &Sha, base: &str) -> Result<Change>;
 
-    /// A pull request's commits, and the issues of this repository that it will close. A review can go on without them,
-    /// so a failure to read them is recorded in the result and is not an error.
+    /// A pull request's commits (at most 100) and, on GitHub, the issues of this repository that it will close. A
+    /// review can go on without them, so a failure is recorded in the result and is not an error.
     async fn background(&self, number: PullNumber) -> Background;
 
     /// Who has pushed to a pull request's branch, by the forge's own record. It is empty where the
@@ -84,7 +84,8 @@ pub trait Forge: Discussion + Workflows {
     /// The path and the text of the first of `paths` that the default branch has. The files must be small.
     async fn first_file(&self, paths: &[&str]) -> Result<Option<(String, String)>>;
 
-    /// Whether anybody may read the repository.
+    /// Whether anybody may read the repository. On Gitea, it is also true for a repository that is not private and has
+    /// the same owner as the one under review, even if not everybody can see that owner.
     async fn is_public(&self) -> Result<bool>;
 
     /// Opens another repository on the same forge with `token`, or else with this repository's credential.
@@ -109,8 +110,8 @@ pub trait Forge: Discussion + Workflows {
     /// Our comments in a pull request's conversation.
     async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>>;
 
-    /// Adds the bot to a pull request's reviewers if `_is_at_work`, or else removes it, to show that a review is
-    /// running. It does nothing on a forge whose checks already show that clearly.
+    /// Adds the bot to a pull request's reviewers if `_is_at_work` and it has not reviewed yet, or removes it if not
+    /// `_is_at_work`. That shows a running review. It does nothing where checks show that clearly.
     async fn show_reviewing(&self, _: PullNumber, _is_at_work: bool) -> Result<()> {
         Ok(())
     }
@@ -139,7 +140,8 @@ pub trait Forge: Discussion + Workflows {
     /// Replaces the text of a comment in a conversation.
     async fn edit_comment(&self, comment: CommentId, body: &str) -> Result<Comment>;
 
-    /// Our newest check on a commit. If `external_id` is given, only checks with that id count.
+    /// Our newest check on a commit. If `external_id` is given, only checks with that id count. Only a GitHub App finds
+    /// its checks: with a fixed token, or on Gitea, it is always `None`.
     async fn find_check(&self, commit: &Sha, external_id: Option<&str>) -> Result<Option<Check>>;
 
     /// Puts a check on a commit. Of our checks with one name, the newest is the one that counts.

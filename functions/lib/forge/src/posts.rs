@@ -77,7 +77,8 @@ pub struct InlineComment {
     /// The review that the comment belongs to.
     pub review: Option<ReviewId>,
     pub path: RepoPath,
-    /// The comment's last line, unless a later push made the comment outdated.
+    /// The last line that the comment is on. `None` if the forge gives none, as GitHub does once a later push has made
+    /// the comment outdated.
     pub line: Option<u32>,
     pub body: String,
     /// The comment's page.

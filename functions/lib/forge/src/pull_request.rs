@@ -20,14 +20,14 @@ pub struct PullRequest {
     pub title: String,
     /// The pull request's description. It may be empty.
     pub body: String,
-    /// Who opened the pull request, unless the account has been deleted.
+    /// Who opened the pull request. `None` if the account has been deleted, or if Gitea Actions opened it.
     pub author: Option<Login>,
     pub labels: Vec<String>,
     /// Whether the head is in another repository, which may since have been deleted.
     pub fork: bool,
     /// The id of the base repository.
     pub repo_id: RepoId,
-    /// Whether anybody may read the base repository.
+    /// Whether the base repository is not marked as private. On Gitea, its owner's visibility may still hide it.
     pub is_public: bool,
     /// The base repository's default branch.
     pub default_branch: String,

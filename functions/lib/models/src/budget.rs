@@ -12,15 +12,16 @@ const MAX_INPUT: &str = "REVIEW_MAX_INPUT_TOKENS";
 const OUTPUT_BUFFER: &str = "REVIEW_OUTPUT_BUFFER_TOKENS";
 const CONCISE_MAX_OUTPUT: &str = "REVIEW_CONCISE_MAX_OUTPUT_TOKENS";
 
-/// The most tokens for one call to a model whose options have no `max-input-tokens`.
+/// The most tokens for one call to a model whose options have no `max-input-tokens`. It does not apply if
+/// `REVIEW_MAX_INPUT_TOKENS` is set to no limit.
 const DEFAULT_INPUT_CAP: usize = 128_000;
 /// The default limit on output tokens for a model that reasons. OpenAI advises at least 25,000.
 const REASONING_OUTPUT_CAP: usize = 32_000;
 /// The limit on output tokens for a second call, after a model has used up the first call's limit on reasoning. It is
 /// less than twice the first limit, because a call has to end within a Lambda's 15 minutes.
 const REASONING_RETRY_CAP: usize = 48_000;
-/// By default, a model's answer may use at most its context size, or the tokens allowed for one call, divided by this
-/// number.
+/// By default, an answer's token limit is at most the model's context size divided by this number (by 2 if it reasons
+/// on Ollama), and its reserve is at most one call's tokens divided by this number.
 const ANSWER_SHARE_DIVISOR: usize = 4;
 
 /// One value for each kind of model call: `main` for reviews and other long answers, and `concise` for short ones.
@@ -88,8 +89,9 @@ impl Budget {
         }
     }
 
-    /// Works out a model's token limits, and records in `problems` the settings that contradict each other. For a
-    /// reasoning model (`reasons`), the output limit is higher, but the room for the prompt stays the same.
+    /// Works out a model's token limits, and records contradicting settings in `problems`. A reasoning model
+    /// (`reasons`) gets a higher output limit, which takes room from the prompt only if the context is too small for
+    /// both.
     pub(crate) fn fit(
         &self,
         model: &ModelOptions,
@@ -158,7 +160,8 @@ impl Budget {
         }
     }
 
-    /// A warning, if the model's `max-input-tokens` is lower than the `REVIEW_MAX_INPUT_TOKENS` that the operator set.
+    /// A warning, if the model's `max-input-tokens`, or else [`DEFAULT_INPUT_CAP`], is lower than the
+    /// `REVIEW_MAX_INPUT_TOKENS` that the operator set.
     pub(crate) fn warning(&self, model: &ModelOptions) -> Option<String> {
         let wanted = self.if_set(MAX_INPUT, self.settings.max_input.get())?.tokens;
         let capped = self.capped_input(model);

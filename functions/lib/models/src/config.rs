@@ -141,7 +141,8 @@ impl ModelConfig {
         &self.models.reviewer.endpoint.root
     }
 
-    /// Each API key or other secret, with the address that it is sent to.
+    /// Each model's API key and SAP AI Core's client secret, with the address that each is sent to. AWS credentials are
+    /// not included.
     pub fn keys(&self) -> Vec<(&Secret, &BaseUrl)> {
         let aicore = &self.shared.credentials.aicore;
         let endpoints = self.models.all().map(|model| &model.endpoint);

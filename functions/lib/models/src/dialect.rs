@@ -68,7 +68,7 @@ pub(crate) enum ThinkingControl {
     Unsupported,
 }
 
-/// Whether a model's server accepts requests that declare tools.
+/// How far a model's server supports tools: fully, only without a response format, or not at all.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ToolSupport {
     Full,
@@ -193,13 +193,15 @@ impl Dialect {
         self.family.is_claude() && self.caches
     }
 
-    /// Whether requests have Claude's `thinking` object.
+    /// Whether requests use Claude's form of the `thinking` object: always in Messages, and for a Claude model in
+    /// Converse.
     pub(crate) fn has_claude_thinking(self) -> bool {
         self.protocol == Protocol::Messages
             || self.protocol == Protocol::Converse && self.family.is_claude()
     }
 
-    /// Another way to tell Claude how hard to think, if the server's error `refusal` rejects the current way.
+    /// Another way to tell Claude how hard to think, if the server's lower-case error `refusal` rejects the current
+    /// way. `None` if it does not, or if no other way is left.
     fn next_thinking_control(self, refusal: &str) -> Option<ThinkingControl> {
         // A refusal that names a level of effort is about that level, and not about the field.
         let names_field = refusal.contains("effort")

@@ -53,7 +53,8 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
-    /// Builds an endpoint from its settings, and records what is wrong with them.
+    /// Builds a model's endpoint from its settings, and records what is wrong with them. `None` if they give no URL. An
+    /// endpoint may be returned even though a problem was recorded.
     pub(crate) fn read(
         settings: &EndpointSettings,
         region: Option<&str>,
@@ -152,7 +153,7 @@ impl Endpoint {
         self.root.url().origin().ascii_serialization()
     }
 
-    /// Whether requests to the endpoint cross a network without encryption.
+    /// Whether the endpoint's URL is plain HTTP to a host other than `localhost` or a loopback address.
     pub(crate) fn is_unencrypted(&self) -> bool {
         self.root.url().scheme() != "https" && !is_loopback(self.root.url())
     }

@@ -7,7 +7,7 @@ use crate::known::base_name;
 /// The major and minor version number in a model's name, such as `(4, 6)`.
 type Version = (u32, u32);
 
-/// The version that is assumed for a name without one, such as `gemini-flash-latest`.
+/// The version that is assumed for a Claude model whose name has none. It is above every real version.
 const NEWEST: Version = (u32::MAX, 0);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub(crate) enum Family {
     },
     Gpt(Version),
     Nova,
-    /// A model that reasons and needs no other rule: Gemini, DeepSeek or OpenAI's `o` series.
+    /// A model that reasons and needs no other rule: a newer Gemini or DeepSeek, or OpenAI's `o` series.
     OtherReasoning,
     Other,
 }
@@ -75,7 +75,7 @@ impl Family {
         matches!(self, Self::Claude { .. })
     }
 
-    /// Whether the model reasons, and can be told how much, by an effort level or a budget of tokens.
+    /// Whether the model is known to reason, and can be told how much, by an effort level or a budget of tokens.
     pub(crate) fn reasons(self) -> bool {
         match self {
             Self::Claude { version, .. } => version >= (3, 7),
@@ -95,8 +95,8 @@ impl Family {
         matches!(self, Self::Claude { version, .. } if ((4, 7)..NEWEST).contains(&version))
     }
 
-    /// Whether the model refuses to have thinking disabled. Anthropic advises a low effort for such a model:
-    /// <https://platform.claude.com/docs/en/build-with-claude/thinking/turn-off/troubleshooting>
+    /// Whether the model is a Claude that refuses to have thinking disabled. Anthropic advises a low effort for such a
+    /// model: <https://platform.claude.com/docs/en/build-with-claude/thinking/turn-off/troubleshooting>
     pub(crate) fn always_thinks(self) -> bool {
         let Self::Claude { line, version } = self else { return false };
         match line {
@@ -123,8 +123,8 @@ fn version(text: &str) -> Option<Version> {
     major.parse().ok().zip(minor.parse().ok())
 }
 
-/// Finds the version in the parts of a Claude model's name. Its two numbers are separate parts, before or after a word
-/// such as `sonnet`. A longer number is a date.
+/// Finds the version in the parts of a Claude model's name, or gives [`NEWEST`] if there is none. Its two numbers are
+/// separate parts, before or after a word such as `sonnet`. A longer number is a date.
 fn claude_version(parts: &[&str]) -> Version {
     let mut numbers = parts.iter().filter(|part| part.len() <= 2).filter_map(|it| it.parse().ok());
     numbers.next().map_or(NEWEST, |major| (major, numbers.next().unwrap_or(0)))

@@ -12,7 +12,8 @@ static TABLE: LazyLock<BTreeMap<String, BTreeMap<String, ModelOptions>>> = LazyL
     serde_saphyr::from_str(include_str!("../known.yml")).expect("the table is valid")
 });
 
-/// The built-in options of a model. They include prices only if the endpoint charges the maker's list prices.
+/// The built-in options of a model, or `None` if `known.yml` does not list it. Unless the endpoint charges the maker's
+/// list prices, they hold only the context size.
 pub(crate) fn options(model: &str, endpoint: &Endpoint) -> Option<ModelOptions> {
     let name = base_name(model);
     let (maker, entry) = TABLE.iter().find_map(|(maker, all)| Some((maker, all.get(&name)?)))?;
@@ -24,7 +25,8 @@ pub(crate) fn options(model: &str, endpoint: &Endpoint) -> Option<ModelOptions> 
     Some(if is_list_price { entry.clone() } else { entry.without_prices() })
 }
 
-/// A model's name without a reseller's prefix, and without a date or version at its end.
+/// A model's name without a reseller's prefix, and without a date or a `-v1:0` at its end. A Claude name is also put in
+/// Anthropic's form, such as `claude-sonnet-4-5`.
 pub(crate) fn base_name(model: &str) -> String {
     // AI Core puts the version before the family.
     let sap_name = model.strip_prefix("anthropic--claude-").and_then(|it| it.split_once('-'));

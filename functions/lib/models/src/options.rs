@@ -218,7 +218,8 @@ impl Pricing {
         price.of(rest) + writing.of(Spend { input_tokens: written, ..Spend::default() })
     }
 
-    /// The highest prices that a call can have, if its prompt has at most `prompt_tokens`.
+    /// The highest prices that a call can have, if its prompt has at most `prompt_tokens` by our count. It allows for
+    /// the model counting up to twice as many, and for the price of writing to the cache.
     pub(crate) fn highest_price(self, prompt_tokens: usize) -> Price {
         // The model's own count of a prompt can be well above ours.
         let Rates { price, cache_write } = self.rates(prompt_tokens.saturating_mul(2));

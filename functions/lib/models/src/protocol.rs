@@ -107,7 +107,7 @@ impl Protocol {
         }
     }
 
-    /// The header that the protocol itself needs, if any.
+    /// The name and value of the HTTP header that the protocol itself needs, if any.
     pub(crate) fn header(self, parameters: &Parameters) -> Option<(&'static str, &'static str)> {
         (self == Self::Messages).then(|| ("anthropic-version", messages::version(parameters)))
     }
@@ -134,7 +134,8 @@ impl Call<'_> {
         }
     }
 
-    /// The most output tokens to ask for, in a protocol that requires such a limit.
+    /// The most output tokens to ask for in this model call. It gives a number even if no limit is set, since some
+    /// protocols require one.
     fn answer_tokens(&self) -> usize {
         let LaneLimits { answer_tokens, retry_answer_tokens, .. } = self.limits;
         // The request's own limit was chosen for the configured model that allows the longest answer.
@@ -196,8 +197,9 @@ impl Call<'_> {
         texts.into_iter().map(part).collect()
     }
 
-    /// OpenAI's `prompt_cache_options`. Without them OpenAI also writes the whole prompt to its cache, at an extra cost
-    /// that is worth paying only if the model may call tools and be asked again.
+    /// OpenAI's `prompt_cache_options`, for a request with cache breakpoints and no tools. Without them OpenAI also
+    /// writes the whole prompt to its cache, at an extra cost that pays only if the model may call tools and be asked
+    /// again.
     fn cache_options(&self) -> Option<Value> {
         (self.dialect.breakpoints && !self.has_tools()).then(|| json!({"mode": "explicit"}))
     }
@@ -217,7 +219,8 @@ impl Call<'_> {
         self.request.tools != Tools::None
     }
 
-    /// The system prompt. A server refuses JSON mode unless the prompt itself asks for JSON.
+    /// The system prompt, with a request for JSON added if neither it nor a schema asks for that. A server refuses JSON
+    /// mode unless the prompt itself asks for JSON.
     fn system(&self) -> String {
         let system = &self.request.system;
         let asks_for_json = self.format() == Format::Schema || system.contains("JSON");
@@ -258,15 +261,15 @@ fn declared_tools() -> Vec<Value> {
     serde_json::from_str(Tool::declarations()).expect("the tools are a list")
 }
 
-/// A tool call's name and arguments, made valid so that they can be sent back to the model. A server that parses
-/// earlier turns would refuse a request that holds its model's own invalid call.
+/// A tool call's name and arguments, with `unknown` for an invalid name and `{}` for invalid arguments. A server that
+/// parses earlier turns would refuse a request that holds its model's own invalid call.
 fn sanitize_call(ToolCall { name, arguments, .. }: &ToolCall) -> (&str, Map<String, Value>) {
     let is_name_char = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     let is_valid = (1..=64).contains(&name.len()) && name.chars().all(is_name_char);
     (if is_valid { name } else { "unknown" }, serde_json::from_str(arguments).unwrap_or_default())
 }
 
-/// Removes a body's null fields, and the objects that this leaves empty. Only the top two levels are changed, so that a
+/// Removes a request body's null fields, and then its empty objects. Only the top two levels are changed, so that a
 /// schema or a model's own text stays as it is.
 fn without_nulls(mut body: Value) -> Value {
     let Value::Object(fields) = &mut body else { return body };

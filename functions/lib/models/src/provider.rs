@@ -136,7 +136,8 @@ impl Provider {
         }
     }
 
-    /// The provider whose paid service is at this URL's host. `None` for any other host.
+    /// The provider whose paid service is at this URL's host. `None` for any other host, and for SAP AI Core, whose
+    /// hosts are not listed.
     pub(crate) fn of_host(url: &Url) -> Option<Self> {
         if bedrock_region(url).is_some() {
             return Some(Self::Bedrock);
@@ -147,7 +148,7 @@ impl Provider {
             .find(|it| it.spec().hosts.iter().any(|&host| host == domain || host == wildcard))
     }
 
-    /// The provider's default `AI_BASE_URL`. Only Bedrock needs the `region`.
+    /// The provider's default `AI_BASE_URL`. `None` if it has none, as for Azure, or for Bedrock without a `region`.
     pub(crate) fn default_url(self, region: Option<&str>) -> Option<String> {
         match self {
             Self::Bedrock => Some(format!("https://bedrock-runtime.{}.amazonaws.com", region?)),

@@ -147,7 +147,8 @@ impl ModelRouter {
         Self { models, profile }
     }
 
-    /// Asks the model for the request's stage of the review, and the fallback model if that one is down or refuses.
+    /// Asks the request's specialist model, or else that of its stage, and the fallback if that one is down or refuses.
+    /// The fallback goes first after a recent outage, or if it made the last tool calls. The spend covers both.
     async fn route(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
         let chosen = request.call_options.choice.as_ref().map(|choice| &choice.name);
         let is_chosen = |it: &&RoutedModel| Some(&it.client.profile().name) == chosen;
@@ -245,7 +246,8 @@ fn as_error(failure: Result<Completion, ModelError>) -> ModelError {
     }
 }
 
-/// Combines the errors of a model and its fallback. The result can be retried if either error can.
+/// Combines the errors of a model and its fallback. The result has the kind of `primary`, unless that is a rejection or
+/// a spend limit and the fallback has an outage. So it can be retried if either error can.
 fn combine_errors(primary: &ModelError, fallback: &ModelError) -> ModelError {
     let is_permanent = matches!(primary.kind, ErrorKind::SpendLimit | ErrorKind::Rejected);
     let kind = if is_permanent && is_outage(fallback) { fallback.kind } else { primary.kind };

@@ -36,7 +36,8 @@ pub enum Waiting {
     /// The model call sleeps until its next try, and does not return to its caller before that.
     InCall,
     /// The model call returns an error, and its caller retries later. A rate limit returns at once as
-    /// [`ErrorKind::RateLimited`], and an outage as soon as the next try is more than a few seconds away.
+    /// [`ErrorKind::RateLimited`], and an outage once the next try is over 20 seconds away or the call has taken a
+    /// minute.
     ByCaller,
 }
 
@@ -73,13 +74,13 @@ impl CallRunner {
         Self { slots: slots(cap), ..self.clone() }
     }
 
-    /// A copy of this runner that redacts `key`.
+    /// A copy of this runner that redacts `key` in place of any earlier key. The two share the cap on concurrent calls.
     pub(crate) fn with_key(&self, key: Option<Secret>) -> Self {
         Self { key, ..self.clone() }
     }
 
-    /// Sends a request until it succeeds or may not be tried again, and adds up what that cost. A call that waits for
-    /// its next try does not count against the cap on concurrent calls.
+    /// Calls `attempt` until it succeeds or may not be tried again, and returns the result with the spend of all tries.
+    /// A call that waits for its next try does not count against the cap on concurrent calls.
     pub(crate) async fn run<T, F>(&self, attempt: impl Fn() -> F) -> (Result<T, ModelError>, Spend)
     where
         F: Future<Output = (Result<T, Failure>, Spend)>,
@@ -137,7 +138,7 @@ impl CallRunner {
         ModelError { kind: failure.kind, message: shorten(&words.join(" "), MAX_MESSAGE_CHARS) }
     }
 
-    /// Redacts our API key in text that a server sent.
+    /// Redacts our API key in text that a server sent, unless the key is shorter than [`MIN_SECRET_BYTES`].
     pub(crate) fn redact_key(&self, text: &str) -> String {
         match self.key.as_ref().map(Secret::expose) {
             Some(key) if key.len() >= MIN_SECRET_BYTES => text.replace(key, REDACTED_KEY),
@@ -145,7 +146,8 @@ impl CallRunner {
         }
     }
 
-    /// Redacts the values of the operator's headers in one word of an error.
+    /// Redacts the values of `AI_HEADERS` in one word of an error. Their words that are shorter than
+    /// [`MIN_SECRET_BYTES`] are not redacted.
     fn redact_headers(&self, word: String) -> String {
         let parts = self.headers.iter().flat_map(Headers::values).flat_map(str::split_whitespace);
         let secrets = parts.filter(|part| part.len() >= MIN_SECRET_BYTES);

@@ -80,8 +80,8 @@ impl Server {
         !(matches!(self.auth, Auth::AiCore(_)) && self.endpoint.protocol == Protocol::Converse)
     }
 
-    /// Sends a model call, and waits for the headers of its reply. `has_renewed_token` is set when the call fetches a
-    /// new access token, which it may do only once.
+    /// Sends a model call, and waits for the headers of its reply, whose status may be an error. `has_renewed_token` is
+    /// set when the call drops its SAP AI Core access token to get a new one, which it may do only once.
     pub(crate) async fn post(
         &self,
         call: &Call<'_>,

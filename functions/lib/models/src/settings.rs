@@ -20,8 +20,8 @@ declare! {
         pub(crate) provider: Option<Provider> = "AI_PROVIDER";
         /// The root of the API, such as `http://127.0.0.1:8080/v1`. This or `AI_PROVIDER` is required.
         pub(crate) base_url: Option<BaseUrl> = "AI_BASE_URL";
-        /// The provider's API key. Every hosted provider requires one except Bedrock, which uses your AWS credentials
-        /// if there is no key.
+        /// The provider's API key. Every hosted provider requires one except SAP AI Core, which has its own settings,
+        /// and Bedrock, which uses your AWS credentials if there is no key.
         pub(crate) key: Option<Secret> = "AI_API_KEY";
         /// The model's name. Required, unless the server lists exactly one model.
         pub(crate) model: Option<String> = "AI_MODEL";
@@ -61,7 +61,8 @@ declare! {
 }
 
 impl ModelSettings {
-    /// The most model calls that may run at once on `server`, or for `None` on all servers together.
+    /// The most model calls that may run at once on `server`. For `None`, the cap that is shared by all servers that
+    /// have none of their own.
     pub(crate) fn concurrency(&self, server: Option<&Endpoint>) -> Cap {
         // Ollama answers one call at a time by default. The others wait in silence, and time out.
         let is_ollama = server.is_some_and(Endpoint::is_own_ollama);

@@ -84,7 +84,8 @@ impl Transport {
         answer.await.map_err(|failure| Failure { billed: Billed::Nothing, ..failure })
     }
 
-    /// Sends a request with the operator's headers for its host, which is not always the server's own.
+    /// Sends a request with the `AI_HEADERS` for its host, which is not always the server's own. They do not replace a
+    /// header that the request already has.
     async fn execute(&self, request: RequestBuilder) -> reqwest::Result<Response> {
         let mut request = request.build()?;
         let more = self.headers.as_ref().map(|all| all.for_url(request.url())).unwrap_or_default();

@@ -8,7 +8,7 @@ use nitless_settings::Problems;
 /// settings choose a model's server outranks one whose settings do not. After that, `owner/name` outranks `owner/*`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Match {
-    /// Whether the overrides for the repository pattern choose a model server of their own.
+    /// Whether the overrides for the repository pattern, or those of its owner, choose the main model's server.
     pub(crate) has_server: bool,
     /// Whether the pattern names one repository (`owner/name`), and not all of an owner's (`owner/*`).
     is_by_name: bool,
@@ -18,7 +18,7 @@ pub(crate) struct Match {
 pub struct ByRepository<T> {
     /// Each pattern, in lower case, with its value. The general value comes first, with an empty pattern.
     pub(crate) values: Vec<(String, T)>,
-    /// The repository patterns whose overrides choose a model server of their own.
+    /// The repository patterns for which an override, their own or their owner's, chooses the main model's server.
     pub(crate) with_server: Vec<String>,
 }
 

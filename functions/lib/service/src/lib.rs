@@ -25,7 +25,8 @@ pub use self::by_repository::ByRepository;
 pub use self::models::Models;
 pub use self::overrides::sources_by_repository;
 
-/// Reads the settings of control, the part of the service that handles events, for each repository pattern.
+/// Reads the settings of control, the part of the service that handles events, for each repository pattern. `None` if
+/// `problems` holds any mistake afterwards.
 pub fn control_settings(
     sources: &Sources,
     problems: &mut Problems,
@@ -72,7 +73,7 @@ pub struct WorkerSettings {
 }
 
 impl WorkerSettings {
-    /// Reads the worker's settings for each repository.
+    /// Reads the worker's settings for each repository pattern. `None` if `problems` holds any mistake afterwards.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Option<ByRepository<Self>> {
         let read = |sources: &Sources, problems: &mut Problems| {
             let worker = Self {

@@ -24,7 +24,8 @@ impl Models {
         Self(all)
     }
 
-    /// Sends a test call to each model, one after another, since a small server takes one call at a time.
+    /// Sends a test call to each model and returns the results. It goes one by one, since a small server takes one call
+    /// at a time.
     pub async fn check(&self) -> Vec<ModelCheck> {
         let mut checks = Vec::new();
         for (name, model) in &self.0 {

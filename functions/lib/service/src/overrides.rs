@@ -26,13 +26,14 @@ declare! {
     }
 }
 
-/// The settings that choose the server that a repository's code goes to.
+/// The settings that choose the main model's server, which a repository's code goes to.
 const SERVER_SETTINGS: [&str; 4] = ["AI_PROVIDER", "AI_BASE_URL", "AI_REGION", "AICORE_API_URL"];
 /// The settings that cannot be overridden for a repository, although others in their groups can.
 const NOT_OVERRIDABLE: [&str; 3] =
     ["AI_MAX_CONCURRENT_CALLS", "REVIEW_MONTHLY_BUDGET_USD", "WEBHOOK_DEDUP_TTL"];
 
-/// Builds each repository's settings. Its own overrides win over its owner's, and those over the general settings.
+/// Builds the settings of each repository pattern. Its overrides win over its owner's, and those over the general
+/// settings. But none can undo a general `REVIEW_PAUSED`, and a newly named server does not inherit the API key.
 pub fn sources_by_repository(sources: &Sources, problems: &mut Problems) -> ByRepository<Sources> {
     let OverrideSettings { plain, secret } = Group::read(sources, problems);
     let mut layers = BTreeMap::new();

@@ -28,7 +28,7 @@ pub(crate) struct OverrideName {
 
 impl<T> ByRepository<T> {
     /// Chooses the name under which a repository's overrides are looked up: `current`, unless the stored name from
-    /// before a rename has a more specific [`Match`](crate::by_repository::Match).
+    /// before a rename has a higher-ranking [`Match`](crate::by_repository::Match).
     pub(crate) async fn override_name(
         &self,
         store: &dyn Store,

@@ -18,8 +18,8 @@ pub struct Declaration {
 }
 
 impl Declaration {
-    /// Reads this setting. A bad value is recorded in `problems` and replaced by the default, so that one start can
-    /// report every mistake.
+    /// Reads this setting. A bad value is recorded in `problems` and treated as unset, so that one start can report
+    /// every mistake.
     #[doc(hidden)]
     pub fn read<T: Value>(&self, sources: &Sources, problems: &mut Problems) -> T {
         if let Some((text, origin)) = sources.get(self.name) {

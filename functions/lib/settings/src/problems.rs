@@ -26,7 +26,7 @@ impl Problems {
         self.0.is_empty()
     }
 
-    /// Each setting that is wrong, with what is wrong with it.
+    /// The name of each setting that is wrong, with what is wrong with it.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(name, why)| (name.as_str(), why.as_str()))
     }

@@ -76,23 +76,25 @@ impl Database {
         }
     }
 
-    /// Deletes a message that has been handled.
+    /// Deletes a message that has been handled. Does nothing if it has since been delivered again.
     pub async fn acknowledge(&self, delivery: Delivery) -> Result<(), DatabaseError> {
         self.change_queue(move |db, _| acknowledge(db, &delivery)).await
     }
 
-    /// Returns a received message to its queue, to be delivered again after `delay`.
+    /// Returns a received message to its queue, to be delivered again after `delay`. Does nothing if it has since been
+    /// delivered again.
     pub async fn retry(&self, delivery: Delivery, delay: Duration) -> Result<(), DatabaseError> {
         self.change_queue(move |db, now| retry(db, now, &delivery, delay)).await
     }
 
-    /// Makes every unacknowledged message deliverable at once. A process that knows it is the only one calls this as it
-    /// starts, so that it need not wait for the messages that the previous process had received.
+    /// Makes every message that is still held by a receiver deliverable at once. A process that knows it is the only
+    /// one calls this as it starts, so that it need not wait for the messages that the previous process had received.
     pub async fn reclaim(&self) -> Result<(), DatabaseError> {
         self.change_queue(reclaim).await
     }
 
-    /// Runs a transaction that changes a queue, and wakes the waiting receivers.
+    /// Runs a transaction that changes a queue, and wakes the waiting receivers. The `i64` that `run` gets is the
+    /// current Unix time in milliseconds.
     async fn change_queue(
         &self,
         run: impl FnOnce(&Transaction, i64) -> rusqlite::Result<()> + Send + 'static,

@@ -52,7 +52,7 @@ pub enum StoreError {
     /// before another try.
     #[error("{0} was changed by another writer")]
     Conflict(Key),
-    /// The request breaks one of the store's limits, so a retry cannot help.
+    /// The request is invalid, as when it breaks a size limit or has an empty key, so a retry cannot help.
     #[error("the store refuses this request: {0}")]
     Refused(String),
     /// The store could not be reached, or failed. A write may or may not have been applied.

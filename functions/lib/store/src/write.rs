@@ -60,7 +60,8 @@ impl Condition {
     }
 }
 
-/// Fails if a write breaks a size limit of the store, or has one key twice. A store calls this before it writes.
+/// Fails if a write breaks a size limit of the store, has a key with an empty part, or has one key twice. A store calls
+/// this before it writes.
 pub fn check_write(actions: &[Action]) -> Result<(), StoreError> {
     let refuse = |why| Err(StoreError::Refused(why));
     if actions.len() > MAX_ACTIONS {

@@ -27,7 +27,8 @@ impl Chain {
         Self { names: vec![name.to_owned()], is_path: false }
     }
 
-    /// The dotted name, such as `a.b().c`, that a text ends with. It may span lines.
+    /// The dotted name that a text ends with, such as `a`, `b` and `c` for `a.b().c`. It may span lines. Calls such as
+    /// `unwrap` in the middle of it are left out.
     pub fn ending(text: &str) -> Self {
         let mut rest = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES))..];
         let mut chain = Self::default();
@@ -60,12 +61,14 @@ impl Chain {
         chain
     }
 
-    /// The type in a type annotation without its wrappers, such as `Till` for `Option<&Till>`.
+    /// The first type in a type annotation that is not a wrapper, such as `Till` for `Option<&Till>`. `None` if there
+    /// is none.
     pub(crate) fn of_type(text: &str) -> Option<Self> {
         Self::all(text).find(|chain| !is_listed(WRAPPERS, chain.name()))
     }
 
-    /// Every type name in a type or a list of types, each with its module path, such as `a::B` and `C` in `a::B<C>`.
+    /// Every name in a type or a list of types, each with its module path, such as `a::B` and `C` in `a::B<C>`.
+    /// Keywords such as `dyn` count too. Only the first [`MAX_BYTES`] are read.
     pub(crate) fn all(text: &str) -> impl Iterator<Item = Self> {
         let text = &text[..text.floor_char_boundary(MAX_BYTES)];
         mentions(text).filter_map(move |mention| {
@@ -91,7 +94,8 @@ fn is_listed(list: &str, name: &str) -> bool {
     list.split(' ').any(|it| it == name)
 }
 
-/// Strips call arguments, type arguments, `?` and `!` from the end of an expression: `a.b<T>(c)?` gives `a.b`.
+/// Strips arguments in `()`, `<>` or `{}`, and any `?` or `!`, from the end of an expression: `a.b<T>(c)?` gives `a.b`.
+/// Empty if it ends in a bracketed expression, such as `a + (b)`.
 fn without_arguments(mut text: &str) -> &str {
     loop {
         text = text.trim_end().trim_end_matches(['?', '!']).trim_end_matches("::");

@@ -48,7 +48,8 @@ fn code<'t>(language: Language, tree: &Tree, text: &'t str) -> Vec<(usize, u16, 
     code
 }
 
-/// Whether the first statement of a Python body is a docstring. A formatted string is not, because it runs code.
+/// Whether `first`, the first statement of `body`, is the docstring of a Python module, class or function. A formatted
+/// string is not, because it runs code.
 fn is_docstring(first: Node<'_>, body: Node<'_>, text: &str) -> bool {
     let is_body = body.kind() == "module"
         || body.kind() == "block"

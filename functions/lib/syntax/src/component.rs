@@ -22,7 +22,7 @@ pub(crate) fn scripts(text: &str) -> String {
     scripts + &blank(rest)
 }
 
-/// The byte offset just after the first `<script …>` tag. A `>` in a quoted attribute does not end the tag.
+/// The byte offset just after the first `<script …>` tag. A `>` between double quotes does not end the tag.
 fn script_start(text: &str) -> Option<usize> {
     let tag = text.find("<script")?;
     let mut is_quoted = false;

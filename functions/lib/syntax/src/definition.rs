@@ -8,7 +8,7 @@ use crate::{Chain, Definition, Kind, mentions};
 
 /// The tree-sitter fields that lead from a definition to its name.
 const NAMING_FIELDS: [&str; 6] = ["name", "declarator", "property", "key", "left", "type"];
-/// The tree-sitter fields that hold a function's return type, and those that hold a type's base types.
+/// The tree-sitter fields that hold a function's return type.
 const RESULT_FIELDS: [&str; 4] = ["return_type", "result", "returns", "type"];
 const BASE_FIELDS: [&str; 3] = ["superclasses", "trait", "bounds"];
 
@@ -68,7 +68,7 @@ fn path_to_name(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     })
 }
 
-/// A definition's name and its line. `None` for a destructuring pattern, which has no single name.
+/// A definition's name and the number of its line. `None` if it has no single name, as in a destructuring pattern.
 fn name_of(node: Node<'_>, text: &str) -> Option<(String, u32)> {
     if path_to_name(node).any(|it| it.kind().contains("pattern")) {
         return None;
@@ -77,7 +77,7 @@ fn name_of(node: Node<'_>, text: &str) -> Option<(String, u32)> {
     Some((mentions(text.get(name.byte_range())?).next()?.name.to_owned(), line_of(name)))
 }
 
-/// The receiver type of a method, in Go and C++.
+/// The name of the type that a method's own definition names: its receiver in Go, or the `A` of `A::f` in C++.
 fn receiver(node: Node<'_>, text: &str) -> Option<String> {
     let go_receiver = node.child_by_field_name("receiver").and_then(|list| list.named_child(0));
     let go_receiver = go_receiver.and_then(|parameter| parameter.child_by_field_name("type"));

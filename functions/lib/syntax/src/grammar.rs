@@ -46,7 +46,7 @@ const TYPE: Role = Role::Defines(Kind::Type);
 const VALUE: Role = Role::Defines(Kind::Value);
 const SCOPE: Role = Role::Defines(Kind::Scope);
 
-/// For one language, each [`Role`] with the names of the kinds of syntax node that have it.
+/// For one language, each [`Role`] with the kinds of syntax node that have it, as names separated by spaces.
 type Table = &'static [(Role, &'static str)];
 
 const PROSE: &str = "comment line_comment block_comment string_content string_fragment jsx_text \
@@ -175,7 +175,7 @@ const SWIFT: Table = &[
 ];
 const TOML: Table = &[(SCOPE, "table table_array_element"), (Role::Prose, "string")];
 
-/// Whether a word is a keyword of a language, even if only in some places.
+/// Whether a word is a keyword or a punctuation token of a language, even if only in some places.
 pub fn is_keyword(language: Language, word: &str) -> bool {
     Grammar::of(language).keywords.contains(word)
 }

@@ -4,7 +4,7 @@ use crate::Chain;
 
 /// The longest line of source code that is searched for names. A longer one is data or minified code.
 const MAX_LINE_BYTES: usize = 2_000;
-/// A name with more bytes than this before it on its line is never taken for a definition.
+/// A name with more bytes than this before it on its line, not counting indentation, is never taken for a definition.
 const MAX_LEAD_BYTES: usize = 200;
 /// The member access operators of all languages, such as the `.` in `a.b`.
 pub(crate) const ACCESSORS: [&str; 7] = ["?.", "&.", "!.", "?->", "->", "::", "."];
@@ -22,11 +22,13 @@ pub struct Mention<'a> {
 pub enum Likelihood {
     /// The name may be defined here, but without parsing it looks the same as a call or a local variable.
     Possible,
-    /// The name is probably defined here: a keyword such as `fn`, or a type, comes before it.
+    /// The name is probably defined here, as when a keyword such as `fn` or a return type comes before it, or an
+    /// unindented line assigns to it.
     Likely,
 }
 
-/// Every name on a line, keywords included.
+/// Every name on a line of source code, including keywords and the words in comments and strings. A line of over 2,000
+/// bytes gives none.
 pub fn mentions(line: &str) -> impl Iterator<Item = Mention<'_>> {
     let line = line.trim_start_matches('\u{feff}');
     let bytes = if line.len() > MAX_LINE_BYTES { &[] } else { line.as_bytes() };
@@ -58,7 +60,8 @@ pub(crate) fn is_in_name(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
 
-/// The text after the type arguments, such as `<A<B>>`, that `text` starts with. `None` if it starts with none.
+/// The text after the type arguments, such as `<A<B>>`, that `text` starts with. `None` if it starts with none, or if
+/// they are not closed.
 fn after_type_arguments(text: &str) -> Option<&str> {
     let arguments = text.strip_prefix('<')?;
     let mut depth = 1;
@@ -126,13 +129,14 @@ impl<'a> Mention<'a> {
         Chain::ending(&[self.before, self.name].concat())
     }
 
-    /// Whether the name is followed by the arguments of a call.
+    /// Whether `(` follows the name, perhaps after `!` or type arguments. That is so in a call, and also where a
+    /// function is defined.
     pub fn is_call(&self) -> bool {
         let after = self.after.trim_start_matches(['!', '?', ':']);
         after.starts_with('(') || after_type_arguments(after).is_some_and(|it| it.starts_with('('))
     }
 
-    /// Whether a keyword introduces the name as a function or a type.
+    /// Whether a keyword such as `fn`, `class` or SQL's `CREATE TABLE` introduces the name, as in a definition.
     pub(crate) fn follows_definition_keyword(&self) -> bool {
         // An extension function of Kotlin has the type that it extends before its name.
         let is_extension = self.before.ends_with('.')
@@ -149,7 +153,8 @@ impl<'a> Mention<'a> {
         lead.len() < before.len() && (is_method || DEFINITION_KEYWORDS.contains(&last_name(lead)))
     }
 
-    /// Whether a `CREATE` statement of SQL introduces the name.
+    /// Whether the line starts with SQL's `CREATE`, unindented, and this name is the table, view, type or routine that
+    /// it creates.
     pub(crate) fn is_sql_definition(&self) -> bool {
         const KINDS: [&str; 6] = ["exists", "function", "procedure", "table", "type", "view"];
         if !self.before.get(..7).is_some_and(|it| it.eq_ignore_ascii_case("create ")) {
@@ -168,7 +173,8 @@ impl<'a> Mention<'a> {
         self.after.starts_with("\" {") && BLOCKS.iter().any(|it| self.before.starts_with(it))
     }
 
-    /// How likely it is that the name is defined here. `None` only if it clearly is not.
+    /// A guess, from this line alone, at how likely it is that the name is defined here. `None` if it does not look
+    /// like a definition, as for a use of the name or for most local variables.
     pub fn likelihood(&self) -> Option<Likelihood> {
         let (before, after) = (self.before.trim(), self.after.trim());
         if before.len() > MAX_LEAD_BYTES {
@@ -236,7 +242,7 @@ impl<'a> Mention<'a> {
         self.likelihood().is_some_and(|it| it == Likelihood::Likely || opens_body)
     }
 
-    /// Whether the name starts with a capital, as types and constants do in most languages.
+    /// Whether the name starts with a capital after any underscores, as types and constants do in most languages.
     pub fn is_capitalised(&self) -> bool {
         self.name.trim_start_matches('_').starts_with(char::is_uppercase)
     }

@@ -7,7 +7,7 @@ use nitless_core::Language;
 
 use crate::{Chain, Import, Variable, component, fallback, is_comment, walk};
 
-/// The most lines that count as a definition's comments and attributes, or as its signature.
+/// The most lines of comments and attributes above a definition that count as part of it.
 const MAX_HEADER_LINES: u32 = 12;
 const MAX_SIGNATURE_LINES: u32 = 12;
 
@@ -18,7 +18,7 @@ pub struct Outline {
     pub definitions: Vec<Definition>,
     /// The file's imports, in order.
     pub imports: Vec<Import>,
-    /// For each variable name in the file, its declarations in order.
+    /// For each variable name in the file, its declarations and assignments in order, at most one for each line.
     pub variables: HashMap<String, Vec<Variable>>,
     /// The byte ranges of the file's comments and strings, in order.
     pub(crate) prose: Vec<Range<usize>>,
@@ -40,7 +40,8 @@ pub struct Definition {
     pub lines: RangeInclusive<u32>,
     /// The lines from the definition's name to the start of its body.
     pub signature: RangeInclusive<u32>,
-    /// Whether the definition is inside a function, where no other file can name it.
+    /// Whether the definition is directly inside a function, where no other file can name it. It is `false` for a
+    /// member of a type, even if that type is local.
     pub is_local: bool,
     /// The types that a type extends, implements or embeds.
     pub bases: Vec<Chain>,
@@ -55,9 +56,9 @@ pub enum Kind {
     Function,
     /// A class, an interface or any other type.
     Type,
-    /// A constant, or a variable outside any function.
+    /// A constant, a field or a variable that is not local to a function.
     Value,
-    /// A block with members of a type that is defined elsewhere, such as Rust's `impl`.
+    /// A block that only groups definitions, such as Rust's `impl`, a TypeScript namespace or a TOML table.
     Scope,
 }
 
@@ -113,7 +114,7 @@ impl Outline {
         self.by_name.get(name).into_iter().flatten().map(|index| &self.definitions[*index])
     }
 
-    /// Whether a byte of the file lies in a comment or a string.
+    /// Whether the byte at this offset in the file lies in a comment or a string.
     pub fn is_prose(&self, byte: usize) -> bool {
         let next = self.prose.partition_point(|range| range.end <= byte);
         self.prose.get(next).is_some_and(|range| range.contains(&byte))

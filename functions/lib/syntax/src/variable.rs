@@ -37,8 +37,8 @@ impl Origin {
     }
 }
 
-/// Reads the variable that a syntax node declares, with its name. `function` is the line range of the enclosing
-/// function, if any.
+/// Reads the variable that a syntax node declares, with its name. `None` if, for example, it has neither a type nor a
+/// value, or is a destructuring pattern. `function` is the line range of the enclosing function, if any.
 pub(crate) fn read<'t>(
     node: Node<'_>,
     text: &'t str,

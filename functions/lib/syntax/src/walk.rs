@@ -15,7 +15,7 @@ use crate::{Kind, Outline, variable};
 struct Enclosing {
     end: usize,
     lines: RangeInclusive<u32>,
-    /// The index in [`Outline::definitions`] of the enclosing type or scope. `None` for a function or a closure.
+    /// The index in [`Outline::definitions`] of the enclosing type, value or scope. `None` for a function or a closure.
     owner: Option<usize>,
 }
 
@@ -46,8 +46,8 @@ pub(crate) fn outline(language: Language, text: &str) -> Option<Outline> {
 }
 
 impl Walk<'_> {
-    /// The lines of the function directly around the current syntax node. `None` at the top level or directly in a
-    /// type.
+    /// The lines of the function or closure directly around the current syntax node. `None` at the top level, or
+    /// directly in another definition such as a type.
     fn function(&self) -> Option<RangeInclusive<u32>> {
         self.enclosing.last().filter(|it| it.owner.is_none()).map(|it| it.lines.clone())
     }

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 /// An event or a current amount that the service reports as a metric.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Measurement<'a> {
-    /// A review was published.
+    /// The review of a pull request's head commit has ended, and was not skipped. `outcome` says how it went.
     Review {
         /// The repository, as `owner/name`.
         repository: &'a str,

@@ -32,7 +32,8 @@ pub struct Otlp {
 }
 
 impl Otlp {
-    /// The sink that the settings ask for, if any. It makes no request.
+    /// The OpenTelemetry sink that the settings ask for. It makes no request. `None` if they name no collector, or have
+    /// a mistake, which is recorded in `problems`.
     pub fn from_settings(settings: &TelemetrySettings, problems: &mut Problems) -> Option<Self> {
         let headers = parse_headers(settings.otlp_headers.as_ref().map_or("", Secret::expose));
         if headers.is_none() {

@@ -159,7 +159,8 @@ fn link_key() -> Key {
     Key::new("dashboard", "link")
 }
 
-/// If the stored sign-in link meets `condition`, replaces it with a new one-time link and shows that to the operator.
+/// Stores a new one-time sign-in link and shows it to the operator. Fails unless the stored link meets `condition`.
+/// Does nothing if people sign in through GitHub.
 pub(crate) async fn replace_link(site: &Site, condition: Condition) -> Result<(), StoreError> {
     let SignInMethod::Link(operator) = &site.sign_in else { return Ok(()) };
     let token = random();

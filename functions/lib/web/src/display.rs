@@ -22,7 +22,7 @@ pub(crate) fn number(count: impl Borrow<usize>) -> String {
     }
 }
 
-/// A count with its noun, such as `2 calls`.
+/// A count with its noun, such as `2 calls`. `noun` is singular, and gets an `s` unless the count is 1.
 pub(crate) fn counted(count: impl Borrow<usize>, noun: &str) -> String {
     let count = *count.borrow();
     format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
@@ -65,7 +65,7 @@ pub(crate) fn cost(usage: impl Borrow<Usage>) -> String {
     }
 }
 
-/// The percentage that `part` is of `whole`.
+/// The percentage that `part` is of `whole`. A `whole` of 0 counts as 1.
 pub(crate) fn share(part: impl Borrow<usize>, whole: impl Borrow<usize>) -> f64 {
     100.0 * to_f64(*part.borrow()) / to_f64((*whole.borrow()).max(1))
 }

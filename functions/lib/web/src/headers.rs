@@ -31,8 +31,8 @@ impl Site {
         self.platform.history.url.as_ref().is_some_and(|root| root.url().scheme() == "https")
     }
 
-    /// A cookie's full name. With the `__Host-` prefix, a browser accepts the cookie only from this exact host, and not
-    /// from another host of the same domain.
+    /// A cookie's full name. On HTTPS it has the `__Host-` prefix, with which a browser accepts the cookie only from
+    /// this exact host, and not from another host of the same domain.
     fn cookie_name(&self, name: &str) -> String {
         format!("{}nitless-{name}", if self.is_secure() { "__Host-" } else { "" })
     }

@@ -76,7 +76,7 @@ impl Dashboard {
         self.site.is_some()
     }
 
-    /// The dashboard's routes. Any other path gets a "not found" page.
+    /// The dashboard's routes. Any other path gets a "not found" page. If the dashboard is off, every page says so.
     pub fn routes(&self) -> Router {
         self.routes.clone()
     }

@@ -35,7 +35,8 @@ pub struct DashboardConfig {
 }
 
 impl DashboardConfig {
-    /// Reads and checks the dashboard's settings, and records each mistake in `problems`.
+    /// Reads and checks the dashboard's settings, and records each mistake in `problems`. `None` if a mistake leaves a
+    /// needed value missing. Other mistakes still give `Some`.
     pub fn read(sources: &Sources, problems: &mut Problems) -> Option<Self> {
         let DashboardSettings { client_id, client_secret, users, organisations } =
             Group::read(sources, problems);

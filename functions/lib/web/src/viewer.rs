@@ -208,7 +208,7 @@ impl Viewer {
         if self.can_write(repo) { Ok(()) } else { Err(refusal) }
     }
 
-    /// A GitHub client that reads a repository as the viewer.
+    /// A GitHub client that reads a repository as the viewer, or as the GitHub App if the viewer is the operator.
     pub(crate) fn forge(&self, repo: &InstalledRepo) -> Arc<dyn Forge> {
         match &self.site.sign_in {
             SignInMethod::GitHub(_) => {
@@ -218,7 +218,7 @@ impl Viewer {
         }
     }
 
-    /// A pull request's page on GitHub.
+    /// The URL of the page of pull request `number` on GitHub.
     pub(crate) fn pull_page(&self, repo: &InstalledRepo, number: u64) -> url::Url {
         let (owner, name) = repo.name.parts();
         self.site.github.page([owner, name, "pull", &number.to_string()])

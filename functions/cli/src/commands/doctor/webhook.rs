@@ -83,8 +83,8 @@ async fn endpoint(hook: Hook, page: &Url, deployment: &Deployment) -> Diagnosis 
     fail(cause, fix)
 }
 
-/// GitHub's webhook deliveries of the last day, newest first. Pings are left out: GitHub sends one when it creates an
-/// App, before the service has the webhook secret.
+/// GitHub's webhook deliveries of the last day, newest first, from at most [`MAX_PAGES`] pages. Pings are left out:
+/// GitHub sends one when it creates an App, before the service has the webhook secret.
 async fn recent(app: &App) -> Result<Vec<DeliveryAttempt>, ForgeError> {
     let (since, mut attempts, mut page) = (Timestamp::now() - RECENT, Vec::new(), None);
     for _ in 0..MAX_PAGES {

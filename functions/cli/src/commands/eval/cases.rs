@@ -120,7 +120,8 @@ pub(super) fn read(file: &Path) -> Result<Vec<Labelled>> {
     parse().with_context(|| format!("cannot read cases from `{}`", file.display()))
 }
 
-/// Makes a test case of each commit that introduced a bug, as the newest bug-fix commits show.
+/// Traces up to `limit` of the newest bug-fix commits, and makes a test case of each commit that introduced one of
+/// their bugs.
 pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labelled>> {
     let mut cases = Vec::<Labelled>::new();
     for Trace { parent, bug_commit, path, lines, fix, message } in

@@ -14,7 +14,7 @@ pub(super) type Part = (f64, f64);
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub(super) struct Figure {
     pub(super) value: f64,
-    /// The figure's 95% confidence interval. `None` if all test cases have the same value.
+    /// The figure's 95% confidence interval. `None` if it has no width, as for a mean of equal values.
     pub(super) interval: Option<(f64, f64)>,
 }
 
@@ -35,7 +35,8 @@ fn bootstrap(cases: usize, measure: impl Fn(&[usize]) -> Option<f64>) -> Option<
     Some(Figure { value, interval: ends.filter(|(low, high)| high - low > ROUNDING) })
 }
 
-/// The mean of an amount over the test cases of `nitless eval`, with its confidence interval.
+/// The sum of the `nitless eval` test cases' numerators divided by that of their denominators, with its confidence
+/// interval. `None` if there is nothing to divide by.
 pub(super) fn mean(parts: &[Part]) -> Option<Figure> {
     bootstrap(parts.len(), |cases| ratio(parts, cases))
 }

@@ -8,8 +8,8 @@ use super::cases::{Label, Side};
 /// How many lines away from a known defect or wrong comment a finding may be, and still match it.
 pub(super) const MARGIN: u32 = 3;
 
-/// The index pairs (label, finding) that are at the same lines. A label is a known defect or wrong comment. A finding
-/// that is not grounded has no lines, so only the judge model can match it.
+/// The index pairs (label, finding) that are within [`MARGIN`] lines of each other. A label is a known defect or wrong
+/// comment. A finding that is not grounded has no lines, so only the judge model can match it.
 pub(super) fn by_place(
     labels: &[&Label],
     findings: &[Finding],
@@ -53,8 +53,8 @@ fn lines_on(side: change::Side, finding: &Finding, change: &Change) -> Option<(u
     })
 }
 
-/// For each finding, the index of the label (known defect or wrong comment) that it matches. It keeps the most `pairs`
-/// that use no label or finding twice; otherwise one wide finding would score for every label under it.
+/// For each finding (`findings` is their number), the index of the known defect or wrong comment that it matches. It
+/// keeps the most `pairs` (label, finding) that use nothing twice, or one wide finding would score many times.
 pub(super) fn one_to_one(pairs: &[(usize, usize)], findings: usize) -> Vec<Option<usize>> {
     fn place(
         label: usize,

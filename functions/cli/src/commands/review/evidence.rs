@@ -34,7 +34,8 @@ impl FromStr for EvidenceArg {
 }
 
 impl EvidenceArg {
-    /// Adds the flag's file or folder to `collector`. An unusable file is an error, unless it was found in a folder.
+    /// Adds the flag's file or folder to `collector`. Fails if the file is unusable, or if no file in the folder is
+    /// usable.
     pub(super) fn add_to(&self, collector: &mut Collector<'_>) -> anyhow::Result<()> {
         let mut read = || {
             if !self.path.is_dir() {

@@ -21,7 +21,8 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a background loop of `nitless serve` waits before it tries again after a database error.
 const PAUSE: Duration = Duration::from_secs(5);
 
-/// Starts the loops that handle queue messages. After a request to stop, each finishes its message and ends.
+/// Starts the loops that handle queue messages and timers. After a request to stop, each finishes its current work and
+/// ends.
 pub(super) fn spawn(
     database: &Database,
     latest: &LatestService,

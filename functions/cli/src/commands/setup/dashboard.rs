@@ -41,8 +41,8 @@ pub(super) fn who_can_sign_in(profile: &Profile) -> String {
     format!("While the App is private, only {who} can sign in to the dashboard.")
 }
 
-/// Tells the user what is left to do for the dashboard, or `None` if it is off. `page` is the App's settings page, and
-/// `set` is the command that stores the OAuth client's id and secret.
+/// A sentence on what the user has left to do for the dashboard, or `None` if `DASHBOARD_URL` is unset. `page` is the
+/// App's settings page, and `set` is the command that stores the OAuth client's id and secret.
 pub(super) fn step(stored: &Sources, page: &Url, set: &str) -> Option<String> {
     let (url, _) = stored.get(URL)?;
     Some(if stored.get(CLIENT[0]).is_some() {

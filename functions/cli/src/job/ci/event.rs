@@ -18,7 +18,7 @@ const RETRY_SECONDS: [u64; 4] = [1, 2, 4, 8];
 #[derive(Default, Deserialize)]
 pub(crate) struct Event {
     action: Option<String>,
-    /// For a push event, the pull request's head commit before the push.
+    /// If a push to the pull request started the CI job, the head commit before that push.
     before: Option<String>,
     /// The label that this CI event added to the pull request or removed from it.
     label: Option<Label>,
@@ -72,8 +72,9 @@ impl Event {
         read().context("cannot read the event in GITHUB_EVENT_PATH")
     }
 
-    /// Reads a pull request, and retries until the forge's API shows what this CI event changed. Fails unless it then
-    /// has the event's head and base. If the event is not about this pull request, the first read is returned.
+    /// Reads a pull request, and retries a few times while the forge's API does not show what this CI event changed.
+    /// Fails unless it then has the event's head and base. If the event is about something else, the first read is
+    /// returned.
     pub(crate) async fn read_pull<F>(&self, read: impl Fn() -> F) -> Result<PullRequest, ForgeError>
     where
         F: Future<Output = Result<PullRequest, ForgeError>>,

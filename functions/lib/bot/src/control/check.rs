@@ -94,7 +94,8 @@ impl Executor<'_> {
         Ok(self.posts.forge.find_check(commit, None).await?.is_some())
     }
 
-    /// Gives a merge queue's commit the conclusion of the pull request's own check.
+    /// Creates a check run on a merge queue's commit, with the status of the pull request's own check. Does nothing if
+    /// the commit has one already, or the pull request has none.
     pub(super) async fn check_group(&self, commit: &Sha) -> Result<(), ActionError> {
         let Some(own) = &self.state.check else { return Ok(()) };
         if !self.has_group_check(commit).await? {
@@ -110,8 +111,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// What this pull request's check run shows: the worst verdict of all pull requests with this head commit. If that
-    /// verdict is its own, this also updates the others' check runs to show it.
+    /// What this pull request's check run shows: once it has a verdict, the worst of all pull requests with this head.
+    /// If that is its own, the others' check runs get it too. A pass is postponed while another has no verdict.
     async fn shared_report(
         &self,
         head: &Sha,
@@ -208,7 +209,8 @@ impl Executor<'_> {
     }
 }
 
-/// Marks a pull request that can no longer be read as closed, and tries once to fail its pending check run.
+/// Marks the stored state of a pull request that can no longer be read as closed, and tries once to fail its pending
+/// check run.
 pub(super) async fn abandon(forge: &dyn Forge, state: &mut State) {
     state.close();
     let Some(check) = state.check.as_mut().filter(|it| it.check_state.is_pending()) else { return };

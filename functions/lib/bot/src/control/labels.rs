@@ -6,7 +6,8 @@ use super::act::{ActionError, Executor};
 use crate::settings::Mode;
 
 impl Executor<'_> {
-    /// The report's labels that may be added. The model may never add a label that starts or stops reviews.
+    /// The labels that the model picked and the pull request lacks, if the settings let the bot add labels. The model
+    /// may never add a label that starts or stops reviews.
     pub(super) fn labels_to_add(&self, report: &Report) -> Vec<String> {
         let (settings, triggers) = (self.settings, &self.settings.triggers);
         if !settings.review.labels_apply || settings.verdicts.mode == Mode::Shadow {

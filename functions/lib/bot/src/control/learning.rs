@@ -18,8 +18,8 @@ const EXPIRY_DAYS: i32 = 180;
 const MAX_DISLIKERS: usize = 10;
 
 impl Executor<'_> {
-    /// Adds a suppression that hides this finding in the file that it is about. Does nothing if that suppression
-    /// exists, or if somebody has removed it.
+    /// Adds a suppression that hides this finding in the file that it is about. Does nothing if, for example, the
+    /// finding is high or critical, or that suppression exists or has been removed by somebody.
     pub(super) async fn learn(
         &self,
         finding: &Finding,
@@ -47,8 +47,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// Adds a suppression for each finding whose comment has a thumbs-down from a person with write access. No webhook
-    /// reports a reaction, so this runs after each round but the first, and when the pull request closes.
+    /// Suppresses each finding below high severity whose comment has a thumbs-down from a person with write access. No
+    /// webhook reports a reaction, so this runs after each round but the first, and when the pull request closes.
     pub(super) async fn learn_from_dislikes(&self, records: &[Record]) -> Result<(), ActionError> {
         let forge = self.posts.forge;
         let mut disliked = forge.line_comments(self.posts.number).await?;

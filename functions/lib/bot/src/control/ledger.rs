@@ -29,7 +29,8 @@ impl Executor<'_> {
         Some(RoundRef { generation: self.state.generation, attempt })
     }
 
-    /// What people have changed in the current review while it was an unpublished draft, and who has published it.
+    /// What people changed in the current review while it was an unpublished draft, and who published it. `None` if no
+    /// person has published it from a draft.
     async fn edits(&self) -> Result<Option<(Edits, &Login)>, Error> {
         let Some((editor, id)) = self.state.editor().zip(self.state.id()) else { return Ok(None) };
         let key = Repo::from(&self.state.pull).edits(id);

@@ -82,7 +82,8 @@ async fn look_up(forge: &dyn Forge, names: &[&str]) -> Result<Lookup, ForgeError
 }
 
 impl Executor<'_> {
-    /// Makes a token for each other private repository that the operator lets this review take rules from.
+    /// Makes a token for each other repository that the operator lets this review take rules from, where the forge
+    /// allows it. The review of a public repository gets none.
     pub(super) async fn external_tokens(&self) -> Result<Vec<RepoToken>, ForgeError> {
         let settings = &self.settings.review;
         if !settings.repo_config_enabled {

@@ -155,7 +155,8 @@ impl Reconciler<'_> {
         }
     }
 
-    /// Records an event in the state, unless it is a repeat. For a new webhook, returns its `action`, such as `opened`.
+    /// Records an event in the state, unless it is a repeat or comes from a timer or a worker. For a new pull request
+    /// webhook, returns its `action`, such as `opened`.
     async fn record_event(
         &self,
         event: &Event,

@@ -16,8 +16,8 @@ use crate::render::{self, Answer, Marker};
 use crate::state::{CommentJob, TaskResult};
 
 impl Executor<'_> {
-    /// Posts the result of a task such as `/improve`: as one review if any suggestion can be an inline comment, and
-    /// otherwise as one comment.
+    /// Posts the result of a task such as `/improve`: as one review if it has inline suggestions and the pull request
+    /// is still open at the same head. Otherwise, or if the forge refuses that review, all of it goes into one post.
     pub(super) async fn post_task_result(
         &self,
         comment: CommentId,

@@ -21,8 +21,9 @@ impl Executor<'_> {
         Ok(ledger.save(None).await?)
     }
 
-    /// Edits the bot's earlier comments and reviews to show the current status of their findings. Each is edited only
-    /// after its thread is resolved or it is hidden, so a retry can skip those that are already edited.
+    /// Edits the bot's earlier comments and reviews to show their findings' current status, and suppresses findings
+    /// with a thumbs-down. Each is edited only after it is resolved or hidden, so a retry can skip those already
+    /// edited.
     pub(super) async fn refresh_comments(&self) -> Result<(), ActionError> {
         let (forge, number) = (self.posts.forge, self.posts.number);
         if self.state.publication().is_none() && !self.state.blocked {

@@ -44,7 +44,7 @@ pub struct Preview {
 }
 
 impl DashboardActions<'_> {
-    /// Loads a draft. Fails if it no longer waits for a decision.
+    /// Loads a draft review. Fails if it no longer waits for a decision, or is over four weeks old.
     pub async fn draft(&self, id: Id) -> Result<Draft<'_>, Refusal> {
         let state = records::state(self.store(), &self.pull).await?;
         let state = state.filter(|state| state.id() == Some(id)).ok_or(Refusal::Stale)?;

@@ -52,7 +52,8 @@ impl LoggedCall {
 }
 
 impl CallLog<'_> {
-    /// Starts the record of a model call, and returns it with the store write that shows the call as in flight.
+    /// Starts the record of a model call, and returns it with the store write that shows the call as in flight. `name`
+    /// identifies the call in its store key.
     pub(crate) fn begin(&self, name: &str, stage: Stage, attempt: u32) -> (LoggedCall, Action) {
         let call =
             Call { stage: stage.to_string(), attempt, started_at: self.platform.now(), end: None };

@@ -80,7 +80,7 @@ pub struct Review {
     pub findings: BTreeMap<Risk, usize>,
     /// The tokens and cost of the review's model calls, and of calls for comments while it was the newest review.
     pub usage: Usage,
-    /// The model that answered the review's first call.
+    /// The model that answered the review's first successful call.
     pub model: Option<String>,
     pub(crate) skip: Option<Skip>,
     /// The number of the worker's attempt whose report is this review's result.
@@ -88,7 +88,8 @@ pub struct Review {
 }
 
 impl Review {
-    /// The title and text of the check run for a skipped review, which say why. `None` if it was not skipped.
+    /// The title and text of the check run that say why the review was skipped, or that its draft was discarded. `None`
+    /// for any other review.
     pub fn skipped_for(&self) -> Option<CheckText> {
         self.skip.as_ref().map(|skip| Check::Skipped(skip).text())
     }

@@ -13,9 +13,10 @@ use crate::state::{
 };
 use crate::verdict::CiState;
 
-/// How many times an action is tried before control goes on without it. The tries take about an hour and a half.
+/// How many times control tries most actions before it goes on without them. The tries take about an hour and a half.
 pub(super) const TRIES: u32 = 10;
-/// How many times control tries an action whose failure no later step repairs. The tries take about a day.
+/// How many times control tries a request whose failure no later step repairs: updating a check run, or a read of the
+/// pull request that the forge denies. The tries take about a day.
 pub(super) const MANY_TRIES: u32 = 32;
 /// How many times control tries a minor action, such as adding labels, which must not delay a verdict for long.
 const FEW_TRIES: u32 = 4;
@@ -84,7 +85,8 @@ pub(crate) enum Done {
     WithdrawApproval {
         is_withdrawn: bool,
     },
-    /// Control tried to create a check run that shows this `CheckState`. The ID is `None` if the forge refused.
+    /// Control tried to create a check run that shows this `CheckState`. The ID is `None` if the forge refused, or if
+    /// every try failed.
     CreateCheck(CheckState, Option<CheckId>),
     UpdateCheck(CheckState),
     Dispatch(Result<(), String>),
@@ -109,7 +111,7 @@ pub(crate) enum Done {
         is_removed: bool,
     },
     AddLabels,
-    /// The oldest comment that waits to be handled, if there is one.
+    /// The next comment that waits to be handled. `None` if there is none, or if control gave up on finding it.
     PickComment(Option<CommentRef>),
     HandleComment(CommentOutcome),
     DispatchComment(Result<(), String>),
@@ -143,7 +145,8 @@ pub(crate) enum EvidenceStatus {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct LedgerSummary {
     pub baseline: Option<RoundRef>,
-    /// The overall result of the current generation's review, such as blocked or clean, if it has ended.
+    /// The overall result of the current generation's review, such as blocked or clean. `None` unless the review is
+    /// being published, or has been.
     pub standing: Option<Standing>,
     pub digest: Option<u64>,
     pub is_blocked: bool,

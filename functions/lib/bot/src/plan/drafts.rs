@@ -13,7 +13,7 @@ use crate::state::{DraftDecision, Generation, Phase, Publication, Skip, State};
 const POSTING_TIME: Duration = Duration::from_mins(2);
 
 /// Turns a review that has just ended into a draft, which waits for a person to publish it, if that is wanted and there
-/// is anything to edit. Returns whether it made a draft that would have failed the check.
+/// is anything to edit. Never in shadow mode. Returns whether it made a draft that is blocked or incomplete.
 pub(super) fn hold(current: &mut Generation, settings: &VerdictSettings) -> bool {
     let Phase::Reviewed(publication @ Publication { facts, .. }) = &current.phase else {
         return false;

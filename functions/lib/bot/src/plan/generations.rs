@@ -42,7 +42,8 @@ struct Situation<'a> {
     filter: Option<Skip>,
 }
 
-/// Starts a new generation if the current one is not what the pull request needs.
+/// Starts a new generation if the current one is not what the pull request needs. If the pull request is closed or
+/// merged, ends the current generation instead.
 pub(super) fn start_if_needed(
     state: &mut State,
     observed: &Observed,
@@ -110,7 +111,8 @@ impl Situation<'_> {
         Start { skip, at, ..Start::default() }
     }
 
-    /// How a generation starts after a push or a change of base. It keeps a person's unfinished request for a review.
+    /// How a generation starts after a push or a change of base. After a push, it waits for `REVIEW_DEBOUNCE`. It keeps
+    /// a person's unfinished request for a review, unless reviews are paused.
     fn after_push(&self, current: &Generation) -> Start {
         let is_unmet = |request: &ReviewRequest| match current.phase {
             Phase::Running(_) => true,
@@ -155,7 +157,8 @@ impl Situation<'_> {
         is_needed.then_some(usual)
     }
 
-    /// How to start another review of an already reviewed head, if a webhook calls for one or `retry` is due.
+    /// How to start another review of an already reviewed head, if a webhook calls for one or `retry` is due. Always
+    /// `None` during a pause, or if a filter skips the pull request and nobody had asked for the review.
     fn repeat(&self, current: &Generation, facts: Facts, retry: Option<Retry>) -> Option<Start> {
         // Neither a filter nor a pause replaces a verdict with a skip.
         if self.is_paused || (self.filter.is_some() && current.request.is_none()) {

@@ -12,8 +12,8 @@ use crate::state::{PendingWork, RequestLabel, ReviewRequest, Skip, State};
 /// The most commits from the forge's merge queue that one pull request remembers as still needing a check run.
 const MAX_MERGE_GROUPS: usize = 8;
 
-/// Records in the pull request's state what a new event asks for. This runs before the pull request is read from the
-/// forge, because that read may fail.
+/// Records in the pull request's state what the new event with the ID `id` asks for. This runs before the pull request
+/// is read from the forge, because that read may fail.
 pub(crate) fn record_event(
     state: &mut State,
     cause: Cause,
@@ -52,8 +52,8 @@ pub(crate) fn record_event(
     }
 }
 
-/// Adds the account that made a push to `pushers`. Marks that list as complete up to the new head, unless the webhook
-/// of an earlier push was lost.
+/// Adds the account that made a push to `pushers`. Marks that list as complete up to the new head only if it is known
+/// to be complete up to the old one, which is not so after a lost webhook, for example.
 pub(crate) fn record_push(pushers: &mut Pushers, Push { by, before, after }: &Push) {
     pushers.add(Some(by.into()));
     let is_next = match (before, &pushers.known_up_to) {

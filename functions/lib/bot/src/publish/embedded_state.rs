@@ -76,7 +76,7 @@ impl EmbeddedState {
         ignore_refusal(posts.read_threads(records, pull, &since).await)
     }
 
-    /// Every finding that the pull request has had.
+    /// Every finding that the pull request has had, except those that did not fit in the summary comment.
     pub fn ledger(&self) -> Vec<Entry> {
         self.records.iter().map(|record| record.entry.clone()).collect()
     }
@@ -133,8 +133,8 @@ impl EmbeddedState {
         }
     }
 
-    /// Clears a baseline that an untrusted CI job made, and reopens the findings that such jobs closed. A round that
-    /// may approve has to check that code itself.
+    /// Clears a baseline that an untrusted CI job made, and reopens the findings that such jobs closed, unless a person
+    /// or a suppression decided that. A round that may approve has to check that code itself.
     #[must_use]
     pub fn without_untrusted(mut self) -> Self {
         if self.is_untrusted {
@@ -169,8 +169,8 @@ impl EmbeddedState {
 
     /// Encodes the state as one line, and returns that with the number of findings that did not fit. To make room, the
     /// baseline is dropped first, which only makes the next round longer. Then findings are abridged, and only then
-    /// dropped: first fixed and obsolete ones, then bulky ones, then the least serious. A dropped finding gets no
-    /// second comment if it is found again.
+    /// dropped: first fixed and obsolete ones, then bulky ones, then the least serious, and blocking ones last. A
+    /// dropped finding gets no second comment if it is found again.
     pub(crate) fn write(&self) -> (String, usize) {
         let mut embedded = self.clone();
         if let Some(line) = embedded.line() {

@@ -47,7 +47,8 @@ pub struct Posted {
 }
 
 impl StatelessPublisher<'_> {
-    /// Withdraws our approvals after a run that has no report to post, so that none applies to unread code.
+    /// Withdraws our approvals after a run that has no report to post, so that none applies to unread code. `name` is
+    /// the reviewer's name. Does nothing in shadow mode.
     pub async fn withdraw(
         forge: &dyn Forge,
         number: PullNumber,
@@ -61,8 +62,8 @@ impl StatelessPublisher<'_> {
         posts.dismiss_all(ReviewState::Approved, Dismissal::NotRepeated).await
     }
 
-    /// Posts the review and the summary. Fails with [`ForgeError::HeadMoved`] if the pull request's head or base branch
-    /// has changed.
+    /// Posts the review and the summary, or does nothing in shadow mode. Fails with [`ForgeError::HeadMoved`] if the
+    /// pull request's head or base branch has changed.
     pub async fn publish(&self) -> Result<Posted, ForgeError> {
         let Self {
             forge, number, pull, report, elapsed, settings, redactor, embedded, name, ..
@@ -170,8 +171,8 @@ async fn submit(publisher: &Publisher<'_>) -> Result<Vec<PublishWarning>, ForgeE
     }
 }
 
-/// Posts the summary comment in CI mode. If the request gets no answer, this looks once for the comment on the forge
-/// and never posts it again.
+/// Posts the summary comment in CI mode, and returns its URL, or `None` if the review needs no summary. If the request
+/// gets no answer, this looks once for the comment on the forge and never posts it again.
 async fn summarise(
     publisher: &Publisher<'_>,
     warnings: &[PublishWarning],

@@ -96,7 +96,8 @@ impl Edits {
         }
     }
 
-    /// Checks the length of each text in these edits to a draft, and redacts it. The error is a message for the editor.
+    /// Redacts each text in these edits to a draft. Fails, with a message for the editor, if a text is too long, or if
+    /// a finding that is not discarded has an empty title or body.
     pub(crate) fn check(&mut self, redactor: &Redactor) -> Result<(), String> {
         let check =
             |text: &mut Option<String>, name: &str, max_chars: usize, may_be_empty: bool| {

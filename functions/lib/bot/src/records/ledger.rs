@@ -45,7 +45,8 @@ pub(crate) struct Record {
     /// Whether the finding's comment thread may have been resolved before the finding reopened or its risk was raised.
     /// While this is set, a resolved thread does not close the finding. Seeing the thread unresolved clears it.
     pub has_stale_resolution: bool,
-    /// Whether the finding was fixed before the merge. `None` until the pull request is merged.
+    /// Whether the finding was resolved, or its code had left the change, by the time of the merge. `None` until the
+    /// pull request is merged.
     pub was_fixed: Option<bool>,
     /// Whether a person discarded the finding before publishing its review, so the pull request never shows it.
     #[serde(default)]

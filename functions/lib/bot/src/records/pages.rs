@@ -8,7 +8,8 @@ use serde::de::DeserializeOwned;
 use super::{decode, encode};
 use crate::error::Error;
 
-/// The size of each piece of a large stored value. A piece is JSON inside a JSON string, which at worst doubles it.
+/// The most bytes in one piece of a large stored value. A piece is JSON inside a JSON string, which at worst doubles
+/// it.
 const PAGE_BYTES: usize = MAX_BODY_BYTES / 3;
 /// This many pieces of a large value always fit in one store write.
 const PAGES_PER_WRITE: usize = MAX_WRITE_BYTES / MAX_BODY_BYTES;
@@ -63,7 +64,7 @@ pub(super) async fn expiry(store: &dyn Store, key: &Key) -> Result<Option<Timest
     Ok(store.get(&page_key(key, 0)).await?.and_then(|page| page.content.expires_at))
 }
 
-/// Reads all the large values that were stored in pieces under keys that start with `key`, in key order.
+/// Reads all the large values that were stored in pieces under `key` or under its parts (see [`below`]), in key order.
 pub(super) async fn read<T: DeserializeOwned>(
     store: &dyn Store,
     key: &Key,

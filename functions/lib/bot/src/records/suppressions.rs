@@ -40,7 +40,7 @@ pub(crate) enum Retraction {
     Dashboard(Login),
 }
 
-/// Reads a repository's active suppressions, newest first.
+/// Reads a repository's suppressions that are neither removed nor expired, newest first, up to `MAX_SUPPRESSIONS`.
 pub(crate) async fn active(
     store: &dyn Store,
     repo: impl Into<Repo>,

@@ -31,7 +31,7 @@ pub(crate) enum Check<'a> {
     Drafted,
     /// The review was replaced before it was published, for example because of a push or a change of base.
     Superseded,
-    /// The pull request was closed before the review ended.
+    /// The pull request was closed before the review was published.
     Closed,
     /// The review is skipped.
     Skipped(&'a Skip),

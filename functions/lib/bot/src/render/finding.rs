@@ -52,7 +52,8 @@ pub(crate) fn with_status(comment: &str, entry: &Entry, commit: &str) -> String 
     }
 }
 
-/// A sentence that says what closed a finding, and at which `commit` unless that is empty.
+/// A sentence that says what closed a finding. It is empty for an open finding. If a push closed the finding, the
+/// sentence names `commit`, unless that is empty.
 pub(super) fn status(status: &Status, commit: &str) -> Markdown {
     #[derive(Template)]
     #[template(path = "status.md")]
@@ -179,7 +180,8 @@ pub(super) fn span(first: u32, last: u32) -> String {
     if first < last { format!("{first}-{last}") } else { last.to_string() }
 }
 
-/// The code locations that a finding cites as evidence, each linked in the commit where it was confirmed.
+/// Renders the code locations that a finding cites as evidence, or `None` if it cites none. Each links to the commit
+/// where it was confirmed, if that is known and `files`, the URL of the reviewed commit's files, is given.
 fn evidence(finding: &Finding, files: Option<&Url>) -> Option<Markdown> {
     let cite = |Citation { path, start_line, line, commit }: &Citation| {
         let lines = span(*start_line, *line);

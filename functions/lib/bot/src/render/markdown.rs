@@ -53,7 +53,8 @@ pub(super) fn line(text: impl Display) -> Markdown {
     Safe(inline.finish())
 }
 
-/// Renders untrusted Markdown with its paragraphs, lists, emphasis and code. Everything else shows as it was typed.
+/// Renders untrusted Markdown with its paragraphs, lists, emphasis and code. A heading becomes a paragraph, a
+/// horizontal rule is dropped, and other syntax, such as a link or HTML, shows as text. Long text is cut.
 pub(super) fn prose(text: &str) -> Markdown {
     // Escapes and indentation make the output longer than the input, by no fixed factor.
     let mut limit = PASSAGE_BYTES;
@@ -78,7 +79,7 @@ pub(super) fn names(names: &[String]) -> Markdown {
     Safe(first.chain((names.len() > MOST).then(|| "…".into())).collect::<Vec<_>>().join(", "))
 }
 
-/// A Mermaid block for GitHub to draw. `None` if it is too long to show whole.
+/// A Mermaid block for GitHub to draw. `None` if it cannot be shown exactly, for example because it is too long.
 pub(super) fn diagram(mermaid: &str) -> Option<Markdown> {
     exact("mermaid", mermaid)
 }
@@ -88,14 +89,14 @@ pub(super) fn block(text: &str) -> Markdown {
     Safe(blocks::fence("text", &visible(text, PASSAGE_BYTES)))
 }
 
-/// Renders a fix's new lines as a code block, for the reader to copy. `None` if they are too long or hold hidden
-/// characters, and so cannot be shown exactly.
+/// Renders a fix's new lines as a code block, for the reader to copy. `None` if they cannot be shown exactly, for
+/// example because they are too long, or hold hidden characters or carriage returns.
 pub(super) fn replacement(path: &RepoPath, lines: &str) -> Option<Markdown> {
     exact(language_of(path), lines)
 }
 
-/// Renders a whole file as a code block, which may fill most of a comment. `None` if it is too long or holds hidden
-/// characters, and so cannot be shown exactly.
+/// Renders a whole file as a code block, which may fill most of a comment. `None` if it cannot be shown exactly, for
+/// example because it is too long, or holds hidden characters or carriage returns.
 pub(super) fn file(path: &RepoPath, lines: &str) -> Option<Markdown> {
     (visible(lines, 3 * PASSAGE_BYTES) == lines)
         .then(|| Safe(blocks::fence(language_of(path), lines)))
@@ -105,8 +106,8 @@ fn language_of(path: &RepoPath) -> &'static str {
     blocks::highlighting(path.file_name().rsplit('.').next().unwrap_or_default())
 }
 
-/// Renders lines as a `suggestion` block, which GitHub offers to commit. `None` if they are too long or hold hidden
-/// characters, and so cannot be shown exactly.
+/// Renders lines as a `suggestion` block, which GitHub offers to commit. `None` if they cannot be shown exactly, for
+/// example because they are too long, or hold hidden characters or carriage returns.
 pub(super) fn suggestion(lines: &str) -> Option<Markdown> {
     exact("suggestion", lines)
 }

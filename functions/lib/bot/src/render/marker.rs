@@ -114,8 +114,8 @@ impl fmt::Display for Marker<'_> {
     }
 }
 
-/// Makes an ID, a commit or a name safe inside a marker, by removing anything that could end the HTML comment or the
-/// line.
+/// Makes an ID, a commit or a name safe inside a marker, so that it cannot end the HTML comment or the line. Keeps only
+/// ASCII letters, digits, `-` and `_`, and at most 64 of them.
 fn word(text: &str) -> String {
     text.chars().filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c)).take(64).collect()
 }

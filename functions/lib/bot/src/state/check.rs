@@ -12,7 +12,7 @@ use crate::verdict::Facts;
 pub(crate) struct OwnCheck {
     pub head: Sha,
     pub generation: u64,
-    /// The check run's ID on the forge. `None` if the forge refused to create it.
+    /// The check run's ID on the forge. `None` if the forge refused to create it, or if every try failed.
     pub id: Option<CheckId>,
     #[serde(rename = "face")]
     pub check_state: CheckState,

@@ -28,7 +28,8 @@ pub(crate) struct Generation {
     /// The tokens used by the earlier generations that this one retries. They count against the review's token limit.
     pub tokens_used: usize,
     pub author: Option<Login>,
-    /// The request that started the generation, if there was one.
+    /// The person's request for a review that this generation serves, if any. It may be carried over from an earlier
+    /// generation, as after a push or for a retry.
     pub request: Option<ReviewRequest>,
     /// Who published the generation's review, if it waited for a person to do so.
     pub editor: Option<Login>,

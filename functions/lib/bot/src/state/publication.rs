@@ -115,7 +115,7 @@ pub enum PublishWarning {
 }
 
 impl PublishWarning {
-    /// Whether this warning means that the forge refused the review's approval or request for changes.
+    /// Whether this warning means that the forge refused the whole review, or its approval or request for changes.
     pub(crate) fn is_refused_verdict(&self) -> bool {
         matches!(self, Self::ReviewRefused(_) | Self::OwnPullRequest | Self::JobMayNotApprove)
     }

@@ -50,7 +50,7 @@ impl From<PauseCommand> for (Timestamp, CommentId, bool) {
     }
 }
 
-/// A person's request for a review, which overrules the settings for when to review.
+/// A person's request for a review. It overrules the settings for when to review, but not a pause.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ReviewRequest {
     /// A text that is added to the journal's keys, so that the model is asked again and no stored answer is reused.

@@ -17,7 +17,8 @@ pub(crate) struct Run {
     /// When the first attempt at this review or comment began. Later attempts copy this time.
     pub started_at: Timestamp,
     pub totals: RunTotals,
-    /// The model calls that still wait for an answer, each named by the first digits of its journal key.
+    /// The model calls that still wait for an answer, each named by the first digits of its journal key. The list is
+    /// limited in length, and a call that failed stays in it.
     #[serde(rename = "asking")]
     pub pending_keys: Vec<String>,
     /// How many of the review's steps have ended, and how many are planned.
@@ -26,7 +27,8 @@ pub(crate) struct Run {
     pub status: RunStatus,
 }
 
-/// What all of a generation's attempts have used so far. Each attempt continues from the totals of the one before.
+/// What all attempts at one review or comment have used so far. Each attempt continues from the totals of the one
+/// before.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RunTotals {
     pub spend: Spend,
@@ -71,7 +73,8 @@ pub(crate) enum RunStatus {
     Proposed,
     /// The worker ran out of time after adding to the journal. Another attempt can continue from there.
     HandedOff,
-    /// No model call can start before this time, so the work goes back to the queue.
+    /// The work cannot go on yet, for example because no model call can start. It goes back to the queue until this
+    /// time.
     Deferred { until: Timestamp },
     /// The attempt hit the forge's rate limit, and no request may go to the forge before `until`.
     RateLimited { until: Timestamp },

@@ -56,7 +56,8 @@ pub(super) struct Accounting<'a> {
     /// Wakes [`Self::heartbeat`] when a model call or a step of the review has ended, or when the attempt ends.
     wake_heartbeat: Notify,
     is_closing: AtomicBool,
-    /// Tells a waiting model call that another call of this attempt has ended, and has released its reserved budget.
+    /// Wakes the model calls that wait to start, each time that the heartbeat has released the reserved budget of any
+    /// ended calls.
     pub settled: Notify,
 }
 
@@ -124,12 +125,14 @@ impl<'a> Accounting<'a> {
         self.inner.lock().await.in_flight > 0
     }
 
-    /// What the generation has used, according to the model calls that have ended and are accounted for.
+    /// What all attempts at this review or comment have used, according to the model calls that have ended and are
+    /// accounted for. Calls in flight count only in `unsettled_tokens`.
     pub(super) async fn totals(&self) -> RunTotals {
         self.inner.lock().await.run.totals
     }
 
-    /// Adds a journal key to the list of model calls that wait for an answer, or removes it from that list.
+    /// Adds a journal key to the list of model calls that wait for an answer, unless the list is full. If `is_pending`
+    /// is false, it removes the key.
     pub(super) fn set_pending(&self, key: String, is_pending: bool) {
         let mut pending_keys = lock(&self.pending_keys);
         if !is_pending {
@@ -146,15 +149,16 @@ impl<'a> Accounting<'a> {
         self.wake_heartbeat.notify_one();
     }
 
-    /// Checks whether a model call could start now. If not, the attempt joins the queue of reviews that wait for one.
+    /// Checks whether the limit on concurrent calls and the provider's rate limit let a model call start now. If not,
+    /// the inner error says how to wait, and the attempt may join the queue for the model.
     pub(super) async fn peek(&self) -> Result<Result<(), Wait>, Error> {
         let inner = self.inner.lock().await;
         let caller = self.caller(&inner);
         self.update_semaphore(|it| it.ask(caller, self.cap(), self.worker.platform.now())).await
     }
 
-    /// Counts a model call against the concurrency limit, reserves `max_spend` of the budget, and records the call as
-    /// in flight. `is_outsider` says that it is for an author who cannot push.
+    /// Takes a slot for a model call, reserves `max_spend` of the budget, and records the call as in flight. The inner
+    /// error says why it cannot begin. `is_outsider` says that it is for an author who cannot push.
     pub(super) async fn begin_call(
         &self,
         stage: Stage,
@@ -233,7 +237,8 @@ impl<'a> Accounting<'a> {
         self.wake_heartbeat.notify_one();
     }
 
-    /// Releases the attempt's reserved budget and its share of the concurrent model calls, and stores its final status.
+    /// Records what the attempt's ended model calls used, frees its slots for concurrent model calls, and stores its
+    /// final status.
     pub(super) async fn close(&self, status: RunStatus) -> Result<(), Error> {
         let mut inner = self.inner.lock().await;
         self.settle(&mut inner).await;
@@ -271,7 +276,8 @@ impl<'a> Accounting<'a> {
         }
     }
 
-    /// Replaces the budget that was reserved for each ended model call with what the call really used.
+    /// Replaces the budget that was reserved for each ended model call with what the call really used. A call whose
+    /// usage was not reported is charged all that it reserved.
     async fn settle(&self, inner: &mut Inner) {
         let ended = mem::take(&mut *lock(&self.ended));
         for EndedCall { reservation, call, spend, is_unreported, throttled, duration } in ended {

@@ -63,8 +63,8 @@ pub(super) struct AttemptContext<'a> {
     /// No model call starts after this time.
     last_call_at: Timestamp,
     deadline: Option<Timestamp>,
-    /// A model call starts only if this much time is left before the deadline, since it may take far longer than
-    /// earlier calls. On Lambda this is 10 of a worker's 15 minutes, so calls after minute 5 go to the next worker.
+    /// A model call may take far longer than earlier ones, so after the first few it starts only if this much time is
+    /// left. On Lambda this is 10 of a worker's 15 minutes, so calls after minute 5 go to the next worker.
     call_time: Duration,
     first_call_at: OnceLock<Timestamp>,
     /// Lets model calls ask to start one at a time, in the order that they came.
@@ -215,8 +215,8 @@ impl<'a> AttemptContext<'a> {
         self.admit(ask).await.ok();
     }
 
-    /// Calls `ask` repeatedly until it allows a model call to start. If the worker would be idle for long, which costs
-    /// money, this stops the attempt so that it is queued for later.
+    /// Calls `ask` until it allows a model call to start, and returns its value. Fails if a spending limit is used up
+    /// or the attempt stops. Rather than be idle for long, which costs money, it postpones the attempt.
     async fn admit<T, F>(&self, ask: impl Fn() -> F) -> Result<T, ModelError>
     where
         F: Future<Output = Result<Result<T, Obstacle>, Error>>,
@@ -284,7 +284,7 @@ impl<'a> AttemptContext<'a> {
     }
 
     /// Whether the model calls count against the part of the daily tokens that is for authors who cannot push. They do
-    /// if the author's permission is unknown.
+    /// if the author's permission is unknown. Always false if there is no daily limit.
     async fn is_outsider(&self) -> bool {
         let ask = || async {
             match &self.current.author {
@@ -318,8 +318,8 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Makes a model call that has been allowed to start, and records its result. `throttled` is how many times in a
-    /// row the provider's rate limit has refused the call so far.
+    /// Makes a model call that has been allowed to start, records its result, and returns the answer and its usage.
+    /// `throttled` is how many times in a row the provider's rate limit has refused the call so far.
     async fn call(
         &self,
         request: &Request,

@@ -87,7 +87,8 @@ impl SpendCounter {
     }
 }
 
-/// A cost in millionths of a dollar. Costs are counted even with no monthly budget, since one may be set later.
+/// A cost in millionths of a dollar, or `None` if it is unknown. Costs are counted even with no monthly budget, since
+/// one may be set later.
 fn micros(spend: Spend) -> Option<usize> {
     spend.cost_usd.map(|cost| Usd::from_dollars(cost).micros)
 }

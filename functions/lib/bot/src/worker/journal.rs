@@ -48,8 +48,8 @@ impl Journal for AttemptContext<'_> {
 }
 
 impl AttemptContext<'_> {
-    /// Reads a model's answer from the journal. If a worker of an earlier generation has asked the model the same
-    /// question and has no answer yet, this waits for that answer.
+    /// Reads a model's answer from the journal; `None` if there is none. If a worker of an earlier generation still
+    /// waits for the same answer, this waits too, or postpones the attempt if that takes long.
     async fn await_answer(&self, key: Key) -> Result<Option<String>, Error> {
         let (store, pull) = (self.store(), &self.work.pull);
         let gives_up_at = self.now() + MAX_IDLE_WAIT;

@@ -65,13 +65,14 @@ pub(super) struct Caller<'a> {
 pub(super) enum Wait {
     /// Model calls are paused until this time, because of the provider's rate limit.
     Until(Timestamp),
-    /// Other model calls use all the slots, but one may end at any moment. Holds the time at which to ask again, for a
-    /// review that does not keep waiting.
+    /// All slots are taken, or kept for reviews ahead in the queue, but one may be free at any moment. Holds the time
+    /// at which to ask again, for a review that does not keep waiting.
     Turn(Timestamp),
 }
 
 impl ModelSemaphore {
-    /// Checks whether a model call may start. If not, the caller joins the queue or stays in it.
+    /// Checks whether a model call may start, with at most `cap` in flight. If not, the caller joins the queue or stays
+    /// in it, unless the queue is full or `cap` sets no limit.
     pub(super) fn ask(&mut self, caller: Caller<'_>, cap: Cap, now: Timestamp) -> Result<(), Wait> {
         self.slots.retain(|slots| slots.until > now);
         self.queue.retain(|waiter| waiter.until > now);

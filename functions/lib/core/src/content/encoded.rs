@@ -59,7 +59,7 @@ impl View {
     }
 
     /// The line as the model sees it. Long encoded data, such as base64, becomes a short `<DATA: …>` note, and each
-    /// invisible character becomes an escape such as `<U+202E>`.
+    /// invisible character that could hide something becomes an escape such as `<U+202E>`.
     pub fn show<'l>(&self, line: &'l str) -> Cow<'l, str> {
         if line.len() < MIN_BYTES {
             return escape_invisible(line);

@@ -16,7 +16,8 @@ static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"\r\n|[[\p{Default_Ignorable_Code_Point}\p{Cc}\u{2028}\u{2029}]--[\t\n\f\r]]+|\r")
 });
 
-/// Code with an escape such as `<U+202E>` in place of each invisible character.
+/// Returns `code` with an escape such as `<U+202E>` in place of each invisible character. Harmless ones, such as the
+/// joiners in emoji, stay.
 pub fn escape_invisible(code: &str) -> Cow<'_, str> {
     replace_invisible(code, |run| {
         run.chars().fold(String::new(), |mut escapes, c| {
@@ -27,7 +28,7 @@ pub fn escape_invisible(code: &str) -> Cow<'_, str> {
     })
 }
 
-/// Prose without its invisible characters.
+/// Returns `prose` without its invisible characters. Harmless ones, such as the joiners in emoji, stay.
 pub fn remove_invisible(prose: &str) -> Cow<'_, str> {
     replace_invisible(prose, |_| String::new())
 }

@@ -5,13 +5,15 @@ use crate::change::{ChangeKind, FileChange, Hunk, Side};
 /// The most lines in a Git LFS pointer file: a version, up to ten extensions, an object id and a size.
 const MAX_LINES: u32 = 13;
 
-/// Whether a file is a Git LFS pointer after the change, or was one before it was deleted.
+/// Whether a file is a Git LFS pointer after the change, or was one before it was deleted. Only the lines in its hunks
+/// are checked, and they must include the `oid` line.
 pub fn is_pointer(file: &FileChange) -> bool {
     let side = if file.kind == ChangeKind::Deleted { Side::Old } else { Side::New };
     is_pointer_on(file.hunks(), side)
 }
 
-/// Whether a file was a Git LFS pointer before the change.
+/// Whether a file was a Git LFS pointer before the change. Only the lines in `hunks` are checked, and they must include
+/// the `oid` line.
 pub fn was_pointer(hunks: &[Hunk]) -> bool {
     is_pointer_on(hunks, Side::Old)
 }

@@ -143,7 +143,8 @@ pub struct NotebookChange {
 
 impl NotebookChange {
     /// Parses both versions of a Jupyter notebook. `head` is the new text: empty if deleted, `None` to take it from the
-    /// diff. Returns `None` if a version cannot be rebuilt or parsed, or an unchanged line stops being hidden.
+    /// diff. Returns `None` if, for example, a version cannot be rebuilt or parsed, or an unchanged line stops being
+    /// hidden.
     pub fn of(file: &FileChange, head: Option<&str>) -> Option<Self> {
         let layout =
             |text: &str| if text.is_empty() { Some(Layout::default()) } else { Layout::of(text) };
@@ -220,7 +221,8 @@ impl NotebookChange {
         *self.kind(place) == LineKind::Hidden
     }
 
-    /// Removes the [`LineKind::Hidden`] lines that are not in `kept`, and splits the hunks where those lines were.
+    /// Returns `hunks` split at the [`LineKind::Hidden`] lines that are not in `kept`, and without those lines. It also
+    /// drops context lines that have become code, and each part with no changed line.
     pub fn without_hidden(&self, hunks: &[Hunk], kept: &HashSet<Place>) -> Vec<Hunk> {
         let is_left_out = |line: &Line| match line.place {
             // `add_new_code` has put this line in a hunk of its own.

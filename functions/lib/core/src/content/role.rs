@@ -3,7 +3,7 @@
 use crate::RepoPath;
 use crate::language::Family;
 
-/// What a file is for. A review reads files in the order of these variants.
+/// What a file is for: source, test or documentation. A review reads files in the order of these variants.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Role {
     /// Any file that is not a test or docs, even a `Makefile`. [`RepoPath::is_product_code`] is narrower.
@@ -31,7 +31,8 @@ impl Role {
 }
 
 impl RepoPath {
-    /// Whether the path names source code, and not a test, documentation or data.
+    /// Whether the path is not a test or docs, and has an extension that is not listed as prose or data. An unlisted
+    /// extension such as `png` counts as code.
     pub fn is_product_code(&self) -> bool {
         Role::of(self) == Role::Source && Family::of(self.as_str()).is_some()
     }

@@ -28,7 +28,7 @@ pub fn between_versions(path: &RepoPath, old: &[u8], new: &[u8]) -> Content {
     }
 }
 
-/// Compares two versions of a text line by line, and returns the hunks of their diff.
+/// Compares two versions of a text line by line. Returns the hunks of their diff, or `Unchanged` if they are equal.
 pub fn between(old: &[u8], new: &[u8]) -> Content {
     if old == new {
         return Content::Unchanged;

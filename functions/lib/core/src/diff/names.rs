@@ -46,7 +46,8 @@ pub(super) fn labels<'a>(cursor: &mut Cursor<'a>) -> Option<[Label<'a>; 2]> {
     Some(labels)
 }
 
-/// The path of the file that a `---` line and a `+++` line name.
+/// The path of the file that a `---` line and a `+++` line name; the new one if they differ. `None` if neither names a
+/// file.
 pub(super) fn labelled([old, new]: &[Label<'_>; 2]) -> Option<RepoPath> {
     match (old.name(), new.name()) {
         (Some(old), Some(new)) => path(shared(old, new).unwrap_or_else(|| without_prefix(new))),

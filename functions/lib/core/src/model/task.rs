@@ -13,10 +13,10 @@ pub enum Task {
     Describe,
     /// Writes a changelog entry for the change.
     Changelog,
-    /// Edits that make the code better.
+    /// Proposes edits that make the code better.
     Improve,
     /// Proposes edits that only add or correct comments in the code.
     AddDocs,
-    /// Tests for the changed code.
+    /// Proposes tests for the changed code.
     GenerateTests,
 }

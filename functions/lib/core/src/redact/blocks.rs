@@ -81,7 +81,8 @@ impl Contents {
     }
 }
 
-/// The secrets under headings such as `passwords:`. `names` are the names in the text that suggest a secret.
+/// The byte ranges of the secrets under headings such as `passwords:`. `names` are the names in the text that suggest a
+/// secret.
 pub(super) fn find(text: &str, names: &[Name<'_>], syntax: Syntax) -> Vec<Range<usize>> {
     let by_name = names.iter().filter_map(|name| Some((name.range.clone(), Contents::of(name)?)));
     let mut headings: Vec<_> = by_name.chain(kubernetes::data_keys(text)).collect();

@@ -11,11 +11,11 @@ use super::roles::Role;
 use super::syntax::Syntax;
 use super::words::{self, WordList};
 
-/// The shortest value that counts as a secret near a name such as `token`. One that is assigned directly to a name such
-/// as `password` may be shorter.
+/// The fewest bytes in a value that counts as a secret near a name such as `token`. One that is given directly to a
+/// name such as `password` may be shorter.
 const MIN_BYTES: usize = 8;
-/// The shortest value that counts as a secret after a weak name such as `key` ([`Role::Key`]). No word in a file of
-/// translations is this long.
+/// The fewest bytes in a value that counts as a secret after a weak name such as `key` ([`Role::Key`]). No word in a
+/// file of translations is this long.
 const LONG_BYTES: usize = 16;
 /// The bits of [`randomness`] below which a value may be an unusual name, such as `X-Api-Key`, and not a secret.
 const LABEL_RANDOMNESS: f64 = 15.0;
@@ -210,8 +210,8 @@ impl Candidate<'_> {
         Some(for_name + for_proximity + for_position + for_punctuation + for_length)
     }
 
-    /// Whether a value of only digits counts as a secret. One that contains `000` does not, as it is probably a limit
-    /// or a size.
+    /// Whether a value of only digits counts as a secret, which needs a name such as `password` close by. One that
+    /// contains `000` never does, as it is probably a limit or a size.
     fn is_secret_number(&self) -> bool {
         let weakest = if self.literal.quoted { Role::Related } else { Role::Credential };
         self.name.role >= weakest
@@ -220,8 +220,8 @@ impl Candidate<'_> {
             && !self.value().contains("000")
     }
 
-    /// Whether the value looks like a password that a person chose: words with digits or symbols, such as
-    /// `Summer2024!`.
+    /// Whether the value looks like a password that a person chose, such as `Summer2024!`, and its name is strong and
+    /// close enough for it to count as a secret.
     fn is_chosen_password(&self) -> bool {
         let (value, role) = (self.value(), self.name.role);
         if meets_password_policy(value) {
@@ -267,7 +267,7 @@ impl Candidate<'_> {
         fits && !self.is_label() && !MESSAGES.has_part_of(value)
     }
 
-    /// Whether words with spaces are a passphrase, and not a message.
+    /// Whether a value with spaces counts as a passphrase, and not as a message, going by its words and its name.
     fn is_passphrase(&self) -> bool {
         let value = self.value();
         let (count, has_label) = (value.split(' ').count(), LABELS.has_part_of(value));
@@ -398,7 +398,8 @@ impl<'c> Candidate<'c> {
         before.trim_end_matches([' ', '\t', '-', '"', '\'']).ends_with('\n')
     }
 
-    /// Whether the possible secret ends its line and follows a password's name on it, as in a shell command.
+    /// Whether the possible secret ends its line and follows a password's name on it, with no `=` or `(` between them,
+    /// as in a shell command.
     fn ends_command(&self) -> bool {
         let after = &self.text[self.literal.end..];
         self.name.role == Role::Password
@@ -419,7 +420,8 @@ impl<'c> Candidate<'c> {
     }
 }
 
-/// Whether a value is words in another script or language, and not a password with an accent in it.
+/// Whether a value seems to be words in another script or language, and not a password with an accent in it: it has
+/// over two non-ASCII characters, or has at least one and no digit.
 fn is_foreign_text(value: &str) -> bool {
     !value.is_ascii() && (value.chars().filter(|c| !c.is_ascii()).count() > 2 || !has_digit(value))
 }
@@ -434,7 +436,8 @@ fn has_unpaired_bracket(value: &str) -> bool {
     [('(', ')'), ('[', ']'), ('{', '}')].iter().any(|&(open, close)| count(open) != count(close))
 }
 
-/// Whether a value has what a password policy asks for: letters, a digit and a symbol.
+/// Whether a value has what a password policy asks for: it starts with a letter, has a digit and one of [`SYMBOLS`],
+/// and has no other punctuation, spaces or non-ASCII characters.
 fn meets_password_policy(value: &str) -> bool {
     value.starts_with(|c: char| c.is_ascii_alphabetic())
         && has_digit(value)

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::literals::{self, Literal, QUOTES};
 use super::names::{is_name_byte, name_length};
 
-/// The longest key of a `key: value` pair that is recognised in the search for secrets.
+/// The most bytes in the key of a `key: value` pair that is recognised in the search for secrets.
 const MAX_KEY_BYTES: usize = 256;
 
 /// One item of a list, mapping or section that is searched for secrets: the range of its value, and its key if it has
@@ -31,8 +31,8 @@ impl Line<'_> {
         self.start + self.text.len()
     }
 
-    /// Whether the line is a comment or a template tag such as `{{ … }}`. The indentation of such a line does not end a
-    /// block.
+    /// Whether the line starts like a comment (`#`, `;`) or a template tag (`{{`, `{%`). The indentation of such a line
+    /// does not end a block.
     pub(super) fn is_comment(&self) -> bool {
         self.text.starts_with(['#', ';'])
             || self.text.starts_with("{{")
@@ -89,7 +89,7 @@ fn string(text: &str, at: usize) -> Option<Literal> {
     })
 }
 
-/// The value that fills the rest of a line, without its quotes or the comment after it.
+/// The range of the value that fills the rest of a line, without its quotes or the comment after it.
 pub(super) fn scalar(text: &str, rest: &Line<'_>) -> Range<usize> {
     string(text, rest.start).map_or_else(
         || {
@@ -101,7 +101,8 @@ pub(super) fn scalar(text: &str, rest: &Line<'_>) -> Range<usize> {
     )
 }
 
-/// Reads the YAML block that starts at `at`, under a key with this indentation. Also gives its end.
+/// Reads the YAML block that starts at offset `at`, under a key that is indented by `indent`. Returns its entries and
+/// the offset of its end.
 pub(super) fn indented(text: &str, at: usize, indent: usize) -> (Vec<Entry<'_>>, usize) {
     let (mut entries, mut end, mut first_indent) = (Vec::new(), at, None);
     // The key of a value that goes over several lines, and the key's indentation.
@@ -142,7 +143,7 @@ pub(super) fn indented(text: &str, at: usize, indent: usize) -> (Vec<Entry<'_>>,
     (entries, end)
 }
 
-/// Reads the section of an INI or TOML file whose content starts at `at`. Also gives its end.
+/// Reads the INI or TOML section whose content starts at offset `at`. Returns its entries and the offset of its end.
 pub(super) fn section(text: &str, at: usize) -> (Vec<Entry<'_>>, usize) {
     let (mut entries, mut end) = (Vec::new(), at);
     let lines = lines(text, at).take_while(|line| !line.text.starts_with(['[', '`']));

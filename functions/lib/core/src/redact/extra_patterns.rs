@@ -67,8 +67,8 @@ impl ExtraPattern {
         }
     }
 
-    /// Sets the text that replaces this pattern's secrets, if it is one line of 3 to 100 bytes and does not look like
-    /// code. Returns whether it was accepted.
+    /// Sets the text that replaces this pattern's secrets, and returns whether it was accepted. It must have 3 to 100
+    /// bytes and no control characters, and must not be part of a built-in sample of ordinary code.
     pub fn replace_with(&mut self, replacement: &str) -> bool {
         let fits = (3..=100).contains(&replacement.trim().len())
             && !replacement.contains(char::is_control)

@@ -6,7 +6,7 @@ use super::looks;
 use super::names::{MAX_NAME_BYTES, is_name_byte};
 use super::words::WordList;
 
-/// How much of a literal is read to judge whether it is a secret. The limit keeps the time linear.
+/// How many bytes of a literal are read to judge whether it is a secret. The limit keeps the time linear.
 const MAX_LITERAL_BYTES: usize = 256;
 
 /// The length of the shortest literal that can count as a secret. Shorter ones are ignored.
@@ -45,8 +45,8 @@ pub(super) fn line_break(text: &str) -> Option<usize> {
     }
 }
 
-/// Reads the string that opens at `at`. In a string within a string, as in a Jupyter notebook, the
-/// quotes have backslashes before them.
+/// Reads the string that opens at offset `at`; `None` if, for example, it does not close soon on that line. In a string
+/// within a string, as in a Jupyter notebook, the quotes have backslashes before them.
 pub(super) fn quoted(text: &str, at: usize) -> Option<Literal> {
     if let Some(inside) = text[at..].strip_prefix(XML_QUOTE) {
         let start = text.len() - inside.len();
@@ -98,7 +98,8 @@ pub(super) fn quoted(text: &str, at: usize) -> Option<Literal> {
     (!is_between_strings).then_some(Literal { range, end, quoted: true })
 }
 
-/// Reads the content of an XML element, if a start tag ends at `at`.
+/// Reads the content of an XML element, if a start tag ends at offset `at`. `None` if, for example, the content is
+/// empty, is more markup, or does not end on that line.
 pub(super) fn element(text: &str, at: usize) -> Option<Literal> {
     const CDATA: &str = "<![CDATA[";
     text[..at].strip_suffix('>').filter(|it| !it.ends_with(['=', '-']))?;
@@ -116,7 +117,7 @@ pub(super) fn element(text: &str, at: usize) -> Option<Literal> {
     })
 }
 
-/// Where the first tag such as `</name>` starts.
+/// The offset in `text` of the first closing tag, such as `</name>`.
 fn closing_tag(text: &str) -> Option<usize> {
     let mut starts = text.match_indices("</").map(|(at, _)| at);
     starts.find(|at| {
@@ -126,7 +127,8 @@ fn closing_tag(text: &str) -> Option<usize> {
     })
 }
 
-/// Whether `text` starts with a readable (not random) identifier whose next character is in `followers`.
+/// Whether `text` starts with a readable (not random) identifier of at least three bytes, whose next character is in
+/// `followers`.
 pub(super) fn starts_with_name(text: &str, followers: &[char]) -> bool {
     let length =
         text.bytes().take(MAX_NAME_BYTES).take_while(|it| is_name_byte(*it) || *it == b'.').count();
@@ -135,8 +137,8 @@ pub(super) fn starts_with_name(text: &str, followers: &[char]) -> bool {
         && (looks::is_readable(&text[..length]) || SHORT_FIELDS.has(&text[..length]))
 }
 
-/// Reads the unquoted value at offset `at`, as a possible secret. A password may hold any punctuation, so the value
-/// goes on to the next space, unless another field clearly starts before that.
+/// Reads the unquoted value at offset `at`; `None` if it is too short or is a call with a string. A password may hold
+/// any punctuation, so the value runs to the next space, unless another field clearly starts first.
 pub(super) fn bare(text: &str, at: usize) -> Option<Literal> {
     let window = &text[at..text.floor_char_boundary(at + MAX_LITERAL_BYTES)];
     if window.as_bytes().get(..MIN_BYTES)?.iter().any(u8::is_ascii_whitespace) {

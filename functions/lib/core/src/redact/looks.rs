@@ -60,8 +60,8 @@ pub(super) fn like_a_template(value: &str) -> bool {
         && (is_readable(value) || value.ends_with("...") || is_only_slots())
 }
 
-/// Whether a value in a data file clearly holds no secret: it is empty, a word such as `true` or `off`, an example, or
-/// a reference to a value elsewhere.
+/// Whether a value in a data file clearly holds no secret: for example, it is empty, a word such as `true` or `off`, an
+/// example, or a reference to a value elsewhere.
 pub(super) fn like_no_value(value: &str) -> bool {
     const KEYWORDS: WordList = WordList::new("true false yes no on off null nil none n/a ~");
     let has_slot =
@@ -84,7 +84,8 @@ pub(super) fn like_no_value(value: &str) -> bool {
         || like_a_template(value)
 }
 
-/// Whether a value is a path, an address, a date, a version, a hash or a regular expression.
+/// Whether a value looks like data that is no secret, such as a path, an address, a date, a version, a hash with a
+/// prefix (`sha256:`) or a regular expression.
 pub(super) fn like_other_data(value: &str) -> bool {
     static OTHER_DATA: LazyLock<Regex> = LazyLock::new(|| {
         ascii_regex(concat!(

@@ -118,7 +118,7 @@ fn secrets_after(
     secrets
 }
 
-/// Finds a secret that comes before its name, as in `"…" == password` and `value="…" key="Password"`.
+/// The range of a secret that comes before its name, as in `"…" == password` and `value="…" key="Password"`.
 fn secret_before(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
     let window = window_before(text, name.range.start, BACKWARD_REACH_BYTES);
     let two_lines = &window[window.rmatch_indices('\n').nth(1).map_or(0, |(at, _)| at + 1)..];
@@ -153,7 +153,7 @@ fn secret_before(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
 }
 
 /// The range of the unquoted password in a line such as `echo hunter22 | login --password-stdin`. `None` if there is no
-/// such word, or if it is a variable or an example.
+/// such word, or if it is too short, a variable or an example.
 fn piped_word(line: &str) -> Option<Range<usize>> {
     let command = &line[..line.rfind(" |")?];
     let (echo, word) = command.rsplit_once(' ')?;

@@ -284,7 +284,7 @@ impl<'w> Scanner<'w> {
         self.at += operator.len();
     }
 
-    /// Whether `=` or `:` comes at `at`, perhaps after a closing quote and spaces.
+    /// Whether `=` or `:` (but not `::`) comes at offset `at`, perhaps after a closing quote and spaces.
     fn has_operator_at(&self, at: usize) -> bool {
         let rest =
             self.text[at..].trim_start_matches(['\\', '"', '\'']).trim_start_matches([' ', '\t']);

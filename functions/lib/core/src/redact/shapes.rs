@@ -46,7 +46,7 @@ static BEARER: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Finds the secrets that match one of [`SHAPES`].
+/// Finds the secrets that match one of [`SHAPES`], except those that look like an example or an identifier.
 pub(super) fn find(text: &str) -> impl Iterator<Item = Mark> {
     captured(&ANY_SHAPE, text).filter_map(|(group, range)| {
         let token = &text[range.clone()];
@@ -60,7 +60,8 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = Mark> {
     })
 }
 
-/// Finds secret tokens: the credentials in an `Authorization` header, and JSON Web Tokens anywhere.
+/// Finds secret tokens: random-looking text after `Bearer` or `Basic`, as in an `Authorization` header, and JSON Web
+/// Tokens anywhere.
 pub(super) fn find_bearers(text: &str) -> impl Iterator<Item = Mark> {
     captured(&BEARER, text).filter_map(|(_, range)| {
         let token = &text[range.clone()];

@@ -98,8 +98,8 @@ impl Iterator for Rows<'_> {
 }
 
 impl Rows<'_> {
-    /// The length in bytes of the quoted CSV cell that `text` starts with, if any. A quote inside a cell is written
-    /// twice.
+    /// The length in bytes, with its quotes, of the quoted CSV cell that `text` starts with, if any. A quote inside a
+    /// cell is written twice.
     fn quoted_length(&self, text: &str) -> Option<usize> {
         let mut rest = text.strip_prefix('"')?;
         loop {

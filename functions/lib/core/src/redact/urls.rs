@@ -91,7 +91,8 @@ fn is_generated(password: &str) -> bool {
         && !looks::like_a_sequence(password)
 }
 
-/// Whether a host is neither this machine, nor a container's name, nor reserved for examples.
+/// Whether a URL's host looks like a real server: it has a dot, unlike a container's name, does not start with `127.`,
+/// and has no part such as `example` or `local`.
 fn is_remote(host: &str) -> bool {
     let reserved = ["example", "localhost", "local", "test", "invalid"];
     host.contains('.')

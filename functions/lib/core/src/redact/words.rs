@@ -24,7 +24,7 @@ impl WordList {
         Self { words, filter }
     }
 
-    /// Whether `word` is in the list, in any case.
+    /// Whether `word` is in the list, ignoring upper and lower case.
     pub(super) fn has(self, word: &str) -> bool {
         let mut list = self.words.as_bytes().split(|byte| *byte == b' ');
         word.bytes().next().is_some_and(|first| self.filter & filter_bit(first, word.len()) != 0)
@@ -46,7 +46,7 @@ pub(super) fn is_number(part: &str) -> bool {
     part.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// The runs of letters or digits in a name, whichever case it is in: `parseHTTPDate2` has four.
+/// Splits an identifier into its ASCII words and numbers: `parseHTTPDate2` gives `parse`, `HTTP`, `Date` and `2`.
 pub(super) fn parts(name: &str) -> impl Iterator<Item = &str> {
     let bytes = name.as_bytes();
     let mut at = 0;

@@ -41,8 +41,8 @@ impl Fields<'_> {
         Some(self.redactor.text(text).into_owned())
     }
 
-    /// The string under `key`, redacted, trimmed and shortened to `max_chars`. It is redacted first, because half a
-    /// secret is not recognised.
+    /// The string under `key`, redacted, trimmed and shortened to `max_chars`. `None` if it is missing or blank. It is
+    /// redacted first, because half a secret is not recognised.
     pub(crate) fn text(&self, key: &str, max_chars: usize) -> Option<String> {
         Some(shorten(self.code(key)?.trim(), max_chars))
     }

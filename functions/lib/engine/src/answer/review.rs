@@ -146,13 +146,14 @@ impl Answer for ReviewAnswer {
         self.fixes.extend(later.fixes);
     }
 
-    /// True if this answer has only a summary, and the earlier one in the same reply has content. The model may then be
-    /// withdrawing its findings, or may only be quoting an example.
+    /// True if this answer has a summary but no findings or file descriptions, and the earlier one in the same reply
+    /// has findings. The model may then be withdrawing its findings, or may only be quoting an example.
     fn contradicts(&self, earlier: &Self) -> bool {
         self.is_empty() && self.files.is_empty() && !self.summary.is_empty() && !earlier.is_empty()
     }
 
-    /// Counts the findings that a misplaced bracket has left outside the JSON list, or merged with a neighbour.
+    /// Counts as unreadable the findings that a misplaced bracket has left outside the JSON list, or merged with a
+    /// neighbour.
     fn count_stray_items(answers: &mut [Self], reply: &str) {
         let values = |field: &'static str| {
             let after = reply.split(field).skip(1);

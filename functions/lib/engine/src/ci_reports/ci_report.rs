@@ -88,8 +88,8 @@ impl<'a> CiReportBuilder<'a> {
         self.entries <= MAX_ENTRIES
     }
 
-    /// Turns a CI message into one redacted line of at most `most` characters. Half of a secret cannot be recognised,
-    /// so a long text is cut at a space before redaction, and to its final length only after it.
+    /// Turns a CI message into one redacted line, shortened to `most` characters and an ellipsis. Half of a secret
+    /// cannot be recognised, so a long text is cut at a space before redaction, and to its final length only after it.
     fn one_line(&self, text: &str, most: usize) -> String {
         let start = &text[..text.floor_char_boundary(MAX_READ_BYTES)];
         let start = if start.len() < text.len() {

@@ -49,8 +49,8 @@ impl Paths {
         }
     }
 
-    /// The repository's file that a path in a CI report means: the file at exactly `written`, or else the only file
-    /// whose path ends with `written`, or else the file with the longest path that `written` ends with.
+    /// The file that a path in a CI report means: the one at exactly `written`, or else the one whose path ends with
+    /// `written` (`None` if several do), or else the one with the longest path that `written` ends with.
     pub(super) fn find(&self, written: &str) -> Option<&RepoPath> {
         // GitHub's runners check `NAME` out in `work/NAME/NAME`.
         let checkout = regex!(r"[/\\](?:_?work|__w|a)[/\\]([^/\\]+)[/\\]([^/\\]+)[/\\](.+)");

@@ -70,7 +70,8 @@ struct Region {
     start_line: u32,
 }
 
-/// Reads the results of a SARIF log (a JSON report of static analysis). Returns whether the text is one.
+/// Reads the results of a SARIF log (a JSON report of static analysis). Returns `false` for a JSON object without
+/// `runs`, and an error for invalid JSON.
 pub(super) fn read(text: &str, builder: &mut CiReportBuilder<'_>) -> Result<bool, String> {
     // Each parsed object takes memory, however small it is.
     if text.matches('{').count() > MAX_OBJECTS {

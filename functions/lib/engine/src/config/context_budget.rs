@@ -38,8 +38,8 @@ impl Budget {
     pub(crate) const TOKENS: RangeInclusive<usize> = 256..=64_000;
     pub(crate) const CHARS: RangeInclusive<usize> = 1_024..=200_000;
 
-    /// The tokens of context for a diff of the given size. By default the context grows more slowly than the diff,
-    /// because a large diff contains more of the code that it uses.
+    /// How many tokens of code from outside the diff a prompt may show, for a diff of `tokens` tokens. By default this
+    /// grows more slowly than the diff, because a large diff contains more of the code that it uses.
     pub(crate) fn for_diff(&self, tokens: usize) -> usize {
         self.tokens.unwrap_or(match self.preset {
             None => (1_500 + tokens / 4).clamp(2_000, 8_000),

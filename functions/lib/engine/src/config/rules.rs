@@ -66,7 +66,7 @@ pub struct Rules {
     /// The files that the operator ignores.
     ignored: Globs,
     file: RepositoryFile,
-    /// The names of the repository's `nitless.yml` and of its owner's defaults file, which it inherits.
+    /// The name of the repository's `nitless.yml`, and that of its owner's defaults file. Empty for a missing file.
     file_names: [String; 2],
     attributes: Attributes,
     /// The texts of rules that apply to at least one changed file, the most important first.
@@ -104,7 +104,8 @@ pub fn is_repository_file(path: &RepoPath) -> bool {
     REPOSITORY_FILES.contains(&path.as_str())
 }
 
-/// Checks the text of a `nitless.yml`. Returns a sentence for each harmless mistake, or an error if it is unusable.
+/// Checks the text of a `nitless.yml`. Returns sentences about the first harmless mistakes, or an error if the file is
+/// unusable.
 pub fn validate(text: &str) -> Result<Vec<String>, RawMistake> {
     let redacted =
         |it: RawMistake| RawMistake { why: Redactor::default().text(&it.why).into(), ..it };
@@ -239,7 +240,8 @@ impl Rules {
         listed.chain(more).chain(found.notes).collect()
     }
 
-    /// A note that lists the ignore globs, except the built-in ones, that match no file of this change.
+    /// A note that lists the ignore globs, except the built-in ones, that match no file of this change. `None` if there
+    /// are none, or the change has no files.
     fn unmatched_globs_note(&self, change: &Change) -> Option<String> {
         let paths = || change.files.iter().flat_map(|it| it.old_path.iter().chain([&it.path]));
         let mut unmatched = self.file.ignored.unmatched(paths());
@@ -255,7 +257,8 @@ impl Rules {
         &self.last_valid
     }
 
-    /// The error, if `nitless.yml` is unusable and so the excluded files are unknown. No model may be called then.
+    /// The error, if `nitless.yml` or the owner's defaults are unusable and no valid copy replaces them. The excluded
+    /// files are then unknown, so no model may be called.
     pub fn broken(&self) -> Option<&str> {
         self.broken.as_deref()
     }
@@ -306,7 +309,7 @@ impl Rules {
     }
 
     /// Whether a file that is not under review may be shown to the model. Lockfiles and generated code may be shown. A
-    /// file that the operator or the repository has excluded may not.
+    /// file that may hold secrets, is encrypted, or that the operator or the repository has excluded may not.
     pub fn may_open(&self, path: &RepoPath) -> bool {
         self.why_secret(path).is_none()
             && self.file.ignored.first_match(path).is_none()
@@ -357,7 +360,8 @@ impl Rules {
         &self.style
     }
 
-    /// The repository's file of suppressions. `None` if that file exists and cannot be used.
+    /// The repository's file of suppressions, which is empty if it is missing or switched off. `None` if it cannot be
+    /// read or parsed.
     pub(crate) fn suppressions(&self) -> Option<&SuppressionsFile> {
         self.suppressions.as_ref()
     }
@@ -391,8 +395,8 @@ async fn read_suppressions(source: Option<&dyn Source>) -> Result<SuppressionsFi
     SuppressionsFile::parse(&text.unwrap_or_default())
 }
 
-/// A sentence for each of the first [`MAX_MISTAKES`] mistakes in a usable `nitless.yml`. Each starts with `place`, a
-/// phrase that names the file, and the line number.
+/// A sentence for each of the first [`MAX_MISTAKES`] mistakes in a usable `nitless.yml`, which starts with the phrase
+/// `place` and the line number. If there are more mistakes, a last sentence counts them.
 fn mistakes(file: &RepositoryFile, place: &str) -> Vec<String> {
     let total = file.notes.len();
     let named = file.notes.iter().take(MAX_MISTAKES);

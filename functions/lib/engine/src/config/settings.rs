@@ -141,7 +141,7 @@ pub enum Strictness {
 }
 
 impl Strictness {
-    /// Whether a finding with this risk and confidence blocks.
+    /// Whether a finding with this risk and confidence blocks a merge.
     pub fn blocks(self, risk: Risk, confidence: Confidence) -> bool {
         match self {
             Self::Balanced => risk.is_serious() && confidence == Confidence::High,

@@ -146,7 +146,7 @@ impl Default for SuppressionsFile {
 }
 
 impl SuppressionsFile {
-    /// Parses the file's text. The error says what is wrong.
+    /// Parses the JSON file of suppressions. A blank text is a file without any. The error says what is wrong.
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim_start_matches('\u{feff}');
         if text.trim().is_empty() {

@@ -58,7 +58,7 @@ impl<'a> Codebase<'a> {
         }
     }
 
-    /// Whether the revision's files are available, and not only the diff.
+    /// Whether the revision's files are available, and not only the diff. False also if the rules are unusable.
     pub(crate) fn is_available(&self) -> bool {
         self.head.is_some()
     }
@@ -91,7 +91,8 @@ impl<'a> Codebase<'a> {
         self.paths.get_or_init(list).await
     }
 
-    /// Calls `visit` with the index and the unredacted text of each of the given paths from [`Self::paths`].
+    /// Calls `visit` with the index and the unredacted text of each of the given paths from [`Self::paths`]. Skips
+    /// files that are binary, very large or not downloaded.
     pub(crate) async fn scan(
         &self,
         paths: &[&RepoPath],
@@ -113,7 +114,8 @@ impl<'a> Codebase<'a> {
         self.moved_from_denied.contains(path) || !self.rules.may_open(path)
     }
 
-    /// A file at the head, redacted, or why it may not or cannot be read. With only a diff, every file is missing.
+    /// Opens a file at the head commit, or says why it may not or cannot be read. The [`Document`] has both the raw and
+    /// the redacted text. With only a diff, no file is found.
     pub(crate) async fn document(&self, path: &RepoPath) -> Opened {
         if self.is_excluded(path) {
             return Err(ReadError::Excluded);
@@ -145,7 +147,7 @@ impl<'a> Codebase<'a> {
     }
 }
 
-/// Normalises a path that a model gave. The result is empty for the root.
+/// Normalises a path that a model gave. The result is empty for the root. An absolute path or `..` is an error.
 pub(crate) fn normalised(path: &str) -> Result<RepoPath, ReadError> {
     let parts: Vec<_> = path.trim().split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     let is_absolute = path.trim().starts_with('/') && !parts.is_empty();

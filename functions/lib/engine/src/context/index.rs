@@ -19,7 +19,7 @@ pub(crate) struct Index {
 
 pub(crate) type Found = HashMap<String, Arc<Hits>>;
 
-/// The files in which one name occurs, as sorted indices into [`Index::files`].
+/// The files in which one name occurs outside comment lines, as sorted indices into [`Index::files`].
 #[derive(Default)]
 pub(crate) struct Hits {
     pub(crate) definitions: Vec<(u32, Likelihood)>,
@@ -32,7 +32,7 @@ impl Index {
         Self { files, known: Mutex::default() }
     }
 
-    /// The files in which each name occurs. If any name is new, this costs one pass over the files.
+    /// The files that use or may define each name. If any name is new, this costs one pass over the files.
     pub(crate) async fn look_up(&self, codebase: &Codebase<'_>, names: &[&str]) -> Found {
         let mut known = self.known.lock().await;
         let new = names.iter().filter(|name| !known.contains_key(**name));

@@ -36,7 +36,8 @@ use crate::context::index::{Found, Index};
 use crate::context::{Codebase, Document};
 use crate::scope::{Piece, Scope};
 
-/// The most bytes of files, besides the changed ones, that are opened to find related code for one prompt.
+/// Once this many bytes of files are open, besides the changed ones, no further file is opened to find related code for
+/// one prompt.
 const MAX_OPENED_BYTES: usize = 4 << 20;
 /// For how many prompts related code is searched at once. A search holds about a megabyte until it ends.
 const MAX_SEARCHES: usize = 4;

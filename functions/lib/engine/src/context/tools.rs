@@ -36,7 +36,7 @@ const MAX_DEFINITION_LINES: usize = 60;
 /// Why a model's tool call has no output.
 #[derive(Debug, Clone, PartialEq, Eq, derive_more::From)]
 pub(crate) enum ToolError {
-    /// The tool is unknown, or its arguments are invalid, with the parser's message.
+    /// The tool is unknown, or its arguments are invalid. The value is the parser's message.
     Malformed(String),
     #[from]
     Read(ReadError),
@@ -162,7 +162,7 @@ impl<'a> Toolbox<'a> {
         Ok(Output::page(rows, skip, MAX_LINES as usize))
     }
 
-    /// The files at or under a path.
+    /// The files at or under a path that may be shown to the model. Fails if there are none.
     async fn within(&self, path: &RepoPath) -> Result<Vec<&RepoPath>, ToolError> {
         let is_within = |file: &&RepoPath| *file == path || file.is_under(path);
         let files: Vec<_> = self.codebase.paths().await.iter().filter(is_within).collect();
@@ -256,7 +256,8 @@ impl<'a> Toolbox<'a> {
     }
 }
 
-/// Builds the output of the model's file-reading tool: the lines from `first` to `last`, with their numbers.
+/// Builds the output of the model's file-reading tool: the lines from `first` to `last`, with their numbers, up to
+/// [`MAX_LINES`] of them. `None` means the start or the end of the file.
 fn read(
     path: &RepoPath,
     lines: &[&str],
@@ -297,7 +298,7 @@ fn literal(text: &str, in_any_case: bool) -> Regex {
     pattern.expect("a short literal is a valid pattern")
 }
 
-/// The last part of a name that a model gave, such as `pay` in `Till::pay()`.
+/// The last part of a name that a model gave, such as `pay` in `Till::pay()`. Fails unless it gave one name.
 fn bare_name(given: &str) -> Result<&str, ToolError> {
     let given = given.split(['(', '<']).next().unwrap_or_default();
     let is_one = !given.trim().contains(char::is_whitespace) && given.len() <= MAX_TEXT_CHARS;

@@ -8,8 +8,8 @@ use crate::context::Codebase;
 use crate::report::{Citation, Confidence, Finding};
 use crate::scope::Scope;
 
-/// Adds to a finding the quotes that the model gave as evidence, if they are really in the repository. A quote that is
-/// not there lowers the finding's confidence.
+/// Adds to a finding the places of the quotes that the model gave as evidence, if they are really in the repository. A
+/// quote that is neither there nor in the diff limits the finding's confidence to medium.
 pub(super) async fn confirm(
     quotations: &[Quotation],
     finding: &mut Finding,

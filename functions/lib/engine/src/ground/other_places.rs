@@ -10,7 +10,7 @@ use crate::report::{Finding, MAX_OTHER_PLACES, OtherPlace, excerpted};
 use crate::scope::Scope;
 
 /// Adds to a finding the further locations that its claim names, if their quotes are found in the code. A fix is
-/// offered whole or not at all, so if the lines of one edit are not found, all edits are dropped.
+/// offered whole or not at all, so if one edit is not found or cannot be kept, all edits are dropped.
 pub(super) async fn add(
     claim: &Claim,
     finding: &mut Finding,
@@ -89,13 +89,15 @@ impl OtherPlace {
     }
 }
 
-/// Whether the change adds or deletes any of the finding's lines.
+/// Whether an added or deleted line of the finding's file has the text of one of the finding's lines. Line numbers are
+/// not compared, and lines with no letter or digit do not count.
 pub(crate) fn is_in_patch(finding: &Finding, scope: &Scope) -> bool {
     let file = scope.file(&finding.path).map(|file| &file.change);
     file.is_some_and(|file| !file.hunks().is_empty() && !is_outside_patch(finding, file))
 }
 
-/// Whether a file's patch can be read, and changes none of the finding's lines any longer.
+/// Whether `file` has hunks, and no changed line on the finding's side has the text of one of the finding's lines.
+/// Lines with no letter or digit do not count.
 pub(crate) fn is_outside_patch(finding: &Finding, file: &FileChange) -> bool {
     let own = finding.code().into_iter().filter(|line| line.contains(char::is_alphanumeric));
     let own: Vec<_> = own.map(without_whitespace).collect();

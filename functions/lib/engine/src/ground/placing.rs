@@ -14,7 +14,7 @@ pub(crate) struct Placed {
     /// Whether the forge would accept a review comment with a suggested edit on exactly these lines.
     pub(crate) inline: bool,
     pub(crate) original: String,
-    /// The lines that replace `original`. `None` if it is unclear what the model meant.
+    /// The lines that replace `original`. `None` if the model's edit is unusable, for example unclear or no change.
     pub(crate) replacement: Option<String>,
 }
 

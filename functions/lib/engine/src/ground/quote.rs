@@ -19,7 +19,8 @@ pub(crate) struct Span {
     pub(crate) end: Position,
 }
 
-/// Every occurrence of a quote in consecutive lines, except in the middle of a word.
+/// Where a quote occurs in consecutive `lines`, ignoring white space, up to [`MAX_OCCURRENCES`] times. A match that
+/// starts or ends in the middle of a word does not count.
 pub(crate) fn occurrences(quote: &str, lines: &[&str]) -> Vec<Span> {
     let needle = without_whitespace(quote);
     let Some(last) = needle.chars().next_back() else { return Vec::new() };

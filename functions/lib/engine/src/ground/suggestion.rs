@@ -47,7 +47,8 @@ pub(super) fn whole_lines(
     is_sound.then_some(text)
 }
 
-/// Whether some code has an invisible or misleading character, which would keep a reader from seeing what it does.
+/// Whether code has a control character other than LF or tab, or one that overrides the direction of text. Such a
+/// character would keep a reader from seeing what the code does.
 pub(crate) fn has_hidden_characters(code: &str) -> bool {
     code.contains(|c: char| {
         (c.is_control() && !matches!(c, '\n' | '\t'))
@@ -64,8 +65,8 @@ fn indent(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
-/// Indents a model's replacement code like the lines that it replaces. Models keep the indentation, drop it from every
-/// line, drop it from the first line only, or write spaces for tabs.
+/// Indents a model's replacement `new` like the lines that it replaces, or returns `None` if it is unclear how. Models
+/// keep the indentation, drop it from every line or from the first only, or write spaces for tabs.
 fn reindent(new: &[&str], quoted: &str, file: &[&str], span: Span) -> Option<Vec<String>> {
     let target = indent(file[span.start.line]);
     let given = indent(new.first()?);

@@ -66,7 +66,8 @@ fn parses_alone(document: &Document, edits: &[Edit<'_>], lines: &RangeInclusive<
     after.is_ok_and(|after| syntax_errors(language, &after).is_some_and(|it| it.is_empty()))
 }
 
-/// The whole text of a changed file, with LF after every line. It is not redacted, so it must only be parsed.
+/// The whole new text of a file, with LF after every line, or `None` if it cannot be read. It is not redacted, so it
+/// must only be parsed.
 pub(crate) async fn text_of(
     path: &RepoPath,
     scope: &Scope,

@@ -14,7 +14,7 @@ use crate::scope::Scope;
 pub(crate) struct Checks {
     pub(crate) findings: Vec<Entry>,
     pub(crate) notes: Vec<String>,
-    /// How many of the changed files are Nitless configuration files that are valid after the change.
+    /// How many of the changed files are Nitless configuration files that are valid after the change, or deleted.
     pub(crate) sound_repository_files: usize,
     unvalidated: Vec<RepoPath>,
 }

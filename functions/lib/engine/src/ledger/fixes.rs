@@ -11,9 +11,9 @@ use crate::ground::{quote, quote_variants};
 use crate::report::{Finding, excerpted};
 use crate::scope::{Delta, Scope};
 
-/// Checks the model's claim that an earlier finding is fixed, and returns a quoted line that confirms it. The line must
-/// be in the change, be newer than the finding, and do more than rename something. `was` is the ledger's record before
-/// this round, and `now` has the current lines.
+/// Checks the model's claim that an earlier finding is fixed, and returns a quoted line that confirms it, as its diff
+/// marker and its text without white space. The line must be in the change, be newer than the finding, and do more than
+/// rename something. `was` is the ledger's record before this round, and `now` has the current lines.
 pub(super) fn fix_line(
     fix: &Fix,
     was: &Entry,
@@ -96,7 +96,8 @@ fn renamed_words<'a>(
     renames.into_iter().flatten().flat_map(<[_; 2]>::from).collect()
 }
 
-/// The (old, new) names that differ between the code `was` and `now`. `None` if anything else differs.
+/// The (old, new) words that differ between the code `was` and `now`. Any word that does not start with a digit counts
+/// as a name. `None` if anything but names and white space differs.
 pub(super) fn renames<'a>(
     was: &[&'a str],
     now: &[&'a str],

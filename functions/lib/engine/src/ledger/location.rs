@@ -31,7 +31,7 @@ pub(super) enum LocationMatch {
     Edited,
     /// The finding's code has been replaced by different code, between the same surrounding lines.
     Replaced,
-    /// This round cannot see the earlier finding's code, so that code may or may not still exist.
+    /// This round did not find the earlier finding's code, and cannot tell whether that code still exists.
     Unknown,
     Gone(ObsoleteReason),
 }
@@ -68,7 +68,7 @@ pub(super) fn follow(entry: &mut Entry, index: &LineIndex<'_>) -> LocationMatch 
     location
 }
 
-/// The index in `scope.files` of the finding's file, also after a rename.
+/// The index in `scope.files` of the finding's file, also after a rename. `None` if the change lacks that file.
 fn own_file(entry: &Entry, scope: &Scope) -> Option<usize> {
     let origin = entry.old_path.as_ref().unwrap_or(&entry.finding.path);
     let is_renamed = |file: &FileChange| {

@@ -67,7 +67,8 @@ impl Rating {
     }
 }
 
-/// Sets whether a finding blocks the merge, and whether its risk is too low for a comment (`minor`).
+/// Sets whether a finding blocks the merge, and whether its risk is too low for a comment (`minor`). A minor finding
+/// also stops being `inline`.
 pub(crate) fn apply_rating(finding: &mut Finding, rules: &Rules) {
     finding.blocking = Rating::of(finding, rules).blocks;
     finding.minor = rules.is_minor(finding.risk);
@@ -122,8 +123,8 @@ pub(super) fn match_claim(
     best.unwrap_or(Match::New)
 }
 
-/// Whether a new finding of a built-in check, such as the secret scan, is the same as a known one. A secret is
-/// recognised by its hash if it has one, and anything else by its location.
+/// Whether a new finding of a built-in check, such as the secret scan, is the same as a known one. Path and title must
+/// match, and then a secret's hash if both have one, or else the lines or the id.
 pub(super) fn is_made_again(made: &Entry, known: &Entry, location: LocationMatch) -> bool {
     let (new, old) = (&made.finding, &known.finding);
     if known.origin != Origin::Code || (&new.path, &new.title) != (&old.path, &old.title) {
@@ -136,7 +137,8 @@ pub(super) fn is_made_again(made: &Entry, known: &Entry, location: LocationMatch
     }
 }
 
-/// Whether an earlier finding is so near to a claim that the model should be asked if they are the same defect.
+/// Whether the model should be asked if a claim and an earlier finding are the same defect: they are near each other,
+/// or are in the same file and the lines of either are uncertain.
 pub(super) fn is_near_enough(claim: &Finding, known: &Entry, location: LocationMatch) -> bool {
     let is_placed = claim.grounded && location != LocationMatch::Unknown;
     let is_near = |old: Finding| {
@@ -145,8 +147,8 @@ pub(super) fn is_near_enough(claim: &Finding, known: &Entry, location: LocationM
     can_match(known, location) && known.finding.at_each_place().any(is_near)
 }
 
-/// Whether a model's claim may count as the same defect as the earlier finding `known`. A finding that the engine
-/// closed can match only if exactly its code is in the change again.
+/// Whether a model's claim may count as the same defect as the earlier finding `known`. For example, a finding that the
+/// engine closed can match only if exactly its code is in the change again.
 fn can_match(known: &Entry, location: LocationMatch) -> bool {
     known.origin != Origin::Code
         && known.status != Status::Superseded(ObsoleteReason::Replaced)
@@ -154,7 +156,8 @@ fn can_match(known: &Entry, location: LocationMatch) -> bool {
         && (!known.status.is_closed_by_engine() || location == LocationMatch::Same)
 }
 
-/// Whether a claim clearly repeats the earlier finding `known`: same title or fix, and on the same code.
+/// Whether a claim clearly repeats the earlier finding `known`: same title or fix, and on the same code. If the quote
+/// of either was not found, the same file is enough in place of the same code.
 fn is_clearly_same(claim: &Finding, known: &Entry, location: LocationMatch) -> bool {
     let old = &known.finding;
     let code = |finding: &Finding| without_whitespace(&finding.code().concat());
@@ -188,7 +191,7 @@ fn says_the_same(a: &Finding, b: &Finding) -> bool {
     is_same_title(&a.title, &b.title) || (a.edit().is_some() && a.edit() == b.edit())
 }
 
-/// How many lines apart two findings are. It is 0 if they overlap.
+/// How many lines apart two findings are, or 0 if their line numbers overlap. Their files are not compared.
 pub(crate) fn gap(a: &Finding, b: &Finding) -> u32 {
     a.start_line.max(b.start_line).saturating_sub(a.line.min(b.line))
 }

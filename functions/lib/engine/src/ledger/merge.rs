@@ -13,7 +13,8 @@ use crate::ledger::{Entry, NewEntry, Origin, Rating, apply_rating, is_duplicate}
 use crate::report::{Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, is_same_title};
 use crate::scope::Scope;
 
-/// Merges duplicates, puts the most serious first, and decides each finding's id and whether it is posted inline.
+/// Merges duplicates, and returns the findings most serious first, each with its id and whether it blocks or is posted
+/// inline. A finding of low confidence loses its fix.
 pub(crate) fn merge_findings(
     found: Vec<NewEntry>,
     scope: &Scope,

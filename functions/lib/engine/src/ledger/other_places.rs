@@ -5,7 +5,8 @@ use super::line_index::LineIndex;
 use super::location::{self, LocationMatch};
 use crate::report::OtherPlace;
 
-/// Updates each of a finding's further locations to where its code now is, and drops those whose code has gone.
+/// Updates each of a finding's further locations on changed lines to where its code now is, and drops those whose code
+/// has gone or was replaced.
 pub(super) fn follow(entry: &mut Entry, index: &LineIndex<'_>) {
     let LineIndex { scope, delta, .. } = index;
     for mut place in std::mem::take(&mut entry.finding.other_places) {

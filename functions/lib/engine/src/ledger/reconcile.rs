@@ -66,8 +66,8 @@ impl<'a> Ledger<'a> {
         Self { before, entries, scope, delta, rules }
     }
 
-    /// The model's earlier findings whose code has not left the change, and that the engine has not closed. The
-    /// reviewing model must be told of them.
+    /// The model's earlier findings whose code has not left the change, and that the engine has not closed. The list of
+    /// earlier findings for the reviewing model is chosen from these.
     pub(crate) fn live(&self) -> impl Iterator<Item = &Entry> {
         let is_live = |(entry, location): &&(Entry, LocationMatch)| {
             entry.origin != Origin::Code
@@ -77,7 +77,8 @@ impl<'a> Ledger<'a> {
         self.entries.iter().filter(is_live).map(|(entry, _)| entry)
     }
 
-    /// The high-risk and critical findings that are not verified yet, with the rating that the model first gave them.
+    /// The open high-risk and critical findings whose verification gave no answer, each with the confidence that the
+    /// model first gave it.
     pub(crate) fn unverified(&self) -> Vec<Finding> {
         let open =
             self.live().filter(|it| it.status == Status::Open && it.finding.risk.is_serious());
@@ -88,7 +89,8 @@ impl<'a> Ledger<'a> {
         open.filter_map(claimed).collect()
     }
 
-    /// Checks the fixes that the model reports against the code, and returns each finding's id and fixing line.
+    /// Checks the fixes that the model reports against the code. Returns the finding's id and the fixing line of each
+    /// fix that is confirmed.
     pub(crate) fn confirm(&self, fixes: &[Fix]) -> Vec<(String, String)> {
         let confirm = |fix: &Fix| {
             let mut pairs = self.before.iter().zip(&self.entries);
@@ -108,7 +110,8 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// The earlier findings that may be the same defect as a claim, the nearest first.
+    /// Up to [`MAX_NEAR_FINDINGS`] earlier findings that may be the same defect as a claim, the nearest first. Minor
+    /// findings come last, unless the claim is minor too.
     pub(crate) fn near(&self, claim: &Finding) -> Vec<&Finding> {
         let is_near = |(known, location): &&(Entry, LocationMatch)| {
             known.finding.id != claim.id && matching::is_near_enough(claim, known, *location)

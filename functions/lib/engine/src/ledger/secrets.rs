@@ -11,13 +11,14 @@ use crate::ledger::Entry;
 use crate::report::{Confidence, Finding, Risk};
 use crate::scope::{Kind, Scope, ScopedFile};
 
-/// How many secrets of one kind in one file get a finding each. Any more share one finding.
+/// How many secrets of one kind in one file get a finding each, if certain and if only suspected. Any more share one
+/// finding.
 const MAX_CERTAIN: usize = 50;
 const MAX_POSSIBLE: usize = 5;
 /// How many further line numbers the text of a finding about a secret lists.
 const MAX_LINES_NAMED: usize = 10;
 
-/// Binary formats that hold private keys.
+/// The file extensions of binary formats that hold private keys.
 const KEY_STORES: [&str; 7] = ["p12", "pfx", "jks", "jceks", "keystore", "keytab", "kdbx"];
 
 const REVOKE: &str = "Anyone who can read this repository or its history can use this credential. \
@@ -88,7 +89,8 @@ fn is_usually_public(hit: &Hit, file: &FileChange, has_firebase: bool) -> bool {
         || (hit.label == Category::PrivateKey.label() && is_in_test_folder(file))
 }
 
-/// Whether a folder above the file has a word for tests in its name, as `Shop.Tests` and `androidTest` do.
+/// Whether the file is a test, or a folder above it has `Test` in its name or a word that starts with `test`, as
+/// `Shop.Tests` and `androidTest` do.
 fn is_in_test_folder(file: &FileChange) -> bool {
     let folder = file.path.folder();
     Role::of(&file.path) == Role::Test

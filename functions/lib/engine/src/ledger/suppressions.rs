@@ -16,7 +16,8 @@ pub(crate) struct ActiveSuppressions {
 }
 
 impl ActiveSuppressions {
-    /// Collects the suppressions in the repository's file, and those added through comments (`lessons`).
+    /// Collects the unexpired suppressions in the repository's file, and those added through comments (`lessons`).
+    /// There are none if suppressions are switched off, or if that file cannot be read.
     pub(crate) fn of(
         settings: &ReviewSettings,
         rules: &Rules,
@@ -55,8 +56,8 @@ impl ActiveSuppressions {
         self.rules.iter().filter(applies).map(|(rule, _)| rule)
     }
 
-    /// The id of a suppression that clearly hides this finding: it names the finding's id, or else its title, or else
-    /// its line. For any other suppression, the model decides during verification whether it applies.
+    /// The id of a suppression that clearly hides this finding: it covers the finding's place and risk, and names its
+    /// id, or else its title, or else its line. For others, the model decides during verification whether they apply.
     pub(crate) fn hiding(&self, finding: &Finding) -> Option<&str> {
         let means = |rule: &&Suppression| {
             rule.risk.is_none_or(|risk| finding.risk <= risk)

@@ -34,7 +34,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// A plan that leaves every line unread, for the given reason.
+    /// A plan with no batches, which leaves every line of the diff unread for the given reason.
     pub(crate) fn all_unread(scope: &Scope, why: &UnreadReason) -> Self {
         let gaps = scope.readable().flat_map(|(file, change)| {
             change.hunks().iter().enumerate().map(move |(hunk, Hunk { lines, .. })| Gap {
@@ -101,8 +101,8 @@ impl Plan {
         Self { batches, gaps: packer.gaps }
     }
 
-    /// Groups the files that use names which the others define, so that they share a batch. If `max_calls` is set, no
-    /// files are grouped, because groups leave batches less full and move tests ahead of source.
+    /// Groups the files that use each other's names, so that they share a batch of `room` tokens. None are grouped if
+    /// all fit one batch, or if `max_calls` is set: groups leave batches less full and move tests ahead of source.
     fn group<'f, 'a>(
         files: &'f [MeasuredFile<'a>],
         room: usize,
@@ -121,7 +121,7 @@ impl Plan {
     }
 }
 
-/// Splits a batch into two with about as many lines each. `None` if the batch is too small to split.
+/// Splits a batch in two, with as equal line counts as its pieces allow. `None` if it is too small to split.
 pub(crate) fn halve(batch: &[Piece]) -> Option<[Vec<Piece>; 2]> {
     let half = batch.iter().map(|piece| piece.lines.len()).sum::<usize>() / 2;
     match batch {
@@ -184,8 +184,8 @@ impl<'a> MeasuredFile<'a> {
         }
     }
 
-    /// Cuts a long diff line into pieces of at most `room` tokens, and returns each with its token count. Of an edited
-    /// line, only the differences are included. The list is empty if `room` is too small for any piece.
+    /// Cuts the long line with index `at` in a hunk into pieces of at most `room` tokens, each with its token count. Of
+    /// an edited line, only the differences are included. The list is empty if `room` is too small for any piece.
     fn parts(&self, hunk: usize, at: usize, room: usize) -> Vec<(Piece, usize)> {
         let (line, header) = (&self.change.hunks()[hunk].lines[at], self.hunks[hunk].0);
         // No token is shorter than a byte.
@@ -219,7 +219,7 @@ struct OpenBatch<'a> {
 }
 
 impl<'a> OpenBatch<'a> {
-    /// The batch's size in tokens if `tokens` more of a file were added.
+    /// The batch's size in tokens if `tokens` more of a file were added, with its header and rules if they are new.
     fn size_with(&self, file: &MeasuredFile<'_>, tokens: usize) -> usize {
         let is_open = self.pieces.last().is_some_and(|piece| piece.file == file.index);
         self.tokens + tokens + if is_open { 0 } else { file.opening_tokens(&self.rules) }
@@ -254,7 +254,8 @@ impl<'a> Packer<'a> {
         }
     }
 
-    /// Adds a file's diff to the batches: all in one batch if it fits, and otherwise each piece where there is room.
+    /// Adds a file's diff to the batches: all in one batch if it fits, and otherwise each piece where there is room. A
+    /// piece that finds no room is recorded as unread.
     fn pack(&mut self, file: &MeasuredFile<'a>) {
         // The rest of a file is its best context, so a file is never split to make room for other code.
         let size = file.opening_tokens(&[]) + file.body;
@@ -269,7 +270,8 @@ impl<'a> Packer<'a> {
         }
     }
 
-    /// Cuts a file into pieces: at its hunks, between the lines of a hunk that fits no batch, and inside a long line.
+    /// Cuts a file's diff into pieces for batches of `room` tokens, and returns each with its token count. It cuts at
+    /// hunks, between the lines of a hunk that fits no batch, and inside a long line.
     fn cut(&mut self, file: &MeasuredFile<'_>, room: usize) -> Vec<(Piece, usize)> {
         let room = room.saturating_sub(file.opening_tokens(&[]));
         let mut pieces = Vec::new();

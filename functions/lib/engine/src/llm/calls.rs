@@ -258,8 +258,8 @@ impl<'a> Calls<'a> {
         }
     }
 
-    /// Asks the model once. An unreadable reply gets one retry without tools, which may have confused the model. A
-    /// reply that was all reasoning gets one retry with a higher output limit.
+    /// Asks the model once, and returns its response or how to ask again. An unreadable reply gets one retry without
+    /// tools, which may have confused the model. One that was all reasoning gets one with a higher output limit.
     async fn ask_model<A: Answer>(
         &self,
         sized: &SizedRequest,
@@ -404,7 +404,8 @@ impl<'a> Calls<'a> {
         self.meter.spent()
     }
 
-    /// The names of the models that answered, the reviewer's first. If none answered, the configured model.
+    /// The names of the models that answered, joined by commas, the general reviewer's first. If none answered, the
+    /// configured model.
     pub(crate) fn model_names(&self) -> String {
         let mut models = Vec::new();
         for (_, model) in &*self.models.lock().expect("no holder of the lock panics") {

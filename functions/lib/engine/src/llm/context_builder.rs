@@ -89,8 +89,8 @@ impl<'a> ContextBuilder<'a> {
         }
     }
 
-    /// Adds to a prompt as much related code as the token limits allow. `build` makes the prompt from that code, and
-    /// `bare` is the prompt without it.
+    /// Adds as much related code as the token limits allow to a prompt whose diff is `shown`. `build` makes the prompt
+    /// from that code, and `bare` is the prompt without it.
     pub(crate) async fn add_context(
         &self,
         Prompts { scope, prompt_rules, .. }: &Prompts<'_>,
@@ -128,7 +128,7 @@ impl<'a> ContextBuilder<'a> {
         self.add_context(prompts, (batch, Focus::Change(batch)), build(""), build).await
     }
 
-    /// The note for the report if any batch's prompt lacked room for its related code.
+    /// The note for the report if any batch's prompt had room for less than half of its related code.
     pub(super) fn room_note(&self) -> Option<String> {
         let note = "A prompt had room for less than half of its related code.";
         self.lacked_room.load(Relaxed).then(|| note.to_owned())

@@ -26,7 +26,7 @@ pub struct Engine<'a> {
     pub tokens_used: usize,
     /// The date that the model is told.
     pub today: Date,
-    /// Called whenever a step of the review ends, such as one batch's review or its verification.
+    /// Called with the review's progress at the start, and whenever a step ends, such as one batch's review.
     pub progress: &'a (dyn Fn(Progress) + Sync),
 }
 

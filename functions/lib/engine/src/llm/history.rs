@@ -11,7 +11,7 @@ use crate::report::Finding;
 use crate::scope::Scope;
 
 const MAX_QUOTED_CHARS: usize = 400;
-/// How many line comments of other people, and how many suppressions, the model sees when it verifies one finding.
+/// The most line comments of other people, and the most suppressions, that the model sees when it verifies one finding.
 const MAX_REMARKS: usize = 3;
 const MAX_SUPPRESSIONS: usize = 12;
 
@@ -37,8 +37,8 @@ pub(crate) struct History {
 }
 
 impl History {
-    /// Lists earlier findings for the review prompt, within `room` tokens: those in the files to be read, then the
-    /// other open ones, which a fix in any file may close. Minor findings get only the tokens that are left.
+    /// Lists earlier findings for the review prompt, within `room` tokens: first the open ones, which a fix in any file
+    /// may close, then the settled ones in the files of `read`. Minor findings get only the tokens that are left.
     pub(crate) fn new(ledger: &Ledger<'_>, read: &Scope, mut room: usize) -> Self {
         let is_read = |entry: &Entry| {
             let file = read.find(entry.finding.path.as_str());

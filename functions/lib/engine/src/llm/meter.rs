@@ -29,8 +29,8 @@ impl Meter {
         Self { ceiling: ceiling.or_max().saturating_sub(used), balance: watch::Sender::default() }
     }
 
-    /// Reserves as many of the `wanted` tokens as the limit allows. Returns `None` if too few are left. Calls spend far
-    /// less than they reserve, so this waits while only other reservations are in the way.
+    /// Reserves as many tokens in the range `wanted` as the limit allows, or returns `None` if too few are left. Calls
+    /// spend far less than they reserve, so this waits while only other reservations are in the way.
     pub(crate) async fn reserve(&self, wanted: RangeInclusive<usize>) -> Option<Reservation<'_>> {
         let mut changes = self.balance.subscribe();
         loop {

@@ -44,7 +44,7 @@ const EVIDENCE_FRAME: usize = 140;
 /// A prompt's token budget is divided by this to get the limit for the earlier findings, and the limit for a person's
 /// comment or its thread.
 const HISTORY_SHARE: usize = 6;
-/// A prompt with fewer tokens than this omits the step-by-step instructions, which would crowd out the diff.
+/// If a prompt's token budget is below this, the step-by-step instructions are left out: they would crowd out the diff.
 const MIN_ROOM_FOR_STEPS: usize = 5_000;
 /// The tokens reserved for text added to a prompt later: the date, and the reminder after an unreadable reply.
 const LATE_ADDITIONS: usize = 64;
@@ -299,7 +299,7 @@ impl<'a> Prompts<'a> {
         })
     }
 
-    /// The most tokens that a review's prompt takes besides its diff, its rules and its related code.
+    /// The most tokens that a batch's prompt takes besides its diff, its related code and the rules for specific files.
     pub(crate) fn frame_tokens(&self) -> usize {
         let observed = self.observed(self.scope.readable().map(|(_, file)| &file.path));
         self.review(&[], "").tokens()

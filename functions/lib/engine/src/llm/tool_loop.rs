@@ -45,7 +45,7 @@ pub(crate) struct Limits {
     /// The most tokens that this tool loop may spend, on all its requests and the model's answers together.
     pub(crate) total_tokens: usize,
     /// Tokens that an earlier request has already sent are divided by this before they count against `total_tokens`,
-    /// since the provider caches them. It is 1 if there is no cache.
+    /// since the provider caches them. It is 1 unless cached tokens are known to be much cheaper.
     pub(crate) cache_discount: usize,
 }
 
@@ -163,12 +163,12 @@ impl<'a> ToolLoop<'a> {
         !self.turns.is_empty()
     }
 
-    /// Whether the model is offered no tools and has made no tool calls, so that the request is only the prompt.
+    /// Whether the model is offered no tools and the conversation has no tool calls, so the request is only the prompt.
     pub(crate) fn is_idle(&self) -> bool {
         self.tools == Tools::None && !self.has_turns()
     }
 
-    /// Whether the review's token limit ended the loop while the model was still allowed more tool calls.
+    /// Whether this loop's share of the review's token limit ended it while more tool calls were still allowed.
     pub(crate) fn was_ended_by_token_limit(&self) -> bool {
         self.tools != Tools::Offered && self.has_rounds() && !self.has_tokens()
     }

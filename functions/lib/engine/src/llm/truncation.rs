@@ -11,7 +11,8 @@ const SMALLEST_WINDOW: usize = 2_048;
 /// Ollama cuts a long prompt to within this many tokens of its context window, or of half of that window.
 const SLACK: usize = 8;
 
-/// Whether the server dropped a part of a request. `sent` is our count of its tokens, and `read` is the server's count.
+/// Whether the token counts suggest that the server dropped a part of a request. `sent` is our count of its tokens, and
+/// `read` is the server's count.
 pub(crate) fn was_truncated(request: &Request, sent: usize, read: usize) -> bool {
     let is_round = |count: usize| count.is_multiple_of(1_000) || count.is_multiple_of(1_024);
     let fills_a_window = (10..usize::BITS).any(|power| read.abs_diff(1 << power) <= SLACK)

@@ -47,7 +47,7 @@ impl Finding {
         Self { path, start_line, line, side, title, suggestion, excerpt, ..alone }
     }
 
-    /// One copy of the finding for each of its locations, the main location first.
+    /// One copy of the finding for each of its locations, the main one first. Only the first keeps `other_places`.
     pub fn at_each_place(&self) -> impl Iterator<Item = Self> {
         [self.clone()].into_iter().chain(self.other_places.iter().map(|place| self.at(place)))
     }

@@ -13,7 +13,7 @@ pub enum Prominence {
     Main,
     /// The risk is below `REVIEW_INLINE_MIN_RISK`, so the finding is only listed.
     Minor,
-    /// The quoted code was not found, so the finding is only listed.
+    /// The quoted code was not found and the finding does not block, so it is only listed.
     Unconfirmed,
 }
 

@@ -83,7 +83,7 @@ pub(super) struct BatchReviewer<'a> {
 #[derive(Default)]
 pub(super) struct Summary {
     pub(super) summary: Option<String>,
-    /// How the change differs from its description.
+    /// How the change differs from its description, according to the model. `None` if it names no difference.
     pub(super) mismatch: Option<String>,
 }
 
@@ -110,8 +110,8 @@ impl<'a> BatchReviewer<'a> {
         join_all(checked).await.into_iter().chain([unread]).collect()
     }
 
-    /// Records on a finding its reviewer and the review rule that it quotes. If no rule for its file has the quoted
-    /// text, it gets no citation and at most medium confidence.
+    /// Records on a finding its reviewer and the review rule that it quotes, if any. If it quotes text that no rule for
+    /// its file has, it gets no citation and at most medium confidence.
     fn attribute(&self, candidate: &mut Finding, rule: Option<RuleQuote>) {
         candidate.reviewer = self.prompts.display_name();
         let Some(RuleQuote { source, quote }) = rule else { return };
@@ -123,7 +123,8 @@ impl<'a> BatchReviewer<'a> {
         }
     }
 
-    /// Finds the code that each claim of an answer quotes, and has the model verify the new claims.
+    /// Finds the code that each claim of an answer quotes, and has the model verify the new claims. Returns the
+    /// findings, with the rest of the answer's results, such as confirmed fixes and file summaries.
     async fn ground_and_verify(
         &self,
         Part { pieces: batch, material, answer }: Part<ReviewAnswer>,

@@ -20,7 +20,8 @@ pub(super) struct Combined {
     pub(super) reviewers: Vec<String>,
     /// The names of the sets of review rules, usually files, that those reviewers were given.
     pub(super) rules: Vec<String>,
-    /// What specialist reviewers should have read and did not. Each is a phrase that the report turns into a sentence.
+    /// The problems of specialist reviewers that make the review incomplete, such as lines that they did not read. Each
+    /// is a phrase that the report turns into a sentence.
     pub(super) warnings: Vec<String>,
     /// Notes for the report about the reviewers. Other stages add theirs with `Calls::note`.
     pub(super) notes: Vec<String>,

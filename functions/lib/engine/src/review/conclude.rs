@@ -10,7 +10,8 @@ use crate::review::batch_review::Summary;
 use crate::review::combine::Combined;
 use crate::scope::{Scope, UnreadReason, coverage};
 
-/// How many reasons the report lists for an incomplete review. Each file still has its own reason.
+/// The most ordinary reasons that the report lists for an incomplete review. Serious ones are listed in addition, and
+/// each file still has its own reason.
 const MAX_CAUSES: usize = 3;
 
 impl Pipeline<'_> {
@@ -183,7 +184,7 @@ fn with_status(files: &[FileReport], status: FileStatus) -> usize {
 }
 
 /// The optional notes for the report: advice on a large change with no comments, and a notice of a staging deployment.
-/// `lines` is the size of the change.
+/// `lines` is the number of changed lines.
 fn advice(engine: &Engine<'_>, report: &Report, ledger: &[Entry], lines: usize) -> Vec<String> {
     let settings = engine.settings;
     let is_large = report.files.len() >= settings.nudge_files.or_max()

@@ -22,9 +22,10 @@ pub struct Estimate {
     pub model: String,
     /// How many batches would be reviewed.
     pub batches: usize,
-    /// The number of model calls that are certain: the batches, and any summary and overview.
+    /// The number of model calls that are planned: the batches, and any summary and overview.
     pub calls: usize,
-    /// The number of model calls if every batch is also verified and the model calls tools as often as it may.
+    /// The number of model calls if every batch is also verified and the model calls tools as often as it may. Retries
+    /// are not counted.
     pub max_calls: usize,
     /// The input tokens of the batches, with the related code in their prompts.
     pub input_tokens: usize,
@@ -32,7 +33,7 @@ pub struct Estimate {
     pub min_cost_usd: Option<f64>,
     /// The cost of a typical review with these batches, without any reasoning, if the price is known.
     pub likely_cost_usd: Option<f64>,
-    /// The cost of `max_calls`, if every answer and every tool result fills its limit.
+    /// The cost of `max_calls`, if every answer and every tool result fills its limit and the price is known.
     pub max_cost_usd: Option<f64>,
     /// The status that each file would have.
     pub files: Vec<FileReport>,
@@ -41,7 +42,7 @@ pub struct Estimate {
 }
 
 impl Engine<'_> {
-    /// Plans the next round of a change's review, and calls no model.
+    /// Plans the next round of a change's review and returns a forecast of its calls and cost. It calls no model.
     pub async fn estimate(&self, change: Change, past: &Past) -> Estimate {
         self.with_pipeline(change, past, async |pipeline| pipeline.estimate().await).await
     }

@@ -14,7 +14,7 @@ use crate::scope::{PromptRules, Scope};
 
 const MAX_ARROWS: usize = 30;
 const MAX_STEP_CHARS: usize = 60;
-/// The longest label that GitHub accepts.
+/// The most characters that GitHub accepts in the name of a label.
 const MAX_LABEL_CHARS: usize = 50;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -56,7 +56,8 @@ impl Pipeline<'_> {
 }
 
 impl Engine<'_> {
-    /// The names of the overview's parts to ask for: labels, reading order or diagram. With none, no call is made.
+    /// The answer's fields to ask for in the overview: `labels`, `order` (for reading) and `flow` (the diagram), each
+    /// name in backticks. With none, no call is made.
     pub(crate) fn overview_fields(&self, scope: &Scope) -> Vec<&'static str> {
         let style = self.rules.style();
         let has_labels = style.has_labels
@@ -74,8 +75,8 @@ impl Engine<'_> {
             && self.rules.style().labels.is_none()
     }
 
-    /// The labels that the model may pick for the pull request: those that the repository's configuration lists, or
-    /// else all of the repository's labels. Empty if labelling is off.
+    /// The labels that the model may pick for the pull request: those in the repository's configuration that exist or
+    /// may be created, or without such a list all of the repository's labels. Empty if labelling is off.
     fn labels_on_offer(&self, scope: &Scope) -> Vec<String> {
         let style = self.rules.style();
         let known =
@@ -133,7 +134,7 @@ impl Engine<'_> {
     }
 
     /// The pull request labels that the model `picked` and that are allowed, each once and spelled as in the
-    /// repository.
+    /// repository, up to the limit on labels.
     fn allowed(&self, picked: Vec<String>, on_offer: &[String]) -> Vec<String> {
         let is_plain = |name: &String| {
             (1..=MAX_LABEL_CHARS).contains(&name.chars().count())

@@ -33,8 +33,8 @@ impl Answer for SummaryAnswer {
 }
 
 impl Pipeline<'_> {
-    /// Says what the whole change does, and marks the findings that have one cause. The model is asked only if there
-    /// are several summaries, or findings of several batches.
+    /// Returns the summary of the whole change, and marks the findings that have one cause. The model is asked only if
+    /// the general reviewer had several batches, and there are summaries to merge or findings of several batches.
     pub(super) async fn summarise(&self, passes: &Passes<'_>, reviewed: &mut Reviewed) -> Summary {
         let Reviewed { results, summaries } = reviewed;
         let parts: Vec<_> = summaries.iter().filter_map(|part| part.summary.clone()).collect();

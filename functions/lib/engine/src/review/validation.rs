@@ -38,8 +38,9 @@ pub struct ReportValidator<'a> {
 
 impl ReportValidator<'_> {
     /// Corrects a report so that it agrees with the change, and returns the new ledger, with the known findings first.
-    /// The report can raise the risk or the confidence of a known finding, but can close it only with evidence. The
-    /// engine itself decides where known findings now are, which secrets the change adds, and what blocks.
+    /// `claimed` is the untrusted ledger that came with the report. The report can raise the risk or the confidence of
+    /// a known finding, but can close it only with evidence. The engine itself decides where known findings now are,
+    /// which secrets the change adds, and what blocks.
     pub async fn validate(
         &self,
         change: Change,
@@ -136,7 +137,7 @@ impl ReportValidator<'_> {
 }
 
 /// Updates a finding in the ledger from `found`, the same finding in an untrusted report, and reopens it. A finding
-/// that a person has closed is reopened only for a higher risk.
+/// that a person or a suppression has closed is left alone, unless `found` has a higher risk.
 fn update_known(known: &mut Entry, found: Finding, rules: &Rules) {
     let own = &mut known.finding;
     let (new, old) = (Rating::of(&found, rules), Rating::of(own, rules));

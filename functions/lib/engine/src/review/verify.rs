@@ -48,7 +48,8 @@ impl Pipeline<'_> {
 }
 
 impl BatchReviewer<'_> {
-    /// Has the model verify one batch's findings. If they are new, `review` is what the model saw when it made them.
+    /// Has the model verify one batch's findings, and returns those kept and rejected. With verification off, all are
+    /// kept. If the findings are new, `review` is what the model saw when it made them.
     pub(super) async fn verify(
         &self,
         batch: &[Piece],
@@ -317,7 +318,7 @@ impl<'a> LineRange<'a> {
     }
 }
 
-/// The parts of the diff within `margin` lines of any of the ranges.
+/// The parts of the diff within `margin` lines of any of the ranges. A range counts only if it is all in one hunk.
 pub(crate) fn around(ranges: &[LineRange<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
     let mut pieces = Vec::new();
     for (file, change) in scope.readable() {

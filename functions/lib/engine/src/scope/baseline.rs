@@ -273,7 +273,7 @@ impl<'a> Delta<'a> {
     }
 
     /// The earlier round's summary, to reuse if that round was complete and this one reads at most half of the `whole`
-    /// change's lines. `read` is the part that this round reads.
+    /// change's changed lines. `read` is the part that this round reads.
     pub(crate) fn kept_summary(&self, whole: &Scope, read: &Scope) -> Option<String> {
         let stands = self.is_partial()
             && !self.baseline.is_partial
@@ -296,7 +296,8 @@ impl<'a> Delta<'a> {
         self.files[file].as_ref().is_some_and(|it| !it.touched.contains(&place))
     }
 
-    /// Whether the change differs from the version that was last read.
+    /// Whether any readable file of the change is new to the baseline or differs from it. A file that has left the
+    /// change does not count.
     pub(crate) fn has_changed(&self, scope: &Scope) -> bool {
         let differs =
             |file: usize| self.files[file].as_ref().is_none_or(|it| !it.windows.is_empty());
@@ -313,7 +314,8 @@ impl<'a> Delta<'a> {
         self.is_fresh(file, place) || (place.is_changed() && self.asked_for[file])
     }
 
-    /// Whether a finding lies only on lines that an earlier round has reviewed as they now stand.
+    /// Whether an earlier round has read the finding's file, and none of the finding's lines is new or has new
+    /// neighbours. False if somebody has asked to have that file read again.
     pub(crate) fn has_reviewed(&self, scope: &Scope, finding: &Finding) -> bool {
         let is_own = |place: &Place| place.on(finding.side).is_some_and(|it| finding.covers(it));
         let part = scope.find(finding.path.as_str()).and_then(|file| self.part(file));
@@ -333,7 +335,7 @@ impl<'a> Delta<'a> {
     }
 }
 
-/// How lines that an earlier round read have disappeared from the patch.
+/// How lines that an earlier round read have left the patch: replaced by new changed lines, or undone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Removal {
     Rewritten,

@@ -27,7 +27,7 @@ pub(crate) struct ScopedFile {
     /// Whether the file has a change that the model does not read, such as to a binary or ignored file. That prevents
     /// an approval.
     pub(crate) unseen: bool,
-    /// Whether the file's lines have bytes that are not UTF-8.
+    /// Whether the file's diff has the character U+FFFD, which stands for bytes that are not UTF-8.
     pub(crate) has_invalid_bytes: bool,
     /// The secrets that the file adds, each with its line.
     pub(crate) secrets: Vec<(u32, Hit)>,
@@ -89,7 +89,8 @@ impl ScopedFile {
         file
     }
 
-    /// The file after the change, if its hunks alone do not tell which lines are notebook outputs or secrets.
+    /// The file's whole text after the change, if its hunks alone do not tell which lines are notebook outputs or
+    /// secrets. Also `None` if that text cannot be read.
     async fn text_if_needed(
         &self,
         head: Option<&dyn Source>,
@@ -157,7 +158,7 @@ impl ScopedFile {
         }
     }
 
-    /// Whether the model sees any line in another form than the file has it.
+    /// Whether the model may see a line in another form than the file has it, such as escaped, cut or from a notebook.
     pub(crate) fn has_altered_lines(&self) -> bool {
         self.change.lines().any(|Line { text, .. }| {
             self.kind == Kind::Notebook || text.len() > MAX_LINE_BYTES || content::is_altered(text)

@@ -88,7 +88,7 @@ impl Kind {
         }
     }
 
-    /// The status and the reason of a file that the model does not read.
+    /// The status and the reason of a file that the model does not read. `None` for a kind that it reads.
     pub(crate) fn skip_reason(&self) -> Option<(FileStatus, String)> {
         Some(match self {
             Self::Text | Self::Notebook => return None,

@@ -76,7 +76,7 @@ pub(crate) fn hunk_header(hunk: &Hunk) -> String {
 }
 
 /// Displays a diff line for a prompt, with its `+` or `-` marker, its number and a line break. If a byte range is
-/// given, only that part of the line is shown.
+/// given, only that part is shown. Without one, a very long line shows only its start.
 pub(crate) struct Numbered<'a>(pub(crate) &'a Line, pub(crate) Option<Range<usize>>);
 
 impl fmt::Display for Numbered<'_> {

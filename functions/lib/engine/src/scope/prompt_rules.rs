@@ -124,8 +124,8 @@ impl PromptRules {
         specific.filter(|(_, it)| paths.iter().any(|path| it.applies_to.has(path))).collect()
     }
 
-    /// Finds a model's quote in the rule texts that apply to a file. The `name` that the model gave only chooses
-    /// between texts that contain the quote.
+    /// Finds a model's quote in the rule texts that apply to a file. `None` if it is not there or is too short. The
+    /// `name` that the model gave only chooses between texts that contain the quote.
     pub(crate) fn cite(&self, path: &RepoPath, name: &str, quote: &str) -> Option<RuleCitation> {
         let wanted: String = significant_chars(quote).map(|(_, c)| c).collect();
         if wanted.chars().count() < LEAST_QUOTED_CHARS {

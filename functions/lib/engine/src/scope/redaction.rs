@@ -74,9 +74,9 @@ pub(super) fn redact(
     secrets.collect()
 }
 
-/// Redacts a file's hunks as one text, and returns the secrets on added lines. `gaps` has the unchanged lines before
-/// each hunk, and after the last. The old and new versions are scanned separately, since only then is a multi-line
-/// private key in one piece.
+/// Redacts a file's hunks as one text, and returns the secrets on added lines, with their line numbers. `gaps` has the
+/// unchanged lines before each hunk, and after the last. The old and new versions are scanned separately, since only
+/// then is a multi-line private key in one piece.
 fn redact_between(
     hunks: &mut [Hunk],
     gaps: &[&[&str]],

@@ -56,8 +56,8 @@ fn keeps_line_ends_in_strings(language: Language) -> bool {
     matches!(language, CSharp | Hcl | Php | Scala | Toml)
 }
 
-/// Removes from a file's diff the changes that affect only white space, and returns the text of those lines. If nothing
-/// else changed, the file's content becomes [`Content::Unchanged`].
+/// Hides changes of indentation or line ends in a file's diff, if [`hidden_pairs`] allows it, and returns the text of
+/// those lines. If nothing else changed, the content becomes [`Content::Unchanged`].
 pub(super) async fn hide(file: &mut FileChange, head: Option<&dyn Source>) -> Vec<String> {
     let pairs = hidden_pairs(file, head).await.unwrap_or_default();
     if pairs.is_empty() {

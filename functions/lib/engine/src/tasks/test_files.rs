@@ -199,9 +199,9 @@ impl TaskRun<'_> {
         }
     }
 
-    /// Checks a test file that the model proposed, and returns its path and whether the file is new. The path must be
-    /// an existing code file or look like the path of a test, and no part of it may start with a dot. The code must
-    /// have no syntax error and no hidden characters.
+    /// Checks a test file that the model proposed, and returns its path and whether the file is known to be new, or
+    /// else why it is rejected. The path must be an existing code file or look like the path of a test, and no part of
+    /// it may start with a dot. The code must have no syntax error and no hidden characters.
     async fn check_tests(&self, raw: &RawTestFile) -> Result<(RepoPath, bool), &'static str> {
         const NO_PLACE: &str = "that is no place for tests";
         let is_plain = |path: &RepoPath| {

@@ -25,7 +25,8 @@ fn can_write(level: &str) -> bool {
 }
 
 impl Team {
-    /// Whether a user is a member of the team. Only members and the organisation's owners can see that.
+    /// Whether a user is a member of the Gitea team. It is also false if our token may not see the members, which only
+    /// members and the organisation's owners can.
     async fn has_member(&self, user: &Login, api: &Api) -> Result<bool> {
         is_visible(api, &[&self.id.to_string(), "members", user.as_str()]).await
     }

@@ -50,7 +50,7 @@ impl Repository {
         Ok(comments)
     }
 
-    /// The repository's labels, and those of the organisation that owns it.
+    /// The repository's labels, and those of the organisation that owns it if the token may read them.
     async fn all_labels(&self) -> Result<Vec<Label>> {
         let mut labels = self.api.list(endpoint!(self, "labels")).await?;
         match self.api.list::<Label>(self.api.url(["orgs", self.name.parts().0, "labels"])).await {

@@ -90,8 +90,8 @@ impl Repository {
         Ok(all)
     }
 
-    /// Posts a commit status, which shows only the title of `report`. It links to `default_url` if `report` has no
-    /// link.
+    /// Posts a commit status, which shows only the title of `report`, and returns its id. It links to `default_url` if
+    /// `report` has no link.
     pub(super) async fn post_status(
         &self,
         commit: &Sha,

@@ -23,7 +23,7 @@ use crate::{
     RepoName, Result, WriteLimits,
 };
 
-/// A token with less time left than this is replaced before it is used.
+/// A cached installation token with less time left than this is replaced before it is used.
 const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_mins(5);
 
 /// The phrase in GitHub's error when a token is requested for a repository that the installation lacks.
@@ -74,7 +74,8 @@ impl Scope {
 }
 
 impl App {
-    /// Reads [`AppSettings`] and [`GitHubSettings`](super::GitHubSettings), and checks the key. Makes no request.
+    /// Builds the App from [`AppSettings`] and [`GitHubSettings`](super::GitHubSettings), and checks the key. Makes no
+    /// request. `None` if that fails, with the reason in `problems`.
     pub fn from_settings(sources: &Sources, problems: &mut Problems) -> Option<Self> {
         let github = GitHub::from_settings(sources, problems);
         let settings = AppSettings::read(sources, problems);

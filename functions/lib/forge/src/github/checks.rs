@@ -157,8 +157,8 @@ pub(super) async fn ci(api: &Api, commit: &Sha, base: &str, own: &str) -> Result
     })))
 }
 
-/// A commit's failed checks and statuses, except ours, which has the name `own`. It also reads their annotations,
-/// because a GitHub Actions job reports its errors only there.
+/// A commit's failed checks and statuses, except ours, which has the name `own`. It also reads the annotations of the
+/// first ten, because a GitHub Actions job reports its errors only there.
 pub(super) async fn failed(api: &Api, commit: &Sha, own: &str) -> Result<Vec<FailedCheck>> {
     const MAX_ANNOTATED: usize = 10;
     let (runs, statuses) =

@@ -18,8 +18,8 @@ use crate::rest::tree::{Entry, Listing, Mode};
 use crate::rest::{Archive, DownloadError, Site, endpoint};
 use crate::{Result, Sha};
 
-/// The most files that are fetched one by one because a repository's archive lacks them: either the cached archive
-/// is of another commit, or `.gitattributes` kept source files out of it.
+/// The most files that a cached archive of another commit may lack and still be used. It is also the most unchanged
+/// source files that are fetched one by one when `.gitattributes` keeps them out of an archive.
 const MAX_MISSING_FILES: usize = 8;
 /// The most files that one GraphQL query asks for. GitHub gives a query ten seconds.
 const QUERY_FILES: usize = 250;

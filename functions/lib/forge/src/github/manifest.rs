@@ -64,7 +64,8 @@ impl AppRequirements {
         exceeding(granted, &self.permissions)
     }
 
-    /// Each event that is needed and not subscribed to. An App that may write checks gets their events in any case.
+    /// Each webhook event that is needed and not in `subscribed`. The `check_*` events are never listed, because an App
+    /// that may write checks gets them in any case.
     pub fn missing_events(&self, subscribed: &BTreeSet<String>) -> Vec<String> {
         let missing = self.events.difference(subscribed);
         missing.filter(|event| !event.starts_with("check_")).cloned().collect()

@@ -52,7 +52,7 @@ pub struct GitHub {
 }
 
 impl GitHub {
-    /// Reads [`GitHubSettings`].
+    /// Builds the connection from [`GitHubSettings`]. `None` if that fails, with the reason in `problems`.
     pub fn from_settings(sources: &Sources, problems: &mut Problems) -> Option<Self> {
         let settings = GitHubSettings::read(sources, problems);
         let transport = if settings.api_url.url().host_str() == Some("github.com") {

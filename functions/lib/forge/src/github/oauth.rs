@@ -109,8 +109,8 @@ impl Person {
         Ok(joined.map(|it| it.organization.login).collect())
     }
 
-    /// The App's repositories that the signed-in person has been given access to. Being public is not enough for a
-    /// repository to be listed.
+    /// The App's repositories that the signed-in person has been given access to. Being public is not enough. An
+    /// installation that is suspended, or that refuses the person's token, is left out.
     pub async fn access(&self) -> Result<Access> {
         #[derive(Deserialize)]
         struct Installations {

@@ -31,8 +31,8 @@ pub(crate) struct Archive {
     spans: HashMap<Sha, Span>,
     /// Git's hash of each regular file. `None` for a file that is too large to be hashed.
     pub(crate) paths: HashMap<RepoPath, Option<Sha>>,
-    /// The git hashes of the commit's files that the forge leaves out of this archive, so that downloading it again
-    /// would not help.
+    /// The git hashes of the commit's searchable files whose content this archive does not hold, such as omitted or
+    /// binary files. Downloading it again would not help. It is filled only on GitHub.
     pub(crate) omitted: HashSet<Sha>,
 }
 
@@ -143,7 +143,7 @@ impl Archive {
         self.spans.contains_key(hash)
     }
 
-    /// Git's hash of the content that the archive has at a path.
+    /// Git's hash of the archive's file at a path. `None` if there is none, or it is too large to be hashed.
     pub(crate) fn hash_at(&self, path: &RepoPath) -> Option<&Sha> {
         self.paths.get(path)?.as_ref()
     }

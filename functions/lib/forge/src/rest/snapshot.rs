@@ -34,8 +34,8 @@ pub(crate) trait RemoteFiles: Send + Sync {
 
     async fn fetch(&self, path: &RepoPath, entry: &Entry) -> Result<Vec<u8>>;
 
-    /// Downloads the commit's archive, and separately each `changed` file that it lacks. A repository's
-    /// `.gitattributes` can make the archive omit or alter any file, and that must not hide a change.
+    /// Downloads the commit's archive, and separately the `changed` files that it lacks, within limits. A repository's
+    /// `.gitattributes` can make the archive omit or alter any file, which must not hide a change.
     async fn download(&self, changed: &[&RepoPath]) -> Result<Download>;
 
     /// Reads many small files in a few requests. `None` if the forge's API cannot do that.
@@ -43,7 +43,7 @@ pub(crate) trait RemoteFiles: Send + Sync {
         None
     }
 
-    /// Reads the target of each of `paths`, in order. The result is `None` for a path that is not a symbolic link.
+    /// Reads the target of each of `paths`, in order. A path that is not a symbolic link gives `Ok(None)`.
     async fn read_links(&self, paths: &[RepoPath]) -> Vec<Text>;
 
     /// The regular files and the symbolic links at any depth in a folder.

@@ -203,8 +203,8 @@ impl Transport {
         Ok(Self { forge, client, root })
     }
 
-    /// Sends a request to the forge, and tries it up to three times if the forge is unavailable or asks for a short
-    /// wait. `bearer` is the token, if the request needs one. A write waits for `pace` first.
+    /// Sends a request, with the token `bearer` if any. A write waits for `pace` first. It tries up to three times if
+    /// the forge is unavailable or asks for a short wait, but never repeats a create that may have worked.
     pub(crate) async fn send(
         &self,
         request: &Request,
@@ -261,7 +261,8 @@ impl Transport {
         Err(ForgeError::Refused { why: Refusal::Other, message })
     }
 
-    /// Follows the download link in a reply. The link has its own credential, so ours is not sent.
+    /// Starts the download that a reply redirects to, if `site` allows that host. The link has its own credential, so
+    /// ours is not sent.
     pub(crate) async fn download(
         &self,
         request: &Request,

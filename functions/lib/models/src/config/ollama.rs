@@ -41,7 +41,8 @@ impl SharedSettings {
     }
 }
 
-/// Whether a model ignores a request not to think. See `docs/capabilities/thinking.mdx` in Ollama's source.
+/// Whether the name is that of a `gpt-oss` model, which ignores a request not to think. See
+/// `docs/capabilities/thinking.mdx` in Ollama's source.
 pub(super) fn always_thinks(name: &str) -> bool {
     name.to_lowercase().contains("gpt-oss")
 }

@@ -25,7 +25,7 @@ pub(super) struct SharedSettings {
     pub(super) settings: ModelSettings,
     pub(super) budget: Budget,
     pub(super) credentials: Credentials,
-    /// Whether the operator has asked for a reasoning effort.
+    /// Whether the operator has set a reasoning effort, or has set `AI_REASONING_ENABLED` to true.
     pub(super) is_effort_set: bool,
 }
 

@@ -10,7 +10,8 @@ use serde_json::Value;
 use super::{Failure, Retry};
 use crate::transport::Reply;
 
-/// Parses the JSON of a body or an event. JSON that ends early is worth a retry, and other invalid JSON is not.
+/// Parses the JSON of a model server's reply or event. JSON that ends early is worth a retry, and other invalid JSON is
+/// not. An error in Gemini's list form becomes the failure that it reports.
 pub(crate) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Failure> {
     serde_json::from_slice(json).map_err(|error| {
         if error.is_eof() {
@@ -88,7 +89,8 @@ fn inner_error(error: &Value) -> &Value {
     error.get("error").filter(|inner| inner.is_object()).unwrap_or(error)
 }
 
-/// The message in a model server's JSON error, followed by its error codes in brackets.
+/// The message in a model server's JSON error, followed by any further details, such as error codes, in brackets. The
+/// whole JSON if it has no message.
 pub(crate) fn error_message(error: &Value) -> String {
     let error = inner_error(error);
     let Some(message) =

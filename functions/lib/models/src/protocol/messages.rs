@@ -60,7 +60,8 @@ pub(super) fn body(call: &Call<'_>) -> Value {
     })
 }
 
-/// The `thinking` object and the effort for a request to Claude, in Messages or in Converse.
+/// The `thinking` object and the effort for a request to Claude, in Messages or in Converse. Each is `None` if it is
+/// not to be sent.
 pub(super) fn thinking(call: &Call<'_>) -> (Option<Value>, Option<Effort>) {
     match (call.thinking(), call.dialect.thinking_control) {
         (Thinking::Unspecified, _) | (_, ThinkingControl::Unsupported) => (None, None),

@@ -146,7 +146,8 @@ impl PartialAnswer {
     }
 }
 
-/// Drops the `<think>` block that some servers leave at the start of the answer.
+/// A model's answer without the `<think>` block that some servers leave at its start, even if the opening tag is
+/// missing. Empty if the block is opened and never closed.
 fn without_reasoning(text: &str) -> &str {
     let start = text.trim_start();
     let after = start.split_once("</think>").map(|(_, after)| after);

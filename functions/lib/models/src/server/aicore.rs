@@ -35,7 +35,8 @@ declare! {
 }
 
 impl AiCoreSettings {
-    /// The root of AI Core's API. Records a problem for each required setting that is missing.
+    /// The root of SAP AI Core's API, or `None` if it is unset. Records a problem for each required setting that is
+    /// missing.
     pub(crate) fn root(&self, problems: &mut Problems) -> Option<BaseUrl> {
         problems.require("AICORE_CLIENT_ID", self.client_id.as_ref());
         problems.require("AICORE_CLIENT_SECRET", self.client_secret.as_ref());
@@ -57,7 +58,7 @@ struct Session {
     deployment_url: BaseUrl,
 }
 
-/// Appends the path segments `optional` and then `rest` to `root`, and panics if that is `None`. People paste the root
+/// Appends the path segments `optional` and then `rest` to `root`. Panics if `root` is `None`. People paste the root
 /// with or without `optional` at its end, so that part is added only if it is missing.
 fn join_url(root: Option<&BaseUrl>, optional: &[&str], rest: &[&str]) -> Url {
     let root = root.expect("the settings were checked");
@@ -74,7 +75,8 @@ impl AiCore {
         Ok(Self { settings, auth_transport, session: Mutex::default() })
     }
 
-    /// Builds a request to a model's deployment, without its body. Also returns the token that it carries.
+    /// Builds a request to a model's deployment on SAP AI Core, without its body, and signs in first if needed. Also
+    /// returns the access token that the request carries.
     pub(super) async fn post(
         &self,
         transport: &Transport,

@@ -93,8 +93,8 @@ impl Server {
         })
     }
 
-    /// Loads a model and reads its context size, which depends on the server's settings and memory. A chat with no
-    /// messages loads the model in the same way as our calls will.
+    /// Loads an Ollama model and reads its context size in tokens, which depends on the server's settings and memory.
+    /// `None` if Ollama reports none. A chat with no messages loads the model in the same way as our calls will.
     async fn loaded_context(&self, model: &str) -> Result<Option<usize>, Failure> {
         let chat = json!({"model": model, "messages": [], "stream": false});
         let _: IgnoredAny = self.call_native_api("chat", Some(chat)).await?;

@@ -72,8 +72,8 @@ impl Events {
         Ok(data)
     }
 
-    /// Reads the data of the next server-sent event. Comments and pings reset the idle timeout, because they are all
-    /// that a server sends while its model thinks.
+    /// Reads the data of the next server-sent event, or `None` at the end of the stream. Comments and pings reset the
+    /// idle timeout, because they are all that a server sends while its model thinks.
     async fn next_sse_data(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         let mut data = Vec::new();
         let mut is_ping = false;
@@ -109,6 +109,7 @@ impl Events {
     }
 
     /// Reads the next AWS frame as JSON: `{kind: payload}` for an event, or an `exception` with `kind` and `error`.
+    /// `None` if the stream ends before a whole frame.
     async fn next_frame(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         let mut frame = Vec::new();
         loop {

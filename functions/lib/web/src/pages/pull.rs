@@ -39,7 +39,7 @@ struct Page<'a> {
 }
 
 impl Page<'_> {
-    /// The review of the pull request's present head commit.
+    /// The row of the review of the pull request's present head commit, if there is such a review.
     fn current(&self) -> Option<&Row<'_>> {
         let (id, _) =
             self.pull_status.current.as_ref().filter(|(_, head)| *head == self.pull.head)?;

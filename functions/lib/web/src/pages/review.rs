@@ -92,8 +92,8 @@ pub(crate) async fn show(mut viewer: Viewer, path: Path<ReviewPath>) -> Result<R
     }))
 }
 
-/// A finding as a viewer may see it. Only people who can push see a finding that was discarded from a draft review, or
-/// the text that it had before it was edited.
+/// A finding as a viewer may see it, or `None` if it is hidden from them. Only people who can push (`can_write`) see a
+/// finding that was discarded from a draft review, or the text that it had before it was edited.
 fn finding_view(original: &Finding, detail: &ReviewDetail, can_write: bool) -> Option<FindingView> {
     let mut finding = original.clone();
     let edit = detail.edits.findings.get(&original.id);

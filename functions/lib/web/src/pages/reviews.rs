@@ -33,7 +33,8 @@ pub(super) struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    /// Builds a row. Only people who can push see how many findings an unpublished draft review has.
+    /// Builds a row of the table of reviews. Only people who can push see how many findings a review has while it is
+    /// running or is an unpublished draft.
     pub(super) fn new(viewer: &Viewer, repo: &'a InstalledRepo, mut review: Review) -> Self {
         let may_have_draft = review.is_private() || review.ended_at.is_none();
         if may_have_draft && !viewer.can_write(repo) {

@@ -40,8 +40,8 @@ pub(crate) enum Command {
 pub(super) struct Spec {
     pub name: &'static str,
     pub argument: Argument,
-    /// Whether the command needs write access, and must be at the start of a line. True for commands that close or
-    /// suppress findings, pass the check, or have the model write text or code.
+    /// Whether the command needs write access and, in its `/name` form, must start a line. True for commands that close
+    /// or suppress findings, pass the check, or have the model write text or code.
     pub needs_writer: bool,
 }
 
@@ -49,7 +49,7 @@ pub(super) struct Spec {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Argument {
     None,
-    /// The command's argument is the rest of the line that the command is on.
+    /// The command's argument is the rest of its line. A `/name` in the middle of a line gets no argument.
     Line,
     /// The command's argument is all of the comment after the command's name.
     Lines,
@@ -127,7 +127,8 @@ impl CommentHandler<'_> {
         }
     }
 
-    /// Replies to `/summary` with a link to the summary comment. If there is none, has it posted or starts a review.
+    /// Replies to `/summary` with a link to the summary comment. If there is none, has it posted or starts a review,
+    /// unless a review is under way, waits as a draft, or had nothing to read.
     async fn summary(&self) -> Result<CommentOutcome, ActionError> {
         let Executor { state, posts, .. } = self.executor;
         let effect = match (posts.summary().await?, state.publication()) {
@@ -145,7 +146,8 @@ impl CommentHandler<'_> {
         Ok(CommentOutcome { effect, ..IGNORE })
     }
 
-    /// Handles `/resolve`: resolves the comment thread of every finding, and closes those findings.
+    /// Handles `/resolve`: resolves the findings' comment threads, and closes the findings that have one. It refuses if
+    /// an open finding's severity was raised after the command was written.
     async fn resolve(&self) -> Result<CommentOutcome, ActionError> {
         let (executor, forge) = (self.executor, self.executor.posts.forge);
         let mut ledger = executor.ledger().await?;

@@ -177,8 +177,9 @@ impl CommentHandler<'_> {
         self.decide(record, Status::Resolved(Resolution::Declared(self.author.to_string())));
     }
 
-    /// Declines a finding and adds a suppression for it. The finding stays open if the model's `response` contradicts
-    /// the reason and the bot may still object, or if its severity was raised after the comment was written.
+    /// Declines a finding and, unless it is high or critical, suppresses it. It stays open if the model's `response`
+    /// contradicts the reason and the bot may still object, or if its severity was raised after the comment was
+    /// written.
     async fn decline(
         &self,
         record: &mut Record,

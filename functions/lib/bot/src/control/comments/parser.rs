@@ -31,7 +31,8 @@ pub(crate) struct Directive {
     pub declines: bool,
     /// The text after `@bot resolved` or `@bot declined` that says which findings are meant.
     naming: String,
-    /// The lines below `@bot declined …`, which give the reason. `None` if they hold only block quotes and code.
+    /// The lines below `@bot declined …`, which give the reason. `None` for `@bot resolved`, or if those lines have no
+    /// words outside block quotes and code.
     reason: Option<String>,
 }
 

@@ -103,8 +103,8 @@ impl Inline {
     }
 }
 
-/// The index of the character in `word` that would start a Markdown heading, list, quote or horizontal rule, if `word`
-/// began a line.
+/// The index of the character in `word` that might start a Markdown block, such as a heading, list or quote, if `word`
+/// began a line. Only the word's start is examined, so `#tag` counts too.
 fn block_opener(word: &str) -> Option<usize> {
     match split_run(word, |c| c.is_ascii_digit()) {
         ("", _) => word.starts_with(['#', '>', '-', '+', '=', ':']).then_some(0),

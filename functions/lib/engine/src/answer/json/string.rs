@@ -97,8 +97,8 @@ fn is_field(name: &str, schema: &str) -> bool {
     schema.contains(&format!("\"{name}\":{{")) && !matches!(name, "properties" | "items")
 }
 
-/// Converts raw text to a JSON string. Also returns whether something that looks like an escape, such as `\n`, was kept
-/// as plain characters because it is in a Windows path.
+/// Converts the inside of a model's broken JSON string to a valid one, with quotes. Also returns whether something that
+/// looks like an escape, such as `\n`, was kept as plain characters because it is in a Windows path.
 fn escape(raw: &str) -> (String, bool) {
     // If one backslash in a path is not a valid escape, no backslash in that path is meant as one.
     let has_stray = |path: &str| path.split('\\').skip(1).any(|rest| !starts_escape(rest));

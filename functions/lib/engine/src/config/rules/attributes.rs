@@ -76,7 +76,7 @@ impl Lines {
     }
 }
 
-/// The longest text that every path which matches a glob contains. The glob must have no `{a,b}`.
+/// A long piece of plain text that every path which matches the glob contains. The glob must have no `{a,b}`.
 fn required_text(glob: &Glob) -> &str {
     let before_class = glob.as_str().trim_start_matches("./").split('[').next().unwrap_or_default();
     let texts = before_class.split(['*', '?', '\\']).map(|text| text.trim_matches('/'));
@@ -130,8 +130,8 @@ impl Attributes {
         (Self { by_folder }, notes)
     }
 
-    /// Whether a path has an attribute. As in git, the deepest `.gitattributes` that mentions the path decides, by its
-    /// last matching line.
+    /// Whether a path has an attribute. As in git, the deepest `.gitattributes` that sets or clears it for the path
+    /// decides, by its last such line.
     pub(super) fn has(&self, path: &RepoPath, mark: Mark) -> bool {
         let verdicts = ancestors(path).take(MAX_DEPTH).filter_map(|folder| {
             self.by_folder.get(folder)?.verdict(&path.as_str()[folder.len()..].into(), mark)
@@ -191,7 +191,8 @@ fn parse(text: &str, is_root: bool, macros: &mut HashMap<String, Marks>) -> Resu
     Ok(Lines { candidates: candidates.map_err(|error| error.to_string())?, lines })
 }
 
-/// Splits a line of `.gitattributes` into its pattern and its attributes. `None` for a comment.
+/// Splits a line of `.gitattributes` into its pattern and its attributes. `None` for a comment, a blank line or a
+/// pattern alone.
 fn split_line(line: &str) -> Option<(&str, &str)> {
     let line = Some(line.trim_start()).filter(|line| !line.starts_with('#'))?;
     match line.strip_prefix('"') {

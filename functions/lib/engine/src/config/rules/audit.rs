@@ -19,7 +19,7 @@ pub struct Audit {
     pub file: Option<RepoPath>,
     /// The mistakes found in the repository's review configuration, each with its file and line.
     pub mistakes: Vec<Mistake>,
-    /// What could not be checked, a sentence each.
+    /// Sentences for the user that are not mistakes, such as what could not be checked or has no effect.
     pub notes: Vec<String>,
 }
 

@@ -13,8 +13,8 @@ const DENIED: &str = "
     {,.,*.}{secrets,credentials}{,.*}.{yml,yaml,json,toml,ini,cfg,conf,properties,xml,txt,csv,tfvars}
     client_secret*.json, service{,-,_}account{,-key,_key,key}.json";
 
-/// Globs of files that match [`DENIED`] but do not count as secret: templates, translations and code. They are meant to
-/// be committed, and are reviewed after redaction.
+/// Globs of files that match [`DENIED`] but do not count as secret, such as templates, translations and code. They are
+/// meant to be committed, and are reviewed after redaction.
 const ALLOWED: &str = "
     *[._-]{example,sample,template,dist}, {,*[._-]}{example,sample,template}.*
     .env*.{js,cjs,mjs,ts,py,rb,php,go,rs,md}, /.github/workflows/*.{yml,yaml}

@@ -75,7 +75,8 @@ impl RepositoryFile {
         reader.finish()
     }
 
-    /// Whether a file inherits its owner's defaults. A file that cannot be parsed counts as inheriting.
+    /// Whether the text of a `nitless.yml` inherits the owner's defaults: true unless it says `inherit: false`. A file
+    /// that cannot be parsed counts as inheriting.
     pub(super) fn inherits(text: &str) -> bool {
         let root = yaml::parse(text).ok();
         root.as_ref()
@@ -83,7 +84,8 @@ impl RepositoryFile {
             .is_none_or(|it| bool::parse(it) != Ok(false))
     }
 
-    /// Removes the settings that the operator does not allow, and returns a note for each.
+    /// Removes the settings that the operator does not allow, and returns a note for each. Also limits the wait for CI
+    /// results to the operator's, without a note.
     pub(super) fn apply_locks(&mut self, settings: &ReviewSettings) -> Vec<String> {
         fn clear<T: Default + PartialEq>(part: &mut T) -> bool {
             std::mem::take(part) != T::default()
@@ -199,7 +201,8 @@ impl Reader {
         values
     }
 
-    /// Compiles a list of globs. One invalid glob fails the whole list.
+    /// Compiles a YAML list of globs that limits a setting to some files, and records it in `path_lists`. An empty list
+    /// fails, and so does one invalid glob. A glob that starts with `!` is only left out.
     fn all_globs(&mut self, list: &Node, key: &str) -> Result<Globs, RawMistake> {
         let globs: Vec<_> = self.globs(list, key)?.into_iter().collect::<Result<_, _>>()?;
         if globs.is_empty() {
@@ -210,8 +213,8 @@ impl Reader {
         Ok(globs)
     }
 
-    /// Compiles each glob of the YAML list under `key`, with one result for each. A glob that starts with `!` is left
-    /// out with a warning. Fails if an item is not text.
+    /// Compiles each glob of `list`, the YAML value of `key`, with one result for each. A glob that starts with `!` is
+    /// left out with a warning. Fails if an item is not text, or if there are too many globs.
     fn globs(
         &mut self,
         list: &Node,

@@ -37,7 +37,7 @@ pub(super) struct Gathered {
     pub(super) mistakes: Vec<Mistake>,
     /// The symbolic links and `@path` imports that are valid, but lead to something that a review may not read.
     pub(super) not_followed: Vec<Mistake>,
-    /// A sentence for the user about each set of rule files that could not be read.
+    /// Sentences for the user about rule files that were not used in full, such as those that could not be read.
     pub(super) notes: Vec<String>,
     /// A warning phrase for each specialist reviewer whose description (persona) could not be read.
     pub(super) missing_personas: Vec<String>,
@@ -148,7 +148,8 @@ impl<'a> Gatherer<'a> {
         self.note(&name.into(), RawMistake { line: line.filter(|it| *it != INHERITED_LINE), why });
     }
 
-    /// Parses a fetched rule or configuration file. `None` if it is missing, or has a mistake, which is recorded.
+    /// Parses a fetched rule or configuration file. `None` if it is missing or unreadable, or has a mistake, which is
+    /// recorded.
     fn parse<T>(
         &mut self,
         path: &RepoPath,
@@ -180,6 +181,7 @@ impl<'a> Gatherer<'a> {
     }
 
     /// Builds a [`RuleFile`] from a fetched file and its rules, and finds its `@path` imports without reading them.
+    /// `None` if the file was not read.
     fn rule_file(&self, path: &RepoPath, source: RuleSource) -> Option<RuleFile> {
         let real = self.cache.real_path(path).clone();
         Some(RuleFile::new(path.clone(), real, self.cache.text(path)?, source))
@@ -189,7 +191,8 @@ impl<'a> Gatherer<'a> {
         FileSet::matching(self.files, |path| globs.has(path))
     }
 
-    /// Drops the ignored files from rule files that were found by searching, so that the model does not see them.
+    /// Of the rule files that were found by searching, returns those that the model may see. The others are, for
+    /// example, ignored files or files that may hold secrets.
     async fn unless_ignored(&mut self, paths: Vec<RepoPath>) -> Vec<RepoPath> {
         let (open, ignored): (Vec<_>, Vec<_>) =
             paths.into_iter().partition(|path| self.rules.may_open(path));
@@ -202,8 +205,8 @@ impl<'a> Gatherer<'a> {
         open
     }
 
-    /// Parses a Markdown document that was not written as a rule file, so invalid front matter is no error. If its
-    /// front matter has globs, also returns the changed files that they match.
+    /// Parses a fetched Markdown file, and takes invalid front matter as part of the text. If its front matter has
+    /// globs, also returns the changed files that they match. `None` if the file was not read.
     fn document(&self, path: &RepoPath) -> Option<(Page, Option<FileSet>)> {
         let text = self.cache.text(path)?;
         let page = Page::parse(text).unwrap_or_else(|_| Page::plain(text));
@@ -215,8 +218,8 @@ impl<'a> Gatherer<'a> {
         Some((page, applies_to))
     }
 
-    /// The rule files at `place`, a path written in the file `named_in` (`None` means `nitless.yml`). A missing path is
-    /// a mistake, unless it is from the owner's defaults, whose files not every repository has.
+    /// The rule files at `place`, a path written in the file `named_in` (`None` means `nitless.yml`). A secret file is
+    /// a mistake. So is a missing one, unless the owner's defaults name it, as not every repository has their files.
     async fn found_at(&mut self, place: &NamedPath, named_in: Option<&RepoPath>) -> Vec<RepoPath> {
         let paths = self.cache.at(&place.path).await;
         let mistake = if let Some(why) = self.rules.why_secret(&place.path) {

@@ -34,7 +34,8 @@ impl InstructionFiles {
         Self(paths.into_iter().zip(texts).collect())
     }
 
-    /// The first candidate for the review instructions file that exists, may be read and is not blank.
+    /// The first candidate for the review instructions file that exists, may be read and is not blank. Its text is
+    /// redacted and cut to [`MAX_BYTES`]. Any problems are added to `notes`.
     pub(super) fn first(self, rules: &Rules, notes: &mut Vec<String>) -> Option<RuleFile> {
         let mut failures = BTreeMap::<String, Vec<RepoPath>>::new();
         let found = self.0.into_iter().find_map(|(path, read)| {
@@ -65,8 +66,8 @@ impl InstructionFiles {
     }
 }
 
-/// Fails if a file of review instructions must not be shown to the model, or is binary. The file may itself be an
-/// ignored file, but it may not be a symbolic link to one.
+/// Returns the real path and the text of a file of review instructions, or fails if it must not be shown to the model
+/// or is binary. The file may itself be an ignored file, but it may not be a symbolic link to one.
 fn usable(
     path: &RepoPath,
     (real, text): (RepoPath, String),

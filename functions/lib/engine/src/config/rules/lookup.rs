@@ -20,7 +20,8 @@ pub const REPOSITORY_FILES: [&str; 4] = [
 /// The paths of an owner's defaults file within its `.github` repository. The first that exists is read.
 pub const DEFAULTS_FILES: [&str; 2] = [".github/nitless.yml", ".github/nitless.yaml"];
 
-/// The repository that holds the defaults for the repository `home`. `None` if `home` is that repository itself.
+/// The repository that holds the defaults for the repository `home`: `owner/.github`. `None` if `home` is that
+/// repository itself, or is not written as `owner/name`.
 pub fn defaults_repository(home: &str) -> Option<String> {
     let (owner, _) =
         home.split_once('/').filter(|(_, name)| !name.eq_ignore_ascii_case(".github"))?;
@@ -44,7 +45,7 @@ impl LastValid {
     }
 
     /// The settings for when to review, from `nitless.yml` (`own`) and the owner's `defaults`. An unusable file is
-    /// replaced by its last valid copy. Returns `None` if a file could not be read and has no copy.
+    /// replaced by its last valid copy. `None` if a file could not be read and the copies do not give a usable result.
     pub fn policy(
         &self,
         settings: &ReviewSettings,
@@ -147,8 +148,8 @@ impl MergedFiles {
         this
     }
 
-    /// The text to use for `nitless.yml` or the owner's defaults: the file as found or, if that is unusable, its last
-    /// valid `copy`. `which` is the file's index in `names`.
+    /// The text to use for `nitless.yml` or the owner's defaults: the file (empty if absent) or, if it is unusable, its
+    /// last valid `copy`. `None` if it was not looked for or that copy is missing. `which` is its index in `names`.
     fn text(&mut self, which: usize, lookup: Lookup, copy: Option<&str>) -> Option<String> {
         // An empty copy means that there was no file. That is still our best knowledge while the forge is down, but it
         // says nothing about a file that has appeared since.

@@ -101,7 +101,7 @@ impl Page {
         Ok(Some(PageGlobs { named: compile(named)?, excepted: compile(excepted)? }))
     }
 
-    /// Whether this Markdown file's front matter says that its rules apply to every file.
+    /// Whether the front matter has `alwaysApply: true` or `trigger: always_on`, so that its globs do not count.
     pub(super) fn is_always_on(&self) -> bool {
         matches!(self.words("alwaysApply")[..], [word] if word.eq_ignore_ascii_case("true"))
             || self.words("trigger") == ["always_on"]

@@ -32,7 +32,7 @@ pub(crate) struct Persona {
     pub(crate) ignored: Vec<String>,
     /// What each risk level means for this reviewer.
     pub(crate) risks: Vec<(Risk, String)>,
-    /// The changed files for which `auto` in the `reviewers` list adds this reviewer.
+    /// Globs of the changed files for which `auto` in the `reviewers` list adds this reviewer.
     pub(crate) auto_paths: Option<Globs>,
 }
 

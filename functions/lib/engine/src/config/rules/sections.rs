@@ -12,8 +12,8 @@ use regex::regex;
 
 /// A coding agent's rule file of up to this many bytes is sent to the model whole.
 const WHOLE_BYTES: usize = 6_000;
-/// When a rule file is shortened, a section without code and of up to this many bytes is always kept, because a rule
-/// can be a short plain statement.
+/// When a rule file is shortened, a section of up to this many bytes without code or a file path is always kept,
+/// because a rule can be a short plain statement.
 const SHORT_PROSE_BYTES: usize = 250;
 const LEFT_OUT: &str = "…\n\n";
 const LEFT_OUT_NOTE: &str =
@@ -71,8 +71,8 @@ struct Section {
     is_under_rule_heading: bool,
 }
 
-/// Shortens a long Markdown rule file towards [`WHOLE_BYTES`] by removing sections that give no instruction and name no
-/// `changed` file. Those with code or file paths go first, and among equals the longest. Headings stay.
+/// Shortens a long English rule file towards [`WHOLE_BYTES`] by removing sections that seem to give no instruction and
+/// name no `changed` file. Those with code or paths go first, and among equals the longest. Headings stay.
 pub(super) fn without_descriptions(text: &str, changed: &[&RepoPath]) -> String {
     if text.len() <= WHOLE_BYTES || !is_english(text) {
         return text.to_owned();

@@ -114,7 +114,7 @@ fn names_any(wanted: &[(String, u32)], own: &[&str]) -> bool {
 
 impl Selection {
     /// Whether the repository selects a skill (an optional rule file). `exclude` wins over `include`, which wins over
-    /// everything else. A repository that selects by no pack, tag or id gets all of its own skills.
+    /// everything else. With no pack, tag or `include`, it gets all of its own skills that fit `phases` and `min-tier`.
     pub(super) fn wants(&self, skill: &Skill) -> bool {
         let is_in_phase = self.phases.is_empty()
             || skill.phases.is_empty()

@@ -68,7 +68,8 @@ impl FileSet {
     }
 }
 
-/// Merges the sources that have the same text, drops the empty ones, and puts the highest priority first.
+/// Merges the rule texts that are equal, drops those that are empty or apply to no changed file, and puts the highest
+/// priority first.
 pub(super) fn merge_duplicates(mut sources: Vec<RuleSource>) -> Vec<RuleSource> {
     sources.retain(|source| !source.text.is_empty() && !source.applies_to.is_empty());
     sources.sort_by_key(|source| std::cmp::Reverse(source.priority));

@@ -58,7 +58,7 @@ impl Node {
         if let Value::Text(text) = &self.value { Some(text) } else { None }
     }
 
-    /// The value of a mapping's key.
+    /// The value under `key` in this YAML mapping; the last one if the key is repeated. `None` if there is none.
     pub(super) fn get(&self, key: &str) -> Option<&Self> {
         let Value::Map(entries) = &self.value else { return None };
         entries.iter().rfind(|(name, _)| name.text() == Some(key)).map(|(_, value)| value)

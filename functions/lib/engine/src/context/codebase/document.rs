@@ -13,7 +13,7 @@ use nitless_core::text::shorten;
 use nitless_core::{Redactor, RepoPath, content};
 use nitless_syntax::{Chain, Mention, Outline, mentions};
 
-/// The most characters that the model is shown of one line of code from outside the diff.
+/// The most characters that the model is usually shown of one line of code from outside the diff.
 pub(crate) const MAX_WIDTH: usize = 300;
 
 /// For each file, the numbers of the lines that a prompt shows, as they are after the change.
@@ -39,7 +39,7 @@ impl Lines {
         Self { starts: starts.filter(|start| *start < text.len()).collect(), text }
     }
 
-    /// The byte offset and the text of line `number`, counted from 1. A line past the end is empty.
+    /// The byte offset and the text of line `number`, counted from 1. A line that does not exist gives `(0, "")`.
     fn get(&self, number: u32) -> (usize, &str) {
         let start = (number as usize).checked_sub(1).and_then(|index| self.starts.get(index));
         start.map_or((0, ""), |&start| (start, self.text[start..].lines().next().unwrap_or("")))

@@ -12,16 +12,17 @@ use nitless_syntax::mentions;
 
 use crate::context::Document;
 
-/// How many of the files that contain a name are looked at on either side of the using file, in path order.
+/// How many of the files that contain a name are looked at on either side of the using file, in path order. If one side
+/// has fewer, the other side gets more.
 const MAX_NEIGHBOURS: usize = 150;
 
 /// The stems of files that are imported by their folder's name, such as `index.ts` or `mod.rs`.
 pub(super) const FOLDER_FILES: [&str; 5] = ["index", "mod", "lib", "main", "__init__"];
 
-/// A file's path and the identifiers in its code, which are used to score how closely other files relate to it.
+/// A file's path and the words in its text, which are used to score how closely other files relate to it.
 pub(super) struct FileAffinity {
     path: RepoPath,
-    /// The hash of every identifier in the file.
+    /// The hash of every identifier in the file, also of the words in its comments and strings.
     names: HashSet<Name>,
 }
 
@@ -48,7 +49,8 @@ pub(super) fn folder_name(path: &RepoPath) -> &str {
     path.folder().rsplit('/').next().unwrap_or_default()
 }
 
-/// The name by which other files import a file.
+/// The name by which other files import a file: its name without the extension, or its folder's name for a file such as
+/// `index.ts` or `mod.rs`.
 pub(super) fn module_name(path: &RepoPath) -> &str {
     let stem = path.file_name().rsplit_once('.').map_or(path.file_name(), |(stem, _)| stem);
     if FOLDER_FILES.contains(&stem) { folder_name(path) } else { stem }
@@ -91,12 +93,13 @@ impl FileAffinity {
         Self { path: document.path.clone(), names: names.collect() }
     }
 
-    /// Whether the file's code has the identifier `name`, ignoring case and separators such as `_`.
+    /// Whether the file has the word `name`, even in a comment or a string, ignoring case and separators such as `_`.
     pub(super) fn names(&self, name: &str) -> bool {
         self.names.contains(&Name::of(name))
     }
 
-    /// A score for how likely the `other` file is to define the name that this file uses.
+    /// A score for how likely the `other` file is to define `name`, which this file uses; higher is more likely.
+    /// `receiver` is the `x` of `x.name`.
     pub(super) fn to_file(&self, other: &RepoPath, name: &str, receiver: Option<&str>) -> i32 {
         let (module, folder) = (Name::of(module_name(other)), Name::of(folder_name(other)));
         let mut parts = module_name(other).split(['-', '.']);

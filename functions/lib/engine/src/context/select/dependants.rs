@@ -49,8 +49,8 @@ pub(super) fn tests_by_subject(files: &[RepoPath]) -> HashMap<String, Vec<usize>
     tests
 }
 
-/// The first use of `name` on each line of a file, with the line number. Comment lines, imports and definitions of that
-/// name are left out.
+/// The first use of `name` on each line of a file, with the line number. Comments, strings, imports and all lines
+/// inside a definition of that name are left out.
 pub(super) fn mentions_of<'d>(document: &'d Document, name: &str) -> Vec<(u32, Mention<'d>)> {
     let lines = (1..).zip(document.unredacted().lines());
     let lines = lines.filter(|(_, it)| it.contains(name) && !is_comment(it) && !is_import(it));
@@ -74,7 +74,7 @@ struct Subject<'t> {
 
 impl<'s> Search<'s> {
     /// The files that may use a changed definition, nearest first. Hundreds of files call a method with a common name
-    /// such as `get`, so for such a method only those count that are in its folder or name one of its types.
+    /// such as `get`, so if many do, only those count that are in its folder or name one of its types.
     fn possible_users(
         &self,
         Subject { usage, name, owner, targets }: &Subject<'_>,
@@ -157,7 +157,8 @@ impl<'s> Search<'s> {
         uses
     }
 
-    /// Whether a mention refers to the changed definition, and not to something else with the same name.
+    /// Whether a mention seems to refer to the changed definition, and not to something else with the same name. If the
+    /// mention cannot be resolved, this is a guess from how the two files are related.
     async fn means(
         &mut self,
         subject: &Subject<'_>,
@@ -199,7 +200,8 @@ impl<'s> Search<'s> {
         }
     }
 
-    /// Adds the names of the tests beside a changed file to the candidates for the prompt.
+    /// Adds the function signatures of the nearest test file that is named after a changed file to the candidates for
+    /// the prompt.
     pub(super) async fn find_tests(&mut self, usage: &SymbolUsage) {
         let Some(siblings) = self.context.tests.get(&folded(module_name(&usage.path))) else {
             return;
@@ -215,7 +217,7 @@ impl<'s> Search<'s> {
     }
 }
 
-/// An excerpt of the definition that contains a line. Of a long definition, it has only a margin around the line.
+/// An excerpt of the definition that contains a line. If it is long or there is none, only a margin around the line.
 fn with_surroundings(document: &Arc<Document>, line: u32) -> Excerpt {
     match document.outline().around(line).next().filter(|it| length(it) <= MAX_WHOLE_LINES) {
         Some(enclosing) => Excerpt::of(document, enclosing.lines.clone()),

@@ -26,7 +26,8 @@ pub(super) fn is_documentation(path: &RepoPath) -> bool {
     is_prose && !path.as_str().to_lowercase().contains("change")
 }
 
-/// The names to search the documentation for: those of a file's definitions that are gone or have a new signature.
+/// The names to search the documentation for: those of a file's definitions that are gone or have a new signature or
+/// value, except common names such as `get`.
 pub(super) fn names(usage: &SymbolUsage) -> impl Iterator<Item = &str> {
     let broken =
         usage.changed_definitions.iter().filter(|(name, it)| it.is_breaking && !is_common(name));

@@ -28,9 +28,10 @@ pub(super) enum Rank {
     Import,
     /// The signature of a base type, or of a method that the change overrides.
     Base,
-    /// A use or an implementation of something whose signature has changed, or that is gone.
+    /// Code that the change may break, such as a use or an implementation of something that is gone or has a new
+    /// signature or value.
     BrokenCaller,
-    /// A test's use of something whose signature has changed, or that is gone.
+    /// A test's use of something that is gone or has a new signature or value.
     BrokenTest,
     /// The signature of a definition that is used by code which the change only moves.
     MovedSignature,
@@ -39,12 +40,12 @@ pub(super) enum Rank {
     ShortBody,
     /// A use of a definition whose body has changed, but not its signature.
     Caller,
-    /// A line of documentation that names something whose signature has changed, or that is gone.
+    /// A line of documentation that names something that is gone or has a new signature or value.
     Documentation,
     Body,
     /// The signature of a definition that only the unchanged lines around the change use.
     NearbySignature,
-    /// The body of a definition that only the unchanged lines around the change use.
+    /// The body of a definition that is used only by moved code or by the unchanged lines around the change.
     NearbyBody,
     CallerBody,
     Test,

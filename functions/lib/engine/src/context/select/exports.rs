@@ -16,7 +16,7 @@ use crate::context::Document;
 /// The most files of a package (a folder) that are parsed to find the definition of one name.
 const MAX_FILES: usize = 6;
 
-/// Whether another file can import a definition.
+/// Whether a definition is at the top level of its file: not a member of a type, and not local to a function.
 pub(super) fn is_top_level(definition: &Definition) -> bool {
     definition.owner.is_none() && !definition.is_local
 }
@@ -97,7 +97,7 @@ impl<'s> Search<'s> {
         Meaning::Unknown
     }
 
-    /// What a module defines or re-exports under a name.
+    /// What a module defines or re-exports under `name`, if anything. `places` are the module's possible paths.
     fn export<'a>(
         &'a mut self,
         from: &'a Arc<Document>,

@@ -27,14 +27,14 @@ const COMMON: &str = "add all any append apply args asref asstr bind build call 
     slice sort split start startswith status stop str string strip test text then tostring trim \
     type unwrap update value values wait warn write";
 
-/// Whether a name is so common that it says nothing about which type it belongs to.
+/// Whether a name is in the fixed list of method names, such as `get`, that are too common to suggest a type.
 pub(super) fn is_common(name: &str) -> bool {
     static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| COMMON.split(' ').collect());
     NAMES.contains(folded(name).as_str())
 }
 
-/// Whether a file can use any other file's definitions without importing them. In a language that needs imports, this
-/// is true of a file that has none, which counts as a plain script.
+/// Whether a file can use any other file's definitions without importing them. In a language where each file has its
+/// own scope, this is true of a file with no imports, which counts as a plain script.
 fn sees_everything(document: &Document) -> bool {
     match Scoping::of(document.path.as_str()).visibility {
         Visibility::Repository => true,
@@ -83,7 +83,7 @@ fn only(targets: impl IntoIterator<Item = Target>) -> Option<Meaning> {
 impl Search<'_> {
     /// Guesses which method `x.name()` calls if the type of `x` is unknown. It tries the type that `x` is named after,
     /// then the only type with such a method that the file mentions, then the only method with that name. For a common
-    /// name such as `get`, only the first is tried. Names in SQL must match in case.
+    /// name such as `get`, only the first is tried.
     pub(super) async fn infer_member(
         &mut self,
         from: &Arc<Document>,
@@ -142,7 +142,8 @@ impl Search<'_> {
         }
     }
 
-    /// The top-level definition of `name` in the files whose paths start with `prefix`, if it is unambiguous.
+    /// The top-level definition of `name` in the files whose paths start with `prefix`, if it is unambiguous. Test
+    /// files count only if `from` is a test.
     pub(super) async fn only_definition(
         &mut self,
         from: &Arc<Document>,

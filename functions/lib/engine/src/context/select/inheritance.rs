@@ -44,7 +44,7 @@ impl Search<'_> {
         }
     }
 
-    /// The method of a base type that a method overrides or implements.
+    /// The method of a base type that `method` overrides or implements, with its overloads. Empty if none is found.
     pub(super) async fn overridden(
         &mut self,
         document: &Arc<Document>,

@@ -53,6 +53,7 @@ impl Owner {
 
 impl Search<'_> {
     /// Finds the method or field `name` in the first of the types `owners` that has it, or else in their base types.
+    /// Returns [`Meaning::Unknown`] if none has it.
     pub(super) async fn member(&mut self, owners: Vec<Owner>, name: &str) -> Meaning {
         let mut waiting = VecDeque::from(owners);
         while let Some(owner) = waiting.pop_front() {

@@ -79,7 +79,8 @@ impl Modules {
         Some(rest.iter().fold(sources.to_string(), |place, part| inside(&place, part)))
     }
 
-    /// The repository's modules that an import may mean, best first. Empty for an import of an external library.
+    /// The repository's modules that an import in the file `from` may mean, best first. `module` has the parts of the
+    /// imported path. Empty for an external library. The module of a relative import may not exist.
     pub(super) fn locate(
         &self,
         files: &[RepoPath],
@@ -172,7 +173,7 @@ pub(super) fn inside(place: &str, name: &str) -> ModulePath {
     if place.is_empty() { name.to_owned() } else { format!("{place}/{name}") }
 }
 
-/// The indices of the files whose paths start with a prefix.
+/// The indices of the files whose paths start with `prefix`. `files` must be sorted by path.
 pub(super) fn starting_with(files: &[RepoPath], prefix: &str) -> Range<usize> {
     let start = files.partition_point(|path| path.as_str() < prefix);
     start..start + files[start..].partition_point(|path| path.as_str().starts_with(prefix))

@@ -38,7 +38,7 @@ pub(super) enum Meaning {
     Variable(Arc<Document>, Variable),
     /// The name is a value of one of these types. Its members are looked up in the first type that has them.
     Instance(Vec<Owner>),
-    /// A name that is defined outside the repository.
+    /// The name is taken to be defined outside the repository, for example because its import matches no file.
     Library,
     Unknown,
 }
@@ -100,7 +100,7 @@ impl Search<'_> {
         }
     }
 
-    /// Uses up one of the lookups allowed for the name that is being resolved. Returns whether one was left.
+    /// Uses up one of the lookups allowed for the name that is being resolved. Returns whether any are still left.
     pub(super) fn step(&mut self) -> bool {
         self.steps_left = self.steps_left.saturating_sub(1);
         self.steps_left > 0
@@ -111,7 +111,8 @@ impl Search<'_> {
         self.steps_left = MAX_STEPS;
     }
 
-    /// What a dotted name such as `a.b.c` refers to, as far as declarations tell it.
+    /// What a dotted name such as `a.b.c` on a line refers to. Its first part may be guessed, but unlike
+    /// [`Self::resolve`], this never guesses a method of an unknown type.
     pub(super) fn follow<'a>(
         &'a mut self,
         document: &'a Arc<Document>,

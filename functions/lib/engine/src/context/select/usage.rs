@@ -32,7 +32,7 @@ impl Focus<'_> {
 /// The names that the code under review uses and changes in one file.
 pub(super) struct SymbolUsage {
     pub(super) path: RepoPath,
-    /// The file after the change. `None` for a deleted file.
+    /// The file after the change. `None` if it was deleted or cannot be opened.
     pub(super) document: Option<Arc<Document>>,
     /// The ranges of lines under review, by their new numbers. A deletion counts as the line above it.
     pub(super) runs: Vec<RangeInclusive<u32>>,
@@ -50,7 +50,8 @@ pub(super) struct Use {
     pub(super) chain: Chain,
     /// The line of the use. A deleted line counts as the line above it.
     pub(super) line: u32,
-    /// The first line of the definition that contains the use.
+    /// The first line of the signature of the definition that contains the use, or 0 if there is none. For a use on a
+    /// deleted line or in a finding's text, it equals `line`.
     enclosing: u32,
     pub(super) kind: UseKind,
     pub(super) is_call: bool,
@@ -95,7 +96,8 @@ impl UsePlace {
 
 #[derive(Default)]
 pub(super) struct DefinitionChange {
-    /// Whether code that uses the definition must change too, because it was deleted or has a new signature or value.
+    /// Whether code that uses the definition may have to change too, because it was deleted, or a line of its signature
+    /// or value has changed.
     pub(super) is_breaking: bool,
     pub(super) owner: Option<String>,
 }

@@ -16,8 +16,8 @@ enum CauseKey {
     Words(String, String),
 }
 
-/// Merges the findings that have one cause into the first of them, which lists the others in `other_places`. `found`
-/// has the most serious first, so that no risk is lowered and a blocking finding keeps blocking.
+/// Merges findings that have one cause, where possible, into the first, which lists the others in `other_places`.
+/// `found` has the most serious first, so that no risk is lowered and a blocking finding keeps blocking.
 pub(super) fn join(found: Vec<NewEntry>, scope: &Scope, rules: &Rules) -> Vec<NewEntry> {
     let (mut kept, mut targets) = (Vec::<NewEntry>::new(), HashMap::<_, usize>::new());
     for new in found {

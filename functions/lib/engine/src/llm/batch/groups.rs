@@ -36,7 +36,8 @@ fn leader(parents: &mut [usize], mut file: usize) -> usize {
     file
 }
 
-/// For each pair of files, how many names the diff of one uses that only the other defines.
+/// For each pair of file indices, how many names the changed lines of one use that only the other's diff seems to
+/// define. A file's name without its extension also counts as defined by that file.
 fn shared_names(files: &[(&FileChange, usize)]) -> BTreeMap<(usize, usize), usize> {
     let code = || {
         let files = files.iter().enumerate();

@@ -22,8 +22,9 @@ pub(super) struct ClosingCheck<'a> {
 }
 
 impl ClosingCheck<'_> {
-    /// Gives an open finding the status that a report claims for it, if the code confirms that status. Without a model
-    /// we cannot tell whether another line is a fix, so the finding's own lines must have changed.
+    /// Gives an open finding the closed status that a report claims for it, if there is evidence for that status.
+    /// Without a model we cannot tell whether another line is a fix, so for a fix the finding's own lines must have
+    /// changed.
     pub(super) async fn close(&self, known: &mut Entry, claim: &Entry) {
         let is_confirmed = match (&claim.status, known.origin) {
             (_, Origin::Code) => false,
@@ -56,7 +57,8 @@ impl ClosingCheck<'_> {
         })
     }
 
-    /// Whether the original lines of a finding are known to have changed. A file that cannot be read proves nothing.
+    /// Whether the original lines of a finding are known to have changed, or it has none recorded. A file that cannot
+    /// be read proves nothing.
     async fn has_changed(&self, known: &Entry) -> bool {
         let Self { scope, codebase, .. } = self;
         let finding = &known.finding;

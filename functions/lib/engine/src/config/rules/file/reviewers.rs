@@ -110,8 +110,8 @@ fn name(node: &Node) -> Result<String, RawMistake> {
     Ok(name)
 }
 
-/// The non-empty texts of the YAML list under `key`. YAML reads an item such as `a: b` as a mapping, so such an item is
-/// turned back into text.
+/// The non-empty texts of `list`, the YAML value of `key`. YAML reads an item such as `a: b` as a mapping, so such an
+/// item is turned back into text. Any other mapping is an error.
 pub(super) fn lines(list: &Node, key: &str) -> Result<Vec<String>, RawMistake> {
     let line = |item: &Node| match &item.value {
         Value::Text(text) => Some(text.trim().to_owned()),

@@ -156,7 +156,7 @@ impl Reader {
     }
 }
 
-/// Each name in a YAML list, in lower case and with its line number.
+/// Each name in a YAML list or a text with commas, in lower case and with its line number.
 fn names(list: &Node) -> Vec<(String, u32)> {
     let texts = list.items().into_iter().filter_map(|item| Some((item.text()?, item.line)));
     texts

@@ -28,8 +28,8 @@ const FILES: [&str; 9] = [
 /// The names in [`FILES`] that other review tools read, and no coding agent does.
 const FOR_REVIEWERS: [&str; 2] = [".gemini/styleguide.md", ".cursor/BUGBOT.md"];
 
-/// Coding agents' folders of rule files, each with whether a file without globs always applies. At the repository's
-/// root, Cursor, Copilot and Windsurf use such a file only on request, so a review does not use it.
+/// Coding agents' folders of rule files, each with whether a file without globs always applies. At the root, Cursor,
+/// Copilot and Windsurf use such a file only on request, so a review skips it unless it is marked always on.
 const FOLDERS: [(&str, bool); 6] = [
     (".claude/rules", true),
     (".cline/rules", true),
@@ -94,7 +94,8 @@ impl Gatherer<'_> {
         found
     }
 
-    /// The folders above the changed files. A check of the whole configuration adds every folder that has rule files.
+    /// The folders to search for coding agents' rule files: those above the changed files, the shallowest first. A
+    /// check of the whole configuration adds every folder that has rule files.
     async fn folders_to_search(&mut self) -> Vec<String> {
         let all = if self.is_audit { self.cache.all_paths().await } else { None };
         let changed = self.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]));
@@ -122,8 +123,8 @@ impl Gatherer<'_> {
         folders.into_iter().take(most).map(|(_, folder)| folder.to_owned()).collect()
     }
 
-    /// Shortens the long rule files that were written for a coding agent, except those that are also configured as
-    /// review rules (`named`). The files that they import stay whole.
+    /// Shortens the long rule files that were written for a coding agent, except the instructions file and those that
+    /// are also configured as review rules (`named`). Other files that they import stay whole.
     pub(super) fn shorten_agent_files(
         &self,
         sources: &mut [RuleSource],
@@ -143,7 +144,8 @@ impl Gatherer<'_> {
         }
     }
 
-    /// Parses the agents' rule files, which must have been fetched.
+    /// Parses the coding agents' rule files, which must have been fetched. Leaves out those that no review uses, such
+    /// as a rule that an agent loads only on request.
     pub(super) fn agent_rules(&mut self, files: &[AgentFile]) -> Vec<RuleFile> {
         let (mut rules, mut on_request) = (Vec::new(), Vec::new());
         for AgentFile { path, owner, kind } in files {

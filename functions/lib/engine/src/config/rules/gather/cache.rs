@@ -63,7 +63,7 @@ impl<'a> FileCache<'a> {
         self.all_paths().await.is_some_and(|all| all.contains(path))
     }
 
-    /// The files and links at any depth in a folder whose path has no link in it.
+    /// The files and symbolic links at any depth in `folder`. The path `folder` must contain no symbolic link.
     async fn list(&mut self, folder: &RepoPath) -> Result<Vec<RepoPath>, SourceError> {
         let Some(all) = self.all_paths().await else { return self.source.list(folder).await };
         let slash = if folder.as_str().is_empty() { "" } else { "/" };
@@ -100,7 +100,7 @@ impl<'a> FileCache<'a> {
         pages
     }
 
-    /// The Markdown files under a path if it is a folder, or else the path itself.
+    /// The Markdown files under a path if it is a folder that has some, or else the path itself.
     pub(super) async fn at(&mut self, path: &RepoPath) -> Vec<RepoPath> {
         let pages = self.pages_in(path).await;
         if pages.is_empty() { vec![path.clone()] } else { pages }
@@ -146,7 +146,8 @@ impl<'a> FileCache<'a> {
         is_no_file && self.list(real).await.is_ok_and(|paths| paths.is_empty())
     }
 
-    /// Reads files, through any links. A link to a file that the rules exclude is not followed.
+    /// Reads rule files into the cache, through any symbolic links. Skips a file that may hold secrets or is encrypted,
+    /// and a link to a file that the model may not see.
     pub(super) async fn fetch(&mut self, paths: &[RepoPath]) {
         let mut seen = HashSet::new();
         let is_new = |path: &&RepoPath| {

@@ -76,7 +76,7 @@ impl Gatherer<'_> {
     }
 
     /// The path of the file that an `@path` import names, if that file has been read. Otherwise returns `None`, and
-    /// records the reason if the word is clearly meant as a file.
+    /// records the reason if the word is clearly meant as a file or names a file that the model may not see.
     async fn locate(&mut self, importer: &RuleFile, import: &Import) -> Option<RepoPath> {
         let places = importer.places_of(import);
         for path in &places {

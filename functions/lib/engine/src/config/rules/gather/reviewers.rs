@@ -18,7 +18,8 @@ const BUILT_IN: [(&str, &str); 4] = [
 /// The folders of a repository's own descriptions of specialist reviewers. Another review tool uses the second.
 const FOLDERS: [&str; 2] = [".github/nitless/personas", ".review-bot/personas"];
 
-/// The paths at which the description of the specialist reviewer `name` may be, in order.
+/// The paths at which the description of the specialist reviewer `name` may be, in order. A name with `/` or `.` is
+/// itself the path.
 fn files_of(name: &str) -> Vec<RepoPath> {
     if name.contains(['/', '.']) {
         return vec![name.into()];
@@ -111,6 +112,7 @@ impl Gatherer<'_> {
     }
 
     /// Finds a specialist reviewer's description. The repository's own comes before a built-in one of the same name.
+    /// `None` if it is unknown, invalid or unreadable, which is recorded.
     fn persona(&mut self, place: &NamedPath) -> Option<Persona> {
         let name = place.path.as_str();
         for path in files_of(name) {
