@@ -63,17 +63,18 @@ impl Cost {
     }
 }
 
-/// Runs a program to its end, and writes its cost as the last line of standard error.
+/// Runs a program to its end, and writes its cost as the last line of standard error. It fails if the
+/// program does.
 ///
 /// Linux starts a child's peak memory at that of its parent. The benchmark holds every prompt that
 /// it was sent, so it starts its subjects through a fresh copy of itself.
 pub(crate) fn launch(program: &str, args: &[String]) -> Result<ExitCode> {
     let start = Instant::now();
     let child = Command::new(program).args(args).spawn();
-    let usage = child.with_context(|| format!("cannot start {program}"))?.wait4()?.rusage;
-    let cost = Cost::new(start.elapsed(), (usage.maxrss / 1024).try_into()?);
+    let ended = child.with_context(|| format!("cannot start {program}"))?.wait4()?;
+    let cost = Cost::new(start.elapsed(), (ended.rusage.maxrss / 1024).try_into()?);
     eprintln!("\n{}", serde_json::to_string(&cost)?);
-    Ok(ExitCode::SUCCESS)
+    Ok(if ended.status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 /// The resident memory of a running process: `RssAnon` for its heap now, or `VmHWM` at its peak.

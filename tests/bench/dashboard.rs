@@ -14,15 +14,16 @@ use nitless_store::{Action, Item, Key, Revision, Store, StoreError};
 use nitless_tests::cli::Nitless;
 use nitless_tests::scenario::Scenario;
 use nitless_tests::serve::Server;
-use nitless_tests::visitor::{ADDRESS, Visitor};
+use nitless_tests::visitor::{ADDRESS, Page, Visitor};
 use nitless_tests::wait::until;
 use reqwest::redirect::Policy;
 
-use crate::past::{self, Pages};
+use crate::past;
 use crate::scores::{Scores, figure};
 
 const SIZES: [usize; 2] = [1_000, 100_000];
 const REQUESTS: usize = 21;
+pub(crate) const MAX_PAGE_MILLIS: f64 = 100.0;
 
 /// A store that counts the reads asked of it.
 struct Counted {
@@ -84,8 +85,11 @@ pub(crate) async fn with_a_long_history(nitless: &Path, scores: &mut Scores) -> 
         if let [few, many] = counts.as_slice() {
             let user = user.envs(bot.github.settings()).envs(bot.model.env());
             scores.heading("the dashboard, with 100,000 reviews and with 1,000");
-            for (at, time) in times(&user, &pages).await?.into_iter().enumerate() {
-                scores.check(&format!("  {}", pages[at].0), time, 100.0, "ms");
+            let server = Server::start(&user).await;
+            let visitor = SignedIn::at(&server, &user).await?;
+            for (at, (name, path)) in pages.iter().enumerate() {
+                let millis = visitor.median_millis(path).await?;
+                scores.check(&format!("  {name}"), millis, MAX_PAGE_MILLIS, "ms");
                 scores.note("    store reads", figure(many[at]), "");
                 scores.check(
                     "    difference from 1,000",
@@ -99,27 +103,39 @@ pub(crate) async fn with_a_long_history(nitless: &Path, scores: &mut Scores) -> 
     Ok(())
 }
 
-/// The median time of each page from `nitless serve`, in milliseconds.
-async fn times(user: &Nitless, pages: &Pages) -> Result<Vec<f64>> {
-    let server = Server::start(user).await;
-    let client = reqwest::Client::builder().no_proxy().redirect(Policy::none()).build()?;
-    let link = until("the link is printed", || Server::links(user).pop()).await;
-    let welcome = client.get(link).send().await?;
-    let cookie = welcome.headers().get("set-cookie").context("the link signs in")?.to_str()?;
-    let cookie = cookie.split(';').next().unwrap_or_default();
+/// A browser that has signed in to the dashboard of a running `nitless serve`.
+pub(crate) struct SignedIn<'s> {
+    server: &'s Server,
+    client: reqwest::Client,
+    cookie: String,
+}
 
-    let mut medians = Vec::new();
-    for (name, path) in pages {
+impl<'s> SignedIn<'s> {
+    /// Signs in with the link that `user`'s `server` has printed.
+    pub(crate) async fn at(server: &'s Server, user: &Nitless) -> Result<Self> {
+        let client = reqwest::Client::builder().no_proxy().redirect(Policy::none()).build()?;
+        let link = until("the link is printed", || Server::links(user).pop()).await;
+        let welcome = client.get(link).send().await?;
+        let cookie = welcome.headers().get("set-cookie").context("the link signs in")?.to_str()?;
+        Ok(Self { server, client, cookie: cookie.split(';').next().unwrap_or_default().into() })
+    }
+
+    pub(crate) async fn get(&self, path: &str) -> Result<Page> {
+        let request = self.client.get(self.server.url(path)).header("cookie", &self.cookie);
+        let answer = request.send().await?;
+        ensure!(answer.status() == 200, "{path} was answered with {}", answer.status());
+        Ok(Page { status: 200, headers: answer.headers().clone(), body: answer.text().await? })
+    }
+
+    /// The median time that a page takes.
+    pub(crate) async fn median_millis(&self, path: &str) -> Result<f64> {
         let mut times = Vec::new();
         for _ in 0..REQUESTS {
             let start = Instant::now();
-            let answer = client.get(server.url(path)).header("cookie", cookie).send().await?;
-            ensure!(answer.status() == 200, "{name} was answered with {}", answer.status());
-            answer.bytes().await?;
+            self.get(path).await?;
             times.push(start.elapsed());
         }
         times.sort();
-        medians.push(times[REQUESTS / 2].as_secs_f64() * 1000.0);
+        Ok(times[REQUESTS / 2].as_secs_f64() * 1000.0)
     }
-    Ok(medians)
 }

@@ -4,11 +4,12 @@
 
 mod bill;
 mod change;
+mod cold_start;
+mod commands;
 mod context;
 mod cost;
 mod dashboard;
 mod growth;
-mod ingress;
 mod load;
 mod past;
 mod reach;
@@ -66,14 +67,17 @@ fn measure(nitless: &Path, lambdas: &Path, only: &[String]) -> Result<ExitCode> 
         if wants("real") {
             real::large_changes(nitless, &mut scores).await?;
         }
+        if wants("commands") {
+            commands::on_real_changes(nitless, &mut scores).await?;
+        }
         if wants("growth") {
             growth::from_one_to_ten_times(nitless, &mut scores).await?;
         }
         if wants("dashboard") {
             dashboard::with_a_long_history(nitless, &mut scores).await?;
         }
-        if wants("ingress") {
-            ingress::from_a_cold_start(&lambdas.join("ingress/bootstrap"), &mut scores).await?;
+        if wants("starts") {
+            cold_start::of_each_function(lambdas, &mut scores).await?;
         }
         if wants("cost") {
             bill::of_a_review_and_an_idle_month(lambdas, &mut scores).await?;

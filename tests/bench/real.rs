@@ -10,7 +10,7 @@ use nitless_core::model::Request;
 use nitless_engine::Outcome;
 use nitless_tests::cli::Nitless;
 use nitless_tests::git::{self, Repo};
-use nitless_tests::github::Files;
+use nitless_tests::github::{FakeGitHub, Files, Pull};
 use nitless_tests::model::{Call, Reply, ScriptedModel, Stage, finding};
 use nitless_tests::scenario::{Scenario, posts, summary};
 use serde_json::json;
@@ -29,7 +29,7 @@ const PRICES: [f64; 3] = [2.0, 0.2, 10.0];
 /// The output that each call is taken to have, reasoning included.
 const OUTPUT_TOKENS: usize = 2_500;
 const MODELS: &str = "{scripted-model: {context-tokens: 200000, input-per-1m: 2, cached-input-per-1m: 0.2, output-per-1m: 10}}";
-const SETTINGS: [(&str, &str); 1] = [("AI_MODELS", MODELS)];
+pub(crate) const SETTINGS: [(&str, &str); 1] = [("AI_MODELS", MODELS)];
 const PUSHED_LINE: &str = "\n// One more line.\n";
 
 pub(crate) async fn large_changes(nitless: &Path, scores: &mut Scores) -> Result<()> {
@@ -52,7 +52,7 @@ pub(crate) async fn large_changes(nitless: &Path, scores: &mut Scores) -> Result
 }
 
 /// A checkout whose branch has the latest commits of a clone that change about this many `lines`.
-fn change_of(clone: &Path, lines: usize) -> Result<Repo> {
+pub(crate) fn change_of(clone: &Path, lines: usize) -> Result<Repo> {
     let asked = git::command(clone).args(["rev-parse", "--absolute-git-dir", "HEAD"]).output()?;
     let asked = String::from_utf8(asked.stdout)?;
     let (git_dir, tip) = asked.trim_end().split_once('\n').context("a clone is missing")?;
@@ -75,7 +75,7 @@ fn change_of(clone: &Path, lines: usize) -> Result<Repo> {
 }
 
 /// Scripts a model that reads four files, finds one defect in each batch, and confirms it after one search.
-fn script(model: &ScriptedModel) {
+pub(crate) fn script(model: &ScriptedModel) {
     model.always(Stage::Summary, Reply::summary("A large change."));
     model.script(Stage::Review, |call| {
         let paths = call.diff().lines().filter_map(|it| it.strip_prefix("=== ")?.split(' ').next());
@@ -174,9 +174,8 @@ async fn in_the_terminal(
     Ok(())
 }
 
-async fn in_the_service(repo: &Repo, edited: &str, scores: &mut Scores) -> Result<()> {
-    let bot = Scenario::start(&SETTINGS).await;
-    script(&bot.model);
+/// Opens a checkout's change as the first pull request of `acme/real`. Files that are not UTF-8 are left out.
+pub(crate) fn open_pull(github: &FakeGitHub, repo: &Repo) -> Pull {
     let read = |paths: &str| -> Files {
         let file = |path| Some((path, fs::read_to_string(repo.path().join(path)).ok()?));
         paths.lines().filter_map(file).collect()
@@ -192,9 +191,15 @@ async fn in_the_service(repo: &Repo, edited: &str, scores: &mut Scores) -> Resul
     };
     let head = changed("D").lines().fold(read(&changed("d")), Files::delete);
     repo.git(&["switch", "--quiet", "main"]);
-    let pull = bot.github.repo("acme/real", read(&repo.git(&["ls-files"]))).open(head);
+    let pull = github.repo("acme/real", read(&repo.git(&["ls-files"]))).open(head);
     repo.git(&["switch", "--quiet", "change"]);
+    pull
+}
 
+async fn in_the_service(repo: &Repo, edited: &str, scores: &mut Scores) -> Result<()> {
+    let bot = Scenario::start(&SETTINGS).await;
+    script(&bot.model);
+    let pull = open_pull(&bot.github, repo);
     bot.notify_and_settle(&pull, "opened").await;
     ensure!(posts(&pull).ends_with("check neutral"), "{}\n{}", posts(&pull), summary(&pull));
     let first = bot.model.calls();
