@@ -32,9 +32,11 @@ impl Git {
     /// Prepares git to run in a folder. With no `HOME` it finds no user's configuration, attributes or excludes.
     pub(super) fn new(folder: &Path) -> Self {
         let mut command = Command::new("git");
+        // With `env_clear`, Rust would start git by copying this whole process, which takes milliseconds each time.
+        for (name, _) in env::vars_os().filter(|(name, _)| name != "PATH") {
+            command.env_remove(name);
+        }
         command
-            .env_clear()
-            .envs(env::var_os("PATH").map(|path| ("PATH", path)))
             .envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_ATTR_NOSYSTEM", "1")])
             // A partial clone would fetch a missing object, through programs that it names.
             .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "")])

@@ -57,7 +57,16 @@ pub fn is_import(line: &str) -> bool {
 }
 
 pub(crate) fn is_in_name(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
+    // A search of a repository asks this for every byte, and a table is faster than the comparisons.
+    const TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], 0_u8);
+        while byte.is_ascii() {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 /// The text after the type arguments, such as `<A<B>>`, that `text` starts with. `None` if it starts with none, or if

@@ -3,10 +3,8 @@
 //! The numbers decide which files are looked at first, and never what a name means.
 
 use std::cmp::Reverse;
-use std::hash::{BuildHasher, Hasher};
 
 use foldhash::HashSet;
-use foldhash::fast::FixedState;
 use nitless_core::{Family, RepoPath, Role};
 use nitless_syntax::mentions;
 
@@ -39,9 +37,10 @@ pub(super) struct Name(u64);
 impl Name {
     pub(super) fn of(name: &str) -> Self {
         let letters = name.bytes().filter(|byte| !byte.is_ascii_punctuation());
-        let mut hasher = FixedState::default().build_hasher();
-        letters.for_each(|byte| hasher.write_u8(byte.to_ascii_lowercase()));
-        Self(hasher.finish())
+        // This is the FNV-1a hash, which is fast on short text that comes byte by byte.
+        Self(letters.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+            (hash ^ u64::from(byte.to_ascii_lowercase())).wrapping_mul(0x0100_0000_01b3)
+        }))
     }
 }
 

@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use nitless_core::change::{FileChange, Side, before};
+use nitless_core::change::{FileChange, Line, Side, before};
 use nitless_syntax::{Outline, is_import};
 
 use super::Search;
@@ -19,17 +19,20 @@ use crate::context::Document;
 const MAX_OTHER_LINES: usize = 30;
 /// How many files are searched for imports of one deleted file.
 const MAX_IMPORTING_FILES: usize = 12;
+/// How far an import statement is expected to go on below one of its deleted lines.
+const MAX_IMPORT_LINES: usize = 100;
 
 /// The names that a file imported before the change, and now neither imports nor defines.
 pub(super) fn dropped(document: &Document, change: &FileChange) -> BTreeSet<String> {
     let now = document.outline();
     let below_imports = now.imports.last().map_or(0, |it| *it.lines.end()) + 1;
-    let mut deleted = change.lines().filter(|line| line.place.on(Side::New).is_none());
-    // Most changes delete no import, and their old text need not be parsed.
-    if !deleted.any(|line| line.place.number() <= below_imports || is_import(&line.text)) {
-        return BTreeSet::new();
-    }
-    let old_text = before::lines(document.text(), change.hunks()).join("\n");
+    let deleted = change.lines().filter(|line| line.place.on(Side::New).is_none());
+    let may_import = |line: &&Line| line.place.number() <= below_imports || is_import(&line.text);
+    // Most changes delete no import, and the old text below the last deleted one need not be parsed.
+    let Some(last) = deleted.filter(may_import).last() else { return BTreeSet::new() };
+    let mut old_lines = before::lines(document.text(), change.hunks());
+    old_lines.truncate(last.place.number() as usize + MAX_IMPORT_LINES);
+    let old_text = old_lines.join("\n");
     let imported: HashSet<_> = now.imports.iter().map(|it| &it.name).collect();
     let is_unbound = |name: &String| !imported.contains(name) && now.named(name).next().is_none();
     let old_imports = Outline::of(document.path.as_str(), &old_text).imports;

@@ -8,7 +8,7 @@ use nitless_core::{Language, RepoPath, Role};
 use nitless_syntax::{Chain, Definition, Kind, Scoping, Visibility};
 
 use super::Search;
-use super::affinity::{FileAffinity, folded, module_name};
+use super::affinity::{folded, module_name};
 use super::exports::is_top_level;
 use super::resolve::{Meaning, Target};
 use crate::context::Document;
@@ -54,16 +54,16 @@ struct Candidates<'n, F> {
 }
 
 impl<F: Fn(&Definition) -> bool> Candidates<'_, F> {
-    /// The wanted definitions of the name in the files that `has_chance` accepts.
-    fn targets(&self, has_chance: impl Fn(&Document) -> bool) -> Vec<Target> {
-        let documents: Vec<_> = self.documents.iter().filter(|it| has_chance(it)).collect();
+    /// The wanted definitions of the name in the files whose paths `fits` accepts.
+    fn targets(&self, fits: impl Fn(&RepoPath) -> bool) -> Vec<Target> {
+        let documents: Vec<_> = self.documents.iter().filter(|it| fits(&it.path)).collect();
         Document::parse_all(documents.iter().copied().map(AsRef::as_ref));
         documents.into_iter().flat_map(|it| Target::all(it, self.name, &self.is_wanted)).collect()
     }
 
     /// The name's definition, if the files whose paths `fits` accepts have only one.
     fn only_in(&self, fits: impl Fn(&RepoPath) -> bool) -> Option<Meaning> {
-        only(self.targets(|it| fits(&it.path)))
+        only(self.targets(fits))
     }
 }
 
@@ -95,21 +95,22 @@ impl Search<'_> {
         let is_member = |it: &Definition| {
             it.kind == Kind::Function && (it.owner.is_some() || takes_functions && !it.is_local)
         };
-        let candidates = self.candidates(from, "", name, chain.receiver(), is_member).await;
+        let mut candidates = self.candidates(from, "", name, chain.receiver(), is_member).await;
         let affinity = self.affinity(from);
         let owner = |it: &Target| {
             folded(it.definition.owner.as_deref().unwrap_or(module_name(&it.document.path)))
         };
-        let mentions_receiver = |it: &Document| {
-            folded(module_name(&it.path)) == receiver || FileAffinity::new(it).names(&receiver)
-        };
-        let of_receiver = candidates.targets(mentions_receiver).into_iter();
-        if let Some(meaning) = only(of_receiver.filter(|it| owner(it) == receiver)) {
-            return Some(meaning);
-        } else if is_common(name) {
-            return None;
+        if is_common(name) {
+            // A file that never names the receiver cannot define its type, and need not be parsed.
+            candidates.documents.retain(|it| {
+                folded(module_name(&it.path)) == receiver || self.affinity(it).names(&receiver)
+            });
         }
         let all = candidates.targets(|_| true);
+        let of_receiver = only(all.iter().filter(|it| owner(it) == receiver).cloned());
+        if of_receiver.is_some() || is_common(name) {
+            return of_receiver;
+        }
         let resembles = |it: &&Target| receiver.len() > 2 && owner(it).ends_with(&receiver);
         let is_named = |it: &&Target| it.document.path == from.path || affinity.names(&owner(it));
         only(all.iter().filter(resembles).cloned())
