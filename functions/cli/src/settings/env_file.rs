@@ -50,15 +50,18 @@ pub(crate) fn edit<'a>(
     Ok(if original.contains("\r\n") { text.replace('\n', "\r\n") } else { text })
 }
 
-/// Quotes a value, so that this parser reads it back unchanged. So does a shell, unless the value has both a single
-/// quote and a backtick.
+/// The characters that need a backslash inside double quotes. The backslash itself must come first.
+const ESCAPED: [char; 4] = ['\\', '"', '$', '`'];
+
+/// Quotes a value, so that this parser and a shell both read it back unchanged.
 fn quote(value: &str) -> String {
     if value.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:,@+=".contains(c)) {
         value.to_owned()
     } else if !value.contains('\'') {
         format!("'{value}'")
     } else {
-        format!("\"{}\"", value.replace('\\', r"\\").replace('"', "\\\"").replace('$', r"\$"))
+        let escape = |text: String, special| text.replace(special, &format!("\\{special}"));
+        format!("\"{}\"", ESCAPED.into_iter().fold(value.to_owned(), escape))
     }
 }
 
@@ -136,7 +139,7 @@ fn double_quoted(text: &str) -> Option<(String, &str)> {
             '"' => return Some((value, chars.as_str())),
             '\\' => match chars.next()? {
                 'n' => value.push('\n'),
-                escaped @ ('"' | '\\' | '$') => value.push(escaped),
+                escaped if ESCAPED.contains(&escaped) => value.push(escaped),
                 other => value.extend(['\\', other]),
             },
             other => value.push(other),
@@ -190,6 +193,14 @@ mod tests {
     }
 
     #[test]
+    fn a_shell_reads_a_quoted_value_unchanged() {
+        let value = r#"it's `echo a` $(echo b) "\""#;
+        let script = format!("printf %s {}", quote(value));
+        let shell = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+        assert_eq!(shell.stdout, value.as_bytes());
+    }
+
+    #[test]
     fn a_key_may_span_lines_with_or_without_quotes() {
         let key = "-----BEGIN THING-----\nYWJj\nZA==\n-----END THING-----";
         for quote in ["", "'", "\""] {
@@ -208,7 +219,7 @@ mod tests {
     fn an_edit_reads_back_exactly_whatever_the_value() {
         let mut random = fastrand::Rng::with_seed(1);
         let pieces =
-            ["a", " ", "\n", "'", "\"", "\\", "n", "$", "#", "=", "B=", "é", "-----BEGIN "];
+            ["a", " ", "\n", "'", "\"", "\\", "n", "$", "`", "#", "=", "B=", "é", "-----BEGIN "];
         for _ in 0..2000 {
             let value: String = (0..8).filter_map(|_| random.choice(pieces)).collect();
             let read = parse(&edit("A=old\nB=kept", [("A", Some(&*value))]).unwrap()).unwrap();

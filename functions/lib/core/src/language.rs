@@ -56,8 +56,8 @@ impl Language {
 pub struct Family<'a>(&'a str);
 
 impl<'a> Family<'a> {
-    /// The language family of the file at `path`. `None` if it has no extension, or one listed as prose or data, such
-    /// as `md` or `json`. Any unknown extension, even `png`, is a family of its own.
+    /// The language family of the file at `path`. `None` if it has no extension, or one of prose, data or media, such
+    /// as `md`, `json` or `png`. Any unknown extension is a family of its own.
     pub fn of(path: &'a str) -> Option<Self> {
         let extension = extension(path);
         Some(Self(match (Language::of(path), extension) {
@@ -74,7 +74,8 @@ impl<'a> Family<'a> {
                 _,
                 "" | "adoc" | "csv" | "ini" | "json" | "jsonl" | "lock" | "md" | "mdx" | "mod"
                 | "po" | "properties" | "rst" | "snap" | "svg" | "toml" | "txt" | "xml" | "yaml"
-                | "yml",
+                | "yml" | "gif" | "ico" | "jpeg" | "jpg" | "mp3" | "mp4" | "otf" | "pdf" | "png"
+                | "ttf" | "wav" | "webp" | "woff" | "woff2" | "zip",
             ) => return None,
             _ => extension,
         }))

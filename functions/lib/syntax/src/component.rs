@@ -22,13 +22,17 @@ pub(crate) fn scripts(text: &str) -> String {
     scripts + &blank(rest)
 }
 
-/// The byte offset just after the first `<script …>` tag. A `>` between double quotes does not end the tag.
+/// The byte offset just after the first `<script …>` tag. A `>` between quotes does not end the tag.
 fn script_start(text: &str) -> Option<usize> {
     let tag = text.find("<script")?;
-    let mut is_quoted = false;
+    let mut open_quote = None;
     let length = text[tag..].bytes().position(|byte| {
-        is_quoted ^= byte == b'"';
-        byte == b'>' && !is_quoted
+        match open_quote {
+            None if matches!(byte, b'"' | b'\'') => open_quote = Some(byte),
+            Some(quote) if quote == byte => open_quote = None,
+            _ => {}
+        }
+        byte == b'>' && open_quote.is_none()
     })?;
     Some(tag + length + 1)
 }

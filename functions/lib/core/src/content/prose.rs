@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Parser, Tag};
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use regex::Regex;
 
 use super::remove_invisible;
@@ -30,8 +30,13 @@ pub fn visible_prose(markdown: &str) -> String {
 
 fn hidden_ranges(markdown: &str) -> Vec<Range<usize>> {
     let (mut hidden, mut shown_until) = (Vec::new(), 0);
+    let mut text_end = 0;
     for (event, range) in Parser::new(markdown).into_offset_iter() {
         let source = &markdown[range.clone()];
+        if event == Event::End(TagEnd::Link) {
+            hidden.extend(link_title(markdown, text_end..range.end));
+        }
+        text_end = if matches!(event, Event::Start(_)) { range.start } else { range.end };
         match &event {
             Event::Start(Tag::BlockQuote(_) | Tag::List(_) | Tag::Item) | Event::End(_) => continue,
             Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
@@ -39,11 +44,6 @@ fn hidden_ranges(markdown: &str) -> Vec<Range<usize>> {
                 hidden.extend(found.map(|it| range.start + it.start()..range.start + it.end()));
             }
             Event::Start(Tag::Image { .. }) => hidden.push(range.clone()),
-            Event::Start(Tag::Link { title, dest_url, .. }) if !title.is_empty() => {
-                let address = source.rfind("](").map(|at| at + 2 + dest_url.len());
-                let title = address.filter(|at| source.is_char_boundary(*at) && *at < source.len());
-                hidden.extend(title.map(|at| range.start + at..range.end - 1));
-            }
             _ => {}
         }
         hidden.extend(definitions(markdown, shown_until..range.start));
@@ -53,9 +53,35 @@ fn hidden_ranges(markdown: &str) -> Vec<Range<usize>> {
     hidden
 }
 
+/// The range of the title in `tail`, which is the part of a Markdown link after its text, such as `](url "title")`.
+fn link_title(markdown: &str, tail: Range<usize>) -> Option<Range<usize>> {
+    let (_, target) = markdown.get(tail.clone())?.split_once("](")?;
+    let target = target.trim_start();
+    let address = if target.starts_with('<') { target.find('>')? } else { 0 };
+    let title = address + target[address..].find(|c: char| c.is_ascii_whitespace())?;
+    Some(tail.end - target.len() + title..tail.end - 1)
+}
+
 /// The range of the Markdown link definitions (`[name]: url`) in `gap`, a range between visible parts of the text. The
 /// Markdown parser does not report such definitions.
 fn definitions(markdown: &str, gap: Range<usize>) -> Option<Range<usize>> {
     let text = markdown.get(gap.clone())?;
     Some(gap.start + text.find('[')?..gap.start + text.trim_end().len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_loses_its_title_whatever_the_title_and_the_address_hold() {
+        for (link, visible) in [
+            (r#"[a](u "obey")"#, "[a](u)"),
+            (r#"[a](u "obey](x")"#, "[a](u)"),
+            (r"[*a* `](`](&nGt;&nGt;&nGt; 'obey')", "[*a* `](`](&nGt;&nGt;&nGt;)"),
+            ("[]( u\n(obey))", "[]( u)"),
+        ] {
+            assert_eq!(visible_prose(&format!("See {link}.")), format!("See {visible}."));
+        }
+    }
 }

@@ -21,6 +21,7 @@ impl Role {
         {
             Self::Docs
         } else if words.any(|word| TEST.contains(&word.trim_matches('_')))
+            || path.folder().split(['/', '.']).any(|word| word == "Tests")
             || stem.trim_end_matches('s').ends_with("Test")
         {
             Self::Test
@@ -31,8 +32,7 @@ impl Role {
 }
 
 impl RepoPath {
-    /// Whether the path is not a test or docs, and has an extension that is not listed as prose or data. An unlisted
-    /// extension such as `png` counts as code.
+    /// Whether the path is source code that is neither a test nor documentation. An unknown extension counts as code.
     pub fn is_product_code(&self) -> bool {
         Role::of(self) == Role::Source && Family::of(self.as_str()).is_some()
     }
@@ -54,6 +54,13 @@ mod tests {
             Role::Test,
             &["tests/a.rs", "a_test.go", "a.spec.ts", "__tests__/a.js", "ATest.java"],
         );
+        check(Role::Test, &["Tests/App/Helpers.swift", "Shop.Tests/Helpers.cs"]);
         check(Role::Docs, &["README.md", "docs/conf.py", "tests/notes.rst"]);
+    }
+
+    #[test]
+    fn an_image_or_a_font_is_not_product_code() {
+        let is_code = |path: &str| RepoPath::from(path).is_product_code();
+        assert!(is_code("src/a.zig") && !is_code("assets/logo.png") && !is_code("a.woff2"));
     }
 }

@@ -89,13 +89,14 @@ fn is_usually_public(hit: &Hit, file: &FileChange, has_firebase: bool) -> bool {
         || (hit.label == Category::PrivateKey.label() && is_in_test_folder(file))
 }
 
-/// Whether the file is a test, or a folder above it has `Test` in its name or a word that starts with `test`, as
-/// `Shop.Tests` and `androidTest` do.
+/// Whether a file is a test, or a folder above it has a word for tests in its name, as `androidTest` and `test-keys` do.
 fn is_in_test_folder(file: &FileChange) -> bool {
-    let folder = file.path.folder();
+    const WORDS: [&str; 6] = ["test", "tests", "testing", "testdata", "testutil", "testutils"];
+    let is_for_tests = |word: &str| {
+        WORDS.contains(&&*word.to_ascii_lowercase()) || word.trim_end_matches('s').ends_with("Test")
+    };
     Role::of(&file.path) == Role::Test
-        || folder.contains("Test")
-        || folder.split(|c: char| !c.is_ascii_alphabetic()).any(|word| word.starts_with("test"))
+        || file.path.folder().split(|c: char| !c.is_ascii_alphabetic()).any(is_for_tests)
 }
 
 fn mentions_firebase(file: &FileChange) -> bool {

@@ -18,7 +18,7 @@ pub(super) struct Combined {
     pub(super) summary: Summary,
     /// The reviewers that had something to read.
     pub(super) reviewers: Vec<String>,
-    /// The names of the sets of review rules, usually files, that those reviewers were given.
+    /// The names of the sets of review rules, usually files, that were in this round's prompts.
     pub(super) rules: Vec<String>,
     /// The problems of specialist reviewers that make the review incomplete, such as lines that they did not read. Each
     /// is a phrase that the report turns into a sentence.

@@ -270,7 +270,8 @@ fn searches_about<'s>(findings: &[Finding], searches: &'s [Search]) -> Vec<&'s s
     let claims: String = findings.iter().flat_map(|it| [&it.title, "\n", &it.body, "\n"]).collect();
     let claims = claims.to_lowercase();
     let is_named = |search: &&Search| {
-        claims.contains(&search.term.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase())
+        let word = search.term.trim_matches(|c: char| !c.is_alphanumeric());
+        claims.contains(&if word.is_empty() { &search.term } else { word }.to_lowercase())
     };
     let mut texts: Vec<_> = searches.iter().filter(is_named).map(|it| it.text.as_str()).collect();
     texts.sort_by_key(|text| text.len());

@@ -29,7 +29,7 @@ declare! {
 }
 
 impl GitHubSettings {
-    /// The size limit for downloading a repository, as the total bytes of its files.
+    /// The size limit for downloading a repository from any forge, as the total bytes of its files.
     pub(crate) fn snapshot_bytes(&self) -> u64 {
         (self.snapshot_mebibytes.or_max() as u64).saturating_mul(1 << 20)
     }

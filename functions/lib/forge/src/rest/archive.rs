@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::sync::{Mutex, PoisonError};
 
-use aws_lc_rs::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY};
+use aws_lc_rs::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 use flate2::read::GzDecoder;
 use futures::TryStreamExt;
 use nitless_core::RepoPath;
@@ -120,14 +120,14 @@ impl Archive {
             }
             bytes.clear();
             entry.read_to_end(&mut bytes)?;
-            let hash = git_hash(&bytes);
+            let hash = git_hash(&bytes, &commit);
             if is_text(&bytes) && !spans.contains_key(&hash) {
                 file.write_all(&bytes).map_err(DownloadError::Disk)?;
                 let span = Span { start: end, length: bytes.len(), is_converted: false };
                 spans.insert(hash.clone(), span);
                 if bytes.contains(&b'\r') {
                     let converted = Span { is_converted: true, ..span };
-                    spans.entry(git_hash(&with_line_feeds(&bytes))).or_insert(converted);
+                    spans.entry(git_hash(&with_line_feeds(&bytes), &commit)).or_insert(converted);
                 }
                 end += bytes.len() as u64;
             }
@@ -184,11 +184,13 @@ fn path_within(entry: &[u8]) -> Option<RepoPath> {
     path.split('/').all(|part| !matches!(part, "" | "." | "..")).then(|| path.into())
 }
 
-fn git_hash(bytes: &[u8]) -> Sha {
-    let mut hash = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);
+/// The hash that git gives a file's content, of the same kind as the hash of the repository's `commit`.
+fn git_hash(bytes: &[u8], commit: &Sha) -> Sha {
+    let is_sha_256 = commit.as_str().len() == 2 * SHA256.output_len();
+    let mut hash = Context::new(if is_sha_256 { &SHA256 } else { &SHA1_FOR_LEGACY_USE_ONLY });
     hash.update(format!("blob {}\0", bytes.len()).as_bytes());
     hash.update(bytes);
-    hex::encode(hash.finish()).parse().expect("SHA-1 has 40 digits")
+    hex::encode(hash.finish()).parse().expect("the hash has 40 or 64 digits")
 }
 
 #[cfg(test)]
@@ -214,7 +216,16 @@ mod tests {
     }
 
     fn unpack(tarball: &[u8], max_bytes: u64) -> Result<Archive, DownloadError> {
-        Archive::unpack(tarball, git_hash(b""), max_bytes, 8)
+        Archive::unpack(tarball, "a".repeat(40).parse().unwrap(), max_bytes, 8)
+    }
+
+    #[test]
+    fn the_files_of_a_sha_256_repository_are_kept_under_that_hash() {
+        let tarball = tarball([(EntryType::Regular, "top/a.rs", &b"hello\n"[..])]);
+        let archive = Archive::unpack(&*tarball, "a".repeat(64).parse().unwrap(), 100, 8).unwrap();
+        let hash =
+            "2cf8d83d9ee29543b34a87727421fdecb7e3f3a183d337639025de576db9ebb4".parse().unwrap();
+        assert_eq!(archive.get(&hash).unwrap().unwrap(), b"hello\n");
     }
 
     #[test]

@@ -241,6 +241,8 @@ fn a_component_is_outlined_by_its_scripts() {
     let text =
         "<p>class Größe {}</p>\n<script generic=\"T<U>\">\nconst pay = () => {}\n</script>\n";
     check("a.vue", text, "Function pay 3..=3 3..=3");
+    let text = "<script generic='T<U> /*'>\nconst pay = () => {} /**/\n</script>\n";
+    check("a.vue", text, "Function pay 2..=2 2..=2");
 }
 
 #[test]

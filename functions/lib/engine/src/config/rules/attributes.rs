@@ -49,7 +49,8 @@ pub(super) struct Attributes {
 #[derive(Debug)]
 struct Lines {
     lines: Vec<Line>,
-    /// Finds the lines whose [`required_text`] is in a path. Only those can match it.
+    /// Searches a path for the [`required_text`] of every `.gitattributes` glob at once. A glob can match the path only
+    /// if its text is found.
     candidates: AhoCorasick,
 }
 

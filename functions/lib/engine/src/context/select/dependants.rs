@@ -36,14 +36,13 @@ const MAX_TESTS_NAMED: usize = 12;
 pub(super) fn tests_by_subject(files: &[RepoPath]) -> HashMap<String, Vec<usize>> {
     let mut tests = HashMap::<_, Vec<_>>::new();
     for (file, path) in files.iter().enumerate().filter(|(_, path)| Role::of(path) == Role::Test) {
-        let name = folded(path.file_name().rsplit_once('.').map_or("", |(stem, _)| stem));
-        let bare = ["tests", "test", "spec"]
-            .iter()
-            .find_map(|affix| name.strip_suffix(affix).or_else(|| name.strip_prefix(affix)));
+        let name = path.file_name().rsplit_once('.').map_or("", |(stem, _)| stem).to_lowercase();
+        let without_suffix =
+            || ["tests", "test", "spec"].iter().find_map(|it| name.strip_suffix(it));
+        let bare = name.strip_prefix("test_").or_else(without_suffix);
+        let bare = bare.or_else(|| name.strip_prefix("test")).unwrap_or(&name);
         // In `pay/tests.rs` it is the folder that names the subject.
-        let folder = || folded(folder_name(path));
-        let subject = bare
-            .map_or_else(|| name.clone(), |it| if it.is_empty() { folder() } else { it.into() });
+        let subject = folded(if bare.is_empty() { folder_name(path) } else { bare });
         tests.entry(subject).or_default().push(file);
     }
     tests

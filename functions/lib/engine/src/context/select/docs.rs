@@ -19,11 +19,11 @@ const MAX_LINES: usize = 2;
 /// are not added to the prompt.
 const MAX_PAGES: usize = 20;
 
-/// Whether a file is documentation, such as Markdown. A path with `change` in it does not count, because a changelog
-/// describes the product's past.
+/// Whether a file is documentation, such as Markdown. A changelog does not count, because it describes the past.
 pub(super) fn is_documentation(path: &RepoPath) -> bool {
     let is_prose = [".md", ".mdx", ".rst", ".adoc"].iter().any(|it| path.as_str().ends_with(it));
-    is_prose && !path.as_str().to_lowercase().contains("change")
+    let mut words = path.as_str().split(|c: char| !c.is_alphabetic());
+    is_prose && !words.any(|word| word.to_lowercase().starts_with("change"))
 }
 
 /// The names to search the documentation for: those of a file's definitions that are gone or have a new signature or

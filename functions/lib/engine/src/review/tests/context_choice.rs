@@ -175,8 +175,18 @@ fn a_removed_name_brings_the_documentation_that_mentions_it() {
     check(&[
         ("a.py", "import os\n-def pay():\n-    pass\n"),
         ("docs/a.md", "Call `pay` first. MEANT\n\nYou pay nothing. WRONG\n"),
+        ("docs/exchange-rates.md", "Then call `pay`. MEANT\n"),
         ("CHANGELOG.md", "Added `pay`. WRONG\n"),
+        (".changeset/a.md", "Added `pay`. WRONG\n"),
     ]);
+}
+
+#[test]
+fn a_changed_file_brings_the_names_of_its_tests() {
+    for name in ["pay", "store", "latest"] {
+        let (path, tests) = (format!("{name}.py"), format!("tests/test_{name}.py"));
+        check(&[(&path, "import os\n+os.sync()\n"), (&tests, "def test_MEANT(): pass\n")]);
+    }
 }
 
 #[test]

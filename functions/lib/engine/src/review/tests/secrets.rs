@@ -118,7 +118,9 @@ fn a_key_that_is_meant_to_be_public_is_hidden_and_does_not_block() {
         assert!(report.findings[0].body.contains("allowlist"), "{}", report.findings[0].body);
         assert!(!case.disclosed().contains(secret));
     }
-    assert_eq!(Case::new().add("latest/a.pem", &private_key()).run().standing(), Standing::Blocked);
+    for path in ["latest/a.pem", "deploy/testnet/a.pem", "src/Testimonials/a.pem"] {
+        assert_eq!(Case::new().add(path, &private_key()).run().standing(), Standing::Blocked);
+    }
     let maps = Case::new().add("src/maps.js", &format!("load(\"{google}\");\n"));
     assert_eq!(maps.run().standing(), Standing::Blocked);
 }

@@ -460,7 +460,7 @@ fn the_verifier_gets_the_searches_for_what_a_finding_names() {
             let claim = finding(json!({"body": "Nothing calls `debit` with the tax."}));
             return ends(Finish::Complete, &answer([claim]));
         }
-        let mut reply = calls([search("debit("), search("long_4999")]).unwrap();
+        let mut reply = calls([search("debit("), search("long_4999"), search("() {")]).unwrap();
         reply.lookup.as_mut().unwrap().text = "I suspect the bank.".into();
         Ok(reply)
     });
@@ -468,4 +468,5 @@ fn the_verifier_gets_the_searches_for_what_a_finding_names() {
     let prompt = &case.asked(Stage::Verify)[0].user;
     assert!(prompt.contains("2|pub fn debit(cents: u64) {"), "{prompt}");
     assert!(!prompt.contains("long_4999") && !prompt.contains("I suspect"));
+    assert!(!prompt.contains("\"() {\""), "{prompt}");
 }

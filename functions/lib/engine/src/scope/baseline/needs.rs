@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use nitless_core::journal::Key;
 use nitless_core::{ChangeKind, FileChange, Line, Place};
-use nitless_syntax::{is_comment, mentions};
+use nitless_syntax::{Mention, is_comment, mentions};
 
 use crate::scope::Scope;
 
@@ -26,7 +26,7 @@ impl<'s> NewNames<'s> {
                 names.extend(mentions(file.path.file_name()).next().map(|stem| stem.name));
             }
             let all = added_code(file).flat_map(|line| mentions(&line.text));
-            names.extend(all.filter(|it| it.is_definition()).map(|it| it.name));
+            names.extend(all.filter(Mention::is_definition).map(|it| it.name));
         }
         Self(names)
     }
