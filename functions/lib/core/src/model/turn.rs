@@ -11,7 +11,8 @@ use crate::tokens;
 /// The tokens that a provider, or [`ToolCall::with_result`], adds around each tool call and its result.
 const FRAME_TOKENS: usize = 48;
 
-/// Whether a request offers the tools.
+/// What a request says about the tools: it has none, it offers them, or it still declares them but allows no more
+/// calls.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub enum Tools {
     /// The request does not mention the tools.

@@ -238,7 +238,8 @@ impl<'a> Gatherer<'a> {
         Vec::new()
     }
 
-    /// Reads the rule files that `nitless.yml` lists, and all that they import. `usual` is the default priority.
+    /// Reads the rule files that `nitless.yml` lists, and all that they import. A file that states no `priority` gets
+    /// `usual`. When rules do not all fit in a prompt, priority decides which stay.
     async fn named(&mut self, files: &[NamedFile], usual: usize) -> Vec<RuleSource> {
         let files = self.named_files(files, usual).await;
         self.with_imports(files).await
