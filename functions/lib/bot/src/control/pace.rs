@@ -50,12 +50,14 @@ pub(crate) struct Writes {
     recent: Vec<Timestamp>,
     /// The end of the wait that the forge's own rate limit asked for.
     blocked_until: Option<Timestamp>,
-    /// The retry time that was last given to a postponed write that creates a comment or a review.
+    /// When the last postponed comment or review was told to retry. The next one gets a later time, so that they do not
+    /// all retry at once.
     #[serde(rename = "last_return")]
-    last_post_return: Option<Timestamp>,
-    /// The retry time that was last given to a postponed forge write that creates no comment or review.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    last_other_return: Option<Timestamp>,
+    last_post_retry: Option<Timestamp>,
+    /// When the last postponed forge write that creates no comment or review was told to retry. The next one gets a
+    /// later time, so that they do not all retry at once.
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "last_other_return")]
+    last_other_retry: Option<Timestamp>,
 }
 
 impl Writes {
@@ -92,13 +94,13 @@ impl Writes {
             return Err(turn);
         }
         // Each try costs reads, so postponed writers come back no faster than they can be served.
-        let (window, limit, last_return) = match kind {
-            WriteKind::Post => (HOUR, per_hour, &mut self.last_post_return),
-            WriteKind::Other => (MINUTE, per_minute, &mut self.last_other_return),
+        let (window, limit, last_retry) = match kind {
+            WriteKind::Post => (HOUR, per_hour, &mut self.last_post_retry),
+            WriteKind::Other => (MINUTE, per_minute, &mut self.last_other_retry),
         };
         let spacing = (window / u32::try_from(limit).unwrap_or(u32::MAX)).max(interval);
-        let back = last_return.map_or(turn, |last| turn.max(last + spacing));
-        Err(*last_return.insert(back))
+        let back = last_retry.map_or(turn, |last| turn.max(last + spacing));
+        Err(*last_retry.insert(back))
     }
 }
 

@@ -51,7 +51,7 @@ impl PullStatus {
 }
 
 impl DashboardActions<'_> {
-    /// Reads the pull request's current status.
+    /// Reads from the store what Nitless was last doing for the pull request, for its page on the dashboard.
     pub async fn pull_status(&self) -> Result<PullStatus, Error> {
         // Control deletes a request in the write that saves the state. Reading the request first cannot miss both.
         let has_pending_request =
