@@ -136,10 +136,7 @@ async fn a_use_of_a_file_that_leaves_the_change_is_read_again() {
     project.report(&[]).await;
     project.repo.remove("src/steps.rs");
     assert_eq!(project.report(&[]).await.usage.calls, 1);
-    assert_contains(
-        &project.prompt(),
-        "defined steps, and this one does not)\n+1|use crate::steps;",
-    );
+    assert_contains(&project.prompt(), "moved or gone for: steps)\n+1|use crate::steps;");
     assert!(!project.prompt().contains("price - fee"));
 }
 

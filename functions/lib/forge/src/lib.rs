@@ -110,8 +110,9 @@ pub trait Forge: Discussion + Workflows {
     /// Our comments in a pull request's conversation.
     async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>>;
 
-    /// Adds the bot to a pull request's reviewers if `_is_at_work` and it has not reviewed yet, or removes it if not
-    /// `_is_at_work`. That shows a running review. It does nothing where checks show that clearly.
+    /// Shows a running review on Gitea: adds the bot to a pull request's reviewers if `_is_at_work` and it has not
+    /// reviewed yet, or removes it if not `_is_at_work`. On GitHub it does nothing, since the check run shows a running
+    /// review.
     async fn show_reviewing(&self, _: PullNumber, _is_at_work: bool) -> Result<()> {
         Ok(())
     }

@@ -146,7 +146,7 @@ impl<'a> Mention<'a> {
     }
 
     /// Whether a keyword such as `fn`, `class` or SQL's `CREATE TABLE` introduces the name, as in a definition.
-    pub(crate) fn follows_definition_keyword(&self) -> bool {
+    pub fn follows_definition_keyword(&self) -> bool {
         // An extension function of Kotlin has the type that it extends before its name.
         let is_extension = self.before.ends_with('.')
             && self.after.starts_with('(')
@@ -200,6 +200,7 @@ impl<'a> Mention<'a> {
         let is_exported = ["exports.", "prototype."].iter().any(|it| before.ends_with(it));
         if before.contains(['=', '"', '\'']) && !before.starts_with(['@', '['])
             || before.ends_with(['.', '(', ',', '!', '{']) && !is_exported
+            || before.ends_with(':') && !before.ends_with("::")
             || self.before.ends_with("->")
             || has(USE_KEYWORDS)
         {
@@ -297,6 +298,8 @@ mod tests {
             "    if (pay(order)) {",
             "    const pay = 3;",
             "    Pay.start(order);",
+            "export const own: Pay = {};",
+            ":pay:`order`",
             "    ) -> Pay<&'a [Order]> {",
             "    known: Pay<Name, Arc<Order>>,",
             "    public Pay<Order> Settle<T>(T order)",

@@ -45,7 +45,8 @@ const REFERENCES: WordList = WordList::new(
      user username email host region role class",
 );
 
-/// What a heading, such as the key `passwords:` or the section `[secrets]`, says of the values under it.
+/// Which of the values under a heading in a configuration file are secret. The heading, such as the key `passwords:` or
+/// the section `[secrets]`, decides that.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Contents {
     /// All values are secret, as in a Kubernetes Secret.

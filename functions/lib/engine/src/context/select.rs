@@ -158,6 +158,7 @@ impl Context {
             search.find_bases(usage).await;
             search.find_callers(usage).await;
             search.find_importers(usage).await;
+            search.find_stale_imports(usage).await;
             search.find_implementations(usage).await;
             search.find_tests(usage).await;
         }

@@ -47,7 +47,7 @@ pub struct Baseline {
 struct Read {
     /// The baseline's hashes of those of a file's [`significant_lines`] that were read, joined into one string.
     lines: String,
-    /// The hashes of the names that the file uses and that the change itself adds, joined into one string.
+    /// The names that the file needs and that the change itself defines, as [`NewNames::needed_by`] gives them.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     needs: String,
     summary: Option<String>,
@@ -156,7 +156,7 @@ struct Difference<'a> {
     /// The parts of the file's diff that this round shows the model, in order: each is a hunk's index and a range of
     /// its lines.
     windows: Vec<(usize, Range<usize>)>,
-    /// The names that the file uses, and that the change has stopped defining since the last round.
+    /// The names that the file needs, and whose definitions in the change have moved or gone since the last round.
     lost_names: BTreeSet<String>,
 }
 
@@ -207,16 +207,16 @@ impl<'a> Difference<'a> {
     }
 
     fn lost_names_on<'l>(&self, line: &'l Line) -> impl Iterator<Item = &'l str> {
-        let uses = (!self.lost_names.is_empty()).then(|| needs::uses(line));
+        let uses = (!self.lost_names.is_empty()).then(|| needs::needs_of_line(line));
         uses.into_iter().flatten().filter(|name| self.lost_names.contains(*name))
     }
 
-    /// A hunk's heading that tells the model which names on these lines the change has stopped defining, if any.
+    /// A hunk's heading that tells the model which of the `lost_names` these lines need. `None` if they need none.
     fn lost_names_note(&self, lines: &[Line]) -> Option<String> {
         let names: BTreeSet<_> = lines.iter().flat_map(|line| self.lost_names_on(line)).collect();
         let names = Vec::from_iter(names).join(", ");
         (!names.is_empty()).then(|| {
-            format!("(an earlier version of this change defined {names}, and this one does not)")
+            format!("(since the last review, the change's own definition has moved or gone for: {names})")
         })
     }
 }

@@ -79,7 +79,7 @@ impl Lines {
 
 /// A long piece of plain text that every path which matches the glob contains. The glob must have no `{a,b}`.
 fn required_text(glob: &Glob) -> &str {
-    let before_class = glob.as_str().trim_start_matches("./").split('[').next().unwrap_or_default();
+    let before_class = glob.as_str().split('[').next().unwrap_or_default();
     let texts = before_class.split(['*', '?', '\\']).map(|text| text.trim_matches('/'));
     texts.max_by_key(|text| text.len()).unwrap_or_default()
 }
@@ -174,7 +174,8 @@ fn parse(text: &str, is_root: bool, macros: &mut HashMap<String, Marks>) -> Resu
     }
     let line = |(pattern, attributes): (&str, &str)| {
         let marks = marks(attributes, macros);
-        if marks.is_empty() || pattern.starts_with("[attr]") {
+        // In git, a pattern that starts with `./` matches nothing.
+        if marks.is_empty() || pattern.starts_with("[attr]") || pattern.starts_with("./") {
             return None;
         }
         // Git has no `{a,b}`, and knows `[[:space:]]` as the usual way to write a space here.

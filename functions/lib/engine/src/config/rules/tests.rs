@@ -198,7 +198,7 @@ fn later_lines_and_deeper_folders_decide_what_is_generated() {
     let root = "\u{feff}gen/** text linguist-generated\r\n# src/* linguist-generated\n\
         gen/a.rs -linguist-generated\ngen/b.rs linguist-generated=false\ngen/c.rs !linguist-generated\n\
         gen/d.rs -diff\n*.pb linguist-generated=true\nsrc linguist-generated\n\
-        \"my file\" linguist-generated\n*.{rs,go} linguist-generated";
+        ./src/a.rs linguist-generated\n\"my file\" linguist-generated\n*.{rs,go} linguist-generated";
     let hidden = ["gen/d.rs", "gen/own/deep/e.rs", "src/a.pb", "my file"];
     let shown = ["gen/a.rs", "gen/b.rs", "gen/c.rs", "gen/own/e.rs", "src/a.rs"];
     let case = Case {

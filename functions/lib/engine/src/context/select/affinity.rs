@@ -6,16 +6,13 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 use nitless_core::{Family, RepoPath, Role};
-use nitless_syntax::mentions;
+use nitless_syntax::{folder_name, mentions, module_name};
 
 use crate::context::Document;
 
 /// How many of the files that contain a name are looked at on either side of the using file, in path order. If one side
 /// has fewer, the other side gets more.
 const MAX_NEIGHBOURS: usize = 150;
-
-/// The stems of files that are imported by their folder's name, such as `index.ts` or `mod.rs`.
-pub(super) const FOLDER_FILES: [&str; 5] = ["index", "mod", "lib", "main", "__init__"];
 
 /// A file's path and the words in its text, which are used to score how closely other files relate to it.
 pub(super) struct FileAffinity {
@@ -42,17 +39,6 @@ impl Name {
             (hash ^ u64::from(byte.to_ascii_lowercase())).wrapping_mul(0x0100_0000_01b3)
         }))
     }
-}
-
-pub(super) fn folder_name(path: &RepoPath) -> &str {
-    path.folder().rsplit('/').next().unwrap_or_default()
-}
-
-/// The name by which other files import a file: its name without the extension, or its folder's name for a file such as
-/// `index.ts` or `mod.rs`.
-pub(super) fn module_name(path: &RepoPath) -> &str {
-    let stem = path.file_name().rsplit_once('.').map_or(path.file_name(), |(stem, _)| stem);
-    if FOLDER_FILES.contains(&stem) { folder_name(path) } else { stem }
 }
 
 fn points(holds: bool, points: i32) -> i32 {

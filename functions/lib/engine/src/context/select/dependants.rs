@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use nitless_core::{Language, RepoPath, Role};
-use nitless_syntax::{Kind, Mention, is_comment, is_import};
+use nitless_syntax::{Kind, Mention, folder_name, is_comment, is_import, module_name};
 
 use super::Search;
-use super::affinity::{folded, folder_name, module_name, nearest_files};
+use super::affinity::{folded, nearest_files};
 use super::excerpts::{Excerpt, Rank, length};
 use super::inference::is_common;
 use super::resolve::{Meaning, Target};

@@ -5,19 +5,20 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use nitless_core::change::{FileChange, Line, Side, before};
-use nitless_syntax::{Outline, is_import};
+use nitless_syntax::{Imported, Outline, is_import, module_name};
 
 use super::Search;
-use super::affinity::{module_name, nearest_files};
+use super::affinity::nearest_files;
 use super::dependants::{MAX_USES_IN_FILE, mentions_of};
 use super::excerpts::{Excerpt, Rank};
+use super::modules::files_at;
 use super::usage::{SymbolUsage, UsePlace};
 use crate::context::Document;
 
 /// Imports that no changed line uses are offered for the prompt too, if all of the file's imports take at most this
 /// many lines.
 const MAX_OTHER_LINES: usize = 30;
-/// How many files are searched for imports of one deleted file.
+/// How many files are searched for imports of one deleted file or name.
 const MAX_IMPORTING_FILES: usize = 12;
 /// How far an import statement is expected to go on below one of its deleted lines.
 const MAX_IMPORT_LINES: usize = 100;
@@ -65,6 +66,30 @@ impl Search<'_> {
                     && !self.locate(&document, &import.module).iter().any(|it| self.exists(it))
                 {
                     self.offer(Rank::BrokenCaller, Excerpt::bare(&document, import.lines.clone()));
+                }
+            }
+        }
+    }
+
+    /// Adds to the candidates for the prompt each import that still takes a name from a file which no longer has it.
+    pub(super) async fn find_stale_imports(&mut self, usage: &SymbolUsage) {
+        let Some(outline) = usage.document.as_deref().map(Document::outline) else { return };
+        let is_gone = |name: &&String| {
+            outline.named(name).next().is_none()
+                && outline.imports.iter().all(|it| it.name != **name)
+        };
+        for name in usage.changed_definitions.keys().filter(is_gone) {
+            let (hits, files) = (Arc::clone(&self.found[name]), self.files());
+            let paths = nearest_files(&usage.path, &hits.uses, |file| &files[*file as usize]);
+            for path in paths.into_iter().take(MAX_IMPORTING_FILES) {
+                let Some(document) = self.open(path).await else { continue };
+                let imports = document.outline().imports.iter();
+                for import in imports.filter(|it| it.imported == Imported::Item(name.clone())) {
+                    let places = self.locate(&document, &import.module);
+                    if places.iter().any(|place| files_at(files, place).contains(&&usage.path)) {
+                        let lines = import.lines.clone();
+                        self.offer(Rank::BrokenCaller, Excerpt::bare(&document, lines));
+                    }
                 }
             }
         }

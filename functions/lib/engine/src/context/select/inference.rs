@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use nitless_core::{Language, RepoPath, Role};
-use nitless_syntax::{Chain, Definition, Kind, Scoping, Visibility};
+use nitless_syntax::{Chain, Definition, Kind, Scoping, Visibility, module_name};
 
 use super::Search;
-use super::affinity::{folded, module_name};
+use super::affinity::folded;
 use super::exports::is_top_level;
 use super::resolve::{Meaning, Target};
 use crate::context::Document;

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use nitless_syntax::{Definition, Kind};
+use nitless_syntax::{Definition, Kind, module_name};
 
 use super::Search;
-use super::affinity::{folded, module_name};
+use super::affinity::folded;
 use super::excerpts::{Excerpt, Rank, length};
 use super::members::Owner;
 use super::resolve::{Meaning, Target};

@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use nitless_core::{Family, Language, RepoPath};
-use nitless_syntax::Scoping;
+use nitless_syntax::{FOLDER_FILES, Scoping};
 
-use super::affinity::{FOLDER_FILES, Name, nearness};
+use super::affinity::{Name, nearness};
 use crate::context::Codebase;
 
 /// The most modules that one import may resolve to.

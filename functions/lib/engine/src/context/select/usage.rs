@@ -7,9 +7,9 @@ use std::sync::Arc;
 use nitless_core::{ChangeKind, Family, Language, Line, Place, RepoPath, Side};
 use nitless_syntax::{
     Chain, Definition, Imported, Kind, Mention, is_comment, is_import, is_keyword, mentions,
+    module_name,
 };
 
-use super::affinity::module_name;
 use super::imports;
 use crate::context::{Codebase, Document};
 use crate::report::Finding;
@@ -269,7 +269,10 @@ impl SymbolUsage {
     }
 
     fn note_deleted(&mut self, mention: Mention<'_>, line: &str, above: u32) {
-        if mention.is_definition() {
+        let language = Language::of(self.path.as_str());
+        let is_syntax = language.is_some_and(|it| is_keyword(it, mention.name))
+            && !mention.follows_definition_keyword();
+        if mention.is_definition() && !is_syntax {
             self.changed_definitions.entry(mention.name.to_owned()).or_default().is_breaking = true;
         } else {
             let kind = UseKind {

@@ -146,6 +146,14 @@ fn a_generic_type_on_a_deleted_line_is_not_taken_for_a_deleted_definition() {
 }
 
 #[test]
+fn a_deleted_catch_is_not_taken_for_a_deleted_function() {
+    check(&[
+        ("a.ts", "import 'x'\n-try {\n pay()\n-} catch (e) {\n-}\n"),
+        ("b.ts", "import 'x'\ntry {\n  tip()\n} catch (WRONG) {\n}\npay().catch(WRONG)\n"),
+    ]);
+}
+
+#[test]
 fn a_new_comment_above_a_constant_brings_none_of_its_uses() {
     check(&[
         ("src/a.rs", "+/// The fee in cents.\npub const FEE: u32 = 5;\n"),

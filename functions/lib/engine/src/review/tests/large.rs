@@ -78,7 +78,55 @@ fn a_call_is_read_again_when_a_push_removes_the_function_that_the_change_had_add
     second.past = first.past;
     assert_eq!(second.round().findings.len(), 1);
     let diff = &second.diffs()[0];
-    assert!(diff.contains("defined late_fee, and this one does not") && !diff.contains("step_20 "));
+    assert!(diff.contains("moved or gone for: late_fee)") && !diff.contains("step_20 "));
+}
+
+/// The diff of the round after a push that turns the change `before` into `after`.
+fn diff_of_push(mut before: Case, mut after: Case) -> String {
+    before.round();
+    after.past = before.past;
+    after.round();
+    after.diffs().concat()
+}
+
+#[test]
+fn a_use_of_a_type_is_read_again_when_a_push_renames_the_type() {
+    let with = |name: &str| {
+        let user = Case::new().add("b.ts", "export const own: Fee = {};\n");
+        user.add("a.ts", &format!("export interface {name} {{}}\n"))
+    };
+    assert!(diff_of_push(with("Fee"), with("Tip")).contains("own: Fee"));
+}
+
+#[test]
+fn an_import_is_read_again_when_a_push_moves_its_file() {
+    for (import, from, to) in [
+        ("import './util/age';\n", "util/age.ts", "age.ts"),
+        ("import './age';\n", "age/index.ts", "era/index.ts"),
+        ("import \"shop/age\"\n", "age/a.go", "era/a.go"),
+    ] {
+        let with = |path| Case::new().add("user.ts", import).add(path, "run()\n");
+        assert!(diff_of_push(with(from), with(to)).contains(import), "{from}");
+    }
+}
+
+#[test]
+fn a_deletion_is_read_again_when_a_push_removes_the_place_that_it_moved_to() {
+    let deletion = || Case::new().edit("a.py", "import os\ndef levy(): pass\n", "import os\n");
+    let moved = deletion().add("b.py", "def levy(): pass\n");
+    assert!(diff_of_push(moved, deletion()).contains("-2|def levy()"));
+}
+
+#[test]
+fn an_import_of_a_function_from_the_file_that_it_has_left_is_shown() {
+    let case = Case::new()
+        .edit("shop/a.py", "import os\ndef levy(): pass\n", "import os\n")
+        .add("shop/b.py", "def levy(): pass\n")
+        .beside("shop/stale.py", "from .a import levy\nlevy()\n")
+        .beside("shop/right.py", "from .b import levy\nlevy()\n");
+    case.run();
+    let context = case.context(Stage::Review);
+    assert!(context.contains("from .a import levy") && !context.contains("right.py"), "{context}");
 }
 
 #[test]

@@ -1,73 +1,86 @@
-//! Finds the lines that use a name which an earlier version of the change defined, and this version does not. Such a
-//! line has not changed, but it may be broken now.
+//! Finds the lines that need a definition which an earlier version of the change added, and which has since moved or
+//! gone. Such a line has not changed, but it may be broken now.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use nitless_core::journal::Key;
-use nitless_core::{ChangeKind, FileChange, Line, Place};
-use nitless_syntax::{Mention, is_comment, mentions};
+use nitless_core::{ChangeKind, FileChange, Language, Line, Place, RepoPath};
+use nitless_syntax::{Mention, folder_name, is_comment, mentions, module_name};
 
 use crate::scope::Scope;
 
-/// The hexadecimal digits of a name's hash. Two names with one hash cost only a second reading of some lines.
-const HASH_DIGITS: usize = 8;
+/// The hexadecimal digits in the hash of a name, and in that of a path.
+const HASH_DIGITS: usize = 6;
 /// The most names that the baseline keeps for one file.
 const MAX_NAMES: usize = 200;
 
-/// The names that a change adds to the repository: those that its added lines define, and those of its new files.
+/// The names that a change adds to the repository, each with the files that define it. A new file's name counts too.
 #[derive(Default)]
-pub(super) struct NewNames<'s>(HashSet<&'s str>);
+pub(super) struct NewNames<'s>(HashMap<&'s str, BTreeSet<&'s RepoPath>>);
 
 impl<'s> NewNames<'s> {
     pub(super) fn of(scope: &'s Scope) -> Self {
-        let mut names = HashSet::new();
+        let mut names = HashMap::<_, BTreeSet<_>>::new();
         for (_, file) in scope.readable() {
-            if file.kind == ChangeKind::Added {
-                names.extend(mentions(file.path.file_name()).next().map(|stem| stem.name));
+            let added = file.lines().filter(|line| matches!(line.place, Place::Added(_)));
+            let defined = added.flat_map(code_mentions).filter(Mention::is_definition);
+            for name in defined.map(|it| it.name).chain(name_in_imports(file)) {
+                names.entry(name).or_default().insert(&file.path);
             }
-            let all = added_code(file).flat_map(|line| mentions(&line.text));
-            names.extend(all.filter(Mention::is_definition).map(|it| it.name));
         }
         Self(names)
     }
 
-    /// The hashes of the new names that a file's added lines use, joined into one string.
+    /// The new names that a file needs, as one string for the baseline. It has the hash of each name, followed by the
+    /// hash of a file that defines the name.
     pub(super) fn needed_by(&self, file: &FileChange) -> String {
-        let needed: BTreeSet<_> = used_names(file).filter(|name| self.0.contains(name)).collect();
-        needed.into_iter().take(MAX_NAMES).map(hash).collect()
+        let entry = |name| Some(hash(name) + &hash(self.0.get(name)?.first()?.as_str()));
+        needs_of_file(file).into_iter().filter_map(entry).take(MAX_NAMES).collect()
     }
 
-    /// The names that a file still uses, though the change no longer adds them. `needed` is what [`Self::needed_by`]
-    /// gave for the file in the last round.
+    /// The names that a file still needs, though the change no longer defines them in the same file. `needed` is what
+    /// [`Self::needed_by`] gave for the file in the last round.
     pub(super) fn lost_by(&self, file: &FileChange, needed: &str) -> BTreeSet<String> {
-        let needed: HashSet<_> = needed.as_bytes().chunks(HASH_DIGITS).collect();
-        if needed.is_empty() {
+        let entries = needed.as_bytes().chunks_exact(2 * HASH_DIGITS);
+        let origins: HashMap<_, _> = entries.map(|entry| entry.split_at(HASH_DIGITS)).collect();
+        if origins.is_empty() {
             return BTreeSet::new();
         }
-        let others: BTreeSet<_> = used_names(file).filter(|name| !self.0.contains(name)).collect();
-        let lost = others.into_iter().filter(|name| needed.contains(hash(name).as_bytes()));
-        lost.map(str::to_owned).collect()
+        let is_lost = |name: &&str| {
+            let mut paths = self.0.get(name).into_iter().flatten();
+            let origin = origins.get(hash(name).as_bytes());
+            origin.is_some_and(|origin| paths.all(|it| hash(it.as_str()).as_bytes() != *origin))
+        };
+        needs_of_file(file).into_iter().filter(is_lost).map(str::to_owned).collect()
     }
 }
 
-/// The names that a line of the diff uses, if it is an added line of code.
-pub(super) fn uses(line: &Line) -> impl Iterator<Item = &str> {
-    let text = if is_added_code(line) { line.text.as_str() } else { "" };
-    mentions(text).filter(|it| !it.is_definition()).map(|it| it.name)
+/// The names whose definitions a line of the diff needs. An added line needs those that it uses. A deleted line needs
+/// those that it defined, since their users now depend on another definition.
+pub(super) fn needs_of_line(line: &Line) -> impl Iterator<Item = &str> {
+    let is_needed = |mention: &Mention<'_>| match line.place {
+        Place::Added(_) => !mention.is_definition(),
+        Place::Deleted(_) => mention.is_definition(),
+        Place::Context { .. } => false,
+    };
+    code_mentions(line).filter(is_needed).map(|it| it.name)
 }
 
-fn used_names(file: &FileChange) -> impl Iterator<Item = &str> {
-    file.lines().flat_map(uses)
+fn needs_of_file(file: &FileChange) -> BTreeSet<&str> {
+    file.lines().flat_map(needs_of_line).collect()
 }
 
-fn added_code(file: &FileChange) -> impl Iterator<Item = &Line> {
-    file.lines().filter(|line| is_added_code(line))
+/// If a file is new, a word that every import of it has.
+fn name_in_imports(file: &FileChange) -> Option<&str> {
+    let is_go = Language::of(file.path.as_str()) == Some(Language::Go);
+    let name = if is_go { folder_name(&file.path) } else { module_name(&file.path) };
+    if file.kind == ChangeKind::Added { mentions(name).next().map(|it| it.name) } else { None }
 }
 
-fn is_added_code(line: &Line) -> bool {
-    matches!(line.place, Place::Added(_)) && !is_comment(&line.text)
+fn code_mentions(line: &Line) -> impl Iterator<Item = Mention<'_>> {
+    mentions(if is_comment(&line.text) { "" } else { &line.text })
 }
 
-fn hash(name: &str) -> String {
-    Key::of([name]).short(HASH_DIGITS)
+fn hash(text: &str) -> String {
+    Key::of([text]).short(HASH_DIGITS)
 }
