@@ -138,7 +138,7 @@ impl Deployment {
         })
     }
 
-    /// A `nitless` command for the user to run on this deployment, in backticks.
+    /// Formats `nitless ARGUMENTS` in backticks for a message, with the flag that selects this deployment.
     pub(crate) fn command(&self, arguments: &str) -> String {
         let flag = match self {
             Self::Stack(settings) => settings.flag(),

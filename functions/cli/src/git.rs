@@ -51,7 +51,7 @@ pub(crate) struct Subject {
 pub(crate) struct Branch {
     /// The key of the branch's cached review: its name, followed by the flags that select the change, such as `--base`.
     pub(crate) name: String,
-    /// The commit that the change starts at.
+    /// The commit that the local branch's change is compared with, such as its merge base.
     pub(crate) start: String,
     /// The last commit of the change. It equals `start` if there is only uncommitted work.
     pub(crate) tip: String,

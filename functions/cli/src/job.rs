@@ -91,7 +91,8 @@ pub(crate) struct PreparedJob<'a> {
 }
 
 impl<'a> Job<'a> {
-    /// Reads and checks the settings. With `may_skip`, wrong model settings are an error only once the model is needed.
+    /// Reads and checks the settings of a review or task. If the review may be skipped (`may_skip`), wrong model
+    /// settings are an error only once the model is needed.
     pub(crate) fn new(
         target: &'a Target,
         env_file: Option<&Path>,
@@ -204,8 +205,8 @@ impl PreparedJob<'_> {
         }
     }
 
-    /// Returns what carries a local branch's findings from one review to the next. `None` on a second call, or if there
-    /// is no branch, as for a diff or a pull request.
+    /// Returns the cache of the local branch's last review, from which this review continues. `None` if this was called
+    /// before, or if there is no branch, as for a diff or a pull request.
     pub(crate) fn branch_memory(&mut self, model: &dyn Model) -> Option<BranchMemory> {
         let (branch, change) = (self.subject.branch.take()?, &self.subject.change);
         let conditions = Key::of([

@@ -117,7 +117,7 @@ fn file_status(file: &FileReport) -> String {
     format!("{} ({}{reason})", file.path, file.status)
 }
 
-/// Formats a cost. A cost above zero is never rounded to zero.
+/// Formats a cost in US dollars. A cost above zero is never rounded to zero.
 pub(crate) fn dollars(amount: f64) -> String {
     if amount > 0.0 && amount < 0.0001 { "under $0.0001".into() } else { format!("${amount:.4}") }
 }

@@ -13,8 +13,8 @@ pub(crate) fn contains<M: Message>(batch: &SqsEvent, predicate: impl Fn(M) -> bo
     bodies.any(|body| M::decode(body).is_ok_and(&predicate))
 }
 
-/// Handles the messages in order, and stops at the first that fails. That one is returned together
-/// with all that follow it: on a FIFO queue, none of them may overtake it.
+/// Handles a batch of SQS messages in order, and stops at the first that fails. Returns that message and all later
+/// ones, since on a FIFO queue none of them may be handled before it.
 pub(crate) async fn handle<M, E, F>(batch: SqsEvent, handler: impl Fn(M) -> F) -> Vec<SqsMessage>
 where
     M: Message,

@@ -42,7 +42,7 @@ enum Diagnosis {
     Warn(Advice),
     /// A check of `nitless doctor` found that reviews do not work, or that a secret is at risk.
     Fail(Advice),
-    /// The check could not run, because an earlier one failed.
+    /// This check of `nitless doctor` could not run, because an earlier check failed.
     Unchecked,
 }
 

@@ -163,7 +163,8 @@ impl Args {
         Ok(configurations)
     }
 
-    /// Keeps the test cases that `--case` and `--limit` choose, and that each earlier result in `recorded` covers.
+    /// Keeps the test cases that `--case` and `--limit` choose. `recorded` holds results of earlier `nitless eval`
+    /// runs; a case that any of them lacks is dropped, with a warning.
     fn choose<T>(
         &self,
         cases: &mut Vec<T>,

@@ -200,7 +200,7 @@ fn redact(json: &mut Value, redactor: &Redactor) {
 }
 
 /// Whether a report's JSON field holds a hash, which may look like a secret but must not be redacted. That is safe: an
-/// `id` is shortened before it is posted, and the other fields are never posted as they came.
+/// `id` is shortened before it is posted, and no other hash field is posted as the report gave it.
 fn is_hash(field: &str, value: &Value) -> bool {
     matches!(field, "id" | "head" | "commit" | "lines")
         && value.as_str().is_some_and(|text| text.bytes().all(|byte| byte.is_ascii_hexdigit()))

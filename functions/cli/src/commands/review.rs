@@ -164,7 +164,8 @@ async fn read_past(
     Ok((embedded, past))
 }
 
-/// Adds the files of `--evidence`, such as test reports, to the change. A pull request also gets labels and CI reports.
+/// Adds the files of `--evidence`, such as test reports, to the change under review. For a pull request, it also reads
+/// the repository's label names and the CI reports from the forge.
 async fn add_evidence(
     job: &Job<'_>,
     args: &Args,

@@ -78,8 +78,8 @@ pub(crate) async fn run(mut args: Args, env_file: Option<&Path>) -> anyhow::Resu
     }
 }
 
-/// Fails if a GitHub App setting comes from a source that `nitless setup` does not write: the environment, or another
-/// env file. Such a file is allowed if setup `replaces` the App with a new one.
+/// Fails if a GitHub App setting is in the environment, or in an env file that `nitless setup` does not write. Such a
+/// file is allowed if `replaces` is true, which means that setup creates a new App.
 fn check_ownership(deployment: &Deployment, replaces: bool) -> anyhow::Result<()> {
     for name in APP_SETTINGS {
         match deployment.other_origin(name) {

@@ -22,8 +22,8 @@ pub(crate) fn approves(sources: &Sources) -> bool {
     })
 }
 
-/// A phrase on branch protection, such as "requests for changes do not count". `approves` is whether the App may
-/// approve, and `counts` is whether branch protection counts its reviews.
+/// A phrase on whether branch protection `counts` the GitHub App's reviews, such as "requests for changes do not
+/// count". It mentions approvals too if `approves`, which means that the App may approve.
 pub(crate) fn describe(approves: bool, counts: bool) -> String {
     let reviews =
         if approves { "approvals and requests for changes" } else { "requests for changes" };

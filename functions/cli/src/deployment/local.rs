@@ -16,7 +16,8 @@ use crate::output::terminal;
 use crate::settings::{catalog, env_file, sources};
 
 pub(crate) struct LocalSettings {
-    /// The file to write: `--env-file`, or else the user's own. None if there is neither that flag nor a home folder.
+    /// The env file that changed settings are written to: `--env-file`, or else the user's default one. `None` if there
+    /// is neither that flag nor a home folder.
     path: Option<PathBuf>,
     /// Whether the user named the env file with `--env-file`.
     is_named: bool,

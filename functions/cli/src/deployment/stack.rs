@@ -85,8 +85,8 @@ impl StackSettings {
         self.stored.iter().filter_map(problem).collect()
     }
 
-    /// Writes changes to SSM one parameter at a time, secrets last. A Lambda function may read in between, so if a
-    /// model has a new server, the review function's changed settings, such as its former API key, are deleted first.
+    /// Writes `changes` to SSM one by one, secrets last. A Lambda function may read in between, so if a model has a new
+    /// server (`has_new_server`), the review function's old values, such as its API key, are deleted first.
     pub(super) async fn store(
         &mut self,
         changes: &Changes,

@@ -25,7 +25,7 @@ impl Endpoint {
         Ok(Self { client, url, sender })
     }
 
-    /// The webhook URL of the service at an address. The address may already end in `/webhook`.
+    /// The webhook URL of the Nitless service at the URL `service`, which may already end in `/webhook`.
     pub(crate) fn url_for(mut service: Url) -> Url {
         let root = service.path().trim_end_matches('/').trim_end_matches("/webhook").to_owned();
         service.set_path(&format!("{root}/webhook"));

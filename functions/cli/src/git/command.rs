@@ -29,7 +29,8 @@ impl GitError {
 pub(super) struct Git(Command);
 
 impl Git {
-    /// Prepares git to run in a folder. With no `HOME` it finds no user's configuration, attributes or excludes.
+    /// Prepares a git command to run in `folder`. It gets no `HOME`, so git does not read the user's configuration,
+    /// attributes or ignore file.
     pub(super) fn new(folder: &Path) -> Self {
         let mut command = Command::new("git");
         // With `env_clear`, Rust would start git by copying this whole process, which takes milliseconds each time.
@@ -78,7 +79,8 @@ impl Git {
         self
     }
 
-    /// Starts a git that takes requests on standard input. Its standard error is dropped, since nothing reads it.
+    /// Starts a git process that reads requests from standard input. Its standard error is discarded, since nothing
+    /// reads it.
     pub(super) fn spawn(mut self) -> io::Result<Child> {
         self.0.stderr(Stdio::null()).spawn()
     }

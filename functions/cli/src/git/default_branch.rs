@@ -17,7 +17,7 @@ pub(super) struct Branch {
 }
 
 impl Branch {
-    /// The name as a user writes it, such as `main` or `upstream/main`.
+    /// The git branch's short name, such as `main` or `upstream/main`.
     pub(super) fn name(&self) -> &str {
         self.full_name.splitn(3, '/').last().unwrap_or_default()
     }
@@ -95,9 +95,9 @@ impl DefaultBranch {
         self.0.iter().any(|it| it.commit != self.main_copy().commit)
     }
 
-    /// Drops the copies of the default branch that are themselves under review, such as a `main` with unpushed commits,
-    /// but never `origin/HEAD` or all copies. `head` is the revision that the user named, and `tip` the commit under
-    /// review.
+    /// Removes each local or remote copy of the default branch that is itself under review, such as a `main` with
+    /// unpushed commits. It always keeps `origin/HEAD`, and removes nothing if no copy would be left. `head` is the
+    /// value of `--head`, and `tip` is the commit under review.
     pub(super) async fn leave_out_head(
         &mut self,
         sandbox: &Sandbox,
@@ -141,9 +141,9 @@ impl DefaultBranch {
         Ok(self.main_copy())
     }
 
-    /// The commit to read the review rules from: `base` if it is a copy of the default branch at or after
-    /// [`Self::main_copy`], and otherwise the main copy. So an older `base` cannot bring excluded files back into the
-    /// review.
+    /// The commit to read the review rules from. It is `base` if a local or remote copy of the default branch is at
+    /// `base`, and `base` contains [`Self::main_copy`]. Otherwise it is the main copy's commit, so that an older `base`
+    /// cannot bring excluded files back into the review.
     pub(super) async fn rules_for<'a>(
         &'a self,
         sandbox: &Sandbox,

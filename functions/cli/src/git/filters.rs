@@ -51,8 +51,8 @@ impl Filter {
         }
     }
 
-    /// A change with no text, for an edited file under this git filter. `None` if the filter is harmless, so that git
-    /// may diff the file itself.
+    /// A [`FileChange`] with no text, for a changed file that is under this git filter. `None` if the filter does not
+    /// encrypt or replace the text, so that git may diff the file itself.
     fn edit(self, path: &RepoPath, kind: ChangeKind) -> Option<FileChange> {
         let content = match self {
             Self::Lfs => Content::Lfs,
@@ -68,8 +68,8 @@ impl Filter {
 pub(super) struct Filters(HashMap<RepoPath, Filter>);
 
 impl Filters {
-    /// Finds which of a commit's `paths` are under a configured git filter that encrypts: they may have been committed
-    /// before it applied. Other filters do not count, since git has already run them on committed text.
+    /// Finds which of a commit's `paths` are under a configured git filter that encrypts, since they may have been
+    /// committed as plain text before it was added. Other filters do not count: git has already run them.
     pub(super) async fn of_commit(
         sandbox: &Sandbox,
         paths: impl Iterator<Item = &RepoPath>,
@@ -157,8 +157,8 @@ impl Filters {
         index::pin(sandbox, entries.iter().filter(|it| it.is_merged).map(|it| &it.path)).await
     }
 
-    /// Stops git from reading the work tree's files that are under a git filter, except new or edited ones whose filter
-    /// is harmless. Returns the edits that git's diff will now miss, without their text.
+    /// Hides work tree files under a git filter from git's diff, and returns their changes, with no text. A new or
+    /// edited file is left to git if its filter does not encrypt or replace the text.
     pub(super) async fn pin_work_tree(
         &self,
         sandbox: &Arc<Sandbox>,

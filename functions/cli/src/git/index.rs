@@ -40,8 +40,8 @@ impl Entry {
         })
     }
 
-    /// Whether a file on disk still has the size and the date that it was staged with. Git compares
-    /// whole seconds, and runs the file's filter when they are too close to tell.
+    /// Whether a file on disk has the same size and modification time as when it was staged. Git is not asked, since it
+    /// compares whole seconds, and runs the file's filter when the times are too close to tell.
     pub(super) fn matches(&self, file: &Metadata) -> bool {
         let date = file.modified().ok().and_then(|it| it.duration_since(UNIX_EPOCH).ok());
         let low_bits = |number: u64| number & u64::from(u32::MAX);

@@ -143,7 +143,7 @@ impl Repository {
         Ok(Revisions { head: at_head, base: base.and(at_base) })
     }
 
-    /// The ref that a revision stands for, such as `refs/heads/main` for `HEAD`, if it is one.
+    /// The full ref name of a git revision, such as `refs/heads/main` for `HEAD`. `None` if it names no ref.
     pub(super) async fn full_name(&self, revision: &str) -> Option<String> {
         let ask = ["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision];
         let output = self.git().args(ask).output().await.ok()?;
@@ -162,8 +162,8 @@ fn is_outside(folder: &Path, error: &GitError) -> bool {
     }
 }
 
-/// The values of `GIT_DIR` and `GIT_WORK_TREE`, if both are set and `folder` is the current folder and in that work
-/// tree. There is no other way to find a work tree whose git folder is elsewhere.
+/// The names and values of `GIT_DIR` and `GIT_WORK_TREE`: the only way to find a work tree whose git folder is
+/// elsewhere. Empty unless both are set, and `folder` is the current folder and is inside that work tree.
 fn named_by_environment(folder: &Path) -> Vec<(&'static str, PathBuf)> {
     let variable = |name| Some((name, Path::new(&env::var_os(name)?).canonicalize().ok()?));
     match (variable("GIT_DIR"), variable("GIT_WORK_TREE")) {

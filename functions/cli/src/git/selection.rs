@@ -129,7 +129,8 @@ impl Repository {
     }
 }
 
-/// A change in which every file is added, for a branch that has no commit yet.
+/// A review's input for a branch that has no commit yet, so every file counts as added. `rules` is the commit to read
+/// the review rules from, if any.
 async fn before_first_commit(
     sandbox: &Arc<Sandbox>,
     head: Head<'_>,

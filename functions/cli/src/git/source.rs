@@ -27,7 +27,7 @@ use super::sandbox::Sandbox;
 
 /// How many threads read the work tree's files for a search.
 const READING_THREADS: usize = 3;
-/// How many files such a thread reads before it hands them to the search.
+/// How many work tree files one reading thread reads before it hands them to the text search.
 const FILES_PER_THREAD: usize = 32;
 
 /// The version of the repository that [`Objects`] reads files from.
@@ -323,7 +323,8 @@ impl Source for WorkTree {
     }
 }
 
-/// Reads the start of each file in a list. The result is `None` where the list has no path, or the file is unreadable.
+/// Reads the start of each work tree file in `paths`, for a text search. A file's result is `None` if its path is
+/// `None` or it cannot be read.
 fn read_for_scan(root: &Path, paths: &[Option<RepoPath>]) -> Vec<Option<Vec<u8>>> {
     let mut checked_folder = None;
     let mut read =

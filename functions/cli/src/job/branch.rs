@@ -12,14 +12,14 @@ use super::cache::FileJournal;
 use crate::git::Branch;
 use crate::output::json;
 
-/// What the last review of a branch left for the next one.
+/// The cached result of a local branch's last review, from which its next review continues.
 #[derive(Serialize, Deserialize)]
 struct LastReview {
     /// A hash of the model, the settings and the rules that the branch's last review used.
     conditions: String,
-    /// The commit that the change started at.
+    /// The commit that the branch was compared with in its last review, such as its merge base.
     start: String,
-    /// The last commit of the change.
+    /// The branch's newest commit at the time of its last review.
     tip: String,
     /// A hash of the commit messages that described the change at the branch's last review.
     description: String,
@@ -35,15 +35,15 @@ pub(crate) struct BranchMemory {
     branch: Branch,
     conditions: String,
     description: String,
-    /// The findings and the read lines that this review goes on from. It is empty if the review starts afresh.
+    /// The ledger and the baseline from the branch's last review. Empty if this review starts afresh.
     pub(crate) past: Past,
-    /// The names of the models that answered in the review which `past` is from. `None` if this one starts afresh.
+    /// The names of the models that answered in the branch's last review. `None` if this review starts afresh.
     last_model: Option<String>,
 }
 
 impl BranchMemory {
-    /// Creates a branch's memory with no past. `conditions` is a hash of everything besides the change that can alter
-    /// a review's result.
+    /// Creates a branch's review cache, with no earlier review loaded yet. `conditions` is a hash of everything besides
+    /// the change that can alter a review's result.
     pub(super) fn new(
         journal: FileJournal,
         branch: Branch,
@@ -64,7 +64,8 @@ impl BranchMemory {
         self.last_model.is_some()
     }
 
-    /// Loads what the last review found and read, unless that review had other conditions or was of other work.
+    /// Loads the ledger and the baseline of the branch's last review. Loads nothing if the model, settings or rules
+    /// differ, if the reviewed work is now part of the base, or if `change` shares no file with that review.
     pub(super) fn load(&mut self, change: &Change) {
         let stored = self.journal.read(&self.file_name()).ok().flatten();
         let Some(mut last) = stored.and_then(|it| serde_json::from_str::<LastReview>(&it).ok())
@@ -97,7 +98,8 @@ impl BranchMemory {
         }
     }
 
-    /// Stores a round for the next review. A fixed finding is kept, so that it opens again if its fix is undone.
+    /// Caches a round's ledger and baseline for the branch's next review. A fixed finding is kept, so that it opens
+    /// again if its fix is undone.
     pub(crate) fn keep(&self, round: &Round) -> anyhow::Result<()> {
         let is_live = |it: &&Entry| {
             matches!(it.status, Status::Open | Status::Suppressed(_)) || it.fix_line.is_some()

@@ -44,7 +44,7 @@ impl Cache {
         problems.require("NITLESS_CACHE_DIR", folder).map(|folder| Self(folder.join("journal")))
     }
 
-    /// One repository's journal. Nothing is created until something is put in it.
+    /// One repository's journal of cached model answers. Its folder is not created until the first write.
     pub(crate) fn journal(&self, repository: &str) -> FileJournal {
         FileJournal(self.0.join(Key::of([repository]).to_string()))
     }

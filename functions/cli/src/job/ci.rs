@@ -104,7 +104,8 @@ impl Flags {
     }
 }
 
-/// The `name=value` lines that a CI step passes to later steps. No value holds free text, so none can add a line.
+/// The `name=value` lines that `--step-outputs` writes for later CI steps. No value holds free text, so none can inject
+/// another line.
 fn step_outputs(Reviewed { report, .. }: &Reviewed, status: &RunStatus) -> String {
     let outcome = match status {
         RunStatus::Cancelled(_) => "cancelled".into(),

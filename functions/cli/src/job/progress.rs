@@ -18,7 +18,7 @@ pub(crate) struct ProgressOutput {
 }
 
 impl ProgressOutput {
-    /// Unless `quiet`, starts the output of progress and of the libraries' warnings, such as a retried call.
+    /// Unless `quiet`, turns on progress messages and logged warnings, such as a retried request, on standard error.
     pub(crate) fn start(quiet: bool) -> Self {
         if !quiet {
             let log = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(Level::WARN);

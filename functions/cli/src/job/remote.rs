@@ -42,8 +42,8 @@ pub(crate) struct Posting<'a> {
 }
 
 impl Remote {
-    /// Creates the client for the pull request at `url`, and replaces `sources` with its repository's settings,
-    /// overrides included. It makes no request, so the token is never sent to a `url` on another host.
+    /// Creates the forge client for the pull request at `url`, and applies that repository's overrides to `sources`. It
+    /// makes no request, so the forge token is never sent to a `url` on another host.
     pub(crate) fn from_settings(
         url: &str,
         event: Event,
@@ -87,7 +87,7 @@ impl Remote {
     }
 
     /// The report of a skipped review, if `REVIEW_PAUSED` is set or the trigger settings skip this pull request. With
-    /// `is_requested`, only `REVIEW_PAUSED` skips it.
+    /// `is_requested` (the flag `--no-cache`), only `REVIEW_PAUSED` skips it.
     pub(crate) async fn skip_report(
         &self,
         pull: &PullRequest,

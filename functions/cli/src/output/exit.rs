@@ -24,7 +24,7 @@ pub(crate) enum Exit {
 }
 
 impl Exit {
-    /// Combines this status with that of a later step. The first failure wins, unless the user interrupted.
+    /// Combines this exit status with that of a later step: the first failure wins, but a later Ctrl-C overrides it.
     pub(crate) fn or(self, later: Self) -> Self {
         if self == Self::Passed || later == Self::Interrupted { later } else { self }
     }

@@ -132,7 +132,7 @@ fn read_of_all(files: &[FileReport]) -> String {
     format!("{read} of {}", counted(files.len(), "file"))
 }
 
-/// Lists findings without their code: a line for each, and its text below.
+/// Lists findings under `heading` without source code: each one's location and title, then its explanation.
 fn list_findings(heading: &str, findings: &[&Finding]) -> String {
     let rows = findings.iter().flat_map(|finding| {
         let Finding { path, start_line, risk, title, body, other_places, .. } = finding;
@@ -219,7 +219,7 @@ fn draw_fix(finding: &Finding, title: &str, deletion: &str) -> Option<Group<'sta
 struct ExcerptText {
     text: String,
     first_line: usize,
-    /// The byte range of the finding's own lines in `text`, without the last line ending.
+    /// The byte range in `text` of the lines that the finding is about, without the last line ending.
     lines: Range<usize>,
 }
 
@@ -284,7 +284,7 @@ fn conclusion(report: &Report, renderer: &Renderer) -> String {
     text
 }
 
-/// One line with the commit, the files read, the model, the tokens, the cost and the time.
+/// The terminal's line of statistics for a review or task: commit, files read, model, calls, tokens, cost and time.
 pub(super) fn usage_line(
     commit: Option<&str>,
     files: &[FileReport],

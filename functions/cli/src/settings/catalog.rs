@@ -4,7 +4,7 @@ use anyhow::anyhow;
 use nitless_service::groups::{GROUPS, GroupInfo, folder};
 use nitless_settings::{Declaration, Origin, Sources};
 
-/// How alike two names must be, from 0 to 1, for one to be offered in place of the other.
+/// How similar, from 0 to 1, an unknown name must be to a setting's name for that setting to be suggested.
 const MIN_SIMILARITY: f64 = 0.8;
 
 pub(crate) fn settings() -> impl Iterator<Item = &'static Declaration> {
@@ -34,8 +34,8 @@ pub(crate) fn folders_of(name: &str) -> Vec<&'static str> {
     }
 }
 
-/// A warning for each name in a file that is not a setting. The environment is not checked, since other programs use it
-/// too.
+/// A warning for each name in an env file that Nitless has no setting for. The environment is not checked, since other
+/// programs use it too.
 pub(crate) fn unknown_names(sources: &Sources) -> Vec<String> {
     let mut warnings: Vec<_> = sources
         .names()
@@ -53,7 +53,7 @@ pub(crate) fn unknown_names(sources: &Sources) -> Vec<String> {
     warnings
 }
 
-/// The setting that `name` probably means: one that it misspells, or adds a prefix to.
+/// The setting that the unknown `name` probably means: `name` is a misspelling of it, or ends with it.
 fn nearest(name: &str) -> Option<&'static str> {
     let name = name.to_uppercase();
     let similarity = |known: &str| {

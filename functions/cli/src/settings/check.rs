@@ -15,8 +15,8 @@ use super::catalog::unknown_names;
 pub(crate) enum Purpose {
     /// The settings must be enough to run the service that reviews pull requests.
     Service,
-    /// The settings may be for any command. Not every command needs a GitHub App or a model, so the settings of each
-    /// are checked only if some of them are set.
+    /// The settings may be for any command. Not every command needs a GitHub App or a model, so each of those two
+    /// groups of settings is checked only if some setting in it is set.
     Any,
 }
 

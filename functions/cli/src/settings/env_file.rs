@@ -50,7 +50,7 @@ pub(crate) fn edit<'a>(
     Ok(if original.contains("\r\n") { text.replace('\n', "\r\n") } else { text })
 }
 
-/// The characters that need a backslash inside double quotes. The backslash itself must come first.
+/// The characters that need a backslash in an env file's double-quoted value. The backslash must come first.
 const ESCAPED: [char; 4] = ['\\', '"', '$', '`'];
 
 /// Quotes a value, so that this parser and a shell both read it back unchanged.

@@ -46,7 +46,7 @@ pub(crate) fn overlay(base: &Sources, path: &Path) -> Result<Sources> {
     Ok(nitless_models::inherit_settings(own, base))
 }
 
-/// Adds a file's settings to `sources`, at a lower precedence.
+/// Adds the settings of the env file at `path` to `sources`. Values already in `sources` take precedence.
 pub(crate) fn then_file(sources: Sources, path: &Path) -> Result<Sources> {
     Ok(sources.then(Origin::File(path.to_owned()), read(path)?))
 }

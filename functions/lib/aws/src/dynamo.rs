@@ -168,7 +168,7 @@ impl Store for DynamoStore {
     }
 }
 
-/// Whether an item has not expired. DynamoDB deletes an expired item within days, and returns it until then.
+/// Whether a stored item has not expired. DynamoDB may still return an expired item for days before deleting it.
 fn is_live(item: &Item) -> bool {
     item.content.expires_at.is_none_or(|at| at > Timestamp::now())
 }
@@ -191,7 +191,7 @@ fn condition_expression(condition: &Condition) -> Option<(String, Attributes)> {
 
 const CONDITION_FAILED: &str = "ConditionalCheckFailed";
 
-/// Why a transaction was cancelled: a code for each of its actions, in their order.
+/// Why DynamoDB cancelled a transaction: a code for each of its actions, in order. Empty for any other error.
 fn cancellation_codes(error: &SdkError<TransactWriteItemsError>) -> Vec<&str> {
     let Some(TransactWriteItemsError::TransactionCanceledException(cancelled)) =
         error.as_service_error()

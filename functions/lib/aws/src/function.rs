@@ -72,7 +72,7 @@ impl Function {
         Ok(Self { sources, config, stack })
     }
 
-    /// The message to give until `nitless setup` has stored the function's settings.
+    /// The error message that tells the operator to run `nitless setup`, while this Lambda function lacks its settings.
     pub fn not_set_up(&self) -> String {
         let stack = self.stack.name.as_deref().unwrap_or("NAME");
         format!("Nitless is not set up yet: run `nitless setup --stack {stack}`")
@@ -106,8 +106,8 @@ impl Function {
         Some(CloudWatch { stack: problems.require("STACK_NAME", self.stack.name.clone())? })
     }
 
-    /// Records a problem for each secret among `settings` that is in a shared SSM folder. There a function that must
-    /// not have it could read it, and everything would still seem to work.
+    /// Records a problem for each secret among `settings` that is in an SSM folder which several Lambda functions read.
+    /// A function that must not have the secret could read it there, and nothing else would reveal the mistake.
     pub fn refuse_shared_secrets(&self, settings: &[Declaration], problems: &mut Problems) {
         for secret in settings.iter().filter(|setting| setting.secret) {
             if let Some((_, Origin::Ssm(path))) = self.sources.get(secret.name)

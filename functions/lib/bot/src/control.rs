@@ -81,7 +81,7 @@ impl Control {
         result.inspect_err(|error| tracing::warn!(%error, "the event was not handled"))
     }
 
-    /// A client for a repository, and the pacer that keeps its writes within the installation's rate limit.
+    /// A forge client for a repository, and the [`Pacer`] that delays its writes to fit the installation's rate limit.
     fn forge(&self, repo: &InstalledRepo, urgency: Urgency) -> (Arc<dyn Forge>, Arc<Pacer>) {
         let pacer = Arc::new(Pacer::new(self, repo.installation, urgency));
         (self.account.forge(repo, pacer.clone()), pacer)

@@ -19,7 +19,7 @@ pub enum Error {
     /// The queue message has a repository name that is not valid.
     #[error(transparent)]
     Name(#[from] InvalidName),
-    /// A newer release wrote the record, in the format `found`, so this release leaves it unchanged.
+    /// A newer Nitless release stored the record at `key`, in format version `found`, so this release leaves it alone.
     #[error("{key} has format {found}, which is newer than this release of Nitless")]
     NewerRecord { key: Key, found: u32 },
     /// A record is missing or cannot be decoded. The message leaves out the record's text.

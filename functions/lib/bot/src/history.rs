@@ -46,7 +46,7 @@ pub struct History<'a>(pub &'a Platform);
 #[derive(Debug, Default)]
 pub struct Page<'r> {
     pub reviews: Vec<(&'r InstalledRepo, Review)>,
-    /// The first review of the next page, if there is one.
+    /// The ID of the first review on the next page of the dashboard's list. `None` on the last page.
     pub next: Option<Id>,
 }
 
@@ -74,7 +74,8 @@ where
 }
 
 impl History<'_> {
-    /// Reads and decodes up to `limit` stored records whose keys start with `prefix`, beginning at `from`.
+    /// Reads and decodes up to `limit` stored records whose keys start with `prefix`. It starts at the key that is
+    /// `prefix` followed by `from`.
     async fn values<T: DeserializeOwned>(
         self,
         prefix: Key,
@@ -123,8 +124,8 @@ impl History<'_> {
         Ok(counter.is_some_and(|it| it.spent >= Usd::from_dollars(budget_usd * 0.95).micros))
     }
 
-    /// Reads up to `size` reviews of one kind or of all kinds, starting at `from`. This takes one read for each
-    /// repository, and one for each review.
+    /// Reads one page of the review history: up to `size` reviews, newest first, starting at `from`. `kind` keeps only
+    /// those with one status, such as failed. This takes one store read for each repository and for each review.
     pub async fn page<'r>(
         self,
         repos: &[&'r InstalledRepo],
@@ -163,7 +164,8 @@ impl History<'_> {
         records::get(&*self.0.store, &Repo::from(repo).review(id)).await
     }
 
-    /// Reads one review with its calls, report and edits. `None` if it has expired.
+    /// Reads one stored review with its model calls, its report and people's edits to its draft. `None` if it has
+    /// expired.
     pub async fn detail(self, repo: &InstalledRepo, id: Id) -> Result<Option<ReviewDetail>, Error> {
         let Some(review) = self.review(repo, id).await? else { return Ok(None) };
         let (store, keys) = (&*self.0.store, Repo::from(repo));

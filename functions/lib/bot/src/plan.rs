@@ -163,8 +163,8 @@ fn may_keep_override(state: &State, publication: &Publication) -> bool {
         && !publication.has_compared_unread_files
 }
 
-/// The first housekeeping action that is due, such as reading threads or adding labels. `step` is the next step of
-/// publishing the review, which some of them wait for.
+/// The first side task of control that is due, such as reading comment threads or adding labels. Some of these tasks
+/// wait for the review to be published: `step` is the next step of that, if any.
 fn pending_action(state: &State, step: Option<Step>) -> Option<Action> {
     let is_open = state.current.is_some();
     let is_pending = |work| state.pending.contains(&work);

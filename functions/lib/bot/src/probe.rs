@@ -28,7 +28,8 @@ pub(crate) const MODELS: &str = "models";
 pub enum Hop {
     /// Control takes the test message of `nitless doctor` from the events queue.
     EventsToControl,
-    /// Control makes a worker's token for the repository, and reads the repository with its own credentials.
+    /// In the `nitless doctor` test, control gets a forge token for a worker, and reads the repository with its own
+    /// credentials.
     ControlToForge,
     /// Control sends the test message of `nitless doctor` to the work queue.
     ControlToWork,
@@ -52,8 +53,8 @@ pub struct Probe<'a> {
 }
 
 impl Probe<'_> {
-    /// Stores a record of this `nitless doctor` test, with the repository that it is to read. Control ignores a test
-    /// with no record, so the webhook secret alone cannot cause calls to the models.
+    /// Stores a record of this `nitless doctor` test, with the repository that the test should read, if any. Control
+    /// ignores a test with no record, so the webhook secret alone cannot cause calls to the models.
     pub async fn create(&self, repo: Option<&InstalledRepo>) -> Result<(), Error> {
         self.put(REQUEST, &repo.map(|repo| pull_ref(repo, 0))).await.map(drop)
     }
@@ -68,7 +69,8 @@ impl Probe<'_> {
         records::get(self.store, &keys::probe(self.id, MODELS)).await
     }
 
-    /// Stores that the test message of `nitless doctor` has reached control or a worker. Returns false for a repeat.
+    /// Stores that the test message of `nitless doctor` has reached the step `hop`. Returns false if that was stored
+    /// already.
     pub(crate) async fn arrive(&self, hop: Hop) -> Result<bool, Error> {
         self.put(hop.into(), &HopResult::Ok(())).await
     }

@@ -140,8 +140,8 @@ impl Publisher<'_> {
         Ok(warnings)
     }
 
-    /// Whether it is certain that no blocking finding is open. After a failed or incomplete review, that is so only if
-    /// the ledger has blocking findings and all are closed.
+    /// Whether it is certain that no blocking finding is open. After a failed or incomplete review, this is true only
+    /// if the ledger has at least one blocking finding, and all of them are closed.
     fn is_unblocked(&self) -> bool {
         match self.report.standing() {
             Standing::NothingToReview | Standing::Findings | Standing::Clean => true,
@@ -152,8 +152,8 @@ impl Publisher<'_> {
         }
     }
 
-    /// Whether this review approves or requests changes, and the verdict of our `earlier` reviews does not already do
-    /// so.
+    /// Whether this review changes our verdict: it approves this head or requests changes, and the verdict that counts
+    /// among our `earlier` reviews does not.
     fn changes_verdict(&self, earlier: &[PostedReview]) -> bool {
         let in_state = |state| effective_review(earlier).filter(|review| review.state == state);
         match self.verdict.event {
@@ -165,8 +165,9 @@ impl Publisher<'_> {
         }
     }
 
-    /// Submits the review to the forge. If the forge refuses a part, such as the inline comments, tries again without
-    /// it.
+    /// Submits the review to the forge. If the forge refuses a part, such as the inline comments, adds a warning and
+    /// tries again without it. If only the verdict was refused, `has_earlier_review` can make that second try
+    /// unnecessary.
     async fn submit(
         &self,
         comments: Vec<NewInlineComment>,

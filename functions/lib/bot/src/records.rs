@@ -41,7 +41,7 @@ struct Envelope<T> {
     data: T,
 }
 
-/// What has been spent and reserved under one spending limit.
+/// How many tokens, or how much money, model calls have spent and reserved under one spending limit.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SpendCounter {
     pub spent: usize,
@@ -67,7 +67,7 @@ pub(crate) fn decode<T: DeserializeOwned>(item: &Item) -> Result<T, Error> {
     Ok(serde_json::from_str::<Envelope<T>>(body).map_err(damaged)?.data)
 }
 
-/// Reads and decodes the value under a key.
+/// Reads and decodes the value under `key` in the store. `None` if there is none.
 pub(crate) async fn get<T: DeserializeOwned>(
     store: &dyn Store,
     key: &Key,
@@ -100,7 +100,8 @@ impl<T: Serialize + DeserializeOwned> Versioned<T> {
         Ok(Self { value, expires_at, revision: item.map(|item| item.revision), key })
     }
 
-    /// The write that stores `value`, on condition that the record has not changed since it was read.
+    /// Builds the store write that saves `value`, on condition that nobody has changed the stored value since it was
+    /// read.
     pub(crate) fn put(self, value: &T, expires_at: Option<Timestamp>) -> Action {
         Action::put(self.key, encode(value, expires_at), Condition::unchanged(self.revision))
     }
@@ -170,8 +171,8 @@ where
     retry_on_conflict_if(|_| true, attempt).await
 }
 
-/// Runs `attempt`, a store read and a conditional write, again after a write conflict on a key that `is_shared`
-/// accepts.
+/// Runs `attempt`, which reads the store and then writes to it on a condition. Runs it again, up to `MAX_CONFLICTS`
+/// times in all, if another process wrote first to a key that `is_shared` accepts.
 pub(crate) async fn retry_on_conflict_if<R, F>(
     is_shared: impl Fn(&Key) -> bool,
     attempt: impl Fn() -> F,

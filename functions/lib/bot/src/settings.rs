@@ -34,7 +34,7 @@ impl ControlSettings {
         }
     }
 
-    /// These settings, overridden by what the repository's own `policy` sets.
+    /// A copy of the operator's settings, with the repository's own settings (`policy`) applied over them.
     pub(crate) fn with_policy(&self, policy: &Policy) -> Self {
         let triggers = self.triggers.with_policy(policy);
         let verdicts = self.verdicts.with_policy(policy);
@@ -115,7 +115,7 @@ declare! {
 }
 
 declare! {
-    /// What a review may do to a pull request.
+    /// Whether a review may approve or block a pull request, and what it waits for first.
     pub struct VerdictSettings: "Verdict" {
         /// `verdict`: request changes and fail the check where the findings call for it. `comment`: advise only, and
         /// never approve or block. `shadow`: record the review and post nothing.
@@ -133,7 +133,7 @@ declare! {
 }
 
 declare! {
-    /// Who may talk to the bot, and how it answers.
+    /// Who may give the bot commands in comments, and which commands and replies are enabled.
     pub struct CommandSettings: "Comments" {
         /// The name that people write after `@` to address the bot in a comment. If unset, it is the name of the App or
         /// bot account.
@@ -151,15 +151,15 @@ declare! {
         /// Whether a later review that opens or closes a finding also posts a short comment with the numbers of new,
         /// fixed and open findings.
         pub follow_up_summary: bool = "REVIEW_FOLLOW_UP_SUMMARY_ENABLED" or "false";
-        /// Whether `/describe` is obeyed.
+        /// Whether the `/describe` command is enabled. It proposes a title and a description for the pull request.
         pub describe_enabled: bool = "REVIEW_DESCRIBE_ENABLED" or "true";
-        /// Whether `/changelog` is obeyed.
+        /// Whether the `/changelog` command is enabled. It proposes a changelog entry for the pull request.
         pub changelog_enabled: bool = "REVIEW_CHANGELOG_ENABLED" or "true";
-        /// Whether `/improve` is obeyed.
+        /// Whether the `/improve` command is enabled. It suggests improvements to the changed code.
         pub improve_enabled: bool = "REVIEW_IMPROVE_ENABLED" or "true";
-        /// Whether `/add-docs` is obeyed.
+        /// Whether the `/add-docs` command is enabled. It suggests doc comments for the changed code.
         pub add_docs_enabled: bool = "REVIEW_ADD_DOCS_ENABLED" or "true";
-        /// Whether `/generate-tests` is obeyed.
+        /// Whether the `/generate-tests` command is enabled. It proposes tests for the changed code.
         pub generate_tests_enabled: bool = "REVIEW_GENERATE_TESTS_ENABLED" or "true";
     }
 }
@@ -249,13 +249,13 @@ impl Value for Usd {
     }
 }
 
-/// What the bot may do to a pull request.
+/// Whether the bot may approve and block pull requests, only comments on them, or posts nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum Mode {
     /// The bot can block a merge, and approve one.
     Verdict,
-    /// The bot only comments.
+    /// The bot posts its findings, but never approves or blocks a pull request.
     Comment,
     /// The bot records the review and posts nothing.
     Shadow,

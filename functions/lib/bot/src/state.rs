@@ -53,7 +53,7 @@ pub(crate) struct State {
     /// The current generation, unless the pull request is closed.
     #[serde(rename = "open")]
     pub current: Option<Generation>,
-    /// The repository's own settings, as last read.
+    /// The repository's own settings for when it is reviewed, as control last read them. `None` before the first read.
     #[serde(default)]
     pub policy: Option<Policy>,
     #[serde(default)]
@@ -70,9 +70,11 @@ pub(crate) struct State {
     pub last_override: Option<ReviewOverride>,
     /// The bot's newest check run on the pull request.
     pub check: Option<OwnCheck>,
-    /// The head and base that we may have approved. This is set before the approval is sent.
+    /// The head and base for which the bot may have an approval on the forge. It is set before the approval is sent, so
+    /// the approval may not exist.
     pub approved: Option<Subject>,
-    /// Whether the bot may have approved the pull request before this stored state was created, as before a reinstall.
+    /// Whether an approval by the bot may be older than this stored state, for example from before the App was
+    /// reinstalled.
     #[serde(rename = "has_unknown_past")]
     pub may_have_old_approvals: bool,
     /// The last few attempts that were running when their generation ended.
@@ -93,7 +95,7 @@ pub(crate) struct State {
     /// A hash of all findings' statuses at the ledger's last update, used to notice a change. `None` with no findings.
     pub digest: Option<u64>,
     pub ledger: Retention,
-    /// The last round that was added to the ledger. The next round reads what differs from it.
+    /// The last round that was added to the ledger. The next round reads only the lines that differ from its baseline.
     pub baseline: Option<RoundRef>,
     /// When a review last ended without failing.
     pub reviewed_at: Option<Timestamp>,
@@ -184,7 +186,7 @@ pub(crate) struct UnconfirmedWrite {
     pub look_again_at: Option<Timestamp>,
 }
 
-/// A post or a check that the forge would show twice if the request to create it were sent twice.
+/// Identifies a post or a check run to create. Sending the request twice would make the forge show it twice.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Create {

@@ -39,7 +39,7 @@ pub(crate) struct Facts {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CiState {
-    /// Nothing has reported: there is no CI, or it has not started yet.
+    /// No CI check has reported a status: there is no CI, or it has not started yet.
     Silent,
     Green,
     Pending,
@@ -58,7 +58,8 @@ pub(crate) struct Verdict {
     pub hold: Option<Hold>,
     /// The problem with CI that a clean review warns of, instead of waiting, when `REVIEW_CI_GATING` is `warn`.
     pub ci_warning: Option<Hold>,
-    /// Whether a clean review approves, or why not. `None` if the review is not clean, waits for CI, or only advises.
+    /// Whether the bot approves, or why not. `None` if the review is not clean, if the verdict waits for CI, or if the
+    /// bot only advises.
     pub approval: Option<Approval>,
 }
 

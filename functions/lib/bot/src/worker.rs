@@ -136,7 +136,7 @@ impl Worker {
         accounting.close(status).await
     }
 
-    /// Reads the pull request's state. `None` unless control is still waiting for this attempt.
+    /// Reads the pull request's stored state. `None` if control no longer waits for the attempt in `work`.
     async fn wanted(&self, work: &Work) -> Result<Option<State>, Error> {
         let state = records::state(&*self.platform.store, &work.pull).await?;
         Ok(state.filter(|state| awaited(state, work).is_some_and(|it| it.number == work.attempt)))
@@ -164,8 +164,8 @@ impl Worker {
         }
     }
 
-    /// Whether an attempt that this worker could not claim has ended, or its lease has expired. If the worker that
-    /// holds the lease is known to be dead, this records the attempt as failed.
+    /// Whether the attempt in `work`, whose lease this worker could not take, has ended or its lease has expired. If
+    /// the worker that holds the lease is known to be dead, this records the attempt as failed.
     async fn has_ended(&self, work: &Work) -> Result<bool, Error> {
         let run = records::get::<Run>(&*self.platform.store, &run_key(work, work.attempt)).await?;
         let Some(run) = run else { return Ok(false) };

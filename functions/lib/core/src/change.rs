@@ -110,7 +110,7 @@ impl FileChange {
     }
 }
 
-/// What a change does to a file as a whole.
+/// Whether a change adds, deletes, modifies, renames or copies a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum ChangeKind {
@@ -137,8 +137,8 @@ pub enum Content {
     Lfs,
     /// Git passes the file through a filter that may encrypt it, so its text is not read.
     Filtered,
-    /// The file has a git filter, so its text is not read; the string says why. Unlike `Filtered`, the filter is
-    /// unknown, or the change itself may have set it in `.gitattributes`.
+    /// The file's text is not read, because its git filter is unknown, or the change's own edit of `.gitattributes` may
+    /// have marked it as encrypted. The string is the reason to show to the user.
     Withheld(&'static str),
     Symlink,
     Submodule,
@@ -157,7 +157,7 @@ pub struct Hunk {
 /// One line of a hunk.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Line {
-    /// Which versions of the file hold the line, and where.
+    /// The line's number in the old version of the file, in the new version, or in both.
     pub place: Place,
     /// The line without its leading `+`, `-` or space, and without its ending, LF or CRLF.
     pub text: String,
@@ -175,7 +175,7 @@ pub enum Place {
 }
 
 impl Place {
-    /// The line's number in one version, if that version holds it.
+    /// The line's number in the old or the new file, as `side` says. `None` if the line is not in that version.
     pub fn on(self, side: Side) -> Option<u32> {
         match (self, side) {
             (Self::Context { new: number, .. } | Self::Added(number), Side::New)
@@ -186,7 +186,7 @@ impl Place {
         }
     }
 
-    /// The line's number in the newest version that holds it.
+    /// The line's number in the new version of the file, or in the old version for a deleted line.
     pub fn number(self) -> u32 {
         let (Self::Context { new: number, .. } | Self::Added(number) | Self::Deleted(number)) =
             self;

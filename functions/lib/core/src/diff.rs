@@ -72,7 +72,7 @@ pub fn parse(diff: &[u8]) -> Result<Vec<FileChange>, DiffError> {
     Ok(files.list)
 }
 
-/// Reads the hunks of one file with no header, as a forge lists them.
+/// Parses one file's diff as a forge's API returns it: only hunks, with no file header before them.
 pub fn parse_patch(patch: &str) -> Result<Content, DiffError> {
     check_size(patch.as_bytes())?;
     let mut cursor = Cursor::new(patch);

@@ -11,10 +11,10 @@ pub struct Edit<'a> {
     pub text: &'a str,
 }
 
-/// Why edits cannot be made.
+/// Why a set of line edits cannot be applied to a text file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Conflict {
-    /// Two edits include this line.
+    /// Two edits both replace the line with this number.
     #[error("two edits overlap at line {0}")]
     Overlap(u32),
     /// An edit includes this line, which the file does not have.

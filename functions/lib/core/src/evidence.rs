@@ -36,7 +36,7 @@ impl EvidenceConfig {
 pub struct Artifact {
     /// The name of the CI artifact, or a glob that matches the names of several.
     pub name: String,
-    /// The kind of the artifact's files, for when their names and content do not show it.
+    /// What the artifact's files hold, such as coverage or lint results, if their names and content do not show it.
     pub kind: Option<Kind>,
     /// Whether the artifact is optional: a review does not wait for it, or report it as missing.
     pub is_optional: bool,
@@ -50,7 +50,7 @@ impl Artifact {
     }
 }
 
-/// The kind of a file of CI evidence.
+/// What a file in a CI artifact holds: a tool's report, such as test results, or a document, such as a plan.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[derive(strum::Display, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "kebab-case")]

@@ -10,7 +10,7 @@ const MAX_GLOB_BYTES: usize = 1024;
 #[derive(Debug, Clone)]
 pub struct Glob {
     written: String,
-    /// The matcher for the glob itself, as a file's path. `None` if the glob ends in `/` (folders only).
+    /// Matches the files that the glob names directly. `None` if the glob ends in `/`, and so names only folders.
     file: Option<globset::Glob>,
     /// Matches everything inside the folders that the glob names.
     tree: globset::Glob,
@@ -120,7 +120,7 @@ impl Globs {
         &self.written
     }
 
-    /// The index of each glob that matches, in ascending order.
+    /// The index of each glob that matches `path`, in ascending order.
     pub fn matching(&self, path: &RepoPath) -> Vec<usize> {
         let mut indices: Vec<_> =
             self.set.matches(path.as_str()).into_iter().map(|hit| self.origins[hit]).collect();

@@ -3,7 +3,8 @@
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
 
-/// Identifies a model request by a hash of its content. It displays as 64 hexadecimal digits.
+/// A hash of some texts, such as the one that identifies a model request in the journal. It displays as 64 hexadecimal
+/// digits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, derive_more::Display)]
 #[display("{}", hex::encode(_0))]
 pub struct Key([u8; 32]);
@@ -20,12 +21,12 @@ impl Key {
         Self(hash.finalize().into())
     }
 
-    /// The key's first eight bytes, as a number.
+    /// The first eight bytes of this hash, as a number.
     pub fn number(self) -> u64 {
         u64::from_be_bytes(*self.0.first_chunk().expect("a key has 32 bytes"))
     }
 
-    /// The key's first `digits` hexadecimal digits. An odd `digits` is rounded down.
+    /// The first `digits` hexadecimal digits of this hash. An odd `digits` is rounded down.
     pub fn short(self, digits: usize) -> String {
         hex::encode(&self.0[..digits / 2])
     }
@@ -34,7 +35,7 @@ impl Key {
 /// Stores the model answers that were paid for, within one repository. Answers are redacted before they are stored.
 #[async_trait]
 pub trait Journal: Send + Sync {
-    /// The answer that is stored under a key.
+    /// Reads the model answer that is stored under `key`. `None` if there is none.
     async fn get(&self, key: Key) -> Result<Option<String>, JournalError>;
 
     /// Stores an answer, replacing any other under the key.

@@ -1,6 +1,6 @@
 //! Detects a file's language by its name.
 
-/// A language that can be parsed.
+/// A programming or configuration language whose syntax Nitless can parse.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Language {
     C,

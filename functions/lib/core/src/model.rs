@@ -47,7 +47,7 @@ pub struct Profile {
     pub fingerprint: String,
     /// The token limits of one call that reviews a batch or does a task.
     pub main: LaneLimits,
-    /// The token limits of one call for verifying, summarising and replying.
+    /// The token limits of one model call with a short answer, as for verifying, summarising or replying.
     pub concise: LaneLimits,
     /// The price of the reviewing model, if it is known.
     pub price: Option<Price>,
@@ -70,7 +70,7 @@ pub struct Choice {
 /// The options for the model calls of a specialist, which is an extra review with its own focus.
 #[derive(Debug, Clone, Default)]
 pub struct CallOptions {
-    /// The model to ask in place of the usual one.
+    /// The model that the specialist uses. `None` means the usual model.
     pub choice: Option<Choice>,
     /// The time limit that all model calls with these options share.
     pub time_limit: Option<Arc<TimeLimit>>,
@@ -81,18 +81,18 @@ pub struct CallOptions {
 #[derive(Debug)]
 pub struct TimeLimit {
     pub length: Duration,
-    /// When the first call started.
+    /// When the first model call under this time limit started. It is unset until then.
     pub start: OnceLock<Instant>,
 }
 
 /// The limits on concurrent calls to a model's server, and on retries.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct RetryPolicy {
-    /// The most calls in flight at once.
+    /// The most model calls that may be in flight at once.
     pub max_concurrent_calls: Cap,
-    /// How many times in all a call is tried.
+    /// The most times that a model call is tried, including the first try.
     pub tries: usize,
-    /// The wait before the second try. It doubles with each further one.
+    /// The wait before the first retry of a failed model call. It doubles for each further retry.
     pub first_wait: Duration,
 }
 
@@ -121,14 +121,14 @@ pub struct LaneLimits {
     /// The most tokens expected in a model's answer: the output limit, or the tokens reserved for the answer if there
     /// is no such limit.
     pub answer_tokens: usize,
-    /// The output limit for the second try of a call that spent all of its output on reasoning. It equals
-    /// `answer_tokens` where the operator or the context window allows no more.
+    /// The output token limit for retrying a model call that spent all of its output on reasoning. It equals
+    /// `answer_tokens` if the operator's settings or the context window allow no more.
     pub retry_answer_tokens: usize,
 }
 
 impl LaneLimits {
-    /// The lowest output limit that is enough for a model's answer. The rest of `answer_tokens` is room for reasoning,
-    /// which few calls fill, so a spending limit removes that room before it refuses a call.
+    /// The lowest output token limit that is enough for a model's answer. The rest of `answer_tokens` is for reasoning,
+    /// which few calls use in full. So near a spending limit, a call gets a lower output limit before it is refused.
     pub fn min_answer_tokens(self) -> usize {
         self.answer_tokens.min(PLAIN_ANSWER_TOKENS)
     }
@@ -165,7 +165,7 @@ pub enum Stage {
     Review,
     /// Tries to refute the findings that a review has proposed.
     Verify,
-    /// Writes one summary for several batches.
+    /// The model call writes one summary for a change that was reviewed in several batches.
     Summary,
     /// Picks labels, orders the files and draws a diagram of the change.
     Overview,
@@ -173,7 +173,7 @@ pub enum Stage {
     Reply,
     /// Matches and grades findings, in an evaluation of review quality.
     Judge,
-    /// Finds out whether a model can be used at all.
+    /// The model call is only a test of whether the model can be used.
     Probe,
     /// Does a [`Task`] for one batch, or merges the results of several batches.
     #[strum(transparent)]
@@ -198,7 +198,7 @@ pub struct Request {
     /// A JSON Schema that fits the answers of both review and verify requests. They send this same schema so that the
     /// provider can cache the common start of their prompts.
     pub shared_schema: Option<&'static str>,
-    /// The most output tokens. `None` means the usual limit for the stage.
+    /// The most tokens that the model may output. `None` means the usual limit for the request's [`Stage`].
     pub output_limit: Option<usize>,
     /// Whether the model may call tools instead of answering.
     pub tools: Tools,
@@ -228,9 +228,8 @@ impl Request {
         }
     }
 
-    /// The name and text of the answer's schema: the one shared by requests whose prompts start the same way, or else
-    /// the request's own. Hosted providers put the schema before the prompt, so different schemas would prevent cache
-    /// hits.
+    /// The name and text of the answer's JSON Schema: the `shared_schema` field if it is set, or else `schema`. Hosted
+    /// providers put the schema before the prompt, so requests need the same schema to share a cached prompt.
     pub fn shared_schema(&self) -> (&'static str, &'static str) {
         match self.shared_schema {
             Some(schema) => (Stage::Review.into(), schema),
@@ -297,9 +296,9 @@ pub struct Completion {
     pub finish: Finish,
     /// The tool calls that the model wants to run before it answers.
     pub lookup: Option<Lookup>,
-    /// Whether tools were offered, and the server did not accept them.
+    /// Whether the request had tools, but was sent without them because the model's server does not accept tools.
     pub lacked_tools: bool,
-    /// The model that really answered, as its server names it.
+    /// The name of the model that answered, if the server reported it. It may differ from the one requested.
     pub model: Option<String>,
     /// The input tokens that the model's server reported for this answer, without those of any earlier try.
     pub input_tokens: usize,
@@ -326,7 +325,7 @@ pub enum Finish {
 /// The usage of a model: the requests made, the tokens billed, and their cost.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Spend {
-    /// Requests sent, retries included.
+    /// How many requests were sent to the model, including retries.
     pub calls: usize,
     /// Input tokens, cached ones included.
     pub input_tokens: usize,
@@ -336,7 +335,7 @@ pub struct Spend {
     pub output_tokens: usize,
     /// The cost in US dollars. `None` once any call's price or usage is unknown.
     pub cost_usd: Option<f64>,
-    /// Whether any call's tokens are our own guess, because its server did not report them.
+    /// Whether the token counts include a local estimate, because the server did not report a model call's usage.
     #[serde(default)]
     pub estimated: bool,
 }

@@ -179,7 +179,7 @@ impl Redactor {
         (text, hits)
     }
 
-    /// The ranges to redact, in order and without overlaps.
+    /// Finds the secrets in `text`. Returns their ranges in order, without overlaps.
     fn marks(&self, text: &str, syntax: Syntax) -> Vec<Mark> {
         let armor = armor::scan(text);
         let keys: Vec<_> = armor.private.iter().map(|mark| mark.range.clone()).collect();

@@ -44,7 +44,8 @@ pub trait Source: Send + Sync {
         vec![Ok(None); paths.len()]
     }
 
-    /// The regular files and the links at any depth in a folder, in any order. The root's name is empty.
+    /// The regular files and symbolic links at any depth in `folder`, in any order. An empty `folder` means the
+    /// repository's root.
     async fn list(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, SourceError> {
         Ok(self.open(&[]).await?.paths.into_iter().filter(|path| path.is_under(folder)).collect())
     }
@@ -53,7 +54,7 @@ pub trait Source: Send + Sync {
     /// `changed` files can then be scanned as committed, even if the download omits or alters them.
     async fn open(&self, changed: &[&RepoPath]) -> Result<Inventory, SourceError>;
 
-    /// Visits, in order, each of the files that has been downloaded and is within [`MAX_SCANNED_BYTES`].
+    /// Calls `visit`, in order, for each of `paths` that has been downloaded and is within [`MAX_SCANNED_BYTES`].
     async fn scan(&self, paths: &[&RepoPath], visit: &mut Visitor<'_>) -> Result<(), SourceError>;
 
     /// The hash of the revision's commit. `None` if the files are not those of a commit.

@@ -72,8 +72,8 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// Reads a file that may or may not be a CI report; [`Self::add`] is for one that must be. Returns whether it is a
-    /// report. An unreadable file counts, and gets a note, if it is a ZIP or is named like a report.
+    /// Reads a file that may not be a CI report (unlike [`Self::add`]), and returns whether it is one. If it is
+    /// unreadable but is a ZIP or is named like a report, adds a note for the user and returns `true`.
     pub fn offer(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> bool {
         self.take(name, kind, bytes).unwrap_or_else(|why| {
             let is_meant = archive::is_zip(bytes) || archive::may_be_a_report(name);
@@ -92,7 +92,8 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// Reads one file, and returns whether its format is known. Nothing is kept of a damaged file.
+    /// Reads one CI report or text document, and returns whether its format is known. Nothing is kept of a damaged
+    /// file.
     fn add_file(&mut self, name: &str, kind: Option<Kind>, bytes: &[u8]) -> Result<bool, String> {
         if bytes.len() > MAX_REPORT_BYTES {
             return Err(format!("it is larger than {} MiB", MAX_REPORT_BYTES >> 20));

@@ -126,8 +126,8 @@ pub(crate) struct Location {
 }
 
 impl Location {
-    /// The location of some lines of a file, with an excerpt. If they start in a hunk, they must end within it.
-    /// Otherwise the location is only their first line, with no excerpt.
+    /// A finding's location at `lines`, with an excerpt. If they start in a hunk, they must end within it. If they
+    /// start outside every hunk, the location is only their first line, with no excerpt.
     pub(crate) fn of_lines(file: &FileChange, side: Side, lines: RangeInclusive<u32>) -> Self {
         match Run::all(file, side).find(|run| run.numbers().contains(lines.start())) {
             Some(run) => run.at(file, lines),

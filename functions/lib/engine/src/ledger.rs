@@ -131,7 +131,7 @@ pub enum Origin {
     Code,
 }
 
-/// What has become of a finding.
+/// A finding's status in the ledger: open, or closed for one of several reasons.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -164,7 +164,7 @@ pub enum Resolution {
 pub enum ObsoleteReason {
     /// The finding's file is no longer part of the change.
     File,
-    /// The change no longer makes the edit that the finding was on: it was undone, and no new code replaces it.
+    /// The author has undone the edit that the finding was about, and no new code replaces it.
     Lines,
     /// The finding was posted unverified, and a later verification by the model has shown it to be wrong.
     Refuted,

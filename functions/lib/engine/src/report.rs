@@ -121,17 +121,17 @@ pub enum Standing {
     Blocked,
     /// The change has nothing to read.
     NothingToReview,
-    /// The model or the forge failed.
+    /// The review failed before any file was read in full, because of an error of the model or the forge.
     Failed,
     /// The review is incomplete: for example, some code was not read, or a serious finding was not verified.
     Incomplete,
-    /// Findings are open whose risk is high enough for a comment, and none blocks the merge.
+    /// The review is complete, and some open finding has a risk high enough for a comment. None blocks the merge.
     Findings,
     /// Everything was read, and any findings have too low a risk for a comment.
     Clean,
 }
 
-/// How far a review got.
+/// Whether a review was complete, incomplete, not attempted, or failed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -148,7 +148,7 @@ pub enum Outcome {
     Failed,
 }
 
-/// What a review asks of the author.
+/// What a review means for the merge: approve, only comment, or request changes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -188,7 +188,7 @@ pub struct Finding {
     /// A short id that is derived from the path and the quoted code, not from the line number. The title is used only
     /// if the code was not found, and a secret's hash stands for its code.
     pub id: String,
-    /// The file, as the change names it. An ungrounded finding may name a file that does not exist.
+    /// The path of the finding's file, as the change spells it. If the quote was not found, the file may not exist.
     pub path: RepoPath,
     pub start_line: u32,
     /// The number of the finding's last line. It equals `start_line` if the finding is on one line.

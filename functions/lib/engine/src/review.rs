@@ -76,7 +76,8 @@ struct Pipeline<'a> {
     whole: &'a Scope,
     /// The part of the change that this round reads.
     scope: &'a Scope,
-    /// Like `scope`, but with the text of long deleted files and the middle of moved code, which prompts omit.
+    /// The part of the change that this round reads, including the lines that prompts omit: the text of long deleted
+    /// files and the middle of moved code.
     unshortened: &'a Scope,
     /// For each specialist reviewer, the part of `scope` that is in the files that it applies to.
     specialist_scopes: Vec<Scope>,

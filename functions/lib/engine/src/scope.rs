@@ -120,12 +120,12 @@ impl Scope {
         lines.filter(|line| line.place.is_changed()).count()
     }
 
-    /// Whether the change touches a path, read or not.
+    /// Whether the change has a file at `path`, even one that the model does not read.
     pub(crate) fn has(&self, path: &RepoPath) -> bool {
         self.by_path.contains_key(path.as_str())
     }
 
-    /// The changed file at exactly this path, read or not.
+    /// The changed file at exactly `path`, even if the model does not read it.
     pub(crate) fn file(&self, path: &RepoPath) -> Option<&ScopedFile> {
         self.by_path.get(path.as_str()).map(|at| &self.files[*at])
     }
@@ -142,8 +142,8 @@ impl Scope {
         })
     }
 
-    /// The index of the readable file that a model means by a path. Models keep a diff's `b/`, use the name from
-    /// before a rename, and drop leading folders; a name that could mean two files means neither.
+    /// The index of the readable changed file that a model means by `path`. Models may keep a diff's `b/`, use the name
+    /// from before a rename, or drop leading folders. `None` if no file matches, or several do.
     pub(crate) fn find(&self, path: &str) -> Option<usize> {
         if let Some(&at) = self.by_path.get(path) {
             return self.files[at].skip_reason.is_none().then_some(at);

@@ -26,7 +26,7 @@ use crate::report::proposal::Proposal;
 use crate::review::conclude::{self, Incompleteness};
 use crate::scope::{Delta, Gap, Piece, Scope, coverage};
 
-/// The batches, the problems and the growing proposal of a task, such as writing tests, while it runs.
+/// The state of a running task, such as writing tests: its batches, its problems and its result so far.
 struct TaskRun<'a> {
     output: Output,
     runner: BatchRunner<'a>,

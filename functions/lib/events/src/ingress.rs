@@ -74,7 +74,7 @@ pub struct Sender {
 }
 
 impl Sender {
-    /// A GitHub App that signs with `secret`.
+    /// Creates the sender for GitHub's webhooks, which are signed with `secret`.
     pub fn github(secret: Secret) -> Self {
         Self { kind: ForgeKind::GitHub, secret }
     }
@@ -97,7 +97,7 @@ struct WebhookFormat {
     signature_prefix: &'static str,
     /// Where the webhook secret is set on the forge, in the words of error messages, such as "the GitHub App".
     secret_owner: &'static str,
-    /// Parses a payload, given the name of its event.
+    /// Parses a webhook's payload, given the name of the webhook's event and the payload's bytes.
     parse: fn(&str, &[u8]) -> Parsed,
 }
 
@@ -256,12 +256,14 @@ pub struct OwnDelivery {
 }
 
 impl OwnDelivery {
-    /// Builds the signed webhook with which `nitless rerun` asks for another review of a pull request.
+    /// Builds the signed webhook with which `nitless rerun` asks for another review of a pull request. `id` is the
+    /// webhook's delivery id.
     pub fn rerun(sender: &Sender, id: &str, pull: &PullRef) -> Self {
         Self::signed(sender, "pull_request", id, payload::rerun(pull))
     }
 
-    /// Builds a signed `ping` webhook, which the endpoint answers with 200 if the secret is right.
+    /// Builds a signed `ping` webhook with the delivery id `id`. Our webhook endpoint answers it with 200 if the secret
+    /// is right.
     pub fn ping(sender: &Sender, id: &str) -> Self {
         Self::signed(sender, "ping", id, "{}".into())
     }

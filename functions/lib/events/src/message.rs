@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-/// The format of the messages that this build writes, and the newest that it reads.
+/// The format version of the queue messages that this build writes, and the newest that it can read.
 const VERSION: u32 = 1;
 
 /// Names a pull request, and the GitHub App installation through which we reach it.
@@ -34,10 +34,11 @@ impl PullRef {
 /// A message that asks control to look again at something, such as a pull request.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
-    /// Distinguishes a duplicate from a new event: the delivery id of a webhook, or any text that the sender chooses.
+    /// The id by which a duplicate of this event is detected: a webhook's delivery id, or any text that the sender
+    /// chooses.
     pub id: String,
     pub about: About,
-    /// The push that a pull request's webhook reports.
+    /// The push to the pull request's branch, if this event comes from a webhook that reports one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub push: Option<Push>,
 }
@@ -107,7 +108,7 @@ pub enum About {
     /// A test message from `nitless doctor`, which passes through every Lambda function.
     Probe {
         id: u64,
-        /// Whether the `nitless doctor` test is coming back from a worker, and not from the webhook endpoint.
+        /// Whether a worker sent this `nitless doctor` test event. If false, the webhook endpoint sent it.
         is_returning: bool,
     },
 }
@@ -121,7 +122,8 @@ impl Event {
         Self::new(id, About::Pull { pull, cause })
     }
 
-    /// The id of the queue's group, within which events keep their order. Each pull request or other subject has one.
+    /// The id of the event's group in the queue. Events of one group are delivered in order. Each pull request, commit
+    /// or other subject has its own group.
     pub fn group_id(&self) -> String {
         match &self.about {
             About::Pull { pull, .. } | About::MergeGroup { pull, .. } => {
@@ -168,7 +170,7 @@ pub enum Cause {
     Button,
     /// Somebody has asked on the dashboard for an action on the pull request.
     Dashboard,
-    /// A worker's attempt has ended, or has started after a long wait.
+    /// A worker tells control that its attempt has ended, or has started after a long wait.
     Worker,
     /// The time that control set to look at the pull request again (`due_at` in the store) has passed.
     Timer,
@@ -190,12 +192,12 @@ pub enum Action {
     Retargeted,
     /// The pull request was merged or closed.
     Closed,
-    /// `nitless rerun` asks for a review, unless the pull request has a complete one. No forge sends this.
+    /// `nitless rerun` asks to repeat the pull request's review if it was incomplete. No forge sends this.
     Rerun,
 }
 
-/// Asks a worker to run one generation of a pull request's review, or to handle a comment on it, with a reply or with
-/// the task that the comment asks for.
+/// A queue message that asks a worker to review a pull request, to reply to a comment on it, or to run the task that a
+/// comment asks for.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Work {
     pub pull: PullRef,
@@ -208,8 +210,8 @@ pub struct Work {
     pub attempt: u32,
     /// The id of the event that began the generation, for the log.
     pub delivery: String,
-    /// The Unix time after which a worker must not start this work, because `token` could expire during the attempt.
-    /// Control has sent the work again by then.
+    /// The Unix time after which a worker must not start this work, because `token` could expire during the attempt. By
+    /// that time, control has sent a new message for the same work.
     pub stale_at: i64,
     /// A read-only token for the pull request's repository. On GitHub it is limited to that repository.
     #[serde(with = "exposed")]
@@ -223,8 +225,8 @@ pub struct Work {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ProbeWork {
     pub probe: u64,
-    /// A token for one repository, which the worker reads to test its access to the forge. `None` if control could not
-    /// make one.
+    /// A token with which the worker reads one repository, to test its access to the forge. `None` if control could not
+    /// make a token.
     pub pass: Option<RepoToken>,
 }
 
@@ -296,7 +298,8 @@ impl Message for Job {}
 /// Why a message could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum MessageError {
-    /// A later release wrote the message. That happens briefly during an upgrade, and after a rollback.
+    /// The message has this format version, which is too new to read. A later release of Nitless wrote it, as happens
+    /// briefly during an upgrade and after a rollback.
     #[error("the message has format {0}, and this release of Nitless reads up to {VERSION}")]
     Newer(u32),
     /// The text is not one of our messages.

@@ -53,8 +53,8 @@ pub(crate) fn parse_push(about: &About, body: &[u8]) -> Option<Push> {
 /// The name of the webhook event that starts a `nitless doctor` test. No forge has an event of this name.
 pub(crate) const PROBE_EVENT: &str = "nitless_probe";
 
-/// The payload of the test webhook that `nitless doctor` sends. The signature does not cover the event's name, so the
-/// payload has a field that no forge sends.
+/// The payload of the test webhook that `nitless doctor` sends. It has a field that no forge sends, because the event's
+/// name is not signed, and so cannot prove that a webhook is this test.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Probe {
     pub nitless_probe: u64,

@@ -74,7 +74,7 @@ pub enum WriteKind {
     Other,
 }
 
-/// A repository that the account is installed on.
+/// A repository that the bot's forge account can reach, with the installation that gives it access.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct InstalledRepo {
     pub installation: InstallationId,

@@ -13,7 +13,7 @@ pub enum Ci {
     None,
     /// No check that counts has failed. The named ones have not finished, or are required and have not started.
     Pending(Vec<String>),
-    /// The named checks have failed.
+    /// CI has failed. The list has the names of the failed checks.
     Failing(Vec<String>),
     /// Every check that counts has passed. A check that the base branch does not require may have failed.
     Green,

@@ -7,7 +7,7 @@ use crate::Sha;
 /// Why a call to a forge failed. Most texts name the request and quote the forge. None holds a credential.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ForgeError {
-    /// The forge asks for a pause that is too long to wait out in the call. Nothing was written.
+    /// The forge's rate limit lasts for another `wait`, which is too long to sleep before a retry. Nothing was written.
     #[error("the forge's rate limit is reached for another {} s", wait.as_secs())]
     RateLimited { wait: Duration },
     /// Our own limit on the rate of writes, [`Pace`](crate::Pace), does not allow this one yet. Nothing was sent.
@@ -38,7 +38,7 @@ pub enum ForgeError {
     /// A request to create something got no usable answer, so the forge may have stored it, or may still do so.
     #[error("{0}")]
     MaybeApplied(String),
-    /// The pull request is no longer at the commit, or on the base, that was being read. `now` is its head.
+    /// The pull request's head commit or base branch changed while it was read. `now` is its current head.
     #[error("the pull request changed while it was read, and is now at {}", now.short())]
     HeadMoved { now: Sha },
 }

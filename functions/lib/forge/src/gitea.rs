@@ -27,7 +27,7 @@ use crate::rest::{Interval, Transport};
 use crate::{Forge, Host, PullNumber, RepoName};
 
 declare! {
-    /// Where Gitea is, and who the bot is there.
+    /// The address of the Gitea or Forgejo server, and the tokens of the bot's user there.
     pub struct GiteaSettings: "Gitea and Forgejo" {
         /// The web address of your Gitea or Forgejo server. When it is set, Nitless uses that server and not GitHub.
         pub url: Option<BaseUrl> = "GITEA_URL";

@@ -13,7 +13,7 @@ use crate::{Account, ForgeKind, Host};
 /// Any other call that a forge cannot serve fails with [`Unsupported`](crate::ForgeError::Unsupported).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Capabilities {
-    /// Whether the service acts as an App, which `nitless setup` creates. Otherwise it acts as a user.
+    /// Whether the bot acts as a GitHub App, which `nitless setup` creates. Otherwise it acts as a forge user.
     pub has_app: bool,
     /// Whether people can sign in to the dashboard through the forge.
     pub has_sign_in: bool,

@@ -110,9 +110,9 @@ pub trait Forge: Discussion + Workflows {
     /// Our comments in a pull request's conversation.
     async fn own_comments(&self, number: PullNumber) -> Result<Vec<Comment>>;
 
-    /// Shows a running review on Gitea: adds the bot to a pull request's reviewers if `_is_at_work` and it has not
-    /// reviewed yet, or removes it if not `_is_at_work`. On GitHub it does nothing, since the check run shows a running
-    /// review.
+    /// Shows on Gitea whether a review is running. If `_is_at_work`, it adds the bot to the pull request's reviewers,
+    /// unless the bot has already reviewed. Otherwise it removes the bot. On GitHub it does nothing, because the check
+    /// run shows this.
     async fn show_reviewing(&self, _: PullNumber, _is_at_work: bool) -> Result<()> {
         Ok(())
     }
@@ -120,8 +120,8 @@ pub trait Forge: Discussion + Workflows {
     /// Submits a review together with its inline comments: all of it, or none.
     async fn create_review(&self, number: PullNumber, review: &NewReview) -> Result<PostedReview>;
 
-    /// The texts of a pending review's comments, on a forge where an interrupted `create_review` leaves a pending
-    /// review behind. `None` on other forges, where only a person starts a pending review.
+    /// The texts of the comments in a pending (unsubmitted) review on Gitea, where an interrupted `create_review`
+    /// leaves one behind. `None` on GitHub, where only a person starts a pending review.
     async fn pending_comments(&self, _: PullNumber, _: ReviewId) -> Result<Option<Vec<String>>> {
         Ok(None)
     }

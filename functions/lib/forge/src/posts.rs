@@ -31,7 +31,7 @@ pub enum ReviewEvent {
     Comment,
 }
 
-/// A comment on lines that lie within one hunk.
+/// A line comment to post with a new review. Its lines must all be in one hunk of the diff.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NewInlineComment {
     /// The file, by its path after the change.
@@ -48,7 +48,7 @@ pub struct NewInlineComment {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PostedReview {
     pub id: ReviewId,
-    /// The forge's other id for the review, where an API needs one, such as GitHub's GraphQL node id.
+    /// The review's GraphQL node id on GitHub. It is empty on Gitea.
     pub handle: String,
     pub state: ReviewState,
     /// The reviewed commit, unless the forge has since dropped it.

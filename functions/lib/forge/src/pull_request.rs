@@ -47,7 +47,7 @@ pub(crate) fn with_segments(page: &Url, segments: &[&str]) -> Url {
 }
 
 impl PullRequest {
-    /// The start of the address of a file's page at the head. A path follows it.
+    /// The URL prefix of the web pages of the files at the head commit. Add a path to link to a file.
     pub fn head_files(&self) -> Url {
         with_segments(&self.files_url, &[self.head.as_str()])
     }

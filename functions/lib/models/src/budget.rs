@@ -20,8 +20,8 @@ const REASONING_OUTPUT_CAP: usize = 32_000;
 /// The limit on output tokens for a second call, after a model has used up the first call's limit on reasoning. It is
 /// less than twice the first limit, because a call has to end within a Lambda's 15 minutes.
 const REASONING_RETRY_CAP: usize = 48_000;
-/// By default, an answer's token limit is at most the model's context size divided by this number (by 2 if it reasons
-/// on Ollama), and its reserve is at most one call's tokens divided by this number.
+/// By default, the output limit is at most the model's context size divided by this (by 2 for a reasoning model on
+/// Ollama). The tokens kept free for the answer are at most a call's token limit divided by this.
 const ANSWER_SHARE_DIVISOR: usize = 4;
 
 /// One value for each kind of model call: `main` for reviews and other long answers, and `concise` for short ones.
@@ -46,7 +46,7 @@ impl<T> Lanes<T> {
 pub(crate) struct CallSizes {
     /// The prompt and answer sizes that a review plans its calls with.
     pub(crate) limits: Lanes<LaneLimits>,
-    /// The limit on output tokens that requests to the model state, for each lane.
+    /// For each lane, the limit on output tokens that is sent in requests to the model.
     pub(crate) output_caps: Lanes<Cap>,
     /// Whether the operator chose the limit on output tokens.
     pub(crate) is_cap_set: Lanes<bool>,
@@ -160,8 +160,8 @@ impl Budget {
         }
     }
 
-    /// A warning, if the model's `max-input-tokens`, or else [`DEFAULT_INPUT_CAP`], is lower than the
-    /// `REVIEW_MAX_INPUT_TOKENS` that the operator set.
+    /// Warns that the operator's `REVIEW_MAX_INPUT_TOKENS` cannot be used in full, if the model's limit is lower. That
+    /// limit is its `max-input-tokens`, or else [`DEFAULT_INPUT_CAP`].
     pub(crate) fn warning(&self, model: &ModelOptions) -> Option<String> {
         let wanted = self.if_set(MAX_INPUT, self.settings.max_input.get())?.tokens;
         let capped = self.capped_input(model);

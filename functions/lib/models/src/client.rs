@@ -94,10 +94,10 @@ impl Client {
         }
     }
 
-    /// A text that identifies the server, the model and the system prompt. It is stored with each model reply that has
-    /// tool calls. That reply's reasoning can be sent back only in a request with the same text, because reasoning is
-    /// bound to its model. Claude's is also bound to the system prompt, whose date may have changed if the reply comes
-    /// from the journal. See <https://platform.claude.com/docs/en/build-with-claude/preserved-thinking>
+    /// An id made of the server, the model and the system prompt, which is stored with each model reply that has tool
+    /// calls. The reply's reasoning can be sent back only in a request with the same id, because reasoning is valid
+    /// only for the model that wrote it. Claude also needs the same system prompt, whose date may differ if the reply
+    /// comes from the journal. See <https://platform.claude.com/docs/en/build-with-claude/preserved-thinking>
     fn author(&self, request: &Request) -> String {
         let instructions = Key::of([request.system.as_str()]);
         format!("{} {} {instructions}", self.server.endpoint.origin(), self.resolved.profile.name)

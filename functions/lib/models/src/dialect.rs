@@ -12,7 +12,7 @@ use crate::protocol::Protocol;
 use crate::provider::{Provider, ProviderSpec};
 use crate::settings::Effort;
 
-/// The form of request that one model on one server is thought to accept.
+/// The request fields and features that one model on one server is assumed to accept.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[expect(clippy::struct_excessive_bools, reason = "each is learnt by itself")]
 pub(crate) struct Dialect {
@@ -20,8 +20,8 @@ pub(crate) struct Dialect {
     pub(crate) family: Family,
     pub(crate) format: Format,
     pub(crate) limit_field: LimitField,
-    /// Whether the request field for the output limit (`limit_field`) is settled. After a rejected request, the other
-    /// field is tried only once.
+    /// Whether the choice between `max_tokens` and `max_completion_tokens` (`limit_field`) is final. After a rejected
+    /// request, the other field is tried only once.
     is_limit_field_final: bool,
     /// The highest limit on output tokens to send when the operator has set none. It is lowered when the model's server
     /// refuses a higher one.
@@ -87,7 +87,7 @@ pub(crate) enum Format {
     Free,
 }
 
-/// The field of a chat request that holds the output limit.
+/// Which field of a chat completions request holds the limit on output tokens.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum LimitField {
@@ -104,7 +104,8 @@ pub(crate) enum OffSwitch {
     Effort(Effort),
 }
 
-/// Phrases in a server's error which show that the output limit is too large, and not in the wrong field.
+/// Phrases in a model server's error which mean that the limit on output tokens is too large. Without one of them, an
+/// error that names the limit's field means that the server wants the other field.
 const TOO_LARGE_PHRASES: &[&str] =
     &["too large", "at most", "less than", "range", "exceed", "maximum allowed"];
 const OUTPUT_LIMIT_PHRASES: &[&str] = &[
@@ -187,8 +188,8 @@ impl Dialect {
         }
     }
 
-    /// Whether requests still allow tool calls once the model has reached its limit of them. Changing `tool_choice` or
-    /// the tools empties Claude's prompt cache of the messages, so only the prompt tells Claude to stop.
+    /// Whether requests still allow tools after the model has used up its tool calls, so that only the prompt tells it
+    /// to stop. This is for Claude, which loses its cached messages if `tool_choice` or the tools change.
     pub(crate) fn keeps_tools_callable(self) -> bool {
         self.family.is_claude() && self.caches
     }
@@ -221,8 +222,8 @@ impl Dialect {
         }
     }
 
-    /// Changes the form of request to avoid what the server's error text `refusal` names. `None` if no change helps. No
-    /// change is ever undone, so a server that rejects everything is asked only a few times.
+    /// The form of request to try after a model's server rejected a request with the error text `refusal`. `None` if no
+    /// change helps. No change is ever undone, so a server that rejects everything is asked only a few times.
     pub(crate) fn after_refusal(
         mut self,
         refusal: &str,

@@ -59,8 +59,8 @@ pub(crate) struct Failure {
     pub(crate) retry: Retry,
     /// Whether the server asks all of its callers to slow down.
     pub(crate) is_rate_limit: bool,
-    /// Whether the cause is the operator's account at the provider, such as its guardrail, so that no other form of the
-    /// request can help. A spend limit or a wrong API key does not set this.
+    /// Whether the request failed because of the operator's account at the provider, such as its content filter, so
+    /// that changing the request cannot help. It is `false` for a spend limit or a wrong API key.
     pub(crate) is_account_error: bool,
     pub(crate) billed: Billed,
 }

@@ -15,7 +15,7 @@ const RESERVED: [&str; 5] =
 pub(crate) struct Headers(BTreeMap<String, HeaderMap>);
 
 impl Headers {
-    /// The headers for the host and port of a URL.
+    /// The headers that `AI_HEADERS` gives for the host and port of `url`. Empty if it gives none.
     pub(crate) fn for_url(&self, url: &Url) -> HeaderMap {
         let with_port = url.host_str().zip(url.port_or_known_default());
         let with_port = with_port.and_then(|(host, port)| self.0.get(&format!("{host}:{port}")));

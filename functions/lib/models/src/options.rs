@@ -81,7 +81,7 @@ const PENALTY: Bounds = (-2.0..=2.0, "from -2 to 2");
 const PRICE: Bounds = (0.0..=1e6, "from 0 to a million");
 
 impl ModelOptions {
-    /// A message for each option that is invalid.
+    /// An error message for each of this model's options in `AI_MODELS` that is invalid.
     pub(crate) fn errors(&self) -> impl Iterator<Item = String> {
         let long = self.long_prompt;
         let counts = [
@@ -181,7 +181,7 @@ pub(crate) struct Pricing {
     long: Option<(usize, Rates)>,
 }
 
-/// One tier of prices, including the price of input that is written to the cache.
+/// A model's token prices, either usual or for long prompts, with the price of writing to the prompt cache.
 #[derive(Debug, Clone, Copy)]
 struct Rates {
     price: Price,
@@ -218,8 +218,8 @@ impl Pricing {
         price.of(rest) + writing.of(Spend { input_tokens: written, ..Spend::default() })
     }
 
-    /// The highest prices that a call can have, if its prompt has at most `prompt_tokens` by our count. It allows for
-    /// the model counting up to twice as many, and for the price of writing to the cache.
+    /// The highest token prices for a model call whose prompt has at most `prompt_tokens` by our count. It assumes that
+    /// the model may count twice as many, and may charge its price for writing to the prompt cache.
     pub(crate) fn highest_price(self, prompt_tokens: usize) -> Price {
         // The model's own count of a prompt can be well above ours.
         let Rates { price, cache_write } = self.rates(prompt_tokens.saturating_mul(2));

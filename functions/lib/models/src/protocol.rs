@@ -63,7 +63,7 @@ pub(crate) struct Call<'a> {
     pub(crate) limits: LaneLimits,
 }
 
-/// What a request says about reasoning.
+/// What a request tells the model about reasoning: nothing, to turn it off, or an effort level.
 #[derive(Clone, Copy)]
 enum Thinking {
     Unspecified,
@@ -162,8 +162,8 @@ impl Call<'_> {
         self.has_tools() || self.request.shared_bytes > 0
     }
 
-    /// The user message's content in OpenAI's protocols. If it has cache breakpoints, it is split into parts whose JSON
-    /// `type` is `kind`. Only the first part has one, unless the request has tools: then every part does.
+    /// The user message's content in OpenAI's protocols: one string or, with cache breakpoints, parts whose JSON `type`
+    /// is `kind`. Every part has a breakpoint if the request has tools, and otherwise only the first.
     fn question(&self, kind: &str) -> Value {
         let mut content = self.content(kind, self.user_parts(), self.is_material_repeated());
         if !self.has_tools()
@@ -181,8 +181,8 @@ impl Call<'_> {
         self.request.tools == Tools::Spent && !self.dialect.keeps_tools_callable()
     }
 
-    /// A message's content in OpenAI's protocols: `texts` joined into one string. But if a later call repeats them
-    /// (`is_repeated`) and the model takes cache breakpoints, each is a part of type `kind`, with a breakpoint.
+    /// A message's content in OpenAI's protocols: `texts` as one string. If a later call repeats them (`is_repeated`)
+    /// and the model takes cache breakpoints, each is instead a part whose `type` is `kind`, with a breakpoint.
     fn content<'t>(
         &self,
         kind: &str,
@@ -197,9 +197,9 @@ impl Call<'_> {
         texts.into_iter().map(part).collect()
     }
 
-    /// OpenAI's `prompt_cache_options`, for a request with cache breakpoints and no tools. Without them OpenAI also
-    /// writes the whole prompt to its cache, at an extra cost that pays only if the model may call tools and be asked
-    /// again.
+    /// OpenAI's `prompt_cache_options`, which limit caching to our breakpoints. `None` if the request has tools or
+    /// takes no breakpoints. By default OpenAI also caches the whole prompt, at an extra cost that is worth paying only
+    /// if the model may call tools and get the prompt again.
     fn cache_options(&self) -> Option<Value> {
         (self.dialect.breakpoints && !self.has_tools()).then(|| json!({"mode": "explicit"}))
     }
@@ -219,8 +219,8 @@ impl Call<'_> {
         self.request.tools != Tools::None
     }
 
-    /// The system prompt, with a request for JSON added if neither it nor a schema asks for that. A server refuses JSON
-    /// mode unless the prompt itself asks for JSON.
+    /// The system prompt. A sentence that asks for JSON is added, unless the prompt mentions JSON or the request sends
+    /// a schema. A server refuses JSON mode unless the prompt itself asks for JSON.
     fn system(&self) -> String {
         let system = &self.request.system;
         let asks_for_json = self.format() == Format::Schema || system.contains("JSON");
@@ -261,8 +261,8 @@ fn declared_tools() -> Vec<Value> {
     serde_json::from_str(Tool::declarations()).expect("the tools are a list")
 }
 
-/// A tool call's name and arguments, with `unknown` for an invalid name and `{}` for invalid arguments. A server that
-/// parses earlier turns would refuse a request that holds its model's own invalid call.
+/// A tool call's name and arguments to send back to the model, with `unknown` for an invalid name and `{}` for invalid
+/// arguments. Some servers reject a request that holds an invalid call, even one that their own model made.
 fn sanitize_call(ToolCall { name, arguments, .. }: &ToolCall) -> (&str, Map<String, Value>) {
     let is_name_char = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     let is_valid = (1..=64).contains(&name.len()) && name.chars().all(is_name_char);

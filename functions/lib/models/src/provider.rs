@@ -34,7 +34,8 @@ pub const PROVIDERS: &[&str] = Provider::VARIANTS;
 pub(crate) struct ProviderSpec {
     /// The default `AI_BASE_URL`, if all users of the provider have the same one.
     pub(crate) url: Option<&'static str>,
-    /// The hosts of the provider's paid service. They need a key and a model's name. `*` stands for one DNS label.
+    /// The hosts of the provider's paid service, where an API key and a model's name must be set. In a host, `*` stands
+    /// for one DNS label.
     pub(crate) hosts: &'static [&'static str],
     /// The API's path, such as `v1`, which is added to an `AI_BASE_URL` that has no path. Some providers document only
     /// their host, so that is what people paste.

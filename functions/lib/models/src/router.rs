@@ -13,7 +13,8 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::client::Client;
 
-/// For how long after a model fails its calls go to the fallback first, so that not each waits for a failure.
+/// How long a model's calls go to the fallback model first after an outage, a rate limit or a spend limit. This saves
+/// each call from waiting for the same failure.
 const COOLDOWN: Duration = Duration::from_mins(1);
 /// The most words that an error quotes from a model's refusal to answer.
 const MAX_REFUSAL_WORDS: usize = 40;
@@ -147,8 +148,8 @@ impl ModelRouter {
         Self { models, profile }
     }
 
-    /// Asks the request's specialist model, or else that of its stage, and the fallback if that one is down or refuses.
-    /// The fallback goes first after a recent outage, or if it made the last tool calls. The spend covers both.
+    /// Sends a request to its specialist's or its stage's model, then to the fallback if that is down or refuses. The
+    /// fallback goes first after a recent outage, or if it made the last tool calls. The [`Spend`] covers both.
     async fn route(&self, request: &Request) -> (Result<Completion, ModelError>, Spend) {
         let chosen = request.call_options.choice.as_ref().map(|choice| &choice.name);
         let is_chosen = |it: &&RoutedModel| Some(&it.client.profile().name) == chosen;
@@ -246,8 +247,8 @@ fn as_error(failure: Result<Completion, ModelError>) -> ModelError {
     }
 }
 
-/// Combines the errors of a model and its fallback. The result has the kind of `primary`, unless that is a rejection or
-/// a spend limit and the fallback has an outage. So it can be retried if either error can.
+/// Combines the errors of a model and its fallback into one that can be retried if either can. It has the kind of
+/// `primary`, or of `fallback` if that is an outage and `primary` is a rejection or a spend limit.
 fn combine_errors(primary: &ModelError, fallback: &ModelError) -> ModelError {
     let is_permanent = matches!(primary.kind, ErrorKind::SpendLimit | ErrorKind::Rejected);
     let kind = if is_permanent && is_outage(fallback) { fallback.kind } else { primary.kind };

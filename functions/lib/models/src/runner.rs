@@ -74,13 +74,14 @@ impl CallRunner {
         Self { slots: slots(cap), ..self.clone() }
     }
 
-    /// A copy of this runner that redacts `key` in place of any earlier key. The two share the cap on concurrent calls.
+    /// A copy of this runner that redacts the API key `key` instead of the runner's own. Both share one cap on
+    /// concurrent model calls.
     pub(crate) fn with_key(&self, key: Option<Secret>) -> Self {
         Self { key, ..self.clone() }
     }
 
-    /// Calls `attempt` until it succeeds or may not be tried again, and returns the result with the spend of all tries.
-    /// A call that waits for its next try does not count against the cap on concurrent calls.
+    /// Runs `attempt`, one try of a model call, until it succeeds or may not be retried. Also returns the tokens used
+    /// by all tries. While it waits for its next try, the call does not count against the cap on concurrent calls.
     pub(crate) async fn run<T, F>(&self, attempt: impl Fn() -> F) -> (Result<T, ModelError>, Spend)
     where
         F: Future<Output = (Result<T, Failure>, Spend)>,
@@ -146,8 +147,8 @@ impl CallRunner {
         }
     }
 
-    /// Redacts the values of `AI_HEADERS` in one word of an error. Their words that are shorter than
-    /// [`MIN_SECRET_BYTES`] are not redacted.
+    /// Redacts the values of `AI_HEADERS` in one word of a model server's error. Each word of a value is redacted
+    /// separately, unless it is shorter than [`MIN_SECRET_BYTES`].
     fn redact_headers(&self, word: String) -> String {
         let parts = self.headers.iter().flat_map(Headers::values).flat_map(str::split_whitespace);
         let secrets = parts.filter(|part| part.len() >= MIN_SECRET_BYTES);

@@ -41,7 +41,7 @@ enum Auth {
     AiCore(Box<AiCore>),
 }
 
-/// The credentials for the providers that need no API key.
+/// The credentials for Bedrock and SAP AI Core, the model providers that can be used without an API key.
 #[derive(Debug, Clone)]
 pub(crate) struct Credentials {
     pub(crate) aws: Option<aws_credential_types::Credentials>,
@@ -75,7 +75,8 @@ impl Server {
         Ok(Self { endpoint, runner, transport, auth, bill_to })
     }
 
-    /// Whether we can read the server's streamed replies. SAP AI Core streams Converse in an undocumented form.
+    /// Whether we can read this model server's streamed replies. It is `false` only for the Converse protocol on SAP AI
+    /// Core, whose form of stream is undocumented.
     pub(crate) fn can_stream(&self) -> bool {
         !(matches!(self.auth, Auth::AiCore(_)) && self.endpoint.protocol == Protocol::Converse)
     }

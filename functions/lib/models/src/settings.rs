@@ -29,7 +29,7 @@ declare! {
         pub(crate) protocol: Option<Protocol> = "AI_PROTOCOL";
         /// Bedrock's region, if it is not `AWS_REGION`.
         pub(crate) region: Option<String> = "AI_REGION";
-        /// The organisation that Hugging Face's router bills.
+        /// The Hugging Face organisation to bill for model calls that go through Hugging Face.
         pub(crate) bill_to: Option<String> = "AI_BILL_TO";
         /// More headers for the requests to a host, such as `{api.anthropic.com: {anthropic-workspace-id: wrkspc_…}}`.
         pub(crate) headers: Option<Headers> = "AI_HEADERS";

@@ -32,7 +32,7 @@ const THINKING_TIMEOUT_FACTOR: u32 = 6;
 /// The timeout of a model call when `AI_TIMEOUT` is 0, which means no limit.
 const NEVER: Duration = Duration::from_hours(24 * 365);
 
-/// The connection pool for one server.
+/// The HTTP client for one model server, with its connection pool, idle timeout and extra headers.
 pub(crate) struct Transport {
     client: Client,
     origin: String,
@@ -84,8 +84,8 @@ impl Transport {
         answer.await.map_err(|failure| Failure { billed: Billed::Nothing, ..failure })
     }
 
-    /// Sends a request with the `AI_HEADERS` for its host, which is not always the server's own. They do not replace a
-    /// header that the request already has.
+    /// Sends a request, adding the `AI_HEADERS` for its URL's host, which may not be the model server's host. A header
+    /// that the request already has is kept.
     async fn execute(&self, request: RequestBuilder) -> reqwest::Result<Response> {
         let mut request = request.build()?;
         let more = self.headers.as_ref().map(|all| all.for_url(request.url())).unwrap_or_default();

@@ -18,7 +18,7 @@ pub(crate) struct Match {
 pub struct ByRepository<T> {
     /// Each pattern, in lower case, with its value. The general value comes first, with an empty pattern.
     pub(crate) values: Vec<(String, T)>,
-    /// The repository patterns for which an override, their own or their owner's, chooses the main model's server.
+    /// The repository patterns whose overrides, or whose owner's overrides, choose the main model's server.
     pub(crate) with_server: Vec<String>,
 }
 
@@ -71,8 +71,8 @@ impl<T> ByRepository<T> {
         ByRepository { values, with_server: self.with_server }
     }
 
-    /// Converts the general value and each repository pattern's with `read`. `None` if the settings have a mistake.
-    /// Patterns are skipped if the general value has a mistake, since each of them would repeat it.
+    /// Converts the general value, and then each repository pattern's value, with `read`. `None` if a setting has a
+    /// mistake. After a mistake in the general value the patterns are skipped, since each would repeat it.
     pub(crate) fn read<U>(
         &self,
         read: impl Fn(&T, &mut Problems) -> Option<U>,

@@ -25,7 +25,7 @@ pub mod folder {
     pub const CONTROL: &str = "control";
     pub const REVIEW: &str = "review";
     pub const DASHBOARD: &str = "dashboard";
-    /// The folder that the control, review and dashboard functions share. It holds every setting that is not a secret.
+    /// The SSM folder for every setting that is not a secret. The control, review and dashboard Lambdas share it.
     pub const SHARED: &str = "settings";
 
     pub const ALL: [&str; 5] = [INGRESS, CONTROL, REVIEW, DASHBOARD, SHARED];
@@ -60,7 +60,8 @@ pub struct GroupInfo {
     pub settings: &'static [Declaration],
     /// Parses the group's settings, and records a problem for each invalid value.
     pub check: fn(&Sources, &mut Problems),
-    /// The SSM [`folder`] of the group's secrets. None if an AWS stack does not use the group.
+    /// The SSM [`folder`] that holds the secrets of this group of settings. `None` if an AWS stack does not use the
+    /// group.
     pub secrets_folder: Option<&'static str>,
     pub(crate) can_be_overridden: bool,
 }

@@ -127,8 +127,8 @@ impl ByRepository<WorkerSettings> {
         Ok(Workers { by_repository, models })
     }
 
-    /// Names the group of workers that share `worker`'s models and API keys, and so its rate limit. The name is the
-    /// first repository pattern that has them, or `None` if the general settings have them.
+    /// Names the group of workers that use the same models and API keys as `worker`, and so share a rate limit. The
+    /// name is the first repository pattern with those models and keys, or `None` if the general settings have them.
     fn model_group(&self, worker: &WorkerSettings) -> Option<String> {
         let own = worker.model.each();
         let has_same_models = |other: &WorkerSettings| {

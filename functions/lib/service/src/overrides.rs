@@ -32,8 +32,8 @@ const SERVER_SETTINGS: [&str; 4] = ["AI_PROVIDER", "AI_BASE_URL", "AI_REGION", "
 const NOT_OVERRIDABLE: [&str; 3] =
     ["AI_MAX_CONCURRENT_CALLS", "REVIEW_MONTHLY_BUDGET_USD", "WEBHOOK_DEDUP_TTL"];
 
-/// Builds the settings of each repository pattern. Its overrides win over its owner's, and those over the general
-/// settings. But none can undo a general `REVIEW_PAUSED`, and a newly named server does not inherit the API key.
+/// Builds each repository pattern's settings: its overrides, then its owner's, then the general settings. No override
+/// can undo a general `REVIEW_PAUSED`, and one that names another model server does not inherit the API key.
 pub fn sources_by_repository(sources: &Sources, problems: &mut Problems) -> ByRepository<Sources> {
     let OverrideSettings { plain, secret } = Group::read(sources, problems);
     let mut layers = BTreeMap::new();
@@ -63,8 +63,8 @@ pub fn sources_by_repository(sources: &Sources, problems: &mut Problems) -> ByRe
     all
 }
 
-/// Parses the overrides in `yaml`, and adds them to `layers` by repository pattern. An error does not quote secret
-/// YAML, since any word of it may be an API key.
+/// Parses the overrides in `yaml`, and adds them to `layers` by repository pattern. With `is_secret`, the YAML is
+/// `REVIEW_OVERRIDE_KEYS`, and an error does not quote it, since any word of it may be an API key.
 fn add(layers: &mut BTreeMap<String, Sources>, yaml: &str, is_secret: bool) -> Result<(), String> {
     const FORM: &str = "is not YAML that maps `owner/repo` or `owner/*` to settings";
     let hidden = |text: String| if is_secret { "a name".to_owned() } else { text };

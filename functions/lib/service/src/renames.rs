@@ -27,8 +27,8 @@ pub(crate) struct OverrideName {
 }
 
 impl<T> ByRepository<T> {
-    /// Chooses the name under which a repository's overrides are looked up: `current`, unless the stored name from
-    /// before a rename has a higher-ranking [`Match`](crate::by_repository::Match).
+    /// Chooses the name under which a repository's overrides are looked up. It is the `current` name, unless the name
+    /// stored before a rename matches a repository pattern of higher rank ([`Match`](crate::by_repository::Match)).
     pub(crate) async fn override_name(
         &self,
         store: &dyn Store,

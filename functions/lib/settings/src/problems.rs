@@ -7,7 +7,8 @@ use std::fmt;
 pub struct Problems(Vec<(String, String)>);
 
 impl Problems {
-    /// Records a mistake. Later mistakes in the same setting usually follow from the first, and are dropped.
+    /// Records that the setting `name` is wrong, and `why`. Only a setting's first mistake is kept, since later ones
+    /// usually follow from it.
     pub fn add(&mut self, name: impl Into<String>, why: impl Into<String>) {
         let name = name.into();
         if !self.0.iter().any(|(known, _)| *known == name) {
@@ -39,7 +40,7 @@ impl Problems {
         value
     }
 
-    /// Fails if any mistake was recorded.
+    /// Fails if any mistake in the settings was recorded.
     pub fn check(self) -> Result<(), Self> {
         if self.0.is_empty() { Ok(()) } else { Err(self) }
     }

@@ -14,7 +14,8 @@ pub enum Origin {
     /// The setting came from AWS SSM Parameter Store, under this path.
     #[display("SSM {_0}")]
     Ssm(String),
-    /// `REVIEW_OVERRIDES` or `REVIEW_OVERRIDE_KEYS`, which give some repositories their own settings.
+    /// The setting came from `REVIEW_OVERRIDES` or `REVIEW_OVERRIDE_KEYS`, which give some repositories their own
+    /// settings.
     #[display("an override")]
     Override,
 }

@@ -15,7 +15,8 @@ pub trait Value: Sized {
     /// Describes the accepted values, to complete the sentence "This is not …".
     fn kind() -> String;
 
-    /// Reads trimmed, non-empty text. The error says what is wrong, and never echoes a secret.
+    /// Parses a setting's value from `text`, which is already trimmed and not empty. The error says what is wrong, and
+    /// never quotes a secret.
     fn parse(text: &str) -> Result<Self, String>;
 
     /// The value of a setting that nobody set and that has no default. `None` if this type needs a default.

@@ -67,7 +67,8 @@ impl Database {
         Ok(Self { connection: Arc::new(Mutex::new(connection)), queues_changed })
     }
 
-    /// Deletes the rows that have expired, to free their space. No other method's result depends on this.
+    /// Deletes expired rows from the database to free their space. Other methods give the same results with or without
+    /// this.
     pub async fn purge(&self) -> Result<(), DatabaseError> {
         let purge = self.transact(|db, now| {
             db.execute("DELETE FROM items WHERE expires_at <= ?", [now])?;

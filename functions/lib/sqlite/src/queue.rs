@@ -34,7 +34,7 @@ pub struct Delivery {
     id: i64,
     /// How many times the message has been delivered, this time included.
     pub receives: u32,
-    /// The encoded [`Message`].
+    /// The queue's [`Message`], encoded as text.
     pub body: String,
 }
 
@@ -87,8 +87,8 @@ impl Database {
         self.change_queue(move |db, now| retry(db, now, &delivery, delay)).await
     }
 
-    /// Makes every message that is still held by a receiver deliverable at once. A process that knows it is the only
-    /// one calls this as it starts, so that it need not wait for the messages that the previous process had received.
+    /// Makes every queue message that was received but not acknowledged deliverable again at once. A process that is
+    /// the database's only user calls this at its start, so as not to wait for the messages that an earlier one held.
     pub async fn reclaim(&self) -> Result<(), DatabaseError> {
         self.change_queue(reclaim).await
     }

@@ -71,7 +71,7 @@ impl Revision {
 /// The parts of a stored item that the caller sets: its text, its timer and its expiry.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Content {
-    /// Text that means nothing to the store, of at most [`MAX_BODY_BYTES`](crate::MAX_BODY_BYTES).
+    /// The stored item's text, which the store does not interpret. At most [`MAX_BODY_BYTES`](crate::MAX_BODY_BYTES).
     pub body: String,
     /// The time from which [`Store::due`](crate::Store::due) lists the item. Kept to the millisecond.
     pub due_at: Option<Timestamp>,

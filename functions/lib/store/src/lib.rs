@@ -18,7 +18,7 @@ pub use write::{
 /// have not been deleted yet.
 #[async_trait]
 pub trait Store: Send + Sync {
-    /// Reads an item. It sees every write that has returned.
+    /// Reads the stored item with this key, or `None` if there is none. The read sees every completed write.
     async fn get(&self, key: &Key) -> Result<Option<Item>, StoreError>;
 
     /// Applies all of the puts and deletes or none, and returns the new version tag of the items that were put.
@@ -30,8 +30,8 @@ pub trait Store: Send + Sync {
         self.range(partition, prefix, "", usize::MAX).await
     }
 
-    /// Like [`Self::query`], but starts at the sort key `prefix` + `from`, and reads at most `limit` items. Its cost
-    /// does not depend on the rest of the partition.
+    /// Reads up to `limit` items of a partition whose sort key starts with `prefix`, in order, from the sort key
+    /// `prefix` + `from`. Its cost does not depend on the rest of the partition.
     async fn range(
         &self,
         partition: &str,
@@ -52,7 +52,7 @@ pub enum StoreError {
     /// before another try.
     #[error("{0} was changed by another writer")]
     Conflict(Key),
-    /// The request is invalid, as when it breaks a size limit or has an empty key, so a retry cannot help.
+    /// The request to the store is invalid, as when it breaks a size limit or has an empty key, so a retry cannot help.
     #[error("the store refuses this request: {0}")]
     Refused(String),
     /// The store could not be reached, or failed. A write may or may not have been applied.

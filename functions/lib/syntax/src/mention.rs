@@ -246,7 +246,8 @@ impl<'a> Mention<'a> {
         }
     }
 
-    /// Whether the line alone shows that the name is defined here: that is likely, or a body follows its parameters.
+    /// Whether this line alone shows that the name is defined here: it is [`Likelihood::Likely`], or it is
+    /// [`Likelihood::Possible`], `(` follows the name, and the line ends in `{`.
     pub fn is_definition(&self) -> bool {
         let opens_body = self.is_call() && self.after.trim_end().ends_with('{');
         self.likelihood().is_some_and(|it| it == Likelihood::Likely || opens_body)

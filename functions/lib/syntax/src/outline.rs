@@ -104,7 +104,7 @@ impl Outline {
         outwards.map(|index| &self.definitions[index]).filter(move |it| it.lines.contains(&line))
     }
 
-    /// The definitions of a name, without any [`Kind::Scope`].
+    /// The file's definitions of `name`, without blocks that only group members ([`Kind::Scope`]), such as `impl`.
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Definition> {
         self.with_scopes(name).filter(|it| it.kind != Kind::Scope)
     }

@@ -8,8 +8,8 @@ use tree_sitter::Node;
 use crate::grammar::Grammar;
 use crate::tree::{line_of, nodes, parse};
 
-/// The numbers, from 1, of the lines that are part of a string or a C macro of several lines, or of such text outside
-/// PHP's tags. `None` if the text is too large or does not parse, since a string may then be taken for code.
+/// The numbers, from 1, of the lines in a multi-line string, a multi-line C macro, or multi-line text outside PHP's
+/// tags. `None` if the source is too large or does not parse, since a string may then be taken for code.
 pub fn lines_in_strings(language: Language, text: &str) -> Option<HashSet<u32>> {
     let tree = parse(Grammar::of(language), text).filter(|it| !it.root_node().has_error())?;
     let is_long_string = |node: &Node<'_>| {

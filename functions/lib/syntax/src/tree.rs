@@ -8,7 +8,7 @@ use crate::grammar::Grammar;
 
 /// The size in bytes of the largest source file that is parsed.
 const MAX_BYTES: usize = 1 << 20;
-/// Limits parsing work: for each this many bytes of a file, tree-sitter may take 100 steps (one progress report).
+/// Limits parsing work: tree-sitter may report progress once, which is 100 steps, per this many bytes of a file.
 /// Ordinary code takes under one step a byte. Counting steps, not time, gives the same result on every machine.
 const BYTES_PER_REPORT: usize = 25;
 const FREE_REPORTS: usize = 200;

@@ -31,7 +31,7 @@ pub enum Measurement<'a> {
     BudgetUsed(f64),
 }
 
-/// A model call, its retries included.
+/// The measurements of one model call, its retries included.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Call<'a> {
     /// The repository, as `owner/name`.

@@ -18,7 +18,8 @@ use crate::viewer::Form;
 use crate::{Operator, Site, State};
 
 pub(crate) const LINK_PATH: &str = "/auth/link";
-/// The login that actions are recorded under when the server's operator signs in by a link. No account can have it.
+/// The user name recorded for what the operator does on the dashboard after signing in by a link. No GitHub account can
+/// have this name.
 const OPERATOR: &str = "the operator";
 /// The cookie that is set while a person signs in on GitHub. It holds OAuth's PKCE code verifier, and the page to
 /// return to.
@@ -159,8 +160,8 @@ fn link_key() -> Key {
     Key::new("dashboard", "link")
 }
 
-/// Stores a new one-time sign-in link and shows it to the operator. Fails unless the stored link meets `condition`.
-/// Does nothing if people sign in through GitHub.
+/// Stores a new one-time sign-in link for the dashboard, and shows it to the operator. Fails unless the store's item
+/// for the old link meets `condition`. Does nothing if people sign in through GitHub.
 pub(crate) async fn replace_link(site: &Site, condition: Condition) -> Result<(), StoreError> {
     let SignInMethod::Link(operator) = &site.sign_in else { return Ok(()) };
     let token = random();
@@ -176,7 +177,8 @@ pub(crate) struct LinkQuery {
     token: String,
 }
 
-/// Signs the operator in by the link. Using the link replaces it, so only one of two concurrent requests succeeds.
+/// Signs the operator in to the dashboard by the one-time link. The link is then replaced, so only one of two
+/// concurrent requests succeeds.
 pub(crate) async fn follow_link(site: State, Query(link): Query<LinkQuery>) -> Result<Response> {
     const ALREADY_USED: PageError = PageError::Forbidden(
         "This link has been used or replaced. The server has printed a newer one.",

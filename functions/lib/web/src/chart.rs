@@ -22,7 +22,8 @@ const MAX_LABEL_CHARS: usize = 44;
 const TEXT: RGBColor = RGBColor(0, 0, 1);
 const GRID: RGBColor = RGBColor(0, 0, 2);
 
-/// The colour of a series, by its meaning. The style sheet selects on each variant's number.
+/// The colour of a series in a dashboard chart, named for its meaning. Each variant's number picks a placeholder
+/// colour, which the style sheet replaces.
 #[derive(Clone, Copy)]
 pub(crate) enum Colour {
     Accent = 3,
@@ -38,7 +39,7 @@ impl Colour {
     }
 }
 
-/// A function that writes an amount with its unit.
+/// A function that formats an amount with its unit, for the labels of a dashboard chart.
 pub(crate) type Unit = fn(f64) -> String;
 
 type DrawResult = Result<(), Box<dyn Error>>;

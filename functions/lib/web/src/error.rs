@@ -23,7 +23,8 @@ pub(crate) enum PageError {
     /// The page does not exist, or this person may not see it.
     NotFound,
     Invalid(String),
-    /// The request does not fit the current state (HTTP 409), as when the data changed after the page was shown.
+    /// The action is no longer possible (HTTP 409), as when the data changed after the page was shown. Holds the reason
+    /// to show.
     Conflict(String),
     Forge(String),
     /// An internal error, whose cause is in the log.

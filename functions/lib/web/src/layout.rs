@@ -11,14 +11,15 @@ use crate::error::{PageError, Result};
 use crate::session::hash;
 use crate::viewer::Viewer;
 
-/// Each asset's name, content type and text.
+/// The name, content type and text of each static file that the dashboard serves.
 const ASSETS: [(&str, &str, &str); 3] = [
     ("icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
     ("live.js", "text/javascript; charset=utf-8", include_str!("../assets/live.js")),
     ("style.css", "text/css; charset=utf-8", include_str!("../assets/style.css")),
 ];
 
-/// A hash of the assets. It is part of each asset's URL, so that a browser can cache the asset until it changes.
+/// A hash of the dashboard's static files. It is part of each file's URL, so that a browser can cache the file until it
+/// changes.
 pub(crate) static VERSION: LazyLock<String> =
     LazyLock::new(|| hash(&ASSETS.map(|(.., text)| text).concat())[..8].to_owned());
 

@@ -37,7 +37,7 @@ pub struct Dashboard {
     routes: Router,
 }
 
-/// Lets the operator sign in by a link, where signing in through GitHub is not set up.
+/// What the dashboard needs to let the operator sign in by a one-time link, if GitHub sign-in is not set up.
 pub struct Operator {
     /// The GitHub App. The operator sees every repository that it is installed on.
     pub app: App,
@@ -45,7 +45,7 @@ pub struct Operator {
     pub announce: Box<dyn Fn(&str) + Send + Sync>,
 }
 
-/// The state that all request handlers share.
+/// The store, GitHub client, settings and cache that all of the dashboard's request handlers share.
 struct Site {
     platform: Platform,
     github: GitHub,

@@ -10,7 +10,8 @@ use pulldown_cmark::{Options, Parser, html};
 /// Sanitised HTML, which runs no script and loads nothing.
 pub(crate) type Markup = Safe<String>;
 
-/// Renders the Markdown of a bot's post as HTML. The bot has made it safe already, but this sanitises it again.
+/// Renders Markdown that Nitless posts on a pull request as HTML for the dashboard. The text is already safe, but this
+/// sanitises it again.
 pub(crate) fn post(markdown: &str) -> Markup {
     static CLEANER: LazyLock<Builder> = LazyLock::new(|| {
         let mut cleaner = Builder::default();
@@ -22,7 +23,8 @@ pub(crate) fn post(markdown: &str) -> Markup {
     Safe(CLEANER.clean(&text).to_string())
 }
 
-/// Renders text that a model or a person wrote. Its links and its HTML are shown as plain text.
+/// Renders Markdown that a model or a person wrote as HTML for the dashboard. Links and HTML in it are shown as plain
+/// text.
 pub(crate) fn prose(text: &str) -> Markup {
     post(&render::prose(text))
 }

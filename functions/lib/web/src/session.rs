@@ -23,7 +23,7 @@ pub(crate) const COOKIE: &str = "session";
 /// The format version of a stored dashboard session. A session of any other version counts as ended.
 const FORMAT: &str = "1";
 
-/// A signed-in person. It holds a token, so it has no `Debug`.
+/// The session of a person who is signed in to the dashboard. It holds their GitHub token, so it has no `Debug`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Session {
     pub(crate) login: Login,
@@ -49,11 +49,12 @@ pub(crate) fn secrets_match(secret: &str, given: &str) -> bool {
     constant_time::verify_slices_are_equal(secret.as_bytes(), given.as_bytes()).is_ok()
 }
 
-/// The random id of a session, which is the value of its cookie.
+/// The random id of a dashboard session, which is the value of its cookie.
 pub(crate) struct SessionId(pub(crate) String);
 
 impl SessionId {
-    /// Starts a session, and returns its id.
+    /// Stores a new dashboard session for `login`, and returns its id. `token` is the person's GitHub token, or `None`
+    /// for the operator.
     pub(crate) async fn create(
         site: &Site,
         login: Login,
@@ -97,7 +98,8 @@ impl SessionId {
         Key::new(format!("session#{}", hash(&self.0)), "session")
     }
 
-    /// The key and the nonce that encrypt this session. Each key encrypts only one message, so the nonce need not vary.
+    /// The encryption key and nonce for this stored dashboard session. Each key encrypts only one message, so the nonce
+    /// need not vary.
     fn cipher(&self, site: &Site) -> (LessSafeKey, Nonce) {
         let secret = match &site.sign_in {
             SignInMethod::GitHub(oauth) => oauth.client.secret.expose(),

@@ -33,7 +33,7 @@ pub(crate) struct Viewer {
     session_id: SessionId,
     session: Session,
     access: Arc<Access>,
-    /// Whether `access` was read from GitHub during this request.
+    /// Whether the viewer's access to repositories was read from GitHub during this request, and not from the cache.
     is_fresh: bool,
 }
 
@@ -43,7 +43,8 @@ pub(crate) struct Form {
     fields: HashMap<String, String>,
 }
 
-/// A [`Form`] with its sender's access, freshly read from GitHub. Every change to a repository goes through this.
+/// A submitted dashboard [`Form`], with its sender's access to repositories freshly read from GitHub. Every dashboard
+/// request that changes something for a repository uses this.
 pub(crate) struct Submission {
     pub(crate) viewer: Viewer,
     pub(crate) form: Form,

@@ -6,7 +6,8 @@ use nitless_service::{ByRepository, Models, WorkerSettings};
 use super::{Diagnosis, DoctorReport, fail, warn};
 use crate::deployment::Deployment;
 
-/// Sends a test call to each configured model, from this machine.
+/// Checks each configured model for `nitless doctor`, with a test request from this machine. `settings` is `None` if
+/// they are wrong or missing; the check is then reported as not run.
 pub(super) async fn check(
     settings: Option<&ByRepository<WorkerSettings>>,
     deployment: &Deployment,

@@ -118,8 +118,8 @@ impl ProbeRun<'_> {
         })
     }
 
-    /// Waits for these steps of `nitless doctor`'s test message through the AWS stack, and prints their result under
-    /// `topic`. Returns false if one failed, unless it was a call to the forge, which does not stop the message.
+    /// Waits for the steps (`hops`) of `nitless doctor`'s test message through the AWS stack, and prints the result
+    /// under `topic`. Returns false if a step failed. A failed forge request does not count, as the message goes on.
     async fn follow(
         &self,
         topic: &str,

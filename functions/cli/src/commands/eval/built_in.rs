@@ -31,7 +31,8 @@ struct BuiltInCase {
     files: BTreeMap<RepoPath, String>,
 }
 
-/// In a built-in case of `nitless eval`, the line of another file that shows whether the edit is correct.
+/// In a built-in case of `nitless eval`, the line that a reviewer must read to know whether the case's change has a
+/// defect. It is in a file that the change does not touch.
 #[derive(Deserialize)]
 struct Deciding {
     path: RepoPath,

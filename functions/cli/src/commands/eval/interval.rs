@@ -55,7 +55,8 @@ pub(super) fn share(parts: &[Part]) -> Option<Figure> {
     })
 }
 
-/// The mean of `second` minus the mean of `first`. Its confidence interval resamples the same test cases for both.
+/// For `nitless eval`, the mean over the test cases in `second` minus that in `first`. Its confidence interval
+/// resamples the same test cases for both. `None` if there is nothing to divide by.
 pub(super) fn difference(first: &[Part], second: &[Part]) -> Option<Figure> {
     bootstrap(first.len(), |cases| Some(ratio(second, cases)? - ratio(first, cases)?))
 }

@@ -53,8 +53,8 @@ fn lines_on(side: change::Side, finding: &Finding, change: &Change) -> Option<(u
     })
 }
 
-/// For each finding (`findings` is their number), the index of the known defect or wrong comment that it matches. It
-/// keeps the most `pairs` (label, finding) that use nothing twice, or one wide finding would score many times.
+/// Gives each of the `findings` (a count) the index of its label: a known defect or wrong comment. It picks as many
+/// `pairs` (label, finding) as it can without using either twice, so that a wide finding scores only once.
 pub(super) fn one_to_one(pairs: &[(usize, usize)], findings: usize) -> Vec<Option<usize>> {
     fn place(
         label: usize,

@@ -52,7 +52,8 @@ impl Model for Recording<'_> {
     }
 }
 
-/// The text of a model request, joined in the order that providers read it: tools, prompts, tool calls.
+/// Joins a model request's text in the order that providers read it: tool declarations, prompts, and then tool calls
+/// with their results.
 fn request_text(Request { tools, system, user, earlier_results, turns, .. }: &Request) -> String {
     let tools = if *tools == Tools::None { "" } else { Tool::declarations() };
     let turns = turns

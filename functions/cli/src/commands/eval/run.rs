@@ -43,7 +43,7 @@ pub(super) struct ConnectedModel {
 pub(super) struct Run {
     pub(super) id: String,
     pub(super) outcome: Outcome,
-    /// Why the review failed, or did only part of its work.
+    /// Why the review of this `nitless eval` test case failed, or did only part of its work.
     pub(super) trouble: Option<String>,
     pub(super) findings: Vec<Finding>,
     pub(super) usage: Spend,

@@ -90,8 +90,8 @@ impl Trial {
     }
 }
 
-/// For each finding, its match as an index into the case's known defects followed by its wrong comments, and the judge
-/// model's grade if it matches no defect. A match with a defect wins over one with a wrong comment.
+/// Matches each finding with an index into the test case's known defects followed by its known wrong comments; a defect
+/// wins. If there is a `judge` model, a finding that matches no defect also gets its grade.
 async fn judge_all(
     findings: &[Finding],
     case: &Case,

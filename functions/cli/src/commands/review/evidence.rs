@@ -34,8 +34,8 @@ impl FromStr for EvidenceArg {
 }
 
 impl EvidenceArg {
-    /// Adds the flag's file or folder to `collector`. Fails if the file is unusable, or if no file in the folder is
-    /// usable.
+    /// Adds the file or folder that this `--evidence` flag names to `collector`. Fails if the file is unusable, or if
+    /// no file in the folder is usable.
     pub(super) fn add_to(&self, collector: &mut Collector<'_>) -> anyhow::Result<()> {
         let mut read = || {
             if !self.path.is_dir() {

@@ -16,7 +16,8 @@ use crate::system::create_private_folder;
 
 /// The database's file name in the data folder.
 pub(crate) const FILE: &str = "nitless.db";
-/// The free disk space that `nitless serve` needs. SQLite reuses its log, so a small write can succeed on a full disk.
+/// The free disk space that the health check of `nitless serve` requires. A database write is not enough of a test:
+/// SQLite reuses its log, so a small write can succeed on a full disk.
 const MIN_FREE_BYTES: usize = 256 << 10;
 
 /// The folder for the database of `nitless serve`: `named`, or else the default one.
@@ -34,7 +35,8 @@ pub(super) struct DataFolder {
     /// A lock that runs health checks one at a time. Anybody can request one, and each writes to the database, so
     /// without it they could delay other writes for long.
     health_check: Mutex<()>,
-    /// The lock file. The operating system releases the lock however the process ends, so it is never stale.
+    /// The open file whose lock keeps other processes out of the data folder. The operating system releases the lock
+    /// however the process ends, so it is never stale.
     _lock: File,
 }
 

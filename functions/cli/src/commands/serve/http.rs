@@ -27,7 +27,8 @@ async fn webhook(
     service.ingress.receive_at(uri.path(), &headers, &body).await
 }
 
-/// Answers OK if the store can be written. An outage of the forge or the model is no reason to restart the server.
+/// Handles `/health` for `nitless serve`: OK if the store can be written. The forge and the model are not checked,
+/// since their outage is no reason to restart the server.
 async fn health(State(folder): State<Arc<DataFolder>>) -> (StatusCode, &'static str) {
     match folder.check_health().await {
         Ok(()) => (StatusCode::OK, "ok\n"),
@@ -43,7 +44,7 @@ async fn dashboard(State(latest): State<LatestService>, request: Request) -> imp
     routes.oneshot(request).await
 }
 
-/// Serves until a stop is requested, and then finishes the requests that have begun.
+/// Runs the HTTP server of `nitless serve` until `shutdown`, and then finishes the requests in progress.
 pub(super) async fn serve(
     listener: TcpListener,
     latest: LatestService,

@@ -123,7 +123,8 @@ impl CheckedSettings {
     }
 }
 
-/// Replaces the service whenever its settings change. It never returns.
+/// Polls the settings of `nitless serve`, and sends a new [`Service`] to `latest` whenever they have changed and are
+/// valid. It never returns.
 pub(super) async fn reload_on_change(
     mut raw: RawSettings<'_>,
     platform: &Platform,

@@ -133,8 +133,8 @@ impl Args {
     }
 }
 
-/// Sets `AI_PROVIDER` and `AI_BASE_URL` in `changes`. If they lead to another server than before, this also unsets the
-/// former server's stored API key, model name and options.
+/// Sets `AI_PROVIDER` and `AI_BASE_URL` in `changes`; `None` unsets one. If the model's server changes as a result,
+/// this also unsets the former server's stored API key, model name and options.
 pub(super) fn set_model_server(
     changes: &mut Changes,
     deployment: &Deployment,

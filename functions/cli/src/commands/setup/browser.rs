@@ -33,7 +33,8 @@ struct Page<'a> {
 pub(super) struct BrowserFlow {
     listener: TcpListener,
     address: SocketAddr,
-    /// A random token that GitHub sends back. Without it, any site could send the browser here with its own App's code.
+    /// A random token that GitHub returns with the new App's one-time code. It is checked so that no other site can
+    /// send the browser to setup's local server with the code of its own App.
     pub(super) state: String,
 }
 

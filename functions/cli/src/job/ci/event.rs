@@ -31,7 +31,7 @@ struct Label {
     name: String,
 }
 
-/// The pull request of a CI event. In an issue's event it has only the URL.
+/// The pull request in a CI event's JSON. In an issue event, such as a comment, it has only the URL.
 #[derive(Deserialize)]
 struct Pull {
     html_url: Option<String>,

@@ -127,7 +127,7 @@ impl Executor<'_> {
         })
     }
 
-    /// Searches the forge for a post or a check that we asked it to create, after that request got no answer.
+    /// Searches the forge for the post or check run of an unconfirmed write: a create request that got no answer.
     async fn look_for(&self, create: &Create) -> Result<Search, ForgeError> {
         let posts = self.posts;
         let found = match create {

@@ -111,8 +111,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// What this pull request's check run shows: once it has a verdict, the worst of all pull requests with this head.
-    /// If that is its own, the others' check runs get it too. A pass is postponed while another has no verdict.
+    /// What this pull request's check run shows: once it has a verdict, the worst one of all pull requests with this
+    /// head. If its own is worst, it is copied to theirs. A passing verdict waits until all have one.
     async fn shared_report(
         &self,
         head: &Sha,
@@ -209,8 +209,8 @@ impl Executor<'_> {
     }
 }
 
-/// Marks the stored state of a pull request that can no longer be read as closed, and tries once to fail its pending
-/// check run.
+/// Gives up on a pull request that can no longer be read from the forge: marks its state as closed, and tries once to
+/// conclude its pending check run as a failure.
 pub(super) async fn abandon(forge: &dyn Forge, state: &mut State) {
     state.close();
     let Some(check) = state.check.as_mut().filter(|it| it.check_state.is_pending()) else { return };

@@ -174,8 +174,8 @@ impl CommentHandler<'_> {
         CommentOutcome { stage, effect, ..IGNORE }
     }
 
-    /// Stores the `messages` that a worker will send to the model about this comment. The returned outcome makes
-    /// control wait for the model's answer, and apply `effect` to the pull request's state.
+    /// Stores the `messages` that a worker will send to the model about this pull request comment. The returned outcome
+    /// makes control wait for the model's answer, and apply `effect` to the pull request's state.
     async fn ask(
         &self,
         messages: &[Message],

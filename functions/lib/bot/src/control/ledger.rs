@@ -21,7 +21,8 @@ impl Executor<'_> {
         Since { generation: self.state.generation, head: self.pull.head.clone() }
     }
 
-    /// Identifies the current generation's round. `None` unless it has a report and is being published, or has been.
+    /// The generation and attempt that identify the current review's report. `None` unless the review has a report that
+    /// is being published, or has been.
     fn round(&self) -> Option<RoundRef> {
         let RunResult::Reported { attempt, .. } = self.state.publication()?.result else {
             return None;
@@ -117,7 +118,7 @@ impl Executor<'_> {
         })
     }
 
-    /// The current round's report, with the findings that are open now.
+    /// Loads the current round's report, and replaces its findings with the open ones in the ledger's `records`.
     pub(super) async fn report_with(&self, records: &[Record]) -> Result<Report, Error> {
         let report = match &self.publication().result {
             RunResult::GaveUp(cause) => Report::failed("", cause),

@@ -11,7 +11,7 @@ use crate::records::{Repo, reports};
 
 impl Executor<'_> {
     /// Whether an earlier `/override`, which made an incomplete review's check pass, also covers this review. It does
-    /// if this review lacks only files that were unread then too, and their changes are still the same.
+    /// if this review is incomplete only for files that were unread then too, and whose diffs are unchanged.
     pub(super) async fn is_covered_by_override(&self) -> Result<bool, ActionError> {
         let (Some(earlier), Some(base_commit)) =
             (&self.state.last_override, &self.pull.base_commit)

@@ -34,7 +34,8 @@ const KEPT_FOR: Duration = Duration::from_hours(24);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Urgency {
     Ordinary,
-    /// The pull request shows something wrong until the write is made, such as an approval of an older head.
+    /// Until this write reaches the forge, the pull request shows something wrong, such as an approval of an older
+    /// head.
     Urgent,
 }
 

@@ -27,8 +27,8 @@ impl Control {
         if pull.is_public { Ok(None) } else { self.account.external_repo_token(repo, other).await }
     }
 
-    /// Reads the repository's own settings. If a settings file cannot be read, its last valid copy is used. The inner
-    /// error is a transient failure for which there is no such copy.
+    /// Reads the policy in the repository file and its owner's defaults. If a file cannot be read, its last valid copy
+    /// is used. The inner error means that the forge failed temporarily and there is no such copy.
     pub(super) async fn policy(
         &self,
         forge: &dyn Forge,
@@ -82,8 +82,8 @@ async fn look_up(forge: &dyn Forge, names: &[&str]) -> Result<Lookup, ForgeError
 }
 
 impl Executor<'_> {
-    /// Makes a token for each other repository that the operator lets this review take rules from, where the forge
-    /// allows it. The review of a public repository gets none.
+    /// Makes a read token for each other repository that this review may take rules from, if the forge can make one.
+    /// The review of a public repository gets no tokens.
     pub(super) async fn external_tokens(&self) -> Result<Vec<RepoToken>, ForgeError> {
         let settings = &self.settings.review;
         if !settings.repo_config_enabled {

@@ -155,8 +155,8 @@ impl Reconciler<'_> {
         }
     }
 
-    /// Records an event in the state, unless it is a repeat or comes from a timer or a worker. For a new pull request
-    /// webhook, returns its `action`, such as `opened`.
+    /// Records an event in the pull request's state, unless it is a repeat or comes from a timer or a worker. If it is
+    /// a pull request webhook and not a repeat, returns the webhook's `action`, such as `opened`.
     async fn record_event(
         &self,
         event: &Event,
@@ -186,8 +186,8 @@ impl Reconciler<'_> {
         Ok(if let WakeReason::Cause(Cause::Webhook(action)) = reason { Some(action) } else { None })
     }
 
-    /// Records whether the base branch was force-pushed. Also reads who has pushed to the pull request, if that decides
-    /// whether its review is skipped, or if a request to publish or discard a draft review is waiting.
+    /// Records in `state` whether the base branch was force-pushed. Also records who has pushed to the pull request, if
+    /// needed: to decide whether to skip the review, or for a waiting request to publish or discard a draft.
     async fn read_history(
         &self,
         forge: &dyn Forge,
@@ -272,7 +272,7 @@ fn is_routine(cause: Cause) -> bool {
     matches!(cause, Cause::Timer | Cause::Worker | Cause::Ci | Cause::Thread | Cause::Base { .. })
 }
 
-/// Logs a forge's error, and classifies it by what the plan should do about it.
+/// Logs a forge error of the named `action`, and converts it to the [`Failure`] by which the plan decides on a retry.
 fn failure(action: &str, error: &ForgeError) -> Failure {
     if let ForgeError::Postponed { wait } = error {
         tracing::info!(action, seconds = wait.as_secs(), "waiting for a turn to write");

@@ -35,8 +35,8 @@ pub(crate) struct Cursor {
     pub next_pass_at: Timestamp,
     /// The search for failed webhooks has read every delivery that the forge lists before this time.
     read_before: Timestamp,
-    /// Set while a search through the webhook deliveries has not yet gone back as far as `read_before`: the next page
-    /// to read, and the time of the newest delivery that it saw.
+    /// Where an unfinished search of the webhook deliveries continues: the next page, and the time of the newest
+    /// delivery seen. `None` once the search has gone back to `read_before`.
     unfinished: Option<(String, Timestamp)>,
 }
 

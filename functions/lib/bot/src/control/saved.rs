@@ -101,7 +101,8 @@ impl<'a> SavedState<'a> {
         Ok(true)
     }
 
-    /// Saves the state. Fails if another control process has saved it since it was read.
+    /// Saves the pull request's state, with a timer that wakes control at `due_at`, if given. Fails if another control
+    /// process has saved the state since it was read.
     pub(super) async fn save(
         &mut self,
         state: &State,
@@ -152,7 +153,8 @@ impl<'a> SavedState<'a> {
         Ok(())
     }
 
-    /// Logs and records metrics for a review that the last save has ended or skipped, once for each generation.
+    /// Logs and records metrics if the save just made has ended or skipped a review, once for each generation. `before`
+    /// is the pull request's state before that save.
     fn measure(&self, before: &State) {
         let Some(current) = &self.state.current else { return };
         if before.generation == self.state.generation && end(before).is_some() {

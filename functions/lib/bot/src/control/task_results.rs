@@ -77,8 +77,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// Blanks the bot's earlier answers to the same command, such as `/improve`, so that none of their suggestions can
-    /// be committed. A review's body is edited last, so a retry skips the reviews that are done.
+    /// Blanks the bot's earlier answers to the same task, such as `/improve`, so that their suggestions cannot be
+    /// committed. A forge review's body is edited after its comments, so a retry skips the reviews that are done.
     pub(super) async fn hide_old_results(&self) -> Result<(), ForgeError> {
         let CommentJob { comment, task, .. } = self.comment_job();
         let OwnPosts { forge, number, .. } = self.posts;

@@ -22,8 +22,8 @@ impl Executor<'_> {
     }
 
     /// Edits the bot's earlier comments and reviews to show their findings' current status, and suppresses findings
-    /// with a thumbs-down. Each is edited only after it is resolved or hidden, so a retry can skip those already
-    /// edited.
+    /// with a thumbs-down. A thread is resolved, or a review hidden, before its text is edited. So a retry can skip
+    /// those that are already edited.
     pub(super) async fn refresh_comments(&self) -> Result<(), ActionError> {
         let (forge, number) = (self.posts.forge, self.posts.number);
         if self.state.publication().is_none() && !self.state.blocked {
@@ -111,7 +111,7 @@ pub(super) fn thread_of<'a>(
     threads.iter().find(|thread| thread.first == root.id)
 }
 
-/// Turns a call's error into `None` if the App lacks the permission, or the forge does not support the call.
+/// Turns a forge request's error into `None` if the App lacks the permission, or the forge lacks the feature.
 pub(super) fn unless_forbidden<T>(result: Result<T, ForgeError>) -> Result<Option<T>, ForgeError> {
     match result {
         Err(ForgeError::Forbidden(_) | ForgeError::Unsupported(_)) => Ok(None),

@@ -37,7 +37,7 @@ pub struct Draft<'a> {
 /// What publishing a draft would post, as Markdown.
 #[derive(Debug)]
 pub struct Preview {
-    /// The summary comment.
+    /// The Markdown of the summary comment that publishing the draft would post.
     pub summary: String,
     /// Each new inline comment, with its finding.
     pub comments: Vec<(Finding, String)>,
@@ -82,8 +82,8 @@ impl Draft<'_> {
         self.report.findings.iter().filter(move |finding| new.contains(&finding.id))
     }
 
-    /// Whether a finding's title cannot be edited. That is so if Nitless's own code, not the model, made the finding,
-    /// because that code recognises it by its title.
+    /// Whether the title of the finding `id` is read-only in a draft. It is if one of Nitless's own checks, not the
+    /// model, made the finding, because that check recognises the finding by its title.
     pub fn has_fixed_title(&self, id: &str) -> bool {
         self.updates.iter().any(|it| it.entry.finding.id == id && it.entry.origin == Origin::Code)
     }
@@ -127,8 +127,8 @@ impl Draft<'_> {
         actions.write(vec![self.replace(revision, &edits)?]).await.map(drop)
     }
 
-    /// Asks control to publish or discard the draft. Fails if the version tag of its edits is no longer `revision`.
-    /// Control reads the head commit first, and publishes nothing if that has changed.
+    /// Asks control to publish the draft, or to discard it if `publishes` is false. Fails if the version tag of its
+    /// edits is no longer `revision`. Control publishes nothing if the pull request's head commit has changed.
     pub async fn decide(self, revision: &str, by: &Login, publishes: bool) -> Result<(), Refusal> {
         let actions = self.actions;
         let edits = Edits { is_final: true, ..self.edits.clone() };

@@ -42,7 +42,7 @@ pub enum Activity {
 }
 
 impl PullStatus {
-    /// Whether the status will soon change without any action by the user.
+    /// Whether the pull request's status will soon change by itself, so that its dashboard page should refresh.
     pub fn is_live(&self) -> bool {
         use Activity::{Publishing, Queued, Reviewing, Waiting};
         self.has_pending_request

@@ -12,7 +12,7 @@ use super::Usage;
 use crate::render::{Check, CheckText};
 use crate::state::{Id, Skip};
 
-/// The state that a review is in, or how it ended.
+/// The state of a review in the dashboard's history, such as running or skipped, or how it ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[derive(strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]

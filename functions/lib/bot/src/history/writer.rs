@@ -125,7 +125,8 @@ impl HistoryWriter<'_> {
         Repo::from(&self.after.pull)
     }
 
-    /// The store writes that update the dashboard's record of a review, and the index that lists reviews by state.
+    /// Builds the store writes that update the dashboard's record of a review, and the index that lists reviews by
+    /// state.
     async fn record(
         &self,
         snapshot: &Snapshot<'_>,

@@ -31,12 +31,12 @@ pub(crate) enum Action {
     WithdrawApproval,
     CreateCheck(CheckState),
     UpdateCheck(CheckId, CheckState),
-    /// Sends the review to a worker.
+    /// Sends an attempt at the review to the work queue, for a worker to start after `delay`.
     Dispatch {
         attempt: u32,
         delay: Duration,
     },
-    /// Looks for the CI results that the review waits for.
+    /// Checks whether CI has produced the artifacts and checks that the review waits for before it starts.
     LookForEvidence,
     ReadCi,
     ReadPermission,
@@ -45,9 +45,10 @@ pub(crate) enum Action {
     PostReview,
     PostSummary,
     PostDelta,
-    /// Gives a merge queue's commit the conclusion of the pull request's own check.
+    /// Creates a check run on this commit of the forge's merge queue, with the same conclusion as the pull request's
+    /// own check run.
     CheckGroup(Sha),
-    /// Adds a new round to the ledger, and counts the open findings.
+    /// Adds the findings of a new round, if there is one, to the ledger, and counts the open findings.
     UpdateLedger,
     /// Edits our earlier posts to show the current status of their findings.
     RefreshComments,
@@ -69,7 +70,8 @@ pub(crate) enum Action {
         thread: Option<CommentId>,
         body: String,
     },
-    /// Posts the result that a worker has stored for a task such as `/describe`.
+    /// Posts the result of a task such as `/describe`. `to` is the comment that asked for the task, and `attempt` is
+    /// the number of the worker's attempt that stored the result.
     PostTaskResult {
         to: CommentId,
         attempt: u32,
@@ -164,7 +166,7 @@ pub(crate) enum Failure {
     /// The action must wait this long, to limit the rate of writes to the forge, or for another pull request's check
     /// run on the same commit. This does not count as a failed try.
     Postponed(Duration),
-    /// A request to create something failed, but the forge may have carried it out.
+    /// A request to create a post or a check run failed for this reason, but the forge may have created it.
     Ambiguous(String),
     /// The request to the forge failed for this reason, and may work if it is tried again.
     Transient(String),

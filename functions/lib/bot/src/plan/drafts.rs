@@ -12,8 +12,8 @@ use crate::state::{DraftDecision, Generation, Phase, Publication, Skip, State};
 /// first.
 const POSTING_TIME: Duration = Duration::from_mins(2);
 
-/// Turns a review that has just ended into a draft, which waits for a person to publish it, if that is wanted and there
-/// is anything to edit. Never in shadow mode. Returns whether it made a draft that is blocked or incomplete.
+/// Turns a review that has just ended into a draft, if `REVIEW_HOLD` or its request asks for that and it has anything
+/// to edit. Never in shadow mode. Returns true if it made a draft that has a blocking finding or is incomplete.
 pub(super) fn hold(current: &mut Generation, settings: &VerdictSettings) -> bool {
     let Phase::Reviewed(publication @ Publication { facts, .. }) = &current.phase else {
         return false;
@@ -33,8 +33,8 @@ pub(super) fn hold(current: &mut Generation, settings: &VerdictSettings) -> bool
     would_fail
 }
 
-/// Whether `REVIEW_HOLD` is off and the current head was reviewed before the current draft review. If so, discarding
-/// the draft starts a new generation, which restores the earlier verdict.
+/// Whether the current head already had a review before the current draft review, and `REVIEW_HOLD` is off. If so,
+/// discarding the draft starts a new generation, which restores the earlier verdict.
 pub(super) fn has_earlier_verdict(state: &State, settings: &VerdictSettings) -> bool {
     !settings.hold && state.subject().map(|it| &it.head) == state.reviewed_head.as_ref()
 }

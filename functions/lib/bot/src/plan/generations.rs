@@ -111,8 +111,8 @@ impl Situation<'_> {
         Start { skip, at, ..Start::default() }
     }
 
-    /// How a generation starts after a push or a change of base. After a push, it waits for `REVIEW_DEBOUNCE`. It keeps
-    /// a person's unfinished request for a review, unless reviews are paused.
+    /// The values for a new generation after a push or a change of base. After a push, it waits for `REVIEW_DEBOUNCE`.
+    /// It keeps a person's unfinished request for a review, unless reviews are paused.
     fn after_push(&self, current: &Generation) -> Start {
         let is_unmet = |request: &ReviewRequest| match current.phase {
             Phase::Running(_) => true,
@@ -128,8 +128,8 @@ impl Situation<'_> {
         Start { request, at, ..usual }
     }
 
-    /// How to start a new generation although the head and base are unchanged, as when a pause ends. `None` if none is
-    /// needed.
+    /// The values for a new generation that is needed although the head and base are unchanged, as when a pause ends.
+    /// `None` if no new generation is needed.
     fn on_same_head(&self, current: &Generation) -> Option<Start> {
         let usual = self.usual();
         let is_needed = match current.phase {
@@ -157,8 +157,9 @@ impl Situation<'_> {
         is_needed.then_some(usual)
     }
 
-    /// How to start another review of an already reviewed head, if a webhook calls for one or `retry` is due. Always
-    /// `None` during a pause, or if a filter skips the pull request and nobody had asked for the review.
+    /// The values for a generation that reviews the same head again, if a webhook asks for that or `retry` is due.
+    /// Always `None` during a pause, or if the trigger settings skip the pull request and nobody had asked for the
+    /// review.
     fn repeat(&self, current: &Generation, facts: Facts, retry: Option<Retry>) -> Option<Start> {
         // Neither a filter nor a pause replaces a verdict with a skip.
         if self.is_paused || (self.filter.is_some() && current.request.is_none()) {
@@ -237,7 +238,7 @@ fn calls_for_repeat(facts: Facts, webhook_action: Option<Action>) -> bool {
     }
 }
 
-/// Whether a retry's time has come, or the spending limits that stopped its review have changed.
+/// Whether to retry an incomplete review now: its time has come, or the spending limits that stopped it have changed.
 fn is_retry_due(retry: Retry, settings: &ControlSettings, now: Timestamp) -> bool {
     retry.at <= now || retry.limits.is_some_and(|limits| limits != settings.limits.fingerprint())
 }

@@ -24,7 +24,8 @@ const MAX_HAND_OFFS: u32 = 200;
 const FAILURE_PAUSE: Duration = Duration::from_secs(15);
 /// Control gives up on a queued attempt if no worker has started it after this long.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_hours(24);
-/// For this long after a generation ends, a newer one checks whether its model calls are still in flight.
+/// For this long after a generation ends, a newer generation checks whether the old one's model calls are still
+/// running.
 const SUPERSEDED_FOR: Duration = Duration::from_mins(15);
 /// The most attempts that the state remembers from those that were still running when their generation ended.
 const MAX_SUPERSEDED: usize = 4;
@@ -159,8 +160,8 @@ fn after_outage(retries: usize, tokens_used: usize, now: Timestamp) -> Option<Re
     Some(Retry { at: now + Duration::from_mins(minutes), limits: None, tokens_used })
 }
 
-/// The phase of a review that no worker got, because the forge gave no access token. The review counts as failed, and a
-/// retry is scheduled if any is left.
+/// The phase for a review that could not be sent to a worker, because the forge gave no access token. The review counts
+/// as failed, and a retry is scheduled unless all retries are used up.
 pub(super) fn undispatched(cause: String, current: &Generation, now: Timestamp) -> Phase {
     let retry = after_outage(current.retries, current.tokens_used, now);
     reviewed(RunResult::GaveUp(cause), Facts::FAILED, retry, now)

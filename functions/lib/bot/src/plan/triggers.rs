@@ -66,7 +66,7 @@ pub(crate) fn record_push(pushers: &mut Pushers, Push { by, before, after }: &Pu
     }
 }
 
-/// Records a commit that a merge queue wants checked.
+/// Remembers a commit of the forge's merge queue, so that control later creates a check run on it.
 pub(crate) fn record_merge_group(state: &mut State, commit: Sha) {
     state.requests.is_unannounced = false;
     state.merge_groups.insert(0, commit);
@@ -93,7 +93,8 @@ pub(super) fn active_pause(state: &State, triggers: &TriggerSettings) -> Option<
     state.requests.is_paused().then_some(Skip::PausedHere)
 }
 
-/// Why a new generation gets no automatic review, or `None` if it gets one. `filter` is the result of [`filter`].
+/// Why a new generation gets no automatic review, or `None` if it gets one. `filter` is the reason to skip that
+/// [`filter`] found in the settings on authors, labels and so on.
 pub(super) fn skip(
     state: &State,
     filter: Option<Skip>,

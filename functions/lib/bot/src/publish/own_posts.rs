@@ -41,7 +41,7 @@ impl OwnPosts<'_> {
         self.name.map_or_else(|| id.to_owned(), |name| format!("{name}_{id}"))
     }
 
-    /// The finding's ID within an ID from [`Self::marker_id`]. `None` if another reviewer wrote it.
+    /// The finding's ID within `mark`, an ID made by [`Self::marker_id`]. `None` if `mark` is another reviewer's.
     fn finding_id_in(self, mark: &str) -> Option<&str> {
         let (name, id) = mark.rsplit_once('_').map_or((None, mark), |(name, id)| (Some(name), id));
         (name == self.name).then_some(id)
@@ -88,7 +88,8 @@ impl OwnPosts<'_> {
         })
     }
 
-    /// Posts a comment in a `thread` or in the conversation, unless one with its marker is there already.
+    /// Posts a comment, unless we have already posted one with this marker. It replies to the inline comment `thread`,
+    /// or, for `None`, goes in the pull request's conversation.
     pub(crate) async fn post_once(
         self,
         marker: Marker<'_>,
@@ -102,8 +103,8 @@ impl OwnPosts<'_> {
         }
     }
 
-    /// The first generation number, counting from `from`, that none of our dismissed reviews of `head` has in its
-    /// marker. With it, a CI job can post a dismissed result again.
+    /// The lowest generation number, from `from` up, that is not in the marker of any of our dismissed reviews of
+    /// `head`. A CI job puts it in a new marker, so that it can post a dismissed review again.
     pub(crate) async fn first_undismissed_generation(self, head: &Sha, from: u64) -> Result<u64> {
         let mut dismissed = self.reviews().await?;
         dismissed.retain(|review| review.state == ReviewState::Dismissed);
@@ -130,7 +131,7 @@ impl OwnPosts<'_> {
         Ok(root_comments.collect())
     }
 
-    /// Dismisses every review of ours that is in this state.
+    /// Dismisses each of our reviews on the pull request that has the given `state`, such as approved.
     pub(crate) async fn dismiss_all(self, state: ReviewState, why: Dismissal) -> Result<()> {
         for review in self.reviews().await?.iter().filter(|review| review.state == state) {
             self.dismiss(review, why).await?;
@@ -142,7 +143,8 @@ impl OwnPosts<'_> {
         self.forge.dismiss_review(self.number, review.id, &why.to_string()).await
     }
 
-    /// Deletes the pending (never submitted) reviews that an earlier try of ours left on the pull request.
+    /// Deletes the pending (never submitted) reviews that the bot left on the pull request. On a person's account, it
+    /// keeps any that may be that person's own work.
     pub(crate) async fn delete_pending_reviews(self, account: AccountKind) -> Result<()> {
         let reviews = self.forge.own_reviews(self.number).await?;
         for review in reviews.iter().filter(|review| review.state == ReviewState::Pending) {

@@ -24,8 +24,8 @@ pub struct SkipCheck<'a> {
 }
 
 impl SkipCheck<'_> {
-    /// The report of a skipped run, or `None` if the review should run. The report keeps the open findings of earlier
-    /// runs, so that a skip cannot hide a blocker.
+    /// The report to return if the CI job skips the review, or `None` if the review should run. The report keeps the
+    /// open findings of earlier runs, so that a skip cannot hide a blocking finding.
     pub async fn skipped(&self) -> Result<Option<Report>, ForgeError> {
         let cause = match self.skip().await? {
             None => return Ok(None),

@@ -21,7 +21,7 @@ use crate::verdict::{CiState, Facts, Verdict};
 pub struct StatelessPublisher<'a> {
     pub forge: &'a dyn Forge,
     pub number: PullNumber,
-    /// The pull request as it was when its change was read.
+    /// The pull request's details, such as its head commit, from the time when its diff was read for the review.
     pub pull: &'a PullRequest,
     pub report: &'a Report,
     pub elapsed: Duration,
@@ -37,7 +37,7 @@ pub struct StatelessPublisher<'a> {
     pub may_approve: bool,
 }
 
-/// The result of publishing a report.
+/// The result of posting a report on a pull request in CI mode.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Posted {
     /// The URL of the summary comment, if the review needed one.
@@ -119,7 +119,7 @@ impl StatelessPublisher<'_> {
         Ok(Posted { summary, refusal: warnings.into_iter().find_map(refusal) })
     }
 
-    /// Edits our earlier comments to show the current status of their findings.
+    /// Edits our earlier inline comments to show the current status of their findings.
     async fn mark_closed(&self, posts: OwnPosts<'_>) -> Result<(), ForgeError> {
         if self.embedded.records.is_empty() {
             return Ok(());

@@ -16,7 +16,7 @@ use crate::state::RoundRef;
 /// difference is useless once the whole one has expired.
 const MAX_WHOLE_AGE: Duration = Duration::from_hours(7 * 24);
 
-/// A round's baseline, stored as its difference from the whole baseline of the round `base`.
+/// A round's baseline in the store, as a `patch` to the full baseline of the earlier round `base`.
 #[derive(Serialize, Deserialize)]
 struct Patched {
     base: RoundRef,

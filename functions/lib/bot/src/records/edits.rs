@@ -20,7 +20,7 @@ pub struct Edits {
     /// A person's replacement for the review's note on how the change differs from the pull request's description. An
     /// empty text removes the note.
     pub mismatch: Option<String>,
-    /// The changes to findings, by finding ID.
+    /// People's edits to the draft review's findings, by finding ID.
     pub findings: BTreeMap<String, Edit>,
     /// Whether somebody has chosen to publish or discard the review, after which it cannot be edited.
     pub is_final: bool,
@@ -33,7 +33,7 @@ pub struct Edit {
     pub body: Option<String>,
     /// Whether the finding's suggested fix is left out.
     pub drops_suggestion: bool,
-    /// Who has discarded the finding, if anybody has.
+    /// Who has discarded the finding from the draft review, if anybody has.
     pub discarded_by: Option<Login>,
 }
 

@@ -105,7 +105,8 @@ fn comment_name(CommentRef { id, is_on_lines }: CommentRef) -> String {
     format!("{:020}{}", id.0, if is_on_lines { "L" } else { "" })
 }
 
-/// The key of a comment that waits to be handled. With no comment, the prefix of all such keys.
+/// The store key of a comment that waits for control to handle it. For `None`, the prefix of all such keys of the pull
+/// request.
 pub(crate) fn inbox(pull: &PullRef, comment: Option<CommentRef>) -> Key {
     let name = comment.map(comment_name).unwrap_or_default();
     Key::new(pull_partition(pull), format!("inbox#{name}"))

@@ -56,7 +56,7 @@ pub(crate) struct Record {
     pub raised_at: Option<Timestamp>,
 }
 
-/// A finding and its status after a round, with the status that it had when the round began.
+/// A finding after a round (`entry`), and its status when the round began (`was`, `None` for a new finding).
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Update {
     pub was: Option<Status>,
@@ -67,7 +67,8 @@ pub(crate) struct Update {
 pub(crate) struct Ledger<'a> {
     store: &'a dyn Store,
     pull: &'a PullRef,
-    /// The store items that `records` were decoded from, in the same order. Findings added since loading have none.
+    /// The raw store items from which the ledger's `records` were decoded, in the same order. A finding that was added
+    /// after loading has none.
     items: Vec<Item>,
     pub records: Vec<Record>,
 }
@@ -103,8 +104,8 @@ impl Record {
         self.is_self_settled = false;
     }
 
-    /// Replaces the finding with a round's version, `entry`. `was` is its status when the round began. A status that a
-    /// person set during the round stays, unless the round has raised the risk to high or critical.
+    /// Replaces the stored finding with `entry`, from a round. `was` is its status when the round began. A status that
+    /// a person set during the round stays, unless the round has raised the risk to high or critical.
     pub(crate) fn update(&mut self, was: Option<&Status>, entry: Entry, since: &Since) {
         let (was_open, is_raised) = (self.is_open(), self.is_raised_by(&entry));
         let is_unchanged = was == Some(&self.entry.status);
@@ -125,8 +126,8 @@ impl Record {
         entry.finding.risk.is_serious() && entry.finding.risk > self.finding().risk
     }
 
-    /// Sets the finding's status to the one that the person `by` chose, and records whether they opened the pull
-    /// request.
+    /// Sets the status that the person `by` chose for the finding, and records whether `by` is the pull request's
+    /// author.
     pub(crate) fn settle(&mut self, status: Status, since: &Since, by: &Login, pull: &PullRequest) {
         self.set(status, since);
         self.is_self_settled = pull.author.as_ref() == Some(by);
@@ -134,7 +135,7 @@ impl Record {
 }
 
 impl Update {
-    /// Whether the update opens a finding that is new, or that has come back.
+    /// Whether the finding is open after the round, and was unknown or closed before it.
     pub(crate) fn is_new(&self) -> bool {
         self.was != Some(Status::Open) && self.entry.status == Status::Open
     }

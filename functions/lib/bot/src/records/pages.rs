@@ -11,7 +11,7 @@ use crate::error::Error;
 /// The most bytes in one piece of a large stored value. A piece is JSON inside a JSON string, which at worst doubles
 /// it.
 const PAGE_BYTES: usize = MAX_BODY_BYTES / 3;
-/// This many pieces of a large value always fit in one store write.
+/// How many pieces of a large stored value go into one store write. This many always fit.
 const PAGES_PER_WRITE: usize = MAX_WRITE_BYTES / MAX_BODY_BYTES;
 
 /// The store key of one part of a large value: `key` with `#` and `part` appended.

@@ -20,7 +20,7 @@ const MAX_SUPPRESSIONS: usize = 1000;
 /// A suppression that a person with write access has added with `/remember`, or by declining a finding.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoredSuppression {
-    /// Which findings to hide.
+    /// The suppression itself, which says which findings to hide.
     pub rule: Suppression,
     #[serde(rename = "teacher")]
     pub added_by: Login,
@@ -56,7 +56,7 @@ pub(crate) async fn active(
     Ok(suppressions)
 }
 
-/// Reads the suppression with an ID, even if it has been removed.
+/// Reads a repository's stored suppression by its ID, even one that is marked as removed.
 pub(crate) async fn find(
     store: &dyn Store,
     repo: impl Into<Repo>,

@@ -24,7 +24,7 @@ pub struct Answer<'a> {
     pub is_stale: bool,
     /// How many of the task's suggestions were left out because an open finding is on the same lines.
     pub raised: usize,
-    /// Whether suggestions are posted as inline comments where that is possible.
+    /// Whether the task's suggestions get inline comments where possible. If false, all are in the body of the post.
     pub has_comments: bool,
 }
 

@@ -45,7 +45,8 @@ pub(crate) enum Check<'a> {
     PauseOverridden { by: &'a str, reason: &'a str },
     /// The pull request with this number has the same head commit and a worse verdict, which the check shows instead.
     SharedHead(u64),
-    /// The check is on a merge queue's commit for the pull request with this number.
+    /// The check run is on a commit of the forge's merge queue, and repeats the result of the pull request with this
+    /// number.
     MergeGroup(u64),
     /// Control gave up on the review. The values are the cause of the last failure, and the time of the retry if there
     /// is one.

@@ -13,9 +13,9 @@ use super::{Marker, Round};
 /// How a comment shows its finding's fix.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fix {
-    /// The fix is a suggestion that the forge offers to commit.
+    /// The comment shows the finding's fix as a `suggestion` block, which the forge offers to commit.
     ToCommit,
-    /// The fix is a code block to copy.
+    /// The comment shows the finding's fix as a plain code block, for the reader to copy.
     ToCopy,
 }
 
@@ -64,7 +64,7 @@ pub(super) fn status(status: &Status, commit: &str) -> Markdown {
     markdown::fill(&Sentence { status, commit })
 }
 
-/// A finding's title, location and ID.
+/// Renders a finding's title, location and ID as one line.
 pub(super) fn name(finding: &Finding) -> Markdown {
     let place = place(finding);
     Safe(format!("{} · {place} · {}", markdown::line(&finding.title), markdown::code(&finding.id)))
@@ -159,7 +159,7 @@ fn confidence_note(finding: &Finding) -> Option<Markdown> {
     Some(markdown::line(confidence_note))
 }
 
-/// The rule that a finding is based on: its source, its section and a quote.
+/// Renders the repository rule that a finding cites: its source, its section and a quote. `None` if it cites none.
 fn rule(finding: &Finding) -> Option<Markdown> {
     let RuleCitation { source, section, quote } = finding.rule.as_ref()?;
     let section =
@@ -167,7 +167,8 @@ fn rule(finding: &Finding) -> Option<Markdown> {
     Some(Safe(format!("{}{section}: “{}”", markdown::code(source), markdown::line(quote))))
 }
 
-/// The suggested replacement for the finding's lines.
+/// The code that a finding suggests in place of its lines. `None` if there is none, or the lines are on the diff's old
+/// side.
 fn fix(finding: &Finding) -> Option<&str> {
     finding.edit().map(|edit| edit.text)
 }

@@ -67,7 +67,7 @@ pub(super) fn prose(text: &str) -> Markdown {
     }
 }
 
-/// A path or a name, as a code span.
+/// Renders untrusted text, such as a path or a name, as a Markdown code span.
 pub(super) fn code(text: impl Display) -> Markdown {
     Safe(inline::span(&visible(&text.to_string().replace('\n', "\\n"), LINE_BYTES)))
 }

@@ -14,7 +14,7 @@ use super::markdown::Markdown;
 pub enum Marker<'a> {
     /// The summary comment.
     Summary,
-    /// The review that carries a round's findings and verdict.
+    /// Marks the review on the forge that holds a round's inline comments and verdict.
     Review {
         /// The commit that was reviewed.
         head: &'a str,
@@ -30,7 +30,7 @@ pub enum Marker<'a> {
     Reply(u64),
     /// The inline comment for the finding with this ID.
     Finding(&'a str),
-    /// The review or the comment that carries the result of a task such as `/improve`.
+    /// Marks the review or the comment that holds the result of a task such as `/improve`.
     Answer {
         task: Task,
         /// The ID of the comment that asked for the task.

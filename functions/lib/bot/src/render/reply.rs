@@ -16,7 +16,7 @@ use crate::state::Delta;
 const LIST_BYTES: usize = 40_000;
 const MAX_QUOTED_CHARS: usize = 300;
 
-/// A reply to a comment. Its text is in `templates/reply.md`.
+/// The bot's reply to a person's comment. Its text is in `templates/reply.md`.
 #[derive(Debug)]
 pub(crate) enum Reply<'a> {
     Help,
@@ -54,7 +54,7 @@ pub(crate) enum Reply<'a> {
     AnalysisFailed(&'a str),
     OutOfAnswers,
     SwitchedOff(Task),
-    /// The task failed, for this cause.
+    /// The reply when a task such as `/describe` has failed. The text is the cause.
     TaskFailed(Task, &'a str),
 }
 
@@ -65,8 +65,8 @@ pub(crate) enum DirectiveResult {
     Declined(Finding),
     /// The finding was declined, but the person's reason could not be checked against the code. The text says why not.
     Unchecked(Finding, String),
-    /// The finding stays open, because the code contradicts the person's reason for declining it. The text is that
-    /// reason.
+    /// The finding stays open, because the code disproves the person's reason for declining it. The `String` is the
+    /// person's reason, and the `Contradiction` quotes the code.
     Disputed(Finding, String, Contradiction),
     /// The finding stays open, because its risk was raised after the comment that tried to close it was written.
     RiskRaised(Finding),
@@ -76,7 +76,7 @@ pub(crate) enum DirectiveResult {
 }
 
 impl Reply<'_> {
-    /// Renders the reply, for a bot that is mentioned as `@name`.
+    /// Renders the reply to a comment, with `marker` as its first line. People mention the bot as `@name`.
     pub(crate) fn text(&self, name: &str, marker: Marker<'_>) -> String {
         let rows: Vec<_> = match self {
             Self::Results(results) => {

@@ -32,7 +32,7 @@ pub struct Round<'a> {
     pub reserved: usize,
 }
 
-/// The addresses of a round's posts and files.
+/// The URLs that a review's text links to: its inline comments, the summary comment and the reviewed files.
 #[derive(Debug, Clone, Default)]
 pub struct Links {
     /// The inline comments that were really posted, by finding ID. The summary links to these,

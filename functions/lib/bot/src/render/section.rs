@@ -44,7 +44,8 @@ impl Section {
         self.total - self.rows.len()
     }
 
-    /// Keeps each row, in order, that still fits in `room` bytes, and drops the others. A smaller, later row may stay.
+    /// Drops the rows of the list that do not fit in a total of `room` bytes. Rows are tried in order, so a small row
+    /// may stay after a larger one is dropped.
     fn keep(&mut self, mut room: usize) {
         self.rows.retain(|row| {
             let fits = size(row) <= room;

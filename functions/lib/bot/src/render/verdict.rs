@@ -40,7 +40,8 @@ pub(super) fn headline(round: &Round<'_>) -> String {
     if report.findings.is_empty() { problem.to_owned() } else { format!("{problem}; {findings}") }
 }
 
-/// The one-line verdict of a clean review. `minor` is the text to use if it has findings, such as "2 minor findings".
+/// The one-line verdict of a clean review. If the review has findings, the line starts with `minor`, such as "2 minor
+/// findings".
 fn clean_headline(round: &Round<'_>, minor: &str) -> String {
     let findings = if round.report.findings.is_empty() { "No findings" } else { minor };
     let rest = match (round.hold, round.approval) {

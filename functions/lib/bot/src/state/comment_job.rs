@@ -31,7 +31,8 @@ pub(crate) enum CommentStage {
     /// A worker is running the comment's question or task, or soon will.
     #[serde(rename = "asking")]
     Running(Attempt),
-    /// Control posts this reply, in the thread if there is one and otherwise in the conversation.
+    /// Control posts `body` as a reply to the inline comment `thread`, or, for `None`, in the pull request's
+    /// conversation.
     Reply { thread: Option<CommentId>, body: String },
     /// Control posts the task's result. `attempt` is the number of the worker's attempt that stored it.
     #[serde(rename = "deliver")]
@@ -44,7 +45,8 @@ pub(crate) enum CommentStage {
 }
 
 impl CommentStage {
-    /// The next step for a comment whose question or task failed: it is handled again, to report the `cause`.
+    /// The stage for a comment whose question or task failed. In it, control handles the comment again, to report
+    /// `cause`.
     pub(crate) fn failed(cause: String) -> Self {
         Self::Handle(Some(CommentAnalysis::failed(cause)))
     }
@@ -83,7 +85,7 @@ impl CommentAnalysis {
     }
 }
 
-/// The result of handling a comment.
+/// The result of handling a person's comment: its next stage, and what it changes in the pull request's state.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct CommentOutcome {
     pub stage: CommentStage,
@@ -104,6 +106,6 @@ pub(crate) enum CommentEffect {
     Override(Override),
     /// The comment asks the model for an answer, which counts toward `REVIEW_MAX_REPLIES`.
     Answer,
-    /// Somebody with no permission got the `/help` text, which counts toward the pull request's limit on such replies.
+    /// The bot answered `/help` from a person with no permission. A pull request gets a limited number of such replies.
     Help,
 }

@@ -53,7 +53,8 @@ pub(crate) struct CiWait {
     pub until: Timestamp,
 }
 
-/// The head and base that a review covers. New commits on the base branch do not change it.
+/// The head commit and the base branch that a review covers. Ordinary new commits on the base branch do not change this
+/// value.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Subject {
     pub head: Sha,
@@ -63,7 +64,7 @@ pub(crate) struct Subject {
     pub base_rewrites: u32,
 }
 
-/// How far a generation has come.
+/// The state of a generation's review: skipped, running, waiting as a draft, or ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Phase {
@@ -76,7 +77,8 @@ pub(crate) enum Phase {
     Drafted { publication: Publication, is_advisory: bool },
     /// The review has ended, and is published or being published.
     Reviewed(Publication),
-    /// The review has ended in shadow mode, so it is stored and not posted.
+    /// The review has ended in shadow mode, so it is stored and not posted. The values are the facts behind its
+    /// verdict, and its scheduled retry, if any.
     Recorded(Facts, Option<Retry>),
 }
 
@@ -96,7 +98,7 @@ pub(crate) enum Skip {
     UnlistedBase,
     Fork,
     NotRequested,
-    /// The person `by` discarded the draft review. `passes` says whether that makes the check pass. It does not if they
+    /// The person `by` discarded the draft review. `passes` says whether the check run then passes. It is false if `by`
     /// opened or pushed to the pull request (as with `/override`), or if an earlier verdict is to be restored.
     Discarded {
         by: Login,

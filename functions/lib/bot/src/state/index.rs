@@ -15,8 +15,8 @@ pub(crate) struct HeadIndexEntry {
     pub check: Option<CheckId>,
 }
 
-/// A repository in the stored list of its App installation's repositories. The record has a `due_at` time while the App
-/// may have lost access to the repository.
+/// A repository in the stored list of an App installation's repositories. While the App may have lost access to the
+/// repository, this record has a timer (`due_at`).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct RepoIndexEntry {
     pub installation_id: u64,
@@ -38,7 +38,7 @@ pub fn pull_ref(repo: &InstalledRepo, number: u64) -> PullRef {
     }
 }
 
-/// The repository of the pull request that a reference names.
+/// Builds the `InstalledRepo` for the repository that `pull` is in. Fails if the repository's name is invalid.
 pub(crate) fn installed_repo(pull: &PullRef) -> Result<InstalledRepo, Error> {
     Ok(InstalledRepo {
         installation: InstallationId(pull.installation_id),

@@ -72,7 +72,7 @@ pub(crate) struct Retry {
     /// The values of the daily token limit and the monthly budget when one of them stopped the review. The retry starts
     /// early if they change. `None` for a retry after an outage.
     pub limits: Option<[usize; 2]>,
-    /// The tokens used so far, which count against the review's token limit.
+    /// The tokens that the review has used before this retry. They count against the review's token limit.
     pub tokens_used: usize,
 }
 
@@ -86,7 +86,7 @@ pub(crate) enum RunResult {
     GaveUp(String),
 }
 
-/// The steps of publishing, in order. The check run concludes once they are done.
+/// The steps of publishing a review, in order. The check run gets its conclusion after the last.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Step {

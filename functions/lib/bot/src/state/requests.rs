@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 /// The most characters kept of the text after `/review`, or of the reason after `/override`.
 pub(crate) const MAX_ARGUMENT_CHARS: usize = 2_000;
 
-/// What people have asked for on one pull request.
+/// What people have asked the bot to do on one pull request, such as to review it or to pause.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct UserRequests {
     /// A review that has been asked for, and has not begun.
@@ -16,12 +16,13 @@ pub(crate) struct UserRequests {
     /// The newest `/pause` or `/resume`.
     pub pause: Option<PauseCommand>,
     pub label: RequestLabel,
-    /// A choice to publish or discard a waiting review. It takes effect once the pull request has been read.
+    /// A person's choice to publish or discard a draft review. It takes effect once control has read the pull request
+    /// from the forge.
     pub decision: Option<DraftDecision>,
-    /// Whether the only events about the pull request were comments, for example because it is older than the
-    /// installation. No review starts automatically then.
+    /// Whether Nitless has received only comment events for the pull request, for example because it was opened before
+    /// the App was installed. No review starts automatically then.
     pub is_unannounced: bool,
-    /// How many mentions the model has been asked to answer.
+    /// How many comments that mention the bot have been sent to the model for an answer.
     pub answers: usize,
     /// How many times the bot has answered `/help` from people with no permission on this pull request.
     pub helps: usize,
@@ -73,7 +74,8 @@ pub(crate) struct DraftDecision {
 }
 
 impl ReviewRequest {
-    /// A request to review the whole change again, including what earlier rounds have read.
+    /// A request to review the whole change again, including what earlier rounds have read. `salt` is added to the
+    /// journal's keys, so that the model's earlier answers are not reused.
     pub(crate) fn full(salt: &str) -> Self {
         Self { salt: salt.to_owned(), focus: Some(String::new()), is_draft: false }
     }
@@ -92,7 +94,8 @@ pub(crate) enum RequestLabel {
     Stuck,
 }
 
-/// A request from the dashboard that control has not read yet. A pull request has at most one.
+/// A dashboard user's request to review a pull request, or to publish or discard its draft review. It is stored until
+/// control reads it, and a pull request has at most one.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct DashboardRequest {
     pub pull: PullRef,

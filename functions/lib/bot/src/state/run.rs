@@ -78,7 +78,8 @@ pub(crate) enum RunStatus {
     Deferred { until: Timestamp },
     /// The attempt hit the forge's rate limit, and no request may go to the forge before `until`.
     RateLimited { until: Timestamp },
-    /// The attempt cannot go on, for this cause.
+    /// The attempt has failed. `cause` is the error message, and `retry_reason` says why a later retry may succeed, if
+    /// it may.
     Failed {
         cause: String,
         #[serde(rename = "setback")]

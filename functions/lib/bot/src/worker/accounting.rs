@@ -56,8 +56,8 @@ pub(super) struct Accounting<'a> {
     /// Wakes [`Self::heartbeat`] when a model call or a step of the review has ended, or when the attempt ends.
     wake_heartbeat: Notify,
     is_closing: AtomicBool,
-    /// Wakes the model calls that wait to start, each time that the heartbeat has released the reserved budget of any
-    /// ended calls.
+    /// Wakes the model calls that wait to start, after [`Self::heartbeat`] has released the budget that any ended calls
+    /// had reserved.
     pub settled: Notify,
 }
 
@@ -83,7 +83,7 @@ pub(super) struct EndedCall {
     /// The model call's record for the history. `None` if the call was never made.
     pub call: Option<LoggedCall>,
     pub spend: Spend,
-    /// Whether the call was answered with no usage figures.
+    /// Whether the model's server answered this call without reporting how many tokens it used.
     pub is_unreported: bool,
     /// How many model calls in a row, up to this one, the provider has refused because of its rate limit.
     pub throttled: usize,
@@ -125,8 +125,8 @@ impl<'a> Accounting<'a> {
         self.inner.lock().await.in_flight > 0
     }
 
-    /// What all attempts at this review or comment have used, according to the model calls that have ended and are
-    /// accounted for. Calls in flight count only in `unsettled_tokens`.
+    /// The tokens and cost that all attempts at this review or comment have recorded so far. Model calls in flight
+    /// count only in `unsettled_tokens`.
     pub(super) async fn totals(&self) -> RunTotals {
         self.inner.lock().await.run.totals
     }
@@ -325,7 +325,8 @@ impl<'a> Accounting<'a> {
     }
 }
 
-/// Logs a failed store write and goes on, because whatever is not renewed or released expires by itself.
+/// Logs a warning if `result` is a failed store write. The attempt can go on, because a lease or reservation that is
+/// not renewed or released expires by itself.
 fn warn(result: Result<(), Error>) {
     if let Err(error) = result {
         tracing::warn!(%error, "the attempt's records were not brought up to date");

@@ -32,8 +32,8 @@ use crate::records::{self, RETENTION};
 use crate::state::run::{RetryReason, RunStatus};
 use crate::state::{Generation, State, Subject};
 
-/// How long an attempt may go on starting model calls, or two thirds of the time to its deadline if that is less. Then
-/// the work goes to the back of the queue, so that smaller reviews can run.
+/// The longest time for which an attempt starts model calls; then its work is queued again, so that smaller reviews can
+/// run. The limit is two thirds of the time to the attempt's deadline if that is less.
 const LONGEST_TURN: Duration = Duration::from_mins(10);
 /// For this long after an attempt's first model call, more calls may start even near the deadline, because a new
 /// attempt would give them no more time.
@@ -63,11 +63,11 @@ pub(super) struct AttemptContext<'a> {
     /// No model call starts after this time.
     last_call_at: Timestamp,
     deadline: Option<Timestamp>,
-    /// A model call may take far longer than earlier ones, so after the first few it starts only if this much time is
-    /// left. On Lambda this is 10 of a worker's 15 minutes, so calls after minute 5 go to the next worker.
+    /// The least time that must be left to start a model call (except the first few), since it may be far slower than
+    /// earlier ones. On Lambda it is 10 of 15 minutes, so calls after minute 5 go to the next worker.
     call_time: Duration,
     first_call_at: OnceLock<Timestamp>,
-    /// Lets model calls ask to start one at a time, in the order that they came.
+    /// Held by the model call that is waiting for permission to start, so that calls start in order of arrival.
     admission_lock: AsyncMutex<()>,
     is_outsider: OnceCell<bool>,
     stop: OnceLock<RunStatus>,
@@ -189,7 +189,7 @@ impl<'a> AttemptContext<'a> {
         *noted = (*noted).max(Some(retry_reason));
     }
 
-    /// Why a later retry of the review may succeed.
+    /// The temporary problem that this attempt met, such as an outage or a spending limit. `None` if it met none.
     pub(super) fn retry_reason(&self) -> Option<RetryReason> {
         *lock(&self.retry_reason)
     }
@@ -198,7 +198,7 @@ impl<'a> AttemptContext<'a> {
         self.has_journalled.store(true, Relaxed);
     }
 
-    /// Turns "ran out of time, continue in a new attempt" into a failure if this attempt added nothing to the journal.
+    /// Changes a [`RunStatus::HandedOff`] status to a failure if this attempt stored no model answer in the journal.
     /// Otherwise new attempts could follow for ever.
     pub(super) fn require_progress(&self, status: RunStatus) -> RunStatus {
         if status == RunStatus::HandedOff && !self.has_journalled.load(Relaxed) {
@@ -215,8 +215,8 @@ impl<'a> AttemptContext<'a> {
         self.admit(ask).await.ok();
     }
 
-    /// Calls `ask` until it allows a model call to start, and returns its value. Fails if a spending limit is used up
-    /// or the attempt stops. Rather than be idle for long, which costs money, it postpones the attempt.
+    /// Waits until `ask` lets a model call start, and returns the value from `ask`. Fails if a spending limit is used
+    /// up or the attempt stops. A long idle wait costs money, so it postpones the attempt instead.
     async fn admit<T, F>(&self, ask: impl Fn() -> F) -> Result<T, ModelError>
     where
         F: Future<Output = Result<Result<T, Obstacle>, Error>>,
@@ -283,8 +283,8 @@ impl<'a> AttemptContext<'a> {
         }
     }
 
-    /// Whether the model calls count against the part of the daily tokens that is for authors who cannot push. They do
-    /// if the author's permission is unknown. Always false if there is no daily limit.
+    /// Whether the author cannot push, or their permission is unknown. Model calls then count against the part of the
+    /// daily token limit for such authors. Always false if there is no daily limit.
     async fn is_outsider(&self) -> bool {
         let ask = || async {
             match &self.current.author {

@@ -89,7 +89,7 @@ impl Source for WatchedFiles<'_> {
     }
 }
 
-/// The other repositories that rules are read from. Failed reads are reported to the attempt.
+/// Reads review rules from other repositories, and tells the attempt when a read fails.
 pub(super) struct WatchedRepos<'a> {
     pub repos: ExternalRepos<'a>,
     pub context: &'a AttemptContext<'a>,

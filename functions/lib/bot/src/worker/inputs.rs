@@ -102,8 +102,8 @@ pub(super) async fn gather(
     Ok(Ok(EngineInputs { change, rules, past, today }))
 }
 
-/// Loads the review rules at `commit`, and those of other repositories at the commits in `pins`. Also returns the
-/// commit read in each other repository, and the last valid settings files as stored before this call.
+/// Loads the review rules at `commit`, and other repositories' rules at the commits in `pins`. Also returns the commit
+/// that it read in each other repository, and the stored copies of the last valid settings files.
 pub(super) async fn rules(
     context: &AttemptContext<'_>,
     commit: &Sha,

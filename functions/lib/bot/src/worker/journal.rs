@@ -83,7 +83,7 @@ impl AttemptContext<'_> {
     }
 }
 
-/// A prefix of a journal key, long enough to tell one call from another.
+/// The first 12 digits of a journal key, which are enough to distinguish one model call from another.
 fn key_prefix(key: Key) -> String {
     key.to_string()[..12].to_owned()
 }

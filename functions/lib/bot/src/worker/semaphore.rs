@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 /// The most reviews in the queue for the model, which keeps the record small. Further reviews ask again later.
 const MAX_WAITERS: usize = 64;
-/// How long a waiting review is postponed. One more such period is added for every `cap` reviews ahead of it in the
-/// queue, where `cap` is the limit on concurrent model calls.
+/// How long a review is postponed when no model call can start. It waits this long again for each `cap` reviews ahead
+/// of it in the queue, where `cap` is the limit on concurrent model calls.
 const DEFER_PER_ROUND: Duration = Duration::from_secs(15);
 
 /// The stored record that limits concurrent model calls: the calls in flight, each of which takes a slot, and the queue
@@ -65,14 +65,14 @@ pub(super) struct Caller<'a> {
 pub(super) enum Wait {
     /// Model calls are paused until this time, because of the provider's rate limit.
     Until(Timestamp),
-    /// All slots are taken, or kept for reviews ahead in the queue, but one may be free at any moment. Holds the time
-    /// at which to ask again, for a review that does not keep waiting.
+    /// The limit on concurrent model calls is reached, counting the reviews ahead in the queue. That may change at any
+    /// moment. If the review is postponed instead of waiting, it asks again at this time.
     Turn(Timestamp),
 }
 
 impl ModelSemaphore {
-    /// Checks whether a model call may start, with at most `cap` in flight. If not, the caller joins the queue or stays
-    /// in it, unless the queue is full or `cap` sets no limit.
+    /// Checks whether a model call may start, given `cap`, the limit on concurrent calls. If not, the caller waits in
+    /// the queue for the model, unless the queue is full or there is no limit.
     pub(super) fn ask(&mut self, caller: Caller<'_>, cap: Cap, now: Timestamp) -> Result<(), Wait> {
         self.slots.retain(|slots| slots.until > now);
         self.queue.retain(|waiter| waiter.until > now);

@@ -86,8 +86,8 @@ impl View {
     }
 }
 
-/// Replaces each long match of `runs` (only its second group, if it has one) with a `<DATA: …>` note that calls it
-/// `what`. `is_data` gets the text before the match and the match, and must return true.
+/// Replaces each long match of `runs` (only its second group, if it has one) with `<DATA: N characters of {what}>`. A
+/// match is replaced only if `is_data(text before the match, match)` is true.
 fn stub(line: &str, runs: &Regex, what: &str, is_data: impl Fn(&str, &str) -> bool) -> String {
     let replace = |found: &Captures<'_>| {
         let (whole, run) = (found.get_match(), found.get(2).unwrap_or(found.get_match()));

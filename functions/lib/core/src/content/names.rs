@@ -38,8 +38,8 @@ fn is_listed(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
 
-/// Whether lines of `origin` could have moved to `path`, going by the two names. Code does not move to another family
-/// of languages or to configuration, and no line moves to a binary format.
+/// Whether lines could have moved from the file `origin` to the file `path`, judging by the file names. Code does not
+/// move to another family of languages or to configuration, and no line moves to a binary format.
 pub fn may_hold_lines_of(path: &RepoPath, origin: &RepoPath) -> bool {
     match (Format::of(origin), Format::of(path)) {
         (_, Format::Binary) | (Format::Code, Format::Configuration) => false,

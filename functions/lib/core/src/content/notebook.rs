@@ -221,8 +221,8 @@ impl NotebookChange {
         *self.kind(place) == LineKind::Hidden
     }
 
-    /// Returns `hunks` split at the [`LineKind::Hidden`] lines that are not in `kept`, and without those lines. It also
-    /// drops context lines that have become code, and each part with no changed line.
+    /// Removes a notebook's [`LineKind::Hidden`] lines from `hunks`, except those in `kept`, and splits the hunks
+    /// there. It also removes context lines that have moved into a code cell, and any new hunk with no changed line.
     pub fn without_hidden(&self, hunks: &[Hunk], kept: &HashSet<Place>) -> Vec<Hunk> {
         let is_left_out = |line: &Line| match line.place {
             // `add_new_code` has put this line in a hunk of its own.
@@ -249,7 +249,7 @@ fn new_lines_of(file: &FileChange) -> String {
     lines.flat_map(|line| [line.text.as_str(), "\n"]).collect()
 }
 
-/// The file's text before the change. `None` if the diff does not agree with `head`.
+/// Rebuilds a file's old text from its diff and `head`, its new text. `None` if the two do not agree.
 fn old_version(file: &FileChange, head: &str) -> Option<String> {
     let mut unread = head.lines();
     let (mut old, mut new_number) = (Vec::new(), 0);

@@ -8,8 +8,8 @@ use regex::Regex;
 
 use super::remove_invisible;
 
-/// Matches the HTML that a reader does not see: a comment, a processing instruction, a declaration, or an attribute
-/// with a value.
+/// Matches the HTML that is invisible in rendered Markdown: a comment, a processing instruction, a declaration, or an
+/// attribute with a value.
 static HIDDEN_HTML: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?s)<!--.*?(?:-->|$)|<\?.*?(?:\?>|$)|<!\[CDATA\[.*?(?:\]\]>|$)|<![^>]*>?|\s+[[:word:]:-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s>]+)"#;
     Regex::new(pattern).expect("a built-in pattern is valid")

@@ -18,7 +18,7 @@ pub(super) fn without_colours(diff: &str) -> Cow<'_, str> {
     if is_coloured { COLOUR.replace_all(diff, "") } else { diff.into() }
 }
 
-/// A position in a diff. A clone looks ahead without moving the original.
+/// A parser's position in the lines of a diff. Clone it to look ahead without moving the original.
 #[derive(Clone)]
 pub(super) struct Cursor<'a> {
     current: Option<&'a str>,
@@ -43,7 +43,7 @@ impl<'a> Cursor<'a> {
         self.line_number += 1;
     }
 
-    /// Takes the current line if it starts with `prefix`, and gives the rest of it.
+    /// If the diff's current line starts with `prefix`, moves to the next line and returns the text after `prefix`.
     pub(super) fn take(&mut self, prefix: &str) -> Option<&'a str> {
         let rest = self.peek()?.strip_prefix(prefix)?;
         self.advance();

@@ -11,7 +11,7 @@ pub(super) const EXPECTED: &str = "expected a hunk header such as `@@ -1,3 +1,4 
 /// The start of a diff's line `\ No newline at end of file`. The rest of that line may be translated.
 const NO_NEWLINE: &str = "\\";
 
-/// Reads consecutive hunks.
+/// Parses the hunks of one file, from the cursor's position in the diff. Fails if they overlap or are out of order.
 pub(super) fn read_all(cursor: &mut Cursor<'_>) -> Result<Vec<Hunk>, DiffError> {
     let mut hunks = Vec::new();
     let (mut old_end, mut new_end) = (0, 0);

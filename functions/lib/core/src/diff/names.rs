@@ -67,7 +67,8 @@ pub(super) fn paired(text: &str, separator: &str) -> Option<RepoPath> {
     })
 }
 
-/// The second path in a diff header that names two different files. `None` unless `separator` occurs exactly once.
+/// The new path in a diff header that names an old and a new file, with `separator` between them. `None` unless
+/// `separator` occurs exactly once.
 pub(super) fn second(text: &str, separator: &str) -> Option<RepoPath> {
     let (_, new) = text.split_once(separator).filter(|(_, new)| !new.contains(separator))?;
     path(without_prefix(&unquote(new)))

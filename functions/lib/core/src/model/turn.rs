@@ -66,7 +66,7 @@ impl Lookup {
 /// One tool call, as the model made it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolCall {
-    /// The id that matches a result to this call.
+    /// The tool call's id. The tool's result is sent back to the model with the same id.
     pub id: String,
     /// The name of the tool as the model wrote it. There may be no such tool.
     pub name: String,

@@ -34,9 +34,9 @@ static TAIL: LazyLock<Regex> =
 /// Where a text's `-----BEGIN …-----` blocks hold private keys, and where they hold data that is not secret.
 #[derive(Default)]
 pub(super) struct Armor {
-    /// The lines of private keys.
+    /// The lines of the private keys in the text, each marked for redaction.
     pub(super) private: Vec<Mark>,
-    /// The bodies of certificates, public keys and signatures: random, but no secret.
+    /// The byte ranges of the base64 in certificates, public keys and signatures. It looks random, but is no secret.
     pub(super) public: Vec<Range<usize>>,
 }
 

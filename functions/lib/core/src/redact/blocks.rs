@@ -21,7 +21,7 @@ const MAX_DEPTH: usize = 4;
 /// indentation.
 const MAX_LEAD_BYTES: usize = 200;
 
-/// What lies between a name such as `passwords` and the first item of its list or mapping.
+/// Matches the code between a name such as `passwords` and the first item of its list or mapping, such as ` = [`.
 static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(concat!(
         // The end of the name, its type and the operator.
@@ -49,12 +49,13 @@ const REFERENCES: WordList = WordList::new(
 /// the section `[secrets]`, decides that.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Contents {
-    /// All values are secret, as in a Kubernetes Secret.
+    /// The values under the heading are secret even if they look like plain words, as in a Kubernetes Secret.
     Data,
     /// Only the values in base64 are secret. This is for a `data:` key that may belong to a Kubernetes Secret.
     PossibleData,
     Passwords,
-    /// The values are secrets or the names of secrets, as in a Compose file or a GitHub workflow.
+    /// The heading is like `secrets:` in a Compose file or a GitHub workflow: each value is a secret or a secret's
+    /// name.
     Secrets,
     /// The values are credentials that a service issued, such as API keys. A value of plain words is then no secret.
     Credentials,
@@ -196,7 +197,7 @@ impl Block<'_> {
     }
 }
 
-/// Whether a value is words that are joined as in a name, such as `tls-cert-2024`.
+/// Whether a value is words joined by `-`, `_` or `.`, such as `tls-cert-2024`, and so probably a secret's name.
 fn is_name(value: &str) -> bool {
     value.contains(['-', '_', '.'])
         && value.bytes().all(|it| is_name_byte(it) || it == b'.')

@@ -20,7 +20,7 @@ const LONG_BYTES: usize = 16;
 /// The bits of [`randomness`] below which a value may be an unusual name, such as `X-Api-Key`, and not a secret.
 const LABEL_RANDOMNESS: f64 = 15.0;
 
-/// The symbols that people add to a password.
+/// The punctuation that people commonly put in a password. The search for secrets takes it as a sign of one.
 const SYMBOLS: [char; 8] = ['!', '@', '#', '$', '%', '^', '&', '*'];
 /// Punctuation that suggests that a possible password is really an expression or a variable's name.
 const CODE_PUNCTUATION: [char; 11] = ['.', '_', ':', '(', '[', '{', '<', '>', '=', ',', '/'];
@@ -30,7 +30,7 @@ const LABELS: WordList = WordList::new(
     "password passwords passwd passphrase pass pwd secret secrets token tokens key keys apikey \
      credential credentials auth bearer test mock fake stub valid invalid expired",
 );
-/// Words which show that a credential is fake.
+/// Words such as `mock` which, inside a possible secret's value, show that it is fake and need not be redacted.
 const PLACEHOLDER_WORDS: WordList = WordList::new("test mock fake stub valid invalid expired");
 /// Words that are common in user messages and schemas but rare in passwords. A value with one is unlikely to be a
 /// password.
@@ -45,8 +45,7 @@ const MESSAGES: WordList = WordList::new(
 pub(super) enum Proximity {
     /// The possible secret belongs to another name, as `x` does in `password = get(), user = x`.
     Other,
-    /// The possible secret is on a later line than the name, such as `DB_PASSWORD`, after that name's statement has
-    /// ended.
+    /// The possible secret is on a later line than its name (such as `DB_PASSWORD`), and outside that name's statement.
     Below,
     /// The possible secret is in the same statement as the name, such as `DB_PASSWORD`, with other words or literals
     /// between them.
@@ -398,8 +397,8 @@ impl<'c> Candidate<'c> {
         before.trim_end_matches([' ', '\t', '-', '"', '\'']).ends_with('\n')
     }
 
-    /// Whether the possible secret ends its line and follows a password's name on it, with no `=` or `(` between them,
-    /// as in a shell command.
+    /// Whether the possible secret looks like the last argument of a shell command: it ends its line, and follows a
+    /// name such as `--password` on that line, with no `=` or `(` between them.
     fn ends_command(&self) -> bool {
         let after = &self.text[self.literal.end..];
         self.name.role == Role::Password

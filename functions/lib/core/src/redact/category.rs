@@ -1,6 +1,6 @@
 //! The kinds of secret that the built-in detectors find.
 
-/// A kind of secret. Its name is used in placeholders and in the repository file.
+/// A kind of secret. Its name appears in `<REDACTED:category>` and in the repository's settings file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[derive(strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]

@@ -17,7 +17,8 @@ const MAX_LEAD_BYTES: usize = 3 * MAX_NAME_BYTES;
 /// Words which show that a configuration key such as `existingSecret` only names a secret kept elsewhere.
 const REFERENCES: WordList = WordList::new("existing pull tls");
 
-/// The range of the password that a configuration file sets for `name`. `None` if it sets no password.
+/// The byte range of the password that a configuration file's `text` assigns to the key `name`. `None` if the key does
+/// not mean a password, or its value is no secret.
 pub(super) fn secret_of(text: &str, name: &Name<'_>) -> Option<Range<usize>> {
     let last = words::parts(name.text).last()?;
     let is_reference = last.eq_ignore_ascii_case("secret") && REFERENCES.has_part_of(name.text);

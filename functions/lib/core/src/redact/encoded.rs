@@ -5,7 +5,7 @@ use super::{Mark, looks};
 /// How many base64 characters must surround an apparent access token to show that it is only a chance match in encoded
 /// data.
 const MIN_AROUND: usize = 32;
-/// How many bytes on each side of an access token are checked for base64.
+/// How many bytes on each side of an apparent access token are read, to see if it is only part of base64 data.
 const REACH: usize = 80;
 
 /// Makes a found access token not `certain` if random base64 directly surrounds it, since it may be a chance match. It

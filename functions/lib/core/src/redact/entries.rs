@@ -72,8 +72,8 @@ pub(super) fn split<'t>(line: &Line<'t>, operators: &[char]) -> Option<(&'t str,
     Some((key.trim_matches(QUOTES), rest.after(operator)?))
 }
 
-/// Reads the quoted string that starts at offset `at`, if there is one. A string in double quotes is read whatever its
-/// length.
+/// Reads the quoted string that starts at offset `at`, if there is one. The usual limit on a literal's length does not
+/// apply to a string in double quotes.
 fn string(text: &str, at: usize) -> Option<Literal> {
     text[at..].strip_prefix(QUOTES)?;
     literals::quoted(text, at).or_else(|| {
@@ -89,7 +89,8 @@ fn string(text: &str, at: usize) -> Option<Literal> {
     })
 }
 
-/// The range of the value that fills the rest of a line, without its quotes or the comment after it.
+/// The byte range in `text` of a configuration value, without its quotes or a comment after it. `rest` is the part of
+/// the line after the key and its `:` or `=`.
 pub(super) fn scalar(text: &str, rest: &Line<'_>) -> Range<usize> {
     string(text, rest.start).map_or_else(
         || {
@@ -179,8 +180,8 @@ fn values<'t>(
     }
 }
 
-/// Reads a list or mapping from `at`, just after its opening bracket, and returns its entries and its end. `indent` is
-/// the opening line's. Unquoted values count if `has_bare_values`. Strings in a call or an index are skipped.
+/// Reads a list or mapping from `at`, just after its opening bracket; returns its entries and end. `indent` is its
+/// first line's indentation. Skips strings in `f(…)` or `a[…]`, and unquoted values unless `has_bare_values`.
 pub(super) fn bracketed(
     text: &str,
     mut at: usize,

@@ -12,7 +12,7 @@ pub(super) struct Decoded {
 }
 
 impl Decoded {
-    /// Where a range of the decoded text was in the original.
+    /// Converts a byte range in the decoded text to the matching range in the original text, which has the escapes.
     pub(super) fn original(&self, range: &Range<usize>) -> Range<usize> {
         let place = |at: usize| {
             let (start, original) = self.pieces[self.pieces.partition_point(|it| it.0 <= at) - 1];

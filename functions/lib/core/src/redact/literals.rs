@@ -20,7 +20,7 @@ pub(super) const QUOTES: [char; 3] = ['"', '\'', '`'];
 
 /// The position of a value, quoted or not, in a text that is searched for secrets.
 pub(super) struct Literal {
-    /// The value, without its quotes.
+    /// The byte range of the value in the searched text, without its quotes.
     pub(super) range: Range<usize>,
     /// Where the text after the value starts, past its quotes or the punctuation that closes it.
     pub(super) end: usize,
@@ -34,7 +34,7 @@ fn line_from(text: &str, at: usize) -> &str {
     window.split('\n').next().unwrap_or(window)
 }
 
-/// The length of the line break that `text` starts with, which may be written as `\n`.
+/// The length in bytes of the line break at the start of `text`, real or escaped (`\n`). `None` if there is none.
 pub(super) fn line_break(text: &str) -> Option<usize> {
     match text.as_bytes() {
         [b'\n', ..] => Some(1),

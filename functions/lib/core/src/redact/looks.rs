@@ -119,12 +119,14 @@ pub(super) fn like_a_sequence(value: &str) -> bool {
     has_steps(value, 0) || has_steps(value, 1)
 }
 
-/// Whether a value has eight consecutive characters in a row, such as `ABCDEFGH`, as the alphabet of base64 does.
+/// Whether a value has eight characters in a row that follow the order of ASCII, such as `ABCDEFGH` in a listing of the
+/// base64 alphabet.
 pub(super) fn like_an_alphabet(value: &str) -> bool {
     has_steps(value, 1)
 }
 
-/// Whether a value has eight bytes in a row that each rise by `step`: `aaaaaaaa` for 0, `12345678` for 1.
+/// Whether a value has eight bytes in a row, each `step` higher than the one before: `aaaaaaaa` for 0, `12345678` for
+/// 1.
 fn has_steps(value: &str, step: u8) -> bool {
     let mut runs = value.as_bytes().chunk_by(|a, b| b.wrapping_sub(*a) == step);
     runs.any(|run| run.len() >= 8)

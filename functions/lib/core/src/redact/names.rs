@@ -14,8 +14,8 @@ pub(super) const MAX_NAME_BYTES: usize = 60;
 /// How many bytes before a password flag such as `-p` are searched for the name of its program, such as `mysql`.
 const MAX_COMMAND_BYTES: usize = 200;
 
-/// Matches a keyword such as `pass` or `token`, or a short flag such as `-p`. It is searched for in a lower-case copy
-/// of the text, which is several times faster than a search that ignores case.
+/// Matches a keyword that suggests a secret, such as `pass` or `token`, or a flag such as `-p`. It runs on a lower-case
+/// copy of the text, which is several times faster than a search that ignores case.
 static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     ascii_regex(concat!(
         "pass|pw|psk|secret|token|key|cred|auth|bearer|salt|pincode|pin_code",
@@ -38,7 +38,7 @@ const SHORT_FLAGS: [(&str, WordList); 4] = [
     ("-a", WordList::new("redis valkey")),
     ("-w", WordList::new("ldapsearch ldapadd ldapmodify")),
 ];
-/// Flags that take `user:password`.
+/// The command-line flags whose argument is `user:password`, as in `curl -u`.
 const USER_FLAGS: [&str; 3] = ["-u", "--user", "--proxy-user"];
 
 /// An identifier or a command-line flag which suggests that a secret is near it, such as `DB_PASSWORD` or `--token`.

@@ -16,12 +16,13 @@ use super::{Mark, blocks, configuration, escaped, looks, overlaps, window_before
 
 /// How far after a name such as `DB_PASSWORD`, or after its last secret, a secret may start.
 const REACH_BYTES: usize = 400;
-/// How far after a name a secret may start, in place of [`REACH_BYTES`], for a [`Role::Key`] name and in minified code.
+/// How many bytes after its name a secret may start in minified code, or if the name is a weak sign of a secret, such
+/// as `key` ([`Role::Key`]). It replaces [`REACH_BYTES`] in those cases.
 const SHORT_REACH_BYTES: usize = 24;
 /// How far before a name such as `DB_PASSWORD` its secret may start.
 const BACKWARD_REACH_BYTES: usize = 120;
-/// The search for secrets after a name such as `password` may continue past this many other such names, if each has a
-/// weaker [`Role`].
+/// The search for secrets after a name such as `password` stops at the next name that suggests a secret. It may first
+/// pass up to this many names that suggest one less strongly (a lower [`Role`]).
 const MAX_NAMES_PASSED: usize = 8;
 
 /// The secrets that were found through names such as `DB_PASSWORD`.

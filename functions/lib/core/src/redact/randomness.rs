@@ -25,8 +25,8 @@ const _: () =
 
 /// How many bytes of a value are read to estimate its randomness.
 const SAMPLE_BYTES: usize = 256;
-/// A fixed cost in bits that [`randomness`] charges for treating a value as random. It stands for the choice of an
-/// alphabet and a length.
+/// The bits that [`randomness`] subtracts from every score, so that it favours readable text. They stand for the
+/// information needed to choose a random value's alphabet and length.
 const GENERATOR_BITS: f64 = 8.0;
 
 /// A score, in bits, of how much more likely `value` is to be random than readable text. Each bit doubles the odds.

@@ -7,7 +7,7 @@ use super::words::{self, WordList};
 
 const PASSWORD_ENDINGS: [&str; 7] =
     ["password", "passwd", "passphrase", "passcode", "passwort", "secret", "secretkey"];
-/// Other words for a password, from SQL and from the settings of well-known programs.
+/// Less common words that mean a password in a name. They come from SQL and from well-known programs' settings.
 const PASSWORDS: WordList = WordList::new(
     "identified requirepass masterauth storepass keypass passin passout rootpw bindpw psk pincode senha securestring",
 );
@@ -65,7 +65,8 @@ pub enum Role {
     Password,
 }
 
-/// How strongly a name says that its value is secret, if at all. `before` is the text that leads up to it.
+/// How strongly a name such as `DB_PASSWORD` suggests that its value is secret; `None` if it does not. `before` is the
+/// text before the name.
 pub(super) fn of(name: &str, before: &str) -> Option<Role> {
     // This is the shell's working directory.
     if name == "PWD" && before.ends_with(['$', '{']) {

@@ -12,7 +12,7 @@ use super::words::{self, WordList};
 const MAX_LINES: usize = 5;
 /// The most words and literals between a name such as `password` and its secret, or two of its secrets.
 const MAX_WORDS: usize = 24;
-/// How many lines below a name such as `passwords:` the values of other keys may still be its secrets.
+/// Below a heading such as `passwords:`, for how many lines the value of any key may count as a secret.
 const MAX_COVERED_LINES: usize = 2;
 
 /// Keys such as `name`, whose value is a secret's name, as in `{name: DB_PASSWORD, value: …}`.
@@ -27,14 +27,16 @@ const LINK_WORDS: WordList = WordList::new(
 /// The prefixes that a string literal may have before its opening quote, as in `r"…"` or `f"…"`.
 const STRING_PREFIXES: WordList = WordList::new("b r u f n l e br rb u8 @ $ r#");
 
-/// How far a scanner has moved from the name, such as `DB_PASSWORD`, whose secret it looks for.
+/// Which part of the text the search for a name's secret has reached: the declaration of the name (such as
+/// `DB_PASSWORD`), the text after it, or the next item of a list or mapping.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     /// The scanner is still in the declaration of the secret's name, so a word before `=` is a type: `key: str =`.
     Declaration,
     /// The scanner is past the declaration of the secret's name, so a word before `=` or `:` is another name.
     Entry,
-    /// The scanner has reached the next item of a list or mapping, so a key such as `value` is not the secret's.
+    /// The scanner has left the list or mapping item that has the secret's name, so a later `value:` is not that
+    /// secret.
     NextEntry,
 }
 
@@ -80,8 +82,8 @@ impl<'w> Scanner<'w> {
         self.consume_value(at);
     }
 
-    /// Scans to the next possible secret that starts at or before offset `limit`. The scanner does not move past an
-    /// unquoted one, so the next call reads that text again as code.
+    /// Scans to the next possible secret that starts at or before offset `limit`; `None` if there is none. The scanner
+    /// does not move past an unquoted value, so the next scan reads that text again as code.
     pub(super) fn next_candidate(&mut self, limit: usize) -> Option<Candidate<'w>> {
         while self.at <= limit && self.is_in_reach() {
             let Self { text, name, at, proximity, .. } = *self;
@@ -190,8 +192,9 @@ impl<'w> Scanner<'w> {
         self.words += 1;
     }
 
-    /// Moves past `word`, which ends at offset `end`, and updates the next literal's [`Proximity`] to the secret's
-    /// name. The word may announce the secret (`value`), be neutral (a type), or be another name with its own value.
+    /// Moves past `word`, which ends at offset `end`, and updates the [`Proximity`]: how closely the next literal
+    /// belongs to the secret's name. A word such as `value` raises it, a type keeps it, and other words or names lower
+    /// it.
     fn consume_word(&mut self, word: &str, end: usize) {
         let before = &self.text[..self.at];
         let (is_key, is_tag) = (self.has_operator_at(end), before.ends_with('<'));

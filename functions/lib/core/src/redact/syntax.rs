@@ -22,7 +22,7 @@ const TRANSLATIONS: WordList =
 /// The format of a text that is searched for secrets, which decides what counts as a value in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Syntax {
-    /// Code, prose, or text that is not from a file. A word without quotes may be a variable.
+    /// The text is code or prose, or is not from a file. An unquoted word may be a variable, and not a secret value.
     Unknown,
     /// A configuration file: keys and values, with no variables. A word without quotes is a value.
     Configuration,
@@ -31,7 +31,7 @@ pub enum Syntax {
     Table,
     /// A translation file, whose values are the labels and messages of a user interface.
     Translation,
-    /// A file whose name says that it holds this kind of secret, so each whole line may be a secret.
+    /// A file whose name says that it holds secrets, so each whole line may be one. The value is their kind.
     Values(Role),
 }
 

@@ -13,7 +13,7 @@ pub(crate) struct Fields<'a> {
 }
 
 impl Fields<'_> {
-    /// The fields of the object under a key. It has no fields if the value is not an object.
+    /// The fields of the JSON object under `key`. The result has no fields if that value is not an object.
     pub(crate) fn nested(&self, key: &str) -> Self {
         Self { object: &self.object[key], redactor: self.redactor }
     }
@@ -29,7 +29,7 @@ impl Fields<'_> {
         self.list(key).iter().flatten().filter_map(read).collect()
     }
 
-    /// The strings in the list under a key, trimmed.
+    /// The strings in the JSON list under `key`, trimmed and redacted.
     pub(crate) fn texts(&self, key: &str) -> Vec<String> {
         let items = self.object[key].as_array().into_iter().flatten().filter_map(Value::as_str);
         items.map(|text| self.redactor.text(text.trim()).into_owned()).collect()

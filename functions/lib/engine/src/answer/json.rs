@@ -10,7 +10,8 @@ use self::string::{Position, RepairedString};
 
 /// How many `{` of a reply are tried as the start of an object. The limit keeps the work linear in the reply's length.
 const MAX_STARTS: usize = 64;
-/// The fields whose text may be written to a file. If their JSON is broken, the text must not be guessed.
+/// The JSON fields of a model's answer that hold code, which may be written to a file. If such a string is broken, its
+/// text must not be guessed.
 const CODE_FIELDS: [&str; 2] = ["\"replacement\"", "\"code\""];
 
 /// A JSON object from the model's answer, as text that was repaired so that a strict parser can try it.

@@ -152,8 +152,8 @@ impl Answer for ReviewAnswer {
         self.is_empty() && self.files.is_empty() && !self.summary.is_empty() && !earlier.is_empty()
     }
 
-    /// Counts as unreadable the findings that a misplaced bracket has left outside the JSON list, or merged with a
-    /// neighbour.
+    /// Counts as unreadable each finding that is in the `reply` text but in none of `answers`. A misplaced bracket can
+    /// leave a finding outside the JSON list, or merge it with the finding beside it.
     fn count_stray_items(answers: &mut [Self], reply: &str) {
         let values = |field: &'static str| {
             let after = reply.split(field).skip(1);
@@ -260,8 +260,8 @@ impl Claim {
     }
 }
 
-/// Whether a malformed finding may be of high or critical risk. If its risk is unreadable too, the answer is yes for
-/// any item that has a title or was too broken to parse.
+/// Whether a malformed finding in a model's answer may be of high or critical risk. If its risk is unreadable too, this
+/// is true if it has a title or its JSON could not be repaired.
 fn may_be_serious(fields: &Fields<'_>) -> bool {
     let is_finding = fields.object.is_null() || fields.object["title"].is_string();
     fields.word("risk").map_or(is_finding, Risk::is_serious)

@@ -16,7 +16,7 @@ pub(crate) static REVIEW_AND_VERIFY: LazyLock<String> = LazyLock::new(|| {
     strict_object(&properties).to_string()
 });
 
-/// The schema of an answer, as compact JSON. It is built once for each type.
+/// The JSON Schema of the model answer type `A`, as compact text. It is built once for each type.
 pub(crate) fn of<A: Answer>() -> &'static str {
     static SCHEMAS: Mutex<BTreeMap<TypeId, &str>> = Mutex::new(BTreeMap::new());
     let mut schemas = SCHEMAS.lock().expect("no holder of the lock panics");
@@ -57,7 +57,8 @@ fn strict_object(properties: &Map<String, Value>) -> Value {
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }
 
-/// The values of an enum. A variant with a doc comment is derived as a `const` inside `oneOf`.
+/// The strings that the JSON Schema of an enum allows. `schemars` writes a variant that has a doc comment as a `const`
+/// inside `oneOf`, so those are collected too.
 fn enum_values(schema: &Value) -> Vec<&str> {
     let items = |key| schema[key].as_array().into_iter().flatten();
     let own = items("enum").chain(schema.get("const")).filter_map(Value::as_str);

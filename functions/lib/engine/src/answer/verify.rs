@@ -38,8 +38,8 @@ pub(crate) enum Decision {
 }
 
 impl VerifyAnswer {
-    /// The verdict on the finding at `index` in the prompt, counted from 0. `None` if the verifying model gave none,
-    /// contradicts itself, or numbers the findings from 0, because then each id may mean the next finding.
+    /// The verifying model's decision on the finding at `index` (from 0) in the prompt. `None` if it gave none or
+    /// conflicting ones, or used the id 0: the prompt counts from 1, so all its ids may then be off by one.
     pub(crate) fn verdict_on(&self, index: usize) -> Option<&CandidateVerdict> {
         let mut own = self.verdicts.iter().filter(|verdict| verdict.id as usize == index + 1);
         let first = own.next()?;

@@ -55,7 +55,7 @@ impl<'a> CiReportBuilder<'a> {
         }
     }
 
-    /// Whether messages about a file may be shown to the model.
+    /// Whether a CI report's messages about the file at `path` may be shown to the model.
     pub(super) fn may_mention(&self, path: &RepoPath) -> bool {
         self.rules.exclusion(path).is_none()
     }

@@ -13,7 +13,8 @@ use crate::config::Rules;
 
 pub(super) const MAX_PATH_BYTES: usize = 1024;
 const MAX_LOOKUPS: usize = 500_000;
-/// Folders of dependencies. A CI report's path in one of them never means a file of the repository.
+/// Folders of dependencies. A CI report's path through one of them is not matched to a shorter path in the repository,
+/// so `node_modules/x/src/a.js` does not mean `src/a.js`.
 const FOREIGN: [&str; 5] = ["site-packages", "dist-packages", "node_modules", ".cargo", "gems"];
 
 pub(super) struct Paths {

@@ -141,7 +141,8 @@ impl<'a> ParserState<'a> {
     }
 }
 
-/// Caps the length of a path that is reused for many elements. A path that is too long stays too long to match.
+/// Cuts a path from an XML report, as it is reused for many elements. A cut path is still longer than
+/// [`MAX_PATH_BYTES`], so it cannot match a file by accident.
 fn capped_path(mut path: String) -> String {
     path.truncate(path.ceil_char_boundary(MAX_PATH_BYTES + 1));
     path

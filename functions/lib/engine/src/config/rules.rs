@@ -104,8 +104,8 @@ pub fn is_repository_file(path: &RepoPath) -> bool {
     REPOSITORY_FILES.contains(&path.as_str())
 }
 
-/// Checks the text of a `nitless.yml`. Returns sentences about the first harmless mistakes, or an error if the file is
-/// unusable.
+/// Checks the text of a `nitless.yml`. Fails if the file is unusable. Otherwise returns a sentence for each of its
+/// first few mistakes.
 pub fn validate(text: &str) -> Result<Vec<String>, RawMistake> {
     let redacted =
         |it: RawMistake| RawMistake { why: Redactor::default().text(&it.why).into(), ..it };
@@ -197,7 +197,8 @@ impl Rules {
         change.files.iter().filter(|file| self.exclusion(&file.path).is_none()).collect()
     }
 
-    /// The instructions in `nitless.yml`, and the operator's default rules if the repository has no instructions file.
+    /// The rule texts that are written in settings: the instructions in `nitless.yml`, and the operator's default rules
+    /// unless the repository has an instructions file (`has_instructions`).
     fn own_sources(
         &self,
         settings: &ReviewSettings,
@@ -395,8 +396,8 @@ async fn read_suppressions(source: Option<&dyn Source>) -> Result<SuppressionsFi
     SuppressionsFile::parse(&text.unwrap_or_default())
 }
 
-/// A sentence for each of the first [`MAX_MISTAKES`] mistakes in a usable `nitless.yml`, which starts with the phrase
-/// `place` and the line number. If there are more mistakes, a last sentence counts them.
+/// A sentence for each of the first [`MAX_MISTAKES`] mistakes in a usable `nitless.yml`, then the total if there are
+/// more. Each starts with `place`, a phrase such as "On", and the line number.
 fn mistakes(file: &RepositoryFile, place: &str) -> Vec<String> {
     let total = file.notes.len();
     let named = file.notes.iter().take(MAX_MISTAKES);

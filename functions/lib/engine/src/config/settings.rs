@@ -28,7 +28,7 @@ declare! {
         /// `.github/nitless.yml`, its owner's defaults, its committed suppressions, and `linguist-generated` in
         /// `.gitattributes`.
         pub repo_config_enabled: bool = "REVIEW_REPO_CONFIG_ENABLED" or "true";
-        /// Instructions for a repository that has none of its own.
+        /// The review instructions for a repository that has no instructions file of its own.
         pub default_rules: Option<String> = "REVIEW_DEFAULT_RULES";
         /// The parts of `nitless.yml` that repositories may not set. Nitless ignores them, and says so in a note.
         pub locked: Vec<Lock> = "REVIEW_LOCKED";
@@ -41,14 +41,14 @@ declare! {
         pub patch_coverage_enabled: bool = "REVIEW_PATCH_COVERAGE_ENABLED" or "false";
         /// The longest that a review waits for the CI artifacts and checks that the repository's `nitless.yml` names.
         pub evidence_wait: Duration = "REVIEW_EVIDENCE_WAIT" or "20m";
-        /// Whether a second, sceptical call tries to refute each finding.
+        /// Whether a second model call checks each finding by trying to prove it wrong.
         pub verifier_enabled: bool = "REVIEW_VERIFIER_ENABLED" or "true";
-        /// Whether a prompt holds code from beyond the diff: what the changed lines lie in and use,
-        /// their callers and their tests.
+        /// Whether a prompt also shows code from outside the diff: the functions around the changed lines, the
+        /// definitions that those lines use, and their callers and tests.
         pub context_enabled: bool = "REVIEW_CONTEXT_ENABLED" or "true";
         /// Whether the model may read and search the repository with tools.
         pub tools_enabled: bool = "REVIEW_TOOLS_ENABLED" or "true";
-        /// The most rounds of tool calls in the review of one batch.
+        /// The most times that the model may call tools and get their results while it reviews one part of a change.
         pub tool_rounds: Cap = "REVIEW_TOOL_ROUNDS" or "8";
         /// The most rounds of tool calls when the model verifies findings or replies to a comment.
         pub concise_tool_rounds: Cap = "REVIEW_CONCISE_TOOL_ROUNDS" or "3";
@@ -89,7 +89,7 @@ declare! {
         pub staging: bool = "REVIEW_STAGING" or "false";
         /// Whether the summary has a diagram of the flow that the change alters.
         pub diagram_enabled: bool = "REVIEW_DIAGRAM_ENABLED" or "false";
-        /// Whether the summary suggests labels.
+        /// Whether the review's summary suggests labels for the pull request.
         pub labels_enabled: bool = "REVIEW_LABELS_ENABLED" or "false";
         /// Whether the service adds the suggested labels to the pull request, if its author can push to the repository.
         pub labels_apply: bool = "REVIEW_LABELS_APPLY" or "false";
@@ -97,7 +97,8 @@ declare! {
         pub labels_allow_create: bool = "REVIEW_LABELS_ALLOW_CREATE" or "false";
         /// The most labels for one pull request.
         pub max_labels: Cap = "REVIEW_LABELS_MAX" or "3";
-        /// Whether a large change with no comment on its lines gets a note that advises a second look.
+        /// Whether the summary advises a second look when a change is large and the review comments on none of its
+        /// lines.
         pub nudge_enabled: bool = "REVIEW_LARGE_PR_NUDGE_ENABLED" or "false";
         /// A change with at least this many files is large for `REVIEW_LARGE_PR_NUDGE_ENABLED`; 0 turns this test off.
         pub nudge_files: Cap = "REVIEW_LARGE_PR_NUDGE_MIN_FILES" or "20";

@@ -97,7 +97,8 @@ impl Suppression {
         }
     }
 
-    /// Ties the suppression to one finding, so that the engine can recognise that finding without a model.
+    /// Stores the id, title and risk of `finding` in the suppression, so that the engine can recognise that finding
+    /// without a model.
     pub fn name(&mut self, finding: &Finding) {
         self.finding = Some(finding.id.clone());
         (self.title, self.risk) = (Some(finding.title.clone()), Some(finding.risk));

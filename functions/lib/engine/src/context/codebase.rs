@@ -27,7 +27,7 @@ pub(crate) struct Codebase<'a> {
     documents: Mutex<HashMap<RepoPath, Arc<OnceCell<Opened>>>>,
 }
 
-/// Why a path cannot be opened.
+/// Why a file of the repository cannot be opened for a prompt or for one of the model's tools.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum ReadError {
     Outside,

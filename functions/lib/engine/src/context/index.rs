@@ -32,7 +32,7 @@ impl Index {
         Self { files, known: Mutex::default() }
     }
 
-    /// The files that use or may define each name. If any name is new, this costs one pass over the files.
+    /// The files that use or may define each of `names`. Names that are not yet indexed cost one scan of all files.
     pub(crate) async fn look_up(&self, codebase: &Codebase<'_>, names: &[&str]) -> Found {
         let mut known = self.known.lock().await;
         let new = names.iter().filter(|name| !known.contains_key(**name));

@@ -42,7 +42,7 @@ pub(crate) enum ToolError {
     Read(ReadError),
     NotChanged,
     NoEarlierText,
-    /// The call asks for the earlier text of a file that the change adds.
+    /// The model asked for a file as it was before the change, but the change adds that file.
     Added,
     NoFolder,
     /// The requested range of lines is empty or outside the file. The value is the number of lines in the file.

@@ -11,8 +11,8 @@ pub(super) fn means_nothing(replacement: &str) -> bool {
     ["null", "none", "n/a"].iter().any(|word| replacement.trim().eq_ignore_ascii_case(word))
 }
 
-/// The model's replacement without a Markdown code fence around it. `None` if it has markup or prose, such as diff
-/// markers, that the `original` lines lack. With `is_prose` the fence may be the fix itself, so it is not removed.
+/// A model's suggested code without a Markdown fence around it. `None` if it has markup or prose, such as diff markers,
+/// that the `original` lines lack. In documentation (`is_prose`) the fence stays, as it may be the fix itself.
 pub(super) fn bare_code<'r>(given: &'r str, original: &[&str], is_prose: bool) -> Option<&'r str> {
     let had = |markup: fn(&str) -> bool| original.iter().any(|line| markup(line.trim()));
     let code = match inside_fence(given) {

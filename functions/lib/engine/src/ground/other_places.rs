@@ -71,7 +71,7 @@ async fn locate(
 const MAX_EXCERPT_LINES: usize = 12;
 
 impl OtherPlace {
-    /// Converts the finding's main location to an [`OtherPlace`].
+    /// Copies a finding's main location into an [`OtherPlace`], the type of a finding's further locations.
     pub(crate) fn of(finding: &Finding, scope: &Scope) -> Self {
         Self {
             path: finding.path.clone(),

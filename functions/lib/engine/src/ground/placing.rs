@@ -18,8 +18,8 @@ pub(crate) struct Placed {
     pub(crate) replacement: Option<String>,
 }
 
-/// Finds the lines that a model's suggested edit replaces. `None` unless its quote occurs exactly once in the file, or
-/// exactly once at the line number that the model gave.
+/// Finds the lines of `file` that a model's suggested edit replaces. `None` unless the edit's quote occurs exactly once
+/// in the file, or exactly once at the line number that the model gave.
 pub(crate) async fn place(
     Quotation { line, quote: given, .. }: &Quotation,
     replacement: &str,

@@ -6,8 +6,8 @@ use super::quote::Span;
 /// The most bytes of replacement code that a finding may suggest.
 const MAX_BYTES: usize = 16_000;
 
-/// Puts a model's `replacement` in place of the quoted `span`, and returns the affected lines whole. `None` if the edit
-/// is ambiguous or unusable.
+/// Applies a model's `replacement` to the `span` of `lines` where its `quote` was found, and returns the full new text
+/// of the edited lines. `None` if the edit is ambiguous, unusable or changes nothing.
 pub(super) fn whole_lines(
     lines: &[&str],
     span: Span,
@@ -65,8 +65,8 @@ fn indent(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
-/// Indents a model's replacement `new` like the lines that it replaces, or returns `None` if it is unclear how. Models
-/// keep the indentation, drop it from every line or from the first only, or write spaces for tabs.
+/// Indents a model's replacement `new` like `span` in `file`, or returns `None` if it is unclear how. `quoted` is the
+/// indentation of the model's quote. Models may drop indentation from one or all lines, or use spaces for tabs.
 fn reindent(new: &[&str], quoted: &str, file: &[&str], span: Span) -> Option<Vec<String>> {
     let target = indent(file[span.start.line]);
     let given = indent(new.first()?);
@@ -111,8 +111,8 @@ fn reindent(new: &[&str], quoted: &str, file: &[&str], span: Span) -> Option<Vec
     moved.collect()
 }
 
-/// Whether only the first line of a model's replacement `new` has lost the indentation `target`. `further_out` counts
-/// the replaced lines that are indented less than `target`: as many in `new` may be.
+/// Whether the lines after the first of a model's replacement `new` already fit the file's indentation `target`. Up to
+/// `further_out` of them may be indented less, because that many of the replaced lines are.
 fn continues_at(new: &[&str], target: &str, further_out: usize) -> bool {
     let mut rest = new[1..].iter().filter(|line| !line.trim().is_empty()).peekable();
     let code =

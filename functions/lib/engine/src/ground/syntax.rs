@@ -39,8 +39,8 @@ pub(crate) async fn is_broken_by(
     false
 }
 
-/// Whether a long file has no syntax error after the `edits` to `lines`, with its other functions left out. This saves
-/// parsing the whole file for each suggestion. If false, the caller must parse the whole file.
+/// A quick syntax check for a long file: whether it parses after the `edits`, without the functions outside `lines`.
+/// This saves parsing the whole file for each suggestion. If false, the caller must parse the whole file.
 fn parses_alone(document: &Document, edits: &[Edit<'_>], lines: &RangeInclusive<u32>) -> bool {
     let language = Language::of(document.path.as_str());
     let Some(language) = language.filter(|_| document.line_count() > MAX_LINES_PARSED_WHOLE) else {
@@ -87,8 +87,8 @@ pub(crate) async fn text_of(
     Some(lines.join("\n") + "\n")
 }
 
-/// Whether an edit of some lines adds a syntax error. Returns `None` if that cannot be decided. A grammar may not know
-/// all of its language, so only errors beyond those of the unedited file count.
+/// Whether editing `lines` adds a syntax error to a file, given its text `before` and `after`. `None` if that is
+/// unknown. A grammar may not know all of its language, so only errors beyond those in `before` count.
 pub(crate) fn breaks(
     path: &RepoPath,
     before: &str,

@@ -74,8 +74,8 @@ fn normalised_line(line: &Line) -> String {
     format!("{}{}", line.place.marker(), without_whitespace(&excerpted(&line.text)))
 }
 
-/// The old and new names, if a rename throughout the file is the only edit of a finding's lines. A name that is swapped
-/// on one line alone, such as `min` for `max`, may be a fix.
+/// The old and new names, if a finding's lines `was` were edited only by a rename throughout the file. Otherwise empty:
+/// a name that is swapped on one line alone, such as `min` for `max`, may be a fix.
 fn renamed_words<'a>(
     was: &[&'a str],
     now: &'a Finding,

@@ -10,16 +10,17 @@ use crate::scope::{Delta, Scope};
 
 /// How many newly changed lines on each side of an earlier finding are searched for its edited code.
 const MAX_FRESH_LINES: usize = 50;
-/// In the search for an earlier finding's code: how many diff lines that equal one line of its excerpt are tried on
-/// each side of its old line number.
+/// Limits the search for an earlier finding's code in its own file. For each line of its excerpt, this many equal diff
+/// lines are tried before its old position, and this many after it.
 const MAX_COPIES: usize = 4;
-/// In the search for an earlier finding's code: how many diff lines in other files that equal one line of its excerpt
-/// are tried.
+/// Limits the search for an earlier finding's code in other files. For each line of its excerpt, this many equal diff
+/// lines are tried, and also this many that are equal and newly changed.
 const MAX_COPIES_ELSEWHERE: usize = 16;
-/// How many lines may have been added or deleted between a finding's code and a line around it.
+/// When an earlier finding's code is searched for by a nearby line of its excerpt, the distance between the two may
+/// have changed by up to this many lines.
 const MAX_SHIFT: usize = 2;
 
-/// The lines of all hunks, for each version of the files.
+/// An index of the diff's old and new lines, used to find where the code of earlier findings now is.
 pub(super) struct LineIndex<'a> {
     pub(super) scope: &'a Scope,
     pub(super) delta: &'a Delta<'a>,
@@ -27,7 +28,7 @@ pub(super) struct LineIndex<'a> {
     new: Version<'a>,
 }
 
-/// The diff's lines on one side, old or new, for all changed files. A position is an index into `lines`.
+/// An index of the diff's lines on one side, old or new, for all changed files.
 #[derive(Default)]
 struct Version<'a> {
     /// The diff's lines on this side, old or new, sorted by file and then by line number.
@@ -86,8 +87,8 @@ impl<'a> LineIndex<'a> {
         }
     }
 
-    /// The line ranges in a finding's own `file` where its code may now be: at the newly changed lines, and the lines
-    /// equal to its excerpt's, nearest to its old line number. Each has up to `margin` lines around it.
+    /// The line ranges to try when searching a finding's own `file` for its code: near its old position, at newly
+    /// changed lines and at lines equal to one in its excerpt. Each range has up to `margin` more lines on each side.
     pub(super) fn in_file(
         &self,
         finding: &Finding,
@@ -106,8 +107,8 @@ impl<'a> LineIndex<'a> {
         starts.into_iter().filter_map(move |start| version.window(start, length, margin))
     }
 
-    /// The line ranges outside a finding's `own_file` to which its code may have moved, found by the lines that equal a
-    /// line of its excerpt. Each has up to `margin` lines around it.
+    /// The line ranges to try when searching files other than `own_file` for a finding's code: at lines equal to one in
+    /// its excerpt. Each range has up to `margin` more lines on each side.
     pub(super) fn elsewhere(
         &self,
         finding: &Finding,
@@ -162,7 +163,7 @@ impl<'a> Version<'a> {
     }
 }
 
-/// Up to `count` of the sorted `positions` on each side of `centre`.
+/// The values of the sorted `positions` that are nearest to `centre`: up to `count` on each side of it.
 fn nearest(positions: &[usize], centre: usize, count: usize) -> &[usize] {
     let middle = positions.partition_point(|it| *it < centre);
     &positions[middle.saturating_sub(count)..positions.len().min(middle + count)]

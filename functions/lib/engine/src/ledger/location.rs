@@ -17,12 +17,13 @@ const SAME_CODE: f64 = 0.6;
 /// The least similarity, from 0 to 1, between the lines around some code and those that were around an earlier finding,
 /// for that code to count as being at the finding's location.
 const SAME_PLACE: f64 = 0.8;
-/// Code with fewer characters, not counting white space, is too common to be recognised in another file.
+/// A finding's code with fewer characters than this, not counting white space, is too common to be recognised if it
+/// moves to another file.
 const DISTINCTIVE: usize = 12;
 /// How many lines on either side of a finding are compared to recognise its place in a newer revision.
 const AROUND: usize = 2;
 
-/// What has happened to an earlier finding's code in the current revision.
+/// Whether an earlier finding's code is now unchanged, edited, replaced or gone, or this is unknown.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum LocationMatch {
     /// The finding's code is still in the change, unchanged.

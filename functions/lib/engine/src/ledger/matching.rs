@@ -16,7 +16,7 @@ const NEARBY: u32 = 3;
 /// How many lines from a claim an earlier finding may be and still be shown to the model as a possible duplicate.
 const VERIFIER_DISTANCE: u32 = 10;
 
-/// How a claim relates to the earlier findings. Each index is that of an earlier finding.
+/// Whether a model's claim is a new defect, or repeats, updates or replaces an earlier finding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Match {
     /// The model's claim repeats the earlier finding with this index, and adds nothing to it.
@@ -147,8 +147,8 @@ pub(super) fn is_near_enough(claim: &Finding, known: &Entry, location: LocationM
     can_match(known, location) && known.finding.at_each_place().any(is_near)
 }
 
-/// Whether a model's claim may count as the same defect as the earlier finding `known`. For example, a finding that the
-/// engine closed can match only if exactly its code is in the change again.
+/// Whether a model's claim may count as the same defect as the earlier finding `known`, whose code is in the state
+/// `location`. For example, a finding that the engine closed matches only if its code is in the change, unchanged.
 fn can_match(known: &Entry, location: LocationMatch) -> bool {
     known.origin != Origin::Code
         && known.status != Status::Superseded(ObsoleteReason::Replaced)

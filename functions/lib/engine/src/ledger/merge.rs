@@ -13,8 +13,8 @@ use crate::ledger::{Entry, NewEntry, Origin, Rating, apply_rating, is_duplicate}
 use crate::report::{Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, is_same_title};
 use crate::scope::Scope;
 
-/// Merges duplicates, and returns the findings most serious first, each with its id and whether it blocks or is posted
-/// inline. A finding of low confidence loses its fix.
+/// Merges duplicate findings, and returns the rest most serious first. Sets each one's id, whether it blocks the merge,
+/// and whether it gets an inline comment. Removes the suggested fix from a finding of low confidence.
 pub(crate) fn merge_findings(
     found: Vec<NewEntry>,
     scope: &Scope,
@@ -56,7 +56,8 @@ fn id(identity: Key, earlier: usize) -> String {
     Key::of([&*identity.to_string(), &earlier.to_string()]).short(ID_LENGTH)
 }
 
-/// The hash from which a finding's id is made: of its path, and its secret's hash, or else its code, or else its title.
+/// The hash from which a finding's id is made. It covers the path and the first of these that exists: the `fingerprint`
+/// of a secret, the finding's code, or its title.
 fn identity(finding: &Finding, fingerprint: Option<&str>) -> Key {
     let code: String = finding.code().into_iter().map(without_whitespace).collect();
     let subject = fingerprint.unwrap_or(if code.is_empty() { &finding.title } else { &code });

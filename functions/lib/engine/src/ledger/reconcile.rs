@@ -66,8 +66,8 @@ impl<'a> Ledger<'a> {
         Self { before, entries, scope, delta, rules }
     }
 
-    /// The model's earlier findings whose code has not left the change, and that the engine has not closed. The list of
-    /// earlier findings for the reviewing model is chosen from these.
+    /// The earlier findings that the model made, except those that the engine closed or whose code has left the change.
+    /// The review prompt lists some of these.
     pub(crate) fn live(&self) -> impl Iterator<Item = &Entry> {
         let is_live = |(entry, location): &&(Entry, LocationMatch)| {
             entry.origin != Origin::Code

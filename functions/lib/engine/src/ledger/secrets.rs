@@ -11,8 +11,8 @@ use crate::ledger::Entry;
 use crate::report::{Confidence, Finding, Risk};
 use crate::scope::{Kind, Scope, ScopedFile};
 
-/// How many secrets of one kind in one file get a finding each, if certain and if only suspected. Any more share one
-/// finding.
+/// The most secrets of one kind in one file that each get their own finding: `MAX_CERTAIN` for certain secrets, and
+/// `MAX_POSSIBLE` for suspected ones. Any further secrets share one finding.
 const MAX_CERTAIN: usize = 50;
 const MAX_POSSIBLE: usize = 5;
 /// How many further line numbers the text of a finding about a secret lists.
@@ -82,8 +82,8 @@ fn distinct(file: &ScopedFile) -> Vec<Secret<'_>> {
     secrets
 }
 
-/// Whether a secret of a known shape is of a kind that teams commit on purpose: the key that a Firebase
-/// client ships with, or a private key that was made for tests.
+/// Whether a detected secret is of a kind that teams commit on purpose: a Google API key in a file that mentions
+/// Firebase (`has_firebase`), or a private key in a test file or folder.
 fn is_usually_public(hit: &Hit, file: &FileChange, has_firebase: bool) -> bool {
     (hit.label == Category::GoogleApiKey.label() && has_firebase)
         || (hit.label == Category::PrivateKey.label() && is_in_test_folder(file))

@@ -44,8 +44,8 @@ impl ActiveSuppressions {
         self.is_complete && self.rules.iter().all(|(rule, _)| rule.id != id)
     }
 
-    /// The suppressions that may hide a finding: their path and line cover it, and their kind of feedback is allowed to
-    /// hide a finding of its risk.
+    /// The suppressions that may hide `finding`: those whose path and line match it. Only a suppression for an accepted
+    /// risk may hide a high-risk or critical finding.
     pub(crate) fn over<'a>(&'a self, finding: &Finding) -> impl Iterator<Item = &'a Suppression> {
         let applies = move |(rule, globs): &&(Suppression, Globs)| {
             let (path, line) = rule.place();

@@ -101,8 +101,8 @@ impl Plan {
         Self { batches, gaps: packer.gaps }
     }
 
-    /// Groups the files that use each other's names, so that they share a batch of `room` tokens. None are grouped if
-    /// all fit one batch, or if `max_calls` is set: groups leave batches less full and move tests ahead of source.
+    /// Groups files that use each other's identifiers, to put them in one batch of `room` tokens. Each file stays alone
+    /// if all fit one batch, or if `max_calls` is set: groups leave batches less full and move tests ahead of source.
     fn group<'f, 'a>(
         files: &'f [MeasuredFile<'a>],
         room: usize,
@@ -143,7 +143,7 @@ pub(crate) fn halve(batch: &[Piece]) -> Option<[Vec<Piece>; 2]> {
     }
 }
 
-/// A file with the token counts of everything that a prompt needs for it.
+/// A changed file, with the token counts of its header, its review rules and its diff lines in a prompt.
 struct MeasuredFile<'a> {
     index: usize,
     change: &'a FileChange,
@@ -238,7 +238,7 @@ impl<'a> OpenBatch<'a> {
 
 struct Packer<'a> {
     room: usize,
-    /// The most tokens of a batch that holds one whole file, and so has less room for related code.
+    /// The larger token limit for a batch that holds one whole file. Such a batch has less room for related code.
     most: usize,
     max_batches: usize,
     batches: Vec<OpenBatch<'a>>,
@@ -304,8 +304,8 @@ impl<'a> Packer<'a> {
         pieces
     }
 
-    /// The index of the batch to which `tokens` more of a file are added: the last one, to keep neighbouring files
-    /// together, or a new one, or at the limit on batches any with room. `None` if none fits in `room`.
+    /// The index of the batch that gets `tokens` more of a file. It tries the last batch, to keep neighbouring files
+    /// together, then a new one, or any batch if no more are allowed. `None` if none stays within `room` tokens.
     fn find_room(&mut self, file: &MeasuredFile<'_>, tokens: usize, room: usize) -> Option<usize> {
         let fits = |batch: &OpenBatch<'_>| batch.size_with(file, tokens) <= room;
         if self.batches.last().is_some_and(fits) {

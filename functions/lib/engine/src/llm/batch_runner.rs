@@ -102,8 +102,8 @@ impl<'a> BatchRunner<'a> {
         })
     }
 
-    /// Asks the model once more for the items that were malformed in its answer. If that fails, the answer still counts
-    /// them as unreadable.
+    /// Asks the model once more for the findings that were malformed in `answer`, and adds them to it. If that fails,
+    /// `answer` still counts them as unreadable.
     async fn ask_for_lost<A: BatchAnswer>(self, prompt: &Prompt, answer: &mut A) {
         let Some(kept) = answer.titles_for_retry() else { return };
         let prompt = prompt.for_lost_findings(&kept);

@@ -27,12 +27,12 @@ pub(crate) struct Reply<A> {
     limit_was_raised: bool,
     lacked_tools: bool,
     model: Option<String>,
-    /// The searches that the model made before it replied. The journal has them as tool calls.
+    /// The repository searches that the model made before it replied. The journal stores them only as tool calls.
     #[serde(skip)]
     pub(crate) searches: Vec<Search>,
 }
 
-/// Whether a reply is complete, and if not, why.
+/// Whether the model read the whole prompt and finished its reply, or else what was cut short.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Completeness {
     Whole,
@@ -43,7 +43,7 @@ pub(crate) enum Completeness {
     Unfinished,
     /// The provider refused the prompt as too long, with this message. The answer is empty.
     Overflow(String),
-    /// The server read only a part of the prompt, and did not say so. The answer is about that part.
+    /// The model's server silently dropped a part of the prompt, so the answer covers only the rest.
     Truncated,
 }
 
@@ -258,8 +258,8 @@ impl<'a> Calls<'a> {
         }
     }
 
-    /// Asks the model once, and returns its response or how to ask again. An unreadable reply gets one retry without
-    /// tools, which may have confused the model. One that was all reasoning gets one with a higher output limit.
+    /// Asks the model once, and returns its response or the options for a retry. An unreadable reply gets one retry
+    /// without tools, which may have confused the model. A reply of only reasoning gets one with a higher output limit.
     async fn ask_model<A: Answer>(
         &self,
         sized: &SizedRequest,

@@ -89,8 +89,8 @@ impl<'a> ContextBuilder<'a> {
         }
     }
 
-    /// Adds as much related code as the token limits allow to a prompt whose diff is `shown`. `build` makes the prompt
-    /// from that code, and `bare` is the prompt without it.
+    /// Builds a prompt with as much related code as the token limits allow. `shown` is its diff, and `focus` guides the
+    /// choice of code. `build` makes the prompt from that code, and `bare` is the prompt without it.
     pub(crate) async fn add_context(
         &self,
         Prompts { scope, prompt_rules, .. }: &Prompts<'_>,

@@ -21,7 +21,7 @@ pub struct Message {
     pub text: String,
     /// The review finding that the person's comment to Nitless is about, if any.
     pub finding: Option<Finding>,
-    /// The file and the line of the comment's thread, if it is in a thread.
+    /// The file and the line number that the comment's thread is attached to. `None` if it is not in a thread.
     pub place: Option<(RepoPath, u32)>,
     /// The earlier comments of the thread, oldest first, each as its author's login and its text.
     pub thread: Vec<(String, String)>,
@@ -37,8 +37,8 @@ pub(crate) struct History {
 }
 
 impl History {
-    /// Lists earlier findings for the review prompt, within `room` tokens: first the open ones, which a fix in any file
-    /// may close, then the settled ones in the files of `read`. Minor findings get only the tokens that are left.
+    /// Lists earlier findings for the review prompt, within `room` tokens. Open ones come first, since a fix in any
+    /// file may close them. Then come declined or other settled ones in the files of `read`, and last the minor ones.
     pub(crate) fn new(ledger: &Ledger<'_>, read: &Scope, mut room: usize) -> Self {
         let is_read = |entry: &Entry| {
             let file = read.find(entry.finding.path.as_str());

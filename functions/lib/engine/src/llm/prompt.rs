@@ -145,7 +145,8 @@ impl Prompt {
         self.tokens().saturating_sub(rest + LATE_ADDITIONS)
     }
 
-    /// A follow-up prompt that asks only for the findings which were malformed in the first answer.
+    /// A follow-up prompt that asks only for the findings which were malformed in the first answer. `kept_titles` names
+    /// the findings that were readable, so that the model does not repeat them.
     pub(crate) fn for_lost_findings(&self, kept_titles: &[&str]) -> Self {
         self.followed_by(&render(&LostFindings { kept: UntrustedText(kept_titles.join("\n")) }))
     }

@@ -32,7 +32,7 @@ const MIN_ROOM: usize = 800;
 /// The tokens of the markers and notes around a tool's result, and of the message that no more tools may be called.
 const FRAME_TOKENS: usize = 130;
 
-/// The limits on one question to the model, with all its tool calls.
+/// The limits on turns and tokens for one tool loop: a prompt, the model's tool calls, and its final answer.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Limits {
     pub(crate) rounds: usize,

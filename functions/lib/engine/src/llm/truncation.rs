@@ -8,7 +8,8 @@ use nitless_core::tokens;
 /// The smallest context window, in tokens, that a model server is assumed to have. A shorter prompt never counts as
 /// cut.
 const SMALLEST_WINDOW: usize = 2_048;
-/// Ollama cuts a long prompt to within this many tokens of its context window, or of half of that window.
+/// For detecting a cut prompt: the server's token count may be this far from a power of two. Ollama cuts a long prompt
+/// to within this many tokens of its context window, or of half of that window.
 const SLACK: usize = 8;
 
 /// Whether the token counts suggest that the server dropped a part of a request. `sent` is our count of its tokens, and

@@ -6,7 +6,7 @@ use nitless_core::Role;
 
 use super::{Finding, Report};
 
-/// How prominently a report shows a finding.
+/// Whether a report shows a finding in full, or only lists it because it is minor or its quote was not found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Prominence {
     /// The finding is shown with its code, and the author is asked to act on it.

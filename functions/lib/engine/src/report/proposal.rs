@@ -61,8 +61,8 @@ impl Proposal {
         self.text.is_none() && self.suggestions.is_empty() && self.tests.is_empty()
     }
 
-    /// Whether the task gave an answer. An empty proposal is an answer if a file was read and needs nothing, or if no
-    /// file is of a kind that the task reads.
+    /// Whether the task has a valid result. An empty proposal is valid if the model read a file and had nothing to
+    /// propose, or if no changed file is of a kind that the task reads.
     pub fn is_an_answer(&self) -> bool {
         let has = |is_so: fn(FileStatus) -> bool| self.files.iter().any(|file| is_so(file.status));
         !self.is_empty()
@@ -108,7 +108,7 @@ impl Suggestion {
     }
 }
 
-/// Tests that belong in one file.
+/// The tests that the task `generate-tests` proposes for one test file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestFile {
     pub path: RepoPath,

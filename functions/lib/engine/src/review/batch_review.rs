@@ -69,8 +69,8 @@ impl Pipeline<'_> {
 pub(super) struct BatchReviewer<'a> {
     pub(super) session: &'a Session<'a>,
     pub(super) scope: &'a Scope,
-    /// Like `scope`, but with the text of long deleted files and the middle of moved code, which prompts omit. The
-    /// model can read those lines with a tool, and quote them.
+    /// The change under review, including the lines that prompts omit: the text of long deleted files and the middle of
+    /// moved code. The model can read those lines with a tool, and quote them.
     pub(super) unshortened: &'a Scope,
     pub(super) prompts: &'a Prompts<'a>,
     /// How many batches all reviewers have in this round. Each batch gets an equal share of the token limit for tool
@@ -79,7 +79,7 @@ pub(super) struct BatchReviewer<'a> {
     pub(super) precedents: Precedents<'a>,
 }
 
-/// What a change, or a part of a change, does.
+/// The model's summary of a change or of one batch, and any difference from the author's description.
 #[derive(Default)]
 pub(super) struct Summary {
     pub(super) summary: Option<String>,
@@ -103,15 +103,15 @@ impl<'a> BatchReviewer<'a> {
         BatchRunner { prompts: self.prompts, session: self.session, batch_count: self.batch_count }
     }
 
-    /// Grounds and verifies all answers about a batch.
+    /// Grounds and verifies the claims in all of the model's answers about one batch, and joins the results.
     async fn check(&self, Answers { parts, gaps }: Answers<ReviewAnswer>) -> BatchResult {
         let checked = parts.into_iter().map(|part| self.ground_and_verify(part));
         let unread = BatchResult { gaps, ..BatchResult::default() };
         join_all(checked).await.into_iter().chain([unread]).collect()
     }
 
-    /// Records on a finding its reviewer and the review rule that it quotes, if any. If it quotes text that no rule for
-    /// its file has, it gets no citation and at most medium confidence.
+    /// Sets a finding's reviewer, and its citation of the review `rule` that the model quoted, if any. If no rule for
+    /// its file contains the quote, the finding gets no citation and at most medium confidence.
     fn attribute(&self, candidate: &mut Finding, rule: Option<RuleQuote>) {
         candidate.reviewer = self.prompts.display_name();
         let Some(RuleQuote { source, quote }) = rule else { return };

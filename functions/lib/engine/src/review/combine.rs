@@ -13,7 +13,8 @@ use crate::scope::{Gap, Piece, UnreadReason};
 /// The combined results of the model calls of one round.
 #[derive(Default)]
 pub(super) struct Combined {
-    /// The results of all reviewers. Its unread lines (`gaps`) are only those of the general reviewer.
+    /// The merged results of all reviewers' batches. Its `gaps` has only the lines that the general reviewer left
+    /// unread.
     pub(super) result: BatchResult,
     pub(super) summary: Summary,
     /// The reviewers that had something to read.
@@ -108,8 +109,8 @@ impl Pipeline<'_> {
         }
     }
 
-    /// Whether the unread line at `place` in `gap` still counts as read: this round skipped it only because of its
-    /// limit on calls or tokens, and an earlier round has read it.
+    /// Whether a line that this round left unread (`place`, in `gap`) still counts as read. It does if only the limit
+    /// on calls or tokens kept this round from reading it, and an earlier round has read it.
     fn stays_read(&self, gap: &Gap, place: Place) -> bool {
         gap.why.is_review_limit() && self.delta.has_read(gap.piece.file, place)
     }

@@ -10,8 +10,8 @@ use crate::review::batch_review::Summary;
 use crate::review::combine::Combined;
 use crate::scope::{Scope, UnreadReason, coverage};
 
-/// The most ordinary reasons that the report lists for an incomplete review. Serious ones are listed in addition, and
-/// each file still has its own reason.
+/// The most reasons that the report lists for an incomplete review. `serious_warnings` are listed in addition, and each
+/// unread file still shows its own reason.
 const MAX_CAUSES: usize = 3;
 
 impl Pipeline<'_> {
@@ -128,8 +128,8 @@ pub(crate) struct Incompleteness {
 }
 
 impl Incompleteness {
-    /// The outcome of a review or task, and the text that says why if it is not complete. With `has_results`, the run
-    /// has produced something, so a spending limit does not make it count as declined.
+    /// The outcome of a review or task, and the reason if it is not complete. `has_results` says that the run has
+    /// produced something, so that reaching a spending limit does not give [`Outcome::Declined`].
     pub(crate) fn outcome(
         self,
         scope: &Scope,

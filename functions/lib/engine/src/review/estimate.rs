@@ -29,11 +29,12 @@ pub struct Estimate {
     pub max_calls: usize,
     /// The input tokens of the batches, with the related code in their prompts.
     pub input_tokens: usize,
-    /// The cost of `input_tokens`, if the price is known.
+    /// The lowest cost of the review in US dollars: that of `input_tokens` alone. `None` if the price is unknown.
     pub min_cost_usd: Option<f64>,
     /// The cost of a typical review with these batches, without any reasoning, if the price is known.
     pub likely_cost_usd: Option<f64>,
-    /// The cost of `max_calls`, if every answer and every tool result fills its limit and the price is known.
+    /// The highest cost of the review in US dollars: `max_calls` calls, with every answer and tool result as long as
+    /// allowed. `None` if the price is unknown.
     pub max_cost_usd: Option<f64>,
     /// The status that each file would have.
     pub files: Vec<FileReport>,

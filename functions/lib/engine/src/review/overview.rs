@@ -93,7 +93,8 @@ impl Engine<'_> {
         }
     }
 
-    /// Asks for the overview, with as much of the change as fits one call. A failure loses only the overview.
+    /// Asks the model for the change's labels, reading order and diagram, showing as much of the diff as fits one call.
+    /// If the call fails, the overview is empty and the review goes on.
     async fn ask_for_overview(&self, scope: &Scope, calls: &Calls<'_>) -> Overview {
         let (wanted, labels) = (self.overview_fields(scope), self.labels_on_offer(scope));
         if wanted.is_empty() {

@@ -33,8 +33,9 @@ impl Answer for SummaryAnswer {
 }
 
 impl Pipeline<'_> {
-    /// Returns the summary of the whole change, and marks the findings that have one cause. The model is asked only if
-    /// the general reviewer had several batches, and there are summaries to merge or findings of several batches.
+    /// Returns the summary of the whole change, and marks the findings that share a cause. It calls the model only if
+    /// the general reviewer had several batches, and more than one batch gave a summary to merge or findings to
+    /// compare.
     pub(super) async fn summarise(&self, passes: &Passes<'_>, reviewed: &mut Reviewed) -> Summary {
         let Reviewed { results, summaries } = reviewed;
         let parts: Vec<_> = summaries.iter().filter_map(|part| part.summary.clone()).collect();
@@ -80,8 +81,8 @@ impl Pipeline<'_> {
     }
 }
 
-/// Marks findings as having one cause: sets `cause` on those with the given `numbers`, counted from 1, and on every
-/// finding that already shares a cause with one of them.
+/// Gives the group number `cause` to the findings at the positions `numbers` in `found`, counted from 1, and to every
+/// finding that is already in a group with one of them.
 fn mark_cause(found: &mut [&mut NewEntry], numbers: &[usize], cause: usize) {
     let members = (1..).zip(found.iter()).filter(|(number, _)| numbers.contains(number));
     let earlier: Vec<_> = members.filter_map(|(_, new)| new.cause).collect();

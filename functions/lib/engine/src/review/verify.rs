@@ -23,12 +23,13 @@ const MAX_CANDIDATES: usize = 20;
 /// The numbers of diff lines to show on each side of a finding, if its verification prompt does not show the whole
 /// batch. The largest that fits is used.
 pub(crate) const MARGINS: [u32; 2] = [40, 5];
-/// How many lines are shown on each side of code that a finding cites, and the most tokens of such code.
+/// For the verification prompt: the lines shown on each side of code that a finding cites (`CITED_MARGIN`), and the
+/// most tokens of all cited code (`MAX_CITED_TOKENS`).
 const CITED_MARGIN: u32 = 4;
 const MAX_CITED_TOKENS: usize = 2_000;
 /// The most tokens of the reviewer's searches that the verifier is shown.
 const MAX_SEARCH_TOKENS: usize = 1_200;
-/// The tokens that must be left for tool results if a verification reuses the start of the review's prompt.
+/// The most tokens that are kept free for tool results when a verification prompt reuses the review prompt's start.
 const TOOL_ROOM: usize = 2_000;
 /// How many diff lines on each side of a finding are also used to choose related code for its verification.
 pub(crate) const CLAIM_MARGIN: u32 = 3;
@@ -284,8 +285,8 @@ fn searches_about<'s>(findings: &[Finding], searches: &'s [Search]) -> Vec<&'s s
     texts
 }
 
-/// A smaller diff for a verification prompt: the lines within `margin` of the `ranges`, plus the batch's pieces of any
-/// long lines in those ranges.
+/// A smaller diff for a verification prompt: the lines within `margin` of the `ranges`. For a very long line in those
+/// ranges, it adds the parts of that line that `batch` showed.
 fn narrowed(batch: &[Piece], ranges: &[LineRange<'_>], margin: u32, scope: &Scope) -> Vec<Piece> {
     let own = around(ranges, 0, scope);
     let is_own = |part: &&Piece| {

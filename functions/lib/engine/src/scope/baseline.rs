@@ -47,7 +47,7 @@ pub struct Baseline {
 struct Read {
     /// The baseline's hashes of those of a file's [`significant_lines`] that were read, joined into one string.
     lines: String,
-    /// The names that the file needs and that the change itself defines, as [`NewNames::needed_by`] gives them.
+    /// Hashes of the identifiers that this file depends on and that the change adds, from [`NewNames::needed_by`].
     #[serde(default, skip_serializing_if = "String::is_empty")]
     needs: String,
     summary: Option<String>,
@@ -88,7 +88,7 @@ impl Baseline {
     }
 }
 
-/// A line with its position in its file's patch.
+/// A line of a file's diff, with the index of its hunk and its index in that hunk.
 struct PatchLine<'a> {
     hunk: usize,
     index: usize,
@@ -148,15 +148,17 @@ pub(crate) struct Delta<'a> {
 struct Difference<'a> {
     /// The file's added and deleted lines that no earlier round has read.
     fresh: HashSet<Place>,
-    /// The changed lines that no earlier round has read, and the diff lines that have new neighbours since the last
-    /// round.
+    /// The diff lines that this round must read: those that are new, that have new neighbouring lines, or that depend
+    /// on an identifier in `lost_names`.
     touched: HashSet<Place>,
-    /// The hash of each line that has left the patch since the last round, and whether new changed lines replaced it.
+    /// The hash of each line that has left the file's diff since the last round. The `bool` is true if new changed
+    /// lines replaced it.
     left: HashMap<&'a str, bool>,
     /// The parts of the file's diff that this round shows the model, in order: each is a hunk's index and a range of
     /// its lines.
     windows: Vec<(usize, Range<usize>)>,
-    /// The names that the file needs, and whose definitions in the change have moved or gone since the last round.
+    /// The identifiers that this file depends on, and whose definitions in the change have moved to another file or
+    /// gone since the last round.
     lost_names: BTreeSet<String>,
 }
 
@@ -211,7 +213,8 @@ impl<'a> Difference<'a> {
         uses.into_iter().flatten().filter(|name| self.lost_names.contains(*name))
     }
 
-    /// A hunk's heading that tells the model which of the `lost_names` these lines need. `None` if they need none.
+    /// A note for a hunk's heading that tells the model which identifiers in these `lines` have had their definition
+    /// moved or removed since the last round. `None` if there are none.
     fn lost_names_note(&self, lines: &[Line]) -> Option<String> {
         let names: BTreeSet<_> = lines.iter().flat_map(|line| self.lost_names_on(line)).collect();
         let names = Vec::from_iter(names).join(", ");
@@ -291,7 +294,8 @@ impl<'a> Delta<'a> {
         place.is_changed() && self.files[file].as_ref().is_none_or(|it| it.fresh.contains(&place))
     }
 
-    /// Whether an earlier round has read a line as it now stands, with the same lines next to it.
+    /// Whether an earlier round has read the line at `place` as it now is: with the same neighbouring lines, and with
+    /// no definition that it depends on moved or removed since.
     pub(crate) fn has_read(&self, file: usize, place: Place) -> bool {
         self.files[file].as_ref().is_some_and(|it| !it.touched.contains(&place))
     }
@@ -314,8 +318,8 @@ impl<'a> Delta<'a> {
         self.is_fresh(file, place) || (place.is_changed() && self.asked_for[file])
     }
 
-    /// Whether an earlier round has read the finding's file, and none of the finding's lines is new or has new
-    /// neighbours. False if somebody has asked to have that file read again.
+    /// Whether a finding lies only on lines that an earlier round has reviewed, and that this round has no reason to
+    /// read again.
     pub(crate) fn has_reviewed(&self, scope: &Scope, finding: &Finding) -> bool {
         let is_own = |place: &Place| place.on(finding.side).is_some_and(|it| finding.covers(it));
         let part = scope.find(finding.path.as_str()).and_then(|file| self.part(file));

@@ -171,7 +171,8 @@ impl ScopedFile {
             || (self.kind == Kind::Notebook && self.skip_reason.is_some())
     }
 
-    /// Whether `line`, which was in the file `origin`, may have moved into a part of this file that is not read.
+    /// Whether `line`, which was in the file `origin`, may have moved into a part of this file that the model does not
+    /// read.
     pub(crate) fn may_hide(&self, line: &str, origin: &RepoPath) -> bool {
         match self.kind {
             Kind::UnreadableSource(_) | Kind::Unavailable(_) => {

@@ -25,7 +25,7 @@ pub(crate) enum Kind {
     Filtered,
     /// A file that the operator or the default branch has excluded, for this reason.
     Ignored(String),
-    /// A binary, an LFS pointer, a link, a submodule or a file with no changed line. The text says which.
+    /// A binary, a Git LFS pointer, a symbolic link, a submodule or a file with no changed line. The string says which.
     NothingToRead(&'static str),
     /// Source code that cannot be read, for this reason. The review's check on the pull request must not pass.
     UnreadableSource(String),
@@ -122,8 +122,8 @@ fn has_binary_lines(file: &FileChange) -> bool {
     file.lines().any(|line| line.text.contains(['\0', '\u{fffd}']))
 }
 
-/// What a file can do, judging by its path: nothing, configure something, or run as code. If a rename moves a file to a
-/// later variant, the review reads the whole file.
+/// What a file can do, judging by its path. From least to most: nothing, configure something, or run as code. If a
+/// rename lets a file do more, the review reads the whole file.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Capability {
     None,
@@ -142,8 +142,8 @@ impl Capability {
     }
 }
 
-/// Classifies a changed file. If a rename makes it reviewable, as from an ignored path, its diff is replaced by its
-/// whole text. The diff shows only the edits, and no review has read the rest as source.
+/// Classifies a changed file. If a rename makes it reviewable, for example by leaving an ignored path, its whole text
+/// from `head` replaces its diff. The diff shows only the edits, and no review has read the rest as source.
 pub(super) async fn kind_after_rename(
     file: &mut FileChange,
     rules: &Rules,

@@ -15,9 +15,9 @@ const MAYBE_CUT_HEADING_BYTES: [RangeInclusive<usize>; 2] = [37..=40, 77..=80];
 const ABOVE: usize = 8;
 const BELOW: usize = 1;
 
-/// Whether redacting a hunk needs the rest of its file, because a name outside the hunk could mark a value in it as
-/// secret. In a data file, that name may be any distance away. Few hunks of code depend on such a name, so few code
-/// files have to be read.
+/// Whether finding the secrets in a hunk needs the rest of its file, because a name outside the hunk, such as
+/// `password:`, could mark a value in it as secret. In a data file, that name may be any distance away. In code this is
+/// rare, so few code files have to be read.
 pub(super) fn depends_on_surroundings(hunk: &Hunk, path: &RepoPath, redactor: &Redactor) -> bool {
     let texts: Vec<_> = hunk.lines.iter().map(|line| line.text.as_str()).collect();
     let starts_file = hunk.lines.first().is_none_or(|line| line.place.number() == 1);

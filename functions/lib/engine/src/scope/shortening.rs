@@ -17,17 +17,18 @@ const MAX_DEFINITIONS: usize = 30;
 const MIN_MOVED_LINES: usize = 20;
 /// How many lines a prompt shows at each end of moved code, since moving code can cause a bug.
 const MOVED_MARGIN: usize = 3;
-/// In the search for moved code, the most deleted lines with the same text that are tried as its start.
+/// In the search for moved code, the most deleted lines with equal text that are tried as the first line of a moved
+/// block.
 const MAX_STARTS: usize = 4;
 
 /// The diff lines of one file that are left out of the prompts, because the code only moved.
 #[derive(Default)]
 struct Moved {
     places: HashSet<Place>,
-    /// A note for each run of left-out lines, with their count and where they moved to or from. The key is the first
-    /// line that is shown after the run.
+    /// A note for each block of moved lines that the prompts leave out, with its line count and where it moved to or
+    /// from. The key is the first line that is shown after the block.
     notes: HashMap<Place, String>,
-    /// The left-out lines that were added, as ranges of line numbers in order.
+    /// The added lines that the prompts leave out as moved code, as sorted ranges of line numbers.
     added: Vec<Range<u32>>,
 }
 
@@ -80,8 +81,8 @@ impl Scope {
     }
 }
 
-/// The lines that a prompt shows of a long deleted file: its definitions, least indented preferred, or its first line
-/// if it has none. The search for related code uses these names to find their remaining users.
+/// The lines that a prompt shows of a long deleted file: its definitions, preferring the least indented, or else its
+/// first line. The search for related code looks for code that still uses the defined names.
 fn definitions(file: &FileChange) -> Vec<Hunk> {
     let is_code = Family::of(file.path.as_str()).is_some();
     let defines = |line: &&Line| {

@@ -8,8 +8,8 @@ use nitless_core::language::extension;
 use nitless_core::{Content, FileChange, Hunk, Language, Line, Place, RepoPath, Source};
 use nitless_syntax::lines_in_strings;
 
-/// The fewest lines with only white space changes for those changes to be hidden, in a file that also has other
-/// changes. With fewer they stay, because a block that was put inside an `if` is easier to judge whole.
+/// If a file also has other changes, its white space changes are hidden only if they cover at least this many lines.
+/// Fewer stay in the diff, because a block that was put inside an `if` is easier to judge whole.
 const MIN_LINES: usize = 50;
 /// How many unchanged lines a diff keeps around each real change, once white space changes are hidden.
 const MARGIN: usize = 3;
@@ -56,8 +56,8 @@ fn keeps_line_ends_in_strings(language: Language) -> bool {
     matches!(language, CSharp | Hcl | Php | Scala | Toml)
 }
 
-/// Hides changes of indentation or line ends in a file's diff, if [`hidden_pairs`] allows it, and returns the text of
-/// those lines. If nothing else changed, the content becomes [`Content::Unchanged`].
+/// Hides changes of indentation or line ends in a file's diff, if [`hidden_pairs`] allows it. Returns the new text of
+/// the hidden lines. If nothing else changed, the content becomes [`Content::Unchanged`].
 pub(super) async fn hide(file: &mut FileChange, head: Option<&dyn Source>) -> Vec<String> {
     let pairs = hidden_pairs(file, head).await.unwrap_or_default();
     if pairs.is_empty() {
@@ -91,8 +91,8 @@ async fn name_line_ends(file: &mut FileChange, head: Option<&dyn Source>) {
     }
 }
 
-/// The (deleted, added) pairs of lines that differ only in ignorable white space, and so can count as unchanged. `None`
-/// if white space matters in the file, the pairs are too few, or its string literals cannot be found.
+/// The (deleted, added) pairs of lines that differ only in ignorable white space, and so count as unchanged. `None` if
+/// white space matters in the file, too few lines pair up, or it is unknown which lines are in strings.
 async fn hidden_pairs<'f>(
     file: &'f FileChange,
     head: Option<&dyn Source>,
@@ -134,7 +134,8 @@ fn deleted_and_added(block: &[Line]) -> (Vec<&Line>, Vec<&Line>) {
     changed.partition(|line| matches!(line.place, Place::Deleted(_)))
 }
 
-/// Pairs, in order, the deleted and the added lines of a block that differ only in ignorable white space.
+/// Pairs each deleted line in `block` with the added line that differs from it only in ignorable white space, if there
+/// is one. The pairs keep the order of the lines.
 fn equal_lines(block: &[Line], ignorable: Ignorable) -> Vec<(&Line, &Line)> {
     let (old, new) = deleted_and_added(block);
     if old.is_empty() || new.is_empty() {
@@ -149,8 +150,8 @@ fn equal_lines(block: &[Line], ignorable: Ignorable) -> Vec<(&Line, &Line)> {
     old.zip(new).map(|((_, old), (_, new))| (old, new)).collect()
 }
 
-/// Turns each deleted and added pair of lines in `unchanged` into one unchanged line. Returns the parts of the hunk
-/// that still have changes.
+/// Hides white space changes in a hunk: each pair of a deleted and an added line in `unchanged` becomes one unchanged
+/// line. Returns the parts that still have changes, as new hunks.
 fn rewrite(hunk: &Hunk, unchanged: &HashSet<Place>) -> Vec<Hunk> {
     let mut lines = Vec::new();
     for block in blocks(&hunk.lines) {

@@ -89,8 +89,8 @@ enum Rejection {
 }
 
 impl TaskRun<'_> {
-    /// Asks the model for suggested edits, and keeps the valid ones. It drops an edit on the lines of a finding that an
-    /// earlier review has reported (`raised`).
+    /// Asks the model for suggested edits, and keeps the valid ones. `raised` has the findings of earlier reviews, and
+    /// an edit on their lines is dropped.
     pub(super) async fn propose_edits(&mut self, raised: &[&Finding]) {
         let answers: Vec<SuggestionsAnswer> = self.answers().await;
         let mut kept = Vec::<Suggestion>::new();

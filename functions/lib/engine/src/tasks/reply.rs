@@ -127,8 +127,8 @@ impl Engine<'_> {
     }
 }
 
-/// The part of the diff that the model sees with a person's comment: the lines around the comment, and then whole hunks
-/// while they fit, starting with the comment's own file.
+/// The parts of the diff that the model sees when it answers a person's comment, within `room` tokens. First come the
+/// lines around the comment, then the hunks of the same file, then other hunks.
 fn relevant(
     message: &Message,
     Prompts { scope, prompt_rules, .. }: &Prompts<'_>,

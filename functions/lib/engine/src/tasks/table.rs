@@ -6,7 +6,7 @@ use nitless_core::{ChangeKind, Family, FileChange, Language};
 
 use super::examples::{self, Examples};
 
-/// The prompt of a task, the kind of its result, and the files that it reads.
+/// Defines one task, such as writing tests: its prompt, its kind of result, and the files that it reads.
 pub struct TaskDefinition {
     /// The heading of the comment in which the task's result is posted.
     pub heading: &'static str,
@@ -39,7 +39,7 @@ pub(super) enum Output {
 }
 
 impl TaskDefinition {
-    /// Whether the result is one text, and not code. Merging the texts of several batches takes a model call.
+    /// Whether the task's result is one text, and not code. Merging the batches' texts takes a model call.
     pub fn is_prose(&self) -> bool {
         match self.output {
             Output::Description | Output::Entry => true,

@@ -67,9 +67,9 @@ impl Api {
         self.list_in(url, |page: Option<Vec<T>>| page).await
     }
 
-    /// Fetches every page of a Gitea list. `items` takes the items out of one page. The list ends at an empty page, or
-    /// at a repeated one, which an endpoint without paging sends. Nothing else shows the end: the server sets the page
-    /// size, few lists link to the next page, and some count only the page's items.
+    /// Fetches every page of a Gitea list. `items` extracts one page's items. It stops at an empty page, or at a
+    /// repeated page, which an endpoint without paging sends. No other sign of the end is reliable: the server sets the
+    /// page size, few lists link to the next page, and some give only the page's count as their total.
     pub(super) async fn list_in<P: DeserializeOwned, T>(
         &self,
         url: Url,

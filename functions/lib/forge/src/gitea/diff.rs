@@ -24,8 +24,8 @@ struct Object {
 }
 
 impl Repository {
-    /// Reads a pull request's diff. Gitea ends the diff at a git ref that moves with the branch, so this checks before
-    /// and after that the ref is at `head`.
+    /// Reads a pull request's diff from Gitea. Gitea always uses the pull request's newest commit, so this checks
+    /// before and after the read that this commit is `head`, and fails if it is not.
     pub(super) async fn diff(&self, number: PullNumber, head: &Sha) -> Result<Vec<FileChange>> {
         #[derive(Deserialize)]
         struct Reference {

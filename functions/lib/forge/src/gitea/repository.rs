@@ -86,7 +86,8 @@ impl Forge for Repository {
         Ok(Change { title, description: body, files, ..Change::default() })
     }
 
-    /// Reads only the commits, because Gitea does not say which issues a pull request will close.
+    /// Reads the subject lines of a pull request's commits. It reads no issues, because Gitea does not say which ones a
+    /// pull request will close.
     async fn background(&self, number: PullNumber) -> Background {
         #[derive(Deserialize)]
         struct Listed {
@@ -243,7 +244,8 @@ impl Forge for Repository {
         self.api.edit(Method::POST, url, json!({"message": why})).await.map(drop)
     }
 
-    /// Edits the comment in which Gitea's page shows the review's text. The API still lists the review's original text.
+    /// Changes the text that Gitea's web page shows for a review, by editing the comment that holds that text. The API
+    /// still lists the review's original text.
     async fn edit_review(&self, number: PullNumber, review: ReviewId, body: &str) -> Result<()> {
         let review: wire::Review =
             self.api.get(endpoint!(self, "pulls", number, "reviews", review)).await?;

@@ -130,7 +130,7 @@ impl From<Pull> for PullRequest {
     }
 }
 
-/// A review, or a request for one.
+/// A pull request's review, or a request for a review, as Gitea's API lists it.
 #[derive(Deserialize)]
 pub(super) struct Review {
     pub(super) id: ReviewId,
@@ -190,16 +190,16 @@ impl From<Comment> for crate::Comment {
     }
 }
 
-/// A comment on one line.
+/// A comment on one line of a pull request's diff, as Gitea's API returns it.
 #[derive(Deserialize)]
 pub(super) struct LineComment {
     #[serde(flatten)]
     pub(super) comment: Comment,
     pub(super) pull_request_review_id: ReviewId,
     pub(super) path: RepoPath,
-    /// The line in the new version of the file, or 0 if the comment is on the other version.
+    /// The comment's line in the new version of the file, or 0 if the comment is on the old version.
     pub(super) position: u32,
-    /// The line in the old version of the file, or 0 if the comment is on the other version.
+    /// The comment's line in the old version of the file, or 0 if the comment is on the new version.
     pub(super) original_position: u32,
     pub(super) resolver: Option<User>,
 }

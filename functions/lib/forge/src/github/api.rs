@@ -25,7 +25,7 @@ pub(super) const MAX_PAGES: usize = 200;
 pub(super) enum Credential {
     /// A fixed token, which is used until it expires.
     Token(Bearer),
-    /// An App, which makes new tokens as it needs them.
+    /// A GitHub App's installation, which makes new access tokens as it needs them.
     App(Installation),
 }
 
@@ -71,8 +71,8 @@ impl Api {
         self.send_and_read(request, Ok).await
     }
 
-    /// Sends a request to GitHub, and parses the reply with `read`. `read` may report a refusal of the token that came
-    /// with status 200, and the request is then retried as for any such refusal.
+    /// Sends a request to GitHub, and parses the reply with `read`. GitHub can refuse a token in a reply with status
+    /// 200. If `read` returns such an error, the request is retried as for any refused token.
     pub(super) async fn send_and_read<T>(
         &self,
         request: &Request,

@@ -232,7 +232,7 @@ impl Account for App {
     }
 }
 
-/// An App's access to one repository.
+/// A GitHub App's access to one repository, with the cached access token for it.
 #[derive(Debug, Clone)]
 pub(super) struct Installation {
     pub(super) app: App,

@@ -43,8 +43,8 @@ impl Bearer {
         Self { secret, new_until: None }
     }
 
-    /// Runs `attempt` until GitHub accepts the token, or the token is no longer new. A refused request has changed
-    /// nothing, so even one that creates something may be repeated.
+    /// Runs `attempt`, and repeats it while GitHub refuses the token and the token is only seconds old. A refused
+    /// request has changed nothing, so even one that creates something may be repeated.
     pub(super) async fn retry<T, F>(&self, attempt: impl FnMut() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,

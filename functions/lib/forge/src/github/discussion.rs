@@ -62,7 +62,7 @@ impl From<Comment> for UserComment {
     }
 }
 
-/// The path segment of the endpoints for this kind of comment.
+/// The segment of GitHub's API path for a comment: `pulls` for a line comment, or else `issues`.
 fn endpoint_of(comment: CommentRef) -> &'static str {
     if comment.is_on_lines { "pulls" } else { "issues" }
 }

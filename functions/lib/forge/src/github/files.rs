@@ -18,8 +18,8 @@ use crate::rest::tree::{Entry, Listing, Mode};
 use crate::rest::{Archive, DownloadError, Site, endpoint};
 use crate::{Result, Sha};
 
-/// The most files that a cached archive of another commit may lack and still be used. It is also the most unchanged
-/// source files that are fetched one by one when `.gitattributes` keeps them out of an archive.
+/// The most files that are fetched one by one to complete a repository's archive. It limits both the files that a
+/// cached archive of another commit lacks, and the unchanged source files that `.gitattributes` omits.
 const MAX_MISSING_FILES: usize = 8;
 /// The most files that one GraphQL query asks for. GitHub gives a query ten seconds.
 const QUERY_FILES: usize = 250;

@@ -15,8 +15,8 @@ struct Activity {
     actor: Option<User>,
 }
 
-/// Reads who pushed to a pull request's branch, from the newest page of GitHub's activity list. It is complete if the
-/// page has the branch's creation and the base was never changed. Older entries are of a deleted branch.
+/// Reads who pushed to a pull request's branch since its latest creation, from the newest page of GitHub's activity
+/// list. The result is complete only if that page shows the creation, and the base branch never changed.
 pub(super) async fn pushers(api: &Api, number: PullNumber) -> Result<Pushers> {
     let Pull { head: Head { branch, repo, .. }, .. } =
         api.get(endpoint!(api, "pulls", number)).await?;

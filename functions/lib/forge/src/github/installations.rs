@@ -21,7 +21,8 @@ pub struct InstallationDetails {
     pub id: InstallationId,
     /// The page where the account's owner changes the installation.
     pub html_url: String,
-    /// The permissions that the owner has accepted. New permissions of the App are missing until they accept again.
+    /// The permissions that the account's owner has granted to this installation. A permission that the App asks for
+    /// later is missing until the owner accepts it.
     pub permissions: Permissions,
     suspended_at: Option<String>,
 }

@@ -19,13 +19,14 @@ pub enum Level {
     Admin,
 }
 
-/// Levels by the name of the permission, such as `pull_requests`.
+/// A GitHub App's permissions: the access level for each permission's name, such as `pull_requests`.
 pub type Permissions = BTreeMap<String, Level>;
 
 /// The permissions and the webhook events that Nitless's GitHub App needs.
 #[derive(Debug, Clone, Deserialize)]
 pub struct AppRequirements {
-    /// Whether anybody may install the App. It is false, because their reviews would spend the operator's money.
+    /// Whether any GitHub account may install the App. It is false, because reviews for strangers would spend the
+    /// operator's money.
     public: bool,
     #[serde(rename = "default_permissions")]
     permissions: Permissions,
@@ -40,7 +41,7 @@ impl AppRequirements {
             .expect("the file is part of the build")
     }
 
-    /// Adds the permission to resolve threads, which also lets the App push.
+    /// Adds the permission `contents: write`, which the App needs to resolve threads. It also allows pushes.
     #[must_use]
     pub fn with_thread_resolution(mut self) -> Self {
         self.permissions.insert("contents".into(), Level::Write);

@@ -86,7 +86,7 @@ impl GitHub {
         }
     }
 
-    /// The person whom a token from [`Self::sign_in`] stands for.
+    /// Creates the client for a person who has signed in, given their token from [`Self::sign_in`].
     pub fn person(&self, token: Secret) -> Person {
         Person { github: self.clone(), token }
     }
@@ -97,7 +97,8 @@ impl Person {
         Ok(self.get::<User>(self.github.url(["user"])).await?.login)
     }
 
-    /// The organisations that the person has joined, as far as GitHub tells the App.
+    /// The organisations of which the signed-in person is an active member. Only those that GitHub lets the App see are
+    /// listed.
     pub async fn organisations(&self) -> Result<Vec<Login>> {
         #[derive(Deserialize)]
         struct Membership {

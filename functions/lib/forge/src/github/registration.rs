@@ -64,7 +64,7 @@ pub struct CreatedApp {
     pub client: (String, Secret),
 }
 
-/// How an App's webhooks are sent.
+/// A GitHub App's webhook configuration: where its webhooks go, and how they are secured.
 #[derive(Debug, Clone)]
 pub struct Hook {
     pub url: Url,
@@ -88,7 +88,8 @@ impl GitHub {
         self.page(owner.chain(["settings", "apps", last]))
     }
 
-    /// Creates an App from the code that GitHub gave the browser for a manifest. A code works once, and for an hour.
+    /// Finishes creating a GitHub App, and returns its secrets. `code` is what GitHub gave the browser that posted the
+    /// App's manifest. It can be used once, within an hour.
     pub async fn create_app(&self, code: &str) -> Result<CreatedApp> {
         #[derive(Deserialize)]
         struct Secrets {

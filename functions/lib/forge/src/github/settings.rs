@@ -6,7 +6,7 @@ use std::time::Duration;
 use nitless_settings::{BaseUrl, Cap, Secret, declare};
 
 declare! {
-    /// Where GitHub is, and how it is called.
+    /// The address of GitHub's API, and the timeouts and limits for requests to it.
     pub struct GitHubSettings: "GitHub" {
         /// The root of the REST API: `https://HOST/api/v3` for Enterprise Server, and
         /// `https://api.NAME.ghe.com` for Enterprise Cloud with data residency.
@@ -14,8 +14,8 @@ declare! {
         /// More logins whose reviews and comments Nitless treats as its own. Nitless finds the login of an App or of a
         /// user's token by itself. With the token of a GitHub Actions job it cannot, so set `github-actions[bot]`.
         pub bot_logins: Vec<String> = "GITHUB_BOT_LOGINS";
-        /// The least time between two writes to GitHub, for each installation. GitHub's limits for
-        /// a minute and an hour are kept even at 0.
+        /// The least time between two writes to GitHub, for each installation of the App. Even at 0, Nitless stays
+        /// within GitHub's limits on writes per minute and per hour.
         pub write_interval: Duration = "GITHUB_WRITE_MIN_INTERVAL" or "1s";
         /// How long connecting to the forge may take. 0 for no limit.
         pub connect_timeout: Duration = "HTTP_CONNECT_TIMEOUT" or "10s";

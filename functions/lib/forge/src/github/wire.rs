@@ -15,7 +15,7 @@ pub(super) struct User {
     pub(super) login: Login,
 }
 
-/// A review or comment with its author, whose account may have been deleted.
+/// A review or comment from GitHub's API, with its author. `user` is `None` for a deleted account.
 #[derive(Deserialize)]
 pub(super) struct Authored<T> {
     pub(super) user: Option<User>,

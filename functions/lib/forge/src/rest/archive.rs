@@ -184,7 +184,7 @@ fn path_within(entry: &[u8]) -> Option<RepoPath> {
     path.split('/').all(|part| !matches!(part, "" | "." | "..")).then(|| path.into())
 }
 
-/// The hash that git gives a file's content, of the same kind as the hash of the repository's `commit`.
+/// Computes git's hash of a file's content. It uses SHA-256 if `commit` is such a hash, or else SHA-1.
 fn git_hash(bytes: &[u8], commit: &Sha) -> Sha {
     let is_sha_256 = commit.as_str().len() == 2 * SHA256.output_len();
     let mut hash = Context::new(if is_sha_256 { &SHA256 } else { &SHA1_FOR_LEGACY_USE_ONLY });

@@ -26,7 +26,7 @@ pub(crate) const MAX_FETCHED_FILES: usize = 300;
 pub(crate) const MAX_FETCHED_BYTES: usize = 32 << 20;
 pub(crate) const CONCURRENT_READS: usize = 8;
 
-/// How one kind of forge serves the files of a commit.
+/// Reads the files of one commit from a forge. Each kind of forge has its own implementation.
 #[async_trait]
 pub(crate) trait RemoteFiles: Send + Sync {
     /// The git tree entry of the regular file at a path in the commit, if there is such a file.

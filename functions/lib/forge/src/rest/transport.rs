@@ -34,7 +34,7 @@ const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
 /// What a request does on the forge. That decides whether it waits for a [`Pace`], and whether it may be repeated.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effect {
-    /// The request reads, or changes nothing that people see, such as making a token. It may be repeated.
+    /// The request only reads, or has no effect that people see (as when it makes a token). It may be repeated.
     Invisible,
     /// The request is a write that is safe to repeat, such as editing a comment.
     Edit,
@@ -323,7 +323,8 @@ impl Transport {
     }
 }
 
-/// The error for a request that got no answer, and that is safe to repeat.
+/// The error for a request to the forge that got no answer, and is safe to repeat. `what` starts the message, as in
+/// "HOST did not answer", and `cause` is the network's error.
 fn connection_error(what: &str, cause: &str) -> ForgeError {
     match explain_certificate_error(cause) {
         Some(explained) => ForgeError::UntrustedCertificate(format!("{what}: {explained}")),

@@ -17,7 +17,7 @@ pub(super) struct Blocks(BTreeMap<usize, Block>);
 
 pub(super) enum Block {
     Call(ToolCall),
-    /// Reasoning, in the form in which it has to be sent back.
+    /// A block of the model's reasoning, as the JSON that must be sent back to it in the next request.
     Thought(Value),
 }
 

@@ -10,7 +10,7 @@ use crate::transport::{Events, Reply, check_size};
 /// The longest model name that is taken from a server's reply. A longer name is ignored.
 const MAX_NAME_BYTES: usize = 100;
 
-/// The part of an answer that has arrived so far.
+/// The part of a model's answer that has arrived so far, with its token counts.
 #[derive(Default)]
 pub(crate) struct PartialAnswer {
     pub(super) text: String,

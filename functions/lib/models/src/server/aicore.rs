@@ -58,8 +58,8 @@ struct Session {
     deployment_url: BaseUrl,
 }
 
-/// Appends the path segments `optional` and then `rest` to `root`. Panics if `root` is `None`. People paste the root
-/// with or without `optional` at its end, so that part is added only if it is missing.
+/// Builds a SAP AI Core URL from `root`, then the path segments `optional`, then `rest`. `optional` is left out if
+/// `root` already ends with it, as people paste both forms. Panics if `root` is `None`.
 fn join_url(root: Option<&BaseUrl>, optional: &[&str], rest: &[&str]) -> Url {
     let root = root.expect("the settings were checked");
     let has_optional = root.url().path().ends_with(&format!("/{}", optional.join("/")));

@@ -18,7 +18,8 @@ use crate::failure::Failure;
 /// How long before their expiry AWS credentials are fetched again.
 const EXPIRY_MARGIN: Duration = Duration::from_mins(5);
 
-/// The AWS credentials in the settings. Lambda puts a function's credentials in its environment.
+/// Reads AWS credentials from `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and `AWS_SESSION_TOKEN`, where Lambda puts a
+/// function's credentials. `None` if either of the first two is unset.
 pub(crate) fn read_keys(sources: &Sources) -> Option<Credentials> {
     let get = |name| sources.get(name).map(|(value, _)| value.to_owned());
     let (id, secret) = get("AWS_ACCESS_KEY_ID").zip(get("AWS_SECRET_ACCESS_KEY"))?;

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::failure::Failure;
 
-/// The most bytes that are read from a stream, which wraps each token in about 300 bytes.
+/// The most bytes that are read from a model's streamed reply, in which each token takes about 300 bytes.
 const MAX_STREAM_BYTES: usize = 256 * MIB;
 
 /// The fields in which the protocols send what the model writes: text, reasoning and calls of tools.
@@ -164,8 +164,8 @@ fn is_ping_name(event: &[u8]) -> bool {
     matches!(event, b"ping" | b"keepalive")
 }
 
-/// Whether a streamed event holds anything that the model wrote, other than white space. `is_in_output` says that
-/// `value` is inside one of [`OUTPUT_FIELDS`]. Reasoning fields are not listed, because each server has its own.
+/// Whether a streamed event holds model output other than white space. `is_in_output` says that `value` is inside one
+/// of [`OUTPUT_FIELDS`]. Any text there counts, except labels, as each server has its own fields for reasoning.
 fn has_output(value: &Value, is_in_output: bool) -> bool {
     match value {
         Value::String(text) => is_in_output && !text.trim().is_empty(),

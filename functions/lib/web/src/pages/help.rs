@@ -15,7 +15,7 @@ struct Page<'a> {
     layout: Layout<'a>,
     commands: Markup,
     install_url: Url,
-    /// For how many days history is kept, or 0 for ever.
+    /// How many days the history of reviews is kept. 0 means that it is kept for ever.
     days: u64,
 }
 

@@ -23,7 +23,7 @@ pub(crate) struct Filter {
     days: Option<String>,
 }
 
-/// The repositories and days that a page shows.
+/// The repositories and the days whose data a dashboard page shows.
 pub(super) struct Scope<'a> {
     viewer: &'a Viewer,
     /// Every repository that the signed-in person can choose in the dashboard page's filter.

@@ -127,8 +127,8 @@ impl CommentHandler<'_> {
         }
     }
 
-    /// Replies to `/summary` with a link to the summary comment. If there is none, has it posted or starts a review,
-    /// unless a review is under way, waits as a draft, or had nothing to read.
+    /// Replies to `/summary` with a link to the summary comment. If there is none, control posts it, or starts a review
+    /// if none has finished. Neither happens if a review is running, is a draft, or had nothing to read.
     async fn summary(&self) -> Result<CommentOutcome, ActionError> {
         let Executor { state, posts, .. } = self.executor;
         let effect = match (posts.summary().await?, state.publication()) {
@@ -175,7 +175,7 @@ impl CommentHandler<'_> {
         Ok(self.reply(&Reply::Resolved { count, left }, None))
     }
 
-    /// Handles `/override`: passes the check of a paused, failed or incomplete review, or replies why it cannot.
+    /// Handles `/override`: makes the check run of a paused, failed or incomplete review pass, or replies why not.
     async fn override_check(&self, reason: String) -> Result<CommentOutcome, ActionError> {
         let Executor { state, pull, posts, .. } = self.executor;
         let standing = match state.current.as_ref().map(|current| &current.phase) {

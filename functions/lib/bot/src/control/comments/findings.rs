@@ -21,8 +21,8 @@ const MAX_THREAD: usize = 10;
 const MAX_MESSAGE_CHARS: usize = 8_000;
 
 impl CommentHandler<'_> {
-    /// Closes the findings that a comment names after `@bot resolved` or `@bot declined`. If the reason for declining
-    /// has to be checked, this asks the model, and runs again with its analysis.
+    /// Closes the findings that a comment names after `@bot resolved` or `@bot declined`. If the model has to check a
+    /// reason for declining, this asks it, and control calls this again with the model's answer.
     pub(super) async fn directives(
         &self,
         directives: &[Directive],
@@ -205,7 +205,8 @@ impl CommentHandler<'_> {
         Ok(DirectiveResult::Declined(finding))
     }
 
-    /// Builds a redacted message for the model, with the earlier `comments` of the same thread.
+    /// Builds the redacted message that asks the model about a comment's `text`. It includes the finding under
+    /// discussion (`record`), if any, and the earlier `comments` of the same thread.
     fn message(&self, text: &str, record: Option<&Record>, comments: &[UserComment]) -> Message {
         let clean = |text: &str| -> String {
             self.redactor.text(&visible_prose(text)).chars().take(MAX_MESSAGE_CHARS).collect()

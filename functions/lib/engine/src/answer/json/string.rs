@@ -59,8 +59,8 @@ impl RepairedString {
     }
 }
 
-/// Whether a `"` ends a JSON string of a model's reply, judged by the text `after` it. Inner quotes mostly come in
-/// pairs, so more evidence is needed if their number so far is odd (`are_pairs_closed` is false).
+/// Whether a `"` ends a JSON string of a model's reply, judged by the text `after` it. Quotes inside a string mostly
+/// come in pairs, so the test is stricter after an odd number of them (`are_pairs_closed` is false).
 fn ends_string(after: &str, position: Position, are_pairs_closed: bool, schema: &str) -> bool {
     let after = after.trim_start();
     let after_comma = after.strip_prefix(',').map(str::trim_start);

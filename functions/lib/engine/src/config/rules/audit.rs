@@ -12,7 +12,7 @@ use super::{Lookup, Mistake, Rules, list_names, read_suppressions};
 use crate::config::ReviewSettings;
 use crate::config::suppressions::SUPPRESSIONS_FILE;
 
-/// The result of checking a repository's configuration.
+/// The mistakes and notes from checking a repository's `nitless.yml` and rule files.
 #[derive(Debug, Default, serde::Serialize)]
 pub struct Audit {
     /// The path of the repository's `nitless.yml`, if it has one.
@@ -23,7 +23,8 @@ pub struct Audit {
     pub notes: Vec<String>,
 }
 
-/// Checks a revision's configuration. Its map from paths to documents, if any, must cover the files of `change`.
+/// Checks the `nitless.yml`, rule files and suppressions in `source`. If the repository maps paths to documents, each
+/// reviewable file of `change` that has no document is a mistake too.
 pub async fn audit(settings: &ReviewSettings, source: &dyn Source, change: &Change) -> Audit {
     let (mut audit, mut merged) = (Audit::default(), MergedFiles::default());
     let parsed = match Lookup::of_own(Some(source)).await {

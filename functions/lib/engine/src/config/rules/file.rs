@@ -42,9 +42,9 @@ type Entries<'n> = Vec<(&'static str, &'n Node)>;
 pub(super) struct RepositoryFile {
     pub(super) ignored: Globs,
     pub(super) denied: Globs,
-    /// Instructions for all files, not yet redacted.
+    /// The instructions for the reviewer that apply to all files, not yet redacted.
     pub(super) instructions: Vec<String>,
-    /// Instructions for the files that some globs match, not yet redacted.
+    /// The `path-instructions`: pairs of globs and the reviewer's instructions for matching files, not yet redacted.
     pub(super) scopes: Vec<(Globs, String)>,
     pub(super) strictness: Option<Strictness>,
     pub(super) path_strictness: Vec<(Globs, Strictness)>,
@@ -201,8 +201,8 @@ impl Reader {
         values
     }
 
-    /// Compiles a YAML list of globs that limits a setting to some files, and records it in `path_lists`. An empty list
-    /// fails, and so does one invalid glob. A glob that starts with `!` is only left out.
+    /// Compiles the YAML list of globs that limits a setting to some files, and records it in `path_lists`. Fails if
+    /// the list is empty or a glob is invalid. A glob that starts with `!` is dropped with a warning.
     fn all_globs(&mut self, list: &Node, key: &str) -> Result<Globs, RawMistake> {
         let globs: Vec<_> = self.globs(list, key)?.into_iter().collect::<Result<_, _>>()?;
         if globs.is_empty() {
@@ -299,7 +299,8 @@ impl Reader {
         }
     }
 
-    /// The `known` keys of a YAML mapping, with their values. A node that is not a mapping only adds a warning.
+    /// The `known` keys of a YAML mapping, with their values. Any other kind of node gives no keys and adds a warning,
+    /// in which `what` names the mapping.
     fn entries<'n>(
         &mut self,
         mapping: &'n Node,

@@ -104,7 +104,7 @@ impl<'a> Gatherer<'a> {
         self.finish()
     }
 
-    /// Gathers only the instructions file and the files that it imports with `@path`.
+    /// Gathers rules only from the file of review `instructions` and the files that it imports with `@path`.
     pub(super) async fn gather_only(mut self, instructions: Option<RuleFile>) -> Gathered {
         self.found.sources = self.with_imports(Vec::from_iter(instructions)).await;
         self.finish()
@@ -218,8 +218,8 @@ impl<'a> Gatherer<'a> {
         Some((page, applies_to))
     }
 
-    /// The rule files at `place`, a path written in the file `named_in` (`None` means `nitless.yml`). A secret file is
-    /// a mistake. So is a missing one, unless the owner's defaults name it, as not every repository has their files.
+    /// The rule files at `place`, a path written in the file `named_in` (`None` means `nitless.yml`). Records a mistake
+    /// if it may hold secrets or is missing. A path from the owner's defaults may be missing, as repositories differ.
     async fn found_at(&mut self, place: &NamedPath, named_in: Option<&RepoPath>) -> Vec<RepoPath> {
         let paths = self.cache.at(&place.path).await;
         let mistake = if let Some(why) = self.rules.why_secret(&place.path) {

@@ -57,8 +57,8 @@ impl RuleFile {
         Self { path, real, imports, source }
     }
 
-    /// The paths at which to look for the file of an `@path` import, in order: beside this file, beside the symbolic
-    /// link to it, and from the root. Empty for an import from outside the repository.
+    /// The paths at which to look for the file of an `@path` import, in order: beside this rule file, beside the
+    /// symbolic link to it, and from the root. Empty for an import from outside the repository.
     pub(super) fn places_of(&self, import: &Import) -> Vec<RepoPath> {
         let folders = [self.real.folder(), self.path.folder(), ""];
         let places = folders.into_iter().filter_map(|folder| join(folder, &import.name));

@@ -11,7 +11,7 @@ use super::{FileSet, RuleSource, Rules, links, list_names, priority, quote, with
 /// The most bytes of the instructions file that are used, because they go into every model request.
 const MAX_BYTES: usize = 32 << 10;
 
-/// The paths at which to look for the instructions file after the operator's own choice, in order.
+/// The paths at which to look for review instructions, in order, after `REVIEW_INSTRUCTIONS_FILE`.
 const FALLBACKS: [&str; 6] = [
     ".github/thrillhousebot.md",
     ".ai/review-rules.md",
@@ -66,8 +66,8 @@ impl InstructionFiles {
     }
 }
 
-/// Returns the real path and the text of a file of review instructions, or fails if it must not be shown to the model
-/// or is binary. The file may itself be an ignored file, but it may not be a symbolic link to one.
+/// Checks a file of review instructions, and returns its `real` path (links resolved) and text. Fails if it is binary
+/// or may hold secrets, or if `path` is a link to a file hidden from the model. `path` itself may be ignored.
 fn usable(
     path: &RepoPath,
     (real, text): (RepoPath, String),

@@ -14,7 +14,7 @@ const MAX_HOPS: usize = 8;
 pub(super) struct Resolved {
     /// The path without any link in it. The file may not exist.
     pub(super) real: RepoPath,
-    /// The last symbolic link that was followed for the file itself, and not for a folder above it.
+    /// The last symbolic link to the file that was followed. Links to folders in its path do not count.
     pub(super) link: Option<RepoPath>,
 }
 
@@ -91,7 +91,8 @@ fn prefixes(path: &RepoPath) -> impl Iterator<Item = RepoPath> {
     ends.map(|end| path[..end].into())
 }
 
-/// The path that a relative name has from a folder, unless that is outside the repository.
+/// Joins the relative path `name` to `folder`, and resolves `.` and `..`. `None` if `name` is absolute or leads outside
+/// the repository.
 pub(super) fn join(folder: &str, name: &str) -> Option<RepoPath> {
     if name.starts_with('/') {
         return None;

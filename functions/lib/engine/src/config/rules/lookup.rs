@@ -77,8 +77,8 @@ impl Lookup {
         matches!(self, Self::Found(_, text) if RepositoryFile::parse(text).is_err())
     }
 
-    /// Reads the first of the paths `names` that exists in `source`, following symbolic links. `prefix` is put before
-    /// the file's name in the result.
+    /// Reads the first of the paths `names` that exists in `source`, following symbolic links. `prefix`, such as
+    /// `owner/.github:`, is put before the file's name in the result.
     pub async fn among(names: &[&str], source: &dyn Source, prefix: &str) -> Self {
         let paths: Vec<_> = names.iter().copied().map(RepoPath::from).collect();
         let reads = links::read_through(source, &paths).await;
@@ -115,7 +115,7 @@ impl Lookup {
 #[derive(Debug, Default)]
 pub(super) struct MergedFiles {
     pub(super) file: RepositoryFile,
-    /// The name of the repository's own file, and the name of the defaults file.
+    /// The paths of the repository's `nitless.yml` and of its owner's defaults file. Empty for a missing file.
     pub(super) names: [String; 2],
     pub(super) last_valid: LastValid,
     /// The error, if `nitless.yml` or its defaults cannot be used, so that the excluded files are unknown.
@@ -148,8 +148,8 @@ impl MergedFiles {
         this
     }
 
-    /// The text to use for `nitless.yml` or the owner's defaults: the file (empty if absent) or, if it is unusable, its
-    /// last valid `copy`. `None` if it was not looked for or that copy is missing. `which` is its index in `names`.
+    /// The text to use for `nitless.yml` (`which` is 0) or the owner's defaults (1). An absent file gives an empty
+    /// text, and an unusable one its last valid `copy`. `None` if that copy is missing, or the file was not looked for.
     fn text(&mut self, which: usize, lookup: Lookup, copy: Option<&str>) -> Option<String> {
         // An empty copy means that there was no file. That is still our best knowledge while the forge is down, but it
         // says nothing about a file that has appeared since.

@@ -18,7 +18,8 @@ pub(super) struct Page {
     pub(super) body: String,
 }
 
-/// The globs of a page's front matter. Those that start with `!` are exceptions.
+/// The globs in a Markdown rule file's front matter, which say to which files it applies. Those that start with `!` are
+/// exceptions.
 #[derive(Debug)]
 pub(super) struct PageGlobs {
     named: Globs,
@@ -30,7 +31,8 @@ impl PageGlobs {
         self.named.first_match(path).is_some() && self.excepted.first_match(path).is_none()
     }
 
-    /// Whether the globs match either of a file's two paths, and no `!` exception matches either of them.
+    /// Whether a glob matches `one` or `other`, and no `!` exception matches either. They are one file's paths from the
+    /// rule's folder and from the root, because a glob may be relative to either.
     pub(super) fn has_either(&self, one: &RepoPath, other: &RepoPath) -> bool {
         let matches = |globs: &Globs| [one, other].iter().any(|it| globs.first_match(it).is_some());
         matches(&self.named) && !matches(&self.excepted)

@@ -113,8 +113,9 @@ fn names_any(wanted: &[(String, u32)], own: &[&str]) -> bool {
 }
 
 impl Selection {
-    /// Whether the repository selects a skill (an optional rule file). `exclude` wins over `include`, which wins over
-    /// everything else. With no pack, tag or `include`, it gets all of its own skills that fit `phases` and `min-tier`.
+    /// Whether the repository selects a skill (an optional rule file). `exclude` wins, then `include`. If `nitless.yml`
+    /// names no pack, tag or `include`, all of the repository's own skills that fit `phases` and `min-tier` are
+    /// selected.
     pub(super) fn wants(&self, skill: &Skill) -> bool {
         let is_in_phase = self.phases.is_empty()
             || skill.phases.is_empty()
@@ -129,8 +130,8 @@ impl Selection {
                     && (is_selected_by_default_or_tag || names_any(&self.packs, &skill.packs())))
     }
 
-    /// A mistake for each name that no skill has, and for each pack of skills that is used although it is less trusted
-    /// than the repository requires.
+    /// A mistake for each pack, tag or id in `nitless.yml` that no skill (optional rule file) has, and for each named
+    /// pack that is less trusted than `min-tier`. Such a pack is still used.
     pub(super) fn mistakes(&self, skills: &[Skill]) -> Vec<RawMistake> {
         type Names = fn(&Skill) -> Vec<&str>;
         let lists: [(_, _, Names); 4] = [

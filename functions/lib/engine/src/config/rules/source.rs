@@ -24,7 +24,7 @@ pub(crate) enum FileSet {
     Only(BTreeSet<RepoPath>),
 }
 
-/// The default priority of each kind of rule text.
+/// The default priority of each kind of rule text. If a prompt cannot hold all rules, the higher ones are kept.
 pub(super) mod priority {
     pub(in crate::config::rules) const HIGHEST: usize = 100;
     pub(in crate::config::rules) const INLINE: usize = 90;

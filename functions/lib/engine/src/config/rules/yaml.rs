@@ -13,7 +13,7 @@ use serde_saphyr::{DuplicateKeyPolicy, Error, MessageFormatter, Spanned, UserMes
 
 const MAX_BYTES: usize = 128 << 10;
 const MAX_DEPTH: usize = 32;
-/// The most values in a YAML file, with aliases expanded. [`MAX_EXPANDED_BYTES`] is counted in the same way.
+/// The most values in a YAML file. Like [`MAX_EXPANDED_BYTES`], it is counted after aliases are expanded.
 const MAX_VALUES: usize = 50_000;
 const MAX_EXPANDED_BYTES: usize = 1 << 20;
 
@@ -79,8 +79,8 @@ impl Node {
         }
     }
 
-    /// The items of a list. A lone value counts as a list of one, and a list within the list,
-    /// which is what an alias leaves there, is spliced in.
+    /// The items of a YAML list. A single value counts as a list of one. Nested lists are flattened, because an alias
+    /// of a list creates one.
     pub(super) fn items(&self) -> Vec<&Self> {
         match &self.value {
             Value::Empty => Vec::new(),

@@ -61,7 +61,8 @@ impl Document {
         self.outline.get_or_init(|| Outline::of(self.path.as_str(), &self.raw.text))
     }
 
-    /// Parses several documents on all cores, because parsing is most of the cost of context.
+    /// Parses the source code of several files on all cores, because parsing is most of the cost of finding related
+    /// code.
     pub(crate) fn parse_all<'d>(documents: impl Iterator<Item = &'d Self>) {
         let waiting: Vec<_> = documents.filter(|it| it.outline.get().is_none()).collect();
         if waiting.len() < 2 {

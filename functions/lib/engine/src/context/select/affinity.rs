@@ -10,8 +10,8 @@ use nitless_syntax::{folder_name, mentions, module_name};
 
 use crate::context::Document;
 
-/// How many of the files that contain a name are looked at on either side of the using file, in path order. If one side
-/// has fewer, the other side gets more.
+/// The search for files near a given file takes this many candidates before it in path order, and as many after it. If
+/// one side has fewer, the other side gets more.
 const MAX_NEIGHBOURS: usize = 150;
 
 /// A file's path and the words in its text, which are used to score how closely other files relate to it.
@@ -45,7 +45,8 @@ fn points(holds: bool, points: i32) -> i32 {
     if holds { points } else { 0 }
 }
 
-/// The files of `hits` that are near `from` and in its language, nearest first. `hits` must be sorted by path.
+/// The files of `hits` that are near `from` in the folder tree and in the same family of languages, nearest first.
+/// `hits` must be sorted by path.
 pub(super) fn nearest_files<'f, T>(
     from: &RepoPath,
     hits: &[T],

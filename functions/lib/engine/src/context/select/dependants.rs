@@ -72,8 +72,9 @@ struct Subject<'t> {
 }
 
 impl<'s> Search<'s> {
-    /// The files that may use a changed definition, nearest first. Hundreds of files call a method with a common name
-    /// such as `get`, so if many do, only those count that are in its folder or name one of its types.
+    /// The files that may use a changed definition, nearest first. A common method name such as `get` may be in
+    /// hundreds of files. If it is in many, a file counts only if it is in the same folder or names a type that has the
+    /// method.
     fn possible_users(
         &self,
         Subject { usage, name, owner, targets }: &Subject<'_>,

@@ -14,11 +14,11 @@ use crate::scope::{Piece, Scope};
 /// The tokens of the `…` that stands for left-out lines in a prompt.
 const GAP_TOKENS: usize = 2;
 
-/// How much an excerpt is wanted, from most to least. All signatures come before any body, so that
-/// a tight budget shortens what is shown before it leaves anything out.
+/// The priority of an excerpt of related code for a prompt, highest first. Signatures come before bodies, so that a
+/// small budget shortens the definitions that are shown before it leaves any out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Rank {
-    /// Code that a finding cites.
+    /// The code that a finding quotes as evidence.
     Cited,
     /// The signature of a definition that a changed line uses.
     Signature,
@@ -89,7 +89,8 @@ impl Excerpt {
         Self { document: Arc::clone(document), lines: lines.map(|line| line..=line).collect() }
     }
 
-    /// An excerpt of some lines with a margin, which stays inside the definition that contains them.
+    /// An excerpt of `lines` and up to `margin` lines on either side. The margin does not extend beyond the definition
+    /// that contains the first line.
     pub(super) fn around(
         document: &Arc<Document>,
         lines: RangeInclusive<u32>,
@@ -119,7 +120,8 @@ pub(crate) struct Selection {
     pub(crate) lines: ShownLines,
 }
 
-/// Selects excerpts of related code for a prompt, best [`Rank`] first, as far as they fit `tokens` and `budget`.
+/// Selects excerpts of related code for a prompt, best [`Rank`] first, as far as they fit `tokens` and `budget`. Lines
+/// that are in `shown`, the prompt's parts of the diff, are not repeated.
 pub(super) fn fill(
     mut excerpts: Vec<(Rank, Excerpt)>,
     scope: &Scope,

@@ -20,7 +20,8 @@ use crate::context::Document;
 const MAX_OTHER_LINES: usize = 30;
 /// How many files are searched for imports of one deleted file or name.
 const MAX_IMPORTING_FILES: usize = 12;
-/// How far an import statement is expected to go on below one of its deleted lines.
+/// How many lines of a file's old text are parsed below its last deleted import line, to reach the end of that import
+/// statement.
 const MAX_IMPORT_LINES: usize = 100;
 
 /// The names that a file imported before the change, and now neither imports nor defines.

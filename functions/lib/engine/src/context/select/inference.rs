@@ -47,14 +47,14 @@ fn sees_everything(document: &Document) -> bool {
 struct Candidates<'n, F> {
     documents: Vec<Arc<Document>>,
     name: &'n str,
-    /// Whether a definition of the name is of the kind that is looked for.
+    /// Tests whether a definition with this name is of the kind that the search wants, such as a method.
     is_wanted: F,
     /// Whether `documents` has every file that is likely to define the name.
     is_complete: bool,
 }
 
 impl<F: Fn(&Definition) -> bool> Candidates<'_, F> {
-    /// The wanted definitions of the name in the files whose paths `fits` accepts.
+    /// The definitions of the name that `is_wanted` accepts, in the candidate files whose paths `fits` accepts.
     fn targets(&self, fits: impl Fn(&RepoPath) -> bool) -> Vec<Target> {
         let documents: Vec<_> = self.documents.iter().filter(|it| fits(&it.path)).collect();
         Document::parse_all(documents.iter().copied().map(AsRef::as_ref));
@@ -170,7 +170,8 @@ impl Search<'_> {
         candidates.only_in(|_| candidates.is_complete)
     }
 
-    /// Opens the files under `prefix` that are most likely to define `name`, which `from` uses after `receiver`, if any.
+    /// Opens the files whose paths start with `prefix` and that are most likely to define `name`, which the file `from`
+    /// uses. `receiver` is the `x` of `x.name`, if any.
     async fn candidates<'n, F: Fn(&Definition) -> bool>(
         &mut self,
         from: &Arc<Document>,

@@ -22,7 +22,7 @@ pub(super) struct Owner {
 }
 
 impl Owner {
-    /// The types whose code a line is part of, from the innermost outwards.
+    /// The types whose definitions or methods contain `line`, from the innermost outwards.
     pub(super) fn around(document: &Arc<Document>, line: u32) -> impl Iterator<Item = Self> {
         let names = document.outline().around(line).filter_map(|it| match it.kind {
             Kind::Type | Kind::Scope => Some(&it.name),
@@ -99,7 +99,7 @@ impl Search<'_> {
         bases.into_iter().map(owner).collect()
     }
 
-    /// The definitions of the base types that one definition names.
+    /// Finds the definitions of the types that `definition` directly extends, implements or embeds.
     pub(super) async fn bases_of(
         &mut self,
         document: &Arc<Document>,

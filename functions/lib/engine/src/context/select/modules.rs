@@ -52,7 +52,8 @@ impl Modules {
         Self { places, crates: HashMap::default() }
     }
 
-    /// Reads the names of the crates, if any of the files is Rust. A crate's folder may have another name.
+    /// Adds the Rust crates' names from each `Cargo.toml`, if any of `files` is Rust. A crate's name may differ from
+    /// its folder's.
     pub(super) async fn with_crates(mut self, codebase: &Codebase<'_>, files: &[RepoPath]) -> Self {
         if files.iter().any(is_rust) {
             let paths = codebase.paths().await.iter();
@@ -168,7 +169,7 @@ fn stem(path: &str) -> &str {
     path.rsplit_once('.').map_or(path, |(stem, _)| stem.trim_end_matches(".d"))
 }
 
-/// The path of the module `name` inside another module.
+/// The path of the submodule `name` of the module at `place`. An empty `place` is the repository's root.
 pub(super) fn inside(place: &str, name: &str) -> ModulePath {
     if place.is_empty() { name.to_owned() } else { format!("{place}/{name}") }
 }
@@ -179,7 +180,7 @@ pub(super) fn starting_with(files: &[RepoPath], prefix: &str) -> Range<usize> {
     start..start + files[start..].partition_point(|path| path.as_str().starts_with(prefix))
 }
 
-/// The files that are the module at a path. For `till`, they are `till.ts` or `till/index.ts`.
+/// The source files of the module at `place`, such as `till.ts` or `till/index.ts` for `till`.
 pub(super) fn files_at<'f>(files: &'f [RepoPath], place: &str) -> Vec<&'f RepoPath> {
     let stems = [place.to_owned()].into_iter().chain(FOLDER_FILES.map(|name| inside(place, name)));
     let with_stem = |own: ModulePath| {

@@ -217,8 +217,8 @@ impl Search<'_> {
         if has_wildcard { self.through_wildcards(document, name).await } else { None }
     }
 
-    /// Turns what the `a` of `a.b` refers to into the place where `b` is looked up. A variable, a type or a function
-    /// becomes a [`Meaning::Instance`] of its type or its result's type. A module stays as it is.
+    /// Turns what the `a` of `a.b` refers to into the type or module in which `b` is looked up. A variable, a type or a
+    /// function becomes a [`Meaning::Instance`] of its type or its result's type. A module stays as it is.
     fn value_of(&mut self, meaning: Meaning) -> BoxFuture<'_, Meaning> {
         async move {
             let (document, line, origin) = match meaning {
@@ -258,8 +258,8 @@ fn local<'d>(document: &'d Document, line: u32, name: &str) -> Option<&'d Variab
     })
 }
 
-/// What gives a function's result or a value its type: the declared type, or the expression that is assigned. `None`
-/// for other definitions, such as types.
+/// Where to find the type of a function's result or of a value: its declared type, or the expression assigned to it.
+/// `None` if it has neither, and for other definitions, such as types.
 fn origin_of(document: &Document, definition: &Definition) -> Option<Origin> {
     match definition.kind {
         Kind::Function => definition.result.clone().map(Origin::Type),

@@ -17,7 +17,7 @@ use crate::scope::{Piece, Scope, ScopedFile};
 
 /// The code under review, for which related code from outside the diff is selected.
 pub(crate) enum Focus<'f> {
-    /// The changed lines in these parts of the diff.
+    /// The code under review is the changed lines in these parts of the diff.
     Change(&'f [Piece]),
     /// The findings that are being checked, and every line of the parts of the diff that contain them.
     Claims(&'f [Piece], &'f [Finding]),
@@ -36,7 +36,7 @@ pub(super) struct SymbolUsage {
     pub(super) document: Option<Arc<Document>>,
     /// The ranges of lines under review, by their new numbers. A deletion counts as the line above it.
     pub(super) runs: Vec<RangeInclusive<u32>>,
-    /// The identifiers that the code uses, each once for every function or type in which it is used.
+    /// The identifiers used in or near the file's code under review, each once for every function or type that uses it.
     pub(super) uses: Vec<Use>,
     /// The changed definitions, by name. Code that uses them may be affected.
     pub(super) changed_definitions: BTreeMap<String, DefinitionChange>,
@@ -69,7 +69,7 @@ impl Use {
     }
 }
 
-/// How an identifier is used. The lower the value sorts, the higher its definition's priority for the prompt.
+/// Where and how an identifier is used. The definition of a use that sorts first has priority for the prompt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct UseKind {
     pub(super) place: UsePlace,
@@ -224,8 +224,8 @@ impl SymbolUsage {
         self.note_runs(numbers, is_new);
     }
 
-    /// Records the uses in the moved code that the diff leaves out just above `lines`. In its new place, a name may mean
-    /// something else.
+    /// Records the identifiers in the moved code that ends just above `lines`, because a name may mean something else
+    /// after a move. `moved` has the line ranges of the moved code, which the diff leaves out.
     fn add_moved_lines(&mut self, moved: &[Range<u32>], lines: &[Line]) {
         let Some(Place::Added(first)) = lines.first().map(|line| line.place) else { return };
         if let Ok(at) = moved.binary_search_by_key(&first, |range| range.end) {
@@ -299,8 +299,8 @@ impl SymbolUsage {
         !self.is_call(mention) && !mention.is_capitalised()
     }
 
-    /// Records the line `numbers` under review as ranges, and the definitions that those lines change. A definition for
-    /// which `is_new` is true is left out, because only code in the diff can use it.
+    /// Stores the `numbers` of the lines under review as ranges in `runs`, and records the definitions that those lines
+    /// change. One for which `is_new` is true is left out, because only code in the diff can use it.
     fn note_runs(&mut self, numbers: BTreeSet<u32>, is_new: impl Fn(&Definition) -> bool) {
         let Some(document) = self.document.clone() else { return };
         let mut last_enclosing = None;

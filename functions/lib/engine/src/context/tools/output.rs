@@ -13,7 +13,7 @@ const CUT_LIST_TOKENS: usize = 120;
 /// The fewest consecutive lines of a tool's output that are left out because the prompt has them.
 const MIN_OMITTED_LINES: usize = 10;
 
-/// A tool's result, redacted.
+/// The redacted result of one of the model's tool calls, such as a search or a read of a file.
 #[derive(Default)]
 pub(crate) struct Output {
     rows: Vec<Row>,

@@ -16,8 +16,8 @@ enum CauseKey {
     Words(String, String),
 }
 
-/// Merges findings that have one cause, where possible, into the first, which lists the others in `other_places`.
-/// `found` has the most serious first, so that no risk is lowered and a blocking finding keeps blocking.
+/// Merges findings with the same cause, where possible, into the first, which lists the others in `other_places`.
+/// `found` must have the most serious first, so that merging never lowers a risk or unblocks the merge.
 pub(super) fn join(found: Vec<NewEntry>, scope: &Scope, rules: &Rules) -> Vec<NewEntry> {
     let (mut kept, mut targets) = (Vec::<NewEntry>::new(), HashMap::<_, usize>::new());
     for new in found {

@@ -9,8 +9,8 @@ use nitless_syntax::{Likelihood, mentions};
 /// An identifier with fewer bytes than this is too common to show that two changed files are related.
 const MIN_NAME_BYTES: usize = 4;
 
-/// For each file, the index of the first file in its group. The files that share the most names are joined first, and
-/// no group grows beyond `room`. Each file comes with its size in tokens.
+/// Groups changed files for batching, and returns for each the index of its group's first file. Files that share the
+/// most identifiers are joined first, up to `room` tokens a group. `files` has each file's size in tokens.
 pub(super) fn leaders(files: &[(&FileChange, usize)], room: usize) -> Vec<usize> {
     let mut links: Vec<_> = shared_names(files).into_iter().collect();
     links.sort_by_key(|(_, names)| Reverse(*names));
@@ -27,7 +27,7 @@ pub(super) fn leaders(files: &[(&FileChange, usize)], room: usize) -> Vec<usize>
     (0..files.len()).map(|file| leader(&mut parents, file)).collect()
 }
 
-/// Follows `parents` from a file to the first file of its group, and shortens the way for the next time.
+/// The index of the first file in `file`'s group. This is the "find" of union-find, and it compresses `parents`.
 fn leader(parents: &mut [usize], mut file: usize) -> usize {
     while parents[file] != file {
         parents[file] = parents[parents[file]];
@@ -36,8 +36,8 @@ fn leader(parents: &mut [usize], mut file: usize) -> usize {
     file
 }
 
-/// For each pair of file indices, how many names the changed lines of one use that only the other's diff seems to
-/// define. A file's name without its extension also counts as defined by that file.
+/// For each pair of file indices, how many identifiers one file's changed lines use that only the other's diff seems to
+/// define. A file also counts as defining its own name, without the extension.
 fn shared_names(files: &[(&FileChange, usize)]) -> BTreeMap<(usize, usize), usize> {
     let code = || {
         let files = files.iter().enumerate();

@@ -62,8 +62,8 @@ fn compare(lines: [&str; 2]) -> [Vec<Range<usize>>; 2] {
     })
 }
 
-/// Cuts a long line into pieces of about `words` words, to compare it with its other version. The bytes before a cut
-/// decide where it is, so two nearly equal lines are cut at the same positions.
+/// Cuts a long line into pieces of about `words` words, to compare its old and new versions. Where to cut depends only
+/// on the text just before the cut, so both versions are cut alike where they are equal.
 fn cut(line: &str, words: u64) -> Vec<&str> {
     let (mut pieces, mut start) = (Vec::new(), 0);
     for (at, _) in line.match_indices(WORD_ENDS) {

@@ -20,7 +20,7 @@ pub(crate) struct TaskInstructions {
     pub(crate) is_prose: bool,
 }
 
-/// Files whose style a task's result should follow.
+/// Existing files that a task's prompt shows to the model, as examples of the style to follow.
 #[derive(Default)]
 pub(crate) struct ExampleFiles {
     pub(crate) heading: &'static str,
@@ -56,7 +56,8 @@ struct User<'a> {
 }
 
 impl Prompts<'_> {
-    /// Makes each batch's prompt ask for `task` instead of a review, and tells the model not to repeat `raised`.
+    /// Makes each batch's prompt ask for `task` instead of a review. The prompt shows the `examples`, and tells the
+    /// model not to repeat the existing findings in `raised`.
     pub(crate) fn set_task(
         &mut self,
         task: TaskInstructions,

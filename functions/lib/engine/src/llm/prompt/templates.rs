@@ -101,7 +101,7 @@ pub(super) struct VerifyUser<'a> {
 pub(super) struct Candidate<'a> {
     pub(super) id: Option<usize>,
     pub(super) finding: &'a Finding,
-    /// Whether the prompt's diff has the finding's lines, so that they need not be shown again.
+    /// Whether the diff in the verification prompt shows this finding's lines, so they need not be shown again.
     pub(super) is_in_diff: bool,
     pub(super) precedents: Vec<Precedent<'a>>,
 }

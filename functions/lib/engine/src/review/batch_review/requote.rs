@@ -44,9 +44,9 @@ impl BatchReviewer<'_> {
     }
 }
 
-/// Finds the new version of `claim` in the model's `answers`, after it was asked to quote the code of the `asked`
-/// claims again. It is the answer with the same title. Failing that, if `claim` is the only asked one in its file, it
-/// is that file's only answer whose title is not in `all`, the batch's claims.
+/// Finds the corrected version of `claim` in `answers`, the model's reply to a request to quote the `asked` claims
+/// again. It looks for the same title. Failing that, if no other asked claim is in the same file, it takes the one
+/// answer in that file with a new title. `all` has the batch's claims, whose titles are not new.
 fn answer_to<'a>(
     claim: &Claim,
     answers: &'a [Claim],

@@ -57,8 +57,8 @@ impl ClosingCheck<'_> {
         })
     }
 
-    /// Whether the original lines of a finding are known to have changed, or it has none recorded. A file that cannot
-    /// be read proves nothing.
+    /// Whether the lines that a finding was first made on are known to have changed. True if the ledger did not record
+    /// those lines, and false if their file cannot be read.
     async fn has_changed(&self, known: &Entry) -> bool {
         let Self { scope, codebase, .. } = self;
         let finding = &known.finding;

@@ -9,12 +9,13 @@ use nitless_syntax::{Mention, folder_name, is_comment, mentions, module_name};
 
 use crate::scope::Scope;
 
-/// The hexadecimal digits in the hash of a name, and in that of a path.
+/// How many hexadecimal digits the baseline stores of the hash of an identifier, and of its defining file's path.
 const HASH_DIGITS: usize = 6;
-/// The most names that the baseline keeps for one file.
+/// The most identifiers that the baseline records one file as depending on.
 const MAX_NAMES: usize = 200;
 
-/// The names that a change adds to the repository, each with the files that define it. A new file's name counts too.
+/// The identifiers that a change newly defines, each with the files that define it. A new file's module name counts as
+/// one too.
 #[derive(Default)]
 pub(super) struct NewNames<'s>(HashMap<&'s str, BTreeSet<&'s RepoPath>>);
 
@@ -31,15 +32,15 @@ impl<'s> NewNames<'s> {
         Self(names)
     }
 
-    /// The new names that a file needs, as one string for the baseline. It has the hash of each name, followed by the
-    /// hash of a file that defines the name.
+    /// Lists for the baseline the identifiers that `file` depends on and that the change newly defines. For each, the
+    /// string has the identifier's hash and then the hash of the path of a file that defines it.
     pub(super) fn needed_by(&self, file: &FileChange) -> String {
         let entry = |name| Some(hash(name) + &hash(self.0.get(name)?.first()?.as_str()));
         needs_of_file(file).into_iter().filter_map(entry).take(MAX_NAMES).collect()
     }
 
-    /// The names that a file still needs, though the change no longer defines them in the same file. `needed` is what
-    /// [`Self::needed_by`] gave for the file in the last round.
+    /// The identifiers that `file` still depends on, but that the change no longer defines in the same file as in the
+    /// last round. `needed` is what [`Self::needed_by`] returned for `file` in that round.
     pub(super) fn lost_by(&self, file: &FileChange, needed: &str) -> BTreeSet<String> {
         let entries = needed.as_bytes().chunks_exact(2 * HASH_DIGITS);
         let origins: HashMap<_, _> = entries.map(|entry| entry.split_at(HASH_DIGITS)).collect();
@@ -55,8 +56,8 @@ impl<'s> NewNames<'s> {
     }
 }
 
-/// The names whose definitions a line of the diff needs. An added line needs those that it uses. A deleted line needs
-/// those that it defined, since their users now depend on another definition.
+/// The identifiers whose definitions a diff line depends on. For an added line, these are the ones that it uses. For a
+/// deleted line, they are the ones that it defined, since their users now depend on another definition.
 pub(super) fn needs_of_line(line: &Line) -> impl Iterator<Item = &str> {
     let is_needed = |mention: &Mention<'_>| match line.place {
         Place::Added(_) => !mention.is_definition(),
@@ -70,7 +71,8 @@ fn needs_of_file(file: &FileChange) -> BTreeSet<&str> {
     file.lines().flat_map(needs_of_line).collect()
 }
 
-/// If a file is new, a word that every import of it has.
+/// For a new file, the word that every import of it contains: its module's name, or in Go its folder's. `None` if the
+/// change does not add the file.
 fn name_in_imports(file: &FileChange) -> Option<&str> {
     let is_go = Language::of(file.path.as_str()) == Some(Language::Go);
     let name = if is_go { folder_name(&file.path) } else { module_name(&file.path) };

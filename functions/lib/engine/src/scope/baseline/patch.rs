@@ -37,7 +37,7 @@ impl BaselinePatch {
         Self { changed, kept, removed: removed.cloned().collect() }
     }
 
-    /// Whether the patch holds under a quarter of the line hashes of `new`, the baseline that it leads to.
+    /// Whether this patch has less than a quarter as many line hashes as `new`, the baseline that applying it gives.
     pub fn is_small_beside(&self, new: &Baseline) -> bool {
         let size = |it: &Baseline| it.files.values().map(|read| read.lines.len()).sum::<usize>();
         size(&self.changed) * 4 < size(new)

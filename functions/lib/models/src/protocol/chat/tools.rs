@@ -21,7 +21,7 @@ pub(super) fn declared() -> &'static RawValue {
     &DECLARED
 }
 
-/// The tool calls and the reasoning in a message, or in a streamed piece of one.
+/// The tool calls and the reasoning in a chat completions reply, or in a streamed piece of one.
 #[derive(Deserialize)]
 pub(super) struct TurnDelta {
     tool_calls: Option<Vec<CallDelta>>,
@@ -45,7 +45,7 @@ struct FunctionDelta {
     arguments: Option<Value>,
 }
 
-/// The reasoning of a reply with tool calls, which a server requires back unchanged in the next request.
+/// The reasoning in a model's reply with tool calls. The server needs it back unchanged in the next request.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 struct Opaque {
     /// The reasoning as DeepSeek sends it.
@@ -61,7 +61,7 @@ struct Opaque {
 /// Reads one reply of chat completions, and holds the tool calls and the reasoning that have arrived.
 #[derive(Default)]
 pub(in crate::protocol) struct ChatReader {
-    /// The tool calls, each with the index that the server gave it.
+    /// The tool calls read from the model's reply so far, each with the index that the server gave it, if any.
     calls: Vec<(Option<usize>, ToolCall)>,
     opaque: Opaque,
     /// The size in bytes of the tool calls and the reasoning that have been read from the reply so far.
@@ -87,7 +87,8 @@ impl ChatReader {
         }
     }
 
-    /// Adds a piece of OpenRouter's reasoning. A stream splits one block into many pieces, and signs it in the last.
+    /// Adds a streamed piece of OpenRouter's `reasoning_details`, joining it to the last block if it continues that
+    /// block. A stream splits one block into many pieces, and sends its signature in the last.
     fn add_detail(&mut self, detail: Map<String, Value>) {
         let is_same_block = |last: &&mut Map<_, _>| {
             ["type", "index"].iter().all(|key| last.get(*key) == detail.get(*key))
@@ -171,7 +172,8 @@ pub(super) struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    /// Builds the message for an earlier reply. With `needs_reasoning`, it always has `reasoning_content`.
+    /// Builds the chat completions message that sends a model's earlier reply, with its tool calls, back to it. With
+    /// `needs_reasoning`, the message always has `reasoning_content`, even if that is empty.
     pub(super) fn of(
         Lookup { text, calls, opaque, .. }: &'a Lookup,
         needs_reasoning: bool,

@@ -13,7 +13,7 @@ use super::Directive;
 pub(crate) enum Named {
     /// The comment refers to exactly one finding. Holds its ID, and the reason given for declining it, if any.
     One(String, Option<String>),
-    /// The comment's reference to a finding matches none.
+    /// The comment refers to a finding, but no finding has that ID, location or title.
     Unknown,
     /// The comment's reference to a finding matches several, which have these IDs.
     Ambiguous(Vec<String>),

@@ -51,7 +51,7 @@ impl Reader {
     }
 }
 
-/// The style of a review: the repository's settings, or else the operator's.
+/// The language, tone and optional parts of a review's text, as the repository or else the operator sets them.
 #[derive(Debug, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a switch of its own")]
 pub(crate) struct OutputStyle {

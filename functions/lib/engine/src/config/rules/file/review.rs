@@ -63,8 +63,8 @@ impl Reader {
         Ok(())
     }
 
-    /// Reads a setting that applies to some files: a YAML mapping with the required keys `paths` and `key`. Returns the
-    /// globs under the first, and the value of the second.
+    /// Reads a setting for some files: a YAML mapping that must have the two keys named by `paths` and `key`. Returns
+    /// the globs under the first, and the value of the second. `what` names the mapping in messages.
     pub(super) fn scoped<'n>(
         &mut self,
         entry: &'n Node,

@@ -62,7 +62,7 @@ impl Reader {
     }
 }
 
-/// Parses a specialist reviewer's description in YAML or JSON. Also returns the mistakes that were skipped.
+/// Parses a specialist reviewer's description in YAML or JSON. Also returns the mistakes that do not make it unusable.
 pub(in crate::config::rules) fn persona(
     text: &str,
 ) -> Result<(Persona, Vec<RawMistake>), RawMistake> {

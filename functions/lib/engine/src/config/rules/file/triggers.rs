@@ -40,8 +40,8 @@ impl Reader {
         self.file.policy.triggers = own;
     }
 
-    /// Parses a YAML list, or a text with commas. Surplus, overlong and invalid items are dropped with a warning. The
-    /// caller replaces any earlier list with the result.
+    /// Parses a list of labels, authors or branches: a YAML list, or a text with commas. Items that are invalid, too
+    /// long or beyond [`MAX_ITEMS`] are dropped with a warning. The result replaces any earlier list.
     pub(super) fn short_list<T: Setting>(&mut self, list: &Node, key: &str) -> Vec<T> {
         let written: Vec<_> = match list.text() {
             Some(text) => nitless_core::globs::split_list(text).map(|item| (list, item)).collect(),

@@ -28,8 +28,8 @@ const FILES: [&str; 9] = [
 /// The names in [`FILES`] that other review tools read, and no coding agent does.
 const FOR_REVIEWERS: [&str; 2] = [".gemini/styleguide.md", ".cursor/BUGBOT.md"];
 
-/// Coding agents' folders of rule files, each with whether a file without globs always applies. At the root, Cursor,
-/// Copilot and Windsurf use such a file only on request, so a review skips it unless it is marked always on.
+/// Coding agents' folders of rule files. The `bool` says whether a file without globs always applies. At the root,
+/// Cursor, Copilot and Windsurf use such a file only on request, so a review skips it unless it is marked always on.
 const FOLDERS: [(&str, bool); 6] = [
     (".claude/rules", true),
     (".cline/rules", true),
@@ -123,8 +123,8 @@ impl Gatherer<'_> {
         folders.into_iter().take(most).map(|(_, folder)| folder.to_owned()).collect()
     }
 
-    /// Shortens the long rule files that were written for a coding agent, except the instructions file and those that
-    /// are also configured as review rules (`named`). Other files that they import stay whole.
+    /// Shortens the long rule files that were written for a coding agent. The file of review instructions, the files
+    /// configured as review rules (`named`), and other files that are only imported stay whole.
     pub(super) fn shorten_agent_files(
         &self,
         sources: &mut [RuleSource],

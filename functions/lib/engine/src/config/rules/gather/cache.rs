@@ -71,7 +71,8 @@ impl<'a> FileCache<'a> {
         Ok(all.range(first..).take_while(|path| path.is_under(folder)).cloned().collect())
     }
 
-    /// The Markdown files at any depth in a folder, in order. Each is named by its path through any links to folders.
+    /// The Markdown files at any depth in `folder`, sorted. Symbolic links to folders are followed, but the returned
+    /// paths keep the links' names.
     pub(super) async fn pages_in(&mut self, folder: &RepoPath) -> Vec<RepoPath> {
         if let Some(pages) = self.folders.get(folder) {
             return pages.clone();

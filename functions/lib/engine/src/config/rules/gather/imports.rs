@@ -31,8 +31,8 @@ impl Files {
         Some(self.list.len() - 1)
     }
 
-    /// Makes the rule file at an index also apply to the files of `other`, with the higher of their priorities. Returns
-    /// the index if that changed anything.
+    /// Makes the rule file at index `at` also apply to the changed files that `other` applies to, with the higher of
+    /// the two priorities. Returns `at` if that changed anything.
     fn widen(&mut self, at: usize, other: &RuleSource) -> Option<usize> {
         let source = &mut self.list[at].source;
         let before = (source.applies_to.clone(), source.priority);
