@@ -38,21 +38,21 @@ pub enum Tool {
     Search {
         /// Part of one line.
         text: String,
-        /// A folder or a file to stay within.
+        /// The only folder or file to search.
         path: Option<String>,
     },
     /// Shows the functions, types and constants that have a name.
     FindDefinition {
         /// One name, without its type or module.
         name: String,
-        /// A folder or a file to stay within.
+        /// The only folder or file to search.
         path: Option<String>,
     },
     /// Finds the lines that hold a name as a whole word, in files of up to 1 MiB.
     FindReferences {
         /// One name, without its type or module.
         name: String,
-        /// A folder or a file to stay within.
+        /// The only folder or file to search.
         path: Option<String>,
     },
 }

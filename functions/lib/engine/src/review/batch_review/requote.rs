@@ -64,8 +64,8 @@ fn answer_to<'a>(
     })
 }
 
-/// One copy of the claim for each of its further locations. The copies have no fix, because the lines of the claim's
-/// main edit were not found.
+/// For a claim whose quote is not in the code, one copy at each other place that the claim lists, to try instead. The
+/// copies have no fix, because a part of the fix was for the missing quote.
 fn at_other_places(claim: &Claim) -> impl Iterator<Item = Claim> {
     let mut places = claim.other_places.clone();
     for place in &mut places {
