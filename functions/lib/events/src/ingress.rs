@@ -74,7 +74,7 @@ pub struct Sender {
 }
 
 impl Sender {
-    /// Creates the sender for GitHub's webhooks, which are signed with `secret`.
+    /// Describes GitHub as the forge whose webhooks are received. GitHub signs them with `secret`.
     pub fn github(secret: Secret) -> Self {
         Self { kind: ForgeKind::GitHub, secret }
     }

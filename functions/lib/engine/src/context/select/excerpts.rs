@@ -31,7 +31,8 @@ pub(super) enum Rank {
     /// Code that the change may break, such as a use or an implementation of something that is gone or has a new
     /// signature or value.
     BrokenCaller,
-    /// A test's use of something that is gone or has a new signature or value.
+    /// An excerpt of a test that uses a definition which the reviewed change removes, or gives a new signature or
+    /// value.
     BrokenTest,
     /// The signature of a definition that is used by code which the change only moves.
     MovedSignature,
