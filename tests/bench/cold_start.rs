@@ -114,6 +114,7 @@ async fn start(Function { name, binary, settings, invocation }: &Function<'_>) -
         ("AWS_ACCESS_KEY_ID", "test"),
         ("AWS_SECRET_ACCESS_KEY", "test"),
         ("SETTINGS_PATH", &format!("/nitless/{name}")),
+        ("STACK_NAME", "nitless"),
         ("TABLE_NAME", "nitless"),
         ("WORK_QUEUE_URL", &format!("http://{address}/000000000000/work")),
         ("EVENTS_QUEUE_URL", &format!("http://{address}/000000000000/events.fifo")),

@@ -39,7 +39,7 @@ pub(crate) struct Args {
     /// issue `path`, `line` and perhaps `end_line` and `description`. `--print-cases` writes one.
     cases: Option<PathBuf>,
 
-    /// Where the file's repositories are: DIR/OWNER/NAME, DIR/NAME or DIR itself
+    /// Where the cases' repositories are: DIR/OWNER/NAME, DIR/NAME or DIR itself
     #[arg(long, value_name = "DIR", default_value = ".", requires = "cases")]
     repos: PathBuf,
 
@@ -47,7 +47,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "PATH", num_args = 0..=1, default_missing_value = ".", conflicts_with = "cases")]
     from_history: Option<PathBuf>,
 
-    /// Print those cases as JSON, to check and keep, and ask the model nothing
+    /// Print the cases from history as JSON, to check and keep, and ask the model nothing
     #[arg(long, requires = "from_history", conflicts_with_all = ["cases", "compare", "results", "judge", "case"])]
     print_cases: bool,
 
@@ -84,7 +84,7 @@ pub(crate) struct Args {
 enum Format {
     /// A table
     Text,
-    /// The same figures, with the result of each case
+    /// The figures as JSON, with the result of each case
     Json,
 }
 

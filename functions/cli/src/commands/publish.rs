@@ -34,7 +34,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "URL", default_value = "", hide_default_value = true)]
     pr: String,
 
-    /// The least finding that gives exit status 1
+    /// The least serious kind of finding that gives exit status 1
     #[arg(long, value_enum, value_name = "LEVEL", default_value = "blocking", ignore_case = true)]
     fail_on: FailOn,
 

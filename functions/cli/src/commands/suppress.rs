@@ -27,10 +27,10 @@ pub(crate) enum Args {
         #[arg(long, value_name = "TYPE", value_parser = feedback)]
         #[expect(clippy::doc_markdown, reason = "this is help text")]
         feedback: Feedback,
-        /// What is not wanted, and why
+        /// Which findings are not wanted, and why
         #[arg(long, value_name = "TEXT")]
         rationale: String,
-        /// Where it applies: PATH:LINE, a path or a glob
+        /// Where the suppression applies: PATH:LINE, a path or a glob
         #[arg(long, default_value = EVERYWHERE)]
         scope: String,
         /// The id of a finding, from a summary or a JSON report
@@ -39,15 +39,15 @@ pub(crate) enum Args {
         /// That finding's title [default: the one that it last had in a review on this machine]
         #[arg(long, value_name = "TEXT")]
         title: Option<String>,
-        /// The last day on which it applies, as YYYY-MM-DD
+        /// The last day on which the suppression applies, as YYYY-MM-DD
         #[arg(long, value_name = "DATE", value_parser = date)]
         expires: Option<Date>,
     },
-    /// List them
+    /// List the suppressions
     List,
-    /// Remove one
+    /// Remove a suppression
     Remove {
-        /// Its id, as `list` shows it
+        /// The id of the suppression, as `list` shows it
         id: String,
     },
 }

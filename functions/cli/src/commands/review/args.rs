@@ -30,7 +30,7 @@ pub(crate) struct Args {
     #[arg(long, value_enum, default_value = "text", ignore_case = true, help_heading = RESULT)]
     pub(super) format: Format,
 
-    /// The least finding that gives exit status 1
+    /// The least serious kind of finding that gives exit status 1
     #[arg(
         long,
         value_enum,

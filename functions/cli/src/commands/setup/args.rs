@@ -39,7 +39,7 @@ pub(crate) struct Args {
     #[arg(long, help_heading = "Model", value_parser = PossibleValuesParser::new(PROVIDERS))]
     provider: Option<String>,
 
-    /// The root of its API, if that is not the provider's usual one
+    /// The root of the model's API, if that is not the provider's usual one
     #[arg(long, help_heading = "Model", value_name = "URL")]
     base_url: Option<String>,
 
@@ -59,7 +59,7 @@ pub(crate) struct Args {
     #[arg(long, help_heading = "App")]
     name: Option<String>,
 
-    /// Whose clean pull requests it approves [default: never]
+    /// Whose clean pull requests Nitless approves [default: never]
     #[arg(long, help_heading = "App", value_name = "WHOSE", value_parser = APPROVALS)]
     approve: Option<String>,
 

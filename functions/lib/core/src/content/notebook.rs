@@ -142,9 +142,9 @@ pub struct NotebookChange {
 }
 
 impl NotebookChange {
-    /// Parses both versions of a Jupyter notebook. `head` is the new text: empty if deleted, `None` to take it from the
-    /// diff. Returns `None` if, for example, a version cannot be rebuilt or parsed, or an unchanged line stops being
-    /// hidden.
+    /// Parses both versions of a Jupyter notebook, to find the lines that prompts leave out, such as cell outputs.
+    /// `head` is the new text: empty if deleted, `None` to take it from the diff. Returns `None` if the notebook must
+    /// be read as plain text, as when it does not parse or an unchanged line of output becomes part of a cell.
     pub fn of(file: &FileChange, head: Option<&str>) -> Option<Self> {
         let layout =
             |text: &str| if text.is_empty() { Some(Layout::default()) } else { Layout::of(text) };
