@@ -130,14 +130,13 @@ async fn a_finding_opens_again_when_its_fix_in_another_file_is_undone() {
 }
 
 #[tokio::test]
-async fn a_use_of_a_file_that_leaves_the_change_is_read_again() {
+async fn everything_is_read_again_when_a_file_leaves_the_change() {
     let project = Project::with_bug();
-    project.repo.write("src/steps.rs", steps(1)).write("src/run.rs", "use crate::steps;\n");
+    project.repo.write("src/steps.rs", steps(1));
     project.report(&[]).await;
     project.repo.remove("src/steps.rs");
     assert_eq!(project.report(&[]).await.usage.calls, 1);
-    assert_contains(&project.prompt(), "moved or gone for: steps)\n+1|use crate::steps;");
-    assert!(!project.prompt().contains("price - fee"));
+    assert_contains(&project.prompt(), "price - fee");
 }
 
 #[tokio::test]

@@ -61,7 +61,7 @@ impl BranchMemory {
 
     /// Whether this review reads only what has changed since the last one.
     pub(crate) fn is_incremental(&self) -> bool {
-        self.last_model.is_some()
+        self.last_model.is_some() && self.past.request.is_none()
     }
 
     /// Loads the ledger and the baseline of the branch's last review. Loads nothing if the model, settings or rules
@@ -76,14 +76,18 @@ impl BranchMemory {
         // The reviewed work has become part of the base, as after a commit on the default branch.
         let was_merged = *start != last.start && (start == tip || *start == last.tip);
         let changed: HashSet<_> = change.files.iter().map(|file| &file.path).collect();
-        let is_same_work = last.baseline.paths().any(|it| changed.contains(it));
-        if last.conditions != self.conditions || was_merged || !is_same_work {
+        let (kept, removed): (Vec<_>, Vec<_>) =
+            last.baseline.paths().partition(|it| changed.contains(it));
+        // Code that was read may have used a file that has left the change, so all of it is read again.
+        let request = (!removed.is_empty()).then(String::new);
+        if last.conditions != self.conditions || was_merged || kept.is_empty() {
             return;
         }
         if last.description != self.description {
             last.baseline.mismatch = None;
         }
-        self.past = Past { ledger: last.ledger, baseline: last.baseline, ..Past::default() };
+        self.past =
+            Past { ledger: last.ledger, baseline: last.baseline, request, ..Past::default() };
         self.last_model = Some(last.model);
     }
 

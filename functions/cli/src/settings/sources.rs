@@ -35,8 +35,8 @@ pub(crate) fn environment() -> Sources {
     Sources::default().then(Origin::Environment, variables)
 }
 
-/// Reads an env file's settings, and takes the rest from `base`, except the former model servers and their keys if the
-/// file names another server. An unknown name is an error.
+/// Reads an env file's settings, and takes the rest from `base`. If the file names another model server, the servers
+/// and keys of `base` are left out, so that code goes only to the named server. An unknown name is an error.
 pub(crate) fn overlay(base: &Sources, path: &Path) -> Result<Sources> {
     let own = then_file(Sources::default(), path)?;
     // With a misspelt name, `nitless eval` would pay to compare two equal configurations.

@@ -106,7 +106,8 @@ impl Family {
         }
     }
 
-    /// Whether the model's cache matches a prompt only up to a breakpoint. See `PromptCacheOptions` in OpenAI's SDK.
+    /// Whether the provider's cache serves this model's prompt only up to a breakpoint, which is a place that the
+    /// request marks. See `PromptCacheOptions` in OpenAI's SDK.
     pub(crate) fn caches_at_breakpoints(self) -> bool {
         matches!(self, Self::Gpt(version) if version >= (5, 6))
     }

@@ -119,6 +119,9 @@ const USE_KEYWORDS: &[&str] = &[
     "and", "assert", "await", "case", "defer", "elif", "else", "for", "go", "if", "in", "match",
     "new", "not", "or", "raise", "return", "throw", "while", "with", "yield",
 ];
+/// The keywords that look like a function's definition, as in `catch (error) {` and `pub(crate) fn pay() {`.
+const KEYWORDS_WITH_BRACKETS: &[&str] =
+    &["catch", "for", "foreach", "if", "pub", "switch", "while"];
 
 impl<'a> Mention<'a> {
     /// What the name is a member of: `a` for the `b` in `a.b`, `a::b` or `a->b`. It is empty in `f().b`, and `None` if
@@ -146,7 +149,7 @@ impl<'a> Mention<'a> {
     }
 
     /// Whether a keyword such as `fn`, `class` or SQL's `CREATE TABLE` introduces the name, as in a definition.
-    pub fn follows_definition_keyword(&self) -> bool {
+    pub(crate) fn follows_definition_keyword(&self) -> bool {
         // An extension function of Kotlin has the type that it extends before its name.
         let is_extension = self.before.ends_with('.')
             && self.after.starts_with('(')
@@ -250,7 +253,8 @@ impl<'a> Mention<'a> {
     /// [`Likelihood::Possible`], `(` follows the name, and the line ends in `{`.
     pub fn is_definition(&self) -> bool {
         let opens_body = self.is_call() && self.after.trim_end().ends_with('{');
-        self.likelihood().is_some_and(|it| it == Likelihood::Likely || opens_body)
+        !KEYWORDS_WITH_BRACKETS.contains(&self.name)
+            && self.likelihood().is_some_and(|it| it == Likelihood::Likely || opens_body)
     }
 
     /// Whether the name starts with a capital after any underscores, as types and constants do in most languages.

@@ -8,7 +8,8 @@ use crate::error::Error;
 use crate::probe::{Hop, MODELS, Probe};
 
 impl Worker {
-    /// Does the worker's part of the test that `nitless doctor --stack` runs. `models` tries every model in use.
+    /// Checks for `nitless doctor --stack` that the worker can reach the forge, the models and the events queue, and
+    /// stores the results for it. `models` tries every model in use.
     pub async fn probe(
         &self,
         work: &ProbeWork,

@@ -102,8 +102,9 @@ impl Body {
         gap.bytes().filter(|byte| !byte.is_ascii_whitespace()).nth(limit).is_none()
     }
 
-    /// Ends this block of base64 at its `-----END …-----` line, which starts at offset `footer`, and adds the short
-    /// base64 lines before that. `private` says whether that line names a private key.
+    /// Ends this `-----BEGIN …-----` block at its `-----END …-----` line, which starts at offset `footer`. The short
+    /// base64 lines before that line join the block, so that a key's last line is redacted too. With `private`, that
+    /// line names a private key, and the block counts as one.
     fn close(&mut self, text: &str, footer: usize, private: bool) {
         self.private = Some(private || self.private == Some(true));
         if !self.runs.is_empty() {

@@ -91,9 +91,11 @@ fn is_usually_public(hit: &Hit, file: &FileChange, has_firebase: bool) -> bool {
 
 /// Whether a file is a test, or a folder above it has a word for tests in its name, as `androidTest` and `test-keys` do.
 fn is_in_test_folder(file: &FileChange) -> bool {
-    const WORDS: [&str; 6] = ["test", "tests", "testing", "testdata", "testutil", "testutils"];
+    const OTHER_WORDS: [&str; 3] = ["testament", "testimon", "testnet"];
     let is_for_tests = |word: &str| {
-        WORDS.contains(&&*word.to_ascii_lowercase()) || word.trim_end_matches('s').ends_with("Test")
+        let lower = word.to_ascii_lowercase();
+        (word.starts_with("test") || word.contains("Test"))
+            && !OTHER_WORDS.iter().any(|other| lower.contains(other))
     };
     Role::of(&file.path) == Role::Test
         || file.path.folder().split(|c: char| !c.is_ascii_alphabetic()).any(is_for_tests)

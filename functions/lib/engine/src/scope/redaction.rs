@@ -10,9 +10,10 @@ use nitless_core::{Hunk, Place, RepoPath, Side};
 /// The lengths at which a hunk's heading may have been cut. Git keeps 80 bytes, less any half of a character, and the
 /// command `diff -p` keeps 40.
 const MAYBE_CUT_HEADING_BYTES: [RangeInclusive<usize>; 2] = [37..=40, 77..=80];
-/// For redaction: how many lines above and below a hunk of code are searched for a name, such as `password`, that marks
-/// a value in the hunk as secret.
+/// For redaction: how many lines above a hunk are searched for a name, such as `password`, that marks a value in the
+/// hunk as secret.
 const ABOVE: usize = 8;
+/// For redaction: how many lines below a hunk are searched for a name that marks a value in the hunk as secret.
 const BELOW: usize = 1;
 
 /// Whether finding the secrets in a hunk needs the rest of its file, because a name outside the hunk, such as

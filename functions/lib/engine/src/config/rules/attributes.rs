@@ -79,14 +79,17 @@ impl Lines {
 
 /// A long piece of plain text that every path which matches the glob contains. The glob must have no `{a,b}`.
 fn required_text(glob: &Glob) -> &str {
-    let before_class = glob.as_str().split('[').next().unwrap_or_default();
-    let texts = before_class.split(['*', '?', '\\']).map(|text| text.trim_matches('/'));
+    let (before_classes, rest) = glob.as_str().split_once('[').unwrap_or((glob.as_str(), ""));
+    let after_classes = rest.rsplit_once(']').map_or("", |(_, after)| after);
+    let texts =
+        [before_classes, after_classes].into_iter().flat_map(|it| it.split(['*', '?', '\\']));
+    let texts = texts.map(|text| text.trim_matches('/'));
     texts.max_by_key(|text| text.len()).unwrap_or_default()
 }
 
 impl Attributes {
-    /// Reads the `.gitattributes` files, starting with those above the `changed` paths. Also returns notes on files
-    /// that could not be read.
+    /// Reads the `.gitattributes` files, starting with those above the `changed` paths. Also returns notes for the
+    /// report: on the first file that could not be used, and on a limit that was reached.
     pub(super) async fn load(
         source: Option<&dyn Source>,
         changed: &[&RepoPath],

@@ -215,6 +215,7 @@ fn each_kind_of_wildcard_matches_in_gitattributes() {
         ("**/generated/a.rs", "generated/a.rs", "generated/b.rs"),
         ("/a/**/deep.rs", "a/deep.rs", "b/a/deep.rs"),
         ("v[0-9abcdefgh].rs", "v1.rs", "vx.rs"),
+        ("[Gg]en/model.rs", "Gen/model.rs", "Gen/other.rs"),
         ("a?long.rs", "ablong.rs", "along.rs"),
         (r"a\*long.rs", "a*long.rs", "ablong.rs"),
         ("/*", "a.rs", "src/a.rs"),

@@ -269,10 +269,7 @@ impl SymbolUsage {
     }
 
     fn note_deleted(&mut self, mention: Mention<'_>, line: &str, above: u32) {
-        let language = Language::of(self.path.as_str());
-        let is_syntax = language.is_some_and(|it| is_keyword(it, mention.name))
-            && !mention.follows_definition_keyword();
-        if mention.is_definition() && !is_syntax {
+        if mention.is_definition() {
             self.changed_definitions.entry(mention.name.to_owned()).or_default().is_breaking = true;
         } else {
             let kind = UseKind {

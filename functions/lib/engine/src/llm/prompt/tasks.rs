@@ -26,7 +26,8 @@ pub(crate) struct ExampleFiles {
     pub(crate) heading: &'static str,
     /// Whether the prompt shows each example file whole if it fits. If false, it shows only the start of each.
     pub(crate) is_needed_whole: bool,
-    /// The path and the redacted text of each example file that a task's prompt shows.
+    /// The path and the redacted text of each existing file, such as a test, that a task's prompt shows as the style to
+    /// follow.
     pub(crate) files: Vec<(RepoPath, String)>,
 }
 

@@ -154,6 +154,14 @@ fn a_deleted_catch_is_not_taken_for_a_deleted_function() {
 }
 
 #[test]
+fn a_deleted_method_that_is_named_like_a_keyword_brings_its_callers() {
+    check(&[
+        ("a/Log.java", "class Log {\n-  public void record(Event e) {\n-  }\n}\n"),
+        ("a/B.java", "class B {\n  void b(Log log) {\n    log.record(MEANT);\n  }\n}\n"),
+    ]);
+}
+
+#[test]
 fn a_new_comment_above_a_constant_brings_none_of_its_uses() {
     check(&[
         ("src/a.rs", "+/// The fee in cents.\npub const FEE: u32 = 5;\n"),

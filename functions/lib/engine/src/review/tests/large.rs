@@ -111,6 +111,13 @@ fn an_import_is_read_again_when_a_push_moves_its_file() {
 }
 
 #[test]
+fn a_call_that_looks_like_a_definition_is_read_again_when_its_function_goes() {
+    let caller = || Case::new().add("a.ts", "withRetry(async () => {\n})\n");
+    let before = caller().add("z.ts", "export function withRetry() {}\n");
+    assert!(diff_of_push(before, caller()).contains("+1|withRetry("));
+}
+
+#[test]
 fn a_deletion_is_read_again_when_a_push_removes_the_place_that_it_moved_to() {
     let deletion = || Case::new().edit("a.py", "import os\ndef levy(): pass\n", "import os\n");
     let moved = deletion().add("b.py", "def levy(): pass\n");

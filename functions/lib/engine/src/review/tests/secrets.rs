@@ -110,6 +110,7 @@ fn a_key_that_is_meant_to_be_public_is_hidden_and_does_not_block() {
         ("tests/fixtures/server.txt", private_key(), &base64(64)),
         ("Shop.Tests/server.pem", private_key(), &base64(64)),
         ("src/androidTest/server.pem", private_key(), &base64(64)),
+        ("src/testFixtures/server.pem", private_key(), &base64(64)),
         ("pkg/testdata/server.key", private_key(), &base64(64)),
     ] {
         let case = Case::payment().add(path, &text);

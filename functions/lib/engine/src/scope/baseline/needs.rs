@@ -11,8 +11,10 @@ use crate::scope::Scope;
 
 /// How many hexadecimal digits the baseline stores of the hash of an identifier, and of its defining file's path.
 const HASH_DIGITS: usize = 6;
-/// The most identifiers that the baseline records one file as depending on.
-const MAX_NAMES: usize = 200;
+/// The most pairs of a name and a file that defines it which the baseline keeps for one file.
+const MAX_ENTRIES: usize = 400;
+/// A name that more files of a change define than this, such as `new`, is not kept in the baseline.
+const MAX_ORIGINS: usize = 4;
 
 /// The identifiers that a change newly defines, each with the files that define it. A new file's module name counts as
 /// one too.
@@ -32,35 +34,45 @@ impl<'s> NewNames<'s> {
         Self(names)
     }
 
-    /// Lists for the baseline the identifiers that `file` depends on and that the change newly defines. For each, the
-    /// string has the identifier's hash and then the hash of the path of a file that defines it.
+    /// The new names that a file needs, as one string for the baseline. For each name and each file that defines it, the
+    /// string has the hash of the name and then that of the file's path.
     pub(super) fn needed_by(&self, file: &FileChange) -> String {
-        let entry = |name| Some(hash(name) + &hash(self.0.get(name)?.first()?.as_str()));
-        needs_of_file(file).into_iter().filter_map(entry).take(MAX_NAMES).collect()
+        let mut names = needs_of_file(file);
+        names.retain(|name| self.0.get(name).is_some_and(|it| it.len() <= MAX_ORIGINS));
+        let entries_of = |name| self.origins(name).map(move |origin| hash(name) + &origin);
+        let entries = names.into_iter().flat_map(entries_of);
+        entries.take(MAX_ENTRIES).collect()
     }
 
-    /// The identifiers that `file` still depends on, but that the change no longer defines in the same file as in the
-    /// last round. `needed` is what [`Self::needed_by`] returned for `file` in that round.
+    /// The names that a file still needs, though a file of the change that defined them no longer does. `needed` is what
+    /// [`Self::needed_by`] gave for the file in the last round.
     pub(super) fn lost_by(&self, file: &FileChange, needed: &str) -> BTreeSet<String> {
-        let entries = needed.as_bytes().chunks_exact(2 * HASH_DIGITS);
-        let origins: HashMap<_, _> = entries.map(|entry| entry.split_at(HASH_DIGITS)).collect();
-        if origins.is_empty() {
+        if needed.is_empty() {
             return BTreeSet::new();
         }
+        let mut earlier = HashMap::<_, Vec<_>>::new();
+        for entry in needed.as_bytes().chunks_exact(2 * HASH_DIGITS) {
+            let (name, origin) = entry.split_at(HASH_DIGITS);
+            earlier.entry(name).or_default().push(origin);
+        }
         let is_lost = |name: &&str| {
-            let mut paths = self.0.get(name).into_iter().flatten();
-            let origin = origins.get(hash(name).as_bytes());
-            origin.is_some_and(|origin| paths.all(|it| hash(it.as_str()).as_bytes() != *origin))
+            let mut before = earlier.get(hash(name).as_bytes()).into_iter().flatten();
+            before.any(|origin| self.origins(name).all(|now| now.as_bytes() != *origin))
         };
         needs_of_file(file).into_iter().filter(is_lost).map(str::to_owned).collect()
     }
+
+    /// The hashes of the paths of the files that define a name.
+    fn origins(&self, name: &str) -> impl Iterator<Item = String> {
+        self.0.get(name).into_iter().flatten().map(|path| hash(path.as_str()))
+    }
 }
 
-/// The identifiers whose definitions a diff line depends on. For an added line, these are the ones that it uses. For a
-/// deleted line, they are the ones that it defined, since their users now depend on another definition.
+/// The names whose definitions a line of the diff needs. An added line needs all that it has, since a call can look like
+/// a definition. A deleted line needs those that it defined, since their users now depend on another definition.
 pub(super) fn needs_of_line(line: &Line) -> impl Iterator<Item = &str> {
     let is_needed = |mention: &Mention<'_>| match line.place {
-        Place::Added(_) => !mention.is_definition(),
+        Place::Added(_) => true,
         Place::Deleted(_) => mention.is_definition(),
         Place::Context { .. } => false,
     };
@@ -71,12 +83,16 @@ fn needs_of_file(file: &FileChange) -> BTreeSet<&str> {
     file.lines().flat_map(needs_of_line).collect()
 }
 
-/// For a new file, the word that every import of it contains: its module's name, or in Go its folder's. `None` if the
-/// change does not add the file.
+/// For a new or renamed file, the word that every import of it contains: its module's name, or in Go its folder's.
+/// `None` for any other file.
 fn name_in_imports(file: &FileChange) -> Option<&str> {
     let is_go = Language::of(file.path.as_str()) == Some(Language::Go);
     let name = if is_go { folder_name(&file.path) } else { module_name(&file.path) };
-    if file.kind == ChangeKind::Added { mentions(name).next().map(|it| it.name) } else { None }
+    if file.kind == ChangeKind::Added || file.old_path.is_some() {
+        mentions(name).next().map(|it| it.name)
+    } else {
+        None
+    }
 }
 
 fn code_mentions(line: &Line) -> impl Iterator<Item = Mention<'_>> {
