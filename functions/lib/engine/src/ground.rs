@@ -126,8 +126,9 @@ pub(crate) struct Location {
 }
 
 impl Location {
-    /// A finding's location at `lines`, with an excerpt. If they start in a hunk, they must end within it. If they
-    /// start outside every hunk, the location is only their first line, with no excerpt.
+    /// A finding's location at `lines`, with an excerpt. The caller must make sure that lines which start in a hunk
+    /// also end in it; that is not checked. If they start outside every hunk, the location is only their first line,
+    /// with no excerpt.
     pub(crate) fn of_lines(file: &FileChange, side: Side, lines: RangeInclusive<u32>) -> Self {
         match Run::all(file, side).find(|run| run.numbers().contains(lines.start())) {
             Some(run) => run.at(file, lines),

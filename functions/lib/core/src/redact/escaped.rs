@@ -21,7 +21,8 @@ impl Decoded {
         place(range.start)..place(range.end)
     }
 
-    /// Decodes the escapes in one line, and appends it. `offset` is where the line starts in the undecoded text.
+    /// Decodes the escapes of JSON strings in one line, and appends it. `offset` is where the line starts in the
+    /// undecoded text.
     fn push_line(&mut self, line: &str, offset: usize) {
         let mut at = 0;
         while let Some(length) = line[at..].find(['\\', '"']) {

@@ -48,7 +48,8 @@ pub(crate) enum Effect {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Site {
     GitHub,
-    /// The link may lead to GitHub, or to the outside storage where GitHub keeps CI artifacts.
+    /// A download link from the forge is allowed to lead to GitHub, or to the outside storage where GitHub keeps CI
+    /// artifacts.
     Storage,
 }
 

@@ -17,7 +17,7 @@ pub(crate) struct RuleSource {
     pub(crate) priority: usize,
 }
 
-/// A set of changed files.
+/// The changed files that something applies to, such as a source of review rules: either all of them, or a listed few.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum FileSet {
     All,

@@ -115,7 +115,7 @@ pub(crate) struct Selection {
     pub(crate) text: String,
     /// An upper bound on the number of model tokens in `text`.
     pub(crate) tokens: usize,
-    /// The files from which the selected code comes.
+    /// The files from which a prompt shows related code from outside the diff.
     pub(crate) paths: Vec<RepoPath>,
     /// For each file, the line numbers that the prompt shows, either in the selected code or in the diff.
     pub(crate) lines: ShownLines,
