@@ -2,7 +2,7 @@
 //!
 //! `docs/dev/measurements.md` explains the method.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -32,13 +32,19 @@ const MODELS: &str = "{scripted-model: {context-tokens: 200000, input-per-1m: 2,
 pub(crate) const SETTINGS: [(&str, &str); 1] = [("AI_MODELS", MODELS)];
 const PUSHED_LINE: &str = "\n// One more line.\n";
 
+/// The folder of clones that `REPOS` names. Without it, this reports that the `part` of the benchmarks is skipped.
+pub(crate) fn clones(part: &str, scores: &mut Scores) -> Option<PathBuf> {
+    let folder = env::var_os("REPOS").map(PathBuf::from);
+    if folder.is_none() {
+        scores.heading(&format!("{part}: skipped, since REPOS is not set"));
+    }
+    folder
+}
+
 pub(crate) async fn large_changes(nitless: &Path, scores: &mut Scores) -> Result<()> {
-    let Ok(repos) = env::var("REPOS") else {
-        scores.heading("Large real changes: skipped, since REPOS is not set");
-        return Ok(());
-    };
+    let Some(clones) = clones("Large real changes", scores) else { return Ok(()) };
     for (name, lines) in CHANGES {
-        let repo = change_of(&Path::new(&repos).join(name), lines)?;
+        let repo = change_of(&clones.join(name), lines)?;
         let size = repo.git(&["diff", "--shortstat", "main"]);
         scores
             .heading(&format!("{name} at {}:{size}", repo.git(&["rev-parse", "--short", "HEAD"])));

@@ -3,13 +3,14 @@
 //! Each source reads only the regular files that git lists. So no path leads through a link, out of the repository, or
 //! to a file that git ignores or may encrypt. A source starts git only when it is first used.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::{StreamExt, stream};
 use nitless_core::content::decode;
 use nitless_core::source::{
     Inventory, MAX_FILE_BYTES, MAX_SCANNED_BYTES, SourceError, Text, Visitor,
@@ -301,12 +302,11 @@ impl Source for WorkTree {
             let root = self.root.clone();
             spawn_blocking(move || read_for_scan(&root, &group))
         };
-        let mut groups = paths.chunks(FILES_PER_THREAD).map(read_ahead);
-        let mut reading: VecDeque<_> = groups.by_ref().take(READING_THREADS).collect();
+        let groups = stream::iter(paths.chunks(FILES_PER_THREAD)).map(read_ahead);
+        let mut reading = groups.buffered(READING_THREADS).boxed();
         let mut paths = paths.iter().enumerate();
-        while let Some(group) = reading.pop_front() {
-            let group = group.await.map_err(SourceError::unavailable)?;
-            reading.extend(groups.next());
+        while let Some(group) = reading.next().await {
+            let group = group.map_err(SourceError::unavailable)?;
             for (mut bytes, (at, path)) in group.into_iter().zip(&mut paths) {
                 // What a sparse checkout leaves out is not searched.
                 if let Some(Entry { kind: Kind::Pinned, id }) = entries.get(path)
