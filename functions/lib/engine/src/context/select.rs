@@ -191,14 +191,6 @@ impl<'s> Search<'s> {
         Arc::clone(known.or_insert_with(|| Arc::new(FileAffinity::new(document))))
     }
 
-    /// Opens a file and parses it. `None` if it cannot be opened, or if this search has opened too much already.
-    async fn parse(&mut self, path: &RepoPath) -> Option<Arc<Document>> {
-        let document = self.open(path).await?;
-        Document::parse_all([&document]).await;
-        Some(document)
-    }
-
-    /// Opens a file that may not have to be parsed. `None` in the same cases as for [`Self::parse`].
     async fn open(&mut self, path: &RepoPath) -> Option<Arc<Document>> {
         let is_new = !self.opened.contains(path);
         if is_new && self.opened_bytes > MAX_OPENED_BYTES {

@@ -4,18 +4,17 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 use std::num::NonZero;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use nitless_core::text::shorten;
 use nitless_core::{Redactor, RepoPath, content};
 use nitless_syntax::{Chain, Mention, Outline, mentions};
-use tokio::task::JoinSet;
 
 /// The most characters that the model is usually shown of one line of code from outside the diff.
 pub(crate) const MAX_WIDTH: usize = 300;
-/// A smaller file is parsed when it is first needed, by the thread that needs it.
-const MIN_BYTES_FOR_THREAD: usize = 1024;
 
 /// For each file, the numbers of the lines that a prompt shows, as they are after the change.
 pub(crate) type ShownLines = HashMap<RepoPath, BTreeSet<u32>>;
@@ -62,23 +61,26 @@ impl Document {
         self.outline.get_or_init(|| Outline::of(self.path.as_str(), &self.raw.text))
     }
 
-    /// Parses the source code of some files on other threads. Parsing is half of the work of finding related code, and
-    /// the searches for other prompts go on meanwhile.
-    pub(crate) async fn parse_all<'d>(documents: impl IntoIterator<Item = &'d Arc<Self>>) {
-        static CORES: LazyLock<usize> =
-            LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
-        let mut parsing = JoinSet::new();
-        let is_worth_a_thread = |it: &&Arc<Self>| {
-            it.outline.get().is_none() && it.raw.text.len() >= MIN_BYTES_FOR_THREAD
-        };
-        let waiting: Vec<_> = documents.into_iter().filter(is_worth_a_thread).cloned().collect();
-        for document in waiting {
-            if parsing.len() == *CORES {
-                parsing.join_next().await;
-            }
-            parsing.spawn_blocking(move || _ = document.outline());
+    /// Parses the source code of several files on all cores, because parsing is most of the cost of finding related
+    /// code.
+    pub(crate) fn parse_all<'d>(documents: impl Iterator<Item = &'d Self>) {
+        let waiting: Vec<_> = documents.filter(|it| it.outline.get().is_none()).collect();
+        if waiting.len() < 2 {
+            return;
         }
-        parsing.join_all().await;
+        let next = AtomicUsize::new(0);
+        let work = || {
+            while let Some(document) = waiting.get(next.fetch_add(1, Relaxed)) {
+                document.outline();
+            }
+        };
+        let threads = thread::available_parallelism().map_or(1, NonZero::get).min(waiting.len());
+        thread::scope(|scope| {
+            for _ in 1..threads {
+                scope.spawn(work);
+            }
+            work();
+        });
     }
 
     /// The text with its secrets still in it, to search and to parse.

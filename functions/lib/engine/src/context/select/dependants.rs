@@ -142,7 +142,7 @@ impl<'s> Search<'s> {
             if uses.len() == most {
                 break;
             }
-            let Some(document) = self.parse(path).await else { continue };
+            let Some(document) = self.open(path).await else { continue };
             let limit = most.min(uses.len() + MAX_USES_IN_FILE);
             let mut mentions = mentions_of(&document, subject.name);
             if **path == usage.path {
@@ -209,7 +209,7 @@ impl<'s> Search<'s> {
         let files = self.files();
         let paths = nearest_files(&usage.path, siblings, |file| &files[*file]);
         let Some(path) = paths.into_iter().find(|path| **path != usage.path) else { return };
-        let Some(document) = self.parse(path).await else { return };
+        let Some(document) = self.open(path).await else { return };
         let tests = document.outline().definitions.iter().filter(|it| it.kind == Kind::Function);
         for test in tests.take(MAX_TESTS_NAMED) {
             self.offer(Rank::TestName, Excerpt::of(&document, test.signature.clone()));

@@ -174,7 +174,7 @@ impl<'s> Search<'s> {
         paths.retain(|path| path.folder() == folder);
         paths.extend(hits.into_iter().map(|(path, _)| path));
         for path in paths.into_iter().take(MAX_FILES) {
-            let Some(document) = self.parse(path).await else { continue };
+            let Some(document) = self.open(path).await else { continue };
             if let Some(meaning) = Meaning::of(Target::all(&document, name, is_top_level)) {
                 return Some(meaning);
             }
@@ -205,7 +205,7 @@ impl<'s> Search<'s> {
             if Family::of(path.as_str()) == Family::of(from.path.as_str())
                 && Language::of(path.as_str()) != Some(Language::Go)
             {
-                documents.extend(self.parse(path).await);
+                documents.extend(self.open(path).await);
             }
         }
         documents

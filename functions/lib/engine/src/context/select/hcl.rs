@@ -30,7 +30,7 @@ impl Search<'_> {
         let paths: Vec<_> =
             paths.filter(|path| path.folder() == from.path.folder()).take(MAX_FILES).collect();
         for path in paths {
-            let Some(document) = self.parse(path).await else { continue };
+            let Some(document) = self.open(path).await else { continue };
             let is_meant = |it: &Definition| {
                 if headers.is_empty() {
                     it.kind == Kind::Value

@@ -2,9 +2,10 @@
 //! a deleted import.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use nitless_core::change::{FileChange, Line, Side, before};
-use nitless_syntax::{Import, Imported, Outline, is_import, module_name};
+use nitless_syntax::{Imported, Outline, is_import, module_name};
 
 use super::Search;
 use super::affinity::nearest_files;
@@ -56,12 +57,19 @@ impl Search<'_> {
     /// Adds the imports that still name a deleted file to the candidates for the prompt.
     pub(super) async fn find_importers(&mut self, usage: &SymbolUsage) {
         let Some(word) = usage.deleted_module_word() else { return };
-        self.offer_broken_imports(usage, word, |search, document, import| {
-            let last = import.module.last().and_then(|it| it.split('.').next());
-            last == Some(module_name(&usage.path))
-                && !search.locate(document, &import.module).iter().any(|it| search.exists(it))
-        })
-        .await;
+        let (hits, files) = (Arc::clone(&self.found[word]), self.files());
+        let paths = nearest_files(&usage.path, &hits.uses, |file| &files[*file as usize]);
+        for path in paths.into_iter().take(MAX_IMPORTING_FILES) {
+            let Some(document) = self.open(path).await else { continue };
+            for import in &document.outline().imports {
+                let last = import.module.last().and_then(|it| it.split('.').next());
+                if last == Some(module_name(&usage.path))
+                    && !self.locate(&document, &import.module).iter().any(|it| self.exists(it))
+                {
+                    self.offer(Rank::BrokenCaller, Excerpt::bare(&document, import.lines.clone()));
+                }
+            }
+        }
     }
 
     /// Adds to the candidates for the prompt each import that still takes a name from a file which no longer has it.
@@ -72,30 +80,17 @@ impl Search<'_> {
                 && outline.imports.iter().all(|it| it.name != **name)
         };
         for name in usage.changed_definitions.keys().filter(is_gone) {
-            self.offer_broken_imports(usage, name, |search, document, import| {
-                let is_changed_file =
-                    |place: &String| files_at(search.files(), place).contains(&&usage.path);
-                matches!(&import.imported, Imported::Item(item) if item == name)
-                    && search.locate(document, &import.module).iter().any(is_changed_file)
-            })
-            .await;
-        }
-    }
-
-    /// Offers the imports that `is_broken` accepts, from the files that have `word` and are nearest to the changed file.
-    async fn offer_broken_imports(
-        &mut self,
-        usage: &SymbolUsage,
-        word: &str,
-        is_broken: impl Fn(&Self, &Document, &Import) -> bool,
-    ) {
-        let files = self.files();
-        let paths = nearest_files(&usage.path, &self.found[word].uses, |it| &files[*it as usize]);
-        for path in paths.into_iter().take(MAX_IMPORTING_FILES) {
-            let Some(document) = self.parse(path).await else { continue };
-            for import in &document.outline().imports {
-                if is_broken(self, &document, import) {
-                    self.offer(Rank::BrokenCaller, Excerpt::bare(&document, import.lines.clone()));
+            let (hits, files) = (Arc::clone(&self.found[name]), self.files());
+            let paths = nearest_files(&usage.path, &hits.uses, |file| &files[*file as usize]);
+            for path in paths.into_iter().take(MAX_IMPORTING_FILES) {
+                let Some(document) = self.open(path).await else { continue };
+                let imports = document.outline().imports.iter();
+                for import in imports.filter(|it| it.imported == Imported::Item(name.clone())) {
+                    let places = self.locate(&document, &import.module);
+                    if places.iter().any(|place| files_at(files, place).contains(&&usage.path)) {
+                        let lines = import.lines.clone();
+                        self.offer(Rank::BrokenCaller, Excerpt::bare(&document, lines));
+                    }
                 }
             }
         }

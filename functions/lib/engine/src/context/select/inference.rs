@@ -55,15 +55,15 @@ struct Candidates<'n, F> {
 
 impl<F: Fn(&Definition) -> bool> Candidates<'_, F> {
     /// The definitions of the name that `is_wanted` accepts, in the candidate files whose paths `fits` accepts.
-    async fn targets(&self, fits: impl Fn(&RepoPath) -> bool) -> Vec<Target> {
+    fn targets(&self, fits: impl Fn(&RepoPath) -> bool) -> Vec<Target> {
         let documents: Vec<_> = self.documents.iter().filter(|it| fits(&it.path)).collect();
-        Document::parse_all(documents.iter().copied()).await;
+        Document::parse_all(documents.iter().copied().map(AsRef::as_ref));
         documents.into_iter().flat_map(|it| Target::all(it, self.name, &self.is_wanted)).collect()
     }
 
     /// The name's definition, if the files whose paths `fits` accepts have only one.
-    async fn only_in(&self, fits: impl Fn(&RepoPath) -> bool) -> Option<Meaning> {
-        only(self.targets(fits).await)
+    fn only_in(&self, fits: impl Fn(&RepoPath) -> bool) -> Option<Meaning> {
+        only(self.targets(fits))
     }
 }
 
@@ -106,7 +106,7 @@ impl Search<'_> {
                 folded(module_name(&it.path)) == receiver || self.affinity(it).names(&receiver)
             });
         }
-        let all = candidates.targets(|_| true).await;
+        let all = candidates.targets(|_| true);
         let of_receiver = only(all.iter().filter(|it| owner(it) == receiver).cloned());
         if of_receiver.is_some() || is_common(name) {
             return of_receiver;
@@ -115,7 +115,7 @@ impl Search<'_> {
         let is_named = |it: &&Target| it.document.path == from.path || affinity.names(&owner(it));
         only(all.iter().filter(resembles).cloned())
             .or_else(|| only(all.iter().filter(is_named).cloned()))
-            .or_else(|| if candidates.is_complete { only(all) } else { None })
+            .or_else(|| candidates.only_in(|_| candidates.is_complete))
     }
 
     /// Guesses the definition of a name that the file neither defines nor imports, if its language has global names.
@@ -130,22 +130,14 @@ impl Search<'_> {
         } else if sees_everything(from) {
             let candidates = self.candidates(from, "", name, None, is_top_level).await;
             let affinity = self.affinity(from);
-            let mut meaning = candidates.only_in(|_| candidates.is_complete).await;
-            if meaning.is_none() {
-                meaning = candidates.only_in(|path| affinity.names(module_name(path))).await;
-            }
-            if meaning.is_none() {
-                meaning = candidates.only_in(|path| path.folder() == from.path.folder()).await;
-            }
-            meaning
+            (candidates.only_in(|_| candidates.is_complete))
+                .or_else(|| candidates.only_in(|path| affinity.names(module_name(path))))
+                .or_else(|| candidates.only_in(|path| path.folder() == from.path.folder()))
         } else if Language::of(from.path.as_str()) == Some(Language::Php) {
             // Functions are global, and one namespace may span folders.
             self.only_definition(from, "", name).await
         } else if self.defining(from, "", name).take(MAX_FILES).any(|(path, _)| is_ambient(path)) {
-            self.candidates(from, "", name, None, |it| it.owner.is_none())
-                .await
-                .only_in(is_ambient)
-                .await
+            self.candidates(from, "", name, None, |it| it.owner.is_none()).await.only_in(is_ambient)
         } else {
             None
         }
@@ -160,7 +152,7 @@ impl Search<'_> {
         name: &str,
     ) -> Option<Meaning> {
         let candidates = self.candidates(from, prefix, name, None, is_top_level).await;
-        candidates.only_in(|path| candidates.is_complete || module_name(path) == name).await
+        candidates.only_in(|path| candidates.is_complete || module_name(path) == name)
     }
 
     /// Finds the repository's only definition of a name that comes from outside the file's current code, such as from a
@@ -175,7 +167,7 @@ impl Search<'_> {
         }
         let candidates =
             self.candidates(from, "", chain.name(), chain.receiver(), |it| !it.is_local).await;
-        candidates.only_in(|_| candidates.is_complete).await
+        candidates.only_in(|_| candidates.is_complete)
     }
 
     /// Opens the files whose paths start with `prefix` and that are most likely to define `name`, which the file `from`

@@ -129,7 +129,7 @@ impl SymbolUsage {
                 _ => codebase.document(path).await.ok(),
             });
         }
-        Document::parse_all(documents.iter().flatten()).await;
+        Document::parse_all(documents.iter().flatten().map(AsRef::as_ref));
 
         let mut usages = Vec::new();
         for ((path, (file, pieces)), document) in by_file.into_iter().zip(documents) {
