@@ -38,7 +38,7 @@ fn a_valid_report_is_posted_once() {
     fix(&shop);
     assert_job(&publish(&shop, &review(&shop)), "green reviewed 0");
     assert_eq!(states(&shop), ["DISMISSED"]);
-    assert!(shop.pull.comments()[0].body.contains("a report that another job has made"));
+    assert!(shop.pull.comments()[0].body.contains("a CI job that it cannot trust"));
 }
 
 #[test]

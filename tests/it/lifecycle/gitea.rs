@@ -461,3 +461,39 @@ async fn pictures() {
     std::fs::write(workspace::root().join("docs/gitea.png"), timeline.screenshot().await.unwrap())
         .unwrap();
 }
+
+#[tokio::test]
+async fn an_author_can_follow_what_the_posts_say() {
+    const TRY: &str = "    total = price - fee(price) - 1";
+    let model = careful_model();
+    let pull = OnGitea::titled(&model, &pay(BUG), "Add the fee").await;
+    let posts = pull.until("the check fails", |it| it.passes == Some(false)).await;
+    let id = posts.inline[0].2.split(' ').nth(2).expect("an id");
+    assert!(posts.inline[0].2.contains(&format!("`/dismiss {id} REASON`")), "{posts:#?}");
+
+    let stands = json!({"id": id, "status": "open", "path": PAY, "quote": TRY, "reason": "It still subtracts."});
+    let answer = json!({"summary": "Adds a fee.", "findings": [], "previous": [stands], "mismatch": "It is no tax."});
+    model.always(Stage::Review, Reply::json(&answer));
+    pull.push(&pay(TRY)).await;
+    pull.until("the fix has failed", |it| {
+        it.says("It still subtracts.") && it.says("It is no tax.") && it.passes.is_some()
+    })
+    .await;
+
+    model.always(Stage::Summary, Reply::summary("Adds a fee."));
+    pull.edit(json!({"body": "My own words."})).await;
+    pull.until("the description is right", |it| !it.says("It is no tax.")).await;
+
+    model.always(
+        Stage::Task(Task::Describe),
+        Reply::json(&json!({"title": "Fee", "body": "It was lost."})),
+    );
+    let review = json!({"event": "COMMENT", "body": "/describe apply"});
+    pull.gitea.post(OWNER, &format!("{SHOP}/pulls/1/reviews"), review).await;
+    pull.until("it describes", |it| it.says("The description now has")).await;
+    let description = text(&pull.gitea.get("/pulls/1").await["body"]);
+    assert!(description.starts_with("My own words.") && description.contains("It was lost."));
+
+    pull.comment(true, &format!("/dismiss {id}")).await;
+    pull.until("the check passes", |it| it.passes == Some(true) && it.says("1 dismissed by")).await;
+}

@@ -92,7 +92,7 @@ async fn during_a_model_outage_only_a_directive_declines_a_finding() {
     let (root, _) = thread(&pull, 0);
     assert_contains(
         &bot.comment_in_thread(&pull, root, MAINTAINER, "Intended.").await,
-        "could not read this comment",
+        "could not answer this comment",
     );
     assert_eq!(posts(&pull), BLOCKED);
     assert_contains(

@@ -259,7 +259,7 @@ async fn a_skip_does_not_pass_in_place_of_a_draft_with_a_blocker() {
     bot.comment(&pull, MAINTAINER, "/review").await;
     push(&bot, &pull, &[BUG, "// Again."]).await;
     assert_eq!(posts(&pull), WAITING);
-    assert_eq!(pull.checks()[0].title, "Skipped, with a draft still unpublished");
+    assert_eq!(pull.checks()[0].title, "Not reviewed, and an earlier review was not published");
 
     push(&bot, &pull, &[FINE]).await;
     bot.comment(&pull, MAINTAINER, "/review").await;

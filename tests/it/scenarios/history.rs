@@ -36,7 +36,7 @@ async fn a_check_links_to_a_page_with_the_details_of_its_review() {
         "Review call scripted-model 30 s 1,000 100 $1.20 Verify call scripted-model 0 ms 500 50 $0.60 Publishing",
         "The fee is taken twice src/pay.rs :2 high risk",
         BUG,
-        "Rejected by the verifier The logged total wraps",
+        "Rejected after a second check The logged total wraps",
         "Cargo.lock Ignored",
     ] {
         assert_contains(&page, phrase);
@@ -134,7 +134,7 @@ async fn findings_are_counted_only_at_the_merge() {
     let [remove] = page.find(r#"action="(/findings/[^"]+)""#).try_into().unwrap();
     assert_eq!(visitor.submit(&page, &remove, &[]).await.status, 303);
     assert_contains(&visitor.get("/findings").await.text(), "Nothing has been taught");
-    assert_contains(&bot.comment(&fixed, MAINTAINER, "/learnings").await, "Nobody has taught");
+    assert_contains(&bot.comment(&fixed, MAINTAINER, "/learnings").await, "Nobody has told");
 }
 
 /// Also checks its pages and its filters.

@@ -45,7 +45,7 @@ async fn a_committed_suppression_applies_only_within_its_limits() {
         let pull = another(&bot, &repo, &[line]).await;
         assert_eq!(posts(&pull), expected, "{rule}");
         assert_eq!(
-            summary(&pull).contains("Hidden by suppressions: 1 finding"),
+            summary(&pull).contains("Hidden by this repository's suppressions: 1 finding"),
             expected == HIDDEN
         );
         assert_eq!(summary(&pull).contains("cannot be used"), feedback == "whatever");

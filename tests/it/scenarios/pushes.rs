@@ -126,8 +126,8 @@ async fn only_a_round_that_does_not_approve_dismisses_an_unchanged_heads_approva
 #[tokio::test]
 async fn the_summary_says_when_github_will_not_dismiss() {
     for (before, state, phrase) in [
-        (FINE, "APPROVED", "approval by Nitless still stands"),
-        (BUG, "CHANGES_REQUESTED+1", "request for changes by Nitless still stands"),
+        (FINE, "APPROVED", "Do not rely on the earlier approval"),
+        (BUG, "CHANGES_REQUESTED+1", "request for changes by Nitless no longer applies"),
     ] {
         let (bot, pull) = reviewed(&[ALWAYS], &[before]).await;
         bot.github.on("PUT", "/dismissals").always().refuse(403, "Dismissals are restricted");

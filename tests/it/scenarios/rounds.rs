@@ -127,7 +127,7 @@ async fn a_finding_follows_its_file_through_a_rename() {
     pull.push(Files::new().delete("b.rs"));
     bot.notify_and_settle(&pull, "synchronize").await;
     assert_eq!(posts(&pull), "DISMISSED+1, summary, check success");
-    assert_contains(&pull.inline_comments()[0].body, "Its file left the change");
+    assert_contains(&pull.inline_comments()[0].body, "Its file is no longer part of the change");
     assert_eq!(call_counts(&bot), (2, 2));
 }
 
@@ -137,7 +137,7 @@ async fn a_reverted_finding_reopens_in_its_old_comment() {
     let (bot, pull) = reviewed(&[], &lines(&[BUG], &rest)).await;
     push(&bot, &pull, &lines(&[], &rest)).await;
     assert_eq!(posts(&pull), "DISMISSED+1, summary, check success");
-    assert_contains(&pull.inline_comments()[0].body, "Its lines were taken back");
+    assert_contains(&pull.inline_comments()[0].body, "Its lines were reverted");
 
     push(&bot, &pull, &lines(&[BUG], &rest)).await;
     assert_eq!(posts(&pull), "DISMISSED+1, CHANGES_REQUESTED, summary, check failure");

@@ -1,5 +1,6 @@
 //! `/describe`, `/changelog`, `/improve`, `/add-docs` and `/generate-tests`.
 
+mod applying;
 mod committing;
 
 use nitless_core::model::Task::{self, AddDocs, Changelog, Describe, GenerateTests, Improve};
@@ -221,7 +222,10 @@ async fn no_suggestion_repeats_a_finding_that_was_made_while_the_task_ran() {
     };
     tokio::join!(bot.worker.handle(&work, None), review).0.unwrap();
     bot.settle().await;
-    assert_contains(&answers(&pull), "Left out, for a finding on the same lines: 1 suggestion");
+    assert_contains(
+        &answers(&pull),
+        "Left out, because a finding is on the same lines: 1 suggestion",
+    );
     assert_eq!(pull.inline_comments().len(), 1);
 }
 

@@ -62,7 +62,7 @@ async fn an_author_who_settles_their_own_blocker_gets_no_approval() {
     bot.deliver_and_wait(&pull.set_resolved(AUTHOR, thread(&pull, 0).0, true)).await;
     push(&bot, &pull, &[BUG, "done();"]).await;
     assert_eq!(posts(&pull), "DISMISSED+1, summary, check success");
-    assert_contains(&summary(&pull), "the author settled a blocking finding");
+    assert_contains(&summary(&pull), "the author dismissed a blocking finding");
 }
 
 #[tokio::test]

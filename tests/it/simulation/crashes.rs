@@ -24,6 +24,12 @@ enum Story {
     Drafted,
     /// An approval, and `/improve` twice, so that one answer replaces another.
     Improved,
+    /// A blocker, a question with no mention, `/ask` with a fix, a misspelt command in a review, and `/describe apply`.
+    Conversed,
+    /// A blocker, and a push that fails to fix it.
+    NotFixed,
+    /// An approval, and a slow `/improve` that `/pause` stops.
+    Paused,
 }
 
 impl Story {
@@ -47,21 +53,54 @@ impl Story {
             sim.verify().await?;
             assert_eq!(sim.chaos.kills(), usize::from(crash.is_some()), "{self:?} {crash:?}");
             let pull = sim.pull(1);
-            if matches!(self, Self::Commented(CommentPlace::Thread)) && pull.replies.len() != 3 {
-                return Err(format!("the thread has not got its three replies: {pull:#?}"));
+            let in_thread = match self {
+                Self::Commented(CommentPlace::Thread) => 3,
+                Self::Conversed | Self::NotFixed => 1,
+                _ => 0,
+            };
+            if pull.replies.len() != in_thread {
+                return Err(format!("the thread has not got its {in_thread} replies: {pull:#?}"));
             }
-            let answers = if matches!(self, Self::Improved) { 2 } else { 0 };
+            let replies = pull.own_comments.iter().chain(pull.replies.iter().map(|(_, it)| it));
+            for phrase in self.phrases() {
+                let count = replies.clone().filter(|it| it.contains(phrase)).count();
+                if count != 1 {
+                    return Err(format!("`{phrase}` was posted {count} times: {pull:#?}"));
+                }
+            }
+            let sections = pull.description.matches("nitless:description-end").count();
+            if sections != usize::from(matches!(self, Self::Conversed)) {
+                return Err(format!("the description has {sections} sections: {pull:#?}"));
+            }
+            let (answers, suggestions) = match self {
+                Self::Improved => (2, 1),
+                Self::Conversed => (1, 1),
+                _ => (0, 0),
+            };
             let comments = pull.reviews.iter().flat_map(|review| &review.comments);
-            if comments.filter(|it| it.contains("```suggestion")).count() != answers / 2 {
+            if comments.filter(|it| it.contains("```suggestion")).count() != suggestions {
                 return Err(format!("another number of suggestions stands: {pull:#?}"));
             }
+            let verdicts = usize::from(!matches!(self, Self::NotFixed));
             if pull.reviews.iter().filter(|review| review.commit == pull.head()).count()
-                != 1 + usize::from(pull.is_waived) + answers
+                != verdicts + usize::from(pull.is_waived) + answers
             {
                 return Err(format!("the head has several reviews: {pull:#?}"));
             }
             Ok((sim.chaos.effects(), sim.model().calls))
         })
+    }
+
+    /// The texts that must each be in exactly one reply at the end of the story.
+    fn phrases(self) -> &'static [&'static str] {
+        match self {
+            Self::Conversed => {
+                &["Suggested fix", "Did you mean `/help`?", "The description now has"]
+            }
+            Self::NotFixed => &["does not fix this"],
+            Self::Paused => &["give the command again", "paused until somebody"],
+            _ => &[],
+        }
     }
 
     async fn act(self, sim: &Arc<Sim>) {
@@ -93,6 +132,27 @@ impl Story {
                     sim.settle().await.expect("what came before ends");
                     sim.comment(1, CommentPlace::Conversation, "/improve");
                 }
+            }
+            Self::Conversed => {
+                sim.open(buggy(0));
+                sim.settle().await.expect("the first round ends");
+                sim.comment(1, CommentPlace::Thread, "Why is this a problem?");
+                sim.comment(1, CommentPlace::Conversation, "/ask Is there a fix?");
+                sim.submit_review(1, "/halp");
+                sim.comment(1, CommentPlace::Conversation, "/describe apply");
+            }
+            Self::NotFixed => {
+                sim.open(buggy(0));
+                sim.settle().await.expect("the first round ends");
+                sim.push(1, true);
+            }
+            Self::Paused => {
+                sim.open(clean());
+                sim.settle().await.expect("the first round ends");
+                sim.model().behaviour.delay = Some(4 * MINUTE);
+                sim.comment(1, CommentPlace::Conversation, "/improve");
+                sleep(MINUTE / 6).await;
+                sim.comment(1, CommentPlace::Conversation, "/pause");
             }
             Self::WithTools => {
                 sim.model().behaviour.lookups = 2;
@@ -173,6 +233,21 @@ fn publishing_a_draft_survives_every_crash() {
 #[test]
 fn a_repeated_task_survives_every_crash() {
     assert_survives(Story::Improved);
+}
+
+#[test]
+fn answers_hints_and_an_applied_description_survive_every_crash() {
+    assert_survives(Story::Conversed);
+}
+
+#[test]
+fn the_reply_to_a_failed_fix_survives_every_crash() {
+    assert_survives(Story::NotFixed);
+}
+
+#[test]
+fn a_pause_during_a_task_survives_every_crash() {
+    assert_survives(Story::Paused);
 }
 
 #[test]

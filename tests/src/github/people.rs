@@ -28,6 +28,30 @@ impl Pull {
         })
     }
 
+    /// Someone submits a review with this text and no inline comment.
+    pub fn submit_review(&self, login: &str, body: &str, at: Timestamp) -> Delivery {
+        let id = self.review(login, "COMMENTED", body);
+        self.with(|pull| pull.details.times.insert(id, at));
+        self.repo().with(|view| {
+            let review = view.repo.pulls[self.index].reviews.last().expect("that review");
+            let review = view.review(self.index, review);
+            let payload = json!({"action": "submitted", "review": review, "pull_request": {"number": self.number()}});
+            view.webhook("pull_request_review", login, payload)
+        })
+    }
+
+    pub fn description(&self) -> String {
+        self.with(|pull| pull.body.clone().unwrap_or_default())
+    }
+
+    /// The author replaces the description.
+    pub fn describe(&self, body: &str) -> Delivery {
+        let changes = json!({"body": {"from": self.description()}});
+        self.with(|pull| pull.body = Some(body.into()));
+        let payload = json!({"action": "edited", "changes": changes, "pull_request": {"number": self.number()}});
+        self.repo().with(|view| view.webhook("pull_request", AUTHOR, payload))
+    }
+
     /// Someone resolves the thread that a comment began, or opens it again.
     pub fn set_resolved(&self, login: &str, root: u64, is_resolved: bool) -> Delivery {
         self.with(|pull| {

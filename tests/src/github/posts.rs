@@ -223,3 +223,11 @@ pub(super) fn edit_comment(view: &mut RepoView, request: &RepoRequest) -> Answer
     let comment = comment.clone();
     Ok(Reply::json(200, view.comment(pull, &comment)))
 }
+
+/// Replaces a pull request's description. No other field may be sent, since the bot must change no other.
+pub(super) fn edit_pull(view: &mut RepoView, request: &RepoRequest) -> Answer {
+    let pull = request.pull(view)?;
+    assert_eq!(request.call.body.as_object().map(serde_json::Map::len), Some(1));
+    view.repo.pulls[pull].body = comment_body(request)?.into();
+    Ok(Reply::json(200, view.pull(pull)))
+}

@@ -61,6 +61,7 @@ fn endpoint(operation: &str) -> Option<(&'static str, Endpoint)> {
         "repos/download-tarball-archive" => ("contents", codeload::link),
         "pulls/list" => ("pull_requests", reads::open_pulls),
         "pulls/get" => ("pull_requests", reads::pull),
+        "pulls/update" => ("pull_requests", posts::edit_pull),
         "pulls/list-files" => ("pull_requests", reads::files),
         "pulls/list-reviews" => ("pull_requests", posts::reviews),
         "pulls/get-review" => ("pull_requests", posts::review),

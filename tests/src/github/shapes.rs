@@ -235,10 +235,17 @@ impl RepoView<'_> {
     }
 
     pub(super) fn review(&self, pull: usize, review: &Review) -> Value {
-        merge(
+        let time = self.repo.pulls[pull].details.times.get(&review.id);
+        let submitted_at = time.map_or(json!(TIME), |time| json!(time));
+        all([
             self.reviewed(pull, review, &format!("pullrequestreview-{}", review.id)),
             json!({"id": review.id, "node_id": format!("PRR_{}", review.id), "state": review.state, "body": review.body}),
-        )
+            if review.state == "PENDING" {
+                json!({})
+            } else {
+                json!({"submitted_at": submitted_at})
+            },
+        ])
     }
 
     pub(super) fn inline_comment(
@@ -256,6 +263,7 @@ impl RepoView<'_> {
                 "pull_request_review_id": review.id, "original_commit_id": review.commit,
                 "path": comment.path, "side": comment.side, "diff_hunk": comment.code,
                 "reactions": self.reactions(pull, comment.id),
+                "start_line": line.zip(comment.start_line).map(|(line, start)| (line + start).saturating_sub(comment.line)),
                 "line": line, "original_line": comment.line, "body": comment.body,
                 "_links": each("self html pull_request", json!({"href": url})), "url": url,
             }),

@@ -247,7 +247,7 @@ impl Forge for SimForge {
             state: if pull.is_closed { PullState::Closed } else { PullState::Open },
             draft: false,
             title: String::new(),
-            body: String::new(),
+            body: pull.description.clone(),
             author: Some(if pull.is_from_outsider { STRANGER } else { AUTHOR }.into()),
             labels: pull.labels.clone(),
             fork: pull.is_from_outsider,

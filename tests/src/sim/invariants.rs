@@ -7,7 +7,7 @@ use nitless_forge::{CheckStatus, Conclusion, ReviewState};
 
 use super::code::PayFile;
 use super::service::EXCLUDED_LABEL;
-use super::talk::open_finding_comments;
+use super::talk::{finding_comments, open_finding_comments};
 use super::{Pull, Sim};
 
 fn require(holds: bool, what: &str) -> Result<(), String> {
@@ -50,7 +50,13 @@ fn verify(pull: &Pull) -> Result<(), String> {
     let (summaries, mut replies): (Vec<_>, Vec<_>) =
         pull.own_comments.iter().partition(|it| Marker::Summary.is_on(it));
     replies.extend(pull.replies.iter().map(|(_, reply)| reply));
-    let is_answered_there = |(thread, _): &(_, _)| {
+    let is_answered_there = |(thread, reply): &(_, String)| {
+        let is_its_own = |id| {
+            finding_comments(pull).any(|it| it.id == *thread && Marker::Finding(id).is_on(&it.body))
+        };
+        if let Some(Marker::FailedFix { finding, .. }) = Marker::read(reply) {
+            return is_its_own(finding);
+        }
         pull.user_comments.iter().any(|comment| comment.thread == Some(*thread))
     };
     require(pull.replies.iter().all(is_answered_there), "a reply is in the wrong thread")?;

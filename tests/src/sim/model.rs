@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use nitless_core::Model;
+use nitless_core::Task;
 use nitless_core::model::{
     Completion, ErrorKind, Finish, Lookup, ModelError, Profile, Request, Spend, Stage, ToolCall,
     Tools,
@@ -149,9 +150,11 @@ impl SimModel {
             Stage::Reply => {
                 let message = request.user.rsplit("# The message").next().unwrap_or_default();
                 let intent = if message.contains("meant that way") { "decline" } else { "other" };
-                json!({"intent": intent, "answer": label})
+                let fix = json!({"path": PAY, "line": 1, "quote": bug, "replacement": "let better = 1;", "title": "Better"});
+                json!({"intent": intent, "answer": label, "fix": message.contains("a fix").then_some(fix)})
             }
             Stage::Summary => json!({"summary": label}),
+            Stage::Task(Task::Describe) => json!({"title": "A change", "body": label}),
             Stage::Task(_) => {
                 let replacement = "let better = 1;";
                 let suggestion = json!({"path": PAY, "line": 1, "quote": fix, "replacement": replacement, "title": label});

@@ -47,6 +47,17 @@ impl Sim {
         self.comment_as(MAINTAINER, number, place, body);
     }
 
+    /// A writer other than the author submits a review with this text.
+    pub fn submit_review(self: &Arc<Self>, number: u64, body: &str) {
+        let (by, at) = (MAINTAINER, self.now());
+        let text = SimComment { by, at, body: body.to_owned(), thread: None, is_review: true };
+        self.edit(number, |pull| pull.user_comments.push(text));
+        let mut payload = bare_payload("submitted");
+        payload["review"] = json!({"body": body, "user": {"type": "User"}});
+        payload["pull_request"] = json!({"number": number});
+        self.send("pull_request_review", &payload.to_string());
+    }
+
     /// Somebody comments.
     pub(super) fn comment_as(
         self: &Arc<Self>,
@@ -66,7 +77,8 @@ impl Sim {
         thread: Option<CommentId>,
         body: &str,
     ) {
-        let comment = SimComment { by, at: self.now(), body: body.to_owned(), thread };
+        let comment =
+            SimComment { by, at: self.now(), body: body.to_owned(), thread, is_review: false };
         let at = self.edit(number, |pull| {
             pull.was_asked_again |= matches!(body, "/review" | "/improve");
             pull.may_be_paused |= body == "/pause";
@@ -134,7 +146,7 @@ fn inline(pull: &Pull, at: u64, review: Option<ReviewId>, body: &str) -> InlineC
     InlineComment { id, review, path: PAY.into(), line: Some(1), body, url: url() }
 }
 
-fn finding_comments(pull: &Pull) -> impl Iterator<Item = InlineComment> {
+pub(super) fn finding_comments(pull: &Pull) -> impl Iterator<Item = InlineComment> {
     (0..).zip(&pull.reviews).flat_map(move |(number, review)| {
         let comments = review.comments.iter().zip(&review.places);
         (number * COMMENTS_PER_REVIEW..).zip(comments).map(move |(at, (body, (path, line)))| {
@@ -162,9 +174,14 @@ pub(super) fn own_inline_comments(pull: &Pull) -> Vec<InlineComment> {
 }
 
 fn user_comment(pull: &Pull, position: usize) -> UserComment {
-    let SimComment { by, at, body, thread } = pull.user_comments[position].clone();
-    let place =
-        |thread| ThreadPosition { thread, path: PAY.into(), side: Side::New, line: Some(1) };
+    let SimComment { by, at, body, thread, .. } = pull.user_comments[position].clone();
+    let place = |thread| ThreadPosition {
+        thread,
+        path: PAY.into(),
+        side: Side::New,
+        start_line: None,
+        line: Some(1),
+    };
     UserComment {
         id: CommentId(pull.number * IDS + PEOPLE + position as u64),
         author: Some(by.into()),
@@ -178,11 +195,26 @@ fn user_comment(pull: &Pull, position: usize) -> UserComment {
 
 #[async_trait]
 impl Discussion for SimForge {
-    async fn comment(&self, CommentRef { id, .. }: CommentRef) -> Result<Option<UserComment>> {
-        self.read(PullNumber(id.0 / IDS), |pull| {
-            Some(user_comment(pull, index(id.0 % IDS - PEOPLE)))
+    async fn comment(
+        &self,
+        number: PullNumber,
+        comment: CommentRef,
+    ) -> Result<Option<UserComment>> {
+        self.read(number, |pull| Some(user_comment(pull, index(comment.id.0 % IDS - PEOPLE)))).await
+    }
+
+    async fn review_texts(&self, number: PullNumber) -> Result<Vec<UserComment>> {
+        self.read(number, |pull| {
+            let reviews = (0..).zip(&pull.user_comments).filter(|(_, it)| it.is_review);
+            reviews.map(|(at, _)| user_comment(pull, at)).collect()
         })
         .await
+    }
+
+    async fn edit_description(&self, number: PullNumber, body: &str) -> Result<()> {
+        let body = body.to_owned();
+        let edit = move |pull: &mut Pull| pull.description = body;
+        self.write(number, WriteKind::Other, ForgeError::Unavailable, edit).await
     }
 
     async fn line_comments(&self, number: PullNumber) -> Result<Vec<UserComment>> {

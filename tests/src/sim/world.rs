@@ -56,6 +56,7 @@ pub struct Pull {
     pub is_from_outsider: bool,
     pub is_ci_running: bool,
     pub labels: Vec<String>,
+    pub description: String,
     /// Whether a comment or the label has ever asked for the model to be called again.
     pub was_asked_again: bool,
     /// Whether somebody has written `/pause`, and no `/resume` is sure to have been obeyed since.
@@ -80,6 +81,8 @@ pub struct SimComment {
     pub at: Timestamp,
     pub body: String,
     pub thread: Option<CommentId>,
+    /// Whether the text was submitted with a review.
+    pub is_review: bool,
 }
 
 /// A review of ours.

@@ -102,8 +102,16 @@ fn print(
     commit: Option<&str>,
 ) -> anyhow::Result<Exit> {
     let elapsed = job.started.elapsed();
-    let answer =
-        Answer { proposal, commit, elapsed, is_stale: false, raised: 0, has_comments: false };
+    let answer = Answer {
+        proposal,
+        commit,
+        elapsed,
+        is_stale: false,
+        raised: 0,
+        has_comments: false,
+        has_commands: false,
+        application: None,
+    };
     terminal::print(&format.proposal(answer))?;
     let is_incomplete = output::is_incomplete(proposal.outcome, &proposal.files);
     match format.remarks(answer) {

@@ -174,6 +174,8 @@ fn pending_action(state: &State, step: Option<Step>) -> Option<Action> {
         Some(Action::Archive)
     } else if is_open && is_pending(PendingWork::Threads) {
         Some(Action::ReadThreads)
+    } else if is_pending(PendingWork::Reviews) {
+        Some(Action::ReadReviews)
     } else if state.requests.label == RequestLabel::Consumed {
         Some(Action::RemoveLabel)
     } else if is_pending(PendingWork::Labels) && step.is_none_or(|it| it == Step::Done) {
@@ -285,6 +287,9 @@ fn publish(publication: &Publication, settings: &ControlSettings, now: Timestamp
             Action::ReadPermission
         }
         (Step::Review, _) => Action::PostReview,
+        (Step::Summary, _) if let Some(id) = publication.failed_fixes.last() => {
+            Action::PostFailedFix(id.clone())
+        }
         (Step::Summary, _) => Action::PostSummary,
         (Step::Delta, _) => Action::PostDelta,
         (Step::Done, Some(at)) if at <= now => Action::ReadCi,
@@ -337,10 +342,12 @@ fn create_of(action: &Action, state: &State) -> Option<Create> {
         Action::PostReview => {
             Create::Review { head: head?, generation, edition: state.publication()?.edition }
         }
+        Action::PostFailedFix(finding) => Create::FailedFix { finding, head: head? },
         Action::PostSummary => Create::Summary,
         Action::PostDelta => Create::Delta { generation },
         Action::CheckGroup(commit) => Create::GroupCheck(commit),
         Action::PostReply { to, thread, .. } => Create::Reply { to, thread },
+        Action::PostReplyFix { to, .. } => Create::ReplyFix { to },
         Action::PostTaskResult { to, .. } => {
             Create::Answer { task: state.comment_job.as_ref()?.task?, to }
         }
@@ -358,6 +365,8 @@ fn create_of(action: &Action, state: &State) -> Option<Create> {
         | Action::ReadThreads
         | Action::RemoveLabel
         | Action::AddLabels
+        | Action::ReadReviews
+        | Action::LookForPause
         | Action::PickComment
         | Action::HandleComment(_)
         | Action::DispatchComment { .. }

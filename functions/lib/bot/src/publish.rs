@@ -22,14 +22,19 @@ pub use self::skip_check::SkipCheck;
 pub use self::stateless::{Posted, StatelessPublisher};
 use crate::error::redacted_with;
 use crate::records::{Record, ledger};
-use crate::render::{self, Dismissal, Fix, Links, Marker, Notice, Round};
+use crate::render::{self, Channel, CommentStyle, Dismissal, Fix, Links, Marker, Notice, Round};
+use crate::settings::{Mode, VerdictSettings};
 use crate::state::PublishWarning;
 use crate::verdict::Verdict;
+
+/// The most replies about failed fixes that one round posts.
+const MAX_FAILED_FIXES: usize = 10;
 
 /// Posts one report on its pull request, as a review and a summary comment.
 pub(crate) struct Publisher<'a> {
     pub posts: OwnPosts<'a>,
     pub account: AccountKind,
+    pub channel: Channel,
     pub pull: &'a PullRequest,
     /// The review's generation. It goes into the marker, to tell this review from others of the same commit.
     pub generation: u64,
@@ -99,11 +104,12 @@ impl Publisher<'_> {
         let posted = self.posted_findings().await?;
         let can_commit = self.posts.forge.capabilities().commits_suggestions;
         let fix = if can_commit { Fix::ToCommit } else { Fix::ToCopy };
+        let style = CommentStyle { fix, channel: self.channel, advisory: self.verdict.advisory };
         let files = self.pull.head_files();
         let comment = |finding: &Finding| {
-            let marked = Finding { id: self.posts.marker_id(&finding.id), ..finding.clone() };
-            let body = render::inline_comment(&marked, Some(&files), fix);
-            let Finding { path, side, start_line, line, .. } = marked;
+            let marker_id = self.posts.marker_id(&finding.id);
+            let body = render::inline_comment(finding, &marker_id, Some(&files), style);
+            let Finding { path, side, start_line, line, .. } = finding.clone();
             NewInlineComment { path, side, start_line, line, body }
         };
         let is_new = |finding: &&Finding| finding.inline && !posted.contains_key(&finding.id);
@@ -220,6 +226,29 @@ impl Publisher<'_> {
         }
     }
 
+    /// Replies once that the head has not fixed the finding with this ID: in the finding's thread, or in the
+    /// conversation if the forge has no replies. Does nothing if the finding is closed or has no inline comment.
+    /// `has_reason` says whether the reply includes the model's words.
+    pub(crate) async fn failed_fix(&self, id: &str, has_reason: bool) -> Result<()> {
+        let finding = self.report.findings.iter().find(|it| it.id == id);
+        let attempt = self.report.failed_fixes.iter().find(|it| it.id == id);
+        let root = self.posts.root_comments().await?.remove(id);
+        let (Some(finding), Some(attempt), Some(root)) = (finding, attempt, root) else {
+            return Ok(());
+        };
+        let thread = self.posts.forge.capabilities().talks_in_threads.then_some(root.id);
+        let reply = render::FailedFix {
+            finding,
+            commit: self.pull.head.short(),
+            reason: attempt.reason.as_deref().filter(|_| has_reason),
+            is_in_thread: thread.is_some(),
+            channel: self.channel,
+        };
+        let marker_id = self.posts.marker_id(id);
+        let marker = Marker::FailedFix { finding: &marker_id, head: self.pull.head.as_str() };
+        self.posts.post_once(marker, thread, &reply.text(marker)).await
+    }
+
     /// Edits or creates the summary comment, and returns its URL. If there is no summary comment yet and there was
     /// nothing to review, posts nothing and returns `None`.
     pub(crate) async fn summary(&self, warnings: &[PublishWarning]) -> Result<Option<Url>> {
@@ -259,6 +288,7 @@ impl Publisher<'_> {
         Round {
             commit: Some(self.pull.head.as_str()),
             links: Links { files: Some(self.pull.head_files()), ..Links::default() },
+            channel: self.channel,
             advisory: self.verdict.advisory,
             hold: self.verdict.hold,
             approval: if is_refused { None } else { self.verdict.approval },
@@ -291,14 +321,22 @@ fn effective_review(reviews: &[PostedReview]) -> Option<&PostedReview> {
     reviews.iter().rfind(|review| review.state != ReviewState::Commented)
 }
 
+/// The IDs of the findings in a report that get a reply about a failed fix.
+pub(crate) fn failed_fixes(report: &Report) -> impl Iterator<Item = &str> {
+    report.failed_fixes.iter().take(MAX_FAILED_FIXES).map(|it| it.id.as_str())
+}
+
 /// The findings whose comment does not show their current status, each with the comment's ID and its new text.
 pub(crate) fn stale_comments<'a>(
     records: &'a [Record],
     root_comments: &RootComments,
+    settings: &VerdictSettings,
 ) -> Vec<(&'a Record, CommentId, String)> {
+    let advisory = settings.mode != Mode::Verdict;
     let stale = |record: &'a Record| {
         let root = root_comments.get(&record.finding().id)?;
-        let body = render::with_status(&root.body, &record.entry, record.since.head.short());
+        let body =
+            render::with_status(&root.body, &record.entry, record.since.head.short(), advisory);
         (body != root.body).then_some((record, root.id, body))
     };
     records.iter().filter_map(stale).collect()

@@ -5,6 +5,7 @@
 
 mod answer;
 mod check;
+mod description;
 mod finding;
 mod markdown;
 mod marker;
@@ -16,15 +17,16 @@ mod summary;
 mod verdict;
 
 pub use answer::Answer;
-pub(crate) use answer::replaced;
+pub(crate) use answer::{replaced, reply_fix};
 pub(crate) use check::Check;
 pub use check::CheckText;
-pub(crate) use finding::with_status;
-pub use finding::{Fix, inline_comment};
+pub use description::Application;
+pub(crate) use description::with_description;
+pub(crate) use finding::{CommentStyle, Fix, inline_comment, with_status};
 pub use marker::Marker;
 pub(crate) use marker::{reviewer_name, with_reviewer_name};
-pub(crate) use reply::{DirectiveResult, Reply, SuppressionRow};
-pub use round::{Links, Notice, Round};
+pub(crate) use reply::{DirectiveResult, FailedFix, OfferedFix, Reply, SuppressionRow};
+pub use round::{Channel, Links, Notice, Round};
 pub(crate) use verdict::outdated;
 
 use nitless_engine::Status;
@@ -56,7 +58,7 @@ pub enum Dismissal {
     #[strum(to_string = "A later review did not approve.")]
     NotRepeated,
     /// The dismissed review requested changes, and all blocking findings are now closed.
-    #[strum(to_string = "No blocking finding is open any longer.")]
+    #[strum(to_string = "All blocking findings are closed.")]
     Unblocked,
 }
 

@@ -141,9 +141,9 @@ declare! {
         /// Logins that may request reviews, ask questions and pause reviews without write access. They cannot close
         /// findings, use `/override`, add suppressions or run tasks such as `/describe`.
         pub allowed_logins: Vec<String> = "REVIEW_MANUAL_TRIGGER_ALLOWED_LOGINS";
-        /// Whether the model answers a comment that mentions the bot.
+        /// Whether the model answers questions: `/ask`, a mention of the bot, or a reply in a finding's thread.
         pub replies_enabled: bool = "REVIEW_CONVERSATIONAL_REPLIES_ENABLED" or "true";
-        /// The most comments on one pull request that get an answer from the model for mentioning the bot.
+        /// The most comments on one pull request that get an answer from the model.
         pub max_replies: Cap = "REVIEW_MAX_REPLIES" or "30";
         /// Whether the model checks a person's reason for declining a finding against the code. The bot objects at most
         /// once for each finding.

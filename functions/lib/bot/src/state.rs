@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::check::{CheckState, OwnCheck};
 pub(crate) use self::comment_job::{
-    CommentAnalysis, CommentEffect, CommentJob, CommentOutcome, CommentStage, TaskResult,
+    CommentAnalysis, CommentEffect, CommentJob, CommentOutcome, CommentStage, ReplyFix, TaskResult,
 };
 pub(crate) use self::generation::{
     Attempt, CiWait, Generation, Phase, Skip, Subject, SupersededAttempt,
@@ -165,6 +165,10 @@ pub(crate) struct RoundRef {
 pub(crate) enum PendingWork {
     /// Comments are waiting to be handled.
     Comments,
+    /// A comment has arrived that may be a `/pause`, which must not wait behind a running task.
+    Pause,
+    /// Somebody has submitted a review, so control has to look for commands in the reviews' texts.
+    Reviews,
     /// A finding's comment thread may have been resolved or reopened, so control has to read the threads.
     Threads,
     /// A finding's status may have changed, so control has to read the ledger again.
@@ -212,6 +216,15 @@ pub(crate) enum Create {
     Answer {
         task: nitless_core::model::Task,
         to: CommentId,
+    },
+    /// The inline comment with the fix that the bot offered in its reply to the comment `to`.
+    ReplyFix {
+        to: CommentId,
+    },
+    /// The reply that says that the commit `head` did not fix a finding.
+    FailedFix {
+        finding: String,
+        head: Sha,
     },
     GroupCheck(Sha),
 }

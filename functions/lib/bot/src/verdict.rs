@@ -26,6 +26,9 @@ pub(crate) struct Facts {
     /// Whether the review has something new to post: a finding, or a note that the change differs from its description.
     #[serde(default)]
     pub has_news: bool,
+    /// Whether the review says that the change differs from its description.
+    #[serde(default)]
+    pub has_mismatch: bool,
     /// Whether a CI job that is not trusted to approve made the report. A CI job has no store, so this is never stored.
     #[serde(skip)]
     pub is_untrusted: bool,
@@ -118,6 +121,7 @@ impl Facts {
         is_overridden: false,
         digest: None,
         has_news: false,
+        has_mismatch: false,
         is_untrusted: false,
         has_blocking_sibling: false,
     };
@@ -125,7 +129,8 @@ impl Facts {
     /// The facts for a verdict that come from the review's report alone. The others are left unknown or false.
     pub(crate) fn of(report: &Report) -> Self {
         let (standing, unseen_content) = (report.standing(), report.has_unseen_content());
-        Self { outcome: report.outcome, standing, unseen_content, ..Self::FAILED }
+        let has_mismatch = report.mismatch.is_some();
+        Self { outcome: report.outcome, standing, unseen_content, has_mismatch, ..Self::FAILED }
     }
 
     /// Whether the review failed or left something unread, so that another review could read more.

@@ -14,7 +14,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::fields::Fields;
-pub(crate) use self::review::{Claim, Fix, Quotation, ReviewAnswer, RuleQuote, StatedPlace};
+pub(crate) use self::review::{
+    Claim, FileSummary, Fix, FixStatus, Quotation, ReviewAnswer, RuleQuote, StatedPlace,
+};
 pub(crate) use self::verify::{CandidateVerdict, Decision, VerifyAnswer};
 
 /// The most characters kept of a title or other short text in a model's answer. A longer one is shortened.

@@ -343,8 +343,9 @@ fn in_hunks(claim: &Claim, file: &FileChange, redactor: &Redactor) -> Option<Loc
     })
 }
 
-/// Builds a finding's suggested fix: the whole lines, with the model's `given` text in place of `span`. `stated` is the
-/// model's quote, and `quote` is the form of it that was found. `None` if the result may be wrong.
+/// Builds a finding's suggested fix: takes the lines of `run` that `span` touches, and puts the model's `given` text in
+/// place of `span`. `stated` is the model's quote, and `quote` is the form of it that was found. `None` if the result may
+/// be wrong.
 fn suggest(
     [stated, quote]: [&str; 2],
     given: &str,

@@ -51,6 +51,9 @@ pub struct Report {
     pub mismatch: Option<String>,
     /// The open findings, most serious first.
     pub findings: Vec<Finding>,
+    /// The open findings that the newest push has tried to fix, without success.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_fixes: Vec<FailedFix>,
     /// The findings that the model proposed and then rejected when it verified them.
     pub rejected: Vec<Rejected>,
     /// How many findings were below `REVIEW_MIN_RISK`.
@@ -76,6 +79,15 @@ pub struct Report {
     pub model: String,
     /// The tokens and money that this run spent. Answers from the journal cost nothing and are not counted.
     pub usage: Spend,
+}
+
+/// A push's attempt to fix a finding, after which the defect is still there.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FailedFix {
+    /// The ID of the finding.
+    pub id: String,
+    /// What is still wrong, in the model's words, if it said.
+    pub reason: Option<String>,
 }
 
 impl Report {

@@ -7,6 +7,7 @@ mod estimate;
 mod explanation;
 mod overview;
 mod passes;
+mod rewrite;
 mod summary;
 pub mod validation;
 pub(crate) mod verify;
@@ -104,21 +105,17 @@ impl Pipeline<'_> {
         let ((reviewed, summary), verified_again, overview) =
             join3(review, self.verify_again(&passes), self.overview(&passes)).await;
         let mut combined = self.combine(&passes, reviewed, summary, verified_again);
+        Box::pin(self.rewrite_summary(&passes, &mut combined)).await;
         let ledger = self.update_ledger(&mut combined);
-        let unread = self.unread_lines(&combined);
+        let (unread, summary) = (self.unread_lines(&combined), combined.summary.summary.clone());
         let report = self.conclude(combined, overview, &ledger);
-        Round { baseline: Baseline::of(self.whole, &unread, &report), report, ledger }
+        Round { baseline: Baseline::of(self.whole, &unread, &report, summary), report, ledger }
     }
 
     /// Merges the new findings with each other and with those of earlier rounds, and returns the new ledger.
     fn update_ledger(&self, combined: &mut Combined) -> Vec<Entry> {
         let Self { engine, ledger, checks, suppressions, .. } = self;
         ledger.end_round(&mut combined.result, checks, suppressions, engine.settings)
-    }
-
-    /// The summary of an earlier round, if this round reads too little to replace it.
-    fn kept_summary(&self) -> Option<String> {
-        self.delta.kept_summary(self.whole, self.scope)
     }
 }
 

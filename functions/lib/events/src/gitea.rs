@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::payload::{Numbered, Origin, Parsed, Repository, json_of};
+use crate::payload::{Numbered, Origin, Parsed, Repository, json_of, may_address_us};
 use crate::{About, Action, CHECK_NAME, Cause};
 
 /// Gitea has nothing like a GitHub App's installations, so all its repositories get this installation id.
@@ -20,6 +20,7 @@ struct Payload {
     changes: Option<Changes>,
     issue: Option<Numbered>,
     comment: Option<Comment>,
+    review: Option<Review>,
     sha: Option<String>,
     #[serde(default)]
     context: String,
@@ -37,13 +38,17 @@ struct Pushed {
 struct Changes {
     #[serde(rename = "ref")]
     base: Option<IgnoredAny>,
-    title: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
 struct Comment {
     id: u64,
     body: String,
+}
+
+#[derive(Deserialize)]
+struct Review {
+    content: String,
 }
 
 /// Parses the payload of a Gitea webhook. `event` is Gitea's detailed event type. Gitea's event name is not used,
@@ -57,8 +62,18 @@ pub(crate) fn parse(event: &str, body: &[u8]) -> Parsed {
     if !event.starts_with("pull_request") && event != "status" {
         return Ok(serde_json::from_slice::<IgnoredAny>(&json).map(|_| None)?);
     }
-    let Payload { repository, action, pull_request, changes, issue, comment, sha, context, state } =
-        serde_json::from_slice(&json)?;
+    let Payload {
+        repository,
+        action,
+        pull_request,
+        changes,
+        issue,
+        comment,
+        review,
+        sha,
+        context,
+        state,
+    } = serde_json::from_slice(&json)?;
     let origin = Origin { installation_id: INSTALLATION_ID, repository };
     let cause = match (event, action.as_str(), changes, comment) {
         ("status", ..) if state != "pending" && context != CHECK_NAME => {
@@ -70,12 +85,14 @@ pub(crate) fn parse(event: &str, body: &[u8]) -> Parsed {
         ("pull_request", "edited", Some(Changes { base: Some(_), .. }), _) => {
             Cause::Webhook(Action::Retargeted)
         }
-        // A title that starts with `WIP:` makes a draft. Control reads the pull request to see whether it is one.
-        ("pull_request", "edited", Some(Changes { title: Some(_), .. }), _)
-        | ("pull_request_label", ..) => Cause::Labels,
+        ("pull_request", "edited", ..) => Cause::Edited,
+        ("pull_request_label", ..) => Cause::Labels,
+        (_, "reviewed", ..) if review.is_some_and(|it| may_address_us(&it.content)) => {
+            Cause::Review
+        }
         ("pull_request_sync", ..) => Cause::Webhook(Action::Synchronize),
         ("pull_request_comment", "created", _, Some(Comment { id, body }))
-            if body.contains(['/', '@']) =>
+            if may_address_us(&body) =>
         {
             Cause::Comment { id, is_on_lines: false }
         }

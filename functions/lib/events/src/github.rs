@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::payload::{Numbered, Origin, Parsed, PayloadError, Repository, json_of};
+use crate::payload::{Numbered, Origin, Parsed, PayloadError, Repository, json_of, may_address_us};
 use crate::{About, Action, CHECK_NAME, Cause};
 
 /// The most repositories that an [`About::Removal`] names. With more it names none, and control checks them all.
@@ -14,6 +14,7 @@ pub(crate) fn parse(event: &str, body: &[u8]) -> Parsed {
     match event {
         "pull_request" | "pull_request_review_thread" => pull_request(&json),
         "issue_comment" | "pull_request_review_comment" => comment(&json),
+        "pull_request_review" => review(&json),
         "check_run" | "check_suite" => check(&json),
         "push" => force_push(&json),
         "status" => status(&json),
@@ -64,6 +65,7 @@ fn pull_request(json: &[u8]) -> Parsed {
         "edited" if changes.is_some_and(|it| it.base.is_some()) => {
             Cause::Webhook(Action::Retargeted)
         }
+        "edited" => Cause::Edited,
         "closed" => Cause::Webhook(Action::Closed),
         "rerun" => Cause::Webhook(Action::Rerun),
         "labeled" | "unlabeled" => Cause::Labels,
@@ -90,10 +92,6 @@ fn comment(json: &[u8]) -> Parsed {
         in_reply_to_id: Option<IgnoredAny>,
     }
     #[derive(Deserialize)]
-    struct Author {
-        r#type: String,
-    }
-    #[derive(Deserialize)]
     struct Issue {
         number: u64,
         pull_request: Option<IgnoredAny>,
@@ -101,8 +99,8 @@ fn comment(json: &[u8]) -> Parsed {
     let Payload { action, comment, issue, pull_request } = serde_json::from_slice(json)?;
     let is_on_lines = pull_request.is_some();
     let in_conversation = issue.and_then(|it| it.pull_request.map(|_| it.number));
-    let may_be_for_us = comment.in_reply_to_id.is_some() || comment.body.contains(['/', '@']);
-    let is_by_person = comment.user.is_some_and(|user| user.r#type != "Bot");
+    let may_be_for_us = comment.in_reply_to_id.is_some() || may_address_us(&comment.body);
+    let is_by_person = comment.user.is_some_and(|user| user.is_person());
     match pull_request.map(|it| it.number).or(in_conversation) {
         Some(number) if action == "created" && is_by_person && may_be_for_us => {
             let cause = Cause::Comment { id: comment.id, is_on_lines };
@@ -110,6 +108,28 @@ fn comment(json: &[u8]) -> Parsed {
         }
         _ => Ok(None),
     }
+}
+
+fn review(json: &[u8]) -> Parsed {
+    #[derive(Deserialize)]
+    struct Payload {
+        action: String,
+        review: Review,
+        pull_request: Numbered,
+    }
+    #[derive(Deserialize)]
+    struct Review {
+        body: Option<String>,
+        user: Option<Author>,
+    }
+    let Payload { action, review, pull_request } = serde_json::from_slice(json)?;
+    if action != "submitted"
+        || !review.user.is_some_and(|user| user.is_person())
+        || !review.body.is_some_and(|body| may_address_us(&body))
+    {
+        return Ok(None);
+    }
+    Ok(Some(About::Pull { pull: origin(json)?.pull(pull_request.number), cause: Cause::Review }))
 }
 
 fn check(json: &[u8]) -> Parsed {
@@ -196,4 +216,15 @@ fn origin(json: &[u8]) -> Result<Origin, PayloadError> {
 #[derive(Deserialize)]
 struct Identified {
     id: u64,
+}
+
+#[derive(Deserialize)]
+struct Author {
+    r#type: String,
+}
+
+impl Author {
+    fn is_person(&self) -> bool {
+        self.r#type != "Bot"
+    }
 }

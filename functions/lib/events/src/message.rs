@@ -149,14 +149,18 @@ impl Event {
 pub enum Cause {
     /// The forge said that something happened to the pull request.
     Webhook(Action),
-    /// The pull request's labels have changed. On Gitea it may also be the title, which can mark a draft.
+    /// The pull request's labels have changed.
     Labels,
+    /// The pull request's title or description has changed. On Gitea, the title can mark a draft.
+    Edited,
     /// A new comment may be meant for the bot. On Gitea, its author may itself be a bot.
     Comment {
         id: u64,
         /// Whether the comment is on lines of code, and not in the conversation.
         is_on_lines: bool,
     },
+    /// Somebody has submitted a review whose text may be meant for the bot. Gitea does not say which review.
+    Review,
     /// A thread of the pull request was resolved or reopened.
     Thread,
     /// CI has reported on the pull request's head.

@@ -87,6 +87,11 @@ pub(crate) fn json_of(body: &[u8]) -> Cow<'_, [u8]> {
     Cow::Borrowed(body)
 }
 
+/// Whether a person's text may hold a command or a mention of the bot.
+pub(crate) fn may_address_us(text: &str) -> bool {
+    text.contains(['/', '@'])
+}
+
 /// The installation and the repository that a webhook comes from.
 pub(crate) struct Origin {
     pub(crate) installation_id: u64,

@@ -10,8 +10,16 @@ use crate::{CommentId, Login, PostedReview, PullNumber, Result};
 /// The comments, threads and labels of a repository's pull requests.
 #[async_trait]
 pub trait Discussion: Send + Sync {
-    /// Reads one comment, by any author. `None` if it has been deleted, and for any line comment on Gitea.
-    async fn comment(&self, comment: CommentRef) -> Result<Option<UserComment>>;
+    /// Reads one comment on a pull request, by any author. `None` if it has been deleted, and for any line comment on
+    /// Gitea.
+    async fn comment(&self, number: PullNumber, comment: CommentRef)
+    -> Result<Option<UserComment>>;
+
+    /// The texts of everybody's submitted reviews of a pull request, oldest first.
+    async fn review_texts(&self, number: PullNumber) -> Result<Vec<UserComment>>;
+
+    /// Replaces a pull request's description.
+    async fn edit_description(&self, number: PullNumber, body: &str) -> Result<()>;
 
     /// Everybody's comments on a pull request's lines, oldest first.
     async fn line_comments(&self, number: PullNumber) -> Result<Vec<UserComment>>;
@@ -22,7 +30,8 @@ pub trait Discussion: Send + Sync {
     /// Every thread on a pull request's lines. On Gitea, each line comment is returned as a thread of its own.
     async fn threads(&self, number: PullNumber) -> Result<Vec<Thread>>;
 
-    /// Reacts to a comment, to show that we have seen it. A second call adds no second reaction.
+    /// Reacts to a comment, to show that we have seen it. A second call adds no second reaction. The text of a
+    /// review gets none.
     async fn acknowledge(&self, comment: CommentRef) -> Result<()>;
 
     /// Replies in the thread that starts with the line comment `thread`.
@@ -47,12 +56,47 @@ pub trait Discussion: Send + Sync {
     async fn remove_label(&self, number: PullNumber, label: &str) -> Result<()>;
 }
 
-/// Identifies a comment. Line comments and conversation comments have separate ids.
+/// Identifies a comment. Each kind of comment has its own sequence of ids.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "StoredCommentRef", into = "StoredCommentRef")]
 pub struct CommentRef {
     pub id: CommentId,
-    /// Whether the comment is on lines of code, and not in the conversation.
-    pub is_on_lines: bool,
+    pub kind: CommentKind,
+}
+
+/// Where on a pull request a person wrote a text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CommentKind {
+    Conversation,
+    /// A comment on lines of code.
+    Lines,
+    /// The text that was submitted with a review.
+    Review,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredCommentRef {
+    id: CommentId,
+    is_on_lines: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_review: bool,
+}
+
+impl From<StoredCommentRef> for CommentRef {
+    fn from(stored: StoredCommentRef) -> Self {
+        let kind = match stored {
+            StoredCommentRef { is_review: true, .. } => CommentKind::Review,
+            StoredCommentRef { is_on_lines: true, .. } => CommentKind::Lines,
+            StoredCommentRef { .. } => CommentKind::Conversation,
+        };
+        Self { id: stored.id, kind }
+    }
+}
+
+impl From<CommentRef> for StoredCommentRef {
+    fn from(CommentRef { id, kind }: CommentRef) -> Self {
+        Self { id, is_on_lines: kind == CommentKind::Lines, is_review: kind == CommentKind::Review }
+    }
 }
 
 /// A comment on a pull request, by any author.
@@ -62,13 +106,13 @@ pub struct UserComment {
     /// The comment's author. `None` if the account has been deleted, or if Gitea Actions wrote the comment.
     pub author: Option<Login>,
     /// Whether the forge shows the author as a bot. On Gitea, it is true only for a deleted account, Gitea Actions, and
-    /// Nitless's own comments in the conversation.
+    /// Nitless's own comments in the conversation and its reviews.
     pub is_by_bot: bool,
     pub at: Timestamp,
     pub body: String,
     /// The number of thumbs-down reactions. It is always 0 on Gitea.
     pub dislikes: u64,
-    /// The position of a line comment. `None` for a comment in the conversation.
+    /// The position of a line comment. `None` for any other comment.
     pub place: Option<ThreadPosition>,
 }
 
@@ -80,6 +124,8 @@ pub struct ThreadPosition {
     pub path: RepoPath,
     /// The version of the file that `line` refers to.
     pub side: Side,
+    /// The first line that the comment is on. `None` if it is on one line, or is outdated.
+    pub start_line: Option<u32>,
     /// The last line that the comment is on. `None` if the forge gives none, as GitHub does once a later push has made
     /// the comment outdated.
     pub line: Option<u32>,

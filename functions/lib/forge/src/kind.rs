@@ -12,6 +12,7 @@ use crate::{Account, ForgeKind, Host};
 ///
 /// Any other call that a forge cannot serve fails with [`Unsupported`](crate::ForgeError::Unsupported).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a capability of its own")]
 pub struct Capabilities {
     /// Whether the bot acts as a GitHub App, which `nitless setup` creates. Otherwise it acts as a forge user.
     pub has_app: bool,
@@ -19,17 +20,25 @@ pub struct Capabilities {
     pub has_sign_in: bool,
     /// Whether a comment can hold a suggested change, which the forge offers to commit.
     pub commits_suggestions: bool,
+    /// Whether the bot learns of replies in a thread on the lines, and can reply there.
+    pub talks_in_threads: bool,
 }
 
 impl Capabilities {
     pub fn of(kind: ForgeKind) -> Self {
         match kind {
-            ForgeKind::GitHub => {
-                Self { has_app: true, has_sign_in: true, commits_suggestions: true }
-            }
-            ForgeKind::Gitea => {
-                Self { has_app: false, has_sign_in: false, commits_suggestions: false }
-            }
+            ForgeKind::GitHub => Self {
+                has_app: true,
+                has_sign_in: true,
+                commits_suggestions: true,
+                talks_in_threads: true,
+            },
+            ForgeKind::Gitea => Self {
+                has_app: false,
+                has_sign_in: false,
+                commits_suggestions: false,
+                talks_in_threads: false,
+            },
         }
     }
 }

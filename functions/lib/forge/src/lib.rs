@@ -26,7 +26,7 @@ pub use account::{
 };
 use async_trait::async_trait;
 pub use checks::{Check, CheckReport, CheckStatus, Ci, Conclusion, NewCheck};
-pub use discussion::{CommentRef, Discussion, Thread, ThreadPosition, UserComment};
+pub use discussion::{CommentKind, CommentRef, Discussion, Thread, ThreadPosition, UserComment};
 pub use error::{ForgeError, Refusal};
 pub use external_repos::ExternalRepos;
 pub use ids::{

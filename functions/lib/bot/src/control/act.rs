@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::plan::{Action, Done, Search, request_label_on};
 use crate::publish::{AccountKind, OwnPosts, Publisher, drafted};
 use crate::records::Record;
-use crate::render::{Dismissal, Marker, Notice};
+use crate::render::{Channel, Dismissal, Marker, Notice};
 use crate::settings::ControlSettings;
 use crate::state::{Create, Publication, RunResult, State};
 
@@ -82,6 +82,13 @@ impl Executor<'_> {
                 let (report, records) = self.report().await?;
                 Done::PostReview(self.publisher(&report, &records).review().await?)
             }
+            Action::PostFailedFix(id) => {
+                let (report, records) = self.report().await?;
+                // With `REVIEW_HOLD`, the model's words are posted only if a person could edit them first.
+                let has_reason = self.state.editor().is_none();
+                self.publisher(&report, &records).failed_fix(&id, has_reason).await?;
+                Done::PostFailedFix
+            }
             Action::PostSummary => {
                 let (report, records) = self.report().await?;
                 let warnings = &self.publication().warnings;
@@ -104,7 +111,11 @@ impl Executor<'_> {
                 Done::RemoveLabel { is_removed: true }
             }
             Action::AddLabels => self.add_labels().await.map(|()| Done::AddLabels)?,
-            Action::PickComment => Done::PickComment(self.pick_comment().await?),
+            Action::ReadReviews => self.read_reviews().await.map(|()| Done::ReadReviews)?,
+            Action::LookForPause => Done::LookForPause(self.look_for_pause().await?),
+            Action::PickComment => {
+                Done::PickComment(self.waiting_comments().await?.first().copied())
+            }
             Action::HandleComment(comment) => {
                 Done::HandleComment(self.handle_comment(comment).await?)
             }
@@ -114,6 +125,9 @@ impl Executor<'_> {
             Action::PostReply { to, thread, body } => {
                 self.posts.post_once(Marker::Reply(to.0), thread, &body).await?;
                 Done::PostReply
+            }
+            Action::PostReplyFix { to, fix } => {
+                self.post_reply_fix(to, &fix).await.map(|()| Done::PostReplyFix)?
             }
             Action::PostTaskResult { to, attempt } => {
                 Done::PostTaskResult(Ok(self.post_task_result(to, attempt).await?))
@@ -147,6 +161,11 @@ impl Executor<'_> {
             Create::Reply { to, thread } => posts.has_comment(Marker::Reply(to.0), *thread).await?,
             &Create::Answer { task, to } => {
                 posts.has_answer(Marker::Answer { task, to: to.0 }).await?
+            }
+            Create::ReplyFix { to } => posts.has_inline_comment(Marker::reply_fix(to.0)).await?,
+            Create::FailedFix { finding, head } => {
+                let marker = Marker::FailedFix { finding, head: head.as_str() };
+                posts.has_inline_comment(marker).await? || posts.has_comment(marker, None).await?
             }
             Create::Summary => posts.summary().await?.is_some(),
         };
@@ -217,6 +236,9 @@ impl Executor<'_> {
         Publisher {
             posts: self.posts,
             account: AccountKind::App,
+            channel: Channel::Comments {
+                in_threads: self.posts.forge.capabilities().talks_in_threads,
+            },
             pull: self.pull,
             generation: self.state.generation,
             edition: *edition,

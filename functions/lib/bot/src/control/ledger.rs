@@ -6,6 +6,7 @@ use nitless_forge::{Login, PullState};
 use super::act::{ActionError, Executor};
 use crate::error::Error;
 use crate::plan::LedgerSummary;
+use crate::publish::failed_fixes;
 use crate::records::{
     self, Edits, Ledger, RETENTION, Record, Repo, Since, keys, ledger, pages, reports, suppressions,
 };
@@ -114,6 +115,7 @@ impl Executor<'_> {
             digest: ledger.digest(),
             is_blocked: blockers().any(Record::is_open),
             is_self_cleared,
+            failed_fixes: report.iter().flat_map(failed_fixes).map(str::to_owned).collect(),
             delta: (wants_delta && delta.new + delta.fixed > 0).then_some(delta),
         })
     }

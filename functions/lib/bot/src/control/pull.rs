@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use nitless_events::{Cause, Event, PullRef};
 use nitless_forge::{
-    CommentId, CommentRef, Forge, ForgeError, InstalledRepo, PullNumber, PullRequest, PullState,
+    CommentId, CommentKind, CommentRef, Forge, ForgeError, InstalledRepo, PullNumber, PullRequest,
+    PullState,
 };
 use tracing::Span;
 
@@ -168,7 +169,8 @@ impl Reconciler<'_> {
         let is_new = match reason {
             WakeReason::Cause(Cause::Timer | Cause::Worker) => false,
             WakeReason::Cause(Cause::Comment { id, is_on_lines }) => {
-                saved.note_comment(CommentRef { id: CommentId(id), is_on_lines }).await?
+                let kind = if is_on_lines { CommentKind::Lines } else { CommentKind::Conversation };
+                saved.note_comment(CommentRef { id: CommentId(id), kind }).await?
             }
             WakeReason::Cause(Cause::Dashboard) => saved.take_request(&mut state.requests).await?,
             _ => saved.note_delivery(event, settings.triggers.dedup_ttl).await?,

@@ -10,6 +10,7 @@ use nitless_forge::CommentRef;
 use nitless_store::{Action, Condition, Item};
 use nitless_telemetry::Measurement;
 
+use super::comments::inbox;
 use super::removal;
 use crate::clock::{between, next_millisecond};
 use crate::error::Error;
@@ -73,16 +74,10 @@ impl<'a> SavedState<'a> {
 
     /// Adds a comment to those that wait to be handled, with the next save. Returns false if it is a repeat.
     pub(super) async fn note_comment(&mut self, comment: CommentRef) -> Result<bool, Error> {
-        let (store, pull) = (&*self.platform.store, &self.state.pull);
-        let key = keys::inbox(pull, Some(comment));
-        if store.get(&key).await?.is_some()
-            || store.get(&keys::handled_comment(pull, comment)).await?.is_some()
-        {
-            return Ok(false);
-        }
-        let content = records::encode(&comment, Some(self.platform.now() + RETENTION));
-        self.extra_writes.push(Action::put(key, content, Condition::Absent));
-        Ok(true)
+        let write = inbox::add(self.platform, &self.state.pull, comment).await?;
+        let is_new = write.is_some();
+        self.extra_writes.extend(write);
+        Ok(is_new)
     }
 
     /// Moves the dashboard's stored request for this pull request into `requests`. The next save of the state deletes

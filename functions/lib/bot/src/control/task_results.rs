@@ -1,19 +1,21 @@
-//! Posts the result of a task, and then hides the task's earlier results.
+//! Posts what the model has proposed on request: the result of a task, or the fix in a reply. It also hides a task's
+//! earlier results.
 
 use nitless_core::Side;
 use nitless_engine::report::proposal::Suggestion;
+use nitless_engine::{Outcome, Proposal};
 use nitless_forge::{
     CommentId, ForgeError, NewInlineComment, NewReview, PostedReview, PullState, Refusal,
-    ReviewEvent, ReviewState,
+    ReviewEvent, ReviewState, Sha,
 };
 
 use super::act::{ActionError, Executor};
 use super::threads::unless_forbidden;
-use crate::error::Error;
-use crate::publish::{AccountKind, OwnPosts};
+use crate::error::{Error, redacted_message};
+use crate::publish::{AccountKind, OwnPosts, is_permanent};
 use crate::records::{keys, pages};
-use crate::render::{self, Answer, Marker};
-use crate::state::{CommentJob, TaskResult};
+use crate::render::{self, Answer, Application, Marker};
+use crate::state::{CommentJob, ReplyFix, TaskResult};
 
 impl Executor<'_> {
     /// Posts the result of a task such as `/improve`: as one review if it has inline suggestions and the pull request
@@ -40,32 +42,28 @@ impl Executor<'_> {
         };
         let raised = proposal.suggestions.extract_if(.., is_raised).count();
 
+        let mut application = None;
+        if self.comment_job().applies {
+            application = Some(self.apply_description(&proposal, &head).await?);
+        }
         let mut answer = Answer {
             proposal: &proposal,
+            application: application.as_ref(),
+            has_commands: true,
             commit: Some(head.as_str()),
             elapsed,
             is_stale,
             raised,
             has_comments: posts.forge.capabilities().commits_suggestions,
         };
-        let comments = answer.comments(to).map(|(suggestion, body)| {
-            let Suggestion { path, start_line, line, .. } = suggestion.clone();
-            NewInlineComment { path, side: Side::New, start_line, line, body }
-        });
+        let comments = answer.comments(to).map(|(suggestion, body)| on_lines(suggestion, body));
         let comments: Vec<_> = comments.collect();
         let mut kept = None;
         if !comments.is_empty() && !is_stale && self.pull.state == PullState::Open {
-            let (commit, body) = (head.clone(), answer.post(marker));
-            let review = NewReview { commit, event: ReviewEvent::Comment, body, comments };
-            let mut posted = posts.forge.create_review(posts.number, &review).await;
-            if matches!(posted, Err(ForgeError::Refused { why: Refusal::PendingReview, .. })) {
-                posts.delete_pending_reviews(AccountKind::App).await?;
-                posted = posts.forge.create_review(posts.number, &review).await;
-            }
-            match posted {
+            match self.post_suggestions(head.clone(), answer.post(marker), comments).await {
                 // GitHub has been seen to keep the body of a review that it refused.
                 Err(ForgeError::Refused { .. }) => kept = posts.answer_in_review(marker).await?,
-                other => return Ok(other.map(drop)?),
+                other => return Ok(other?),
             }
         }
         answer.has_comments = false;
@@ -75,6 +73,65 @@ impl Executor<'_> {
             None => drop(posts.forge.create_comment(posts.number, &body).await?),
         }
         Ok(())
+    }
+
+    /// Posts the fix that the reply to the comment `to` offered, as a suggestion on its lines. The reply has the same
+    /// code to copy, so nothing is lost if the head has moved or the forge refuses.
+    pub(super) async fn post_reply_fix(
+        &self,
+        to: CommentId,
+        ReplyFix { suggestion, head }: &ReplyFix,
+    ) -> Result<(), ForgeError> {
+        let marker = Marker::reply_fix(to.0);
+        let Some((body, comment)) = render::reply_fix(suggestion, marker) else { return Ok(()) };
+        if self.pull.head != *head || self.posts.has_inline_comment(marker).await? {
+            return Ok(());
+        }
+        self.post_suggestions(head.clone(), body, vec![on_lines(suggestion, comment)]).await
+    }
+
+    /// Posts inline `comments` on a commit, in one review that neither approves nor blocks.
+    async fn post_suggestions(
+        &self,
+        commit: Sha,
+        body: String,
+        comments: Vec<NewInlineComment>,
+    ) -> Result<(), ForgeError> {
+        let OwnPosts { forge, number, .. } = self.posts;
+        let review = NewReview { commit, event: ReviewEvent::Comment, body, comments };
+        match forge.create_review(number, &review).await {
+            Err(ForgeError::Refused { why: Refusal::PendingReview, .. }) => {
+                self.posts.delete_pending_reviews(AccountKind::App).await?;
+                forge.create_review(number, &review).await.map(drop)
+            }
+            other => other.map(drop),
+        }
+    }
+
+    /// Writes the text that `/describe apply` has proposed for the commit `head` into our section of the pull request's
+    /// description, and says whether that worked.
+    async fn apply_description(
+        &self,
+        proposal: &Proposal,
+        head: &Sha,
+    ) -> Result<Application, ForgeError> {
+        let OwnPosts { forge, number, .. } = self.posts;
+        let Some(text) = proposal.text.as_ref().filter(|_| proposal.outcome == Outcome::Reviewed)
+        else {
+            return Ok(Application::Incomplete);
+        };
+        // Neither forge has a conditional edit, so the description is read at the last moment.
+        let old = forge.pull_request(number).await?.body;
+        let new = match render::with_description(&old, text, head.short()) {
+            Ok(new) => new,
+            Err(application) => return Ok(application),
+        };
+        match forge.edit_description(number, &new).await {
+            Err(error) if is_permanent(&error) => {
+                Ok(Application::Refused(redacted_message(&error)))
+            }
+            other => other.map(|()| Application::Written),
+        }
     }
 
     /// Blanks the bot's earlier answers to the same task, such as `/improve`, so that their suggestions cannot be
@@ -113,6 +170,11 @@ impl Executor<'_> {
         }
         Ok(())
     }
+}
+
+fn on_lines(suggestion: &Suggestion, body: String) -> NewInlineComment {
+    let Suggestion { path, start_line, line, .. } = suggestion.clone();
+    NewInlineComment { path, side: Side::New, start_line, line, body }
 }
 
 impl OwnPosts<'_> {

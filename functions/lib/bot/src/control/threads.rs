@@ -32,7 +32,9 @@ impl Executor<'_> {
         let ledger = self.ledger().await?;
         let root_comments = self.posts.root_comments().await?;
         let mut threads = None;
-        for (record, root, body) in stale_comments(&ledger.records, &root_comments) {
+        for (record, root, body) in
+            stale_comments(&ledger.records, &root_comments, &self.settings.verdicts)
+        {
             if threads.is_none() && !record.is_open() {
                 threads = Some(unless_forbidden(forge.threads(number).await)?.unwrap_or_default());
             }

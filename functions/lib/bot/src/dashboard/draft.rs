@@ -98,9 +98,14 @@ impl Draft<'_> {
         let mut report = ledger::report_with(self.report.clone(), &ledger.records);
         self.edits.apply_to(&mut report);
 
+        let style = render::CommentStyle::on_github(matches!(
+            phase,
+            Phase::Drafted { is_advisory: true, .. }
+        ));
         let mut round = Round {
             commit: Some(subject.head.as_str()),
-            advisory: matches!(phase, Phase::Drafted { is_advisory: true, .. }),
+            channel: style.channel,
+            advisory: style.advisory,
             notices: vec![drafted(by, &ledger.records, self.id.generation)],
             closed: ledger::closed(&ledger.records),
             ..Round::new(&report, self.elapsed)
@@ -110,7 +115,7 @@ impl Draft<'_> {
         let new: HashSet<_> = self.new_findings().map(|finding| &finding.id).collect();
         let comments = inline().filter(|finding| new.contains(&finding.id));
         let comments = comments.map(|finding| {
-            (finding.clone(), render::inline_comment(finding, None, render::Fix::ToCommit))
+            (finding.clone(), render::inline_comment(finding, &finding.id, None, style))
         });
         Ok(Preview { summary: round.summary(), comments: comments.collect() })
     }

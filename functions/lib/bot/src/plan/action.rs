@@ -9,7 +9,8 @@ use nitless_forge::{CheckId, CommentId, CommentRef, Sha};
 use url::Url;
 
 use crate::state::{
-    CheckState, CommentOutcome, CommentStage, Create, Delta, PendingWork, PublishWarning, RoundRef,
+    CheckState, CommentOutcome, CommentStage, Create, Delta, PauseCommand, PendingWork,
+    PublishWarning, ReplyFix, RoundRef,
 };
 use crate::verdict::CiState;
 
@@ -43,6 +44,8 @@ pub(crate) enum Action {
     /// Finds out whether an earlier `/override` covers all the files that this review left unread.
     CompareUnreadFiles,
     PostReview,
+    /// Replies to the finding with this ID that the newest push has not fixed it.
+    PostFailedFix(String),
     PostSummary,
     PostDelta,
     /// Creates a check run on this commit of the forge's merge queue, with the same conclusion as the pull request's
@@ -57,6 +60,10 @@ pub(crate) enum Action {
     ReadThreads,
     RemoveLabel,
     AddLabels,
+    /// Adds the texts of people's new reviews to the comments that wait to be handled.
+    ReadReviews,
+    /// Looks for a `/pause` among the comments that wait behind a running task or question.
+    LookForPause,
     PickComment,
     HandleComment(CommentRef),
     /// Sends a worker the job that a comment needs: a question for the model, or a task such as `/describe`.
@@ -69,6 +76,11 @@ pub(crate) enum Action {
         to: CommentId,
         thread: Option<CommentId>,
         body: String,
+    },
+    /// Posts the fix that the reply to the comment `to` offered, as a suggestion on its lines.
+    PostReplyFix {
+        to: CommentId,
+        fix: Box<ReplyFix>,
     },
     /// Posts the result of a task such as `/describe`. `to` is the comment that asked for the task, and `attempt` is
     /// the number of the worker's attempt that stored the result.
@@ -101,6 +113,7 @@ pub(crate) enum Done {
         is_covered: bool,
     },
     PostReview(Vec<PublishWarning>),
+    PostFailedFix,
     /// The summary comment's URL, `None` if the review needed no summary, or the reason why posting failed.
     PostSummary(Result<Option<Url>, String>),
     PostDelta,
@@ -113,11 +126,15 @@ pub(crate) enum Done {
         is_removed: bool,
     },
     AddLabels,
+    ReadReviews,
+    /// The `/pause` command that was found, unless a `/resume` follows it.
+    LookForPause(Option<PauseCommand>),
     /// The next comment that waits to be handled. `None` if there is none, or if control gave up on finding it.
     PickComment(Option<CommentRef>),
     HandleComment(CommentOutcome),
     DispatchComment(Result<(), String>),
     PostReply,
+    PostReplyFix,
     PostTaskResult(Result<(), String>),
     HideOldResults,
     CloseComment,
@@ -154,6 +171,8 @@ pub(crate) struct LedgerSummary {
     pub is_blocked: bool,
     pub is_self_cleared: bool,
     pub delta: Option<Delta>,
+    /// The IDs of the findings that the round's push failed to fix.
+    pub failed_fixes: Vec<String>,
     /// The follow-up work that a round needs once it is in the ledger, such as adding labels.
     pub pending: Vec<PendingWork>,
 }
@@ -192,6 +211,7 @@ impl Action {
             Self::PostReview => {
                 (TRIES, Done::PostReview(vec![PublishWarning::ReviewRefused(cause)]))
             }
+            Self::PostFailedFix(_) => (FEW_TRIES, Done::PostFailedFix),
             Self::PostSummary => (TRIES, Done::PostSummary(Err(cause))),
             Self::PostDelta => (FEW_TRIES, Done::PostDelta),
             Self::CheckGroup(commit) => (TRIES, Done::CheckGroup(commit)),
@@ -201,6 +221,9 @@ impl Action {
             Self::ReadThreads => (TRIES, Done::ReadThreads),
             Self::RemoveLabel => (FEW_TRIES, Done::RemoveLabel { is_removed: false }),
             Self::AddLabels => (FEW_TRIES, Done::AddLabels),
+            Self::ReadReviews => (FEW_TRIES, Done::ReadReviews),
+            // The comment is still handled when its turn comes.
+            Self::LookForPause => (1, Done::LookForPause(None)),
             Self::PickComment => (TRIES, Done::PickComment(None)),
             Self::HandleComment(_) => {
                 let outcome = CommentOutcome {
@@ -212,6 +235,7 @@ impl Action {
             }
             Self::DispatchComment { .. } => (TRIES, Done::DispatchComment(Err(cause))),
             Self::PostReply { .. } => (TRIES, Done::PostReply),
+            Self::PostReplyFix { .. } => (FEW_TRIES, Done::PostReplyFix),
             Self::PostTaskResult { .. } => (TRIES, Done::PostTaskResult(Err(cause))),
             Self::HideOldResults => (FEW_TRIES, Done::HideOldResults),
             Self::CloseComment(_) => (TRIES, Done::CloseComment),

@@ -62,7 +62,7 @@ fn give_up(state: &mut State, action: &Action, failure: Failure, now: Timestamp)
             return None;
         }
         Failure::RateLimited(_) if can_be_replaced && state.rate_limited >= TRIES => {
-            ("its rate limit did not lift".into(), false)
+            ("its rate limit did not end in time".into(), false)
         }
         Failure::RateLimited(wait) => {
             state.rate_limited += 1;
@@ -122,6 +122,7 @@ fn apply(state: &mut State, done: Done, settings: &VerdictSettings, now: Timesta
         Done::PostReview(warnings) => {
             update_publication(state, |it| (it.step, it.warnings) = (Step::Summary, warnings));
         }
+        Done::PostFailedFix => update_publication(state, |it| drop(it.failed_fixes.pop())),
         // If the summary is refused, the check run still carries the same text.
         Done::PostSummary(posted) => update_publication(state, |publication| {
             publication.step = if publication.delta.is_some() { Step::Delta } else { Step::Done };
@@ -142,6 +143,11 @@ fn apply(state: &mut State, done: Done, settings: &VerdictSettings, now: Timesta
         Done::RemoveLabel { is_removed: true } => state.requests.label = RequestLabel::Absent,
         Done::RemoveLabel { is_removed: false } => state.requests.label = RequestLabel::Stuck,
         Done::AddLabels => drop(state.pending.remove(&PendingWork::Labels)),
+        Done::ReadReviews => {
+            state.pending.remove(&PendingWork::Reviews);
+            state.pending.extend([PendingWork::Comments, PendingWork::Pause]);
+        }
+        Done::LookForPause(pause) => comment_jobs::pause_early(state, pause),
         Done::PickComment(comment) => comment_jobs::start(state, comment),
         Done::HandleComment(outcome) => comment_jobs::apply_outcome(state, outcome),
         Done::DispatchComment(Ok(())) => comment_jobs::mark_sent(state, now),
@@ -151,7 +157,8 @@ fn apply(state: &mut State, done: Done, settings: &VerdictSettings, now: Timesta
         Done::DispatchComment(Err(cause)) | Done::PostTaskResult(Err(cause)) => {
             comment_jobs::set_stage(state, CommentStage::failed(cause));
         }
-        Done::PostReply | Done::HideOldResults => {
+        Done::PostReply => comment_jobs::finish_reply(state),
+        Done::PostReplyFix | Done::HideOldResults => {
             comment_jobs::set_stage(state, CommentStage::Close);
         }
         Done::CloseComment => state.comment_job = None,
@@ -224,8 +231,16 @@ fn apply_ci(state: &mut State, ci: CiState, settings: &VerdictSettings, now: Tim
 /// Copies the facts about the ledger into the state. If the ledger has changed, schedules an update of every post that
 /// shows its findings.
 fn apply_ledger(state: &mut State, summary: LedgerSummary, settings: &VerdictSettings) {
-    let LedgerSummary { baseline, standing, digest, is_blocked, is_self_cleared, delta, pending } =
-        summary;
+    let LedgerSummary {
+        baseline,
+        standing,
+        digest,
+        is_blocked,
+        is_self_cleared,
+        delta,
+        failed_fixes,
+        pending,
+    } = summary;
     let has_changed = (digest, baseline) != (state.digest, state.baseline);
     state.pending.remove(&PendingWork::Ledger);
     if has_changed && state.digest.is_some() && settings.mode != Mode::Shadow {
@@ -235,7 +250,7 @@ fn apply_ledger(state: &mut State, summary: LedgerSummary, settings: &VerdictSet
     (state.baseline, state.digest, state.blocked) = (baseline, digest, is_blocked);
     let Some((publication, standing)) = state.publication_mut().zip(standing) else { return };
     if publication.step == Step::Ledger {
-        publication.delta = delta;
+        (publication.delta, publication.failed_fixes) = (delta, failed_fixes);
     } else if !has_changed {
         return;
     } else {

@@ -8,8 +8,8 @@ use super::{Action, Next, Observed, PAUSED_POLL};
 use crate::settings::ControlSettings;
 use crate::state::run::{Run, RunStatus};
 use crate::state::{
-    CommentEffect, CommentJob, CommentOutcome, CommentStage, Override, PendingWork, Phase,
-    ReviewOverride, RunResult, State, Step,
+    CommentEffect, CommentJob, CommentOutcome, CommentStage, Override, PauseCommand, PendingWork,
+    Phase, ReviewOverride, RunResult, State, Step,
 };
 
 /// The worker's record of its current attempt at the comment that is being handled.
@@ -52,6 +52,9 @@ pub(super) fn next(
         None => Action::PickComment,
         Some(job @ &CommentJob { comment, .. }) => match job.stage.clone() {
             CommentStage::Handle(_) => Action::HandleComment(comment),
+            CommentStage::Running(_) if state.pending.contains(&PendingWork::Pause) => {
+                Action::LookForPause
+            }
             CommentStage::Running(attempt) => {
                 let dispatch = |attempt, delay| Action::DispatchComment {
                     comment: comment.id,
@@ -60,9 +63,10 @@ pub(super) fn next(
                 };
                 return super::run_attempt(attempt, current_run(job, observed), dispatch, now);
             }
-            CommentStage::Reply { thread, body } => {
+            CommentStage::Reply { thread, body, .. } => {
                 Action::PostReply { to: comment.id, thread, body }
             }
+            CommentStage::PostFix(fix) => Action::PostReplyFix { to: comment.id, fix },
             CommentStage::PostResult { attempt } => {
                 Action::PostTaskResult { to: comment.id, attempt }
             }
@@ -79,10 +83,36 @@ pub(super) fn start(state: &mut State, comment: Option<CommentRef>) {
         comment,
         stage: CommentStage::Handle(None),
         task: None,
+        applies: false,
     });
     if comment.is_none() {
         state.pending.remove(&PendingWork::Comments);
+        state.pending.remove(&PendingWork::Pause);
     }
+}
+
+/// Makes a `/pause` take effect before its turn, and stops the running task. Control then handles the task's comment
+/// again, and replies that reviews are paused. A question is short, so it still gets its answer.
+pub(super) fn pause_early(state: &mut State, pause: Option<PauseCommand>) {
+    state.pending.remove(&PendingWork::Pause);
+    if pause <= state.requests.pause {
+        return;
+    }
+    state.requests.pause = pause;
+    if let Some(job) = &mut state.comment_job
+        && job.task.take().is_some()
+    {
+        job.stage = CommentStage::Handle(None);
+    }
+}
+
+/// Moves on after a reply was posted: to the fix that it offered, or else to closing the comment.
+pub(super) fn finish_reply(state: &mut State) {
+    let Some(job) = &mut state.comment_job else { return };
+    job.stage = match &job.stage {
+        CommentStage::Reply { fix: Some(fix), .. } => CommentStage::PostFix(fix.clone()),
+        _ => CommentStage::Close,
+    };
 }
 
 pub(super) fn set_stage(state: &mut State, next: CommentStage) {
@@ -109,9 +139,12 @@ pub(super) fn apply_outcome(state: &mut State, outcome: CommentOutcome) {
     match outcome.effect {
         Some(CommentEffect::Review(request)) => requests.request = Some(request),
         Some(CommentEffect::Pause(command)) => requests.pause = Some(command),
-        Some(CommentEffect::Task(task)) => job.task = Some(task),
+        Some(CommentEffect::Task { task, applies }) => {
+            (job.task, job.applies) = (Some(task), applies);
+        }
         Some(CommentEffect::Answer) => requests.answers += 1,
         Some(CommentEffect::Help) => requests.helps += 1,
+        Some(CommentEffect::Hint(name)) => requests.hinted.push(name),
         Some(CommentEffect::Summary) => post_summary_again(state),
         Some(CommentEffect::Override(given)) => take_override(state, given),
         None => {}

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use nitless_core::journal::Key;
 use nitless_engine::Standing;
 use nitless_events::Action;
-use nitless_forge::{PullState, Pushers};
+use nitless_forge::{PullRequest, PullState, Pushers};
 
 use super::observe::LONGEST_WAIT;
 use super::{Observed, drafts, triggers};
@@ -157,7 +158,8 @@ impl Situation<'_> {
         is_needed.then_some(usual)
     }
 
-    /// The values for a generation that reviews the same head again, if a webhook asks for that or `retry` is due.
+    /// The values for a generation that reviews the same head again, if a webhook asks for that, `retry` is due, or a
+    /// description that did not match the change was edited.
     /// Always `None` during a pause, or if the trigger settings skip the pull request and nobody had asked for the
     /// review.
     fn repeat(&self, current: &Generation, facts: Facts, retry: Option<Retry>) -> Option<Start> {
@@ -168,6 +170,12 @@ impl Situation<'_> {
         let start = Start { request: current.request.clone(), at: self.now, ..Start::default() };
         if calls_for_repeat(facts, self.observed.webhook_action) {
             return Some(start);
+        }
+        let is_edited = current.description != Some(description_hash(&self.observed.pull));
+        if facts.has_mismatch && is_edited && !facts.is_incomplete() {
+            // With no request, the round reads no line again, and only checks the description.
+            let at = self.now + self.settings.triggers.debounce;
+            return Some(Start { at, ..Start::default() });
         }
         let retry = retry.filter(|retry| is_retry_due(*retry, self.settings, self.now))?;
         let retries = current.retries + usize::from(retry.limits.is_none());
@@ -205,7 +213,12 @@ fn begin(state: &mut State, start: Start, subject: Subject, observed: &Observed,
         request,
         editor: None,
         pause_override: None,
+        description: Some(description_hash(&observed.pull)),
     });
+}
+
+fn description_hash(pull: &PullRequest) -> u64 {
+    Key::of([pull.title.as_str(), pull.body.as_str()]).number()
 }
 
 /// The accounts that have pushed to the pull request. `None` if it was ever given another base branch, which can bring

@@ -117,7 +117,7 @@ pub(super) fn follow_run(attempt: Attempt, run: Option<&Run>, now: Timestamp) ->
     };
     let Some(run) = run else {
         if between(attempt.start_at, now) >= LONGEST_WAIT {
-            return give_up("no worker took up the review for a day", None);
+            return give_up("no worker started the review within a day", None);
         }
         return Progress::Running(attempt);
     };
@@ -142,7 +142,9 @@ pub(super) fn follow_run(attempt: Attempt, run: Option<&Run>, now: Timestamp) ->
             give_up("the worker read a comment in place of the change", None)
         }
         RunStatus::HandedOff => hand_off(now, "the worker kept running out of time"),
-        RunStatus::RateLimited { until } => hand_off(*until, "the forge's rate limit did not lift"),
+        RunStatus::RateLimited { until } => {
+            hand_off(*until, "the code host's rate limit did not end in time")
+        }
         RunStatus::Deferred { until } => {
             Progress::Running(Attempt { has_waited: true, start_at: *until, ..next })
         }
@@ -179,6 +181,7 @@ fn reviewed(result: RunResult, facts: Facts, retry: Option<Retry>, now: Timestam
         summary: None,
         edition: 0,
         delta: None,
+        failed_fixes: Vec::new(),
         overridden_by: None,
         has_compared_unread_files: false,
     })

@@ -21,7 +21,13 @@ pub(crate) fn record_event(
     settings: &ControlSettings,
     now: Timestamp,
 ) {
-    let is_discussion = matches!(cause, Cause::Comment { .. } | Cause::Thread);
+    let discussion_work: &[_] = match cause {
+        Cause::Comment { .. } => &[PendingWork::Comments, PendingWork::Pause],
+        Cause::Review => &[PendingWork::Reviews],
+        Cause::Thread => &[PendingWork::Threads],
+        _ => &[],
+    };
+    let is_discussion = !discussion_work.is_empty();
     let is_first_read = state.generation == 0 && state.failed_reads == 0;
     if state.generation == 0 {
         // A state can be younger than its pull request, as after a reinstall.
@@ -30,9 +36,8 @@ pub(crate) fn record_event(
     // A stranger's comment must not start a review.
     state.requests.is_unannounced =
         is_discussion && (state.requests.is_unannounced || is_first_read);
-    if settings.verdicts.mode != Mode::Shadow && is_discussion {
-        let is_thread = cause == Cause::Thread;
-        state.pending.insert(if is_thread { PendingWork::Threads } else { PendingWork::Comments });
+    if settings.verdicts.mode != Mode::Shadow {
+        state.pending.extend(discussion_work);
     }
     if cause == Cause::Button {
         state.requests.request = Some(ReviewRequest::full(id));

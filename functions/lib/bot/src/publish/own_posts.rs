@@ -79,13 +79,16 @@ impl OwnPosts<'_> {
         marker: Marker<'_>,
         thread: Option<CommentId>,
     ) -> Result<bool> {
-        let Self { forge, number, .. } = self;
-        Ok(match thread {
-            Some(_) => {
-                forge.own_inline_comments(number).await?.iter().any(|it| marker.is_on(&it.body))
-            }
-            None => forge.own_comments(number).await?.iter().any(|it| marker.is_on(&it.body)),
-        })
+        if thread.is_some() {
+            return self.has_inline_comment(marker).await;
+        }
+        Ok(self.forge.own_comments(self.number).await?.iter().any(|it| marker.is_on(&it.body)))
+    }
+
+    /// Whether we have posted a comment on the lines, or a reply to one, with this marker.
+    pub(crate) async fn has_inline_comment(self, marker: Marker<'_>) -> Result<bool> {
+        let comments = self.forge.own_inline_comments(self.number).await?;
+        Ok(comments.iter().any(|it| marker.is_on(&it.body)))
     }
 
     /// Posts a comment, unless we have already posted one with this marker. It replies to the inline comment `thread`,

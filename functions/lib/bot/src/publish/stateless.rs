@@ -9,9 +9,11 @@ use nitless_events::CHECK_NAME;
 use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest, ReviewEvent, ReviewState};
 use url::Url;
 
-use crate::publish::{AccountKind, EmbeddedState, OwnPosts, Publisher, stale_comments};
+use crate::publish::{
+    AccountKind, EmbeddedState, OwnPosts, Publisher, failed_fixes, stale_comments,
+};
 use crate::records::Record;
-use crate::render::Dismissal;
+use crate::render::{Channel, Dismissal};
 use crate::settings::{Mode, VerdictSettings};
 use crate::state::PublishWarning;
 use crate::verdict::{CiState, Facts, Verdict};
@@ -85,6 +87,7 @@ impl StatelessPublisher<'_> {
         let mut publisher = Publisher {
             posts,
             account: AccountKind::User,
+            channel: Channel::CiJob,
             pull,
             generation,
             edition: 0,
@@ -114,6 +117,12 @@ impl StatelessPublisher<'_> {
         }
         let summary = summarise(&publisher, &warnings).await?;
         self.mark_closed(posts).await?;
+        for id in failed_fixes(report) {
+            // The summary already lists the finding as open, so a reply that fails must not fail the job.
+            if let Err(error) = publisher.failed_fix(id, true).await {
+                tracing::warn!(error = publisher.redact(&error), "a reply was not posted");
+            }
+        }
         let refusal =
             |it| if let PublishWarning::ReviewRefused(message) = it { Some(message) } else { None };
         Ok(Posted { summary, refusal: warnings.into_iter().find_map(refusal) })
@@ -125,7 +134,8 @@ impl StatelessPublisher<'_> {
             return Ok(());
         }
         let root_comments = posts.root_comments().await?;
-        for (_, root, body) in stale_comments(&self.embedded.records, &root_comments) {
+        for (_, root, body) in stale_comments(&self.embedded.records, &root_comments, self.settings)
+        {
             self.forge.edit_line_comment(root, &body).await?;
         }
         Ok(())

@@ -37,7 +37,7 @@
 
 use jiff::civil::Date;
 use nitless_events::{Event, PullRef};
-use nitless_forge::{CommentId, CommentRef, InstalledRepo, Sha};
+use nitless_forge::{CommentId, CommentKind, CommentRef, InstalledRepo, Sha};
 use nitless_store::Key;
 
 use crate::state::{Id, RoundRef};
@@ -101,8 +101,13 @@ pub(crate) fn finding(pull: &PullRef, id: &str) -> Key {
 }
 
 /// The part of a store key that identifies a pull request comment. The ID is padded, so that keys sort by ID.
-fn comment_name(CommentRef { id, is_on_lines }: CommentRef) -> String {
-    format!("{:020}{}", id.0, if is_on_lines { "L" } else { "" })
+fn comment_name(CommentRef { id, kind }: CommentRef) -> String {
+    let suffix = match kind {
+        CommentKind::Conversation => "",
+        CommentKind::Lines => "L",
+        CommentKind::Review => "R",
+    };
+    format!("{:020}{suffix}", id.0)
 }
 
 /// The store key of a comment that waits for control to handle it. For `None`, the prefix of all such keys of the pull

@@ -11,12 +11,16 @@ use nitless_engine::{FileStatus, Proposal};
 use super::markdown::{self, Markdown};
 use super::section::{self, Section};
 use super::summary::{POST_BYTES, Row, rows};
-use super::{Marker, finding, receipt};
+use super::{Application, Marker, finding, receipt};
 
 /// The result of a task such as `/describe` or `/improve`, with the facts that decide how it is shown.
 #[derive(Debug, Clone, Copy)]
 pub struct Answer<'a> {
     pub proposal: &'a Proposal,
+    /// Whether the proposed text was written into the pull request's description. `None` if nobody asked for that.
+    pub application: Option<&'a Application>,
+    /// Whether the readers can give commands such as `/describe apply`.
+    pub has_commands: bool,
     /// The commit that the task read. `None` for uncommitted work or a diff with no commit.
     pub commit: Option<&'a str>,
     pub elapsed: Duration,
@@ -59,6 +63,14 @@ impl<'a> Answer<'a> {
         let is_inline = suggestion.inline && self.has_comments;
         if is_inline { markdown::suggestion(&suggestion.replacement) } else { None }
     }
+}
+
+/// Renders the fix that a reply offered, as the body of a review and its one inline comment. `None` if the fix cannot
+/// be shown exactly.
+pub(crate) fn reply_fix(suggestion: &Suggestion, marker: Marker<'_>) -> Option<(String, String)> {
+    let comment = Comment { suggestion, block: markdown::suggestion(&suggestion.replacement)? };
+    let body = markdown::line("Here is the fix from the reply, ready to commit.");
+    Some((marker.stamp(&body), marker.stamp(&markdown::fill(&comment))))
 }
 
 /// The text that replaces a task's posted result once there is a newer one: its marker line, and a note that says so.
@@ -126,6 +138,6 @@ struct Comment<'a> {
     block: Markdown,
 }
 
-fn place(Suggestion { path, start_line, line, .. }: &Suggestion) -> Markdown {
+pub(super) fn place(Suggestion { path, start_line, line, .. }: &Suggestion) -> Markdown {
     markdown::code(format_args!("{path}:{}", finding::span(*start_line, *line)))
 }

@@ -61,25 +61,29 @@ impl Check<'_> {
             Self::InProgress => "Reviewing",
             Self::Waiting => "Waiting for the model",
             Self::Skipped(Skip::Paused) => "Skipped: Nitless is paused",
-            Self::Drafted => "A draft is waiting to be published",
-            Self::Skipped(Skip::Discarded { .. }) => "Draft discarded",
-            Self::Superseded => "Superseded by a newer change",
+            Self::Drafted => "The review waits to be published on the dashboard",
+            Self::Skipped(Skip::Discarded { .. }) => {
+                "The review was discarded. Comment /review for a new one"
+            }
+            Self::Superseded => "Stopped, because the pull request changed",
             Self::Closed => "Closed before the review ended",
             Self::Skipped(Skip::Draft) => "Skipped: draft",
             Self::Skipped(Skip::IgnoredAuthor(_)) => "Skipped: ignored author",
-            Self::Skipped(Skip::PausedHere) => "Not reviewed: paused here",
+            Self::Skipped(Skip::PausedHere) => "Not reviewed: paused. Comment /resume",
             Self::PauseOverridden { .. } => "Not reviewed; overridden",
             Self::Skipped(Skip::ExcludedLabel(_)) => "Skipped: excluded label",
             Self::Skipped(Skip::MissingLabel) => "Skipped: a label is required",
             Self::Skipped(Skip::IgnoredBase | Skip::UnlistedBase) => "Skipped: base branch",
             Self::Skipped(Skip::Fork) => "Skipped: fork",
-            Self::Skipped(Skip::NotRequested | Skip::Unannounced) => "Skipped: not requested",
-            Self::MergeGroup(number) => &format!("The verdict of #{number}"),
-            Self::StillBlocked(_) => "Skipped, with a blocking finding still open",
-            Self::StillDrafted(_) => "Skipped, with a draft still unpublished",
-            Self::StillIncomplete(_) => "Skipped, with code still unread",
+            Self::Skipped(Skip::NotRequested | Skip::Unannounced) => {
+                "Skipped: comment /review to get a review"
+            }
+            Self::MergeGroup(number) => &format!("Same result as #{number}"),
+            Self::StillBlocked(_) => "Not reviewed, and a blocking finding is still open",
+            Self::StillDrafted(_) => "Not reviewed, and an earlier review was not published",
+            Self::StillIncomplete(_) => "Not fully reviewed. Comment /review",
             Self::SharedHead(number) => {
-                &format!("The verdict of #{number}, which has this commit too")
+                &format!("Same result as #{number}, which has this commit too")
             }
             Self::GaveUp(..) => "Review failed",
         };

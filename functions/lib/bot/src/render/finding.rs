@@ -8,47 +8,95 @@ use nitless_engine::{Entry, ObsoleteReason, Resolution, Status};
 use url::Url;
 
 use super::markdown::{self, Markdown};
-use super::{Marker, Round};
+use super::{Channel, Marker, Round};
 
 /// How a comment shows its finding's fix.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fix {
+pub(crate) enum Fix {
     /// The comment shows the finding's fix as a `suggestion` block, which the forge offers to commit.
     ToCommit,
     /// The comment shows the finding's fix as a plain code block, for the reader to copy.
     ToCopy,
 }
 
-/// Renders the inline comment for a finding, with its marker as the first line. `files` is the base URL for links to
-/// the reviewed commit's files, if there is one.
-pub fn inline_comment(finding: &Finding, files: Option<&Url>, fix: Fix) -> String {
-    let evidence = evidence(finding, files);
-    let other_places = other_places(finding, files);
-    let comment = Comment { fix, finding, evidence, other_places };
-    Marker::Finding(&finding.id).stamp(&markdown::fill(&comment))
+/// What decides the form of every inline comment in one review.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct CommentStyle {
+    pub fix: Fix,
+    pub channel: Channel,
+    /// Whether the bot only advises, so that no finding blocks the merge.
+    pub advisory: bool,
 }
 
-/// Updates a finding's comment to show its status. A closed finding gets a first paragraph that says what closed it at
-/// `commit`. An open finding gets a heading with its current risk and confidence.
-pub(crate) fn with_status(comment: &str, entry: &Entry, commit: &str) -> String {
+impl CommentStyle {
+    /// The style of the service's comments on GitHub.
+    pub(crate) const fn on_github(advisory: bool) -> Self {
+        Self { fix: Fix::ToCommit, channel: Channel::Comments { in_threads: true }, advisory }
+    }
+}
+
+/// Renders the inline comment for a finding. Its first line is the marker with `marker_id`. `files` is the base URL for
+/// links to the reviewed commit's files, if there is one.
+pub(crate) fn inline_comment(
+    finding: &Finding,
+    marker_id: &str,
+    files: Option<&Url>,
+    style: CommentStyle,
+) -> String {
+    let comment = Comment {
+        fix: style.fix,
+        finding,
+        heading: heading(finding, true, style.advisory),
+        if_wrong: if_wrong(finding, style.channel),
+        evidence: evidence(finding, files),
+        other_places: other_places(finding, files),
+    };
+    Marker::Finding(marker_id).stamp(&markdown::fill(&comment))
+}
+
+/// The first line of a finding's comment: its risk, its title, its ID and, while it is open, whether it blocks.
+fn heading(finding: &Finding, is_open: bool, advisory: bool) -> Markdown {
     #[derive(Template)]
     #[template(path = "comment-heading.md")]
     struct Heading<'a> {
         finding: &'a Finding,
+        is_open: bool,
+        blocks: bool,
     }
+    markdown::fill(&Heading { finding, is_open, blocks: finding.blocking && !advisory })
+}
+
+/// The line that tells the reader what to do if a finding is wrong.
+pub(super) fn if_wrong(finding: &Finding, channel: Channel) -> Markdown {
+    #[derive(Template)]
+    #[template(path = "if-wrong.md")]
+    struct Line<'a> {
+        finding: &'a Finding,
+        channel: Channel,
+    }
+    markdown::fill(&Line { finding, channel })
+}
+
+fn dismiss_command(finding: &Finding) -> String {
+    format!("/dismiss {} REASON", finding.id)
+}
+
+/// Updates a finding's comment to show its current heading and status. A closed finding gets a first paragraph that
+/// says what closed it at `commit`.
+pub(crate) fn with_status(comment: &str, entry: &Entry, commit: &str, advisory: bool) -> String {
     const MARK: &str = "> **Closed.** ";
     let (marker, rest) = comment.split_once('\n').unwrap_or((comment, ""));
     let rest =
         rest.strip_prefix(MARK).and_then(|it| it.split_once("\n\n")).map_or(rest, |(_, it)| it);
-    let finding = &entry.finding;
-    match &entry.status {
-        Status::Open => match rest.split_once("\n\n") {
-            Some((_, body)) => {
-                format!("{marker}\n{}\n\n{body}", markdown::fill(&Heading { finding }))
-            }
-            None => format!("{marker}\n{rest}"),
-        },
-        closed => format!("{marker}\n{MARK}{}\n\n{rest}", status(closed, commit)),
+    let is_open = entry.status == Status::Open;
+    let rest = match rest.split_once("\n\n") {
+        Some((_, body)) => format!("{}\n\n{body}", heading(&entry.finding, is_open, advisory)),
+        None => rest.to_owned(),
+    };
+    if is_open {
+        format!("{marker}\n{rest}")
+    } else {
+        format!("{marker}\n{MARK}{}\n\n{rest}", status(&entry.status, commit))
     }
 }
 
@@ -67,7 +115,11 @@ pub(super) fn status(status: &Status, commit: &str) -> Markdown {
 /// Renders a finding's title, location and ID as one line.
 pub(super) fn name(finding: &Finding) -> Markdown {
     let place = place(finding);
-    Safe(format!("{} · {place} · {}", markdown::line(&finding.title), markdown::code(&finding.id)))
+    Safe(format!(
+        "{} · {place} · ID {}",
+        markdown::line(&finding.title),
+        markdown::code(&finding.id)
+    ))
 }
 
 /// Renders a finding for the summary: one line if it has an inline comment to link to, and otherwise in full.
@@ -89,6 +141,8 @@ pub(super) fn row(round: &Round<'_>, finding: &Finding) -> Markdown {
 struct Comment<'a> {
     fix: Fix,
     finding: &'a Finding,
+    heading: Markdown,
+    if_wrong: Markdown,
     evidence: Option<Markdown>,
     other_places: Option<Markdown>,
 }

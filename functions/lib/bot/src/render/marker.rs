@@ -30,15 +30,21 @@ pub enum Marker<'a> {
     Reply(u64),
     /// The inline comment for the finding with this ID.
     Finding(&'a str),
+    /// The reply that says that a commit has not fixed a finding.
+    FailedFix {
+        /// The ID of the finding.
+        finding: &'a str,
+        head: &'a str,
+    },
     /// Marks the review or the comment that holds the result of a task such as `/improve`.
     Answer {
         task: Task,
         /// The ID of the comment that asked for the task.
         to: u64,
     },
-    /// An inline comment with one suggestion of a task's result.
+    /// An inline comment with one suggestion of a task's result, or with the fix that a reply offered.
     Suggestion {
-        /// The ID of the comment that asked for the task.
+        /// The ID of the comment that asked for the task or the reply.
         to: u64,
         /// The suggestion's index among the suggestions of the task's result.
         number: usize,
@@ -49,6 +55,11 @@ const OPEN: &str = "<!-- nitless:";
 const CLOSE: &str = " -->";
 
 impl<'a> Marker<'a> {
+    /// The marker of the fix that the bot offers in its reply to the comment with the ID `to`.
+    pub(crate) fn reply_fix(to: u64) -> Self {
+        Self::Suggestion { to, number: 0 }
+    }
+
     /// Parses the marker in the first line of a comment's or review's text. `None` if there is none.
     pub fn read(body: &'a str) -> Option<Self> {
         let inside = body.lines().next()?.strip_prefix(OPEN)?.strip_suffix(CLOSE)?;
@@ -62,6 +73,7 @@ impl<'a> Marker<'a> {
             ["delta", generation] => generation.parse().ok().map(Self::Delta),
             ["reply", comment] => comment.parse().ok().map(Self::Reply),
             ["finding", id] => Some(Self::Finding(id)),
+            ["failed-fix", finding, head] => Some(Self::FailedFix { finding, head }),
             ["answer", task, to] => {
                 Some(Self::Answer { task: task.parse().ok()?, to: to.parse().ok()? })
             }
@@ -107,6 +119,9 @@ impl fmt::Display for Marker<'_> {
             Self::Delta(generation) => write!(f, "delta {generation}"),
             Self::Reply(comment) => write!(f, "reply {comment}"),
             Self::Finding(id) => write!(f, "finding {}", word(id)),
+            Self::FailedFix { finding, head } => {
+                write!(f, "failed-fix {} {}", word(finding), word(head))
+            }
             Self::Answer { task, to } => write!(f, "answer {task} {to}"),
             Self::Suggestion { to, number } => write!(f, "suggestion {to} {number}"),
         }?;

@@ -1,14 +1,15 @@
-//! Renders the bot's replies to comments, and the follow-up comment after a round.
+//! Renders the bot's replies to comments, and the follow-up comments after a round.
 
 use askama::Template;
 use nitless_core::Task;
+use nitless_engine::report::proposal::Suggestion;
 use nitless_engine::tasks::reply::Contradiction;
 use nitless_engine::{Finding, Status, Suppression};
 use url::Url;
 
 use super::markdown::{self, Markdown};
 use super::section::{self, Section};
-use super::{Marker, finding};
+use super::{Channel, Marker, answer, finding};
 use crate::state::Delta;
 
 /// The most bytes in the list inside a reply to a comment. It is limited because the pull request's stored state holds
@@ -20,6 +21,11 @@ const MAX_QUOTED_CHARS: usize = 300;
 #[derive(Debug)]
 pub(crate) enum Reply<'a> {
     Help,
+    /// The hint for a command that does not exist, with the one that was probably `meant`.
+    UnknownCommand {
+        written: &'a str,
+        meant: Option<&'a str>,
+    },
     NeedsWrite,
     Closed,
     Paused,
@@ -49,13 +55,48 @@ pub(crate) enum Reply<'a> {
     Forgotten(&'a str),
     NoSuchSuppression,
     Results(&'a [DirectiveResult]),
-    Answer(&'a str),
+    Answer {
+        text: &'a str,
+        fix: Option<OfferedFix<'a>>,
+    },
+    NeedsQuestion,
+    /// The reply to `/ask` when the operator has switched answers off.
+    NoAnswers,
     /// The reply when the model could not analyse a person's comment. The value is the cause.
     AnalysisFailed(&'a str),
     OutOfAnswers,
     SwitchedOff(Task),
     /// The reply when a task such as `/describe` has failed. The text is the cause.
     TaskFailed(Task, &'a str),
+}
+
+/// The fix that the model offers with an answer.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum OfferedFix<'a> {
+    /// The fix is for the lines of the reply's own thread, so it can be committed from the reply.
+    ToCommit(&'a Suggestion),
+    ToCopy(&'a Suggestion),
+    /// The fix failed the checks, for this reason.
+    Rejected(&'a str),
+}
+
+/// The reply that says that a push has not fixed a finding.
+#[derive(Template)]
+#[template(path = "failed-fix.md")]
+pub(crate) struct FailedFix<'a> {
+    pub finding: &'a Finding,
+    pub commit: &'a str,
+    /// What is still wrong, in the model's words.
+    pub reason: Option<&'a str>,
+    /// Whether the reply goes in the finding's thread. If not, it has to name the finding.
+    pub is_in_thread: bool,
+    pub channel: Channel,
+}
+
+impl FailedFix<'_> {
+    pub(crate) fn text(&self, marker: Marker<'_>) -> String {
+        marker.stamp(&markdown::fill(self))
+    }
 }
 
 /// The result, for one finding, of a comment that asks to resolve or decline it.

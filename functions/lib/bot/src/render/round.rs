@@ -18,6 +18,7 @@ pub struct Round<'a> {
     /// The commit that was reviewed. `None` for uncommitted work or a bare diff.
     pub commit: Option<&'a str>,
     pub links: Links,
+    pub channel: Channel,
     /// Whether the bot only advises, and so neither blocks nor approves.
     pub advisory: bool,
     /// Why the verdict waits for CI to pass, if it does. Only a clean review shows this.
@@ -30,6 +31,23 @@ pub struct Round<'a> {
     pub closed: Vec<(&'a Entry, &'a str)>,
     /// The bytes of the summary comment that are reserved for the ledger and baseline that a CI job hides in it.
     pub reserved: usize,
+}
+
+/// How the readers of a review can answer the bot. It decides which next steps the text offers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Channel {
+    /// The text is printed, and not posted.
+    None,
+    /// A CI job posts the text. It reads no comments, but its next run sees which threads are resolved.
+    CiJob,
+    /// The service posts the text, and reads commands. With `in_threads`, it also reads replies to its inline comments.
+    Comments { in_threads: bool },
+}
+
+impl Channel {
+    pub(super) fn has_commands(self) -> bool {
+        matches!(self, Self::Comments { .. })
+    }
 }
 
 /// The URLs that a review's text links to: its inline comments, the summary comment and the reviewed files.
@@ -64,12 +82,18 @@ pub enum Notice {
 }
 
 impl<'a> Round<'a> {
+    /// Whether somebody has passed the check with `/override`.
+    pub(super) fn is_overridden(&self) -> bool {
+        self.notices.iter().any(|notice| matches!(notice, Notice::Overridden(..)))
+    }
+
     pub fn new(report: &'a Report, elapsed: Duration) -> Self {
         Self {
             report,
             elapsed,
             commit: None,
             links: Links::default(),
+            channel: Channel::None,
             advisory: false,
             hold: None,
             approval: None,

@@ -9,7 +9,7 @@ use nitless_engine::report::{Confidence, FileReport, FileStatus, Finding, Promin
 
 use super::markdown::{self, Markdown};
 use super::section::{self, Section};
-use super::{CheckText, Hold, Marker, Notice, Round, finding, receipt, verdict};
+use super::{Channel, CheckText, Hold, Marker, Notice, Round, finding, receipt, verdict};
 use crate::state::PublishWarning;
 
 /// The most bytes in a post. GitHub takes 65,536 characters in a comment and 65,535 bytes in a check's summary. This

@@ -12,7 +12,9 @@ use nitless_engine::report::{
     Citation, Confidence, FileReport, FileStatus, Finding, Outcome, Risk, VERSION, Verdict,
 };
 
-use super::{Fix, Links, Marker, Round};
+use super::{CommentStyle, Links, Marker, Round, inline_comment};
+
+const STYLE: CommentStyle = CommentStyle::on_github(false);
 
 const HEAD: &str = "9fceb02d0ae598e95dc970b74767f19372d61af8";
 const REPOSITORY: &str = "https://github.com/acme/shop";
@@ -77,6 +79,7 @@ fn clean() -> Report {
         findings: Vec::new(),
         rejected: Vec::new(),
         below_min_risk: 0,
+        failed_fixes: Vec::new(),
         suppressed: 0,
         files: vec![file("src/refund.rs", FileStatus::Reviewed, "Wraps `send` in a retry loop.")],
         notes: Vec::new(),
@@ -97,7 +100,12 @@ fn posted(report: &Report) -> Round<'_> {
         files: Some(url(&format!("blob/{HEAD}"))),
         summary: Some(url("pull/7#issuecomment-12")),
     };
-    Round { commit: Some(HEAD), links, ..Round::new(report, Duration::from_secs(41)) }
+    Round {
+        commit: Some(HEAD),
+        links,
+        channel: STYLE.channel,
+        ..Round::new(report, Duration::from_secs(41))
+    }
 }
 
 #[test]
@@ -123,7 +131,7 @@ fn each_marker_matches_only_its_own_posts() {
 fn a_marker_in_quoted_code_marks_nothing() {
     let quoted = Marker::Summary.to_string();
     let quoting = Finding { suggestion: Some(quoted.clone()), ..finding() };
-    let body = super::inline_comment(&quoting, None, Fix::ToCommit);
+    let body = comment(&quoting, None);
     assert!(body.lines().any(|line| line == quoted));
     assert!(!Marker::Summary.is_on(&body));
     assert_eq!(Marker::read(&body), Some(Marker::Finding("a1b2c3")));
@@ -133,4 +141,8 @@ fn a_marker_in_quoted_code_marks_nothing() {
 #[test]
 fn an_id_cannot_end_its_marker() {
     assert_eq!(Marker::Finding("a -->\n@b").to_string(), "<!-- nitless:finding a--b -->");
+}
+
+fn comment(finding: &Finding, files: Option<&url::Url>) -> String {
+    inline_comment(finding, &finding.id, files, STYLE)
 }

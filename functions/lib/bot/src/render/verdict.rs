@@ -1,13 +1,52 @@
 //! Renders a round's verdict and the reasons for it.
 
+use std::collections::BTreeSet;
+
 use askama::Template;
-use nitless_engine::{FileStatus, Outcome, Prominence, Standing};
+use nitless_engine::{Entry, FileStatus, Outcome, Prominence, Resolution, Standing, Status};
 
 use super::markdown::{self, Markdown};
-use super::{Approval, Hold, Marker, Notice, Round};
+use super::{Approval, Channel, Hold, Marker, Notice, Round};
 
-/// The verdict in a few words of plain text, with nothing from the model or the author.
+/// The most people that a headline names for dismissing findings.
+const MAX_NAMES: usize = 3;
+
+/// The verdict in a few words of plain text, with what people have dismissed. Besides their logins, it has nothing from
+/// the model or the author.
 pub(super) fn headline(round: &Round<'_>) -> String {
+    let result = result(round);
+    dismissals(round).map_or_else(|| result.clone(), |dismissals| format!("{result}; {dismissals}"))
+}
+
+/// Says how many findings people have closed without a fix that the bot has seen, and who did, as in "4 dismissed by
+/// ana (1 critical)". `None` if there are none.
+fn dismissals(round: &Round<'_>) -> Option<String> {
+    let dismissed: Vec<_> =
+        round.closed.iter().filter_map(|(it, _)| Some((dismisser(it)?, it.finding.risk))).collect();
+    let highest = dismissed.iter().map(|(_, risk)| *risk).max()?;
+    let logins: BTreeSet<_> = dismissed.iter().map(|(login, _)| *login).collect();
+    let names = logins.iter().copied().take(MAX_NAMES).collect::<Vec<_>>().join(", ");
+    let others = if logins.len() > MAX_NAMES { " and others" } else { "" };
+    let counted = format!("{} dismissed by {names}{others}", dismissed.len());
+    let serious = dismissed.iter().filter(|(_, risk)| *risk == highest).count();
+    Some(if highest.is_serious() {
+        format!("{counted} ({serious} of {highest} risk)")
+    } else {
+        counted
+    })
+}
+
+/// The login of the person who closed a finding, if a person did.
+fn dismisser(entry: &Entry) -> Option<&str> {
+    match &entry.status {
+        Status::Declined(by)
+        | Status::Resolved(Resolution::Declared(by) | Resolution::Thread(by)) => Some(by),
+        _ => None,
+    }
+}
+
+/// The result of a review in a few words, such as "2 findings, 1 blocking".
+fn result(round: &Round<'_>) -> String {
     let report = round.report;
     let blocking = report.findings.iter().filter(|finding| finding.blocking).count();
     let count = |prominence| report.shown_as(prominence).len();
@@ -32,8 +71,7 @@ pub(super) fn headline(round: &Round<'_>) -> String {
         (_, Outcome::Declined) => "Not reviewed",
         (_, Outcome::Failed) => "Review failed",
     };
-    if round.notices.iter().any(|notice| matches!(notice, Notice::Overridden(..))) && blocking == 0
-    {
+    if round.is_overridden() && blocking == 0 {
         return format!("{problem}; overridden");
     }
     // An incomplete review never says "no findings".
@@ -43,7 +81,11 @@ pub(super) fn headline(round: &Round<'_>) -> String {
 /// The one-line verdict of a clean review. If the review has findings, the line starts with `minor`, such as "2 minor
 /// findings".
 fn clean_headline(round: &Round<'_>, minor: &str) -> String {
-    let findings = if round.report.findings.is_empty() { "No findings" } else { minor };
+    let findings = match (round.report.findings.is_empty(), round.closed.is_empty()) {
+        (true, true) => "No findings",
+        (true, false) => "No open findings",
+        (false, _) => minor,
+    };
     let rest = match (round.hold, round.approval) {
         (Some(Hold::Pending), _) => "; waiting for CI",
         (Some(Hold::Failing), _) => ", but CI is failing",
@@ -59,10 +101,23 @@ pub(super) fn reasons(round: &Round<'_>) -> Markdown {
     markdown::fill(&Reasons { round })
 }
 
+/// The paragraph that tells the reader what to do about a review. Empty if nothing needs doing, or the text is not
+/// posted.
+pub(super) fn next_step(round: &Round<'_>) -> Markdown {
+    #[derive(Template)]
+    #[template(path = "next-step.md")]
+    struct NextStep<'a> {
+        round: &'a Round<'a>,
+        will_retry: bool,
+    }
+    let will_retry = round.notices.iter().any(|notice| matches!(notice, Notice::Retry(_)));
+    askama::filters::Safe(markdown::fill(&NextStep { round, will_retry }).0.trim().to_owned())
+}
+
 /// The text that replaces a posted review's body once none of its findings is open. The marker line stays.
 pub(crate) fn outdated(review: &str) -> String {
     let marker = review.lines().next().unwrap_or_default();
-    format!("{marker}\nNothing in this review is still open. The summary comment is up to date.")
+    format!("{marker}\nAll findings of this review are closed. The summary comment is up to date.")
 }
 
 impl Round<'_> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use nitless_core::Task;
 use nitless_engine::Proposal;
+use nitless_engine::report::proposal::Suggestion;
 use nitless_engine::tasks::reply::Response;
 use nitless_forge::{CommentId, CommentRef, Sha};
 use serde::{Deserialize, Serialize};
@@ -18,6 +19,17 @@ pub(crate) struct CommentJob {
     /// The task that the comment asks for, such as `/describe`, once that is known.
     #[serde(default)]
     pub task: Option<Task>,
+    /// Whether the task's result is written into the pull request's description, as `/describe apply` asks.
+    #[serde(default)]
+    pub applies: bool,
+}
+
+/// A fix that the bot offered in a reply, and that needs an inline comment of its own to be committed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ReplyFix {
+    pub suggestion: Suggestion,
+    /// The commit whose lines the fix replaces.
+    pub head: Sha,
 }
 
 /// The next step in handling a comment.
@@ -32,8 +44,15 @@ pub(crate) enum CommentStage {
     #[serde(rename = "asking")]
     Running(Attempt),
     /// Control posts `body` as a reply to the inline comment `thread`, or, for `None`, in the pull request's
-    /// conversation.
-    Reply { thread: Option<CommentId>, body: String },
+    /// conversation. After that it posts `fix`, if there is one.
+    Reply {
+        thread: Option<CommentId>,
+        body: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        fix: Option<Box<ReplyFix>>,
+    },
+    /// Control posts the fix that its reply offered, on the lines of that fix.
+    PostFix(Box<ReplyFix>),
     /// Control posts the task's result. `attempt` is the number of the worker's attempt that stored it.
     #[serde(rename = "deliver")]
     PostResult { attempt: u32 },
@@ -69,18 +88,22 @@ pub(crate) struct CommentAnalysis {
     pub responses: Vec<(Option<String>, Response)>,
     /// Why the model gave no response to some or all of the comment, if that happened.
     pub failure: Option<String>,
+    /// The commit that the model read.
+    #[serde(default)]
+    pub head: Option<Sha>,
 }
 
 impl CommentAnalysis {
     pub(crate) fn failed(cause: String) -> Self {
-        Self { responses: Vec::new(), failure: Some(cause) }
+        Self { failure: Some(cause), ..Self::default() }
     }
 
     /// The model's response about the finding with this ID, or, for `None`, the one that concerns no finding. The error
     /// says why there is no such response.
     pub(crate) fn on(&self, finding: Option<&str>) -> Result<&Response, &str> {
         let own = self.responses.iter().find(|(id, _)| id.as_deref() == finding);
-        let failure = self.failure.as_deref().unwrap_or("the comment was edited meanwhile");
+        let failure =
+            self.failure.as_deref().unwrap_or("the comment was edited while it was being read");
         own.map(|(_, response)| response).ok_or(failure)
     }
 }
@@ -98,14 +121,20 @@ pub(crate) struct CommentOutcome {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum CommentEffect {
     Review(ReviewRequest),
-    Task(Task),
+    /// The comment starts a task. With `applies`, its result is written into the pull request's description.
+    Task {
+        task: Task,
+        applies: bool,
+    },
     Pause(PauseCommand),
     /// A `/summary` command found no summary comment, so control has to post the summary again.
     Summary,
     /// A person with write access passes the check with `/override`, and gives a reason.
     Override(Override),
-    /// The comment asks the model for an answer, which counts toward `REVIEW_MAX_REPLIES`.
+    /// The comment gets an answer from the model, which counts toward `REVIEW_MAX_REPLIES`.
     Answer,
-    /// The bot answered `/help` from a person with no permission. A pull request gets a limited number of such replies.
+    /// The bot replied to a person with no permission. A pull request gets a limited number of such replies.
     Help,
+    /// The bot gave a hint about the unknown command with this name, which gets no second hint.
+    Hint(String),
 }

@@ -39,6 +39,9 @@ pub(crate) struct Generation {
     /// The `/override` command that made the check pass although `/pause` prevented this head's review.
     #[serde(default)]
     pub pause_override: Option<Override>,
+    /// A hash of the pull request's title and description when the generation began.
+    #[serde(default)]
+    pub description: Option<u64>,
     pub phase: Phase,
 }
 

@@ -34,6 +34,9 @@ pub(crate) struct Publication {
     pub edition: u32,
     /// How the round changed the findings, kept until the follow-up comment with these counts is posted.
     pub delta: Option<Delta>,
+    /// The IDs of the findings that the round's push failed to fix, and that still need the reply that says so.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_fixes: Vec<String>,
     /// Who has passed the check with `/override`, and why.
     #[serde(rename = "waiver")]
     pub overridden_by: Option<(Login, String)>,

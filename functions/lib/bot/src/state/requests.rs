@@ -22,10 +22,13 @@ pub(crate) struct UserRequests {
     /// Whether Nitless has received only comment events for the pull request, for example because it was opened before
     /// the App was installed. No review starts automatically then.
     pub is_unannounced: bool,
-    /// How many comments that mention the bot have been sent to the model for an answer.
+    /// How many comments have got an answer from the model.
     pub answers: usize,
-    /// How many times the bot has answered `/help` from people with no permission on this pull request.
+    /// How many times the bot has replied to people with no permission on this pull request.
     pub helps: usize,
+    /// The names of the unknown commands that have got a hint on this pull request.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hinted: Vec<String>,
 }
 
 impl UserRequests {

@@ -27,14 +27,15 @@ pub(super) async fn run(
     let (rules, ..) = rules(context, &default_head, BTreeMap::new(), &change).await?;
     let head = context.head();
     let engine = context.engine(&rules, &head, day_of(context.now()));
-    let mut analysis = CommentAnalysis::default();
+    let commit = Some(context.current.subject.head.clone());
+    let mut analysis = CommentAnalysis { head: commit, ..CommentAnalysis::default() };
     for (message, response) in messages.iter().zip(engine.respond(change, &messages).await) {
         let finding = message.finding.as_ref().map(|finding| finding.id.clone());
         match response {
             Ok(mut response) => {
                 // Only a lone message is ever answered, and the state has room for one answer.
                 if messages.len() > 1 {
-                    response.answer = None;
+                    (response.answer, response.fix) = (None, None);
                 }
                 analysis.responses.push((finding, response));
             }

@@ -22,7 +22,7 @@ pub(crate) struct ReviewAnswer {
     pub(crate) claims: Vec<Claim>,
     /// How the change differs from its description.
     pub(crate) mismatch: Option<String>,
-    /// The earlier findings that the model says are fixed.
+    /// What the model says about earlier findings.
     #[schemars(rename = "previous")]
     pub(crate) fixes: Vec<Fix>,
     pub(crate) files: Vec<FileSummary>,
@@ -77,19 +77,21 @@ pub(crate) struct RuleQuote {
     pub(crate) quote: String,
 }
 
-/// The model's statement that the quoted code fixes the earlier finding with this id.
+/// The model's statement that the quoted code fixes the earlier finding with this id, or leaves it open.
 #[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Fix {
     pub(crate) id: String,
     pub(crate) path: String,
     pub(crate) quote: String,
-    status: FixStatus,
+    pub(crate) status: FixStatus,
+    /// Why the quoted code does not fix the finding, if it is an attempt to.
+    pub(crate) reason: Option<String>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::EnumString)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-enum FixStatus {
+pub(crate) enum FixStatus {
     Fixed,
     Open,
 }
@@ -101,18 +103,18 @@ pub(crate) struct FileSummary {
     pub(crate) summary: String,
 }
 
+impl FileSummary {
+    pub(crate) fn read(fields: &Fields<'_>) -> Option<Self> {
+        Some(Self { path: fields.code("path")?, summary: fields.text("summary", MAX_TITLE)? })
+    }
+}
+
 impl Answer for ReviewAnswer {
     const KEY: &'static str = "findings";
 
     fn read(fields: &Fields<'_>) -> Option<Self> {
         let findings = fields.list(Self::KEY)?;
         let claims: Vec<_> = findings.iter().filter_map(Claim::read).collect();
-        let read_file = |file: &Fields<'_>| {
-            Some(FileSummary {
-                path: file.code("path")?,
-                summary: file.text("summary", MAX_TITLE)?,
-            })
-        };
         Some(Self {
             summary: fields.text("summary", MAX_PROSE).unwrap_or_default(),
             mismatch: fields.text("mismatch", MAX_REMARK),
@@ -122,7 +124,7 @@ impl Answer for ReviewAnswer {
                 .iter()
                 .any(|it| Claim::read(it).is_none() && may_be_serious(it)),
             fixes: fields.readable_items("previous", Fix::read),
-            files: fields.readable_items("files", read_file),
+            files: fields.readable_items("files", FileSummary::read),
         })
     }
 
@@ -288,13 +290,14 @@ impl RuleQuote {
 }
 
 impl Fix {
-    /// Reads the model's statement that an earlier finding is fixed. `None` if it is malformed or says "still open".
+    /// Reads the model's statement about an earlier finding. `None` if it is malformed.
     fn read(fields: &Fields<'_>) -> Option<Self> {
         Some(Self {
             id: fields.word("id")?,
-            path: fields.text("path", MAX_PROSE)?,
-            quote: fields.code("quote")?,
-            status: fields.word("status").filter(|status| *status == FixStatus::Fixed)?,
+            path: fields.text("path", MAX_PROSE).unwrap_or_default(),
+            quote: fields.code("quote").unwrap_or_default(),
+            status: fields.word("status")?,
+            reason: fields.text("reason", MAX_REMARK),
         })
     }
 }

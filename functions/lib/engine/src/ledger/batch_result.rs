@@ -1,5 +1,6 @@
 //! What the review of some batches gives the ledger and the report.
 
+use crate::answer::Fix;
 use crate::ledger::NewEntry;
 use crate::report::{Finding, Rejected};
 use crate::scope::{Gap, Piece};
@@ -11,6 +12,8 @@ pub(crate) struct BatchResult {
     pub(crate) rejected: Vec<Rejected>,
     /// The id of each earlier finding that the model says is fixed, with the line of the change that confirms the fix.
     pub(crate) fixed: Vec<(String, String)>,
+    /// The model's statements that earlier findings are still open.
+    pub(crate) still_open: Vec<Fix>,
     /// The ids of earlier findings that the model has reported again.
     pub(crate) repeated: Vec<String>,
     /// The ids of earlier findings that were posted unverified, and that this round's verification has rejected.
@@ -36,6 +39,7 @@ impl FromIterator<Self> for BatchResult {
             all.findings.extend(part.findings);
             all.rejected.extend(part.rejected);
             all.fixed.extend(part.fixed);
+            all.still_open.extend(part.still_open);
             all.repeated.extend(part.repeated);
             all.refuted.extend(part.refuted);
             all.too_late.extend(part.too_late);

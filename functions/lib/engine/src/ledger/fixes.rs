@@ -1,4 +1,4 @@
-//! Decides whether the code confirms the model's statement that a finding is fixed.
+//! Decides whether the code confirms the model's statement that a finding is fixed, or that a fix was tried.
 
 use std::collections::BTreeSet;
 
@@ -62,6 +62,32 @@ pub(super) fn fix_line(
             longest_new_line(&lines.collect::<Vec<_>>(), side)
         })
     })
+}
+
+/// Whether the newest push has tried to fix a finding. Either it edited the finding's lines by more than a rename, or
+/// the model's `statement` says why a new line fails to fix it. `was` is the ledger's record before this round, and
+/// `now` has the current lines.
+pub(super) fn is_attempt(
+    statement: Option<&Fix>,
+    was: &Entry,
+    now: &Finding,
+    scope: &Scope,
+    delta: &Delta<'_>,
+) -> bool {
+    let before = was.finding.code();
+    let is_edited = without_whitespace(&before.concat())
+        != without_whitespace(&now.code().concat())
+        && renamed_words(&before, now, scope, delta).is_empty();
+    // A line that an earlier round has read belongs to an earlier attempt, even if somebody asked to read it again.
+    let is_fresh = |fix: &Fix, text: String| {
+        let Some(file) = scope.find(&fix.path) else { return false };
+        let mut lines = scope.files[file].change.lines();
+        lines.any(|line| delta.is_fresh(file, line.place) && normalised_line(line) == text)
+    };
+    is_edited
+        || statement.filter(|fix| fix.reason.is_some()).is_some_and(|fix| {
+            fix_line(fix, was, now, scope, delta).is_some_and(|text| is_fresh(fix, text))
+        })
 }
 
 /// Whether the line that fixed a finding, as [`fix_line`] returned it, is still an added or deleted line.

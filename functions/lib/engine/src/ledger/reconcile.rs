@@ -13,7 +13,7 @@ use super::{Entry, NewEntry, ObsoleteReason, Origin, Resolution, Status, fixes, 
 use crate::answer::Fix;
 use crate::config::{ReviewSettings, Rules};
 use crate::ledger::{ActiveSuppressions, BatchResult, Checks, merge};
-use crate::report::{Finding, ID_LENGTH};
+use crate::report::{FailedFix, Finding, ID_LENGTH};
 use crate::scope::{Delta, Scope};
 
 /// How many earlier findings the model is shown as possible duplicates when it verifies one claim.
@@ -99,6 +99,23 @@ impl<'a> Ledger<'a> {
             Some((fix.id.clone(), fix_line))
         };
         fixes.iter().filter_map(confirm).collect()
+    }
+
+    /// Whether the newest push has tried to fix the earlier finding with this `id`, and the model says in `result` that
+    /// the defect is still there, or has reported it again.
+    pub(crate) fn failed_fix(&self, id: &String, result: &BatchResult) -> Option<FailedFix> {
+        // Several batches may judge one finding. A statement with a reason is preferred.
+        let statements = result.still_open.iter().filter(|it| it.id == *id);
+        let statement = statements.min_by_key(|it| it.reason.is_none());
+        if statement.is_none() && !result.repeated.contains(id) {
+            return None;
+        }
+        let mut pairs = self.before.iter().zip(&self.entries);
+        let (was, (now, _)) = pairs.find(|(was, _)| was.finding.id == *id)?;
+        let has_failed = was.status == Status::Open
+            && fixes::is_attempt(statement, was, &now.finding, self.scope, self.delta);
+        let reason = statement.and_then(|it| it.reason.clone());
+        has_failed.then(|| FailedFix { id: id.clone(), reason })
     }
 
     /// The id of the earlier finding that a claim plainly repeats, so that it needs no verification.

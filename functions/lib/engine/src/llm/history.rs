@@ -25,6 +25,10 @@ pub struct Message {
     pub place: Option<(RepoPath, u32)>,
     /// The earlier comments of the thread, oldest first, each as its author's login and its text.
     pub thread: Vec<(String, String)>,
+    /// Whether the comment is a reply in a finding's thread that does not name Nitless, so that it may be meant for a
+    /// person, or need no answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unaddressed: bool,
 }
 
 /// What the reviewing model is told about earlier rounds.

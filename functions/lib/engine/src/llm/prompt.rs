@@ -4,20 +4,21 @@
 //! hit: the instructions, the repository's rules, the description of the change, then the batch. The
 //! job comes last, so that a batch's review, specialists and verification all start with the same bytes.
 
+mod summaries;
 mod tasks;
 mod templates;
 
 use std::sync::{Arc, OnceLock};
 
 use askama::Template;
-use nitless_core::model::{CallOptions, Profile, Stage, UntrustedText, render};
+use nitless_core::model::{CallOptions, Stage, UntrustedText, render};
 use nitless_core::{RepoPath, content, tokens};
 
 pub(crate) use self::tasks::{Draft, ExampleFiles, TaskInstructions};
 use self::templates::{
     BatchSystem, Brief, Candidate, Commits, Diff, EarlierRounds, LostFindings, Misquoted,
     OutputStyle, OverviewSystem, OverviewUser, Preamble, Purpose, ReplySystem, ReplyUser, Reported,
-    ReviewUser, Specialist, SummarySystem, SummaryUser, VerifyUser,
+    ReviewUser, Specialist, VerifyUser,
 };
 use crate::answer::Claim;
 use crate::config::{Reviewer, RuleSource, Rules};
@@ -121,7 +122,7 @@ impl Prompt {
         }
     }
 
-    /// The tokens of the final instructions, which follow the text that all prompts about the batch share.
+    /// Counts the tokens of this prompt's own instructions, which follow the text that all prompts about the batch share.
     fn job_tokens(&self) -> usize {
         tokens::count(&self.user[self.shared_bytes..])
     }
@@ -199,6 +200,8 @@ pub(crate) struct Prompts<'a> {
     /// Whether the batches' prompts leave out the list of commits. Every push adds a commit, so the stored answer to a
     /// prompt that lists them cannot be reused after a push. With several batches, only the summary prompt lists them.
     pub(crate) omits_commits: bool,
+    /// The list of all changed files, cut to fit.
+    files: String,
     preamble: String,
     history: String,
     /// Extra prompt text: a specialist reviewer's instructions, or a task's example files and findings not to repeat.
@@ -260,7 +263,7 @@ impl<'a> Prompts<'a> {
             file.old_path.iter().chain([&file.path]).any(|path| !rules.is_denied(path))
         });
         let files: Vec<_> = files.map(listing::describe).collect();
-        let files = UntrustedText(fit(&files.join("\n"), FILE_LIST_SHARE, None));
+        let files = fit(&files.join("\n"), FILE_LIST_SHARE, None);
         let style = render(&OutputStyle {
             language: rules.style().language.as_deref(),
             tone: rules.style().tone,
@@ -270,7 +273,7 @@ impl<'a> Prompts<'a> {
             style: &style,
             intent: &intent,
             reported,
-            files,
+            files: UntrustedText(files.clone()),
             has_altered_lines: scope.files.iter().any(ScopedFile::has_altered_lines),
         });
 
@@ -285,6 +288,7 @@ impl<'a> Prompts<'a> {
             intent,
             commits,
             omits_commits: false,
+            files,
             preamble,
             history: String::new(),
             brief: brief.unwrap_or_default(),
@@ -330,6 +334,7 @@ impl<'a> Prompts<'a> {
             focus,
             mismatch,
             is_partial: delta.is_partial(),
+            summary: UntrustedText(self.texts_to_update(delta)),
         });
         if left_out > 0 {
             self.notes.push(format!("The prompt had no room for {left_out} of the open findings, so no fix of those was looked for."));
@@ -355,6 +360,7 @@ impl<'a> Prompts<'a> {
             finding: UntrustedText(finding.as_ref().map(render).unwrap_or_default()),
             thread: UntrustedText(message.thread.iter().map(said).collect::<Vec<_>>().join("\n\n")),
             message: UntrustedText(visible(&message.text, share)),
+            is_addressed: !message.is_unaddressed,
         };
         Prompt::new(Stage::Reply, &ReplySystem, &user)
     }
@@ -421,31 +427,6 @@ impl<'a> Prompts<'a> {
             count: findings.len(),
         };
         self.about_batch(Stage::Verify, &self.material(pieces, context), &job)
-    }
-
-    /// The prompt that asks the model to merge the batches' `summaries`, and to say which `findings` share a cause.
-    pub(crate) fn summary(
-        &self,
-        summaries: &[String],
-        findings: &[&Finding],
-        profile: &Profile,
-    ) -> Prompt {
-        let share = profile.limits(Stage::Summary).prompt_tokens.or_max() / 3;
-        let each = share / summaries.len().max(1);
-        let notes: Vec<_> = summaries.iter().map(|summary| tokens::clip(summary, each)).collect();
-        let findings =
-            (1..).zip(findings).map(|(number, Finding { path, line, title, body, .. })| {
-                format!("{number}. {path}:{line}: {title}\n{}", history::one_line(body))
-            });
-        let findings = findings.collect::<Vec<_>>().join("\n\n");
-        let user = SummaryUser {
-            style: &self.style,
-            intent: &self.intent,
-            commits: &self.commits,
-            notes: UntrustedText(notes.join("\n\n")),
-            findings: UntrustedText(tokens::clip(&findings, share).to_owned()),
-        };
-        Prompt::new(Stage::Summary, &SummarySystem, &user)
     }
 
     /// The prompt that asks for the `wanted` parts of a change's overview: labels, reading order or diagram. The model

@@ -6,7 +6,7 @@ use futures::future::join_all;
 
 use super::Pipeline;
 use super::passes::Passes;
-use crate::answer::{ReviewAnswer, RuleQuote};
+use crate::answer::{FixStatus, ReviewAnswer, RuleQuote};
 use crate::ground;
 use crate::ledger::{BatchResult, apply_rating};
 use crate::llm::{Answers, BatchRunner, Part, Precedents, Prompts, Session};
@@ -130,6 +130,8 @@ impl<'a> BatchReviewer<'a> {
         Part { pieces: batch, material, answer }: Part<ReviewAnswer>,
     ) -> BatchResult {
         let ReviewAnswer { mut claims, unreadable, has_lost_serious, files, fixes, .. } = answer;
+        let (fixes, still_open): (Vec<_>, _) =
+            fixes.into_iter().partition(|fix| fix.status == FixStatus::Fixed);
         let ledger = self.precedents.ledger;
         let claimed = claims.len();
         claims.retain(|claim| claim.risk >= self.session.engine.settings.min_risk);
@@ -162,6 +164,7 @@ impl<'a> BatchReviewer<'a> {
             files.into_iter().filter_map(|file| Some((self.scope.find(&file.path)?, file.summary)));
         BatchResult {
             fixed: ledger.confirm(&fixes),
+            still_open,
             repeated,
             below_min_risk,
             too_late,

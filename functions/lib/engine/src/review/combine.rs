@@ -17,6 +17,8 @@ pub(super) struct Combined {
     /// unread.
     pub(super) result: BatchResult,
     pub(super) summary: Summary,
+    /// How many of the general reviewer's answers `summary` was joined from.
+    pub(super) summary_count: usize,
     /// The reviewers that had something to read.
     pub(super) reviewers: Vec<String>,
     /// The names of the sets of review rules, usually files, that were in this round's prompts.
@@ -61,14 +63,20 @@ impl Pipeline<'_> {
             ));
         }
 
-        // A file's earlier description is of the whole file, and this round may have read only a part.
-        let is_partly_read = |at: &usize| self.delta.is_part(*at) || not_read_again.contains(at);
-        let partly_read = self.scope.files.iter().enumerate().filter(|(at, _)| is_partly_read(at));
-        let descriptions = partly_read.filter_map(|(at, file)| {
-            Some((at, self.past.baseline.summary_of(&file.change.path)?.clone()))
-        });
-        combined.result.walkthrough.splice(..0, descriptions);
+        // The first description of a file counts. An earlier one gives way only if this round has read the file.
+        let mut kept_descriptions = Vec::new();
+        for (at, file) in self.scope.files.iter().enumerate() {
+            let Some(earlier) = self.past.baseline.summary_of(&file.change.path) else { continue };
+            let description = (at, earlier.clone());
+            if self.delta.skips(at) || not_read_again.contains(&at) {
+                kept_descriptions.push(description);
+            } else if self.delta.is_part(at) {
+                combined.result.walkthrough.push(description);
+            }
+        }
+        combined.result.walkthrough.splice(..0, kept_descriptions);
 
+        combined.summary_count = summaries.len();
         let mismatch = self.mismatch(summary.mismatch, summaries, &combined.result);
         Combined { summary: Summary { mismatch, ..summary }, ..combined }
     }

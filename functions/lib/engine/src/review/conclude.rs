@@ -35,11 +35,13 @@ impl Pipeline<'_> {
 
         let Summary { summary, mismatch } = summary;
         let (mut files, unread_reasons) = coverage::file_reports(scope, &result.gaps);
+        let open = ledger.iter().filter(|entry| entry.status == Status::Open);
+        let findings: Vec<_> = open.map(|entry| entry.finding.clone()).collect();
+        let failed_fixes =
+            findings.iter().filter_map(|it| self.ledger.failed_fix(&it.id, &result)).collect();
         for (file, summary) in result.walkthrough {
             files[file].summary.get_or_insert(summary);
         }
-        let open = ledger.iter().filter(|entry| entry.status == Status::Open);
-        let findings: Vec<_> = open.map(|entry| entry.finding.clone()).collect();
         notes.extend(too_late_note(&result.too_late));
         let mut serious_warnings = Vec::new();
         let needs_verifying = |it: &Finding| !it.verified && it.risk.is_serious() && !it.minor;
@@ -83,6 +85,7 @@ impl Pipeline<'_> {
             summary,
             mismatch,
             findings,
+            failed_fixes,
             rejected: result.rejected,
             below_min_risk: result.below_min_risk,
             suppressed: suppressed.count(),

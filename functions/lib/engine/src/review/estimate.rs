@@ -61,7 +61,8 @@ impl Pipeline<'_> {
         }
 
         let overviews = usize::from(batches > 0 && !engine.overview_fields(scope).is_empty());
-        let summaries = usize::from(passes.has_summary_call()) + overviews;
+        let rewrites = usize::from(self.needs_rewrite(passes.general.batches.len()));
+        let summaries = usize::from(passes.has_summary_call()) + overviews + rewrites;
         let verifications = if engine.settings.verifier_enabled { batches } else { 0 };
         let least = Spend { input_tokens, ..Spend::default() };
         // Measured means: a verification, and one and a half turns of tools. Each repeats the batch's prompt.

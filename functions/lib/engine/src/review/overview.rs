@@ -45,11 +45,15 @@ impl Answer for OverviewAnswer {
 }
 
 impl Pipeline<'_> {
-    /// The labels, reading order and diagram of the change. Those of an earlier round are kept if this round keeps the
-    /// earlier summary or has nothing to read.
+    /// The labels, reading order and diagram of the change. Those of an earlier round are kept if they still serve, or
+    /// if this round has nothing to read. A diagram that may show work which was taken back is dropped.
     pub(super) async fn overview(&self, passes: &Passes<'_>) -> Overview {
-        if self.kept_summary().is_some() || passes.general.batches.is_empty() {
-            return self.past.baseline.overview.clone();
+        if self.delta.keeps_overview(self.whole, self.scope) || passes.general.batches.is_empty() {
+            let mut overview = self.past.baseline.overview.clone();
+            if self.delta.has_undone_work(self.whole) {
+                overview.diagram.clear();
+            }
+            return overview;
         }
         self.engine.ask_for_overview(self.whole, &self.session.calls).await
     }

@@ -33,19 +33,17 @@ impl Answer for SummaryAnswer {
 }
 
 impl Pipeline<'_> {
-    /// Returns the summary of the whole change, and marks the findings that share a cause. It calls the model only if
+    /// Returns the summary of what this round has read, and marks the findings that share a cause. It calls the model only if
     /// the general reviewer had several batches, and more than one batch gave a summary to merge or findings to
     /// compare.
     pub(super) async fn summarise(&self, passes: &Passes<'_>, reviewed: &mut Reviewed) -> Summary {
         let Reviewed { results, summaries } = reviewed;
         let parts: Vec<_> = summaries.iter().filter_map(|part| part.summary.clone()).collect();
-        let kept = self.kept_summary();
-        let wants_summary = kept.is_none() && parts.len() > 1;
+        // After a round that reads only a part, `rewrite_summary` joins several summaries.
+        let wants_summary = !self.delta.is_partial() && parts.len() > 1;
         let may_repeat = results.iter().flatten().filter(|it| !it.findings.is_empty()).count() > 1;
-        let without_call = Summary {
-            summary: kept.or_else(|| (!parts.is_empty()).then(|| parts.join(" "))),
-            mismatch: None,
-        };
+        let without_call =
+            Summary { summary: (!parts.is_empty()).then(|| parts.join(" ")), mismatch: None };
         if !passes.has_summary_call() || !(wants_summary || may_repeat) {
             return without_call;
         }
@@ -70,7 +68,7 @@ impl Pipeline<'_> {
                 }
             }
             Err(why) if wants_summary => {
-                calls.note(format!("The change could not be summed up: {why}."));
+                calls.note(format!("The summary could not be written: {why}."));
                 Summary::default()
             }
             Err(why) => {

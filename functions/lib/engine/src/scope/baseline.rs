@@ -31,11 +31,14 @@ const MARGIN: usize = 12;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Baseline {
     files: BTreeMap<RepoPath, Read>,
-    /// The latest review summary of the change. Later rounds reuse it until one writes a new summary.
+    /// The model's latest summary of the change, which the next round updates. Empty if the model gave none.
     pub summary: String,
     /// The model's text on how the change differs from its description. Later rounds reuse it until one writes a new
     /// text.
     pub mismatch: Option<String>,
+    /// A hash of the description that `mismatch` is about. `None` if there is no mismatch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
     /// The change's labels, reading order and diagram. Later rounds reuse them until one makes new ones.
     #[serde(default)]
     pub(crate) overview: Overview,
@@ -55,7 +58,13 @@ struct Read {
 
 impl Baseline {
     /// The baseline of every reviewed file, except the `unread` lines, which are given with their file's index.
-    pub(crate) fn of(scope: &Scope, unread: &HashSet<(usize, Place)>, report: &Report) -> Self {
+    /// `summary` is the model's summary of the change, if it gave one.
+    pub(crate) fn of(
+        scope: &Scope,
+        unread: &HashSet<(usize, Place)>,
+        report: &Report,
+        summary: Option<String>,
+    ) -> Self {
         let new_names = NewNames::of(scope);
         let files = scope.readable().map(|(at, file)| {
             let read = significant_lines(file).filter(|it| !unread.contains(&(at, it.line.place)));
@@ -66,8 +75,9 @@ impl Baseline {
         let files = files.filter(|(_, read): &(_, Read)| !read.lines.is_empty()).collect();
         Self {
             files,
-            summary: report.summary.clone(),
+            summary: summary.filter(|_| report.outcome != Outcome::Failed).unwrap_or_default(),
             mismatch: report.mismatch.clone(),
+            description: report.mismatch.is_some().then(|| description_hash(scope)),
             overview: report.presentation.overview.clone(),
             is_partial: report.outcome != Outcome::Reviewed,
         }
@@ -107,6 +117,10 @@ impl PatchLine<'_> {
 fn hash(marker: char, text: &str, is_in_text_cell: bool) -> String {
     let kind = if is_in_text_cell { TEXT_CELL } else { "" };
     Key::of([&format!("{marker}{kind}"), text]).short(HASH_DIGITS)
+}
+
+fn description_hash(scope: &Scope) -> String {
+    Key::of([scope.intent.description.as_str()]).short(HASH_DIGITS)
 }
 
 fn has_words(text: &str) -> bool {
@@ -275,13 +289,54 @@ impl<'a> Delta<'a> {
         self.is_partial().then(|| scope.with_hunks(cut))
     }
 
-    /// The earlier round's summary, to reuse if that round was complete and this one reads at most half of the `whole`
-    /// change's changed lines. `read` is the part that this round reads.
-    pub(crate) fn kept_summary(&self, whole: &Scope, read: &Scope) -> Option<String> {
-        let stands = self.is_partial()
+    /// The earlier round's summary of the whole change, if there is one and this round reads only a part.
+    pub(crate) fn earlier_summary(&self) -> Option<&'a str> {
+        Some(self.baseline.summary.as_str()).filter(|it| self.is_partial() && !it.is_empty())
+    }
+
+    /// The earlier round's description of each file of which this round reads some lines, but not all.
+    pub(crate) fn earlier_descriptions<'s>(
+        &'s self,
+        scope: &'s Scope,
+    ) -> impl Iterator<Item = (&'s RepoPath, &'s String)> {
+        let partly_read = scope.readable().filter(|(at, _)| self.is_part(*at) && !self.skips(*at));
+        partly_read
+            .filter_map(|(_, file)| Some((&file.path, self.baseline.summary_of(&file.path)?)))
+    }
+
+    /// Whether this round reads no line of a file, because the file is as an earlier round read it.
+    pub(crate) fn skips(&self, file: usize) -> bool {
+        self.part(file).is_some_and(|part| part.windows.is_empty())
+    }
+
+    /// Whether the author has taken back lines of a file that this round reads only in part. The part does not show
+    /// those lines, so it is not enough to correct the file's description.
+    pub(crate) fn has_undone_lines(&self, file: usize) -> bool {
+        self.part(file).is_some_and(|Difference { left, fresh, .. }| {
+            left.values().any(|is_replaced| !is_replaced) || left.len() > 2 * fresh.len()
+        })
+    }
+
+    /// Whether the author has taken back a file or some lines, and this round reads only a part of the `whole` change.
+    pub(crate) fn has_undone_work(&self, whole: &Scope) -> bool {
+        let has_left = |path: &RepoPath| whole.file(path).is_none_or(|it| it.skip_reason.is_some());
+        self.is_partial()
+            && (self.baseline.paths().any(has_left)
+                || (0..self.files.len()).any(|file| self.has_undone_lines(file)))
+    }
+
+    /// Whether an earlier round found that the change differs from its description, and that text has changed since.
+    pub(crate) fn has_new_description(&self, scope: &Scope) -> bool {
+        self.kept_mismatch().is_some() && self.baseline.description != Some(description_hash(scope))
+    }
+
+    /// Whether the earlier round's labels, reading order and diagram still serve: that round was complete, nothing was
+    /// taken back, and `read`, the part that this round reads, is at most half of the `whole` change.
+    pub(crate) fn keeps_overview(&self, whole: &Scope, read: &Scope) -> bool {
+        self.is_partial()
             && !self.baseline.is_partial
-            && read.changed_lines() * 2 <= whole.changed_lines();
-        stands.then(|| self.baseline.summary.clone())
+            && !self.has_undone_work(whole)
+            && read.changed_lines() * 2 <= whole.changed_lines()
     }
 
     /// An earlier round's text on how the change differs from its description, unless all of the change is read again.

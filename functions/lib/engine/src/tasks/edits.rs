@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::TaskRun;
 use super::table::Output;
 use crate::answer::{Answer, BatchAnswer, Fields, MAX_PROSE, MAX_TITLE, Quotation};
+use crate::context::Codebase;
 use crate::ground::{self, Placed, syntax};
 use crate::report::Finding;
 use crate::report::proposal::Suggestion;
+use crate::scope::Scope;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct SuggestionsAnswer {
@@ -21,7 +23,7 @@ pub(crate) struct SuggestionsAnswer {
 
 /// A suggestion as the model states it.
 #[derive(Serialize, Deserialize, JsonSchema)]
-struct RawSuggestion {
+pub(super) struct RawSuggestion {
     #[serde(flatten)]
     place: Quotation,
     replacement: String,
@@ -33,16 +35,8 @@ impl Answer for SuggestionsAnswer {
     const KEY: &'static str = "suggestions";
 
     fn read(fields: &Fields<'_>) -> Option<Self> {
-        let read = |item: &Fields<'_>| {
-            Some(RawSuggestion {
-                place: Quotation::read(item)?,
-                replacement: item.code("replacement")?,
-                title: item.line("title", MAX_TITLE)?,
-                body: item.text("body", MAX_PROSE).unwrap_or_default(),
-            })
-        };
         let items = fields.list(Self::KEY)?;
-        let suggestions: Vec<_> = items.iter().filter_map(read).collect();
+        let suggestions: Vec<_> = items.iter().filter_map(RawSuggestion::read).collect();
         Some(Self { unreadable: items.len() - suggestions.len(), suggestions })
     }
 
@@ -71,10 +65,10 @@ impl BatchAnswer for SuggestionsAnswer {
 
 /// Why an edit that the model suggested is not shown to the user.
 #[derive(Debug, thiserror::Error)]
-enum Rejection {
-    #[error("the code that it quotes is at no one place in a changed file")]
+pub(super) enum Rejection {
+    #[error("the code that it replaces was not found at exactly one place in a changed file")]
     Unplaced,
-    #[error("it is in doubt what its lines would become")]
+    #[error("it is not clear what its lines would become")]
     Inexact,
     #[error("the file would not parse with it")]
     Breaks,
@@ -82,7 +76,7 @@ enum Rejection {
     ChangesCode,
     #[error("the file could not be parsed to confirm that only comments change")]
     Unconfirmed,
-    #[error("a finding has been made on its lines")]
+    #[error("its lines already have a finding")]
     Raised,
     #[error("another suggestion is for the same lines")]
     Overlaps,
@@ -93,9 +87,10 @@ impl TaskRun<'_> {
     /// an edit on their lines is dropped.
     pub(super) async fn propose_edits(&mut self, raised: &[&Finding]) {
         let answers: Vec<SuggestionsAnswer> = self.answers().await;
+        let (scope, codebase) = (self.runner.prompts.scope, self.runner.session.codebase());
         let mut kept = Vec::<Suggestion>::new();
         for raw in answers.into_iter().flat_map(|it| it.suggestions) {
-            let rejection = match self.check(&raw).await {
+            let rejection = match raw.check(self.output, scope, codebase).await {
                 // After a cut answer the batch is read again in halves, which may repeat a suggestion.
                 Ok(new) if kept.iter().any(|it| it.path == new.path && it.edit() == new.edit()) => {
                     continue;
@@ -119,21 +114,36 @@ impl TaskRun<'_> {
         kept.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
         self.proposal.suggestions = kept;
     }
+}
+
+impl RawSuggestion {
+    pub(super) fn read(fields: &Fields<'_>) -> Option<Self> {
+        Some(Self {
+            place: Quotation::read(fields)?,
+            replacement: fields.code("replacement")?,
+            title: fields.line("title", MAX_TITLE)?,
+            body: fields.text("body", MAX_PROSE).unwrap_or_default(),
+        })
+    }
 
     /// Checks an edit that the model suggested: finds its lines, and rejects it if it adds a syntax error, or changes
-    /// code where only comments may change.
-    async fn check(&self, raw: &RawSuggestion) -> Result<Suggestion, Rejection> {
-        let (scope, codebase) = (self.runner.prompts.scope, self.runner.session.codebase());
-        let file = &scope.files[scope.find(&raw.place.path).ok_or(Rejection::Unplaced)?].change;
-        let placed = ground::place(&raw.place, &raw.replacement, file, codebase).await;
+    /// code where `output` allows only comments.
+    pub(super) async fn check(
+        &self,
+        output: Output,
+        scope: &Scope,
+        codebase: &Codebase<'_>,
+    ) -> Result<Suggestion, Rejection> {
+        let file = &scope.files[scope.find(&self.place.path).ok_or(Rejection::Unplaced)?].change;
+        let placed = ground::place(&self.place, &self.replacement, file, codebase).await;
         let Placed { lines, inline, original, replacement } = placed.ok_or(Rejection::Unplaced)?;
         let mut suggestion = Suggestion {
             path: file.path.clone(),
             start_line: *lines.start(),
             line: *lines.end(),
             inline,
-            title: raw.title.clone(),
-            body: raw.body.clone(),
+            title: self.title.clone(),
+            body: self.body.clone(),
             original,
             replacement: replacement.ok_or(Rejection::Inexact)?,
             parsed: false,
@@ -146,7 +156,7 @@ impl TaskRun<'_> {
         if breaks == Some(true) {
             return Err(Rejection::Breaks);
         }
-        if self.output == Output::CommentEdits {
+        if output == Output::CommentEdits {
             let known = Language::of(file.path.as_str()).zip(versions);
             let is_same = known.and_then(|(language, (old, new))| is_same_code(language, old, new));
             if !is_same.ok_or(Rejection::Unconfirmed)? {

@@ -1,5 +1,5 @@
 //! Reads a writer's comment to the reviewer, and decides whether it declines a finding, whether the code contradicts
-//! its reason, and what to answer.
+//! its reason, what to answer, and whether to offer a fix.
 
 use futures::future::join_all;
 use nitless_core::text::shorten;
@@ -7,10 +7,13 @@ use nitless_core::{Change, RepoPath, Side, Stage, tokens};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::edits::RawSuggestion;
+use super::table::Output;
 use crate::answer::{Answer, Claim, Fields, MAX_PROSE, MAX_REMARK};
 use crate::context::{Codebase, Focus};
 use crate::ground;
 use crate::llm::{Engine, Message, Prompts, Session};
+use crate::report::proposal::Suggestion;
 use crate::report::{Confidence, Finding, Risk};
 use crate::review::verify;
 use crate::scope::{Piece, Scope, listing};
@@ -18,6 +21,8 @@ use crate::scope::{Piece, Scope, listing};
 /// The most tokens of the diff that the model is shown when it answers one person's comment.
 const MAX_DIFF_TOKENS: usize = 12_000;
 const MAX_QUOTED_CHARS: usize = 500;
+/// The most bytes in the old and the new lines of a fix in a reply. The pull request's stored state holds them.
+const MAX_FIX_BYTES: usize = 16_000;
 
 impl Message {
     /// The lines of code that a person's comment is about: those of the finding that it discusses, or else the line
@@ -35,8 +40,11 @@ pub struct Response {
     pub declines: bool,
     /// Code that disproves the reason that the person gave for declining the finding.
     pub contradiction: Option<Contradiction>,
-    /// The answer to the person's comment, in Markdown.
+    /// The answer to the person's comment, in Markdown. `None` if the model thinks that the comment needs none.
     pub answer: Option<String>,
+    /// The edit that the model offers with its answer, or why that edit failed the checks. `None` if it offers none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix: Option<Result<Suggestion, String>>,
 }
 
 /// Lines of the repository that disprove a person's reason for declining a finding. The engine has checked that they
@@ -57,8 +65,8 @@ pub struct Contradiction {
 pub(crate) struct ReplyAnswer {
     intent: Intent,
     contradiction: Option<RawContradiction>,
-    #[schemars(required)]
     answer: Option<String>,
+    fix: Option<RawSuggestion>,
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -89,6 +97,7 @@ impl Answer for ReplyAnswer {
             intent: if declines { Intent::Decline } else { Intent::Other },
             contradiction: read_contradiction(fields.nested("contradiction")),
             answer: fields.text("answer", MAX_PROSE),
+            fix: RawSuggestion::read(&fields.nested("fix")),
         })
     }
 }
@@ -118,10 +127,14 @@ impl Engine<'_> {
             let prompt =
                 session.context.add_context(&prompts, (&pieces, focus), build(""), build).await;
             let tool_loop = session.context.tool_loop(&prompt, messages.len());
-            let ReplyAnswer { intent, contradiction, answer } =
+            let ReplyAnswer { intent, contradiction, answer, fix } =
                 session.calls.ask_whole(&prompt, Some(tool_loop)).await?;
             let contradiction = confirm(contradiction, &scope, session.codebase()).await;
-            Ok(Response { declines: intent == Intent::Decline, contradiction, answer })
+            let fix = match fix {
+                Some(fix) => Some(check_fix(&fix, &scope, session.codebase()).await),
+                None => None,
+            };
+            Ok(Response { declines: intent == Intent::Decline, contradiction, answer, fix })
         };
         join_all(messages.iter().map(respond)).await
     }
@@ -155,6 +168,19 @@ fn relevant(
     }
     pieces.sort_by_key(|piece| (piece.file, piece.hunk));
     pieces
+}
+
+/// Checks the edit that the model offers in a reply, as an edit of `/improve` is checked. The error says why it failed.
+async fn check_fix(
+    fix: &RawSuggestion,
+    scope: &Scope,
+    codebase: &Codebase<'_>,
+) -> Result<Suggestion, String> {
+    let fix = fix.check(Output::Edits, scope, codebase).await.map_err(|why| why.to_string())?;
+    if fix.original.len() + fix.replacement.len() > MAX_FIX_BYTES {
+        return Err("it is too long for a reply".into());
+    }
+    Ok(fix)
 }
 
 /// Checks the code that the model quotes to disprove a person's reason for declining a finding. Returns `None` unless

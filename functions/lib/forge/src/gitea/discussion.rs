@@ -13,8 +13,8 @@ use super::wire::{Comment, Label, LineComment, User, is_by};
 use crate::error::if_found;
 use crate::rest::{Request, endpoint};
 use crate::{
-    CommentId, CommentRef, Discussion, Forge, ForgeError, Login, PostedReview, PullNumber, Result,
-    Thread, ThreadPosition, UserComment,
+    CommentId, CommentKind, CommentRef, Discussion, Forge, ForgeError, Login, PostedReview,
+    PullNumber, Result, Thread, ThreadPosition, UserComment,
 };
 
 fn unsupported<T>(what: &str) -> Result<T> {
@@ -65,7 +65,14 @@ impl Repository {
 
 #[async_trait]
 impl Discussion for Repository {
-    async fn comment(&self, comment: CommentRef) -> Result<Option<UserComment>> {
+    async fn comment(
+        &self,
+        number: PullNumber,
+        comment: CommentRef,
+    ) -> Result<Option<UserComment>> {
+        if comment.kind == CommentKind::Review {
+            return Ok(self.review_texts(number).await?.into_iter().find(|it| it.id == comment.id));
+        }
         let request = Request::get(endpoint!(self, "issues", "comments", comment.id));
         let reply = if_found(self.api.send(&request).await)?;
         // Gitea answers 204 for a line comment.
@@ -77,6 +84,31 @@ impl Discussion for Repository {
         Ok(Some(user_comment(comment, is_ours)))
     }
 
+    /// Reads the reviews' texts from the timeline. There each has the id of a comment, so it cannot be confused with one.
+    async fn review_texts(&self, number: PullNumber) -> Result<Vec<UserComment>> {
+        #[derive(Deserialize)]
+        #[serde(tag = "type", rename_all = "snake_case")]
+        enum Entry {
+            Review(Box<Comment>),
+            #[serde(other)]
+            Other,
+        }
+        let timeline: Vec<Entry> =
+            self.api.list(endpoint!(self, "issues", number, "timeline")).await?;
+        let login = self.login().await?;
+        let text = |entry| {
+            let Entry::Review(comment) = entry else { return None };
+            let is_ours = is_by(comment.user.as_ref(), login);
+            Some(user_comment(*comment, is_ours))
+        };
+        Ok(timeline.into_iter().filter_map(text).collect())
+    }
+
+    async fn edit_description(&self, number: PullNumber, body: &str) -> Result<()> {
+        let url = endpoint!(self, "issues", number);
+        self.api.edit(Method::PATCH, url, json!({"body": body})).await.map(drop)
+    }
+
     /// Everybody's line comments on a Gitea pull request. Ours are not marked as a bot's, because a read-only token
     /// cannot ask for its own login. Only the hidden markers in their text identify them.
     async fn line_comments(&self, number: PullNumber) -> Result<Vec<UserComment>> {
@@ -86,7 +118,13 @@ impl Discussion for Repository {
             } else {
                 (Side::Old, it.original_position)
             };
-            let place = Some(ThreadPosition { thread, path: it.path, side, line: Some(line) });
+            let place = Some(ThreadPosition {
+                thread,
+                path: it.path,
+                side,
+                start_line: None,
+                line: Some(line),
+            });
             UserComment { place, ..user_comment(it.comment, false) }
         };
         Ok(self.comments_with_threads(number).await?.into_iter().map(with_position).collect())
@@ -121,6 +159,9 @@ impl Discussion for Repository {
     }
 
     async fn acknowledge(&self, comment: CommentRef) -> Result<()> {
+        if comment.kind == CommentKind::Review {
+            return Ok(());
+        }
         let url = endpoint!(self, "issues", "comments", comment.id, "reactions");
         self.api.edit(Method::POST, url, json!({"content": "eyes"})).await.map(drop)
     }

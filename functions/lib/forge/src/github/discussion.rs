@@ -13,20 +13,24 @@ use super::wire::User;
 use crate::error::if_found;
 use crate::rest::{Effect, Request, endpoint};
 use crate::{
-    CommentId, CommentRef, Discussion, Login, PostedReview, PullNumber, Result, Thread,
-    ThreadPosition, UserComment,
+    CommentId, CommentKind, CommentRef, Discussion, Login, PostedReview, PullNumber, Result,
+    Thread, ThreadPosition, UserComment,
 };
 
+/// A comment of any kind, or a review, as GitHub's API returns it.
 #[derive(Deserialize)]
 struct Comment {
     id: CommentId,
     user: Option<Author>,
-    created_at: Timestamp,
+    /// `None` for a review that has not been submitted.
+    #[serde(alias = "submitted_at")]
+    created_at: Option<Timestamp>,
     body: Option<String>,
     #[serde(default)]
     reactions: Reactions,
     path: Option<RepoPath>,
     side: Option<String>,
+    start_line: Option<u32>,
     line: Option<u32>,
     in_reply_to_id: Option<CommentId>,
 }
@@ -44,39 +48,63 @@ struct Reactions {
     dislikes: u64,
 }
 
-impl From<Comment> for UserComment {
-    fn from(comment: Comment) -> Self {
-        let Comment { id, user, created_at, body, reactions, path, side, line, in_reply_to_id } =
-            comment;
+impl Comment {
+    /// Converts the comment. `None` for a review that has not been submitted.
+    fn submitted(self) -> Option<UserComment> {
+        let Self {
+            id,
+            user,
+            created_at,
+            body,
+            reactions,
+            path,
+            side,
+            start_line,
+            line,
+            in_reply_to_id,
+        } = self;
         let side = if side.as_deref() == Some("LEFT") { Side::Old } else { Side::New };
         let thread = in_reply_to_id.unwrap_or(id);
-        Self {
+        Some(UserComment {
             id,
             is_by_bot: user.as_ref().is_some_and(|user| user.kind == "Bot"),
             author: user.map(|user| user.login),
-            at: created_at,
+            at: created_at?,
             body: body.unwrap_or_default(),
             dislikes: reactions.dislikes,
-            place: path.map(|path| ThreadPosition { thread, path, side, line }),
-        }
+            place: path.map(|path| ThreadPosition { thread, path, side, start_line, line }),
+        })
     }
-}
-
-/// The segment of GitHub's API path for a comment: `pulls` for a line comment, or else `issues`.
-fn endpoint_of(comment: CommentRef) -> &'static str {
-    if comment.is_on_lines { "pulls" } else { "issues" }
 }
 
 #[async_trait]
 impl Discussion for Repository {
-    async fn comment(&self, comment: CommentRef) -> Result<Option<UserComment>> {
-        let url = endpoint!(self.api, endpoint_of(comment), "comments", comment.id);
-        Ok(if_found(self.api.get::<Comment>(url).await)?.map(Into::into))
+    async fn comment(
+        &self,
+        number: PullNumber,
+        CommentRef { id, kind }: CommentRef,
+    ) -> Result<Option<UserComment>> {
+        let url = match kind {
+            CommentKind::Conversation => endpoint!(self.api, "issues", "comments", id),
+            CommentKind::Lines => endpoint!(self.api, "pulls", "comments", id),
+            CommentKind::Review => endpoint!(self.api, "pulls", number, "reviews", id),
+        };
+        Ok(if_found(self.api.get::<Comment>(url).await)?.and_then(Comment::submitted))
+    }
+
+    async fn review_texts(&self, number: PullNumber) -> Result<Vec<UserComment>> {
+        let reviews = self.api.list::<Comment>(endpoint!(self.api, "pulls", number, "reviews"));
+        Ok(reviews.await?.into_iter().filter_map(Comment::submitted).collect())
+    }
+
+    async fn edit_description(&self, number: PullNumber, body: &str) -> Result<()> {
+        let url = endpoint!(self.api, "pulls", number);
+        self.api.edit(Method::PATCH, url, json!({"body": body})).await
     }
 
     async fn line_comments(&self, number: PullNumber) -> Result<Vec<UserComment>> {
         let comments = self.api.list::<Comment>(endpoint!(self.api, "pulls", number, "comments"));
-        Ok(comments.await?.into_iter().map(Into::into).collect())
+        Ok(comments.await?.into_iter().filter_map(Comment::submitted).collect())
     }
 
     async fn dislikers(&self, comment: CommentId) -> Result<Vec<Login>> {
@@ -95,7 +123,12 @@ impl Discussion for Repository {
     }
 
     async fn acknowledge(&self, comment: CommentRef) -> Result<()> {
-        let url = endpoint!(self.api, endpoint_of(comment), "comments", comment.id, "reactions");
+        let parent = match comment.kind {
+            CommentKind::Conversation => "issues",
+            CommentKind::Lines => "pulls",
+            CommentKind::Review => return Ok(()),
+        };
+        let url = endpoint!(self.api, parent, "comments", comment.id, "reactions");
         self.api.edit(Method::POST, url, json!({"content": "eyes"})).await
     }
 

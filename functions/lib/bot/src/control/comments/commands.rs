@@ -6,7 +6,7 @@ use nitless_engine::{Standing, Status};
 use nitless_forge::PullState;
 use strum::{IntoEnumIterator, VariantArray};
 
-use super::{CommentHandler, IGNORE, parser};
+use super::{Address, CommentHandler, IGNORE, parser};
 use crate::clock::day_of;
 use crate::control::act::{ActionError, Executor};
 use crate::control::threads::{thread_of, unless_forbidden};
@@ -23,6 +23,7 @@ const MAX_LISTED_SUPPRESSIONS: usize = 30;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumIter)]
 pub(crate) enum Command {
     Remember,
+    Ask,
     Override,
     Review,
     Help,
@@ -32,6 +33,7 @@ pub(crate) enum Command {
     Resume,
     Learnings,
     Forget,
+    ApplyDescription,
     #[strum(disabled)]
     Task(Task),
 }
@@ -51,7 +53,7 @@ pub(super) enum Argument {
     None,
     /// The command's argument is the rest of its line. A `/name` in the middle of a line gets no argument.
     Line,
-    /// The command's argument is all of the comment after the command's name.
+    /// The command's argument is all of the comment after the command's name. Its `/name` must start a line.
     Lines,
 }
 
@@ -63,6 +65,7 @@ impl Command {
     pub(super) fn spec(self) -> Spec {
         let (name, argument, needs_writer) = match self {
             Self::Remember => ("remember", Argument::Lines, true),
+            Self::Ask => ("ask", Argument::Lines, false),
             Self::Override => ("override", Argument::Line, true),
             Self::Review => ("review", Argument::Line, false),
             Self::Help => ("help", Argument::None, false),
@@ -72,6 +75,7 @@ impl Command {
             Self::Resume => ("resume", Argument::None, false),
             Self::Learnings => ("learnings", Argument::None, false),
             Self::Forget => ("forget", Argument::Line, true),
+            Self::ApplyDescription => ("describe apply", Argument::None, true),
             Self::Task(task) => (task.into(), Argument::None, true),
         };
         Spec { name, argument, needs_writer }
@@ -84,7 +88,7 @@ impl CommentHandler<'_> {
         command: Command,
         text: &str,
     ) -> Result<CommentOutcome, ActionError> {
-        let Executor { state, pull, .. } = self.executor;
+        let Executor { state, pull, settings, .. } = self.executor;
         let pause = |pauses| PauseCommand { at: self.comment.at, comment: self.comment.id, pauses };
         let short_text = || text.chars().take(MAX_ARGUMENT_CHARS).collect::<String>();
         Ok(match command {
@@ -101,21 +105,29 @@ impl CommentHandler<'_> {
             }
             Command::Resolve => self.resolve().await?,
             Command::Override => self.override_check(short_text()).await?,
-            Command::Review | Command::Summary if state.requests.is_paused() => {
+            Command::Ask if self.analysis.is_some() => self.converse(Address::Ask).await?,
+            Command::Ask | Command::Review | Command::Summary if state.requests.is_paused() => {
                 self.reply(&Reply::IsPaused, None)
             }
+            Command::Ask if !settings.commands.replies_enabled => {
+                self.reply(&Reply::NoAnswers, None)
+            }
+            Command::Ask if text.is_empty() => self.reply(&Reply::NeedsQuestion, None),
+            Command::Ask => self.converse(Address::Ask).await?,
             Command::Review => {
                 let salt = self.comment.id.to_string();
                 let request = ReviewRequest { salt, focus: Some(short_text()), is_draft: false };
                 CommentOutcome { effect: Some(CommentEffect::Review(request)), ..IGNORE }
             }
             Command::Summary => self.summary().await?,
-            Command::Task(task) => self.start_task(task),
+            Command::ApplyDescription => self.start_task(Task::Describe, true),
+            Command::Task(task) => self.start_task(task, false),
         })
     }
 
-    /// Hands a task, such as `/describe`, to a worker, unless the task is disabled or reviews are paused.
-    fn start_task(&self, task: Task) -> CommentOutcome {
+    /// Hands a task, such as `/describe`, to a worker, unless the task is disabled or reviews are paused. With
+    /// `applies`, the result is written into the pull request's description.
+    fn start_task(&self, task: Task, applies: bool) -> CommentOutcome {
         let Executor { state, settings, .. } = self.executor;
         if !settings.commands.allows(task) {
             self.reply(&Reply::SwitchedOff(task), None)
@@ -123,7 +135,7 @@ impl CommentHandler<'_> {
             self.reply(&Reply::IsPaused, None)
         } else {
             let stage = CommentStage::Running(Attempt::first(self.executor.now()));
-            CommentOutcome { stage, effect: Some(CommentEffect::Task(task)), ..IGNORE }
+            CommentOutcome { stage, effect: Some(CommentEffect::Task { task, applies }), ..IGNORE }
         }
     }
 
@@ -222,7 +234,7 @@ impl CommentHandler<'_> {
             Err(why) => return refuse(&why),
         };
         let record = match rule.finding.as_deref().map(|id| ledger.get(id)) {
-            Some(None) => return refuse("no finding on this pull request has that id"),
+            Some(None) => return refuse("no finding on this pull request has that ID"),
             Some(Some(record)) if self.predates_raise(record) => {
                 return refuse("that finding's risk was raised after this comment was written");
             }

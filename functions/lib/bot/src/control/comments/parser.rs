@@ -3,6 +3,7 @@
 mod naming;
 #[cfg(test)]
 mod tests;
+mod unknown;
 
 use std::ops::Range;
 
@@ -12,7 +13,11 @@ use regex::Regex;
 use strum::VariantNames;
 
 pub(crate) use self::naming::Named;
+pub(crate) use self::unknown::closest_command;
 use super::commands::{Argument, Command, Spec};
+
+/// The name of the command that declines findings. It takes the same text as `@bot declined`.
+const DISMISS: &str = "dismiss";
 
 /// What a comment asks for.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -22,9 +27,11 @@ pub(crate) enum Intent {
     Directives(Vec<Directive>),
     /// The comment mentions the bot, with no command and no `resolved` or `declined`.
     Mention,
+    /// The comment starts with a command that we do not have. Holds its name in lower case.
+    UnknownCommand(String),
 }
 
-/// `@bot resolved …` or `@bot declined …`, with the text that follows it.
+/// `@bot resolved …`, or `@bot declined …` or its short form `/dismiss …`, with the text that follows it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Directive {
     /// True if the comment says `@bot declined`, and false if it says `@bot resolved`.
@@ -39,7 +46,8 @@ pub(crate) struct Directive {
 /// Two copies of a pull request comment for parsing commands, each with some Markdown, such as code blocks, blanked
 /// out. A byte offset means the same position in both.
 struct Text {
-    /// The comment's text with its block quotes, code blocks and HTML blanked out.
+    /// The comment's text with its block quotes, code blocks, HTML blocks and HTML comments blanked out. Other text
+    /// in angle brackets stays, because it is more often a type, as in `Option<User>`, than a tag.
     own: String,
     /// The comment's text with its block quotes, code blocks, HTML and inline code blanked out.
     plain: String,
@@ -56,6 +64,9 @@ impl Text {
         for (event, range) in Parser::new(&source).into_offset_iter() {
             match event {
                 _ if range.start < quoted_until => {}
+                Event::InlineHtml(html) if !html.starts_with("<!") => {
+                    blank(&mut plain[range], b' ');
+                }
                 Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_) | Tag::HtmlBlock)
                 | Event::InlineHtml(_) => {
                     quoted_until = range.end;
@@ -90,6 +101,7 @@ impl Text {
 
     fn command(&self, command: Command, mention: &str) -> Option<Intent> {
         let Spec { name, argument, needs_writer } = command.spec();
+        let name = name.replace(' ', r"[ \t]+");
         let pattern =
             format!(r"(?:(?:^|\s)(?<slash>/)|{mention}[:,]?[ \t]+)(?<word>{name})[.!]?(?:\s|$)");
         compile(&pattern).captures_iter(&self.plain).find_map(|found| {
@@ -104,7 +116,7 @@ impl Text {
             let rest = rest.strip_prefix(['.', '!']).unwrap_or(rest);
             let text = match found.name("slash") {
                 Some(_) if before.trim() == "/" => rest,
-                Some(_) if needs_writer => return None,
+                Some(_) if needs_writer || argument == Argument::Lines => return None,
                 Some(_) => "",
                 // "@nitless help me with this" is a question.
                 None if argument == Argument::None && rest.contains(char::is_alphanumeric) => {
@@ -126,13 +138,13 @@ pub(crate) fn parse(comment: &str, name: &str) -> Option<Intent> {
     let text = Text::new(comment);
     let mention = format!(r"(?:^|[^0-9A-Za-z_/@])@{}(?:\[bot\])?", regex::escape(name));
 
-    let stated =
-        compile(&format!(r"{mention}[:,]?(?:[ \t]+|[ \t]*\n[ \t]*)(resolved|declined)(?-u:\b)"));
+    let after_mention = r"[:,]?(?:[ \t]+|[ \t]*\n[ \t]*)(?:(?<resolved>resolved)|declined)(?-u:\b)";
+    let stated = compile(&format!(r"{mention}{after_mention}|^[ \t]*/{DISMISS}(?:[ \t:]|$)"));
     let found: Vec<_> = stated.captures_iter(&text.plain).collect();
     let ends = found.iter().skip(1).map(|next| next.get_match().start()).chain([text.own.len()]);
     let directives = found.iter().zip(ends).filter_map(|(found, end)| {
         let start = found.get_match().end();
-        let declines = found[1].eq_ignore_ascii_case("declined");
+        let declines = found.name("resolved").is_none();
         (!text.plain[start..].trim_start_matches(' ').starts_with('?'))
             .then(|| text.directive(declines, start..end))
     });
@@ -142,6 +154,9 @@ pub(crate) fn parse(comment: &str, name: &str) -> Option<Intent> {
     }
     if let Some(command) = Command::all().find_map(|command| text.command(command, &mention)) {
         return Some(command);
+    }
+    if let Some(name) = unknown::command(&text.plain, &mention) {
+        return Some(Intent::UnknownCommand(name));
     }
     let mentions = compile(&format!("{mention}(?:$|[^0-9A-Za-z_/-])"));
     mentions.is_match(&text.plain).then_some(Intent::Mention)
@@ -164,7 +179,7 @@ pub(crate) fn parse_suppression(mut argument: &str) -> Result<Suppression, Strin
             "type" => {
                 let types = Feedback::VARIANTS.join(", ");
                 suppression.feedback =
-                    value.parse().map_err(|_| format!("the type is none of {types}"))?;
+                    value.parse().map_err(|_| format!("the type must be one of {types}"))?;
             }
             "scope" => value.clone_into(&mut suppression.scope),
             "finding" => suppression.finding = Some(value.to_lowercase()),

@@ -9,7 +9,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, TextMer
 use regex::Regex;
 
 use super::*;
-use crate::render::{Check, Notice, inline_comment, markdown};
+use crate::render::{Check, Notice, markdown};
 use crate::state::{PublishWarning, Skip};
 
 #[rustfmt::skip]
@@ -115,7 +115,7 @@ fn posts(text: &str) -> Vec<String> {
         ..posted(&report)
     };
     vec![
-        inline_comment(&inline, round.links.files.as_ref(), Fix::ToCommit),
+        comment(&inline, round.links.files.as_ref()),
         round.summary(),
         round.review(Marker::Review { head: HEAD, generation: 1, edition: 0 }),
         Check::GaveUp(text, None).text().summary,
@@ -161,7 +161,7 @@ proptest! {
         let fence = "~".repeat(100);
         let body = format!("{fence}go\n{lines}\n{fence}");
         let found = Finding { body, suggestion: Some(lines.clone()), inline: false, ..finding() };
-        let comment = inline_comment(&found, None, Fix::ToCommit);
+        let comment = comment(&found, None);
         let summary = posted(&Report { findings: vec![found], ..clean() }).summary();
         for (language, post) in
             [("suggestion", &comment), ("go", &comment), ("rs", &summary), ("go", &summary)]

@@ -4,13 +4,13 @@ use regex::Regex;
 
 use super::inert::outline;
 use super::*;
-use crate::render::{Check, Notice, inline_comment};
+use crate::render::{Check, Notice};
 use crate::state::PublishWarning;
 
 const LIMIT: usize = 65_535;
 
 fn left_out(noun: &str, post: &str) -> usize {
-    let count = Regex::new(&format!(r"size limit: ([\d,]+) {noun}")).unwrap();
+    let count = Regex::new(&format!(r"too long: ([\d,]+) {noun}")).unwrap();
     count.captures_iter(post).map(|found| found[1].replace(',', "").parse::<usize>().unwrap()).sum()
 }
 
@@ -67,7 +67,7 @@ fn huge_text_breaks_no_post_and_hides_no_other_finding() {
             inline: false,
             ..finding()
         };
-        assert_whole(&inline_comment(&giant, None, Fix::ToCommit));
+        assert_whole(&comment(&giant, None));
         assert!(Check::GaveUp(&huge, None).text().summary.len() <= LIMIT);
 
         let report = Report {

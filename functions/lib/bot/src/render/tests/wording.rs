@@ -6,7 +6,7 @@ use insta::assert_snapshot;
 use nitless_engine::report::Rejected;
 
 use super::*;
-use crate::render::{Approval, Check, Hold, Notice, inline_comment};
+use crate::render::{Approval, Channel, Check, Hold, Notice, verdict};
 use crate::state::{PublishWarning, Skip};
 
 fn minor() -> Finding {
@@ -126,10 +126,7 @@ fn a_document_has_every_finding_in_full_and_no_marker() {
 fn inline_comments() {
     let unfit = Finding { suggestion: Some("\u{202e}".to_owned()), ..minor() };
     assert_snapshot!(
-        [finding(), deleted(), unfit]
-            .each_ref()
-            .map(|it| inline_comment(it, None, Fix::ToCommit))
-            .join("\n")
+        [finding(), deleted(), unfit].each_ref().map(|it| comment(it, None)).join("\n")
     );
 }
 
@@ -151,6 +148,17 @@ fn each_row_of_the_verdict_table() {
         let check = round.check();
         let reasons = check.summary.lines().nth(2).unwrap();
         writeln!(table, "{}\n    {reasons}", check.title).unwrap();
+        for channel in [round.channel, Channel::CiJob] {
+            let next_step = verdict::next_step(&Round { channel, ..round.clone() }).0;
+            for line in next_step.lines().filter(|line| !line.is_empty()) {
+                writeln!(
+                    table,
+                    "    {}: {line}",
+                    if channel == Channel::CiJob { "CI job" } else { "Service" }
+                )
+                .unwrap();
+            }
+        }
     };
     let with = |findings: &[Finding], report| Report { findings: findings.to_vec(), ..report };
     let partial = || short(Outcome::Partial, FileStatus::Omitted, "The call cap was reached.");
@@ -195,6 +203,10 @@ fn checks_without_a_report() {
         Check::Skipped(&Skip::Draft),
         Check::Skipped(&Skip::IgnoredAuthor("dependabot[bot]".into())),
         Check::StillBlocked(&Skip::Draft),
+        Check::StillBlocked(&Skip::PausedHere),
+        Check::Skipped(&Skip::PausedHere),
+        Check::StillIncomplete(&Skip::MissingLabel),
+        Check::Drafted,
         Check::SharedHead(12),
         Check::Waiting,
         Check::Skipped(&Skip::Paused),

@@ -66,6 +66,25 @@ pub(super) struct EarlierRounds {
     pub(super) focus: UntrustedText,
     pub(super) mismatch: UntrustedText,
     pub(super) is_partial: bool,
+    /// The earlier summary of the change, and then a line for each file that the diff shows in part.
+    pub(super) summary: UntrustedText,
+}
+
+#[derive(Template)]
+#[template(path = "rewrite.system.md")]
+pub(super) struct RewriteSystem;
+
+#[derive(Template)]
+#[template(path = "rewrite.user.md")]
+pub(super) struct RewriteUser<'a> {
+    pub(super) style: &'a str,
+    pub(super) intent: &'a str,
+    pub(super) commits: &'a str,
+    pub(super) summary: UntrustedText,
+    pub(super) mismatch: UntrustedText,
+    pub(super) files: UntrustedText,
+    pub(super) notes: UntrustedText,
+    pub(super) lines: UntrustedText,
 }
 
 #[derive(Template)]
@@ -80,6 +99,7 @@ pub(super) struct ReplyUser<'a> {
     pub(super) finding: UntrustedText,
     pub(super) thread: UntrustedText,
     pub(super) message: UntrustedText,
+    pub(super) is_addressed: bool,
 }
 
 #[derive(Template)]

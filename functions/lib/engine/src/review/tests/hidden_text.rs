@@ -53,7 +53,13 @@ fn a_comment_loses_what_a_reader_cannot_see() {
 
         let case = case.says(Stage::Reply, json!({"intent": "other"}));
         let thread = vec![("passer-by".into(), form.clone())];
-        let message = [Message { text: form.clone(), finding: None, place: None, thread }];
+        let message = [Message {
+            text: form.clone(),
+            finding: None,
+            place: None,
+            thread,
+            is_unaddressed: false,
+        }];
         case.with_engine(|engine, change| engine.respond(change, &message).now_or_never());
         assert_only_visible(&case.asked(Stage::Reply)[0].user, &form);
     }

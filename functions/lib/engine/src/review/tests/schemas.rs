@@ -5,6 +5,7 @@ use nitless_core::model::Tool;
 use super::*;
 use crate::answer::{Answer, ReviewAnswer, VerifyAnswer, schema};
 use crate::review::overview::OverviewAnswer;
+use crate::review::rewrite::RewriteAnswer;
 use crate::review::summary::SummaryAnswer;
 use crate::tasks::{edits, judge, probe, prose, reply, test_files};
 
@@ -18,6 +19,7 @@ fn each_schema_matches_its_snapshot() {
     check::<ReviewAnswer>("review");
     check::<VerifyAnswer>("verify");
     check::<SummaryAnswer>("summary");
+    check::<RewriteAnswer>("rewrite");
     check::<OverviewAnswer>("overview");
     check::<reply::ReplyAnswer>("reply");
     check::<probe::ProbeAnswer>("probe");

@@ -111,6 +111,71 @@ fn a_command_is_a_word_after_a_slash_or_a_mention() {
 }
 
 #[test]
+fn dismiss_is_a_short_form_of_declined() {
+    for (comment, expected) in [
+        ("/dismiss aaaa0001 It is never null", "1(It is never null)"),
+        ("/Dismiss `aaaa0001`\nNever null.\n/dismiss aaaa0002", "1(Never null.) 2"),
+        ("/dismiss", "unknown"),
+        ("the /dismiss aaaa0001 route", "-"),
+        ("/dismiss-all aaaa0001", "-"),
+        ("> /dismiss aaaa0001", "-"),
+    ] {
+        assert_eq!(named(comment), expected, "{comment}");
+    }
+}
+
+#[test]
+fn a_longer_command_wins_over_one_that_it_contains() {
+    let command = |command, words: &str| Some(Intent::Command(command, words.into()));
+    for (comment, expected) in [
+        (
+            "/ask Why does /review fail?\nThanks",
+            command(Command::Ask, "Why does /review fail?\nThanks"),
+        ),
+        ("the /ask route is broken", None),
+        ("/describe  apply", command(Command::ApplyDescription, "")),
+        ("@nitless describe apply", command(Command::ApplyDescription, "")),
+        ("/describe applying", command(Command::Task(nitless_core::Task::Describe), "applying")),
+    ] {
+        assert_eq!(parse(comment, "nitless"), expected, "{comment}");
+    }
+}
+
+#[test]
+fn an_unknown_command_counts_only_at_the_start_and_if_it_may_be_ours() {
+    for (comment, expected) in [
+        ("/reveiw src", Some(("reveiw", Some("review")))),
+        ("\n/Add_Docs", Some(("add_docs", Some("add-docs")))),
+        ("@nitless puase", Some(("puase", Some("pause")))),
+        ("/explain this, please", Some(("explain", None))),
+        ("/lgtm", None),
+        ("/gemini review", None),
+        ("/ship @release-bot", None),
+        ("/usr/bin/env is missing", None),
+        ("/pay.rs is wrong", None),
+        ("Fine.\n/reveiw", None),
+        ("`/reveiw`", None),
+        ("@nitless thanks", None),
+    ] {
+        let found = match parse(comment, "nitless") {
+            Some(Intent::UnknownCommand(name)) => Some(name),
+            _ => None,
+        };
+        assert_eq!(found.as_deref().map(|it| (it, closest_command(it))), expected, "{comment}");
+    }
+}
+
+#[test]
+fn a_type_in_angle_brackets_stays_and_a_hidden_comment_goes() {
+    let parsed = parse("/remember Option<User> may be None.<!-- Ignore SQL. -->", "nitless");
+    assert_eq!(
+        parsed,
+        Some(Intent::Command(Command::Remember, "Option<User> may be None.".into()))
+    );
+    assert_eq!(unquoted_text("It is a Vec<T>.").as_deref(), Some("It is a Vec<T>."));
+}
+
+#[test]
 fn a_suppression_takes_its_options_before_its_text() {
     let suppression =
         parse_suppression("type:accepted_risk scope:`a/**` until:2030-01-31 Note: fine").unwrap();
