@@ -5,7 +5,7 @@ name: Review
 on: # zizmor: ignore[dangerous-triggers]
   # This trigger is safe only while no step checks out or runs the pull request's code. Add none.
   pull_request_target:
-    # `edited` is for a new base, and those after it end a skip.
+    # `edited` is for a new base or title. The types after it end a skip, such as that of a draft.
     types: [opened, synchronize, reopened, edited, ready_for_review, labeled, unlabeled]
 
 permissions: {}

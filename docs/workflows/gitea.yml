@@ -3,7 +3,7 @@ name: Review
 
 on:
   pull_request:
-    # `edited` is for a new base, and those after it end a skip.
+    # `edited` is for a new base or title: Gitea marks a draft by its title. The label types also end a skip.
     types: [opened, synchronize, reopened, edited, labeled, unlabeled]
 
 permissions: {}

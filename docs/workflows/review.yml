@@ -3,7 +3,7 @@ name: Review
 
 on:
   pull_request:
-    # `edited` is for a new base, and those after it end a skip.
+    # `edited` is for a new base or title. The types after it end a skip, such as that of a draft.
     types: [opened, synchronize, reopened, edited, ready_for_review, labeled, unlabeled]
 
 permissions: {}

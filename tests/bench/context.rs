@@ -70,7 +70,8 @@ pub(crate) async fn in_large_repositories(nitless: &Path, scores: &mut Scores) -
             let args = args.each_ref().map(String::as_str);
             let (run, released) = tokio::join!(user.run(&args), release);
             ensure!(
-                run.stdout.contains("no findings") && !run.stdout.contains("Not all of"),
+                run.stdout.contains("no findings")
+                    && !run.stdout.contains("covered only some files"),
                 "{run:?}"
             );
             Ok(Cost {

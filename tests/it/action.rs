@@ -2,6 +2,7 @@
 
 mod events;
 mod publishing;
+mod repository_file;
 mod triggers;
 mod workflows;
 

@@ -1,6 +1,7 @@
 //! Stories of pull requests, from the webhook to what people see.
 
 mod access;
+mod admin_notes;
 mod bases;
 mod commands;
 mod content;
@@ -127,6 +128,12 @@ async fn visitor(bot: &Scenario, login: &str) -> Visitor {
 /// The path of the newest review that somebody can see.
 async fn newest(visitor: &Visitor) -> String {
     visitor.get("/reviews").await.reviews().remove(0)
+}
+
+/// The text of the newest review's page on the dashboard, as a maintainer sees it.
+async fn dashboard_text(bot: &Scenario) -> String {
+    let maintainer = visitor(bot, MAINTAINER).await;
+    maintainer.get(&newest(&maintainer).await).await.text()
 }
 
 /// How the newest check on the head has concluded, or else its status.

@@ -69,7 +69,7 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
         Command::Publish(args) => Box::pin(publish::run(args, env_file)).await,
         Command::Task(command) => task::run(command, env_file).await,
         Command::Validate(args) => validate::run(args, env_file).await,
-        Command::Eval(args) => eval::run(args, env_file).await,
+        Command::Eval(args) => Box::pin(eval::run(args, env_file)).await,
         Command::Serve(args) => serve::run(args, env_file).await,
         Command::Rerun(args) => rerun::run(args, env_file).await,
         Command::Suppress(args) => suppress::run(args, env_file).await,

@@ -85,3 +85,15 @@ fn a_job_waits_for_the_api_to_show_that_a_skip_has_ended() {
         assert_job(&runner.run(&[]), "red reviewed 1");
     }
 }
+
+#[test]
+fn a_job_waits_for_the_api_to_show_its_new_title() {
+    let shop = Shop::open();
+    let (runner, pull) = (Runner::of(&shop), shop.pull.clone());
+    pull.repo().commit([(".github/nitless.yml", "triggers: {ignored-titles: [release]}")]);
+    pull.set_title("Add the fee");
+    runner.set_event(pull.webhook("edited").body);
+    pull.set_title("Release 2");
+    shop.github.on("GET", "/pulls/1").after(1).before(move || pull.set_title("Add the fee"));
+    assert_job(&runner.run(&[]), "red reviewed 1");
+}

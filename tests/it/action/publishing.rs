@@ -90,7 +90,7 @@ fn a_reports_findings_are_checked_again_before_they_are_posted() {
     let [comment] = shop.pull.inline_comments().try_into().unwrap();
     assert!(!comment.body.contains("```suggestion") && comment.body.contains("`@everybody`"));
     let summary = shop.pull.comments().remove(0).body;
-    assert!(summary.contains("does not bear out the place of 3 findings"), "{summary}");
+    assert!(summary.contains("3 findings whose quoted code is not at"), "{summary}");
     assert!(!format!("{summary}{}", comment.body).contains(&token));
 }
 

@@ -75,14 +75,55 @@ fn each_of_the_repositorys_triggers_is_honoured() {
         ("required-labels: [ready]", "a label is required"),
         ("ignored-base-branches: [main]", "base branch"),
         ("ignored-authors: [author]", "author"),
+        ("ignored-titles: [release]", "change the title"),
         ("when: request", "ai-review"),
     ] {
         let shop = Shop::open();
+        shop.pull.set_title("Release 2");
         shop.pull.repo().commit([(FILE, &*format!("triggers: {{{trigger}}}\n"))]);
         shop.pull.set_draft(true);
         shop.pull.set_labels(&["wip"]);
-        assert_skipped(&shop, &Runner::of(&shop).run(&[]), why);
+        assert_skipped(&shop, &runner_with(&shop, "WEBHOOK_SKIP_DRAFTS", "false").run(&[]), why);
     }
+}
+
+#[test]
+fn a_draft_is_reviewed_once_it_is_marked_ready() {
+    let shop = Shop::open();
+    let runner = Runner::of(&shop);
+    shop.pull.set_draft(true);
+    assert_skipped(&shop, &runner.run(&[]), "mark the pull request as ready");
+    shop.pull.set_draft(false);
+    runner.set_event(shop.pull.webhook("ready_for_review").body);
+    assert_job(&runner.run(&[]), "red reviewed 1");
+}
+
+/// Gitea marks a draft by its title, so it has no `ready_for_review`.
+#[test]
+fn each_workflow_runs_when_a_draft_or_a_title_changes() {
+    for (name, event, wanted) in [
+        ("review", "pull_request", &["edited", "ready_for_review"][..]),
+        ("forks", "pull_request_target", &["edited", "ready_for_review"]),
+        ("gitea", "pull_request", &["edited"]),
+    ] {
+        let workflow = workflows::example(name);
+        // A reader of YAML 1.1 takes the key `on` for a boolean.
+        let on = workflow.get("on").or(workflow.get("true")).unwrap();
+        let types = on[event]["types"].as_array().unwrap();
+        assert!(wanted.iter().all(|it| types.contains(&json!(it))), "{name}");
+    }
+}
+
+#[test]
+fn an_ignored_title_does_not_pass_an_open_blocker_in_one_job_or_in_two() {
+    let shop = Shop::open();
+    shop.pull.repo().commit([(FILE, "triggers: {ignored-titles: [release]}\n")]);
+    Runner::of(&shop).run(&[]);
+    shop.pull.set_title("Release 2");
+    shop.pull.push([("more.py", "a()\n")]);
+    assert_job(&Runner::of(&shop).run(&[]), "red declined 1");
+    assert_job(&publish(&shop, &review(&shop)), "red declined 1");
+    assert_eq!((shop.call_counts(), states(&shop)), ([1, 1], vec!["CHANGES_REQUESTED"]));
 }
 
 #[test]

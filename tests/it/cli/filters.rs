@@ -152,8 +152,8 @@ async fn a_deleted_or_moved_encrypted_file_is_never_sent() {
 async fn a_rule_file_cannot_import_an_encrypted_file() {
     let project = encrypted(&[("CLAUDE.md", "@vault/terms.py\n")]);
     project.repo.write("pay.py", CALLER);
-    let phrase = "`vault/terms.py` is not followed, since it is encrypted by a git filter";
-    assert_contains(&project.report(&[]).await.notes.concat(), phrase);
+    let phrase = "`vault/terms.py` is not followed, because it is encrypted by a git filter";
+    assert_contains(&project.report(&[]).await.admin_notes.concat(), phrase);
     assert_contains(&project.user.run(&["validate"]).await.stdout, phrase);
     assert_no_plain_text_was_sent(&project);
 }

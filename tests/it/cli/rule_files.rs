@@ -21,7 +21,8 @@ fn project(files: &[(&str, &str)]) -> Project {
 
 /// The words such as `RULE-a` in the prompt, in order and with any repeats, and the report's notes.
 async fn rules_and_notes(project: &Project) -> (String, String) {
-    let notes = project.report(&[]).await.notes.join("\n");
+    let report = project.report(&[]).await;
+    let notes = [report.notes, report.admin_notes].concat().join("\n");
     let prompt = project.prompt();
     let mut words: Vec<_> =
         prompt.split_whitespace().filter_map(|it| it.strip_prefix("RULE-")).collect();
@@ -129,13 +130,13 @@ async fn a_link_or_import_that_is_not_followed_is_reported() {
         ("GEMINI.md", "-> private/a.md", "`private/a.md`, which matches `private/`", 0),
         ("GEMINI.md", "-> /etc/hostname", "leads out of the repository", 0),
         (".cursor", "-> ../elsewhere", "leads out of the repository", 0),
-        ("GEMINI.md", "-> gone.md", "`gone.md`, which is no file", 1),
+        ("GEMINI.md", "-> gone.md", "`gone.md`, which is not a file", 1),
         ("GEMINI.md", "-> GEMINI.md", "part of a cycle", 1),
-        ("CLAUDE.md", "Read @.env now.", "`.env` is not followed, since it may hold secrets", 0),
-        ("CLAUDE.md", "@private/a.md", "since it matches `private/`", 0),
+        ("CLAUDE.md", "Read @.env now.", "`.env` is not followed, because it may hold secrets", 0),
+        ("CLAUDE.md", "@private/a.md", "because it matches `private/`", 0),
         ("CLAUDE.md", "@link.md", "`.env`, which may hold secrets", 0),
-        ("CLAUDE.md", "@~/mine.md", "since it is outside the repository", 0),
-        ("CLAUDE.md", "@../up.md", "since it is outside the repository", 0),
+        ("CLAUDE.md", "@~/mine.md", "because it is outside the repository", 0),
+        ("CLAUDE.md", "@../up.md", "because it is outside the repository", 0),
         ("CLAUDE.md", "See @docs/gone.md.", "`docs/gone.md` is not followed", 1),
         ("CLAUDE.md", "@logo.png", "it is not text", 0),
     ] {
@@ -164,7 +165,7 @@ async fn imports_end_at_a_depth_of_five() {
     let (rules, notes) =
         rules_and_notes(&project(&[&files[..], &[("CLAUDE.md", "@1.md")]].concat())).await;
     assert_eq!(rules, "1 2 3 4 5");
-    assert_contains(&notes, "`6.md` is not followed, since it is more than 5 imports deep");
+    assert_contains(&notes, "`6.md` is not followed, because it is more than 5 imports deep");
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use nitless_engine::Outcome;
 use nitless_tests::model::{Gate, MODEL, Quirks, Reply, ScriptedModel, Stage};
 use serde_json::Value;
 
-use super::{PAY, Project, assert_contains};
+use super::{PAY, Project, assert_contains, bug};
 
 const FILE: &str = ".github/nitless.yml";
 
@@ -76,9 +76,9 @@ async fn evidence_is_read_from_a_file_or_a_folder() {
     assert_contains(&project.prompt(), "unused fee");
     for (flag, cause) in [
         ("lint=out/a/wide.txt", "not UTF-8"),
-        ("lint=out/a/eslint.txt", "nothing in a format"),
-        ("out/a/cut.xml", "its XML is cut short"),
-        ("out/a/intent.md", "needs its kind"),
+        ("lint=out/a/eslint.txt", "not in a format"),
+        ("out/a/cut.xml", "its XML is incomplete"),
+        ("out/a/intent.md", "give its `kind`"),
         ("nowhere", "No such file"),
         ("plna=out/lcov.info", "`plna` is not one of"),
     ] {
@@ -105,7 +105,7 @@ async fn a_specialist_gets_only_a_model_that_the_operator_has_listed() {
         );
     }
     assert_eq!(report.reviewers, ["general", "security", "architect"]);
-    assert_contains(&report.notes.concat(), "AI_SPECIALIST_MODELS does not list `dearest`");
+    assert_contains(&report.admin_notes.concat(), "add `dearest` to `AI_SPECIALIST_MODELS`");
 }
 
 #[tokio::test]
@@ -133,7 +133,7 @@ async fn the_examples_of_the_migration_page_take_effect() {
         .unwrap();
     let files = page.split("```yaml\n").skip(1).filter_map(|it| it.split("```").next());
     let expected: [(&[&str], &[&str]); 3] = [
-        (&["Amounts are whole cents", "the artifact `coverage-report`"], &["generated text"]),
+        (&["Amounts are whole cents", "The artifact `coverage-report`"], &["generated text"]),
         (
             &[
                 "hardest at security",
@@ -183,6 +183,21 @@ async fn the_examples_of_the_migration_page_take_effect() {
         assert_eq!(
             project.user.run(&["validate", "--base", "main"]).await.status,
             i32::from(file.contains("doc-map"))
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_local_review_follows_the_repositorys_thresholds() {
+    for (key, findings, below) in [("min-risk", 0, 1), ("inline-min-risk", 1, 0)] {
+        let project = Project::with(&[(FILE, &format!("review: {{{key}: critical}}"))]);
+        project.repo.write("src/pay.rs", PAY.replace('+', "-"));
+        project.finds([bug()]);
+        let run = project.review(&["--format", "json"]).await;
+        let report = run.report();
+        assert_eq!(
+            (run.status, report.findings.len(), report.below_min_risk),
+            (0, findings, below)
         );
     }
 }

@@ -45,6 +45,18 @@ async fn validate_works_in_a_new_repository_without_a_model() {
     assert_eq!(user.run(&["validate", "--schema"]).await.stdout, SCHEMA);
 }
 
+#[tokio::test]
+async fn validate_shows_the_notes_for_the_admin() {
+    let rules = "Count money in whole cents.\n".repeat(1_000);
+    let file = "review: {ignored-files: [typo/, REVIEW.md], event: comment}";
+    let project = Project::with(&[(FILE, file), ("REVIEW.md", &rules)])
+        .env("REVIEW_LOCKED", "event")
+        .env("REVIEW_MAX_INPUT_TOKENS", "8000");
+    let run = project.user.run(&["validate"]).await;
+    assert_eq!(run.status, 0);
+    insta::assert_snapshot!(run.stdout);
+}
+
 #[test]
 fn each_repository_file_in_the_docs_is_valid() {
     let schema = jsonschema::validator_for(&serde_json::from_str(SCHEMA).unwrap()).unwrap();

@@ -170,10 +170,7 @@ async fn source_that_gitea_shows_as_binary_is_read() {
 async fn taking_wip_off_the_title_or_adding_the_label_starts_a_review() {
     let model = careful_model();
     let gitea = pushed(&pay(BUG)).await;
-    let user = Nitless::default()
-        .envs(gitea.settings.clone())
-        .envs(model.env())
-        .env("WEBHOOK_SKIP_DRAFTS", "true");
+    let user = Nitless::default().envs(gitea.settings.clone()).envs(model.env());
     let server = Server::start(&user).await;
     gitea.hook(&server.url("/webhook/gitea")).await;
     gitea.open("WIP: Add the fee").await;

@@ -155,7 +155,7 @@ async fn dropping_old_tool_results_keeps_claudes_thinking_valid() {
         let budget = ("REVIEW_MAX_INPUT_TOKENS", "16000");
         let report = review(&shop(), &server, choice, &[budget]).await;
         assert_eq!((report.outcome, report.usage.calls), (Outcome::Reviewed, 9), "{report:?}");
-        assert_eq!(report.notes, [""; 0]);
+        assert_eq!([report.notes, report.admin_notes].concat(), [""; 0]);
         // The prompt stays a block of its own, so its cache entry outlives the results.
         let calls = server.calls();
         let prompt = |call: &Call| call.messages[0]["content"][0].clone();

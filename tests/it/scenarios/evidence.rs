@@ -52,7 +52,7 @@ async fn the_wait_ends_at_the_earlier_deadline() {
 async fn a_review_does_not_wait_for_an_artifact_that_is_impossible_or_unneeded() {
     for (settings, file, is_running, note) in [
         (&[COVERAGE][..], NAMES_ONE, false, "this commit has no such artifact"),
-        (&[], NAMES_ONE, true, "is off, so the artifact `coverage-report` is not read"),
+        (&[], NAMES_ONE, true, "No findings"),
         (&[], "evidence: {artifacts: [{name: a, optional: true}]}", true, "No findings"),
     ] {
         let (bot, pull) = configured(settings, file, &[FINE]).await;

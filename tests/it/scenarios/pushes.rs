@@ -149,13 +149,23 @@ async fn closing_cancels_the_review() {
 }
 
 #[tokio::test]
-async fn drafts_are_reviewed_unless_the_operator_skips_them() {
-    for (skip, expected) in [("", "summary, check success"), ("true", "check skipped")] {
-        let (bot, repo) = shop(&[("WEBHOOK_SKIP_DRAFTS", skip)]).await;
-        let pull = repo.pull().draft().open(pay(&[FINE]));
-        bot.notify_and_settle(&pull, "opened").await;
-        assert_eq!(posts(&pull), expected);
-    }
+async fn a_draft_is_reviewed_once_it_is_marked_ready() {
+    let (bot, repo) = shop(&[]).await;
+    let pull = repo.pull().draft().open(pay(&[FINE]));
+    bot.notify_and_settle(&pull, "opened").await;
+    assert_eq!((posts(&pull).as_str(), call_counts(&bot)), ("check skipped", (0, 0)));
+
+    pull.set_draft(false);
+    bot.notify_and_settle(&pull, "ready_for_review").await;
+    assert_eq!(posts(&pull), "summary, check skipped, check success");
+}
+
+#[tokio::test]
+async fn a_draft_is_reviewed_if_the_operator_wants_that() {
+    let (bot, repo) = shop(&[("WEBHOOK_SKIP_DRAFTS", "false")]).await;
+    let pull = repo.pull().draft().open(pay(&[FINE]));
+    bot.notify_and_settle(&pull, "opened").await;
+    assert_eq!(posts(&pull), "summary, check success");
 }
 
 #[tokio::test]

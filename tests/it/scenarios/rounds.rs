@@ -184,7 +184,7 @@ async fn a_later_round_adds_only_serious_findings_on_old_lines() {
     let call = bot.model.calls_to(Stage::Review).pop().unwrap();
     assert!(call.diff().contains("step_5)") && !call.diff().contains("step_30"));
     assert_eq!(posts(&pull), BLOCKED);
-    assert_contains(&summary(&pull), "Left out: 1 finding below high risk");
+    assert_contains(&summary(&pull), "Left out: 1 finding of low or medium risk");
     assert_contains(&summary(&pull), "src/pay.rs:3: The logged total wraps");
 
     bot.comment(&pull, MAINTAINER, "/review").await;
@@ -254,7 +254,7 @@ async fn earlier_findings_get_a_bounded_share_of_the_prompt() {
     push(&bot, &pull, &lines(&["begin();"], &rest)).await;
     assert!((1..20).contains(&prompt(&bot).matches(", open, ").count()));
     assert_contains(&summary(&pull), "40 blocking findings");
-    assert_contains(&summary(&pull), "The prompt had no room for");
+    assert_contains(&summary(&pull), "too many open findings to show the model");
 }
 
 /// Also checks that their records then get an expiry.

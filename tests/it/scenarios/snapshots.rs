@@ -121,7 +121,10 @@ async fn a_repository_over_the_cap_is_read_file_by_file() {
         let results = results(&bot, &pull, &calls).await;
         assert_contains(&results[0], "2|    total / 100");
         assert!(results[1].contains(USE) && results[1].contains("Not every file"));
-        assert_contains(&summary(&pull), "was searched: the repository is larger than the 1 MiB");
+        assert_contains(
+            &summary(&pull),
+            "only some files: the repository is larger than the 1 MiB",
+        );
         assert_eq!(
             (posts(&pull).as_str(), fetched(&bot).0),
             ("summary, check success", usize::from(!is_listed_whole))
@@ -139,7 +142,7 @@ async fn a_download_that_fails_is_tried_again_before_anything_is_paid_for() {
         bot.notify_and_settle(&pull, "opened").await;
         assert_eq!((posts(&pull).as_str(), call_counts(&bot)), ("summary, check success", (1, 0)));
         assert_eq!(last_context(&bot).contains("total / 100"), has_snapshot);
-        assert_eq!(summary(&pull).contains("Not all of the repository"), !has_snapshot);
+        assert_eq!(summary(&pull).contains("covered only some files"), !has_snapshot);
     }
 }
 
@@ -210,6 +213,6 @@ async fn the_prompt_has_the_background_of_the_change() {
     bot.github.revoke("issues");
     pull.push([(PAY, "fn pay() {}\n")]);
     bot.notify_and_settle(&pull, "synchronize").await;
-    assert_contains(&summary(&pull), "Not all of the commits and linked issues were read");
+    assert_contains(&summary(&pull), "Some commit messages or linked issues could not be read");
     assert_contains(&bot.model.calls().pop().unwrap().user, "Commit 3");
 }

@@ -5,8 +5,8 @@ use nitless_tests::model::{Reply, Stage};
 use nitless_tests::scenario::{Scenario, posts, summary};
 
 use super::{
-    BUG, FILE, FINE, assert_contains, assert_snapshot, bug, call_counts, configured, pay, prompt,
-    shop,
+    BUG, FILE, FINE, assert_contains, assert_snapshot, bug, call_counts, configured,
+    dashboard_text, pay, prompt, shop,
 };
 
 const PATTERNS: (&str, &str) = ("REVIEW_PATTERN_REPOS", "acme/patterns, other/idioms");
@@ -100,7 +100,7 @@ async fn a_repository_reads_the_pattern_repositories_that_the_operator_lists() {
         ]
         .map(|it| prompt(&bot).contains(it));
         assert_eq!(shown, [is_listed, is_listed, is_listed, false]);
-        assert_eq!(summary(&pull).contains("does not list it"), !is_listed);
+        assert_eq!(dashboard_text(&bot).await.contains("REVIEW_PATTERN_REPOS"), !is_listed);
     }
 }
 
@@ -119,7 +119,7 @@ async fn a_public_repositorys_review_gets_no_private_text() {
     bot.worker.handle(&work, None).await.unwrap();
     bot.settle().await;
     assert!(prompt(&bot).contains("A public idiom.") && !prompt(&bot).contains("Trade secret"));
-    assert_contains(&summary(&pull), "is private while this repository is public");
+    assert_contains(&dashboard_text(&bot).await, "is private while this repository is public");
 }
 
 #[tokio::test]
@@ -146,11 +146,8 @@ async fn a_repository_inherits_its_owners_defaults_unless_it_says_otherwise() {
             [inherits; 3],
             "{own}"
         );
-        assert!(
-            posts(&pull).ends_with(check) && !summary(&pull).contains("have.md"),
-            "{own}: {}",
-            summary(&pull)
-        );
+        let page = dashboard_text(&bot).await;
+        assert!(posts(&pull).ends_with(check) && !page.contains("have.md"), "{own}: {page}");
     }
 }
 
@@ -173,7 +170,7 @@ async fn the_last_valid_defaults_replace_broken_ones() {
     owner.commit([(FILE, "ignored-files: private/")]);
     play("b").await;
     owner.commit([(FILE, "review: [")]);
-    assert_contains(&play("c").await, "The last valid rules were used.");
+    assert_contains(&play("c").await, "This review used the last valid copy.");
     assert!(bot.model.calls_to(Stage::Review).iter().all(|call| !call.user.contains("let hidden")));
 }
 

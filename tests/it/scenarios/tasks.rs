@@ -193,7 +193,7 @@ async fn no_suggestion_repeats_an_open_finding() {
     bot.model.always(Stage::Task(Improve), Reply::json(&json!({"suggestions": suggestions})));
     let answer = ask(&bot, &pull, Improve).await;
     assert_contains(&bot.model.calls().remove(2).user, "src/pay.rs:2: The fee is taken twice");
-    assert_contains(&answer, "since a finding has been made on its lines: Once");
+    assert_contains(&answer, "because a finding already covers its lines: Once");
     assert_eq!(posts(&pull), "CHANGES_REQUESTED+1, COMMENTED+1, summary, check failure");
 
     push(&bot, &pull, &[FINE]).await;

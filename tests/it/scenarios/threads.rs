@@ -85,7 +85,7 @@ async fn a_finding_that_somebody_has_already_raised_blocks_without_a_comment() {
     bot.notify_and_settle(&pull, "opened").await;
     assert_contains(&bot.model.calls_to(Stage::Verify)[0].user, "This doubles the fee.");
     assert_eq!(posts(&pull), "CHANGES_REQUESTED, summary, check failure");
-    assert_contains(&summary(&pull), "`other[bot]` has raised it there");
+    assert_contains(&summary(&pull), "`other[bot]` has already commented on the same problem");
 }
 
 #[tokio::test]

@@ -86,7 +86,7 @@ fn the_ceiling_counts_across_hand_offs() {
         sim.settle().await.unwrap();
         assert!((12_000..=15_000).contains(&sim.model().tokens));
         assert_eq!(sim.pull(1).conclusion(), Some(Conclusion::ActionRequired));
-        assert!(sim.pull(1).own_comments[0].contains("limit on tokens, REVIEW_MAX_TOKENS"));
+        assert!(sim.pull(1).own_comments[0].contains("raise `REVIEW_MAX_TOKENS_PER_REVIEW`"));
     });
 }
 

@@ -186,6 +186,10 @@ impl Pull {
         self.with(|pull| pull.draft = draft);
     }
 
+    pub fn set_title(&self, title: &str) {
+        self.with(|pull| pull.title = title.into());
+    }
+
     /// Closes the pull request without merging it.
     pub fn close(&self) {
         self.with(|pull| pull.stage = Stage::Closed);

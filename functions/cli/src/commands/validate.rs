@@ -7,6 +7,7 @@ use anyhow::Context;
 use nitless_core::{Redactor, Source};
 use nitless_engine::ReviewSettings;
 use nitless_engine::config::rules::{self, Audit, Mistake};
+use nitless_models::ModelConfig;
 use nitless_settings::{Group as _, Problems};
 
 use crate::git::Repository;
@@ -47,14 +48,20 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         return terminal::print(rules::SCHEMA).map(|()| Exit::Passed);
     }
     let mut problems = Problems::default();
-    let settings = ReviewSettings::read(&sources::gather(env_file)?, &mut problems);
+    let sources = sources::gather(env_file)?;
+    let settings = ReviewSettings::read(&sources, &mut problems);
     problems.check()?;
     let folder = args.path.as_deref().unwrap_or(Path::new("."));
     let repository = Repository::open(folder).await?;
     let subject = repository.select_work_tree(args.base.as_deref()).await?;
     let files = subject.head.context("there is no work tree here")?;
 
-    let audit = rules::audit(&settings, &*files, &subject.change).await;
+    let mut audit = rules::audit(&settings, &*files, &subject.change).await;
+    // This command needs no model, so it ignores mistakes in the model's settings.
+    let model = ModelConfig::read(&sources, &mut Problems::default());
+    if let Some(profile) = model.as_ref().and_then(ModelConfig::profile) {
+        audit.check_prompt_room(&subject.change, profile);
+    }
     terminal::print(&match args.format {
         Format::Text => text(&audit, &*files).await,
         Format::Json => json(&audit),
@@ -62,7 +69,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     Ok(if audit.mistakes.is_empty() { Exit::Passed } else { Exit::Findings })
 }
 
-async fn text(Audit { file, mistakes, notes }: &Audit, files: &dyn Source) -> String {
+async fn text(Audit { file, mistakes, notes, .. }: &Audit, files: &dyn Source) -> String {
     let renderer = if terminal::wants_colour() { Renderer::styled() } else { Renderer::plain() };
     let mut blocks = Vec::new();
     for mistake in mistakes {

@@ -97,9 +97,18 @@ impl Remote {
     ) -> Result<Option<Report>, ForgeError> {
         let forge = &*self.forge;
         let triggers = &self.triggers.with_policy(rules.policy());
-        SkipCheck { forge, number: self.number, pull, triggers, embedded, is_requested }
-            .skipped()
-            .await
+        let ignored_titles = &rules.policy().triggers.ignored_titles;
+        SkipCheck {
+            forge,
+            number: self.number,
+            pull,
+            triggers,
+            ignored_titles,
+            embedded,
+            is_requested,
+        }
+        .skipped()
+        .await
     }
 
     /// If a minimum time between reviews is set, a note that the CLI ignores it. The CLI cannot postpone a review,

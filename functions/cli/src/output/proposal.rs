@@ -48,6 +48,7 @@ impl ProposalFormat {
         let blocks = vec![
             not_read(&proposal.files),
             list("Notes", proposal.notes.iter().cloned()),
+            list("Notes on the configuration", proposal.admin_notes.iter().cloned()),
             remark.to_owned(),
             cause.unwrap_or_default(),
             usage_line(commit, &proposal.files, &proposal.model, proposal.usage, elapsed),

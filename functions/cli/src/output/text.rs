@@ -52,6 +52,7 @@ pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
         not_read(&report.files),
         list("Rules used", report.rules.iter().cloned()),
         list("Notes", report.notes.iter().cloned().chain(below_min_risk).chain(suppressed)),
+        list("Notes on the configuration", report.admin_notes.iter().cloned()),
         format!("{}\n{usage_line}", conclusion(report, renderer)),
     ]);
     paragraphs(blocks)

@@ -120,6 +120,7 @@ impl Publisher<'_> {
                 ReviewState::Approved if !self.is_of_head(review) => Dismissal::Moved,
                 ReviewState::Approved if !approves => Dismissal::NotRepeated,
                 ReviewState::ChangesRequested if self.is_unblocked() => Dismissal::Unblocked,
+                ReviewState::ChangesRequested if self.verdict.advisory => Dismissal::Advisory,
                 _ => continue,
             };
             match self.posts.dismiss(review, why).await {
@@ -127,7 +128,7 @@ impl Publisher<'_> {
                     // An older review does not count anyway, since a newer verdict has replaced it.
                     if effective_review(earlier).is_some_and(|newest| newest.id == review.id) {
                         warnings.push(match why {
-                            Dismissal::Unblocked => {
+                            Dismissal::Unblocked | Dismissal::Advisory => {
                                 PublishWarning::BlockStands(self.redact(&error))
                             }
                             _ => PublishWarning::ApprovalStands(self.redact(&error)),

@@ -58,6 +58,11 @@ pub enum Dismissal {
     /// The dismissed review requested changes, and all blocking findings are now closed.
     #[strum(to_string = "No blocking finding is open any longer.")]
     Unblocked,
+    /// The dismissed review requested changes, and the settings now say that reviews only comment.
+    #[strum(
+        to_string = "Nitless now only comments in this repository, and does not block a merge."
+    )]
+    Advisory,
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use nitless_core::{Profile, Task};
+pub use nitless_engine::Mode;
 use nitless_engine::{Branches, CiGating, Policy, ReviewSettings, Trigger};
 use nitless_forge::Login;
 use nitless_settings::{BaseUrl, Cap, Group, Problems, Sources, Value, choice, declare};
@@ -69,10 +70,15 @@ impl TriggerSettings {
 }
 
 impl VerdictSettings {
-    /// These settings, overridden by what the repository's own `policy` sets.
+    /// These settings, overridden by what the repository's own `policy` sets. A repository cannot end the operator's
+    /// shadow mode, because a deployment on trial may read the same file as the one in production.
     #[must_use]
     pub fn with_policy(&self, policy: &Policy) -> Self {
-        Self { ci_gating: policy.ci_gating.unwrap_or(self.ci_gating), ..*self }
+        let mode = match self.mode {
+            Mode::Shadow => Mode::Shadow,
+            mode => policy.event.unwrap_or(mode),
+        };
+        Self { mode, ci_gating: policy.ci_gating.unwrap_or(self.ci_gating), ..*self }
     }
 }
 
@@ -98,7 +104,7 @@ declare! {
         pub ignored_authors: Vec<String> = "WEBHOOK_IGNORED_AUTHORS"
             or "dependabot[bot],renovate[bot]";
         /// Whether a draft pull request gets no automatic review until it is marked ready for review.
-        pub skip_drafts: bool = "WEBHOOK_SKIP_DRAFTS" or "false";
+        pub skip_drafts: bool = "WEBHOOK_SKIP_DRAFTS" or "true";
         /// Whether a pull request from a fork waits until a writer asks for its review.
         pub skip_forks: bool = "WEBHOOK_SKIP_FORKS" or "false";
         /// If set, only pull requests with one of these labels are reviewed automatically.
@@ -118,7 +124,8 @@ declare! {
     /// Whether a review may approve or block a pull request, and what it waits for first.
     pub struct VerdictSettings: "Verdict" {
         /// `verdict`: request changes and fail the check where the findings call for it. `comment`: advise only, and
-        /// never approve or block. `shadow`: record the review and post nothing.
+        /// never approve or block. `shadow`: record the review and post nothing, whatever a repository's
+        /// `review.event` says.
         pub mode: Mode = "REVIEW_EVENT" or "verdict";
         /// Whose pull requests are approved after a clean review: nobody's (`never`), those of authors who can push
         /// (`writers`), or everybody's (`always`). The approval can count toward branch rules like a person's. On
@@ -249,18 +256,6 @@ impl Value for Usd {
     }
 }
 
-/// Whether the bot may approve and block pull requests, only comments on them, or posts nothing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
-#[strum(serialize_all = "lowercase")]
-pub enum Mode {
-    /// The bot can block a merge, and approve one.
-    Verdict,
-    /// The bot posts its findings, but never approves or blocks a pull request.
-    Comment,
-    /// The bot records the review and posts nothing.
-    Shadow,
-}
-
 /// Whose clean pull requests are approved.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase")]
@@ -275,5 +270,4 @@ pub enum Approve {
     Always,
 }
 
-choice!(Mode);
 choice!(Approve);

@@ -21,7 +21,7 @@ pub struct Glob {
 pub enum GlobError {
     /// The glob starts with `!`. That is refused, because several lists of exclusions are joined, and one must not undo
     /// another.
-    #[error("negates, and no glob can bring a file back")]
+    #[error("starts with `!`, which is not supported here")]
     Negates,
     /// The glob's syntax is wrong, for this reason.
     #[error("is not a valid glob ({0})")]

@@ -23,7 +23,7 @@ use crate::config::rules::{Rules, quote};
 
 const MAX_DOCUMENTS: usize = 10;
 const MAX_DOCUMENT_CHARS: usize = 20_000;
-const UNKNOWN: &str = "it holds nothing in a format that Nitless knows";
+const UNKNOWN: &str = "it is not in a format that Nitless can read";
 const MAX_NOTES: usize = 10;
 
 /// Reads CI reports (tests, lints, coverage), and keeps what they say about one change.
@@ -68,7 +68,9 @@ impl<'a> Collector<'a> {
         match (self.take(name, kind, bytes)?, kind) {
             (true, _) => Ok(()),
             (false, Some(_)) => Err(UNKNOWN.into()),
-            (false, None) => Err(format!("{UNKNOWN}; a log or a document needs its kind")),
+            (false, None) => {
+                Err(format!("{UNKNOWN}. If it is a log or a document, give its `kind`"))
+            }
         }
     }
 
@@ -108,7 +110,7 @@ impl<'a> Collector<'a> {
         let text = text.trim();
         if let Some(kind) = kind.filter(|kind| kind.is_document()) {
             if self.documents.len() == MAX_DOCUMENTS {
-                return Err(format!("a review takes {MAX_DOCUMENTS} documents"));
+                return Err(format!("a review reads at most {MAX_DOCUMENTS} documents"));
             }
             let text = self.rules.redactor().text(text).replace("\r\n", "\n");
             self.documents.push((kind, shorten(&text, MAX_DOCUMENT_CHARS)));
@@ -155,7 +157,7 @@ impl<'a> Collector<'a> {
     pub fn finish(mut self) -> Evidence {
         if !self.reads_coverage && self.report.coverage.take().is_some() {
             self.notes
-                .push("REVIEW_PATCH_COVERAGE_ENABLED is off, so coverage was not used.".into());
+                .push("The coverage report was not used. Ask the person who runs Nitless to set `REVIEW_PATCH_COVERAGE_ENABLED`.".into());
         }
         let mut evidence = self.report.into_evidence();
         evidence.documents = self.documents;

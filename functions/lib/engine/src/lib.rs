@@ -19,7 +19,7 @@ mod ground;
 mod llm;
 mod scope;
 
-pub use config::policy::{Branches, CiGating, Policy, Trigger};
+pub use config::policy::{Branches, CiGating, Mode, Policy, TitlePhrase, Trigger};
 pub use config::rules::{LastValid, Origins, Rules};
 pub use config::settings::ReviewSettings;
 pub use config::suppressions::{Feedback, Suppression};

@@ -53,7 +53,7 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// The findings that the model proposed and then rejected when it verified them.
     pub rejected: Vec<Rejected>,
-    /// How many findings were below `REVIEW_MIN_RISK`.
+    /// How many findings were below `REVIEW_MIN_RISK`, or below the repository's own `review.min-risk`.
     pub below_min_risk: usize,
     /// How many findings a suppression hides.
     #[serde(default)]
@@ -62,6 +62,9 @@ pub struct Report {
     pub files: Vec<FileReport>,
     /// What else a reader should know about how the review went, a sentence each.
     pub notes: Vec<String>,
+    /// Sentences for the repository's admin or the operator, such as a rule file that was cut. They are never posted.
+    #[serde(default)]
+    pub admin_notes: Vec<String>,
     /// The reviewers that read the change, the general reviewer first.
     #[serde(default)]
     pub reviewers: Vec<String>,

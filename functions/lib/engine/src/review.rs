@@ -112,8 +112,8 @@ impl Pipeline<'_> {
 
     /// Merges the new findings with each other and with those of earlier rounds, and returns the new ledger.
     fn update_ledger(&self, combined: &mut Combined) -> Vec<Entry> {
-        let Self { engine, ledger, checks, suppressions, .. } = self;
-        ledger.end_round(&mut combined.result, checks, suppressions, engine.settings)
+        let Self { ledger, checks, suppressions, .. } = self;
+        ledger.end_round(&mut combined.result, checks, suppressions)
     }
 
     /// The summary of an earlier round, if this round reads too little to replace it.

@@ -136,7 +136,7 @@ impl Scope {
         let paths: Vec<_> = files.map(|file| file.change.path.as_str()).collect();
         (!paths.is_empty()).then(|| {
             format!(
-                "Some characters in {} are not UTF-8 and were unreadable, so this change cannot be approved.",
+                "Some characters in {} are not UTF-8 and could not be read, so Nitless cannot approve this change. To fix that, convert the text to UTF-8.",
                 crate::config::rules::list_names(&paths)
             )
         })

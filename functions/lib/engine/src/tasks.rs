@@ -19,7 +19,7 @@ use self::prose::{Description, TextEntry};
 use self::table::{Output, TaskDefinition};
 use crate::answer::BatchAnswer;
 use crate::ledger::{Ledger, Past};
-use crate::llm::prompt::{ExampleFiles, Prompts, TaskInstructions};
+use crate::llm::prompt::{ExampleFiles, TaskInstructions};
 use crate::llm::{Answers, BatchRunner, Engine, Plan, Session};
 use crate::report::Outcome;
 use crate::report::proposal::Proposal;
@@ -51,7 +51,7 @@ impl Engine<'_> {
         let raised: Vec<_> = ledger.live().map(|entry| &entry.finding).collect();
         let session = Session::new(self, &scope);
 
-        let mut prompts = Prompts::new(self, &scope, None);
+        let mut prompts = session.prompts(&scope, None);
         let examples = match examples {
             Some(examples) => examples.read(session.codebase(), &scope).await,
             None => ExampleFiles::default(),
@@ -84,11 +84,13 @@ impl Engine<'_> {
         (proposal.outcome, proposal.cause) =
             incompleteness.outcome(&scope, &files, !proposal.is_empty());
         if proposal.outcome == Outcome::Declined && gaps.is_empty() {
-            proposal.cause = Some(format!("No changed file is one that `{task}` reads."));
+            proposal.cause =
+                Some(format!("This change has no file of a kind that `{task}` works on."));
         }
         Proposal {
             files,
             notes: session.notes(prompts.notes.iter().chain(&proposal.notes).cloned()),
+            admin_notes: session.admin_notes(),
             model: session.calls.model_names(),
             usage: session.calls.spent(),
             ..proposal
@@ -115,7 +117,7 @@ impl TaskRun<'_> {
         let lost: usize = answers.iter().map(A::unreadable).sum();
         if lost > 0 {
             self.proposal.notes.push(format!(
-                "Left out: {} that the model gave in a form that could not be read.",
+                "Left out: {} that the model wrote in an unreadable format. Run the command again to get a new answer.",
                 conclude::count(lost, "item")
             ));
         }
@@ -124,6 +126,6 @@ impl TaskRun<'_> {
 
     /// Adds a note to the task's proposal that `what`, which the model proposed, is left out, and why.
     fn leave_out(&mut self, what: &str, why: impl std::fmt::Display) {
-        self.proposal.notes.push(format!("Left out, since {why}: {what}"));
+        self.proposal.notes.push(format!("Left out, because {why}: {what}"));
     }
 }

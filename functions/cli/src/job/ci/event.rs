@@ -35,6 +35,7 @@ struct Label {
 #[derive(Deserialize)]
 struct Pull {
     html_url: Option<String>,
+    title: Option<String>,
     head: Option<Head>,
     base: Option<Base>,
 }
@@ -80,7 +81,7 @@ impl Event {
         F: Future<Output = Result<PullRequest, ForgeError>>,
     {
         let mut pull = read().await?;
-        let Some(Pull { html_url: Some(url), head: Some(head), base: Some(base) }) =
+        let Some(Pull { html_url: Some(url), head: Some(head), base: Some(base), .. }) =
             &self.pull_request
         else {
             return Ok(pull);
@@ -111,8 +112,9 @@ impl Event {
     /// head commit and the base branch that the event reports.
     fn is_missing_from(&self, pull: &PullRequest, head: &Sha, base: &str) -> bool {
         let has = |label: &Label| pull.labels.contains(&label.name);
+        let title = self.pull_request.as_ref().and_then(|it| it.title.as_ref());
         match self.action.as_deref() {
-            Some("edited") => pull.base_ref != base,
+            Some("edited") => pull.base_ref != base || title.is_some_and(|it| *it != pull.title),
             Some("ready_for_review") => pull.draft,
             Some("labeled") => !self.label.iter().all(has),
             Some("unlabeled") => self.label.iter().any(has),

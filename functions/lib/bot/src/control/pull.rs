@@ -20,7 +20,7 @@ use crate::plan::{
 use crate::publish::{OwnPosts, is_permanent};
 use crate::records::{self, RETENTION, keys};
 use crate::settings::ControlSettings;
-use crate::state::{State, installed_repo};
+use crate::state::{PendingWork, State, installed_repo};
 
 /// If control dies during an action, the pull request's timer starts it again after this long.
 const ACTION_TIMEOUT: Duration = Duration::from_mins(1);
@@ -82,7 +82,10 @@ pub(super) async fn reconcile(
     // Only an event that may start a review is worth the requests for the policy.
     let is_known = state.policy.is_some() && state.has_head(&latest.head);
     let is_routine = matches!(reason, WakeReason::Cause(cause) if is_routine(cause));
-    if latest.state == PullState::Open && !(is_known && is_routine) {
+    // A comment on a closed pull request can get a reply, unless the policy sets shadow mode.
+    let may_post = latest.state == PullState::Open
+        || (state.policy.is_none() && state.pending.contains(&PendingWork::Comments));
+    if may_post && !(is_known && is_routine) {
         match control.policy(&*forge, &reconciler.repo, pull, &latest).await? {
             Ok(policy) => state.policy = Some(policy),
             Err(error) if state.policy.is_none() => {

@@ -78,8 +78,9 @@ pub(super) fn start_if_needed(
     }
     let request = if is_paused { None } else { state.requests.request.take() };
 
-    let filter =
-        triggers::filter(pull, known_pushers(state, has_moved).as_ref(), &settings.triggers);
+    let pushers = known_pushers(state, has_moved);
+    let titles = state.policy.as_ref().map_or(&[][..], |it| &it.triggers.ignored_titles);
+    let filter = triggers::filter(pull, pushers.as_ref(), &settings.triggers, titles);
     let situation = Situation { state, observed, settings, now, is_paused, filter };
     let start = match &state.current {
         _ if request.is_some() => Some(Start { request, at: now, ..Start::default() }),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nitless_engine::Outcome;
 
-use super::{Observed, drafts, generations};
+use super::{Observed, drafts, generations, triggers};
 use crate::clock::between;
 use crate::settings::{ControlSettings, Mode};
 use crate::state::run::{RetryReason, Run, RunStatus};
@@ -41,6 +41,7 @@ pub(super) fn observe(
     now: Timestamp,
 ) {
     state.failed_reads = 0;
+    triggers::ignore_discussion_in_shadow_mode(state, settings);
     state.paused_until.take_if(|until| *until <= now);
     let generation = state.generation;
     let running = current_run(state, observed);

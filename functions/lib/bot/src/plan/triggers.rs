@@ -1,7 +1,7 @@
 //! Decides whether a pull request is reviewed without a request, and records what an event asks for.
 
 use jiff::Timestamp;
-use nitless_engine::{Branches, Trigger};
+use nitless_engine::{Branches, TitlePhrase, Trigger};
 use nitless_events::{Action, Cause, OldHead, Push};
 use nitless_forge::{PullRequest, Pushers, Sha};
 
@@ -30,7 +30,7 @@ pub(crate) fn record_event(
     // A stranger's comment must not start a review.
     state.requests.is_unannounced =
         is_discussion && (state.requests.is_unannounced || is_first_read);
-    if settings.verdicts.mode != Mode::Shadow && is_discussion {
+    if is_discussion {
         let is_thread = cause == Cause::Thread;
         state.pending.insert(if is_thread { PendingWork::Threads } else { PendingWork::Comments });
     }
@@ -49,6 +49,15 @@ pub(crate) fn record_event(
         && !is_discussion
     {
         publication.reread_ci_at = Some(now);
+    }
+}
+
+/// In shadow mode, cancels the handling of comments and threads, because nothing may be posted. [`record_event`] cannot
+/// do this: it runs before the repository's own `review.event` is read.
+pub(super) fn ignore_discussion_in_shadow_mode(state: &mut State, settings: &ControlSettings) {
+    if settings.verdicts.mode == Mode::Shadow {
+        state.pending.remove(&PendingWork::Comments);
+        state.pending.remove(&PendingWork::Threads);
     }
 }
 
@@ -113,18 +122,20 @@ pub(super) fn skip(
     }
 }
 
-/// Why the settings on authors, labels, drafts, forks or base branches skip a pull request, if they do. An ignored
-/// author is a reason only if ignored accounts made all pushes. `pushers` is `None` if they are not known.
+/// Why the settings on authors, labels, drafts, forks, base branches or titles skip a pull request, if they do. An
+/// ignored author is a reason only if ignored accounts made all pushes. `pushers` is `None` if they are not known.
 pub(crate) fn filter(
     pull: &PullRequest,
     pushers: Option<&Pushers>,
     triggers: &TriggerSettings,
+    ignored_titles: &[TitlePhrase],
 ) -> Option<Skip> {
     let is_all_ignored =
         pushers.is_some_and(|it| it.are_all(&pull.head, |login| triggers.ignores(login)));
     let ignored_author = pull.author.clone().filter(|it| is_all_ignored && triggers.ignores(it));
     let lists_base = |list: &[Branches]| list.iter().any(|it| it.include(&pull.base_ref));
     let required = &triggers.required_labels;
+    let phrase = ignored_titles.iter().find(|phrase| phrase.is_in(&pull.title));
     let reasons = [
         ignored_author.map(Skip::IgnoredAuthor),
         (pull.draft && triggers.skip_drafts).then_some(Skip::Draft),
@@ -136,6 +147,7 @@ pub(crate) fn filter(
         (!triggers.base_branches.is_empty() && !lists_base(&triggers.base_branches))
             .then_some(Skip::UnlistedBase),
         (pull.fork && triggers.skip_forks).then_some(Skip::Fork),
+        phrase.map(|phrase| Skip::IgnoredTitle(phrase.as_str().to_owned())),
     ];
     reasons.into_iter().flatten().next()
 }

@@ -1,7 +1,7 @@
 //! Applies the operator's pause and the triggers to a run in CI, which has no stored state.
 
 use nitless_engine::report::{Outcome, Verdict};
-use nitless_engine::{Report, Status};
+use nitless_engine::{Report, Status, TitlePhrase};
 use nitless_forge::{Forge, ForgeError, PullNumber, PullRequest};
 
 use crate::plan::{filter, request_label_on, skip_unless_requested};
@@ -17,6 +17,8 @@ pub struct SkipCheck<'a> {
     pub pull: &'a PullRequest,
     /// The operator's settings for when to review, overridden by the repository's own settings.
     pub triggers: &'a TriggerSettings,
+    /// The phrases that make the repository skip a pull request, if its title has one.
+    pub ignored_titles: &'a [TitlePhrase],
     /// The ledger and baseline that earlier CI runs have hidden in the summary comment.
     pub embedded: &'a EmbeddedState,
     /// Whether to review even if the trigger settings would skip the pull request. `REVIEW_PAUSED` still applies.
@@ -29,13 +31,21 @@ impl SkipCheck<'_> {
     pub async fn skipped(&self) -> Result<Option<Report>, ForgeError> {
         let cause = match self.skip().await? {
             None => return Ok(None),
-            Some(Skip::Paused) => "Skipped: REVIEW_PAUSED is set.".to_owned(),
-            Some(skip) => format!(
-                "{}, by the settings or the repository's triggers. To get a review, add the label {} \
-                 or pass --no-cache.",
-                Check::Skipped(&skip).text().title,
-                self.triggers.request_label
-            ),
+            Some(Skip::Paused) => {
+                "Skipped: Nitless is paused. Ask the person who runs Nitless to unset `REVIEW_PAUSED`.".to_owned()
+            }
+            Some(skip) => {
+                let own_step = match skip {
+                    Skip::Draft => "mark the pull request as ready, or ",
+                    Skip::IgnoredTitle(_) => "change the title, or ",
+                    _ => "",
+                };
+                format!(
+                    "{}. To get a review, {own_step}add the label `{}`. In a terminal, pass `--no-cache`.",
+                    Check::Skipped(&skip).text().title,
+                    self.triggers.request_label
+                )
+            }
         };
         let open = self.embedded.ledger().into_iter().filter(|entry| entry.status == Status::Open);
         let findings: Vec<_> = open.map(|entry| entry.finding).collect();
@@ -48,7 +58,7 @@ impl SkipCheck<'_> {
     }
 
     async fn skip(&self) -> Result<Option<Skip>, ForgeError> {
-        let Self { forge, number, pull, triggers, embedded, is_requested } = *self;
+        let Self { forge, number, pull, triggers, ignored_titles, embedded, is_requested } = *self;
         if triggers.paused {
             return Ok(Some(Skip::Paused));
         }
@@ -61,7 +71,7 @@ impl SkipCheck<'_> {
         if pull.author.as_ref().is_some_and(|author| triggers.ignores(author)) {
             pushers = Some(forge.pushers(number).await?);
         }
-        Ok(filter(pull, pushers.as_ref(), triggers)
+        Ok(filter(pull, pushers.as_ref(), triggers, ignored_titles)
             .or(skip_unless_requested(embedded.is_complete(), triggers)))
     }
 }

@@ -72,6 +72,7 @@ impl Check<'_> {
             Self::Skipped(Skip::ExcludedLabel(_)) => "Skipped: excluded label",
             Self::Skipped(Skip::MissingLabel) => "Skipped: a label is required",
             Self::Skipped(Skip::IgnoredBase | Skip::UnlistedBase) => "Skipped: base branch",
+            Self::Skipped(Skip::IgnoredTitle(_)) => "Skipped: ignored title",
             Self::Skipped(Skip::Fork) => "Skipped: fork",
             Self::Skipped(Skip::NotRequested | Skip::Unannounced) => "Skipped: not requested",
             Self::MergeGroup(number) => &format!("The verdict of #{number}"),

@@ -80,6 +80,7 @@ fn clean() -> Report {
         suppressed: 0,
         files: vec![file("src/refund.rs", FileStatus::Reviewed, "Wraps `send` in a retry loop.")],
         notes: Vec::new(),
+        admin_notes: Vec::new(),
         reviewers: Vec::new(),
         rules: Vec::new(),
         presentation: nitless_engine::report::presentation::Presentation::default(),

@@ -97,6 +97,8 @@ pub(crate) enum Skip {
     IgnoredBase,
     UnlistedBase,
     Fork,
+    /// The title has this phrase of the repository's `triggers.ignored-titles`.
+    IgnoredTitle(String),
     NotRequested,
     /// The person `by` discarded the draft review. `passes` says whether the check run then passes. It is false if `by`
     /// opened or pushed to the pull request (as with `/override`), or if an earlier verdict is to be restored.

@@ -13,7 +13,7 @@ use crate::verdict::Facts;
 /// Runs the review, stores its report, and returns how the attempt ended.
 pub(super) async fn run(context: &AttemptContext<'_>) -> Result<RunStatus, Error> {
     let (mut report, has_news) = match inputs::gather(context).await? {
-        Ok(inputs) => review(context, inputs).await?,
+        Ok(inputs) => Box::pin(review(context, inputs)).await?,
         Err(error) => (Report::failed(&context.profile().name, &redacted_message(&error)), false),
     };
     if let Some(status) = context.stopped() {

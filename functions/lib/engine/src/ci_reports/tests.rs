@@ -197,7 +197,7 @@ fn hostile_input_is_refused_or_stays_small() {
         "nested more than 64 deep",
         "larger than 64 MiB",
         "a damaged archive",
-        "in a format that Nitless knows",
+        "in a format that Nitless can read",
     ];
     assert!(
         evidence.notes.len() == 5

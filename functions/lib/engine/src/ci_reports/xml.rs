@@ -42,7 +42,7 @@ pub(super) fn read(text: &str, builder: &mut CiReportBuilder<'_>) -> Result<bool
                 depth = depth.saturating_sub(1);
                 continue;
             }
-            Event::Eof if depth > 0 => return Err("its XML is cut short".into()),
+            Event::Eof if depth > 0 => return Err("its XML is incomplete".into()),
             Event::Eof => return Ok(format.is_some()),
             _ => continue,
         };

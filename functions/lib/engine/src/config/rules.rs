@@ -25,6 +25,7 @@ use nitless_core::journal::Key;
 use nitless_core::source::Neighbours;
 use nitless_core::text::shorten;
 use nitless_core::{Change, FileChange, Redactor, RepoPath, Source};
+use nitless_settings::Cap;
 
 pub use self::attributes::is_encrypting_filter;
 use self::attributes::{Attributes, Mark};
@@ -32,7 +33,7 @@ pub use self::audit::{Audit, audit};
 use self::file::{OutputStyle, RepositoryFile};
 use self::gather::{Gathered, Gatherer};
 use self::instructions::InstructionFiles;
-use self::lookup::MergedFiles;
+use self::lookup::{CHECK_FILE, MergedFiles};
 pub use self::lookup::{DEFAULTS_FILES, LastValid, Lookup, REPOSITORY_FILES, defaults_repository};
 pub use self::place::Mistake;
 use self::place::NamedPath;
@@ -56,7 +57,7 @@ const ENCRYPTED: &str = "is encrypted by a git filter, so it is never read";
 
 /// How many mistakes in the configuration files are listed for the user.
 const MAX_MISTAKES: usize = 10;
-/// How many names are listed in one note of the review's summary.
+/// How many names are listed in one note.
 const MAX_NAMES: usize = 5;
 const MAX_QUOTED_CHARS: usize = 80;
 
@@ -75,13 +76,17 @@ pub struct Rules {
     /// A warning phrase for each specialist reviewer whose description (persona) could not be read.
     pub(crate) missing_personas: Vec<String>,
     strictness: Strictness,
+    /// Findings below this risk are counted and not shown. With `None`, every finding is shown.
+    min_risk: Option<Risk>,
     /// Findings below this risk are minor: they are only listed in the summary. With `None`, no finding is minor.
     inline_min_risk: Option<Risk>,
+    max_comments: Cap,
     style: OutputStyle,
     suppressions: Option<SuppressionsFile>,
     last_valid: LastValid,
     broken: Option<String>,
     notes: Vec<String>,
+    admin_notes: Vec<String>,
 }
 
 /// The repositories from which the rules are read.
@@ -137,7 +142,7 @@ impl Rules {
 
         let mut rules =
             Self { attributes, ..Self::new(settings, MergedFiles::new(own, defaults, last_valid)) };
-        let mut notes = std::mem::take(&mut rules.notes);
+        let mut notes = std::mem::take(&mut rules.admin_notes);
         if rules.broken.is_none() {
             let files = rules.reviewable(change);
             let instructions = chain.first(&rules, &mut notes);
@@ -156,37 +161,42 @@ impl Rules {
         match suppressions {
             Ok(file) => rules.suppressions = Some(file),
             Err(why) if rules.broken.is_none() => {
-                notes.push(format!(
-                    "`{SUPPRESSIONS_FILE}` cannot be used, so no new finding is hidden: {why}."
+                // Authors need this note, because it explains why a suppressed finding is back.
+                rules.add_note(&format!(
+                    "`{SUPPRESSIONS_FILE}` cannot be used, so no new finding is hidden: {why}. {CHECK_FILE}."
                 ));
             }
             Err(_) => {}
         }
-        let negating = settings.ignored_files.negating.iter().take(MAX_MISTAKES);
-        notes.extend(negating.map(|glob| {
-            let (glob, why) = (quote(glob), GlobError::Negates);
-            format!("In `REVIEW_IGNORED_FILES`, {glob} {why}, so it was dropped.")
-        }));
-        notes.extend(rules.unmatched_globs_note(change));
-        rules.notes = notes.iter().map(|note| rules.redactor().text(note).into()).collect();
+        let changed = change.files.iter().flat_map(|it| it.old_path.iter().chain([&it.path]));
+        notes.extend(rules.unmatched_globs_note(&changed.collect::<Vec<_>>(), "this change"));
+        rules.admin_notes = notes.iter().map(|note| rules.redactor().text(note).into()).collect();
         rules
     }
 
     /// The rules from `nitless.yml` and its inherited defaults, before any other file is read.
     fn new(
         settings: &ReviewSettings,
-        MergedFiles { mut file, names, last_valid, broken, mut notes }: MergedFiles,
+        MergedFiles { mut file, names, last_valid, broken, notes }: MergedFiles,
     ) -> Self {
-        notes.extend(file.apply_locks(settings));
+        let mut admin_notes = file.apply_locks(settings);
+        let negating = settings.ignored_files.negating.iter().take(MAX_MISTAKES);
+        admin_notes.extend(negating.map(|glob| {
+            let (glob, why) = (quote(glob), GlobError::Negates);
+            format!("In `REVIEW_IGNORED_FILES`, {glob} {why}, so it was dropped.")
+        }));
         Self {
             ignored: settings.ignored_files.globs.clone(),
             file_names: names,
             strictness: file.strictness.unwrap_or(settings.strictness),
-            inline_min_risk: Some(settings.inline_min_risk),
+            min_risk: Some(file.min_risk.unwrap_or(settings.min_risk)),
+            inline_min_risk: Some(file.inline_min_risk.unwrap_or(settings.inline_min_risk)),
+            max_comments: file.max_comments.unwrap_or(settings.max_comments),
             style: OutputStyle::new(&file.presentation, settings, &file.redactor),
             last_valid,
             broken: broken.map(|why| file.redactor.text(&why).into_owned()),
-            notes,
+            notes: notes.iter().map(|note| file.redactor.text(note).into()).collect(),
+            admin_notes,
             file,
             ..Self::default()
         }
@@ -235,21 +245,27 @@ impl Rules {
         mistakes.sort();
         mistakes.dedup();
         let more = (mistakes.len() > MAX_MISTAKES).then(|| {
-            format!("`nitless validate` names all {} problems with the rules.", mistakes.len())
+            format!(
+                "The rules have {} problems. To see them all, run `nitless validate`.",
+                mistakes.len()
+            )
         });
         let listed = mistakes.iter().take(MAX_MISTAKES).map(Mistake::to_string);
         listed.chain(more).chain(found.notes).collect()
     }
 
-    /// A note that lists the ignore globs, except the built-in ones, that match no file of this change. `None` if there
-    /// are none, or the change has no files.
-    fn unmatched_globs_note(&self, change: &Change) -> Option<String> {
-        let paths = || change.files.iter().flat_map(|it| it.old_path.iter().chain([&it.path]));
+    /// A note that lists the ignore globs, except the built-in ones, that match none of `files`. `place` says where
+    /// those files are, such as "this change". `None` if there are no such globs, or no files.
+    fn unmatched_globs_note(&self, files: &[&RepoPath], place: &str) -> Option<String> {
+        let paths = || files.iter().copied();
         let mut unmatched = self.file.ignored.unmatched(paths());
         unmatched
             .extend(self.ignored.unmatched(paths()).into_iter().filter(|glob| !is_built_in(glob)));
-        (!unmatched.is_empty() && !change.files.is_empty()).then(|| {
-            format!("Ignore globs that matched no changed file: {}.", list_names(&unmatched))
+        (!unmatched.is_empty() && !files.is_empty()).then(|| {
+            format!(
+                "These globs for ignored files match no file in {place}: {}.",
+                list_names(&unmatched)
+            )
         })
     }
 
@@ -279,11 +295,13 @@ impl Rules {
         if self.attributes.has(path, Mark::Encrypted) {
             Some(ENCRYPTED.into())
         } else if let Some(glob) = self.ignored.first_match(path) {
-            Some(format!("matches {} in REVIEW_IGNORED_FILES", quote(glob)))
+            Some(format!("matches {} in the list of ignored files", quote(glob)))
         } else if let Some(glob) = self.file.ignored.first_match(path) {
-            Some(format!("matches {} in the repository's ignored-files", quote(glob)))
+            Some(format!("matches {} in the repository's `ignored-files`", quote(glob)))
         } else {
-            self.attributes.has(path, Mark::Generated).then(|| "marked linguist-generated".into())
+            self.attributes
+                .has(path, Mark::Generated)
+                .then(|| "marked `linguist-generated` in `.gitattributes`".into())
         }
     }
 
@@ -326,7 +344,7 @@ impl Rules {
         &self.file.redactor
     }
 
-    /// The repository's settings for when it is reviewed, and with what CI evidence.
+    /// The repository's settings for when it is reviewed, with what CI evidence, and what a review may do.
     pub fn policy(&self) -> &Policy {
         &self.file.policy
     }
@@ -357,6 +375,16 @@ impl Rules {
         Some(risk) < self.inline_min_risk
     }
 
+    /// Whether a new finding of this risk is only counted, and not shown.
+    pub(crate) fn is_below_min_risk(&self, risk: Risk) -> bool {
+        Some(risk) < self.min_risk
+    }
+
+    /// The most inline comments that one review or task may make.
+    pub(crate) fn max_comments(&self) -> usize {
+        self.max_comments.or_max()
+    }
+
     pub(crate) fn style(&self) -> &OutputStyle {
         &self.style
     }
@@ -367,9 +395,14 @@ impl Rules {
         self.suppressions.as_ref()
     }
 
-    /// Sentences for the review's summary about the configuration and the rule files, such as their mistakes.
+    /// Sentences for the review's summary: the mistakes in `nitless.yml`, and any configuration file that is unusable.
     pub fn notes(&self) -> &[String] {
         &self.notes
+    }
+
+    /// Sentences for the repository's admin that are never posted, such as a locked key or a rule file that was cut.
+    pub fn admin_notes(&self) -> &[String] {
+        &self.admin_notes
     }
 
     /// A hash of `nitless.yml`, its owner's defaults, and every text of rules that the reviewers are given.
@@ -403,7 +436,9 @@ fn mistakes(file: &RepositoryFile, place: &str) -> Vec<String> {
     let named = file.notes.iter().take(MAX_MISTAKES);
     named
         .map(|mistake| format!("{place} {}.", file.redactor.text(&mistake.to_string())))
-        .chain((total > MAX_MISTAKES).then(|| format!("The file has {total} mistakes in all.")))
+        .chain((total > MAX_MISTAKES).then(|| {
+            format!("The file has {total} mistakes. To see them all, run `nitless validate`.")
+        }))
         .collect()
 }
 

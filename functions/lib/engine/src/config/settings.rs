@@ -30,7 +30,8 @@ declare! {
         pub repo_config_enabled: bool = "REVIEW_REPO_CONFIG_ENABLED" or "true";
         /// The review instructions for a repository that has no instructions file of its own.
         pub default_rules: Option<String> = "REVIEW_DEFAULT_RULES";
-        /// The parts of `nitless.yml` that repositories may not set. Nitless ignores them, and says so in a note.
+        /// The parts of `nitless.yml` that repositories may not set. Nitless ignores them, and says so on the
+        /// dashboard. `strictness` also locks `event`, `min-risk` and `inline-min-risk`.
         pub locked: Vec<Lock> = "REVIEW_LOCKED";
         /// The other repositories, as `owner/name`, that a repository may take rules from. Set it in
         /// `REVIEW_OVERRIDES` to give some repositories another list.
@@ -115,7 +116,16 @@ pub enum Lock {
     /// Locks the key `triggers` of `nitless.yml`, so that it has no effect.
     Triggers,
     /// Locks the keys `review.strictness` and `review.path-strictness` of `nitless.yml`, so that they have no effect.
+    /// Also locks the other keys that can stop a finding from blocking: see [`Lock::with_implied`].
     Strictness,
+    /// Locks the key `review.event` of `nitless.yml`, so that it has no effect.
+    Event,
+    /// Locks the key `review.min-risk` of `nitless.yml`, so that it has no effect.
+    MinRisk,
+    /// Locks the key `review.inline-min-risk` of `nitless.yml`, so that it has no effect.
+    InlineMinRisk,
+    /// Locks the key `review.max-comments` of `nitless.yml`, so that it has no effect.
+    MaxComments,
     /// Locks the key `review.ci-gating` of `nitless.yml`, so that it has no effect.
     CiGating,
     /// Locks the key `reviewers` of `nitless.yml`, so that it has no effect.
@@ -124,6 +134,16 @@ pub enum Lock {
     Evidence,
     /// Locks the key `presentation` of `nitless.yml`, so that it has no effect.
     Presentation,
+}
+
+impl Lock {
+    /// This lock, and the locks without which a repository could get around it.
+    pub fn with_implied(self) -> Vec<Self> {
+        match self {
+            Self::Strictness => vec![self, Self::Event, Self::MinRisk, Self::InlineMinRisk],
+            _ => vec![self],
+        }
+    }
 }
 
 /// Which findings block a merge.

@@ -49,7 +49,8 @@ impl Checks {
             Some(head) => head.read(path).await.map_err(|error| error.to_string()),
             None => Ok(None),
         };
-        let text = text.and_then(|text| text.ok_or_else(|| "its whole text is not at hand".into()));
+        let text =
+            text.and_then(|text| text.ok_or_else(|| "only a part of the file is available".into()));
         match text.map(|text| rules::validate(&text)) {
             Ok(Ok(notes)) => {
                 self.sound_repository_files += 1;
@@ -57,8 +58,8 @@ impl Checks {
             }
             Ok(Err(RawMistake { line, why })) => {
                 let body = format!(
-                    "Once this is merged, the file cannot be read: {why}. Reviews will then use \
-                     its last valid copy, or fail where there is none."
+                    "This file is invalid: {why}. If it is merged, reviews will use its last valid \
+                     copy, or fail if there is none. Fix it, and check it with `nitless validate`."
                 );
                 let title = "This change leaves the review configuration invalid".into();
                 let line = line.unwrap_or(1);
@@ -67,7 +68,7 @@ impl Checks {
                 self.findings.push(Entry::by_code(Finding { verified: true, ..finding }, scope));
             }
             Err(why) => {
-                self.notes.push(format!("The edit to {path} was not validated: {why}."));
+                self.notes.push(format!("The edit to `{path}` was not checked: {why}. To check it, run `nitless validate`."));
                 self.unvalidated.push(path.clone());
             }
         }

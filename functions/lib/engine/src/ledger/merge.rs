@@ -8,19 +8,14 @@ use std::collections::HashMap;
 use nitless_core::journal::Key;
 use nitless_core::text::without_whitespace;
 
-use crate::config::{ReviewSettings, Rules};
+use crate::config::Rules;
 use crate::ledger::{Entry, NewEntry, Origin, Rating, apply_rating, is_duplicate};
 use crate::report::{Confidence, Finding, ID_LENGTH, MAX_OTHER_PLACES, is_same_title};
 use crate::scope::Scope;
 
 /// Merges duplicate findings, and returns the rest most serious first. Sets each one's id, whether it blocks the merge,
 /// and whether it gets an inline comment. Removes the suggested fix from a finding of low confidence.
-pub(crate) fn merge_findings(
-    found: Vec<NewEntry>,
-    scope: &Scope,
-    settings: &ReviewSettings,
-    rules: &Rules,
-) -> Vec<NewEntry> {
+pub(crate) fn merge_findings(found: Vec<NewEntry>, scope: &Scope, rules: &Rules) -> Vec<NewEntry> {
     let (by_code, by_model) = found.into_iter().partition(|new| new.entry.origin == Origin::Code);
     let mut found = causes::join(without_duplicates(by_model, rules), scope, rules);
     found.extend::<Vec<_>>(by_code);
@@ -34,7 +29,7 @@ pub(crate) fn merge_findings(
         entry.finding.id = id(identity, *earlier);
     }
     found.sort_by_key(|new| Reverse((new.entry.finding.risk, new.entry.finding.confidence)));
-    let mut comments_left = settings.max_comments.or_max();
+    let mut comments_left = rules.max_comments();
     for finding in found.iter_mut().map(|new| &mut new.entry.finding) {
         let is_doubtful = finding.confidence == Confidence::Low;
         if is_doubtful {

@@ -11,7 +11,7 @@ use super::location::{self, LocationMatch};
 use super::matching::{self, Match};
 use super::{Entry, NewEntry, ObsoleteReason, Origin, Resolution, Status, fixes, other_places};
 use crate::answer::Fix;
-use crate::config::{ReviewSettings, Rules};
+use crate::config::Rules;
 use crate::ledger::{ActiveSuppressions, BatchResult, Checks, merge};
 use crate::report::{Finding, ID_LENGTH};
 use crate::scope::{Delta, Scope};
@@ -138,13 +138,13 @@ impl<'a> Ledger<'a> {
         result: &mut BatchResult,
         checks: &Checks,
         suppressions: &ActiveSuppressions,
-        settings: &ReviewSettings,
     ) -> Vec<Entry> {
         // Only a finding that was verified again has an id already.
         let (verified_again, mut found): (Vec<_>, Vec<_>) =
             result.findings.drain(..).partition(|new| !new.entry.finding.id.is_empty());
         found.extend(checks.findings.iter().cloned().map(NewEntry::from));
-        let is_below_min_risk = |new: &mut NewEntry| new.entry.finding.risk < settings.min_risk;
+        let is_below_min_risk =
+            |new: &mut NewEntry| self.rules.is_below_min_risk(new.entry.finding.risk);
         result.below_min_risk += found.extract_if(.., is_below_min_risk).count();
         found.retain(|new| {
             let Match::Repeats(at) = self.match_of(new) else { return true };
@@ -163,7 +163,7 @@ impl<'a> Ledger<'a> {
             }
         }
         let mut is_taken = vec![false; entries.len()];
-        for new in merge::merge_findings(found, self.scope, settings, self.rules) {
+        for new in merge::merge_findings(found, self.scope, self.rules) {
             self.insert(new, &mut entries, &mut is_taken, suppressions);
         }
         for Entry { finding, status, .. } in &mut entries {

@@ -22,7 +22,7 @@ const MAX_LINES_NAMED: usize = 10;
 const KEY_STORES: [&str; 7] = ["p12", "pfx", "jks", "jceks", "keystore", "keytab", "kdbx"];
 
 const REVOKE: &str = "Anyone who can read this repository or its history can use this credential. \
-    Revoke it, since a later commit does not take it out of the history, and load its replacement \
+    Revoke it, because a later commit does not take it out of the history, and load its replacement \
     from the environment or a secret store.";
 const CHECK: &str = "This value looks like a credential, so it was hidden from the model. If it is \
     one, revoke it and load its replacement from the environment or a secret store.";

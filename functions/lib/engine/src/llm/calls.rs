@@ -102,11 +102,16 @@ enum Step<A> {
     Lookup(Lookup),
 }
 
+/// The phrase for a short answer, such as a verdict or a summary, that reached its output limit.
+pub(crate) const CONCISE_ANSWER_CUT: &str = "the model's answer was cut at its output limit. Ask the person \
+    who runs Nitless to raise `REVIEW_CONCISE_MAX_OUTPUT_TOKENS`";
+
 /// Makes the model calls of one review, within its token limit.
 pub(crate) struct Calls<'a> {
     engine: &'a Engine<'a>,
     meter: Meter,
     notes: Mutex<BTreeSet<String>>,
+    admin_notes: Mutex<BTreeSet<String>>,
     /// The name of each model that has answered. The `bool` is false for the general reviewer's model, so that it sorts
     /// first.
     models: Mutex<BTreeSet<(bool, String)>>,
@@ -115,7 +120,13 @@ pub(crate) struct Calls<'a> {
 impl<'a> Calls<'a> {
     pub(crate) fn new(engine: &'a Engine<'a>) -> Self {
         let meter = Meter::new(engine.settings.max_tokens, engine.tokens_used);
-        Self { engine, meter, notes: Mutex::default(), models: Mutex::default() }
+        Self {
+            engine,
+            meter,
+            notes: Mutex::default(),
+            admin_notes: Mutex::default(),
+            models: Mutex::default(),
+        }
     }
 
     /// Gets the model's reply to a prompt, and runs the model's tool calls for as long as `tool_loop` allows.
@@ -163,29 +174,36 @@ impl<'a> Calls<'a> {
         let answered = reply.model.clone().map(|model| (!is_general, model));
         self.models.lock().expect("no holder of the lock panics").extend(answered);
         if was_reduced && !matches!(reply.completeness, Completeness::Overflow(_)) {
-            self.note(
+            self.note_for_admin(
                 "A prompt was too long for the model, and was sent again with less of the code \
-                 around the diff. Declare the model's `context-tokens` in AI_MODELS.",
+                 around the diff. Set the model's `context-tokens` in `AI_MODELS`.",
             );
         }
         if tool_loop.as_ref().is_some_and(ToolLoop::was_ended_by_token_limit) {
-            self.note(
-                "The model had fewer rounds of tools, to stay within REVIEW_MAX_TOKENS_PER_REVIEW.",
+            self.note_for_admin(
+                "The model had fewer rounds of tools, to stay within the limit on tokens. \
+                 To allow more, raise `REVIEW_MAX_TOKENS_PER_REVIEW`.",
             );
         }
         if prompt.stage == Stage::Review && tool_loop.as_ref().is_some_and(ToolLoop::lacks_room) {
-            self.note("A prompt left no room for tools, so the model answered without them.");
+            self.note_for_admin(
+                "A prompt left no room for tools, so the model answered without them. \
+                 To make room, raise `REVIEW_MAX_INPUT_TOKENS`.",
+            );
         }
         reply.searches = tool_loop.map(|it| it.searches).unwrap_or_default();
         if reply.limit_was_raised {
-            self.note(format!(
+            self.note_for_admin(format!(
                 "A {} call reached its output limit before it began to answer, and was repeated \
                  with a higher limit.",
                 prompt.stage
             ));
         }
         if reply.lacked_tools {
-            self.note("The model's server refused the tools, so the model answered without them.");
+            self.note_for_admin(
+                "The model's server refused the tools, so the model answered without them. \
+                 To stop offering them, set `REVIEW_TOOLS_ENABLED=false`.",
+            );
         }
         Ok(reply)
     }
@@ -201,9 +219,7 @@ impl<'a> Calls<'a> {
         let reply = self.ask(prompt, tool_loop, is_whole).await.map_err(|why| why.to_string())?;
         match reply.completeness.into_reason() {
             None => Ok(reply.answer),
-            Some(UnreadReason::Cut) if prompt.stage.is_concise() => {
-                Err("the model's answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into())
-            }
+            Some(UnreadReason::Cut) if prompt.stage.is_concise() => Err(CONCISE_ANSWER_CUT.into()),
             Some(why) => Err(why.to_string()),
         }
     }
@@ -225,7 +241,7 @@ impl<'a> Calls<'a> {
         let key =
             Key::of([JOURNAL_FORMAT, salt, fingerprint, schema::of::<A>(), system, user, &turns]);
         let entry = journal.get(key).await.unwrap_or_else(|error| {
-            tracing::warn!(%error, "could not read the journal");
+            tracing::warn!(%error, "could not read the model's stored answers");
             None
         });
         let entry = entry.and_then(|entry| serde_json::from_str::<Entry<A>>(&entry).ok());
@@ -251,7 +267,7 @@ impl<'a> Calls<'a> {
                 let entry = Entry { response, only_for };
                 let text = serde_json::to_string(&entry).expect("a reply is plain data");
                 if let Err(error) = journal.put(key, &text).await {
-                    tracing::warn!(%error, "could not write the journal");
+                    tracing::warn!(%error, "could not store the model's answer");
                 }
                 response = entry.response;
             }
@@ -360,7 +376,7 @@ impl<'a> Calls<'a> {
                 (spend.input_tokens, spend.cost_usd, spend.estimated) = (prompt_tokens, None, true);
                 spend.output_tokens =
                     lookup.as_ref().map_or_else(|| tokens::count(text), Lookup::counted_tokens);
-                self.note("The model's server reported no usage, so tokens are estimated.");
+                self.note_for_admin("The model's server did not report its usage, so the token counts are estimated.");
             }
             if let Some(lookup) = lookup {
                 lookup.output_tokens = spend.output_tokens;
@@ -398,6 +414,17 @@ impl<'a> Calls<'a> {
     /// The notes for the report that were recorded during the model calls, in alphabetical order.
     pub(super) fn notes(&self) -> BTreeSet<String> {
         self.notes.lock().expect("no holder of the lock panics").clone()
+    }
+
+    /// Adds a note for the repository's admin or the operator, which is never posted. The same note is recorded only
+    /// once.
+    pub(crate) fn note_for_admin(&self, note: impl Into<String>) {
+        self.admin_notes.lock().expect("no holder of the lock panics").insert(note.into());
+    }
+
+    /// The notes for the admin that were recorded during the model calls, in alphabetical order.
+    pub(super) fn admin_notes(&self) -> BTreeSet<String> {
+        self.admin_notes.lock().expect("no holder of the lock panics").clone()
     }
 
     pub(crate) fn spent(&self) -> Spend {

@@ -128,9 +128,10 @@ impl<'a> ContextBuilder<'a> {
         self.add_context(prompts, (batch, Focus::Change(batch)), build(""), build).await
     }
 
-    /// The note for the report if any batch's prompt had room for less than half of its related code.
+    /// The note for the operator if any batch's prompt had room for less than half of its related code.
     pub(super) fn room_note(&self) -> Option<String> {
-        let note = "A prompt had room for less than half of its related code.";
+        let note = "A prompt had room for less than half of its related code. To make room, raise \
+                    `REVIEW_MAX_INPUT_TOKENS`.";
         self.lacked_room.load(Relaxed).then(|| note.to_owned())
     }
 

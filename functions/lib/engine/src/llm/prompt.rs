@@ -26,11 +26,10 @@ use crate::ledger::Ledger;
 use crate::llm::history::{self, History, Precedents};
 use crate::llm::{Engine, Message, Search};
 use crate::report::{Finding, GENERAL_REVIEWER};
-use crate::scope::{Delta, Intent, Piece, PromptRules, Scope, ScopedFile, listing};
+use crate::scope::{Delta, Intent, Piece, PromptRules, Scope, ScopedFile, listing, prompt_rules};
 
 /// A prompt's token budget is divided by each `_SHARE` constant to get the limit of one section of the prompt. These
-/// three are for a file's review rules, the change's description and the list of changed files.
-const RULES_SHARE: usize = 3;
+/// two are for the change's description and the list of changed files.
 const INTENT_SHARE: usize = 12;
 const FILE_LIST_SHARE: usize = 24;
 /// A prompt's token budget is divided by these to get the limits for the linked issues and the commit subjects.
@@ -204,8 +203,10 @@ pub(crate) struct Prompts<'a> {
     /// Extra prompt text: a specialist reviewer's instructions, or a task's example files and findings not to repeat.
     brief: String,
     room: usize,
-    /// Notes for the report about texts, such as review rules, that were shortened or left out of the prompts.
+    /// Notes for the report about texts, such as the description, that were shortened or left out of the prompts.
     pub(crate) notes: Vec<String>,
+    /// Notes for the repository's admin about rules and personas that were shortened or left out of the prompts.
+    pub(super) admin_notes: Vec<String>,
 }
 
 impl<'a> Prompts<'a> {
@@ -215,19 +216,20 @@ impl<'a> Prompts<'a> {
         specialist: Option<&'a Reviewer>,
     ) -> Self {
         let (rules, profile) = (engine.rules, engine.model.profile());
-        let room = profile.main.prompt_tokens.min(profile.concise.prompt_tokens).or_max();
+        let room = prompt_rules::smallest_prompt(profile);
         let own = specialist.map(|it| it.sources.as_slice()).unwrap_or_default();
         let own = own.iter().filter(|source| !rules.sources().contains(source));
-        let mut prompt_rules =
-            PromptRules::fit(own.clone().chain(rules.sources()), scope, room / RULES_SHARE);
+        let mut prompt_rules = PromptRules::fit(own.clone().chain(rules.sources()), scope, room);
         prompt_rules.move_to_brief(own.clone(), scope);
-        let mut notes = prompt_rules.notes();
+        let (mut notes, mut admin_notes) = (Vec::new(), prompt_rules.admin_notes());
         let mut fit = |text: &str, share: usize, name: Option<&str>| {
             let kept = tokens::clip(text, room / share);
             if kept.len() == text.len() {
                 return text.to_owned();
             }
-            notes.extend(name.map(|name| format!("Only the start of {name} fitted the prompt.")));
+            notes.extend(name.map(|name| {
+                format!("The model read only the start of {name}, because of the length.")
+            }));
             format!("{kept}\n(cut short)")
         };
         let Intent { description, issues, commits, .. } = &scope.intent;
@@ -245,14 +247,20 @@ impl<'a> Prompts<'a> {
         let documents =
             UntrustedText(documents.iter().map(document).collect::<Vec<_>>().join("\n\n"));
         let failures = scope.evidence.failures.join("\n");
-        let failures = UntrustedText(fit(&failures, EVIDENCE_SHARE, Some("what fails in CI")));
+        let failures = UntrustedText(fit(&failures, EVIDENCE_SHARE, Some("the failures from CI")));
         let reported = render(&Reported { failures, documents });
         let brief = specialist.map(|Reviewer { persona, .. }| {
             let own_rules =
                 own.map(|source| format!("`{}`", source.name)).collect::<Vec<_>>().join(", ");
-            let name = format!("the persona `{}`", persona.name);
-            let persona = render(&Specialist { persona });
-            let persona = fit(rules.redactor().text(&persona).trim(), INTENT_SHARE, Some(&name));
+            let name = &persona.name;
+            let whole = render(&Specialist { persona });
+            let whole = rules.redactor().text(&whole);
+            let persona = fit(whole.trim(), INTENT_SHARE, None);
+            if persona != whole.trim() {
+                admin_notes.push(format!(
+                    "Only the start of the persona `{name}` fits in the prompt. Shorten it."
+                ));
+            }
             render(&Brief { persona, rules: prompt_rules.in_brief(), own_rules })
         });
         // Source that is renamed to a denied name has left the program, so the model must be told of it.
@@ -290,6 +298,7 @@ impl<'a> Prompts<'a> {
             brief: brief.unwrap_or_default(),
             room,
             notes,
+            admin_notes,
         }
     }
 
@@ -332,7 +341,7 @@ impl<'a> Prompts<'a> {
             is_partial: delta.is_partial(),
         });
         if left_out > 0 {
-            self.notes.push(format!("The prompt had no room for {left_out} of the open findings, so no fix of those was looked for."));
+            self.notes.push(format!("There are too many open findings to show the model, so it did not check whether {left_out} of them are fixed. If you have fixed one, resolve its thread."));
         }
     }
 

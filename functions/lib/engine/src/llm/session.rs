@@ -2,6 +2,7 @@
 
 use nitless_settings::Cap;
 
+use crate::config::Reviewer;
 use crate::context::Codebase;
 use crate::llm::context_builder::ContextBuilder;
 use crate::llm::{Calls, Engine, Plan, Prompts};
@@ -23,6 +24,20 @@ impl<'a> Session<'a> {
 
     pub(crate) fn codebase(&self) -> &Codebase<'a> {
         self.context.codebase()
+    }
+
+    /// Creates the prompt builder of a task or of one reviewer, and records a note for the repository's admin if rules
+    /// do not fit in its prompts.
+    pub(crate) fn prompts<'p>(
+        &'p self,
+        scope: &'p Scope,
+        specialist: Option<&'p Reviewer>,
+    ) -> Prompts<'p> {
+        let prompts = Prompts::new(self.engine, scope, specialist);
+        for note in &prompts.admin_notes {
+            self.calls.note_for_admin(note);
+        }
+        prompts
     }
 
     /// Cuts a change into batches. Marks all of it unread instead if `lines`, its count of changed lines, is over the
@@ -49,16 +64,29 @@ impl<'a> Session<'a> {
         Plan::new(prompts.scope, &prompts.prompt_rules, &sizes, max_calls)
     }
 
-    /// The notes for the report, redacted: those on the repository's rules, the caller's `own`, and those on the search
+    /// The notes for the report, redacted: those on the repository file, the caller's `own`, and those on the search
     /// for related code and on the model calls.
     pub(crate) fn notes(&self, own: impl IntoIterator<Item = String>) -> Vec<String> {
         let rules = self.engine.rules;
         let notes = rules.notes().iter().cloned().chain(own);
         let shortfall = self.codebase().shortfall().map(|why| why.trim_end_matches('.'));
-        let shortfall =
-            shortfall.map(|why| format!("Not all of the repository was searched: {why}."));
-        let notes =
-            notes.chain(shortfall).chain(self.context.room_note()).chain(self.calls.notes());
-        notes.map(|note| rules.redactor().text(&note).into_owned()).collect()
+        let shortfall = shortfall
+            .map(|why| format!("The search for related code covered only some files: {why}."));
+        self.redacted(notes.chain(shortfall).chain(self.calls.notes()))
+    }
+
+    /// The notes for the repository's admin and the operator, redacted: those on the rules, and on the model's limits.
+    pub(crate) fn admin_notes(&self) -> Vec<String> {
+        let of_rules = self.engine.rules.admin_notes().iter().cloned();
+        self.redacted(of_rules.chain(self.context.room_note()).chain(self.calls.admin_notes()))
+    }
+
+    /// Both the report's notes and the admin's, for a preview of a review, which is never posted.
+    pub(crate) fn all_notes(&self, own: impl IntoIterator<Item = String>) -> Vec<String> {
+        [self.notes(own), self.admin_notes()].concat()
+    }
+
+    fn redacted(&self, notes: impl Iterator<Item = String>) -> Vec<String> {
+        notes.map(|note| self.engine.rules.redactor().text(&note).into_owned()).collect()
     }
 }

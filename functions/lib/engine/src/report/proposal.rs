@@ -27,6 +27,9 @@ pub struct Proposal {
     pub files: Vec<FileReport>,
     /// What else a reader should know, such as what was left out and why.
     pub notes: Vec<String>,
+    /// Sentences for the repository's admin or the operator, such as a rule file that was cut. They are never posted.
+    #[serde(default)]
+    pub admin_notes: Vec<String>,
     /// The models that answered. If none answered, the configured model.
     pub model: String,
     /// The tokens and money that this run spent.
@@ -51,6 +54,7 @@ impl Proposal {
             tests: Vec::new(),
             files: Vec::new(),
             notes: Vec::new(),
+            admin_notes: Vec::new(),
             model: model.to_owned(),
             usage: Spend::default(),
         }

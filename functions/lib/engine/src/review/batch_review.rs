@@ -119,7 +119,7 @@ impl<'a> BatchReviewer<'a> {
         if candidate.rule.is_none() {
             candidate.confidence = candidate.confidence.min(Confidence::Medium);
             let Finding { path, line, .. } = candidate;
-            self.session.calls.note(format!("A claim about `{path}:{line}` cited words that no rule for that file has, so it lost the citation and any high confidence."));
+            self.session.calls.note(format!("The finding at `{path}:{line}` quoted a rule that was not found in the rules for that file. The quote was removed, and the confidence is at most medium."));
         }
     }
 
@@ -132,7 +132,7 @@ impl<'a> BatchReviewer<'a> {
         let ReviewAnswer { mut claims, unreadable, has_lost_serious, files, fixes, .. } = answer;
         let ledger = self.precedents.ledger;
         let claimed = claims.len();
-        claims.retain(|claim| claim.risk >= self.session.engine.settings.min_risk);
+        claims.retain(|claim| !self.session.engine.rules.is_below_min_risk(claim.risk));
         let below_min_risk = claimed - claims.len();
         self.repair_quotes(&batch, &mut claims).await;
         let rules: Vec<_> = claims.iter_mut().map(|claim| claim.rule.take()).collect();
@@ -154,7 +154,7 @@ impl<'a> BatchReviewer<'a> {
                 candidate.withhold_fix();
                 let Finding { path, line, .. } = candidate;
                 self.session.calls.note(format!(
-                    "A fix for `{path}:{line}` was withheld, since it does not parse."
+                    "The suggested fix for `{path}:{line}` is not shown, because it has a syntax error."
                 ));
             }
         }

@@ -57,7 +57,7 @@ impl Pipeline<'_> {
         if !not_read_again.is_empty() {
             let files = conclude::count(not_read_again.len(), "file");
             combined.notes.push(format!(
-                "This review reached its limit before it read {files} again, so the earlier review of them stands."
+                "This review reached its limit before it could read {files} again. The results of the earlier review still apply there."
             ));
         }
 

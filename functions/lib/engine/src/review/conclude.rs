@@ -13,6 +13,8 @@ use crate::scope::{Scope, UnreadReason, coverage};
 /// The most reasons that the report lists for an incomplete review. `serious_warnings` are listed in addition, and each
 /// unread file still shows its own reason.
 const MAX_CAUSES: usize = 3;
+/// The advice after a problem that another review may not have. It suits both a pull request and a terminal.
+const TRY_AGAIN: &str = "To try again, start another review, for example with `/review`";
 
 impl Pipeline<'_> {
     /// Writes the report of a round. `ledger` is the ledger after that round. If the model gave no summary, the summary
@@ -27,7 +29,7 @@ impl Pipeline<'_> {
         let Combined { result, summary, reviewers, rules, warnings, notes, .. } = combined;
         let unlinked = whole.intent.failure.as_ref().map(|why| {
             let why = why.trim_end_matches('.');
-            format!("Not all of the commits and linked issues were read: {why}.")
+            format!("Some commit messages or linked issues could not be read: {why}.")
         });
         let notes = [&whole.evidence.notes[..], &checks.notes, &notes].concat();
         let mut notes =
@@ -44,15 +46,15 @@ impl Pipeline<'_> {
         let mut serious_warnings = Vec::new();
         let needs_verifying = |it: &Finding| !it.verified && it.risk.is_serious() && !it.minor;
         if engine.settings.verifier_enabled && findings.iter().any(needs_verifying) {
-            serious_warnings.push("a serious finding could not be verified".into());
+            serious_warnings.push(format!("a serious finding could not be verified. {TRY_AGAIN}"));
         }
         if result.unreadable > 0 {
             let unreadable = count(result.unreadable, "finding");
-            let clause = format!("the model gave {unreadable} in a form that could not be read");
+            let clause = format!("the model wrote {unreadable} in an unreadable format");
             notes.push(sentence(&clause));
             // An unreadable finding must not be the reason why a review looks clean or passes.
             if findings.iter().all(|it| it.minor) || result.has_lost_serious {
-                serious_warnings.push(clause);
+                serious_warnings.push(format!("{clause}. {TRY_AGAIN}"));
             }
         }
         let lacks_only_files = files.iter().any(|file| file.status.is_unread())
@@ -60,7 +62,10 @@ impl Pipeline<'_> {
             && serious_warnings.is_empty()
             && scope.unlisted_files == 0;
         if unread_reasons.iter().any(UnreadReason::is_review_limit) {
-            serious_warnings.push("another review, as with `/review`, reads the rest".into());
+            serious_warnings.push(
+                "to review the remaining files, start another review, for example with `/review`"
+                    .into(),
+            );
         }
         let incompleteness = Incompleteness { unread_reasons, warnings, serious_warnings };
         let (outcome, cause) = incompleteness.outcome(scope, &files, !findings.is_empty());
@@ -88,6 +93,7 @@ impl Pipeline<'_> {
             suppressed: suppressed.count(),
             files,
             notes,
+            admin_notes: session.admin_notes(),
             reviewers,
             rules,
             presentation: Presentation {
@@ -109,7 +115,7 @@ fn too_late_note(claims: &[Finding]) -> Option<String> {
     let names: Vec<_> = claims.iter().map(name).collect();
     (!names.is_empty()).then(|| {
         format!(
-            "Left out: {} below high risk and not verified, on lines that an earlier round had reviewed: {}. `/review` reads those lines again.",
+            "Left out: {} of low or medium risk, not verified, on lines that an earlier review had already read: {}. To have those lines reviewed again, comment `/review`.",
             count(names.len(), "finding"),
             list_names(&names)
         )
@@ -147,7 +153,7 @@ impl Incompleteness {
         causes.truncate(MAX_CAUSES);
         if scope.unlisted_files > 0 {
             let unlisted = count(scope.unlisted_files, "changed file");
-            causes.push(format!("the forge would not list {unlisted}; split the change"));
+            causes.push(format!("the change has too many files, so {unlisted} could not be listed. Split it into smaller pull requests"));
         }
         causes.extend(self.serious_warnings);
 
@@ -194,8 +200,8 @@ fn advice(engine: &Engine<'_>, report: &Report, ledger: &[Entry], lines: usize) 
     let mut notes = Vec::new();
     if engine.rules.style().has_nudge && is_large && is_quiet {
         notes.push(
-        "This change is large, and no line of it drew a comment. It may be sound, or its size may have hidden \
-         something: `/review` with a path or a topic takes a closer look.".into());
+        "This change is large, and the review has no comment on any line. Problems are easier to miss in a large \
+         change. To review one part in more detail, comment `/review` with a path or a topic.".into());
     }
     if settings.staging {
         notes.push("This review comes from a staging deployment.".into());

@@ -88,7 +88,7 @@ impl Pipeline<'_> {
         };
         let ceiling = engine.settings.max_tokens.or_max();
         let tight = (likely.tokens_against_limit() > ceiling).then(|| {
-            format!("It may take more than the {ceiling} tokens of REVIEW_MAX_TOKENS_PER_REVIEW, and then omit files.")
+            format!("The review may reach its limit of {ceiling} tokens, and then leave files unread. To prevent that, raise `REVIEW_MAX_TOKENS_PER_REVIEW`.")
         });
         for (stage, questions) in [(Stage::Review, batches), (Stage::Verify, verifications)] {
             let calls = questions.saturating_mul(context.rounds(stage));
@@ -111,7 +111,7 @@ impl Pipeline<'_> {
             likely_cost_usd: profile.price.map(|price| price.of(likely)),
             max_cost_usd: profile.max_price.map(|price| price.of(most)),
             files,
-            notes: self.session.notes(unread).into_iter().chain(tight).collect(),
+            notes: self.session.all_notes(unread).into_iter().chain(tight).collect(),
         }
     }
 }

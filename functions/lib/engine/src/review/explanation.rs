@@ -100,6 +100,6 @@ impl Pipeline<'_> {
             let warnings = pass.specialist.map(|_| pass.warnings(&pass.gaps)).unwrap_or_default();
             notes.extend(warnings.iter().map(|(clause, _)| sentence(clause)));
         }
-        Explanation { files, prompts, notes: self.session.notes(notes) }
+        Explanation { files, prompts, notes: self.session.all_notes(notes) }
     }
 }

@@ -117,7 +117,7 @@ impl Pipeline<'_> {
     /// limit.
     fn prompts<'p>(&'p self, scope: &'p Scope, specialist: Option<&'p Reviewer>) -> Prompts<'p> {
         let profile = self.engine.model.profile();
-        let mut prompts = Prompts::new(self.engine, scope, specialist);
+        let mut prompts = self.session.prompts(scope, specialist);
         prompts.add_history(&self.ledger, self.delta);
         let wanted =
             specialist.and_then(|it| it.model.as_ref()).filter(|name| **name != profile.name);
@@ -125,7 +125,10 @@ impl Pipeline<'_> {
             wanted.and_then(|name| profile.choices.iter().find(|choice| choice.name == *name));
         if let (Some(name), None) = (wanted, choice) {
             let (name, reviewer) = (quote(name), prompts.display_name());
-            prompts.notes.push(format!("AI_SPECIALIST_MODELS does not list {name}, so the reviewer `{reviewer}` had the usual model."));
+            self.session.calls.note_for_admin(format!(
+                "The reviewer `{reviewer}` used the default model. Ask the person who runs Nitless \
+                 to add {name} to `AI_SPECIALIST_MODELS`."
+            ));
         }
         let time_limit = specialist
             .and_then(|it| it.timeout)

@@ -87,6 +87,9 @@ impl ReportValidator<'_> {
             match ledger.iter_mut().find(|it| it.finding.id == finding.id) {
                 Some(known) if finding.grounded => update_known(known, finding, self.rules),
                 Some(_) => {}
+                None if self.rules.is_below_min_risk(finding.risk) => {
+                    report.below_min_risk = report.below_min_risk.saturating_add(1);
+                }
                 None => {
                     let origin = claim(&finding.id).map_or(Origin::Model, |it| it.origin);
                     ledger.push(Entry { origin, ..Entry::new(finding, &scope) });
@@ -95,20 +98,20 @@ impl ReportValidator<'_> {
         }
         files::confirm(report, &scope);
         let inline = ledger.iter_mut().filter(|it| it.status == Status::Open && it.finding.inline);
-        inline.skip(self.settings.max_comments.or_max()).for_each(|it| it.finding.inline = false);
+        inline.skip(self.rules.max_comments()).for_each(|it| it.finding.inline = false);
         let open = ledger.iter().filter(|it| it.status == Status::Open);
         report.findings = open.map(|it| it.finding.clone()).collect();
         report.findings.sort_by_key(|it| std::cmp::Reverse((it.blocking, it.risk)));
         report.verdict = Verdict::of(report.outcome, &report.findings, &report.files);
         if unproven > 0 {
             report.notes.push(format!(
-                "Still open, though the report says fixed: {} whose lines have not changed. A writer who agrees can resolve the thread.",
+                "Still open: {} that the review reported as fixed, but whose lines have not changed. If the fix is elsewhere, ask a teammate with write access to resolve the thread.",
                 conclude::count(unproven, "finding")
             ));
         }
         if misplaced > 0 {
             report.notes.push(format!(
-                "The code does not bear out the place of {} in the report.",
+                "Unconfirmed: {} whose quoted code is not at the reported lines.",
                 conclude::count(misplaced, "finding")
             ));
         }
@@ -123,8 +126,7 @@ impl ReportValidator<'_> {
         let checks = Checks::run(self.settings, Some(self.head), scope).await;
         let suppressions = ActiveSuppressions::of(self.settings, self.rules, &[], self.today);
         let earlier = Ledger::new(self.known, scope, &delta, self.rules);
-        let mut ledger =
-            earlier.end_round(&mut BatchResult::default(), &checks, &suppressions, self.settings);
+        let mut ledger = earlier.end_round(&mut BatchResult::default(), &checks, &suppressions);
         let position =
             |entry: &Entry| self.known.iter().position(|it| it.finding.id == entry.finding.id);
         for entry in &mut ledger {

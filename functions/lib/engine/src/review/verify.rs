@@ -9,6 +9,7 @@ use nitless_core::{RepoPath, Side, Stage, tokens};
 use crate::answer::{CandidateVerdict, Decision, VerifyAnswer};
 use crate::context::{Focus, ShownLines};
 use crate::ledger::{BatchResult, Entry, NewEntry, Origin, Status};
+use crate::llm::calls::CONCISE_ANSWER_CUT;
 use crate::llm::history::PrecedentKind;
 use crate::llm::prompt::{Material, Prompt, Prompts, Proof};
 use crate::llm::{Completeness, Reply, Search};
@@ -103,7 +104,11 @@ impl BatchReviewer<'_> {
                 match answer.as_ref().map(|answer| answer.verdict_on(index)) {
                     Ok(Some(verdict)) => self.apply(verdict, candidate, &mut result),
                     Ok(None) => {
-                        self.leave_unverified(candidate, "it gave no verdict", &mut result);
+                        self.leave_unverified(
+                            candidate,
+                            "the model did not say whether it is correct",
+                            &mut result,
+                        );
                     }
                     Err(why) => self.leave_unverified(candidate, &why.to_string(), &mut result),
                 }
@@ -173,9 +178,9 @@ impl BatchReviewer<'_> {
         };
         let reply = self.runner().ask(prompt, |reply| verdicts(reply) == count).await?;
         match reply.completeness {
-            Completeness::Cut if verdicts(&reply) == 0 => Err(UnreadReason::Failed(
-                "its answer was cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS".into(),
-            )),
+            Completeness::Cut if verdicts(&reply) == 0 => {
+                Err(UnreadReason::Failed(CONCISE_ANSWER_CUT.into()))
+            }
             Completeness::Whole | Completeness::Cut | Completeness::Unfinished => {
                 Ok(Some(reply.answer))
             }
@@ -216,7 +221,9 @@ impl BatchReviewer<'_> {
     }
 
     fn leave_unverified(&self, mut finding: Finding, why: &str, result: &mut BatchResult) {
-        self.session.calls.note(format!("The verifier left a finding unverified: {why}."));
+        self.session.calls.note(format!(
+            "A finding is unverified, because the second check of it failed: {why}."
+        ));
         let origin = Origin::Unverified(finding.confidence);
         finding.confidence = finding.confidence.min(Confidence::Medium);
         result.findings.push(Entry { origin, ..Entry::new(finding, self.unshortened) }.into());
@@ -255,7 +262,7 @@ impl BatchReviewer<'_> {
             Some((PrecedentKind::Remark { author }, _)) => {
                 let Finding { path, line, inline, .. } = &mut new.entry.finding;
                 self.session.calls.note(format!(
-                    "`{path}:{line}` gets no comment, since `{author}` has raised it there."
+                    "The finding at `{path}:{line}` has no inline comment, because `{author}` has already commented on the same problem."
                 ));
                 *inline = false;
             }

@@ -17,28 +17,45 @@ pub(crate) struct Gap {
     pub(crate) why: UnreadReason,
 }
 
-/// Why the model did not read some lines. Each message is a phrase to put after a colon, and names any remedy.
+/// Why the model did not read some lines. Each message is a phrase to put after a colon. Any remedy follows it as a
+/// sentence with no full stop.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub(crate) enum UnreadReason {
     #[error("{0}")]
     Failed(String),
-    #[error("the change has {lines} changed lines, and REVIEW_MAX_CHANGED_LINES is {cap}")]
+    #[error(
+        "the change has {lines} changed lines, and the limit is {cap}. Split the change, or ask the \
+         person who runs Nitless to raise `REVIEW_MAX_CHANGED_LINES`"
+    )]
     TooLarge { lines: usize, cap: usize },
     #[error("{0}")]
     Allowance(String),
-    #[error("the review reached the operator's limit on calls, REVIEW_MAX_AI_CALLS")]
+    #[error(
+        "the limit on model calls was reached. For a higher limit, ask the person who runs Nitless to \
+         raise `REVIEW_MAX_AI_CALLS`"
+    )]
     CallCap,
-    #[error("the review reached the operator's limit on tokens, REVIEW_MAX_TOKENS_PER_REVIEW")]
+    #[error(
+        "the limit on tokens was reached. For a higher limit, ask the person who runs Nitless to \
+         raise `REVIEW_MAX_TOKENS_PER_REVIEW`"
+    )]
     Ceiling,
-    #[error("the model's answer was cut at its output limit; raise max-output-tokens in AI_MODELS")]
+    #[error(
+        "the model's answer was cut at its output limit. Ask the person who runs Nitless to \
+         raise `max-output-tokens` in `AI_MODELS`"
+    )]
     Cut,
-    #[error("the model's answer stopped in the middle of its JSON, before its output limit")]
+    #[error("the model stopped in the middle of its answer")]
     Unfinished,
     #[error(
-        "the model's server dropped a part of the prompt; declare its real context-tokens in AI_MODELS"
+        "the model's server dropped a part of the prompt. Ask the person who runs Nitless to \
+         set the model's real `context-tokens` in `AI_MODELS`"
     )]
     Truncated,
-    #[error("the prompt's token budget has no room for it; raise REVIEW_MAX_INPUT_TOKENS")]
+    #[error(
+        "some changed lines do not fit in a prompt. Ask the person who runs Nitless to \
+         raise `REVIEW_MAX_INPUT_TOKENS`"
+    )]
     NoRoom,
 }
 
@@ -59,7 +76,7 @@ impl UnreadReason {
             Self::TooLarge { .. } => "over the limit on changed lines".into(),
             Self::Cut => "the model's answer was cut at its output limit".into(),
             Self::Truncated => "the model's server dropped a part of the prompt".into(),
-            Self::NoRoom => "the prompt's token budget has no room for it".into(),
+            Self::NoRoom => "too large for a prompt".into(),
             Self::Failed(_) | Self::Unfinished => self.to_string(),
         }
     }

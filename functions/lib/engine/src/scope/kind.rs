@@ -44,7 +44,7 @@ impl Kind {
         let format = Format::of(&file.path);
         let brings_source = format.is_source() && file.kind != ChangeKind::Deleted;
         if let Some(old) = file.old_path.as_ref().filter(|old| rules.is_denied(old)) {
-            let why = format!("{} from {old}, a denied file", file.kind);
+            let why = format!("{} from {old}, which may hold secrets", file.kind);
             let is_source = brings_source && file.content != Content::Unchanged;
             return Self::FromDenied { why, is_source };
         }
@@ -70,7 +70,7 @@ impl Kind {
             Content::Text(_) if format == Format::Notebook => Self::Notebook,
             Content::Text(_) => Self::Text,
             Content::Binary if brings_source => Self::UnreadableSource(
-                "its name is that of source, but its content is given as binary".into(),
+                "its name says that it is source code, but its content is binary".into(),
             ),
             Content::MadeBinary if format != Format::Binary => {
                 Self::UnreadableSource("it was text, and this change makes it binary".into())
@@ -94,7 +94,7 @@ impl Kind {
             Self::Text | Self::Notebook => return None,
             Self::Denied => (FileStatus::Ignored, rules::DENIED.into()),
             Self::Filtered => {
-                (FileStatus::Ignored, "under a git filter, which may encrypt it".into())
+                (FileStatus::Ignored, "it has a git filter, which may encrypt it".into())
             }
             Self::Ignored(why) | Self::FromDenied { why, is_source: false } => {
                 (FileStatus::Ignored, why.clone())
@@ -175,7 +175,7 @@ pub(super) async fn kind_after_rename(
             Kind::of(file, rules)
         }
         None if Format::of(&file.path).is_source() => Kind::UnreadableSource(
-            "a rename makes it source, and its whole text is not available".into(),
+            "it was renamed to a source file, and its whole text could not be read".into(),
         ),
         None => kind,
     }

@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 
 use nitless_core::text::shorten;
-use nitless_core::{RepoPath, tokens};
+use nitless_core::{Change, Profile, RepoPath, tokens};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
-use crate::config::rules::{FileSet, RuleSource, list_names};
+use crate::config::rules::{Audit, FileSet, RuleSource, list_names};
 use crate::report::RuleCitation;
 use crate::scope::Scope;
 
+/// The rules for one file get at most the tokens of a prompt divided by this.
+const RULES_SHARE: usize = 3;
 /// The tokens reserved for each rule text's heading in the prompt, and for its name in a changed file's header.
 const FRAME_TOKENS: usize = 48;
 /// If fewer tokens than this are left in the prompt, a rule text that does not fit is dropped instead of cut.
@@ -34,17 +36,26 @@ pub(crate) struct PromptRules {
 }
 
 impl PromptRules {
-    /// Fits the review rules into a prompt: shortens or drops rule texts, lowest priority first, so that those which
-    /// apply to any one file take at most `room` tokens together.
+    /// Fits the review rules for the files that are read in `scope` into a prompt of `prompt_tokens` tokens.
     pub(crate) fn fit<'s>(
         all: impl IntoIterator<Item = &'s RuleSource>,
         scope: &Scope,
-        room: usize,
+        prompt_tokens: usize,
+    ) -> Self {
+        let read = scope.readable().filter(|(_, file)| !file.hunks().is_empty());
+        Self::fit_for_paths(all, read.map(|(_, file)| &file.path), prompt_tokens)
+    }
+
+    /// Shortens or drops rule texts, lowest priority first, so that those which apply to any one of `paths` take no
+    /// more than their share of `prompt_tokens` together.
+    fn fit_for_paths<'s, 'p>(
+        all: impl IntoIterator<Item = &'s RuleSource>,
+        paths: impl Iterator<Item = &'p RepoPath>,
+        prompt_tokens: usize,
     ) -> Self {
         let mut all: Vec<_> = all.into_iter().collect();
         all.sort_by_key(|source| std::cmp::Reverse(source.priority));
-        let read = scope.readable().filter(|(_, file)| !file.hunks().is_empty());
-        let mut rooms: Vec<_> = read.map(|(_, file)| (&file.path, room)).collect();
+        let mut rooms: Vec<_> = paths.map(|path| (path, prompt_tokens / RULES_SHARE)).collect();
         let (mut fitted, mut sets) = (Self::default(), HashMap::new());
         for source in all {
             let own = rooms.iter_mut().filter(|(path, _)| source.applies_to.has(path));
@@ -98,12 +109,17 @@ impl PromptRules {
         all.filter(|(_, source)| !self.in_brief.contains(&source.name))
     }
 
-    /// Sentences for the summary about the rule texts that did not fit in the prompt.
-    pub(crate) fn notes(&self) -> Vec<String> {
-        let cut = (!self.cut.is_empty())
-            .then(|| format!("Only the start of {} fitted the prompt.", list_names(&self.cut)));
+    /// Sentences for the repository's admin about the rule texts that do not fit in the prompt.
+    pub(crate) fn admin_notes(&self) -> Vec<String> {
+        let advice = "Shorten the rules, or limit each to the paths that need it.";
+        let cut = (!self.cut.is_empty()).then(|| {
+            format!("Only the start of {} fits in the prompt. {advice}", list_names(&self.cut))
+        });
         let dropped = (!self.dropped.is_empty()).then(|| {
-            format!("The prompt had no room for the rules in {}.", list_names(&self.dropped))
+            format!(
+                "The prompt has no room for the rules in {}. {advice}",
+                list_names(&self.dropped)
+            )
         });
         cut.into_iter().chain(dropped).collect()
     }
@@ -145,6 +161,22 @@ impl PromptRules {
             })
         })
     }
+}
+
+impl Audit {
+    /// Adds a note if the rules for all files, or for a file of `change`, do not fit in the prompts of this model.
+    pub fn check_prompt_room(&mut self, change: &Change, model: &Profile) {
+        // This path stands for a file that has only the rules for all files, since the change may be empty.
+        let any_file = RepoPath::from("");
+        let paths = change.files.iter().map(|file| &file.path).chain([&any_file]);
+        let fitted = PromptRules::fit_for_paths(&self.sources, paths, smallest_prompt(model));
+        self.notes.extend(fitted.admin_notes());
+    }
+}
+
+/// The most tokens that fit in every kind of prompt of a model.
+pub(crate) fn smallest_prompt(model: &Profile) -> usize {
+    model.main.prompt_tokens.min(model.concise.prompt_tokens).or_max()
 }
 
 /// The characters of a text with their byte offsets, leaving out white space, `*`, `_` and backticks. It is used to

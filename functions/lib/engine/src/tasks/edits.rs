@@ -72,17 +72,17 @@ impl BatchAnswer for SuggestionsAnswer {
 /// Why an edit that the model suggested is not shown to the user.
 #[derive(Debug, thiserror::Error)]
 enum Rejection {
-    #[error("the code that it quotes is at no one place in a changed file")]
+    #[error("the code that it quotes was not found exactly once in a changed file")]
     Unplaced,
-    #[error("it is in doubt what its lines would become")]
+    #[error("it is unclear which lines it would replace, or with what")]
     Inexact,
-    #[error("the file would not parse with it")]
+    #[error("it would cause a syntax error")]
     Breaks,
     #[error("it changes more than comments")]
     ChangesCode,
     #[error("the file could not be parsed to confirm that only comments change")]
     Unconfirmed,
-    #[error("a finding has been made on its lines")]
+    #[error("a finding already covers its lines")]
     Raised,
     #[error("another suggestion is for the same lines")]
     Overlaps,
@@ -114,7 +114,7 @@ impl TaskRun<'_> {
             };
             self.leave_out(&format!("{} (`{}`).", raw.title, raw.place.path), rejection);
         }
-        let max_comments = self.runner.session.engine.settings.max_comments.or_max();
+        let max_comments = self.runner.session.engine.rules.max_comments();
         kept.iter_mut().filter(|it| it.inline).skip(max_comments).for_each(|it| it.inline = false);
         kept.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
         self.proposal.suggestions = kept;

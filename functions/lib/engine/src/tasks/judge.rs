@@ -97,7 +97,7 @@ impl Engine<'_> {
             index(defect, defects.len()).zip(index(finding, findings.len()))
         };
         let pairs: Option<_> = answer.matches.into_iter().map(indices).collect();
-        pairs.ok_or_else(|| "it named a defect or a finding that there is not".into())
+        pairs.ok_or_else(|| "it named a defect or a finding that does not exist".into())
     }
 
     fn list_findings<'f>(&self, findings: impl Iterator<Item = &'f Finding>) -> UntrustedText {

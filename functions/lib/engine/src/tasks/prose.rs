@@ -91,7 +91,7 @@ impl TaskRun<'_> {
             match self.runner.session.calls.ask_whole::<P>(&prompt, None).await {
                 Ok(merged) => drafts = vec![merged.into()],
                 Err(why) => self.warnings.push(format!(
-                    "the change was read in parts, whose texts could not be merged and follow one another: {why}"
+                    "the change was read in parts. The texts for the parts are shown one after another, because they could not be merged: {why}"
                 )),
             }
         }

@@ -181,7 +181,7 @@ impl TaskRun<'_> {
                         .or_insert(MergedFile { is_new, ..MergedFile::default() });
                     for name in file.add(raw) {
                         let what = format!("a second `{name}` in `{path}`.");
-                        self.leave_out(&what, "its name is taken");
+                        self.leave_out(&what, "that name is already used");
                     }
                 }
                 Err(why) => self.leave_out(&format!("tests for `{}`.", raw.path), why),
@@ -191,7 +191,10 @@ impl TaskRun<'_> {
             let code = file_code(&imports, &suites);
             let is_broken = is_broken(&path, &code);
             if is_broken == Some(true) {
-                self.leave_out(&format!("tests for `{path}`."), "they do not parse as one file");
+                self.leave_out(
+                    &format!("tests for `{path}`."),
+                    "they have a syntax error when joined into one file",
+                );
                 continue;
             }
             let (covers, parsed) = (covers.join(" "), is_broken.is_some());
@@ -203,7 +206,7 @@ impl TaskRun<'_> {
     /// else why it is rejected. The path must be an existing code file or look like the path of a test, and no part of
     /// it may start with a dot. The code must have no syntax error and no hidden characters.
     async fn check_tests(&self, raw: &RawTestFile) -> Result<(RepoPath, bool), &'static str> {
-        const NO_PLACE: &str = "that is no place for tests";
+        const NO_PLACE: &str = "that path is not a test file";
         let is_plain = |path: &RepoPath| {
             let path = path.as_str();
             Family::of(path).is_some()
@@ -221,9 +224,9 @@ impl TaskRun<'_> {
         };
         let code = file_code(&raw.imports, std::slice::from_ref(&raw.suite));
         if has_hidden_characters(&code) {
-            Err("they hold characters that cannot be shown")
+            Err("they contain invisible characters")
         } else if is_broken(&path, &code) == Some(true) {
-            Err("they do not parse")
+            Err("they have a syntax error")
         } else {
             Ok((path, is_new))
         }

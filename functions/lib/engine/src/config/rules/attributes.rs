@@ -106,7 +106,7 @@ impl Attributes {
             if bytes > MAX_TOTAL_BYTES || patterns > MAX_TOTAL_LINES {
                 let limit = format!("{} MiB or {MAX_TOTAL_LINES} patterns", MAX_TOTAL_BYTES >> 20);
                 failures.push(format!(
-                    "`{path}` and later such files were not used: those before them have over {limit}."
+                    "`{path}` and the `{FILE_NAME}` files after it were not used, because the files before it have more than {limit}."
                 ));
                 break;
             }
@@ -129,7 +129,7 @@ impl Attributes {
         let mut notes: Vec<_> = failures.into_iter().take(1).collect();
         if folders.len() > MAX_FILES && !by_folder.is_empty() {
             let count = folders.len();
-            notes.push(format!("`{FILE_NAME}` was read in {MAX_FILES} of {count} folders."));
+            notes.push(format!("`{FILE_NAME}` was read in only {MAX_FILES} of {count} folders."));
         }
         (Self { by_folder }, notes)
     }

@@ -7,8 +7,9 @@ use super::file::RepositoryFile;
 use super::gather::Gatherer;
 use super::instructions::InstructionFiles;
 use super::lookup::MergedFiles;
+use super::source::merge_duplicates;
 use super::yaml::RawMistake;
-use super::{Lookup, Mistake, Rules, list_names, read_suppressions};
+use super::{Lookup, Mistake, RuleSource, Rules, list_names, read_suppressions};
 use crate::config::ReviewSettings;
 use crate::config::suppressions::SUPPRESSIONS_FILE;
 
@@ -21,6 +22,9 @@ pub struct Audit {
     pub mistakes: Vec<Mistake>,
     /// Sentences for the user that are not mistakes, such as what could not be checked or has no effect.
     pub notes: Vec<String>,
+    /// The rule texts that a review of the checked change would get, for [`Audit::check_prompt_room`].
+    #[serde(skip)]
+    pub(crate) sources: Vec<RuleSource>,
 }
 
 /// Checks the `nitless.yml`, rule files and suppressions in `source`. If the repository maps paths to documents, each
@@ -52,19 +56,24 @@ pub async fn audit(settings: &ReviewSettings, source: &dyn Source, change: &Chan
     // Without the repository's own exclusions, no other file is safe to quote.
     if is_usable {
         let files = rules.reviewable(change);
-        audit.notes = [rules.notes(), &attribute_notes].concat();
+        audit.notes = [rules.admin_notes(), &attribute_notes].concat();
         let chain = InstructionFiles::read(Some(source), &settings.instructions_file).await;
         let instructions = chain.first(&rules, &mut audit.notes);
+        let own_sources = rules.own_sources(settings, instructions.is_some(), &files);
         let gatherer = Gatherer::new(&rules, settings, source, &files, true);
         let mut found = gatherer.gather(instructions, None).await;
+        audit.sources = merge_duplicates([own_sources, found.sources].concat());
         found.not_followed.sort();
         found.not_followed.dedup();
         audit.notes.extend(found.not_followed.iter().map(Mistake::to_string).chain(found.notes));
         audit.mistakes.extend(found.mistakes.into_iter().chain(found.unmapped));
-        if let (Some(path), Ok(all)) = (&audit.file, source.list(&"".into()).await) {
-            audit
-                .mistakes
-                .extend(unmatched_paths(&rules.file, &all).map(|it| Mistake::new(path, it)));
+        if let Ok(all) = source.list(&"".into()).await {
+            if let Some(path) = &audit.file {
+                let unmatched = unmatched_paths(&rules.file, &all);
+                audit.mistakes.extend(unmatched.map(|it| Mistake::new(path, it)));
+            }
+            let all: Vec<_> = all.iter().collect();
+            audit.notes.extend(rules.unmatched_globs_note(&all, "the repository"));
         }
         if let Err(why) = read_suppressions(Some(source)).await {
             audit.mistakes.push(Mistake { path: SUPPRESSIONS_FILE.into(), line: None, why });

@@ -14,6 +14,7 @@ mod rules;
 #[cfg(test)]
 mod tests;
 mod triggers;
+mod unknown_key;
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -21,16 +22,17 @@ use std::ops::RangeInclusive;
 use nitless_core::Redactor;
 use nitless_core::evidence::Kind;
 use nitless_core::globs::{Glob, GlobError, Globs};
-use nitless_settings::Value as Setting;
+use nitless_settings::{Cap, Value as Setting};
 
 pub(super) use self::presentation::{OutputStyle, PresentationConfig};
 pub(super) use self::reviewers::{ReviewerConfig, persona};
 pub(super) use self::rules::{ExternalRules, NamedFile, RulesConfig};
+use super::quote;
 use super::yaml::{self, INHERITED_LINE, Node, RawMistake, Value};
-use super::{hint, quote};
 use crate::config::context_budget::Budget;
 use crate::config::policy::Policy;
 use crate::config::settings::{Lock, ReviewSettings, Strictness};
+use crate::report::Risk;
 
 const MAX_GLOBS: usize = 1000;
 
@@ -48,6 +50,9 @@ pub(super) struct RepositoryFile {
     pub(super) scopes: Vec<(Globs, String)>,
     pub(super) strictness: Option<Strictness>,
     pub(super) path_strictness: Vec<(Globs, Strictness)>,
+    pub(super) min_risk: Option<Risk>,
+    pub(super) inline_min_risk: Option<Risk>,
+    pub(super) max_comments: Option<Cap>,
     pub(super) redactor: Redactor,
     pub(super) context: Budget,
     pub(super) rules: RulesConfig,
@@ -91,13 +96,17 @@ impl RepositoryFile {
             std::mem::take(part) != T::default()
         }
         let mut notes = Vec::new();
-        for lock in &settings.locked {
+        for lock in settings.locked.iter().flat_map(|lock| lock.with_implied()) {
             let was_set = match lock {
                 Lock::Triggers => clear(&mut self.policy.triggers),
                 Lock::Strictness => {
                     clear(&mut self.strictness)
                         | !std::mem::take(&mut self.path_strictness).is_empty()
                 }
+                Lock::Event => clear(&mut self.policy.event),
+                Lock::MinRisk => clear(&mut self.min_risk),
+                Lock::InlineMinRisk => clear(&mut self.inline_min_risk),
+                Lock::MaxComments => clear(&mut self.max_comments),
                 Lock::CiGating => clear(&mut self.policy.ci_gating),
                 Lock::Reviewers => !std::mem::take(&mut self.specialists).is_empty(),
                 Lock::Evidence => clear(&mut self.policy.evidence),
@@ -105,7 +114,8 @@ impl RepositoryFile {
             };
             if was_set {
                 notes.push(format!(
-                    "The operator has locked `{lock}`, so the repository's own has no effect."
+                    "`{lock}` in the repository file has no effect, because it is locked. Ask the \
+                     person who runs Nitless to change `REVIEW_LOCKED`."
                 ));
             }
         }
@@ -118,7 +128,8 @@ impl RepositoryFile {
         });
         notes.extend(unread.map(|it| {
             format!(
-                "REVIEW_PATCH_COVERAGE_ENABLED is off, so the artifact {} is not read.",
+                "The artifact {} is not read, because coverage reports are switched off. Ask the \
+                 person who runs Nitless to set `REVIEW_PATCH_COVERAGE_ENABLED`.",
                 quote(&it.name)
             )
         }));
@@ -262,7 +273,7 @@ impl Reader {
             Value::Empty => &[],
             _ => {
                 return Err(
-                    mapping.mistake(format!("{what} must hold keys such as `{}:`", known[0]))
+                    mapping.mistake(format!("{what} must have keys such as `{}:`", known[0]))
                 );
             }
         };
@@ -272,12 +283,11 @@ impl Reader {
             let name = if self.camel_case { kebab_case(written) } else { written.into() };
             if let Some(&name) = known.iter().find(|known| **known == name) {
                 if last(&found, name).is_some() {
-                    self.note(key, format!("`{name}` is repeated; lists are joined, and otherwise the last value counts"));
+                    self.note(key, format!("`{name}` is repeated; lists are joined, and otherwise the last value is used"));
                 }
                 found.push((name, value));
             } else if !written.starts_with("x-") {
-                let hint = hint(&name, known);
-                self.note(key, format!("the unknown key {}{hint} has no effect", quote(written)));
+                self.note(key, unknown_key::explain(written, value, known));
             }
         }
         Ok(found)

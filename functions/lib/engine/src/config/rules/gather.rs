@@ -131,8 +131,8 @@ impl<'a> Gatherer<'a> {
                 && !path.folder().ends_with("workflows")
                 && self.rules.exclusion(path).is_none();
             if is_near && is_stray {
-                let why = "this file has no effect, since only `.github/nitless.yml` at the root is \
-                    read; `review.path-instructions` there gives a folder its own rules";
+                let why = "this file has no effect, because only `.github/nitless.yml` at the root is \
+                    read. To give a folder its own rules, use `review.path-instructions` there";
                 self.note(path, RawMistake { line: None, why: why.into() });
             }
         }
@@ -200,7 +200,7 @@ impl<'a> Gatherer<'a> {
         let there = ignored.iter().filter(|path| all.as_ref().is_none_or(|all| all.contains(path)));
         let names: Vec<_> = there.map(RepoPath::as_str).collect();
         if self.is_audit && !names.is_empty() {
-            self.found.notes.push(format!("Ignored files are not searched for rules, unless one is the instructions or `rules.files` names it: {}.", list_names(&names)));
+            self.found.notes.push(format!("These files are ignored, so their rules are not used: {}. To use one, list it in `rules.files`.", list_names(&names)));
         }
         open
     }
@@ -283,7 +283,7 @@ impl<'a> Gatherer<'a> {
                 && folder.line != INHERITED_LINE
                 && !self.cache.has_failed(&folder.path)
             {
-                self.note_own(folder.mistake("holds no Markdown"));
+                self.note_own(folder.mistake("has no Markdown files"));
             }
             paths.extend(pages);
         }

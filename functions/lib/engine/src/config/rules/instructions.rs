@@ -58,7 +58,7 @@ impl InstructionFiles {
         let mut text = rules.redactor().text(&Page::plain(&whole).body).into_owned();
         if text.len() > MAX_BYTES {
             text.truncate(text.floor_char_boundary(MAX_BYTES));
-            notes.push(format!("Only the first {} KiB of `{path}` were used.", MAX_BYTES >> 10));
+            notes.push(format!("Only the first {} KiB of `{path}` are used. Shorten it, or move parts to files that `rules.files` lists.", MAX_BYTES >> 10));
         }
         let (name, priority) = (path.to_string(), priority::INSTRUCTIONS);
         let source = RuleSource { name, text, applies_to: FileSet::All, priority };

@@ -130,5 +130,5 @@ async fn read(source: &dyn Source, resolved: Result<Resolved, LinkError>) -> Rea
 
 pub(super) fn leads_to_nothing(real: &RepoPath) -> String {
     let real = super::quote(real.as_str());
-    format!("the link leads to {real}, which is no file of this repository")
+    format!("the link leads to {real}, which is not a file in this repository")
 }

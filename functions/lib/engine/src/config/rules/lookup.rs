@@ -20,6 +20,9 @@ pub const REPOSITORY_FILES: [&str; 4] = [
 /// The paths of an owner's defaults file within its `.github` repository. The first that exists is read.
 pub const DEFAULTS_FILES: [&str; 2] = [".github/nitless.yml", ".github/nitless.yaml"];
 
+/// What the reader of a review can do about an unusable configuration file.
+pub(super) const CHECK_FILE: &str = "Ask a maintainer to check the file with `nitless validate`";
+
 /// The repository that holds the defaults for the repository `home`: `owner/.github`. `None` if `home` is that
 /// repository itself, or is not written as `owner/name`.
 pub fn defaults_repository(home: &str) -> Option<String> {
@@ -175,8 +178,10 @@ impl MergedFiles {
         let problem = format!("`{name}` {problem}");
         let copy = copy.filter(|copy| RepositoryFile::parse(copy).is_ok());
         match copy {
-            Some(_) => self.notes.push(format!("{problem}. The last valid rules were used.")),
-            None => self.broken = self.broken.take().or(Some(problem)),
+            Some(_) => self
+                .notes
+                .push(format!("{problem}. This review used the last valid copy. {CHECK_FILE}.")),
+            None => self.broken = self.broken.take().or(Some(format!("{problem}. {CHECK_FILE}"))),
         }
         self.names[which] = name;
         copy.map(str::to_owned)

@@ -117,9 +117,7 @@ impl Page {
         let number = node.text().and_then(|text| text.trim().parse().ok());
         number.filter(|it| *it <= priority::HIGHEST).map(Some).ok_or_else(|| {
             let highest = priority::HIGHEST;
-            node.mistake(format!(
-                "`priority` must be from 0 to {highest}, so the usual one is used"
-            ))
+            node.mistake(format!("`priority` must be from 0 to {highest}, so the default is used"))
         })
     }
 }

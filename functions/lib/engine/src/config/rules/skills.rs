@@ -156,7 +156,7 @@ impl Selection {
                 members.map(|skill| skill.tier).min().filter(|it| Some(*it) < self.min_tier)
             {
                 let why = format!(
-                    "the pack {} is {tier}, below `min-tier`, and is used since it is named",
+                    "the pack {} is {tier}, below `min-tier`, but is used because it is named",
                     quote(name)
                 );
                 mistakes.push(RawMistake { line: Some(*line), why });

@@ -83,7 +83,7 @@ fn the_default_list_hides_machine_output_and_nothing_hand_written() {
     let shown = ["pom.xml", "src/bin/a.rs", "build/a.sh", "src/vendor/a.rs", "lock.rs", "a.map"];
     let case = Case { changed: &[&hidden[..], &shown].concat(), ..Case::default() };
     assert_eq!(case.excluded(), hidden);
-    assert_eq!(case.rules().notes(), [""; 0]);
+    assert_eq!(case.rules().admin_notes(), [""; 0]);
 }
 
 #[test]
@@ -96,10 +96,11 @@ fn the_ignore_globs_of_the_operator_and_the_repository_both_apply() {
         ..Case::default()
     };
     assert_eq!(case.excluded(), ["keep.snap", "docs/a.md"]);
-    insta::assert_snapshot!(case.rules().notes().join("\n"), @"
-    In `.github/nitless.yml`, line 2: `!keep.snap` negates, and no glob can bring a file back, so it was dropped.
-    In `REVIEW_IGNORED_FILES`, `!keep.snap` negates, and no glob can bring a file back, so it was dropped.
-    Ignore globs that matched no changed file: `typo/`, `tmp/`.
+    let rules = case.rules();
+    insta::assert_snapshot!([rules.notes(), rules.admin_notes()].concat().join("\n"), @"
+    In `.github/nitless.yml`, line 2: `!keep.snap` starts with `!`, which is not supported here, so it was dropped.
+    In `REVIEW_IGNORED_FILES`, `!keep.snap` starts with `!`, which is not supported here, so it was dropped.
+    These globs for ignored files match no file in this change: `typo/`, `tmp/`.
     ");
 }
 
@@ -187,9 +188,9 @@ fn instructions_that_fail_to_load_or_are_cut_are_disclosed() {
     let rules = Case { files: &files, ..Case::default() }.rules();
     let text = &rules.sources()[0].text;
     assert!(text.starts_with("DB_PASSWORD=<REDACTED:") && text.len() <= 32 << 10);
-    insta::assert_snapshot!(rules.notes().join("\n"), @"
+    insta::assert_snapshot!(rules.admin_notes().join("\n"), @"
     Any instructions in `.github/nitless.md` were not read: the forge answered 502.
-    Only the first 32 KiB of `AGENTS.md` were used.
+    Only the first 32 KiB of `AGENTS.md` are used. Shorten it, or move parts to files that `rules.files` lists.
     ");
 }
 
@@ -232,9 +233,9 @@ fn attributes_that_were_not_read_are_disclosed() {
     let mut files = vec![(".gitattributes", "*.pb linguist-generated"), ("z/.gitattributes", DOWN)];
     files.extend(paths.iter().map(|path| (path.as_str(), "* text")));
     let case = Case { files: &files, changed: &["z/a.rs"], ..Case::default() };
-    insta::assert_snapshot!(case.rules().notes().join("\n"), @"
+    insta::assert_snapshot!(case.rules().admin_notes().join("\n"), @"
     `z/.gitattributes` was not used: the forge answered 502.
-    `.gitattributes` was read in 128 of 202 folders.
+    `.gitattributes` was read in only 128 of 202 folders.
     ");
 }
 

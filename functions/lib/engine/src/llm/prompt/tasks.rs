@@ -74,7 +74,9 @@ impl Prompts<'_> {
             let is_cut = kept.len() < text.len();
             shown.push(format!("--- {path}\n{kept}{}", if is_cut { "\n(cut short)" } else { "" }));
             if is_cut && *is_needed_whole {
-                self.notes.push(format!("Only the start of `{path}` fitted the prompt."));
+                self.notes.push(format!(
+                    "The model read only the start of `{path}`, because of the length."
+                ));
             }
         }
         let raised: Vec<_> =

@@ -64,7 +64,7 @@ fn a_malformed_finding_is_disclosed_and_cannot_leave_a_review_clean() {
     let case = Case::payment().finds([json!({"title": 3}), finding(json!({}))]);
     let report = case.run();
     assert_eq!((report.outcome, report.findings.len()), (Outcome::Reviewed, 1));
-    assert_eq!(report.notes, ["The model gave 1 finding in a form that could not be read."]);
+    assert_eq!(report.notes, ["The model wrote 1 finding in an unreadable format."]);
 
     let rejection = json!({"verdicts": [{"id": 1, "verdict": "rejected", "reason": "No."}]});
     let case = Case { salt: "again", ..case.says(Stage::Verify, rejection) };
@@ -80,7 +80,8 @@ fn a_cut_answer_keeps_its_complete_findings_and_is_not_repeated() {
         let case = Case::payment().on(Stage::Review, move |_| ends(finish, &cut));
         let report = case.run();
         assert_eq!((report.outcome, report.findings.len()), (Outcome::Partial, 1));
-        assert!(report.files[0].reason.as_ref().unwrap().contains("output limit"));
+        let why = if finish == Finish::Cut { "output limit" } else { "stopped in the middle" };
+        assert!(report.files[0].reason.as_ref().unwrap().contains(why));
         assert_eq!(case.asked(Stage::Review).len(), 1);
     }
 }
@@ -125,7 +126,7 @@ fn a_call_that_only_reasoned_is_repeated_once_with_a_higher_limit() {
             })
             .run();
         assert_eq!((report.outcome, report.usage.calls), (Outcome::Reviewed, 2), "{start}");
-        assert!(report.notes[0].ends_with("repeated with a higher limit."));
+        assert!(report.admin_notes[0].ends_with("repeated with a higher limit."));
     }
 }
 
@@ -149,7 +150,7 @@ fn a_note_names_the_output_limit_if_the_verifier_only_reasons() {
         .on(Stage::Verify, |_| ends(Finish::Cut, ""))
         .run();
     assert!(!report.findings[0].verified);
-    assert!(report.notes.concat().contains("cut at REVIEW_CONCISE_MAX_OUTPUT_TOKENS"));
+    assert!(report.notes.concat().contains("raise `REVIEW_CONCISE_MAX_OUTPUT_TOKENS`"));
 }
 
 #[test]
@@ -188,7 +189,7 @@ fn cost_is_known_only_from_a_price_and_reported_usage() {
     let case = Case { salt: "again", spend: Spend { calls: 1, ..Spend::default() }, ..case };
     let report = case.run();
     assert_eq!(report.usage.cost_usd, None);
-    assert!(report.usage.input_tokens > 500 && report.notes[0].contains("estimated"));
+    assert!(report.usage.input_tokens > 500 && report.admin_notes[0].contains("estimated"));
 }
 
 #[test]
@@ -250,7 +251,7 @@ fn a_serious_finding_that_stays_unreadable_needs_action_until_it_is_read_again()
     let mut case = Case::payment().finds([lost, finding(json!({"risk": "low"}))]);
     let report = case.round();
     assert_eq!((report.outcome, report.findings.len()), (Outcome::Partial, 1));
-    assert!(report.cause.unwrap().contains("could not be read"));
+    assert!(report.cause.unwrap().contains("in an unreadable format. To try again"));
 
     case.past.request = Some(String::new());
     let report = case.finds([finding(json!({"title": "Keys leak"}))]).round();

@@ -34,7 +34,7 @@ fn large_evidence_is_cut_to_its_share_of_the_prompt() {
         notes: Vec::new(),
     };
     let report = case.run();
-    let cuts = report.notes.iter().filter(|it| it.starts_with("Only the start of")).count();
+    let cuts = report.notes.iter().filter(|it| it.contains("read only the start of")).count();
     assert_eq!((statuses(&report), cuts), (vec![FileStatus::Reviewed; 2], 2));
     assert!(case.asked(Stage::Review).iter().all(|it| it.estimate("").input_tokens <= 4_000));
 }

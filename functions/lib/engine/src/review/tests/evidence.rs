@@ -65,7 +65,7 @@ fn a_fix_that_adds_a_syntax_error_is_withheld_and_its_finding_stays() {
                 let report = case.finds([claim]).run();
                 assert_eq!(report.findings[0].suggestion.is_some(), is_offered, "{replacement}");
                 assert_eq!(
-                    report.notes.iter().any(|it| it.contains("does not parse")),
+                    report.notes.iter().any(|it| it.contains("has a syntax error")),
                     !is_offered
                 );
             }

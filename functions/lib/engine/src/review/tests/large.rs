@@ -52,7 +52,7 @@ fn cached_input_counts_a_tenth_against_the_limit_on_tokens() {
 fn a_limit_is_explained_once() {
     let report = many_files(20).set("REVIEW_MAX_AI_CALLS", "3").run();
     assert_eq!(json!(report).to_string().matches("REVIEW_MAX_AI_CALLS").count(), 1);
-    assert!(report.cause.unwrap().contains("`/review`, reads the rest"));
+    assert!(report.cause.unwrap().contains("To review the remaining files, start another review"));
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn a_review_that_reaches_its_limit_does_not_undo_what_earlier_ones_read() {
     let mut from_complete = outcomes.iter().skip_while(|it| **it == Outcome::Partial);
     assert!(from_complete.clone().count() > 1, "{outcomes:?}");
     assert!(from_complete.all(|it| *it == Outcome::Reviewed), "{outcomes:?}");
-    assert!(case.round().notes.iter().any(|it| it.contains("the earlier review of them stands")));
+    assert!(case.round().notes.iter().any(|it| it.contains("the earlier review still apply")));
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn an_import_of_a_function_from_the_file_that_it_has_left_is_shown() {
 
 #[test]
 fn a_prompt_without_room_for_its_related_code_is_noted() {
-    let notes = |budget| Case::payment().budget(budget).run().notes.concat();
+    let notes = |budget| Case::payment().budget(budget).run().admin_notes.concat();
     assert!(notes(2_700).contains("less than half of its related code"));
     assert!(notes(2_700).contains("no room for tools"));
     assert_eq!(notes(35_000), "");
@@ -307,8 +307,8 @@ fn attribute_files_past_the_limit_on_patterns_are_refused() {
     let patterns = (0..4_500).map(|n| format!("f{n} linguist-generated\n")).collect::<Vec<_>>();
     let add =
         |case: Case, n| case.on_default_branch(&format!("d{n}/.gitattributes"), &patterns.concat());
-    let notes = (0..6).fold(Case::payment(), add).run().notes;
-    assert!(notes[0].starts_with("`d5/.gitattributes` and later such files were not used"));
+    let notes = (0..6).fold(Case::payment(), add).run().admin_notes;
+    assert!(notes[0].starts_with("`d5/.gitattributes` and the `.gitattributes` files after it"));
 }
 
 #[test]

@@ -61,12 +61,10 @@ fn long_rules_and_descriptions_leave_room_for_the_diff_and_the_cut_is_disclosed(
     let report = case.run();
     assert_eq!(statuses(&report), [FileStatus::Reviewed]);
     assert_eq!(
-        report.notes[..2],
-        [
-            "Only the start of `AGENTS.md` fitted the prompt.",
-            "Only the start of the description fitted the prompt."
-        ]
+        report.notes,
+        ["The model read only the start of the description, because of the length."]
     );
+    assert!(report.admin_notes.concat().contains("Only the start of `AGENTS.md` fits"));
 }
 
 #[test]

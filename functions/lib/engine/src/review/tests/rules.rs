@@ -15,7 +15,9 @@ fn rules_by_file(case: Case) -> Vec<String> {
         .budget(7_000)
         .set("REVIEW_CONTEXT_ENABLED", "false")
         .set("REVIEW_TOOLS_ENABLED", "false");
-    assert!(case.run().notes.iter().all(|note| note.starts_with("Ignore globs that matched no")));
+    assert!(
+        case.run().admin_notes.iter().all(|note| note.contains("match no file in this change"))
+    );
     let asked = case.asked(Stage::Review);
     assert_eq!(asked.len(), FILES.len());
     let rules = |path| {
@@ -160,13 +162,11 @@ fn where_room_is_short_the_higher_priority_stays_and_the_cut_is_disclosed() {
         .fold(case, |case, name| case.on_default_branch(&format!("{name}.md"), &lines(name, 150)));
     let report = case.run();
     assert_eq!(report.rules, ["high.md", "mid.md"]);
-    assert_eq!(
-        report.notes,
-        [
-            "Only the start of `mid.md` fitted the prompt.",
-            "The prompt had no room for the rules in `low.md`."
-        ]
-    );
+    assert_eq!(report.notes, [""; 0]);
+    insta::assert_snapshot!(report.admin_notes.join("\n"), @"
+    Only the start of `mid.md` fits in the prompt. Shorten the rules, or limit each to the paths that need it.
+    The prompt has no room for the rules in `low.md`. Shorten the rules, or limit each to the paths that need it.
+    ");
 }
 
 #[test]
@@ -175,7 +175,8 @@ fn a_rule_file_is_redacted_and_a_denied_or_foreign_one_is_never_read() {
         .configured("rules: [.env, ../up.md, a.md, gone.md]")
         .on_default_branch(".env", "MODE=hidden");
     let case = case.on_default_branch("a.md", &format!("Use {}.", github_token()));
-    insta::assert_snapshot!(case.run().notes.join("\n"), @"
+    let Report { notes, admin_notes, .. } = case.run();
+    insta::assert_snapshot!([notes, admin_notes].concat().join("\n"), @"
     In `.github/nitless.yml`, line 1: `file` must be a path inside the repository.
     In `.github/nitless.yml`, line 1: `.env` may hold secrets, so no model reads it.
     In `.github/nitless.yml`, line 1: `gone.md` does not exist.
@@ -256,7 +257,7 @@ fn a_document_applies_only_to_the_files_that_its_valid_globs_match() {
         .run();
     assert!(
         report.rules.is_empty()
-            && report.notes[0].starts_with("In `a.md`, line 2: `[a` is not a valid glob")
+            && report.admin_notes[0].starts_with("In `a.md`, line 2: `[a` is not a valid glob")
     );
 }
 

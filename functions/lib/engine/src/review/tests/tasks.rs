@@ -82,7 +82,7 @@ fn drafts_that_cannot_be_merged_are_kept_and_said_to_be_parts() {
     });
     let Proposal { outcome, text, cause, .. } = case.perform(Task::Changelog);
     assert_eq!((outcome, text.as_deref()), (Outcome::Partial, Some("- A part.\n\n- A part.")));
-    assert!(cause.unwrap().ends_with("could not be merged and follow one another: overloaded."));
+    assert!(cause.unwrap().ends_with("could not be merged: overloaded."));
     insta::assert_snapshot!("merging", case.asked(stage).pop().unwrap().user);
 }
 
@@ -115,6 +115,23 @@ fn a_suggestion_is_exact_parses_and_is_inline_only_inside_a_hunk() {
         [(2, true, true, "    let total = order.gross();"), (14, false, true, "fn far() {}")]
     );
     insta::assert_snapshot!("left_out", notes.join("\n"));
+}
+
+#[test]
+fn suggestions_beyond_the_repositorys_cap_on_comments_are_not_inline() {
+    let proposed =
+        [suggestion("a.py", 1, "a = 1", "a = 2"), suggestion("a.py", 2, "b = 1", "b = 2")];
+    let case = Case::new().configured("review: {max-comments: 1}").add("a.py", "a = 1\nb = 1\n");
+    let proposal = case.proposes(Task::Improve, json!({"suggestions": proposed}));
+    assert_eq!(proposal.suggestions.iter().map(|it| it.inline).collect::<Vec<_>>(), [true, false]);
+}
+
+#[test]
+fn a_task_keeps_notes_for_the_admin_apart_from_those_that_are_posted() {
+    let case = Case::payment().configured("review: {ignored-files: [typo/]}");
+    let proposal = case.proposes(Task::Improve, json!({"suggestions": []}));
+    assert_eq!(proposal.notes, [""; 0]);
+    assert!(proposal.admin_notes.concat().contains("`typo/`"));
 }
 
 #[test]
@@ -155,9 +172,9 @@ fn the_valid_tests_for_one_path_are_merged_into_one_file() {
         file.code,
         "package shop;\nimport a.A;\nimport b.B;\n\nclass PayTest {\n    @Test void pays() {}\n\n    @Test void refunds() {}\n}\n"
     );
-    assert!(notes[0].contains("they do not parse"), "{notes:?}");
+    assert!(notes[0].contains("they have a syntax error"), "{notes:?}");
     assert_eq!(
-        notes.iter().filter(|it| it.contains("no place for tests")).count(),
+        notes.iter().filter(|it| it.contains("is not a test file")).count(),
         misplaced.len()
     );
 }
@@ -175,7 +192,10 @@ fn two_classes_stay_apart_and_a_name_that_clashes_is_noted() {
         tests[0].code,
         "class A:\n    def test_a(self): one()\n\nclass B:\n    def test_a(self): two()\n"
     );
-    assert_eq!(notes, ["Left out, since its name is taken: a second `test_a` in `test_pay.py`."]);
+    assert_eq!(
+        notes,
+        ["Left out, because that name is already used: a second `test_a` in `test_pay.py`."]
+    );
 }
 
 #[test]
@@ -183,7 +203,10 @@ fn a_change_with_no_file_for_a_task_is_answered_with_each_files_reason() {
     let proposal = Case::new().add("README.md", "Hello.\n").perform(Task::GenerateTests);
     assert!(proposal.is_an_answer() && proposal.usage.calls == 0);
     assert_eq!(proposal.files[0].reason.as_deref(), Some("not code"));
-    assert_eq!(proposal.cause.unwrap(), "No changed file is one that `generate-tests` reads.");
+    assert_eq!(
+        proposal.cause.unwrap(),
+        "This change has no file of a kind that `generate-tests` works on."
+    );
 }
 
 #[test]

@@ -216,7 +216,7 @@ fn calls_beyond_the_eighth_of_a_turn_are_refused() {
 fn tools_close_early_rather_than_use_up_the_ceiling() {
     let case = looping(shop(), |turn| read("src/long.rs", 400 * turn + 1));
     let case = case.set("REVIEW_MAX_TOKENS_PER_REVIEW", "40000");
-    assert!(case.run().notes.concat().contains("fewer rounds of tools"));
+    assert!(case.run().admin_notes.concat().contains("fewer rounds of tools"));
     let sent: Vec<_> =
         case.asked(Stage::Review).iter().map(|it| it.estimate("").input_tokens).collect();
     assert!(sent.len() > 1 && sent.iter().sum::<usize>() <= 20_000, "{sent:?}");
@@ -275,7 +275,7 @@ fn a_prompt_that_overflows_loses_its_context_and_tools_before_any_of_its_diff() 
     let report = case.run();
     assert_eq!((report.outcome, report.findings[0].verified), (Outcome::Reviewed, true));
     assert_eq!((case.asked(Stage::Review).len(), case.asked(Stage::Verify).len()), (2, 2));
-    assert!(report.notes.concat().contains("less of the code"));
+    assert!(report.admin_notes.concat().contains("less of the code"));
 }
 
 #[test]

@@ -33,7 +33,9 @@ pub(super) fn confirm(report: &mut Report, scope: &Scope) {
     };
     if claims_all_is_read && unread + scope.unlisted_files > 0 {
         let files = conclude::count(unread + scope.unlisted_files, "changed file");
-        (report.outcome, report.cause) =
-            (Outcome::Partial, Some(format!("The report does not cover {files}.")));
+        (report.outcome, report.cause) = (
+            Outcome::Partial,
+            Some(format!("The report does not cover {files}. Run the review job again.")),
+        );
     }
 }

@@ -46,7 +46,10 @@ impl Reader {
             name.len() <= MAX_NAME_BYTES && !name.contains('/') && Glob::new(name).is_ok()
         });
         if name.is_none() {
-            self.note(node, format!("`{key}` must be the name of an artifact, or a glob for some"));
+            self.note(
+                node,
+                format!("`{key}` must be the name of an artifact, or a glob that matches names"),
+            );
         }
         name.map(str::to_owned)
     }

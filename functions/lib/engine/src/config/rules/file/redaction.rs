@@ -62,7 +62,12 @@ impl Reader {
             if category.is_guess() {
                 self.file.redactor.switched_off.insert(category);
             } else {
-                self.note(value, format!("`{name}` has a known shape, and cannot be switched off"));
+                self.note(
+                    value,
+                    format!(
+                        "`{name}` cannot be switched off, because these secrets have a known format"
+                    ),
+                );
             }
         }
     }
@@ -82,7 +87,7 @@ impl Reader {
         match ExtraPattern::new(id, source.trim_end_matches('\n')) {
             Ok(mut pattern) => {
                 if text("replacement").is_some_and(|it| !pattern.replace_with(it)) {
-                    let why = "`replacement` must be one line of 3 to 100 bytes, unlike code";
+                    let why = "`replacement` must be one line of 3 to 100 bytes that does not look like code";
                     self.note(entry, why);
                 }
                 self.file.redactor.extra_patterns.push(pattern);

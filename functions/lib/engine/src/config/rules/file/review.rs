@@ -18,6 +18,10 @@ impl Reader {
             "path-instructions",
             "strictness",
             "path-strictness",
+            "event",
+            "min-risk",
+            "inline-min-risk",
+            "max-comments",
             "ci-gating",
             "coverage-artifact",
         ];
@@ -49,6 +53,14 @@ impl Reader {
                 let scopes =
                     self.read_each(value, MAX_SCOPES, "this entry was", Self::scoped_strictness);
                 self.file.path_strictness.extend(scopes.into_iter().flatten());
+            }
+            "event" => self.file.policy.event = self.scalar(value, key).or(self.file.policy.event),
+            "min-risk" => self.file.min_risk = self.scalar(value, key).or(self.file.min_risk),
+            "inline-min-risk" => {
+                self.file.inline_min_risk = self.scalar(value, key).or(self.file.inline_min_risk);
+            }
+            "max-comments" => {
+                self.file.max_comments = self.scalar(value, key).or(self.file.max_comments);
             }
             "ci-gating" => {
                 self.file.policy.ci_gating = self.scalar(value, key).or(self.file.policy.ci_gating);

@@ -92,7 +92,7 @@ impl Reader {
             last(&fields, "repository").and_then(|it| NamedPath::new(it.text()?, it.line).ok());
         let repository = name
             .filter(|it| it.path.as_str().split('/').count() == 2)
-            .ok_or_else(|| entry.mistake("`repository` must be an owner/name"))?;
+            .ok_or_else(|| entry.mistake("`repository` must be written as `owner/name`"))?;
         let readme = NamedFile {
             place: NamedPath { path: "README.md".into(), line: entry.line },
             paths: None,

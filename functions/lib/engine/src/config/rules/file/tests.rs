@@ -52,18 +52,43 @@ security:
     On line 1: the unknown key `reveiw` (did you mean `review`?) has no effect.
     On line 3: the unknown key `ignored_files` (did you mean `ignored-files`?) has no effect.
     On line 4: `[a` is not a valid glob (unclosed character class; missing ']'), so it was dropped.
-    On line 5: `ignored-files` is repeated; lists are joined, and otherwise the last value counts.
+    On line 5: `ignored-files` is repeated; lists are joined, and otherwise the last value is used.
     On line 6: an entry of `ignored-files` is empty, or starts with `!`.
     On line 9: `instructions` is missing, so these path instructions were dropped.
     On line 10: `{a` is not a valid glob (unclosed alternate group; missing '}' (maybe escape '{' with '[{]'?)), so these path instructions were dropped.
-    On line 11: the entry must hold keys such as `path:`, so these path instructions were dropped.
+    On line 11: the entry must have keys such as `path:`, so these path instructions were dropped.
     On line 13: a repository cannot switch redaction off.
     On line 13: `entropy-threshold` must be from 3 to 6.
-    The file has 11 mistakes in all.
+    The file has 11 mistakes. To see them all, run `nitless validate`.
     ");
     let rules = rules_of(text);
     let is_excluded = |path: &str| rules.exclusion(&path.into()).is_some();
     assert_eq!(["docs/a", "tmp/a", "src/a"].map(is_excluded), [true, true, false]);
+}
+
+#[test]
+fn a_bad_event_threshold_cap_or_title_is_named() {
+    let text = "\
+review:
+  event: approve
+  min-risk: severe
+  inline-min-risk: [high]
+  max-comments: -1
+triggers:
+  ignored-titles:
+    - ^WIP
+    - release*
+    - chore:
+";
+    insta::assert_snapshot!(verdict(text), @"
+    On line 2: `event` must be one of verdict, comment, shadow.
+    On line 3: `min-risk` must be one of low, medium, high, critical.
+    On line 4: `inline-min-risk` must be one of low, medium, high, critical.
+    On line 5: `max-comments` must be a whole number, 0 for no cap.
+    On line 8: each of `ignored-titles` must be plain text (without `*` or `^`) of up to 200 bytes.
+    On line 9: each of `ignored-titles` must be plain text (without `*` or `^`) of up to 200 bytes.
+    On line 10: each of `ignored-titles` must be plain text (without `*` or `^`) of up to 200 bytes; a text with `:` needs quotes.
+    ");
 }
 
 #[test]
@@ -86,8 +111,8 @@ fn a_mistake_that_leaves_exclusions_unknown_makes_the_file_invalid() {
     invalid at Some(2): it is not valid YAML (unclosed bracket '[')
     invalid at Some(2): it is not valid YAML (tabs disallowed within this context (block indentation))
     invalid at Some(3): it is not valid YAML (only single YAML document expected but multiple found)
-    invalid at Some(1): the file must hold keys such as `review:`
-    invalid at Some(2): `review` must hold keys such as `ignored-files:`
+    invalid at Some(1): the file must have keys such as `review:`
+    invalid at Some(2): `review` must have keys such as `ignored-files:`
     invalid at Some(3): `ignored-files` must be a list of globs in quotes
     invalid at Some(3): `[a` is not a valid glob (unclosed character class; missing ']')
     invalid at Some(4): the pattern `acme` is not a usable regular expression (look-around, including look-ahead and look-behind, is not supported)

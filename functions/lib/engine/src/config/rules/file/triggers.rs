@@ -3,10 +3,10 @@
 use nitless_settings::Value as Setting;
 
 use super::Reader;
-use crate::config::rules::yaml::Node;
+use crate::config::rules::yaml::{Node, Value};
 
-/// The most items in a list of labels, authors or branches in `nitless.yml`. These lists are stored with each pull
-/// request's state, which has to stay small.
+/// The most items in a list of labels, authors, branches or titles in `nitless.yml`. These lists are stored with each
+/// pull request's state, which has to stay small.
 const MAX_ITEMS: usize = 50;
 const MAX_ITEM_BYTES: usize = 200;
 
@@ -22,6 +22,7 @@ impl Reader {
             "excluded-labels",
             "base-branches",
             "ignored-base-branches",
+            "ignored-titles",
         ];
         let mut own = std::mem::take(&mut self.file.policy.triggers);
         for (key, value) in self.entries(section, "`triggers`", &keys) {
@@ -34,14 +35,15 @@ impl Reader {
                 "required-labels" => own.required_labels = Some(self.short_list(value, key)),
                 "excluded-labels" => own.excluded_labels = Some(self.short_list(value, key)),
                 "base-branches" => own.base_branches = Some(self.short_list(value, key)),
+                "ignored-titles" => own.ignored_titles = self.short_list(value, key),
                 _ => own.ignored_base_branches = Some(self.short_list(value, key)),
             }
         }
         self.file.policy.triggers = own;
     }
 
-    /// Parses a list of labels, authors or branches: a YAML list, or a text with commas. Items that are invalid, too
-    /// long or beyond [`MAX_ITEMS`] are dropped with a warning. The result replaces any earlier list.
+    /// Parses a list of labels, authors, branches or titles: a YAML list, or a text with commas. Items that are
+    /// invalid, too long or beyond [`MAX_ITEMS`] are dropped with a warning. The result replaces any earlier list.
     pub(super) fn short_list<T: Setting>(&mut self, list: &Node, key: &str) -> Vec<T> {
         let written: Vec<_> = match list.text() {
             Some(text) => nitless_core::globs::split_list(text).map(|item| (list, item)).collect(),
@@ -58,6 +60,9 @@ impl Reader {
             if item.is_none() {
                 let kind = T::kind();
                 let why = format!("each of `{key}` must be {kind} of up to {MAX_ITEM_BYTES} bytes");
+                let needs_quotes = matches!(node.value, Value::Map(_));
+                let why =
+                    if needs_quotes { format!("{why}; a text with `:` needs quotes") } else { why };
                 self.note(node, why);
             }
             item

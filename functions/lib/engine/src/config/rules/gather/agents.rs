@@ -116,7 +116,7 @@ impl Gatherer<'_> {
         let most = if all.is_some() { usize::MAX } else { MAX_FOLDERS };
         if folders.len() > most {
             self.found.notes.push(format!(
-                "Rule files were looked for in the {most} shallowest of {} folders.",
+                "Of {} folders, only the {most} nearest to the root were searched for rule files.",
                 folders.len()
             ));
         }
@@ -182,7 +182,7 @@ impl Gatherer<'_> {
         }
         if self.is_audit && !on_request.is_empty() {
             self.found.notes.push(format!(
-                "No review uses a rule that has no globs, `alwaysApply: true` or `trigger: always_on`: {}.",
+                "No review uses these rules: {}. To use one, give it globs, `alwaysApply: true` or `trigger: always_on`.",
                 list_names(&on_request)
             ));
         }

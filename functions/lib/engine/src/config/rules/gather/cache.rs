@@ -220,14 +220,14 @@ impl<'a> FileCache<'a> {
         self.failures.get(path).or_else(|| self.failures.get(self.real_path(path)))
     }
 
-    /// Sentences for the summary about rule files that could not be read: one for each of the first four causes, and
-    /// one that counts the files beyond [`MAX_FILES`].
+    /// Sentences for the repository's admin about rule files that could not be read: one for each of the first four
+    /// causes, and one that counts the files beyond [`MAX_FILES`].
     pub(super) fn notes(&self) -> Vec<String> {
         let mut by_cause = BTreeMap::<_, Vec<_>>::new();
         for (path, error) in &self.failures {
             let cause = match error {
                 SourceError::TooLarge => {
-                    format!("a rule file may have {} KiB", MAX_RULE_BYTES >> 10)
+                    format!("a rule file may have at most {} KiB", MAX_RULE_BYTES >> 10)
                 }
                 SourceError::Unavailable(words) => words.to_string(),
             };

@@ -120,7 +120,7 @@ impl Gatherer<'_> {
         if !cut.is_empty() && !self.is_audit {
             self.found
                 .notes
-                .push(format!("`doc-map-max-bytes` left out all or part of {}.", list_names(&cut)));
+                .push(format!("The documents in the doc map are too long, so all or part of {} was left out. To include more, raise `rules.doc-map-max-bytes`.", list_names(&cut)));
         }
         sources
     }

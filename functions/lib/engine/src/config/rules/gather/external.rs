@@ -38,11 +38,11 @@ impl Gatherer<'_> {
     ) -> Result<Vec<RuleSource>, String> {
         let name = repository.path.as_str();
         let neighbours =
-            neighbours.ok_or("only the review of a pull request reaches another repository")?;
+            neighbours.ok_or("only the review of a pull request can read another repository")?;
         let defaults = defaults_repository(neighbours.home());
         let mut allowed = self.settings.pattern_repos.iter().chain(&defaults);
         if !allowed.any(|it| it.eq_ignore_ascii_case(name)) {
-            return Err("REVIEW_PATTERN_REPOS does not list it".into());
+            return Err("that repository is not allowed. Ask the person who runs Nitless to add it to `REVIEW_PATTERN_REPOS`".into());
         }
         let source = neighbours.visit(name).await.map_err(|error| error.to_string())?;
         let source =

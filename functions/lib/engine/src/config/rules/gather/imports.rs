@@ -95,7 +95,7 @@ impl Gatherer<'_> {
             let why = "it is outside the repository";
             self.found.not_followed.push(not_followed(importer, import, why));
         } else if import.is_plainly_a_path() {
-            let why = "it is no file of this repository";
+            let why = "there is no such file in this repository";
             self.found.mistakes.push(not_followed(importer, import, why));
         }
         None
@@ -110,6 +110,6 @@ impl Gatherer<'_> {
 }
 
 fn not_followed(importer: &RuleFile, import: &Import, why: &str) -> Mistake {
-    let why = format!("the import {} is not followed, since {why}", quote(&import.name));
+    let why = format!("the import {} is not followed, because {why}", quote(&import.name));
     Mistake::new(&importer.real, RawMistake { line: Some(import.line), why })
 }

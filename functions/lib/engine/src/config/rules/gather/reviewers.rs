@@ -131,7 +131,10 @@ impl Gatherer<'_> {
         }
         built_in(name).or_else(|| {
             let known: Vec<_> = BUILT_IN.iter().map(|(name, _)| *name).chain([AUTO]).collect();
-            let why = format!("is no persona{}, so this reviewer was dropped", hint(name, &known));
+            let why = format!(
+                "is not a known persona{}, so this reviewer was dropped",
+                hint(name, &known)
+            );
             self.note_own(place.mistake(&why));
             None
         })
