@@ -38,7 +38,7 @@ async fn open_findings_and_held_verdicts_outlast_an_upgrade() {
     let root = shop.pull.inline_comments()[0].id;
     shop.pull.reply(AUTHOR, root, "It is a rebate.").post(&server.url("/webhook")).await;
     let reply = until("the bot replies", || shop.pull.replies(root).into_iter().nth(1)).await;
-    assert!(reply.contains("Declined"), "{reply}");
+    assert!(reply.contains("Dismissed"), "{reply}");
     assert_eq!(shop.concluded().await, "DISMISSED+1, summary, check success");
     assert_eq!(shop.call_counts(), [2, 1], "nothing is reviewed again");
 }

@@ -62,7 +62,7 @@ async fn a_pause_skips_pushes_until_resume_reviews_the_last() {
     let (bot, pull) = reviewed(&[ALWAYS], &[FINE]).await;
     assert_contains(&bot.comment(&pull, AUTHOR, "@nitless pause").await, "paused");
     push(&bot, &pull, &[BUG]).await;
-    assert_contains(&bot.comment(&pull, AUTHOR, "/review").await, "`/resume` first");
+    assert_contains(&bot.comment(&pull, AUTHOR, "/review").await, "Comment `/resume`");
     assert_eq!(bot.comment(&pull, AUTHOR, "@nitless why?").await, "");
     assert_eq!(posts(&pull), "DISMISSED, summary, check action_required");
     bot.comment(&pull, AUTHOR, "/resume").await;
@@ -162,7 +162,7 @@ async fn a_listed_login_can_only_ask_for_a_review() {
     bot.comment(&pull, "guest", "/review").await;
     assert_eq!(call_counts(&bot), (2, 1));
     for comment in ["/remember x", &format!("@nitless resolved {}", thread(&pull, 0).1)] {
-        assert_contains(&bot.comment(&pull, "guest", comment).await, "takes write access");
+        assert_contains(&bot.comment(&pull, "guest", comment).await, "needs write access");
     }
 }
 

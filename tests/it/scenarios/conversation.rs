@@ -130,7 +130,7 @@ async fn a_fix_for_other_lines_is_suggested_on_those_lines() {
 async fn a_fix_that_fails_a_check_is_left_out_with_the_reason() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     for (fix, why) in [
-        (offering(BUG, "total -= (fee;"), "would not parse"),
+        (offering(BUG, "total -= (fee;"), "syntax error"),
         (offering("absent();", FINE), "was not found"),
     ] {
         bot.model.once(Stage::Reply, fix);

@@ -36,6 +36,7 @@ async fn a_promise_or_a_question_settles_nothing_even_on_an_outdated_comment() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     push(&bot, &pull, &["total -= fee * 3;"]).await;
     bot.model.always(Stage::Reply, Reply::intent("other", None));
+    bot.model.once(Stage::Reply, Reply::text(r#"{"intent": "other", "answer": null}"#));
     let (root, _) = thread(&pull, 0);
     assert_eq!(bot.comment_in_thread(&pull, root, AUTHOR, "Will fix.").await, "");
     let answer = bot
@@ -69,7 +70,7 @@ async fn the_bot_objects_once_to_a_reason_that_the_code_contradicts() {
 
     assert_contains(
         &bot.comment(&pull, MAINTAINER, &format!("@nitless declined {id}\nReally.")).await,
-        "Declined",
+        "Dismissed",
     );
     assert_eq!((posts(&pull).as_str(), bot.model.calls_to(Stage::Reply).len()), (LIFTED, 1));
 }
@@ -114,7 +115,7 @@ async fn a_directive_applies_at_once() {
     replies += &bot.comment(&pull, MAINTAINER, one).await;
     assert_eq!(
         (posts(&pull).as_str(), &*pull.checks()[0].title),
-        ("DISMISSED+2, summary, check neutral", "1 finding, not blocking")
+        ("DISMISSED+2, summary, check neutral", "1 finding, not blocking; 1 dismissed by maintainer (1 of high risk)")
     );
 
     replies += &bot

@@ -99,7 +99,7 @@ async fn each_situation_is_explained() {
         bot.notify_and_wait(&pull, "opened").await;
         show(situation, &pull);
     }
-    for (situation, state) in [("CI is running", "pending"), ("CI is failing", "failure")] {
+    for (situation, state) in [("CI is running", "in_progress"), ("CI is failing", "failure")] {
         let (bot, pull) = unreviewed(&[], &[FINE]).await;
         drop(pull.set_check("tests", state));
         bot.notify_and_wait(&pull, "opened").await;

@@ -157,7 +157,7 @@ async fn a_task_runs_only_where_it_is_allowed() {
         [("REVIEW_MANUAL_TRIGGER_ALLOWED_LOGINS", "listed"), ("REVIEW_TRIGGER", "request")];
     let (bot, pull) = unreviewed(&settings, &[FINE]).await;
     assert_eq!(bot.comment(&pull, "stranger", "/improve").await, "");
-    assert_contains(&bot.comment(&pull, "listed", "/improve").await, "takes write access");
+    assert_contains(&bot.comment(&pull, "listed", "/improve").await, "needs write access");
     assert_eq!(bot.comment(&pull, MAINTAINER, "See the /changelog page.").await, "");
     bot.comment(&pull, AUTHOR, "/pause").await;
     assert_contains(&bot.comment(&pull, MAINTAINER, "/describe").await, "`/resume` first");
@@ -194,7 +194,7 @@ async fn no_suggestion_repeats_an_open_finding() {
     bot.model.always(Stage::Task(Improve), Reply::json(&json!({"suggestions": suggestions})));
     let answer = ask(&bot, &pull, Improve).await;
     assert_contains(&bot.model.calls().remove(2).user, "src/pay.rs:2: The fee is taken twice");
-    assert_contains(&answer, "since a finding has been made on its lines: Once");
+    assert_contains(&answer, "because a finding already covers its lines: Once");
     assert_eq!(posts(&pull), "CHANGES_REQUESTED+1, COMMENTED+1, summary, check failure");
 
     push(&bot, &pull, &[FINE]).await;
@@ -248,7 +248,7 @@ async fn suggestions_that_cannot_go_on_their_lines_become_blocks_to_copy() {
             &answer,
             &format!("In place of `src/pay.rs:2`:\n\n  ```rs\n  {SATURATING}\n  ```"),
         );
-        assert_eq!((answer.contains("has moved on"), pull.reviews().len()), (has_moved, 0));
+        assert_eq!((answer.contains("has a newer commit"), pull.reviews().len()), (has_moved, 0));
     }
 }
 

@@ -44,11 +44,12 @@ pub(super) enum Refusal {
     Spent { message: String, until: Timestamp },
 }
 
-/// A spending limit, with the name that messages use for it.
+/// A spending limit, with the name that messages use for it, and the name of its setting.
 #[derive(Clone, Copy)]
 struct Limit {
     amount: Cap,
     name: &'static str,
+    setting: &'static str,
     resets_on: Date,
 }
 
@@ -71,7 +72,11 @@ impl SpendCounter {
             let state = if amount > cap { "too small for a single call" } else { "used up" };
             let until =
                 TimeZone::UTC.to_timestamp(limit.resets_on.into()).unwrap_or(Timestamp::MAX);
-            Err(Refusal::Spent { message: format!("{} is {state}", limit.name), until })
+            let Limit { name, setting, .. } = limit;
+            let message = format!(
+                "{name} is {state}. For a higher limit, ask the person who runs Nitless to raise `{setting}`"
+            );
+            Err(Refusal::Spent { message, until })
         } else if needed.saturating_add(self.reserved) > cap {
             Err(Refusal::Busy)
         } else {
@@ -114,7 +119,8 @@ impl Budget<'_> {
         let Some(cost) = micros(max_spend) else { return Ok(Ok(reservation)) };
         let limit = Limit {
             amount: Cap::at(self.worker.limits.monthly_budget.micros),
-            name: "the monthly budget (REVIEW_MONTHLY_BUDGET_USD)",
+            name: "the monthly budget",
+ setting: "REVIEW_MONTHLY_BUDGET_USD",
             resets_on: reservation.day.first_of_month() + 1.month(),
         };
         let reserved =
@@ -152,12 +158,13 @@ impl Budget<'_> {
         let Some(daily) = self.worker.limits.daily_tokens.get() else { return Ok(Ok(())) };
         let all = Limit {
             amount: Cap::at(daily),
-            name: "this repository's daily limit on tokens (REVIEW_DAILY_TOKEN_LIMIT)",
+            name: "this repository's daily limit on tokens",
+ setting: "REVIEW_DAILY_TOKEN_LIMIT",
             resets_on: reservation.day + 1.day(),
         };
         let outsiders = Limit {
             amount: Cap::at(daily.div_ceil(OUTSIDERS_PART)),
-            name: "the share of the daily limit on tokens (REVIEW_DAILY_TOKEN_LIMIT) for authors who cannot push",
+            name: "the share of the daily limit on tokens for authors who cannot push",
             ..all
         };
         let tokens = reservation.max_spend.tokens();
