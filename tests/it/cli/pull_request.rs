@@ -1,6 +1,7 @@
-//! `--pr` and `--post`, against the fake GitHub.
+//! `--pr` and `--post`, against the fake GitHub and a real Gitea.
 
 use nitless_tests::cli::Nitless;
+use nitless_tests::gitea::Gitea;
 use nitless_tests::github::{Call, Files};
 use nitless_tests::shop::Shop;
 
@@ -91,4 +92,17 @@ async fn links_are_followed_in_a_repository_too_large_to_list() {
     shop.github.tree_limit(8);
     let (_, prompt) = review(&shop, "acme/large", files, Files::new()).await;
     assert!(prompt.contains("Cents.") && prompt.contains("Tax comes last."), "{prompt}");
+}
+
+#[tokio::test]
+async fn a_note_on_artifacts_from_gitea_names_no_permission() {
+    let files = [(".github/nitless.yml", "evidence: {artifacts: [tests]}\n")];
+    let (gitea, project) = (Gitea::start(&files).await, super::Project::with(&[]));
+    gitea.clone.write("pay.py", "total = price - fee\n");
+    gitea.commit("Take the fee");
+    let url = gitea.open("Fees").await;
+    let user = project.user.envs(gitea.settings.clone());
+    let notes = super::report_of(&user, &["--pr", &url]).await.notes.concat();
+    super::assert_contains(&notes, "cannot read CI artifacts from Gitea");
+    super::assert_lacks(&notes, "permission");
 }

@@ -74,8 +74,8 @@ fn a_value_that_is_not_a_key_is_described_without_being_echoed() {
         ("GITHUB_PRIVATE_KEY", "keys/app.pem", "belongs in GITHUB_PRIVATE_KEY_PATH"),
         ("GITHUB_PRIVATE_KEY", &key.public, "a public key"),
         ("GITHUB_PRIVATE_KEY", &key.pkcs1[..200], "only the start of a key"),
-        ("GITHUB_PRIVATE_KEY", "hunter2", "no RSA private key"),
-        ("GITHUB_PRIVATE_KEY_PATH", &key.pkcs1, "names no file"),
+        ("GITHUB_PRIVATE_KEY", "hunter2", "does not contain an RSA private key"),
+        ("GITHUB_PRIVATE_KEY_PATH", &key.pkcs1, "cannot be read"),
     ] {
         let message = app_from(&[("GITHUB_APP_ID", "1"), (name, value)]).unwrap_err();
         assert!(message.contains(&format!("{name}: ")) && message.contains(expected), "{message}");
@@ -88,12 +88,12 @@ fn one_message_names_every_missing_setting_of_an_app() {
     assert_eq!(
         app_from(&[("GITHUB_API_URL", "https://github.com")]).unwrap_err(),
         "these settings need fixing:\n  \
-         GITHUB_API_URL: names GitHub's pages; its API is at https://api.github.com\n  \
+         GITHUB_API_URL: is GitHub's website, not its API; use https://api.github.com\n  \
          GITHUB_APP_ID: is required\n  \
-         GITHUB_PRIVATE_KEY: is required, or else GITHUB_PRIVATE_KEY_PATH"
+         GITHUB_PRIVATE_KEY: is required, unless GITHUB_PRIVATE_KEY_PATH is set"
     );
     let both = [("GITHUB_PRIVATE_KEY", "a"), ("GITHUB_PRIVATE_KEY_PATH", "b")];
-    assert!(app_from(&both).unwrap_err().contains("keep one"));
+    assert!(app_from(&both).unwrap_err().contains("unset one"));
 }
 
 #[tokio::test]

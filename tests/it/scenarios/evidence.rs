@@ -101,7 +101,7 @@ async fn a_missing_permission_to_read_artifacts_is_named_in_the_summary() {
     let (bot, pull) = configured(&[COVERAGE], NAMES_ONE, &[FINE]).await;
     bot.github.revoke("actions");
     bot.notify_and_wait(&pull, "opened").await;
-    assert_contains(&summary(&pull), "it takes the permission to read Actions");
+    assert_contains(&summary(&pull), "needs the permission to read Actions");
 }
 
 #[tokio::test]

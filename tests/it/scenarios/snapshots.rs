@@ -105,7 +105,11 @@ async fn a_file_that_attributes_keep_out_of_the_tarball_is_fetched_or_reported()
         let pull = repo.open(pay(&[USE]));
         bot.notify_and_settle(&pull, "opened").await;
         assert_eq!(last_context(&bot).contains("2|    total / 100\n"), !is_named, "{attributes}");
-        assert_eq!(summary(&pull).contains("keep 21 source files out"), is_named, "{attributes}");
+        assert_eq!(
+            summary(&pull).contains("removes or changes 21 source files"),
+            is_named,
+            "{attributes}"
+        );
         assert_eq!(fetched(&bot), (1, blobs), "{attributes}");
     }
 }

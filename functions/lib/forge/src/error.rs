@@ -8,10 +8,10 @@ use crate::Sha;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ForgeError {
     /// The forge's rate limit lasts for another `wait`, which is too long to sleep before a retry. Nothing was written.
-    #[error("the forge's rate limit is reached for another {} s", wait.as_secs())]
+    #[error("the API's rate limit was reached; try again in {} s", wait.as_secs())]
     RateLimited { wait: Duration },
     /// Our own limit on the rate of writes, [`Pace`](crate::Pace), does not allow this one yet. Nothing was sent.
-    #[error("the write has to wait another {} s for its turn", wait.as_secs())]
+    #[error("Nitless has reached its own limit on posts; the next one can be sent in {} s", wait.as_secs())]
     Postponed { wait: Duration },
     /// The key or token is wrong, expired or revoked.
     #[error("{0}")]
@@ -39,7 +39,7 @@ pub enum ForgeError {
     #[error("{0}")]
     MaybeApplied(String),
     /// The pull request's head commit or base branch changed while it was read. `now` is its current head.
-    #[error("the pull request changed while it was read, and is now at {}", now.short())]
+    #[error("the pull request changed while it was read, and is now at {}; review it again", now.short())]
     HeadMoved { now: Sha },
 }
 

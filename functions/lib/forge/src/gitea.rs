@@ -57,7 +57,7 @@ impl Gitea {
         let limits = GitHubSettings::read(sources, problems);
         let site = problems.require("GITEA_URL", url)?;
         if site.url().path().trim_end_matches('/').ends_with("/api/v1") {
-            problems.add("GITEA_URL", "names the API; leave out /api/v1");
+            problems.add("GITEA_URL", "must be the site's address; remove /api/v1 from its end");
             return None;
         }
         let transport = BaseUrl::parse(site.join(["api", "v1"]).as_str())
@@ -78,7 +78,7 @@ impl Gitea {
         };
         let form = self.site.join(["OWNER", "NAME", "pulls", "NUMBER"]);
         read().ok_or_else(|| {
-            format!("with this GITEA_URL, a pull request's address looks like {form}")
+            format!("with this GITEA_URL, a pull request's URL must look like {form}")
         })
     }
 

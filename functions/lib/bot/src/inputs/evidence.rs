@@ -18,8 +18,8 @@ impl PullReader<'_> {
         let wanted = &rules.policy().evidence;
         let mut transient_failure = Ok(());
         let mut describe = |error: ForgeError| {
-            let hint = if matches!(error, ForgeError::Forbidden(_) | ForgeError::Unsupported(_)) {
-                "; it takes the permission to read Actions, checks and statuses"
+            let hint = if matches!(error, ForgeError::Forbidden(_)) {
+                "; Nitless needs the permission to read Actions, checks and statuses"
             } else {
                 ""
             };

@@ -38,7 +38,7 @@ impl BotUser {
         if token.expose() == read_token.expose() {
             problems.add(
                 "GITEA_READ_TOKEN",
-                "is GITEA_TOKEN, which can write; make one that can only read",
+                "must differ from GITEA_TOKEN; create a second token that can only read",
             );
         }
         let api = Gitea::from_settings(sources, problems)?.unpaced(token);

@@ -63,7 +63,9 @@ impl Repository {
         let NewReview { commit, event, body, comments } = review;
         let own = self.reviews_by_us(number).await?;
         if own.iter().any(|it| it.state() == Some(ReviewState::Pending)) {
-            let message = "a pending review of ours would be published with this one".into();
+            let message =
+                "this account has a pending review of the pull request; submit or delete it first"
+                    .into();
             return Err(ForgeError::Refused { why: Refusal::PendingReview, message });
         }
         if !comments.is_empty() {

@@ -145,7 +145,7 @@ impl Workflows for Repository {
 }
 
 fn no_artifacts() -> ForgeError {
-    ForgeError::Unsupported("Nitless reads no artifacts from Gitea".into())
+    ForgeError::Unsupported("Nitless cannot read CI artifacts from Gitea or Forgejo".into())
 }
 
 #[cfg(test)]

@@ -66,7 +66,7 @@ impl Workflows for Repository {
         let reply =
             Reply::read("GitHub", response, MAX_ARCHIVE_BYTES + 1).await.map_err(|error| {
                 let cause = root_cause(&error.without_url());
-                ForgeError::Unavailable(format!("the download broke off: {cause}"))
+                ForgeError::Unavailable(format!("the download was interrupted: {cause}"))
             })?;
         Ok(reply.body)
     }

@@ -124,9 +124,9 @@ async fn look_up_in_trees(api: &Arc<Api>, pull: &Pull, files: Vec<&mut FileChang
             }
             Some(Mode::Link) => Content::Symlink,
             Some(Mode::Submodule) => Content::Submodule,
-            Some(Mode::Folder) | None => {
-                Content::Unavailable("GitHub lists it, but the commit does not hold it".into())
-            }
+            Some(Mode::Folder) | None => Content::Unavailable(
+                "GitHub lists it as changed, but it is not in the commit".into(),
+            ),
         };
         file.commentable = false;
     }

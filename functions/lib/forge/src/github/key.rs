@@ -38,8 +38,10 @@ impl PrivateKey {
         let (name, key) = match (&settings.private_key, &settings.private_key_path) {
             (Some(text), None) => (KEY, Self::parse(text.expose())),
             (None, Some(path)) => (KEY_PATH, Self::read(path)),
-            (None, None) => (KEY, Err(format!("is required, or else {KEY_PATH}"))),
-            (Some(_), Some(_)) => (KEY, Err(format!("is set, and so is {KEY_PATH}; keep one"))),
+            (None, None) => (KEY, Err(format!("is required, unless {KEY_PATH} is set"))),
+            (Some(_), Some(_)) => {
+                (KEY, Err(format!("cannot be used together with {KEY_PATH}; unset one of them")))
+            }
         };
         key.map_err(|why| problems.add(name, why)).ok()
     }
@@ -47,7 +49,7 @@ impl PrivateKey {
     fn read(path: &Path) -> Result<Self, String> {
         let text = File::open(path)
             .and_then(|file| io::read_to_string(file.take(MAX_FILE_BYTES)))
-            .map_err(|error| format!("names no file that can be read: {error}"))?;
+            .map_err(|error| format!("names a file that cannot be read: {error}"))?;
         Self::parse(&text)
     }
 
@@ -60,7 +62,7 @@ impl PrivateKey {
             .filter(|key| key.sign(0, Timestamp::UNIX_EPOCH).is_ok())
             .ok_or_else(|| {
                 format!(
-                    "{}; it takes the .pem file that GitHub gives under \"Private keys\" on the \
+                    "{}; use the .pem file that GitHub gives under \"Private keys\" on the \
                      App's settings page",
                     describe_mistake(&pem)
                 )
@@ -80,18 +82,18 @@ impl PrivateKey {
 
 fn describe_mistake(text: &str) -> &'static str {
     if text.len() == 40 && text.bytes().all(|b| b.is_ascii_hexdigit()) {
-        "holds what looks like the App's client secret"
+        "contains what looks like the App's client secret"
     } else if text.starts_with("SHA256:") {
-        "holds a key's fingerprint"
+        "contains a key's fingerprint"
     } else if Path::new(text).extension().is_some_and(|ending| ending == "pem") {
-        "holds a file's name, which belongs in GITHUB_PRIVATE_KEY_PATH"
+        "contains a file's name, which belongs in GITHUB_PRIVATE_KEY_PATH"
     } else if text.contains("PUBLIC KEY") {
-        "holds a public key"
+        "contains a public key"
     } else if text.contains("ENCRYPTED") {
-        "holds a key that is locked with a passphrase"
+        "contains a key that is locked with a passphrase"
     } else if text.contains("-----BEGIN") && !text.contains("-----END") {
-        "holds only the start of a key (a value of several lines needs quotes)"
+        "contains only the start of a key (a value of several lines needs quotes)"
     } else {
-        "holds no RSA private key"
+        "does not contain an RSA private key"
     }
 }

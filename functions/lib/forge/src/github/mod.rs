@@ -56,7 +56,7 @@ impl GitHub {
     pub fn from_settings(sources: &Sources, problems: &mut Problems) -> Option<Self> {
         let settings = GitHubSettings::read(sources, problems);
         let transport = if settings.api_url.url().host_str() == Some("github.com") {
-            Err("names GitHub's pages; its API is at https://api.github.com".into())
+            Err("is GitHub's website, not its API; use https://api.github.com".into())
         } else {
             Transport::new("GitHub", settings.api_url.clone(), &settings)
         };

@@ -7,7 +7,7 @@ use crate::{PullNumber, RepoName};
 pub(super) fn parse(api: &Url, address: &str) -> Result<(RepoName, PullNumber), String> {
     let host = pages_host(api);
     let site = format!("{}://{host}", api.scheme());
-    let malformed = || format!("a pull request's address looks like {site}/OWNER/NAME/pull/NUMBER");
+    let malformed = || format!("a pull request's URL must look like {site}/OWNER/NAME/pull/NUMBER");
 
     let url = Url::parse(address).ok().filter(Url::has_host).ok_or_else(malformed)?;
     let found = host_and_port(&url);
@@ -77,7 +77,7 @@ mod tests {
         for address in ["7", "https://github.com/a/b/issues/7", "https://github.com/a/b/pull/new"] {
             assert_eq!(
                 read(CLOUD, address),
-                "a pull request's address looks like https://github.com/OWNER/NAME/pull/NUMBER"
+                "a pull request's URL must look like https://github.com/OWNER/NAME/pull/NUMBER"
             );
         }
     }

@@ -40,7 +40,7 @@ impl Repository {
         match self.api.login().await {
             Err(ForgeError::Forbidden(_)) if !self.api.github.bot_logins.is_empty() => Ok(None),
             Err(ForgeError::Forbidden(why)) => Err(ForgeError::Forbidden(format!(
-                "{why}; set GITHUB_BOT_LOGINS to the login that this token writes under"
+                "{why}; set GITHUB_BOT_LOGINS to the login of the token's account"
             ))),
             login => login.map(Some),
         }

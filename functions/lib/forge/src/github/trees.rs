@@ -14,7 +14,7 @@ use crate::rest::tree::{Entry, Listing, Mode};
 use crate::rest::{Request, endpoint};
 use crate::{ForgeError, Result, Sha};
 
-const TOO_MANY: &str = "a folder holds more than GitHub lists";
+const TOO_MANY: &str = "a folder has more files than GitHub can list";
 
 type Listed = OnceCell<Result<Arc<Listing>>>;
 

@@ -51,13 +51,13 @@ pub(crate) enum DownloadError {
     TooLarge(u64),
     #[error("the repository has more than {MAX_ENTRIES} files and folders")]
     TooMany,
-    #[error("its attributes keep {0} source files out of the forge's archive, or alter them there")]
+    #[error("its .gitattributes removes or changes {0} source files in the downloaded archive")]
     Omitted(usize),
     #[error(transparent)]
     Forge(#[from] ForgeError),
-    #[error("the repository's download broke off: {}", root_cause(.0))]
+    #[error("the repository's download was interrupted: {}", root_cause(.0))]
     Download(#[from] io::Error),
-    #[error("the repository could not be kept in the temporary folder: {0}")]
+    #[error("the repository could not be saved in the temporary folder: {0}")]
     Disk(io::Error),
 }
 

@@ -109,7 +109,7 @@ impl Request {
     fn transport_error(&self, forge: &str, error: &reqwest::Error) -> ForgeError {
         if error.is_builder() {
             let why = format!(
-                "the {forge} token holds a character that no token has, such as a line break"
+                "the {forge} token contains an invalid character, such as a line break; set it again"
             );
             return ForgeError::Unauthorized(why);
         }
@@ -258,7 +258,10 @@ impl Transport {
                 None => break,
             }
         }
-        let message = format!("{forge} redirects {request} in a loop or away from {}", self.root);
+        let message = format!(
+            "{forge} redirects {request} in a loop, or to a server other than {}; check the URL in the settings",
+            self.root
+        );
         Err(ForgeError::Refused { why: Refusal::Other, message })
     }
 
@@ -274,7 +277,8 @@ impl Transport {
         let Some(link) = link.filter(|link| {
             is_download_site(self.root.url(), link) || site == Site::Storage && is_storage(link)
         }) else {
-            let message = format!("{} redirects {request} to no host of its own", self.forge);
+            let message =
+                format!("{} redirects {request} to an address that is not allowed", self.forge);
             return Err(ForgeError::Refused { why: Refusal::Other, message });
         };
         Self::start(link.authority(), self.client.get(link.clone())).await
