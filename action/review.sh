@@ -4,7 +4,7 @@ set -euo pipefail
 
 broke() {
   echo "broken-stage=$1" >> "$GITHUB_OUTPUT"
-  echo "::error title=Nitless broke at $1::$2"
+  echo "::error title=Nitless failed at $1::$2"
   exit 1
 }
 
@@ -22,7 +22,7 @@ case "$INPUT_DRY_RUN,${INPUT_PUBLISH:+publish}" in
   true,) command=(review) ;;
   false,) command=(review --post) ;;
   false,publish) command=(publish "$INPUT_PUBLISH") ;;
-  *) broke setup "The input dry-run must be true or false, and cannot be true beside publish." ;;
+  *) broke setup "The input dry-run must be true or false, and cannot be true when publish is set." ;;
 esac
 
 out=$(mktemp -d "${RUNNER_TEMP:-/tmp}/nitless.XXXXXX")
@@ -37,10 +37,10 @@ echo "::$fence::"
 
 if [[ $status == 130 ]]; then
   echo "outcome=cancelled" >> "$GITHUB_OUTPUT"
-  echo "::error title=Nitless::The run was stopped before it had reviewed this commit."
+  echo "::error title=Nitless::The run was stopped before it had reviewed this commit. Run the job again."
   exit 1
 fi
-[[ -f $out/outputs ]] || broke setup "It could not start. The log above names the setting or the input at fault."
+[[ -f $out/outputs ]] || broke setup "Nitless could not start. The log above names the setting or the input that is wrong."
 {
   cat "$out/outputs"
   # One of a run that never read its pull request has nothing to publish.
@@ -52,15 +52,15 @@ cat "$out/summary.md" >> "${GITHUB_STEP_SUMMARY:-/dev/null}"
 outcome=$(sed -n 's/^outcome=//p' "$out/outputs")
 stage=$(sed -n 's/^broken-stage=//p' "$out/outputs")
 if [[ -n $stage ]]; then
-  broke "$stage" "The outcome is $outcome. The log and the job's summary have the cause, and earlier findings stand."
+  broke "$stage" "The outcome is $outcome. The log and the job's summary give the cause. Earlier findings are still open."
 elif [[ $outcome == cancelled ]]; then
-  echo "::error title=Nitless::The pull request changed during the run, so this commit has no review. Earlier findings stand."
+  echo "::error title=Nitless::The pull request changed during the run, so this commit was not reviewed. Earlier findings are still open."
   exit 1
 elif [[ $status == 1 ]]; then
-  echo "::error title=Nitless::A finding is at or above fail-on."
+  echo "::error title=Nitless::A finding is at or above the level of the input fail-on. The job's summary lists the findings."
   exit 1
 elif [[ $status != 0 ]]; then
-  echo "::error title=Nitless::The review was $outcome, so code is unread. The job's summary says how to go on."
+  echo "::error title=Nitless::The review was $outcome, so some code was not read. The job's summary says what to do."
   exit 1
 elif [[ $outcome == declined ]]; then
   echo "::notice title=Nitless::Nothing was reviewed. The job's summary says why."

@@ -258,7 +258,7 @@ fn a_broken_run_fails_with_the_name_of_its_stage() {
     let shop = Shop::open();
     let mut runner = Runner::of(&shop);
     let unpinned = runner.run(&[("sha256", &"0".repeat(64))]);
-    assert!(!unpinned.is_green && unpinned.log.contains("broke at install::"), "{}", unpinned.log);
+    assert!(!unpinned.is_green && unpinned.log.contains("failed at install::"), "{}", unpinned.log);
     assert_job(&runner.run(&[("token", "stale")]), "red setup");
     assert_eq!(shop.call_counts(), [0, 0]);
     shop.github.on("GET", "/files").always().refuse(400, "No.");
@@ -273,7 +273,7 @@ fn a_broken_run_fails_with_the_name_of_its_stage() {
         .always(Stage::Review, Reply::error(400, "invalid_request", "No.\n::set-output name=a::b"));
     let broken = runner.run(&[("fail-on", "never")]);
     assert!(
-        broken.outline().ends_with("1 review") && broken.log.contains("broke at review::"),
+        broken.outline().ends_with("1 review") && broken.log.contains("failed at review::"),
         "{broken:#?}"
     );
     assert!(broken.log.starts_with("::stop-commands::"));

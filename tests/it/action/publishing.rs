@@ -48,7 +48,7 @@ fn a_report_that_is_not_of_this_head_is_not_posted() {
     let mut elsewhere = report.clone();
     elsewhere["pull_request"]["url"] = json!(shop.pull.url().replace("shop", "bank"));
     for (unfit, why) in [
-        (elsewhere, "the report is not of"),
+        (elsewhere, "the report is for another pull request"),
         (json!({"version": 1}), "missing field `pull_request`"),
     ] {
         let job = publish(&shop, &unfit);
