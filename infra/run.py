@@ -61,7 +61,8 @@ def build_sample(folder: Path) -> Path:
 
 def names_a_model(nitless: list[str]) -> bool:
     """Asks nitless, which alone knows all the places that its settings come from."""
-    listing = subprocess.run([*nitless, "config"], capture_output=True, text=True, check=False)
+    command = [*nitless, "config", "--all"]
+    listing = subprocess.run(command, capture_output=True, text=True, check=False)
     rows = (line.split() for line in listing.stdout.splitlines())
     unset = {row[0] for row in rows if row[1:] == ["(unset)"]}
     # Settings that cannot be read list nothing, and the review will say why.

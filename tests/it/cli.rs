@@ -1,15 +1,19 @@
 //! `nitless review` as a user meets it: the real binary, real repositories and a scripted model.
 
+mod apply;
 mod base;
 mod cache;
 mod content;
 mod eval;
 mod excludes;
 mod filters;
+mod first_run;
 mod flags;
 mod formats;
+mod help;
 mod hooks;
 mod isolation;
+mod preview;
 mod pull_request;
 mod rounds;
 mod rule_files;

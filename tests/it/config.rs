@@ -17,7 +17,7 @@ fn write(user: &Nitless, path: &str, content: impl AsRef<[u8]>) {
 async fn with_file(content: impl AsRef<[u8]>) -> Run {
     let user = Nitless::default();
     write(&user, "my.env", content);
-    user.run(&["config", "--env-file", "my.env"]).await
+    user.run(&["config", "--all", "--env-file", "my.env"]).await
 }
 
 /// The value and the source that the listing shows for a setting.
@@ -35,7 +35,7 @@ async fn each_setting_comes_from_the_first_source_that_has_it() {
     let own = ".config/nitless/settings.env";
     write(&user, own, "AI_MODEL=third\nAI_TIMEOUT=3m\nWEBHOOK_IGNORED_AUTHORS=a, $b");
 
-    let run = user.run(&["config", "--env-file", "my.env"]).await;
+    let run = user.run(&["config", "--all", "--env-file", "my.env"]).await;
     assert_eq!(run.status, 0, "{run:#?}");
     assert_eq!(shown(&run, "AI_MODEL"), "first  (from the environment)");
     assert_eq!(shown(&run, "AI_TIMEOUT"), "2m  (from my.env)");
@@ -46,6 +46,17 @@ async fn each_setting_comes_from_the_first_source_that_has_it() {
 }
 
 #[tokio::test]
+async fn only_the_settings_that_are_set_are_listed_by_default() {
+    let run = Nitless::default().envs([SERVER, ("AI_TIMEOUT", "2m")]).run(&["config"]).await;
+    let listed = run.stdout.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    assert_eq!(
+        listed.collect::<Vec<_>>(),
+        ["AI_BASE_URL", "AI_TIMEOUT", "NITLESS_CACHE_DIR", "Reviewer"]
+    );
+    assert!(run.stdout.ends_with("run `nitless config --all`.\n"), "{run:#?}");
+}
+
+#[tokio::test]
 async fn no_file_in_the_working_directory_is_read() {
     let checkout = Nitless::default();
     for path in [".env", "settings.env", "nitless/settings.env", ".config/nitless/settings.env"] {
@@ -53,7 +64,7 @@ async fn no_file_in_the_working_directory_is_read() {
     }
     for variable in ["LANG", "HOME", "XDG_CONFIG_HOME"] {
         let user = Nitless::default().in_folder(checkout.home()).env(variable, ".");
-        let run = user.run(&["config"]).await;
+        let run = user.run(&["config", "--all"]).await;
         assert_eq!((run.status, shown(&run, "AI_BASE_URL")), (0, "(unset)"));
         assert!(run.stderr.contains("no model is chosen"), "{run:#?}");
     }

@@ -55,11 +55,48 @@ pub(crate) fn assert_problem(run: &Run, [start, cause, fix]: [&str; 3]) {
     assert!(!format!("{run:?}").contains(KEY));
 }
 
+#[tokio::test]
+async fn a_user_of_the_terminal_needs_only_a_model() {
+    let model = ScriptedModel::start();
+    pass_probes(&model);
+    let gitea = [("GITEA_URL", "http://127.0.0.1:1"), ("GITEA_TOKEN", "for --pr")];
+    for token in [&[][..], &[("GITHUB_TOKEN", "for --pr")], &gitea] {
+        let user = Nitless::default().envs(model.env()).envs(token.iter().copied());
+        let run = user.run(&["doctor"]).await;
+        let topics: Vec<_> = run.stdout.lines().filter_map(|it| it.split("  ").next()).collect();
+        assert_eq!((run.status, topics), (0, vec!["✓ Settings", "✓ Model"]), "{run:#?}");
+        assert!(run.stderr.contains("run `nitless review`"), "{run:#?}");
+    }
+}
+
+#[tokio::test]
+async fn a_user_of_the_terminal_is_not_sent_to_setup() {
+    let keyless = [("AI_PROVIDER", "openai"), ("AI_MODEL", "gpt-5.5")];
+    for (settings, cause, fix) in [
+        (&[][..], "no model is chosen", "`nitless config set AI_PROVIDER="),
+        (&keyless, "AI_API_KEY is required", "`nitless config set AI_API_KEY`"),
+    ] {
+        let run = Nitless::default().envs(settings.iter().copied()).run(&["doctor"]).await;
+        assert_problem(&run, ["✗ Settings", cause, fix]);
+        assert!(!run.stdout.contains("setup") && !run.stdout.contains("App"), "{run:#?}");
+    }
+}
+
+#[tokio::test]
+async fn one_setting_of_the_service_makes_the_others_required() {
+    let model = ScriptedModel::start();
+    pass_probes(&model);
+    let user = Nitless::default().envs(model.env()).env("GITHUB_WEBHOOK_SECRET", "secret");
+    let expected = ["✗ Settings", "GITHUB_APP_ID is required", "`nitless setup`"];
+    assert_problem(&user.run(&["doctor"]).await, expected);
+}
+
 /// The snapshot also shows a deployment that was never set up, and the probe's prompt.
 #[tokio::test]
 async fn a_correct_deployment_passes_every_check() {
     let service = Service::new().await;
-    let runs = [service.doctor(&[]).await, Nitless::default().run(&["doctor"]).await];
+    let runs =
+        [service.doctor(&[]).await, Nitless::default().run(&["doctor", "--data=data"]).await];
     assert_eq!(runs.each_ref().map(|run| run.status), [0, 3]);
     let shown = runs.map(|run| run.stdout + &run.stderr).join("\n");
     let [asked, answered] = service.shop.model.calls_to(Stage::Probe).try_into().unwrap();
@@ -154,11 +191,11 @@ async fn a_wrong_registration_of_the_app_is_reported() {
         ),
         (
             |app| app.permissions.extend([("secrets".into(), Level::Read)]),
-            ["! Permissions", "no use for secrets: read", "remove that"],
+            ["! Permissions", "does not need secrets: read", "remove that"],
         ),
         (
             |app| app.events.retain(|it| it != "status"),
-            ["✗ Events", "not sent status", "subscribe"],
+            ["✗ Events", "does not receive status", "subscribe"],
         ),
         (|app| app.webhook_url = None, ["✗ Webhook", "has no webhook", "make it active"]),
         (|app| app.webhook_secret = None, ["✗ Webhook", "does not sign", "`nitless setup`"]),
@@ -178,7 +215,7 @@ async fn a_wrong_registration_of_the_app_is_reported() {
         github.change_app(|app| *app = correct.clone());
     }
     let run = service.doctor(&[("GITHUB_WEBHOOK_SECRET", "another")]).await;
-    assert_problem(&run, ["✗ Webhook", "has another secret", "start `nitless serve`"]);
+    assert_problem(&run, ["✗ Webhook", "has a different webhook secret", "start `nitless serve`"]);
 }
 
 #[tokio::test]
@@ -193,7 +230,10 @@ async fn an_unusable_installation_is_reported() {
     github.suspend();
     assert_problem(&service.doctor(&[]).await, ["✗ Installation", "is suspended", "unsuspend"]);
     github.uninstall();
-    assert_problem(&service.doctor(&[]).await, ["✗ Installation", "nowhere", "/installations/new"]);
+    assert_problem(
+        &service.doctor(&[]).await,
+        ["✗ Installation", "not installed", "/installations/new"],
+    );
 }
 
 #[tokio::test]
@@ -211,12 +251,15 @@ async fn a_failed_delivery_is_reported_until_it_arrives() {
     record("status", "a", 401);
     assert_problem(
         &service.doctor(&[]).await,
-        ["✗ Deliveries", "1 webhook did not", "another secret"],
+        ["✗ Deliveries", "1 webhook did not", "different webhook secret"],
     );
     record("status", "b", 0);
     assert_problem(&service.doctor(&[]).await, ["✗ Deliveries", "got no answer", "/advanced"]);
     record("status", "b", 202);
-    assert_problem(&service.doctor(&[]).await, ["! Deliveries", "1 webhook did not", "by itself"]);
+    assert_problem(
+        &service.doctor(&[]).await,
+        ["! Deliveries", "1 webhook did not", "automatically"],
+    );
     record("status", "a", 202);
     assert!(
         service.doctor(&[]).await.stdout.contains("none has failed in the last day, and 2 arrived")
@@ -246,7 +289,7 @@ async fn a_missing_stuck_or_corrupt_database_is_reported() {
     let database = Database::open(&file).unwrap();
     let sql = "INSERT INTO dead_letters VALUES ('events', 'poison', 9e15)";
     rusqlite::Connection::open(&file).unwrap().execute(sql, []).unwrap();
-    assert_problem(&doctor().await, ["! Dead letters", "gave up on 1 message", "`nitless rerun`"]);
+    assert_problem(&doctor().await, ["! Dead letters", "failed on 1 message", "`nitless rerun`"]);
     database.write(overdue()).await.unwrap();
     assert_problem(&doctor().await, ["✗ Database", "has been waiting since", "read its log"]);
     drop(database);
@@ -262,10 +305,10 @@ async fn a_model_that_fails_the_probe_is_reported() {
         (Reply::rate_limit(), ["✗ Model", "failed", "rate limit"]),
         (Reply::outage(), ["✗ Model", "failed", "provider's status"]),
         (Reply::all_reasoning(), ["✗ Model", "cut at the output limit", "max-output-tokens"]),
-        (Reply::text("Hello!"), ["✗ Model", "did not answer in the JSON", "keep to a schema"]),
+        (Reply::text("Hello!"), ["✗ Model", "did not answer in the JSON", "follow a JSON schema"]),
         (
             Reply::json(&json!({"word": "guess"})),
-            ["! Model", "made no use of a tool", "without looking"],
+            ["! Model", "did not use the tool", "support tool calls"],
         ),
     ] {
         service.shop.model.always(Stage::Probe, reply);
@@ -281,7 +324,7 @@ async fn a_model_that_fails_the_probe_is_reported() {
         ScriptedModel::start_with(Quirks { refuses: &["tools"], models, ..Quirks::default() });
     other.always(Stage::Probe, Reply::json(&json!({"word": ""})));
     let run = service.doctor(&[("AI_BASE_URL", other.url())]).await;
-    assert_problem(&run, ["! Model", "is served without tools", "without looking"]);
+    assert_problem(&run, ["! Model", "refuses tool calls", "support tool calls"]);
     let run = service.doctor(&[("AI_BASE_URL", other.url()), ("AI_MODEL", "")]).await;
     assert_problem(&run, ["✗ Model", "the server lists 2 models", "config set"]);
 }
@@ -328,6 +371,6 @@ async fn reviews_count_once_the_installation_has_accepted_contents_write() {
     assert_problem(&service.doctor(&approving).await, ["! Branch rules", "do not count", "accept"]);
     github.grant_contents_write();
     let run = service.doctor(&approving).await;
-    let line = "✓ Branch rules the App's approvals and requests for changes count";
+    let line = "✓ Branch rules the App's approvals and requests for changes count toward them";
     assert!(run.stdout.contains(line), "{run:#?}");
 }

@@ -93,11 +93,11 @@ async fn at_a_terminal_setup_asks_for_all_that_it_needs() {
         user.command(&[&script[..], &[nitless.to_str().unwrap(), "setup"]].concat()),
     );
     for (question, keys) in [
-        ("What is to be set up", "j\n"),
-        ("Who serves the model", "k\n"),
-        ("The root of its API", &format!("{}\n", shop.model.url())),
+        ("What do you want to set up", "j\n"),
+        ("The model's provider", "k\n"),
+        ("The base URL of its API", &format!("{}\n", shop.model.url())),
         ("The model's name", &format!("{MODEL}\n")),
-        ("Its key", &format!("{KEY}\n")),
+        ("Its API key", &format!("{KEY}\n")),
         ("may it approve", "j\n"),
         ("May it resolve", "y"),
         ("Switch on the dashboard", "n"),
@@ -187,7 +187,7 @@ async fn a_code_from_the_browser_counts_only_with_our_state() {
     assert!(!newcomer.stored().contains("GITHUB_APP_ID"));
 
     let (status, output) = newcomer.start(&["--code=0000"]).end().await;
-    assert!(status == 3 && output.contains("no such code"), "{output}");
+    assert!(status == 3 && output.contains("does not accept this code"), "{output}");
     let code = newcomer.shop.github.app().code.unwrap();
     let (status, output) = newcomer.start(&["--code", &code]).end().await;
     assert!(status == 0 && newcomer.stored().contains("GITHUB_APP_ID"), "{output}");
@@ -222,7 +222,7 @@ async fn an_app_that_other_settings_own_is_left_alone() {
 
     let run =
         newcomer.user.run(&["setup", "--env-file=staging.env", "--url=http://127.0.0.1:2"]).await;
-    assert!(run.refusal().contains("--new-app makes staging.env an App of its own"), "{run:#?}");
+    assert!(run.refusal().contains("a separate App for staging.env, add --new-app"), "{run:#?}");
     let same_server = format!("--base-url={}/", newcomer.shop.model.url());
     assert_eq!(newcomer.user.run(&["setup", &same_server]).await.status, 0);
     assert_eq!(newcomer.stored().replace("/v1/\n", "/v1\n"), stored);

@@ -25,7 +25,7 @@ use crate::settings::check::{Purpose, SettingsCheck};
 
 #[derive(Debug, Clone, clap::Args)]
 pub(crate) struct DeploymentArgs {
-    /// Work on this AWS stack, and not on this machine's settings
+    /// Use this AWS stack's settings, and not this machine's
     #[arg(long, global = true, value_name = "NAME")]
     pub(crate) stack: Option<String>,
 }
@@ -63,7 +63,7 @@ impl Deployment {
         let Some(name) = &args.stack else { return LocalSettings::read(env_file).map(Self::Local) };
         ensure!(
             env_file.is_none(),
-            "a stack reads no env file; `nitless config set --stack {name} --from FILE` copies one"
+            "--env-file cannot be used with --stack; to copy a file's settings to the stack, run `nitless config set --stack {name} --from FILE`"
         );
         Ok(Self::Stack(Box::new(StackSettings::read(Stack::find(name).await?).await?)))
     }
@@ -107,7 +107,7 @@ impl Deployment {
         match ForgeKind::from_settings(&self.sources()) {
             ForgeKind::GitHub => Ok(()),
             ForgeKind::Gitea => bail!(
-                "`nitless {command}` works with a GitHub App, and GITEA_URL is set; see docs/gitea.md"
+                "`nitless {command}` is only for GitHub, but GITEA_URL is set; for Gitea, see docs/gitea.md"
             ),
         }
     }
@@ -133,7 +133,7 @@ impl Deployment {
     ) -> Option<Advice> {
         let is_needed = settings?.iter().any(|(_, own)| own.model().needs_aws());
         (is_needed && !self.stack()?.parts.bedrock).then(|| Advice {
-            cause: "the review function may not call Bedrock".into(),
+            cause: "the review function has no permission to call Bedrock".into(),
             fix: "deploy again with Bedrock=true, in make's PARAMETERS or SAM's --parameter-overrides".into(),
         })
     }
@@ -174,8 +174,9 @@ impl Deployment {
         let has_new_server = KeyRoutes::of(&self.sources_after(changes))
             .have_new_address(&KeyRoutes::of(&self.sources()));
         match self {
-            Self::Stack(settings) => (settings.store(changes, has_new_server).await)
-                .context("some of the changes may have been made, so make them all again"),
+            Self::Stack(settings) => (settings.store(changes, has_new_server).await).context(
+                "only some of the changes may have been stored; run the same command again",
+            ),
             Self::Local(local) => local.store(changes),
         }
     }

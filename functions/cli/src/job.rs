@@ -8,6 +8,7 @@ pub(crate) mod ci;
 mod local;
 mod progress;
 mod remote;
+mod rule_files;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -16,11 +17,11 @@ use std::time::Instant;
 use anyhow::anyhow;
 use nitless_core::journal::Key;
 use nitless_core::source::Neighbours;
-use nitless_core::{Change, Model, Redactor, tokens};
-use nitless_engine::{Engine, Origins, ReviewSettings, Rules};
+use nitless_core::{Change, Model, Redactor, RepoPath, Source, tokens};
+use nitless_engine::{Engine, LastValid, Origins, ReviewSettings, Rules};
 use nitless_forge::{ForgeError, PullRequest};
-use nitless_models::{ConnectError, ModelConfig, Waiting};
-use nitless_settings::{Group, Problems};
+use nitless_models::{ConnectError, ModelConfig, PreviewModel, Waiting};
+use nitless_settings::{Group, Problems, Sources};
 use uuid::Uuid;
 
 pub(crate) use self::args::{RESULT, Target, WHAT};
@@ -30,7 +31,8 @@ use self::ci::{RunStatus, Stage};
 use self::progress::ProgressOutput;
 pub(crate) use self::remote::{Posting, Remote};
 use crate::git::Subject;
-use crate::output::{Exit, counted};
+use crate::output::{Exit, TRY_DOCTOR, counted};
+use crate::settings::hints::settings_error;
 use crate::settings::sources;
 use crate::system::today;
 
@@ -50,7 +52,8 @@ impl From<ConnectError> for JobError {
         match error {
             ConnectError::Settings(problems) => Self::BadInput(problems.into()),
             ConnectError::Server(error) => {
-                Self::Failed(RunStatus::Failed(Stage::Model), error.to_string())
+                let cause = format!("{error}\n{TRY_DOCTOR}");
+                Self::Failed(RunStatus::Failed(Stage::Model), cause)
             }
         }
     }
@@ -69,11 +72,12 @@ impl From<ForgeError> for JobError {
 /// One run of a review or of another model task, such as `nitless describe`, with its settings checked.
 pub(crate) struct Job<'a> {
     target: &'a Target,
+    sources: Sources,
     pub(crate) settings: ReviewSettings,
     /// A hash of the review settings, without the limits on calls and tokens, which only decide how much is read.
     settings_hash: Key,
     /// The model's settings, or what is wrong with them.
-    model: Result<ModelConfig, String>,
+    model: Result<ModelConfig, Problems>,
     pub(crate) cache: Cache,
     pub(crate) remote: Option<Remote>,
     pub(crate) progress: ProgressOutput,
@@ -91,12 +95,12 @@ pub(crate) struct PreparedJob<'a> {
 }
 
 impl<'a> Job<'a> {
-    /// Reads and checks the settings of a review or task. If the review may be skipped (`may_skip`), wrong model
-    /// settings are an error only once the model is needed.
+    /// Reads and checks the settings of a review or task. If the job may end without a model call
+    /// (`may_lack_model`), wrong model settings are an error only once the model is needed.
     pub(crate) fn new(
         target: &'a Target,
         env_file: Option<&Path>,
-        may_skip: bool,
+        may_lack_model: bool,
     ) -> anyhow::Result<Self> {
         let started = Instant::now();
         // The tokenizer takes as long to load as git takes to read a change, so both go on at once.
@@ -116,11 +120,13 @@ impl<'a> Job<'a> {
         let shaping = ReviewSettings::SETTINGS.iter().filter(|it| !limits.contains(&it.name));
         let settings_hash = Key::of(shaping.map(|it| sources.get(it.name).map_or("", |it| it.0)));
         let cache = Cache::from_settings(&sources, &mut problems);
-        let may_lack_model = may_skip && problems.is_empty();
+        if may_lack_model {
+            std::mem::take(&mut problems).check()?;
+        }
         let model = ModelConfig::read(&sources, &mut problems);
         let model = match problems.finish(model) {
-            Err(problems) if !may_lack_model => return Err(problems.into()),
-            model => model.map_err(|problems| problems.to_string()),
+            Err(problems) if !may_lack_model => return Err(settings_error(&problems, &sources)),
+            model => model,
         };
         let (cache, remote) = cache.zip(remote).expect("a setting that is wrong is a problem");
 
@@ -128,27 +134,39 @@ impl<'a> Job<'a> {
         for warning in model.iter().flat_map(ModelConfig::warnings) {
             progress.note(&format!("warning: {warning}"));
         }
-        Ok(Self { target, settings, settings_hash, model, cache, remote, progress, started })
+        Ok(Self {
+            target,
+            sources,
+            settings,
+            settings_hash,
+            model,
+            cache,
+            remote,
+            progress,
+            started,
+        })
     }
 
     /// Reads the change, and the review rules that apply to it.
     pub(crate) async fn prepare(&self) -> Result<PreparedJob<'_>, JobError> {
         let (subject, pull) = self.subject().await?;
         let journal = self.cache.journal(&subject.repository);
-        let mut rules = self.rules(&subject, &journal).await;
-        if let Some(base) = &subject.base {
-            rules.add_note(&format!("The base is {base}, the nearest copy of the default branch."));
-        }
+        let rules = self.rules(&subject, &journal).await;
         let salt = if self.target.no_cache { Uuid::new_v4().to_string() } else { String::new() };
         Ok(PreparedJob { job: self, subject, pull, rules, journal, salt })
     }
 
     pub(crate) async fn connect(&self) -> Result<Arc<dyn Model>, JobError> {
         // See GitHub's docs, "Troubleshooting Dependabot on GitHub Actions".
-        let hint = "In CI, a run for a fork has no secrets, and one that Dependabot starts has only the \
+        let hint = "In CI, a run for a fork has no secrets, and a run that Dependabot starts has only the \
                     Dependabot secrets.";
-        let config = self.model.as_ref().map_err(|problems| anyhow!("{problems}\n{hint}"))?;
-        Ok(config.connect(Waiting::InCall).await?)
+        let error = |problems| anyhow!("{}\n\n{hint}", settings_error(problems, &self.sources));
+        Ok(self.model.as_ref().map_err(error)?.connect(Waiting::InCall).await?)
+    }
+
+    /// The model's limits and prices for `--estimate` and `--explain`. They are assumed if no model can be used.
+    pub(crate) async fn preview_model(&self) -> anyhow::Result<PreviewModel> {
+        Ok(PreviewModel::new(&self.sources).await?)
     }
 
     /// The model's name (empty if unknown) and the redacted `cause`, for the report of a job that failed.
@@ -172,14 +190,10 @@ impl<'a> Job<'a> {
         Ok((remote.subject(&pull).await?, Some(pull)))
     }
 
+    /// Reads the review rules from the default branch, and caches its `nitless.yml` if that is valid.
     async fn rules(&self, subject: &Subject, journal: &FileJournal) -> Rules {
         let kept = journal.last_valid();
-        let external_repos = self.remote.as_ref().map(Remote::external_repos);
-        let origins = Origins {
-            default_branch: subject.default_branch.as_deref(),
-            neighbours: external_repos.as_ref().map(|it| it as &dyn Neighbours),
-        };
-        let rules = Rules::load(&self.settings, origins, &subject.change, &kept).await;
+        let rules = self.rules_in(subject.default_branch.as_deref(), subject, &kept).await;
         if *rules.last_valid() != kept
             && let Err(error) = journal.keep_last_valid(rules.last_valid())
         {
@@ -187,9 +201,40 @@ impl<'a> Job<'a> {
         }
         rules
     }
+
+    /// Reads from `files` the review rules for the change of `subject`. `last_valid` replaces an invalid `nitless.yml`.
+    async fn rules_in(
+        &self,
+        files: Option<&dyn Source>,
+        subject: &Subject,
+        last_valid: &LastValid,
+    ) -> Rules {
+        let external_repos = self.remote.as_ref().map(Remote::external_repos);
+        let origins = Origins {
+            default_branch: files,
+            neighbours: external_repos.as_ref().map(|it| it as &dyn Neighbours),
+        };
+        let mut rules = Rules::load(&self.settings, origins, &subject.change, last_valid).await;
+        if let Some(base) = &subject.base {
+            rules.add_note(&format!("The base is {base}, the nearest copy of the default branch."));
+        }
+        rules
+    }
 }
 
 impl PreparedJob<'_> {
+    /// Replaces the default branch's review rules with those that the change itself has. Only a preview may do this: a
+    /// change must not choose how it is reviewed. Nothing of these rules is cached.
+    pub(crate) async fn preview_rules(&mut self) {
+        let head = self.subject.head.as_deref();
+        self.rules = self.job.rules_in(head, &self.subject, &LastValid::default()).await;
+    }
+
+    /// The changed files that hold review rules for this change, either before or after it.
+    pub(crate) async fn edited_rule_files(&self) -> Vec<&RepoPath> {
+        rule_files::edited(&self.job.settings, &self.subject).await
+    }
+
     pub(crate) fn engine<'a>(&'a self, model: &'a dyn Model) -> Engine<'a> {
         Engine {
             settings: &self.job.settings,

@@ -19,11 +19,11 @@ use crate::commands::{
 };
 use crate::output::{Exit, exit, terminal};
 
-/// Reviews code changes: few findings, each tied to code that exists and checked twice.
+/// Reviews code changes with a language model. To start, run `nitless review` in a git repository.
 #[derive(Debug, Parser)]
 #[command(name = "nitless", version, after_help = exit::HELP)]
 struct Cli {
-    /// Read settings from this file of NAME=value lines; the environment still wins
+    /// Read settings from this file of NAME=value lines; environment variables take priority
     #[arg(long, global = true, value_name = "FILE")]
     env_file: Option<PathBuf>,
 
@@ -36,28 +36,28 @@ enum Command {
     /// Review this branch and its uncommitted work, a diff, or a pull request
     #[command(after_help = exit::HELP)]
     Review(review::Args),
-    /// Check the report of a pull request that another job has made, and post it
+    /// Check a pull request's review report from another CI job, and post it
     Publish(publish::Args),
     #[command(flatten)]
     Task(task::TaskCommand),
-    /// Check the repository file, and the rules, personas and doc map that go with it
+    /// Check .github/nitless.yml and the rule files for mistakes
     Validate(validate::Args),
     /// Measure a model and its settings on changes whose defects are known
     Eval(eval::Args),
-    /// Take a forge's webhooks and review pull requests, all in this process
+    /// Run a server that receives webhooks from GitHub or Gitea, and reviews pull requests
     Serve(serve::Args),
-    /// Ask a running service to make its failed reviews again, or those that it never made
+    /// Ask a running service to repeat failed reviews, or to review pull requests that it missed
     Rerun(rerun::Args),
-    /// Add, list or remove the findings that this repository does not want
+    /// Add, list or remove suppressions, which hide findings in this repository
     #[command(subcommand)]
     Suppress(suppress::Args),
-    /// Create the GitHub App and choose the model, for a stack or for `nitless serve`
+    /// Set up the service for pull requests: create its GitHub App and choose its model
     Setup(setup::Args),
-    /// Check a stack or a `nitless serve` from end to end, and say how to fix what is wrong
+    /// Check the settings, the model and any service, and say how to fix each problem
     Doctor(doctor::Args),
-    /// Print every setting with its origin, secrets masked, or change some
+    /// Show the settings that are set, with secrets masked, or change them
     Config(config::Args),
-    /// Print the script that lets a shell complete these commands
+    /// Print a shell's tab-completion script
     Completions { shell: Shell },
 }
 

@@ -10,13 +10,22 @@ use std::time::Duration;
 
 use annotate_snippets::Renderer;
 use nitless_bot::render::Round;
-use nitless_engine::{Baseline, Entry, Estimate, Explanation, FileReport, Outcome, Report};
+use nitless_engine::{
+    Baseline, Entry, Estimate, Explanation, FileReport, Finding, Outcome, Report,
+};
 use nitless_forge::Sha;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 pub(crate) use self::exit::Exit;
 pub(crate) use self::proposal::ProposalFormat;
+pub(crate) use self::text::list;
+
+/// The most names that one message lists.
+const MAX_LISTED: usize = 30;
+/// The advice that follows the error of a model.
+pub(crate) const TRY_DOCTOR: &str =
+    "To test the model and its settings, run `nitless doctor`. Then run this command again.";
 
 /// A finished review. Its JSON form is the output of `nitless review --format json`.
 #[derive(Serialize)]
@@ -55,7 +64,7 @@ pub(crate) struct Pinned {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
-    /// Findings drawn over the source
+    /// Each finding with its source code
     Text,
     /// The whole report, for scripts
     Json,
@@ -111,10 +120,27 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// Joins the first [`MAX_LISTED`] names into a list for a message.
+pub(crate) fn short_list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let mut names = names.into_iter();
+    let first: Vec<_> = names.by_ref().take(MAX_LISTED).map(|it| it.as_ref().to_owned()).collect();
+    first.join(", ") + if names.next().is_some() { " and more" } else { "" }
+}
+
+/// Formats where a finding is, as `path:line`. The line is left out if the finding's quoted code was not found.
+pub(crate) fn finding_place(Finding { path, start_line, grounded, .. }: &Finding) -> String {
+    if *grounded { format!("{path}:{start_line}") } else { path.to_string() }
+}
+
 /// Formats a changed file's path and review status as `path (status: reason)`.
 fn file_status(file: &FileReport) -> String {
+    format!("{} ({})", file.path, status_with_reason(file))
+}
+
+/// Formats a changed file's review status as `status: reason`, or as `status` if there is no reason.
+fn status_with_reason(file: &FileReport) -> String {
     let reason = file.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-    format!("{} ({}{reason})", file.path, file.status)
+    format!("{}{reason}", file.status)
 }
 
 /// Formats a cost in US dollars. A cost above zero is never rounded to zero.

@@ -182,7 +182,7 @@ async fn results_that_are_not_of_these_cases_are_refused() {
     for (file, phrase) in [
         ("run.json", "none of these cases"),
         ("cases.json", "cannot read the results"),
-        ("empty.json", "holds no results"),
+        ("empty.json", "has no results"),
         ("later.json", "version 2"),
     ] {
         assert!(user.run(&["eval", "--results", file]).await.refusal().contains(phrase), "{file}");
@@ -218,8 +218,8 @@ async fn an_invalid_label_gets_a_warning() {
     assert_eq!(
         warnings.into_iter().map(|(_, phrase)| phrase).collect::<Vec<_>>(),
         [
-            "the label at ./pay.py:3 names no file of the case",
-            "the label at pay.py:4 names no line of its file",
+            "the label at ./pay.py:3 names a file that the case does not have",
+            "the label at pay.py:4 names a line that its file does not have",
             "the label at pay.py:1 has a severity other than critical, high, medium or low",
         ]
     );
@@ -262,7 +262,7 @@ async fn bad_cases_are_refused_before_any_is_paid_for() {
     let case = |id, repo, head: &str| json!({"id": id, "repo": repo, "base_sha": base, "head_sha": head, "issues": []});
     let valid = case("a", "acme/shop", &head);
     for (cases, phrase) in [
-        (json!([]), "it holds no case"),
+        (json!([]), "it has no cases"),
         (json!([{"id": "a"}]), "missing field `base_sha` at line 1"),
         (json!([valid, valid]), "two cases have the id `a`"),
         (json!([valid, case("b", "acme/shop", "f00dfeed")]), "the case `b` needs a clone"),

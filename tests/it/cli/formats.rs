@@ -66,6 +66,17 @@ async fn text_draws_findings_over_the_source() {
 }
 
 #[tokio::test]
+async fn text_labels_the_id_of_every_finding() {
+    let project = with_every_kind_of_finding();
+    let text = printed(&project, "text").await;
+    let findings = project.report(&["--head", "HEAD"]).await.findings;
+    assert_eq!(findings.len(), 4);
+    for finding in findings {
+        assert_contains(&text, &format!("id: {}", finding.id));
+    }
+}
+
+#[tokio::test]
 async fn text_says_why_a_review_failed() {
     let project = Project::with_bug();
     project.model.always(Stage::Review, Reply::spend_limit());
@@ -75,6 +86,19 @@ async fn text_says_why_a_review_failed() {
         .stdout
         .replace(project.model.url().trim_end_matches("/v1"), "[model]");
     assert_snapshot("text_failed", &output);
+}
+
+#[tokio::test]
+async fn text_gives_one_cause_for_all_the_files_that_share_it() {
+    let project = Project::with_bug();
+    project.repo.write("src/cart.rs", numbered("item", 3)).write("Cargo.lock", "locked\n");
+    project.model.always(Stage::Review, Reply::spend_limit());
+    let output = project.review(&[]).await.stdout;
+    let list = output.split("\n\n").find(|block| block.starts_with("Not read:")).unwrap();
+    assert_eq!(list.matches("used up its quota").count(), 1, "{list}");
+    assert_contains(list, "\n  2 files (failed: ");
+    assert_contains(list, ")\n    src/cart.rs\n    src/pay.rs");
+    assert_contains(list, "\n  Cargo.lock (ignored: ");
 }
 
 #[tokio::test]

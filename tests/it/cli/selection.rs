@@ -152,7 +152,10 @@ async fn a_name_that_is_not_a_commit_is_refused() {
             assert_contains(run.refusal(), &format!("{flag}: `{name}` does not name one commit"));
         }
     }
-    assert_contains(project.review(&["--base", "main\nHEAD"]).await.refusal(), "one line");
+    assert_contains(
+        project.review(&["--base", "main\nHEAD"]).await.refusal(),
+        "cannot contain a line break",
+    );
     assert_contains(project.review(&["--", "--bare"]).await.refusal(), "cannot open `--bare`");
     assert_contains(project.review(&["src/pay.rs"]).await.refusal(), "is not a folder");
     assert_contains(

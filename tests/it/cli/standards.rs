@@ -123,7 +123,7 @@ async fn a_specialist_that_runs_out_of_time_makes_the_review_partial() {
     assert_eq!(report.outcome, Outcome::Partial);
     assert_contains(
         &report.cause.unwrap(),
-        "The reviewer `security` did not read all of `notes.txt`, `src/pay.rs`: it ran out of its 1 s",
+        "The reviewer `security` did not read all of `notes.txt`, `src/pay.rs`: it did not finish in 1 s",
     );
 }
 

@@ -158,7 +158,7 @@ async fn apply_refuses_a_file_that_has_changed_since_it_was_read() {
     let (meanwhile, ()) = tokio::join!(project.user.run(&["add-docs", "--apply"]), edit);
     let of_a_commit = project.user.run(&["add-docs", "--apply", "--head", "HEAD"]).await;
     for run in [meanwhile, of_a_commit] {
-        assert_contains(&run.stderr, "it has changed since it was read");
+        assert_contains(&run.stderr, "differs from the version that was read");
         assert_eq!((run.status, &project.read(FILE)), (3, &edited));
     }
 }
@@ -172,9 +172,12 @@ async fn apply_writes_tests_only_to_new_files() {
     let files = ["tests/it/pay.rs", FILE, "spec/pay.rs"].map(file);
     project.answers(Task::GenerateTests, &json!({"files": files}));
     let run = project.user.run(&["generate-tests", "--apply"]).await;
-    for phrase in
-        ["have not been run", "Wrote tests/it/pay.rs", "src/pay.rs: it exists", "spec is a link"]
-    {
+    for phrase in [
+        "have not been run",
+        "Wrote tests/it/pay.rs",
+        "src/pay.rs: the file exists",
+        "spec is a link",
+    ] {
         assert_contains(&run.stderr, phrase);
     }
     assert_eq!((run.status, &*project.read("tests/it/pay.rs")), (3, "#[test]\nfn a() {}\n"));

@@ -40,7 +40,7 @@ async fn validate_works_in_a_new_repository_without_a_model() {
     let run = user.run(&["validate"]).await;
     assert_eq!(
         (run.status, run.stdout.as_str()),
-        (0, "No mistakes in .github/nitless.yml, or in the rules that go with it.\n")
+        (0, "No mistakes in .github/nitless.yml or in the rule files.\n")
     );
     assert_eq!(user.run(&["validate", "--schema"]).await.stdout, SCHEMA);
 }

@@ -244,7 +244,7 @@ async fn a_stream_of_empty_or_blank_deltas_counts_as_silence() {
             rig.client.complete(&request(Stage::Review)).await.0.unwrap_err().message
         };
         for message in futures::future::join_all(rigs.iter().map(stall)).await {
-            assert!(message.contains("stayed silent"), "{message}");
+            assert!(message.contains("sent nothing for"), "{message}");
         }
     }
 }
@@ -351,7 +351,7 @@ async fn ai_core_replaces_a_revoked_token() {
     for (setting, phrase) in [
         (
             ("AI_MODEL", "absent"),
-            r#"runs no `absent` in the resource group `default`; it runs ["gpt""#,
+            r#"has no running deployment of `absent` in the resource group `default`; it runs ["gpt""#,
         ),
         (("AICORE_CLIENT_SECRET", "wrong"), "AI Core gave no token"),
     ] {

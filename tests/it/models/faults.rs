@@ -33,7 +33,7 @@ async fn only_a_transient_error_is_retried() {
         (whole().then_error("server_error", "Lost."), Transient, 5, "Lost."),
         (whole().then_error("insufficient_quota", "Spent."), SpendLimit, 1, "Spent."),
         (whole().then_close(), Transient, 5, "ended before it was done"),
-        (whole().then_reset(), Transient, 5, "broke off"),
+        (whole().then_reset(), Transient, 5, "connection was lost"),
         (whole().finish("insufficient_system_resource"), Transient, 5, "stopped early"),
     ] {
         for streams in [true, false] {
@@ -96,7 +96,7 @@ async fn a_long_retry_after_ends_the_call() {
             outcome(Reply::rate_limit().header("retry-after", retry_after), true).await;
         let error = answer.unwrap_err();
         assert_eq!((error.kind, spend.calls), (Transient, calls), "{retry_after}");
-        assert_eq!(error.message.contains("asks us to wait"), calls == 1, "{error}");
+        assert_eq!(error.message.contains("asks to wait"), calls == 1, "{error}");
     }
 }
 
@@ -113,7 +113,7 @@ async fn silence_ends_a_call() {
         let (answer, spend) = model.complete(&request(Stage::Review)).await;
         let error = answer.unwrap_err();
         assert_eq!((error.kind, spend.calls), (Transient, 2));
-        assert_eq!(error.message, "the model's server stayed silent for 200ms (AI_TIMEOUT)");
+        assert_eq!(error.message, "the model's server sent nothing for 200ms (AI_TIMEOUT)");
     }
 }
 

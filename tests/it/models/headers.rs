@@ -59,7 +59,7 @@ async fn a_mistake_in_the_headers_is_named_without_their_values() {
     for (headers, why) in [
         ("{x-token: hunter2}", "is not YAML that maps hosts"),
         ("{'https://api.example/v1': {x-token: hunter2}}", "is not a host"),
-        ("{api.example: {'x token hunter2': a}}", "no valid name"),
+        ("{api.example: {'x token hunter2': a}}", "name is not valid"),
         ("{api.example: {x-token: \"hunter2\\n!\"}}", "x-token"),
         ("{api.example: {Content-Length: hunter2}}", "content-length cannot be set"),
     ] {

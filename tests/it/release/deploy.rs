@@ -61,10 +61,10 @@ async fn follow(steps: &[String], folder: &Path, variables: Vec<(&str, OsString)
 
 async fn answer(process: &mut Process, shop: &Shop) {
     for (question, keys) in [
-        ("Who serves the model", "k"),
-        ("The root of its API", shop.model.url()),
+        ("The model's provider", "k"),
+        ("The base URL of its API", shop.model.url()),
         ("The model's name", MODEL),
-        ("Its key", KEY),
+        ("Its API key", KEY),
         ("may it approve", ""),
         ("May it resolve", ""),
         ("Switch on the dashboard", ""),

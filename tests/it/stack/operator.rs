@@ -89,7 +89,7 @@ async fn set_up(operator @ Operator { shop, stack, user }: &Operator) {
         async || (stack.invoke("Ingress", &stranger).await["statusCode"] == 401).then_some(());
     eventually("ingress has the secret", has_secret).await;
     let run = operator.run(&["doctor"]).await;
-    assert_problem(&run, ["! Settings", "a model is on loopback", "the internet"]);
+    assert_problem(&run, ["! Settings", "a model is on a loopback address", "the internet"]);
     assert_eq!(run.stdout.matches('✓').count(), 17, "{}", run.stdout);
     assert_eq!(
         shop.github.deliver(shop.pull.webhook("opened"), &stack.ministack.client()).await,
@@ -107,9 +107,9 @@ async fn change_settings(operator @ Operator { stack, .. }: &Operator) {
     for (args, why) in [
         (&["set", "REVIEW_APPROVE=writers", "AI_TIMEOUT=soon"][..], "`soon` is not a duration"),
         (&["set", "AI_BASE_URL=http://127.0.0.1:1"], "AI_API_KEY: is for another server"),
-        (&["set", "NITLESS_CACHE_DIR=/tmp"], "is of no use to a stack"),
+        (&["set", "NITLESS_CACHE_DIR=/tmp"], "is not used by a stack"),
         (&["set", "MENTION_TRIGGER", &"x".repeat(9000)], "over SSM's limit"),
-        (&["set", "MENTION_TRIGGER={{name}}"], "SSM takes for a reference"),
+        (&["set", "MENTION_TRIGGER={{name}}"], "SSM does not allow"),
         (&["unset", "GITHUB_WEBHOOK_SECRET"], "GITHUB_WEBHOOK_SECRET: is required"),
         (&["--env-file=/dev/null"], "--from FILE"),
     ] {
@@ -136,7 +136,7 @@ async fn misplace_settings(operator @ Operator { stack, user, .. }: &Operator) {
     for (path, kind, cause) in [
         ("settings/AI_API_KEY", ParameterType::SecureString, "belongs in /nitless/review"),
         ("review/AI_API_KEY", ParameterType::String, "is not encrypted"),
-        ("settings/AI_MODLE", ParameterType::String, "is no setting"),
+        ("settings/AI_MODLE", ParameterType::String, "is not a setting"),
     ] {
         stack.put(path, kind, KEY).await;
         let run = operator.doctor().await;
@@ -162,7 +162,7 @@ async fn misplace_settings(operator @ Operator { stack, user, .. }: &Operator) {
     assert_eq!(operator.run(&[&["config", "set"][..], &bedrock].concat()).await.status, 0);
     assert_problem(
         &operator.doctor().await,
-        ["✗ Settings", "may not call Bedrock", "Bedrock=true"],
+        ["✗ Settings", "no permission to call Bedrock", "Bedrock=true"],
     );
     let deploy = [
         "deploy",
@@ -181,8 +181,8 @@ async fn break_resources(operator @ Operator { shop, stack, .. }: &Operator) {
     let config = stack.ministack.config().await;
     let sqs = aws_sdk_sqs::Client::new(&config);
     for (queue, cause, fix) in [
-        ("WorkDeadLetters", "review gave up on 1 message", "purge"),
-        ("EventsDeadLetters", "control gave up on 1 event", "redrive"),
+        ("WorkDeadLetters", "review function failed on 1 message", "purge"),
+        ("EventsDeadLetters", "control function failed on 1 event", "redrive"),
     ] {
         let message = sqs.send_message().queue_url(stack.id(queue)).message_body("poison");
         let id = queue.starts_with("Events").then(|| "poison".to_owned());

@@ -1,4 +1,4 @@
-//! `nitless doctor`: checks a deployment from end to end, and says how to fix what is wrong.
+//! `nitless doctor`: checks the settings, the models and any service, and says how to fix what is wrong.
 //!
 //! The command stores only a probe, which expires. A check that depends on a failed one is shown as not checked.
 
@@ -23,7 +23,7 @@ use crate::output::{Exit, counted, terminal};
 use crate::settings::check::{Purpose, SettingsCheck};
 
 const TOPIC_WIDTH: usize = 13;
-const UNCHECKED: &str = "not checked, for a fault above";
+const UNCHECKED: &str = "not checked, because of a problem above";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -87,54 +87,75 @@ impl DoctorReport {
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
     let deployment = Deployment::open(&args.deployment, env_file).await?;
-    let checked = SettingsCheck::of(&deployment.sources(), Purpose::Service);
+    let names_service = deployment.stack().is_some() || args.data.is_some();
+    let purpose =
+        if names_service { Purpose::Service } else { Purpose::intended_by(&deployment.sources()) };
+    let checked = SettingsCheck::of(&deployment.sources(), purpose);
     let mut report = DoctorReport::default();
 
-    for diagnosis in settings::check(&deployment, &checked) {
+    for diagnosis in settings::check(&deployment, &checked, purpose) {
         report.add("Settings", diagnosis)?;
     }
+    let ready = if purpose == Purpose::Service {
+        check_service(&deployment, &checked, args.data, &mut report).await?;
+        match ForgeKind::from_settings(&deployment.sources()) {
+            ForgeKind::GitHub => "Nitless is ready: open a pull request.",
+            ForgeKind::Gitea => {
+                "Nitless is ready. Gitea's webhook was not checked: try Test Delivery on its page."
+            }
+        }
+    } else {
+        model::check(checked.worker_settings.as_ref(), &deployment, &mut report).await?;
+        "Nitless is ready for the terminal: run `nitless review` in a repository.\n\
+         The service for pull requests was not checked, because none of its settings is set."
+    };
+
+    if report.failures == 0 {
+        terminal::print_note(ready);
+        return Ok(Exit::Passed);
+    }
+    terminal::print_note(&format!("{} to fix.", counted(report.failures, "problem")));
+    Ok(Exit::Incomplete)
+}
+
+/// Checks the parts of an AWS stack or of `nitless serve`, whose data folder is `data`, and then its models.
+async fn check_service(
+    deployment: &Deployment,
+    checked: &SettingsCheck,
+    data: Option<PathBuf>,
+    report: &mut DoctorReport,
+) -> anyhow::Result<()> {
     let mut may_probe = report.failures == 0;
     let forge = ForgeKind::from_settings(&deployment.sources());
     match forge {
         ForgeKind::GitHub => {
-            let app = app::check(&deployment, &mut report).await?;
-            webhook::check(app.as_ref(), &deployment, &mut report).await?;
+            let app = app::check(deployment, report).await?;
+            webhook::check(app.as_ref(), deployment, report).await?;
         }
-        ForgeKind::Gitea => gitea::check(&deployment, &mut report).await?,
+        ForgeKind::Gitea => gitea::check(deployment, report).await?,
     }
     let overrides = checked.worker_settings.as_ref().filter(|it| it.has_overrides());
     let mut repos = None;
     if overrides.is_some() || deployment.stack().is_some() {
-        repos = repositories::list(&deployment).await;
+        repos = repositories::list(deployment).await;
     }
     if let Some(overrides) = overrides {
-        let diagnosis = repositories::check_overrides(overrides, repos.as_deref(), &deployment);
+        let diagnosis = repositories::check_overrides(overrides, repos.as_deref(), deployment);
         report.add("Overrides", diagnosis)?;
     }
     match deployment.stack() {
-        Some(stack) => may_probe &= storage::check_stack(stack, &mut report).await?,
-        None => storage::check_file(args.data, &mut report).await?,
+        Some(stack) => may_probe &= storage::check_stack(stack, report).await?,
+        None => storage::check_file(data, report).await?,
     }
     if Capabilities::of(forge).has_sign_in {
-        report.add("Dashboard", dashboard::check(&deployment).await)?;
+        report.add("Dashboard", dashboard::check(deployment).await)?;
     }
     match deployment.stack() {
         Some(stack) if may_probe => {
-            probe::check(stack, repos.iter().flatten().next(), &deployment, &mut report).await?;
+            probe::check(stack, repos.iter().flatten().next(), deployment, report).await?;
         }
-        Some(_) => probe::skip(&mut report, "Ingress")?,
-        None => model::check(checked.worker_settings.as_ref(), &deployment, &mut report).await?,
+        Some(_) => probe::skip(report, "Ingress")?,
+        None => model::check(checked.worker_settings.as_ref(), deployment, report).await?,
     }
-
-    if report.failures == 0 {
-        terminal::print_note(match forge {
-            ForgeKind::GitHub => "Nitless is ready: open a pull request.",
-            ForgeKind::Gitea => {
-                "Nitless is ready. Gitea's webhook is not checked: try Test Delivery on its page."
-            }
-        });
-        return Ok(Exit::Passed);
-    }
-    terminal::print_note(&format!("{} to fix.", counted(report.failures, "fault")));
-    Ok(Exit::Incomplete)
+    Ok(())
 }

@@ -21,33 +21,31 @@ use self::cases::{Case, Label};
 use self::run::{Configuration, ConnectedModel};
 use self::scores::{Evaluation, LabelSource};
 use self::scoring::Trial;
-use crate::output::{self, Exit, counted, terminal};
+use crate::output::{self, Exit, counted, short_list, terminal};
 use crate::settings::sources;
 
 /// How many bug-fix commits `--from-history` traces back to their cause, if `--limit` is not given.
 const HISTORY_LIMIT: usize = 20;
 /// The evaluation stops after this many cases in a row have failed completely, since the rest would only cost money.
 const MAX_FAILED_CASES: usize = 3;
-/// The most case ids that an error or a warning lists.
-const MAX_IDS_NAMED: usize = 30;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// A JSON file of labelled changes [default: 24 built-in cases, which a model wrote]
     ///
-    /// It is a list. Each case has `id`, `base_sha`, `head_sha`, `issues` and perhaps `repo`, and each
-    /// issue `path`, `line` and perhaps `end_line` and `description`. `--print-cases` writes one.
+    /// It is a list. Each case has `id`, `base_sha`, `head_sha`, `issues` and optionally `repo`, and each
+    /// issue `path`, `line` and optionally `end_line` and `description`. `--print-cases` writes one.
     cases: Option<PathBuf>,
 
     /// Where the cases' repositories are: DIR/OWNER/NAME, DIR/NAME or DIR itself
     #[arg(long, value_name = "DIR", default_value = ".", requires = "cases")]
     repos: PathBuf,
 
-    /// Make the cases from a repository's own fixes [default: the current one]
+    /// Make the cases from the bugs that a repository has fixed [default: the current one]
     #[arg(long, value_name = "PATH", num_args = 0..=1, default_missing_value = ".", conflicts_with = "cases")]
     from_history: Option<PathBuf>,
 
-    /// Print the cases from history as JSON, to check and keep, and ask the model nothing
+    /// Print the cases from history as JSON, so that you can check and save them. Needs no model
     #[arg(long, requires = "from_history", conflicts_with_all = ["cases", "compare", "results", "judge", "case"])]
     print_cases: bool,
 
@@ -59,15 +57,15 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
 
-    /// Also run with this file's settings laid over the others, and set both side by side
+    /// Run a second time with this env file's settings added, and compare the two results
     #[arg(long, value_name = "FILE")]
     compare: Option<PathBuf>,
 
-    /// Review nothing, and score the findings in this output of `--format json`; give two to compare them
+    /// Score the saved output of an earlier `--format json` run, with no new review; give two to compare them
     #[arg(long, value_name = "FILE", conflicts_with = "compare")]
     results: Vec<PathBuf>,
 
-    /// Have the model that this file's settings choose match findings with defects, and grade the rest
+    /// Use the model in this env file as a judge: it matches findings with defects, and grades the others
     #[arg(long, value_name = "FILE")]
     judge: Option<PathBuf>,
 
@@ -183,7 +181,7 @@ impl Args {
         let missing: Vec<_> = cases.extract_if(.., is_missing).collect();
         ensure!(
             !cases.is_empty() || recorded.is_empty(),
-            "--results: they have none of these cases"
+            "--results: the saved results have none of these cases; give the cases that they were made with"
         );
         if !missing.is_empty() {
             let count = counted(missing.len(), "case");
@@ -217,7 +215,7 @@ impl Args {
                     let trouble =
                         trial.trouble.as_ref().map(|it| format!(". {it}")).unwrap_or_default();
                     let score = if trial.is_scored {
-                        format!("{found} of {defects} known")
+                        format!("{found} of {defects} known defects found")
                     } else {
                         "not scored".into()
                     };
@@ -238,10 +236,4 @@ impl Args {
             }
         }
     }
-}
-
-/// Joins the first [`MAX_IDS_NAMED`] ids into a list for a message.
-fn short_list<'i>(mut ids: impl Iterator<Item = &'i String>) -> String {
-    let first: Vec<_> = ids.by_ref().take(MAX_IDS_NAMED).map(String::as_str).collect();
-    first.join(", ") + if ids.next().is_some() { " and more" } else { "" }
 }

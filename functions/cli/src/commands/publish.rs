@@ -30,11 +30,11 @@ pub(crate) struct Args {
     /// The file that `nitless review --pr --format json` wrote
     report: PathBuf,
 
-    /// The pull request that it has to be of [default: that of the CI job's event]
+    /// The pull request that the report must be for [default: the one that started the CI job]
     #[arg(long, value_name = "URL", default_value = "", hide_default_value = true)]
     pr: String,
 
-    /// The least serious kind of finding that gives exit status 1
+    /// Exit with status 1 if a finding is at this level or above
     #[arg(long, value_enum, value_name = "LEVEL", default_value = "blocking", ignore_case = true)]
     fail_on: FailOn,
 
@@ -60,7 +60,11 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     let name = args.ci.name.as_deref();
     let context = Box::pin(PullContext::load(&remote, &settings, name, is_finished)).await;
     if let Ok(PullContext { pull, .. }) = &context {
-        ensure!(claimed.url == pull.url, "the report is not of {}", pull.url);
+        ensure!(
+            claimed.url == pull.url,
+            "the report is for another pull request, not {}",
+            pull.url
+        );
     }
     let built_in = Redactor::default();
     let redactor = context.as_ref().map_or(&built_in, |it| it.rules.redactor());
@@ -74,7 +78,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         Ok(PullContext { pull: PullRequest { head: now, .. }, .. })
         | Err(ForgeError::HeadMoved { now }) => {
             terminal::print_note(&format!(
-                "Nothing was posted: the pull request is now at {}, or has another base.",
+                "Nothing was posted: the pull request is now at {}, or its base has changed. Review it again.",
                 now.short()
             ));
             RunStatus::Cancelled(Exit::Incomplete)
@@ -171,7 +175,10 @@ fn read(path: &Path) -> anyhow::Result<Value> {
     let bytes = read_up_to(File::open(path)?, MAX_REPORT_BYTES)?;
     ensure!(bytes.len() <= MAX_REPORT_BYTES, "it is larger than {} MiB", MAX_REPORT_BYTES >> 20);
     let json: Value = serde_json::from_str(str::from_utf8(&bytes)?.trim_start_matches('\u{feff}'))?;
-    ensure!(json["version"] == VERSION, "its version is not {VERSION}");
+    ensure!(
+        json["version"] == VERSION,
+        "its version is not {VERSION}; make it with the same release of Nitless"
+    );
     Ok(json)
 }
 

@@ -23,15 +23,15 @@ pub(crate) struct Args {
     #[arg(value_name = "OWNER/NAME")]
     repositories: Vec<RepoName>,
 
-    /// Also the pull requests that were never reviewed, such as those from before the install
+    /// Also review the pull requests that were never reviewed, such as those from before the App was installed
     #[arg(long)]
     unreviewed: bool,
 
-    /// List the pull requests, and ask for nothing
+    /// Only list the pull requests, and start no review
     #[arg(long)]
     dry_run: bool,
 
-    /// Where the service takes webhooks [default: the App's webhook URL]
+    /// The service's webhook URL [default: the App's webhook URL]
     #[arg(long)]
     url: Option<Url>,
 
@@ -64,7 +64,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         }
     }
     let verb = if args.dry_run { "Would ask" } else { "Asked" };
-    terminal::print_note(&format!("{verb} for {}.", counted(count, "pull request")));
+    terminal::print_note(&format!("{verb} for a review of {}.", counted(count, "pull request")));
     Ok(exit)
 }
 
@@ -102,7 +102,7 @@ async fn rerun(
             let status = service.rerun(&pull).await.context("cannot reach the service")?;
             ensure!(
                 status != StatusCode::UNAUTHORIZED,
-                "the service has another GITHUB_WEBHOOK_SECRET"
+                "the service has a different GITHUB_WEBHOOK_SECRET; use the same settings as the service"
             );
             ensure!(status == StatusCode::ACCEPTED, "the service answered {status}");
         }

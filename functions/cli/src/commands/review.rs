@@ -2,27 +2,27 @@
 
 mod args;
 mod evidence;
+mod preview;
 
 use std::path::Path;
 
 use anyhow::ensure;
 use nitless_bot::EmbeddedState;
-use nitless_engine::ci_reports::Collector;
 use nitless_engine::ledger::past::Round;
 use nitless_engine::{Engine, Past, Report};
 use nitless_forge::{ForgeError, PullRequest};
 
 pub(crate) use self::args::{Args, FailOn};
-use crate::job::apply::Originals;
+use crate::job::apply::{Fix, Originals};
 use crate::job::ci::{RunStatus, Stage};
 use crate::job::{BranchMemory, Job, JobError, Posting, PreparedJob};
 use crate::output::{Exit, Format, Pinned, PostingData, Reviewed, terminal};
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
     let is_plain = matches!(args.format, Format::Text | Format::Json);
-    ensure!(is_plain || !args.estimate, "--estimate prints text or json");
-    ensure!(is_plain || !args.explain, "--explain prints text or json");
-    let job = Job::new(&args.target, env_file, args.follows_triggers())?;
+    ensure!(is_plain || !args.estimate, "--estimate prints text or json; choose one with --format");
+    ensure!(is_plain || !args.explain, "--explain prints text or json; choose one with --format");
+    let job = Job::new(&args.target, env_file, args.follows_triggers() || args.is_preview())?;
     let posts_to = if args.post { job.remote.as_ref() } else { None };
     if let Some(remote) = posts_to {
         remote.check_posting()?;
@@ -43,18 +43,11 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
 
 async fn review(job: &Job<'_>, args: &Args) -> Result<Exit, JobError> {
     let mut prepared = job.prepare().await?;
-    add_evidence(job, args, &mut prepared).await?;
-    if args.estimate || args.explain {
-        let model = job.connect().await?;
-        let past = prepared.branch_memory(&*model).map(|it| it.past).unwrap_or_default();
-        let change = std::mem::take(&mut prepared.subject.change);
-        terminal::print(&if args.explain {
-            args.format.explanation(&prepared.engine(&*model).explain(change).await)
-        } else {
-            args.format.estimate(&prepared.engine(&*model).estimate(change, &past).await)
-        })?;
+    if args.is_preview() {
+        Box::pin(preview::print(job, args, prepared)).await?;
         return Ok(Exit::Passed);
     }
+    evidence::add(job, &args.evidence, &mut prepared).await?;
 
     let mut originals = None;
     if args.apply {
@@ -90,7 +83,7 @@ async fn review(job: &Job<'_>, args: &Args) -> Result<Exit, JobError> {
     let reviewed = Reviewed { report, commit: prepared.subject.commit, elapsed, posting_data };
     terminal::print(&args.format.report(&reviewed))?;
 
-    let fixes = reviewed.report.findings.iter().map(|finding| finding.edits().collect());
+    let fixes = reviewed.report.findings.iter().map(Fix::of_finding);
     let status = if args.post
         && let Some((remote, pull)) = job.remote.as_ref().zip(prepared.pull.as_ref())
     {
@@ -125,7 +118,9 @@ async fn run_round(
     let model = job.connect().await?;
     let memory = prepared.branch_memory(&*model);
     if memory.as_ref().is_some_and(BranchMemory::is_incremental) {
-        job.progress.note("Reading only what changed since the last review; --no-cache reads all");
+        job.progress.note(
+            "Reading only what changed since the last review. To read everything, add --no-cache.",
+        );
     }
     let past = memory.as_ref().map_or(past, |it| &it.past);
     let review = async |engine: Engine<'_>, change| engine.round(change, past).await;
@@ -164,33 +159,6 @@ async fn read_past(
     Ok((embedded, past))
 }
 
-/// Adds the files of `--evidence`, such as test reports, to the change under review. For a pull request, it also reads
-/// the repository's label names and the CI reports from the forge.
-async fn add_evidence(
-    job: &Job<'_>,
-    args: &Args,
-    prepared: &mut PreparedJob<'_>,
-) -> anyhow::Result<()> {
-    let reads_coverage = job.settings.patch_coverage_enabled || !args.evidence.is_empty();
-    let PreparedJob { subject, rules, pull, .. } = prepared;
-    let reader = job.remote.as_ref().zip(pull.as_ref()).map(|(remote, pull)| remote.reader(pull));
-    if let Some(reader) = reader {
-        subject.change.known_labels = reader.labels(rules).await;
-    }
-    if args.evidence.is_empty() && (reader.is_none() || rules.policy().evidence.is_empty()) {
-        return Ok(());
-    }
-    let mut collector =
-        Collector::new(&subject.change, rules, subject.head.as_deref(), reads_coverage).await;
-    args.evidence.iter().try_for_each(|evidence| evidence.add_to(&mut collector))?;
-    if let Some(reader) = reader {
-        // A run in CI cannot come back later, so it goes on with what could be read.
-        reader.evidence(rules, &mut collector).await.ok();
-    }
-    subject.change.evidence = collector.finish();
-    Ok(())
-}
-
 fn finish(args: &Args, reviewed: &Reviewed, status: &RunStatus) -> anyhow::Result<Exit> {
     args.ci.write(reviewed, status)?;
     Ok(args.fail_on.exit_status(&reviewed.report).or(status.exit()))
@@ -205,7 +173,7 @@ fn report_failure(
     cause: &str,
 ) -> anyhow::Result<Exit> {
     let (model, cause) = job.failure(cause);
-    if args.estimate || args.explain {
+    if args.is_preview() {
         terminal::print_note(&format!("error: {cause}"));
         return Ok(Exit::Incomplete);
     }

@@ -43,7 +43,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     logs::start(io::stderr);
     let raw = RawSettings::read(env_file)?;
     let settings = CheckedSettings::check(&raw)
-        .context("cannot start; `nitless setup` stores what it needs")?;
+        .context("cannot start; run `nitless setup` to store the settings that the server needs")?;
     let folder = Arc::new(DataFolder::open(args.data).await?);
     let database = Arc::new(folder.database.clone());
     let platform = Platform {
@@ -67,7 +67,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
         () = service::reload_on_change(raw, &platform, address, &latest) => {}
     }
     shutdown.cancel();
-    info!("stopping once the messages in hand are done; a second signal stops at once");
+    info!("stopping after the current work is done; a second signal stops at once");
     let finished = tokio::select! {
         () = async { while tasks.join_next().await.is_some() {} } => true,
         () = tokio::time::sleep(GRACE) => false,
@@ -75,7 +75,7 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     };
     if !finished {
         tasks.shutdown().await;
-        warn!("stopped in the middle of a message, which the next start takes up again");
+        warn!("stopped with unfinished work, which continues at the next start");
     }
     let last = Arc::clone(&service.borrow());
     last.control.general().platform.metrics.flush().await;

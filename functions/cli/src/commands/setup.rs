@@ -85,9 +85,13 @@ fn check_ownership(deployment: &Deployment, replaces: bool) -> anyhow::Result<()
         match deployment.other_origin(name) {
             Some(Origin::File(_)) if replaces => {}
             Some(origin @ Origin::File(_)) => {
-                bail!("{name} is set in {origin}; --new-app makes {deployment} an App of its own")
+                bail!(
+                    "{name} is set in {origin}; to create a separate App for {deployment}, add --new-app"
+                )
             }
-            Some(origin) => bail!("{name} is set in {origin}, which would hide what is stored"),
+            Some(origin) => bail!(
+                "{name} is set in {origin}, which would override the stored value; unset it there"
+            ),
             None => {}
         }
     }
@@ -108,7 +112,7 @@ async fn store(changes: &Changes, deployment: &mut Deployment) -> anyhow::Result
         if deployment.other_origin(name) == Some(Origin::Environment) && !deployment.is_stored(name)
         {
             terminal::warn(&format!(
-                "{name} is only in the environment, so the server needs it there"
+                "{name} is set only in the environment and was not stored; set it for `nitless serve` too"
             ));
         }
     }
@@ -127,7 +131,9 @@ fn check(sources: &Sources, is_new: bool) -> anyhow::Result<GitHub> {
         }
     }
     let github = GitHub::from_settings(sources, &mut problems);
-    problems.finish(github).context("nothing was changed; `nitless setup --help` has the flags")
+    problems
+        .finish(github)
+        .context("nothing was changed; `nitless setup --help` lists the flags that set these")
 }
 
 /// Fails if the forge is github.com and the webhook's host is `localhost` or a private IP address. GitHub cannot reach
@@ -191,7 +197,7 @@ async fn exchange_code(
 ) -> anyhow::Result<Profile> {
     let created = github.create_app(code).await.map_err(|error| match error {
         ForgeError::NotFound(_) => {
-            anyhow!("GitHub knows no such code; one works once, for an hour")
+            anyhow!("GitHub does not accept this code, which works only once and for one hour; run setup again without --code")
         }
         error => anyhow!(error).context(format!("to try again within the hour, add --code {code}")),
     })?;
@@ -239,7 +245,9 @@ async fn set_webhook(
     let app = problems.finish(app)?;
     let profile = match app.profile().await {
         Err(error @ (ForgeError::Unauthorized(_) | ForgeError::NotFound(_))) => {
-            bail!("the stored App is of no use, and --new-app replaces it: {error}")
+            bail!(
+                "GitHub does not accept the stored App; to create another, add --new-app: {error}"
+            )
         }
         profile => profile?,
     };
@@ -273,8 +281,8 @@ fn branch_rules_note(profile: &Profile, sources: &Sources) -> String {
         format!("The App's {state} toward branch rules, since it has Contents write.")
     } else {
         format!(
-            "The App's {state} toward branch rules: that takes Contents write (--resolve-threads). \
-             Require its check to block a merge."
+            "The App's {state} toward branch rules, because it lacks Contents write \
+             (--resolve-threads). To block merges, make its check required."
         )
     }
 }
@@ -295,7 +303,7 @@ fn print_next_steps(
         steps.push(format!("Grant it {missing} at {page}/permissions"));
     }
     if !spare.is_empty() && args.resolve_threads.is_some() {
-        steps.push(format!("Take {spare} from it at {page}/permissions"));
+        steps.push(format!("Remove {spare} from it at {page}/permissions"));
     }
     let worker_settings =
         SettingsCheck::of(&deployment.sources(), Purpose::Service).worker_settings;

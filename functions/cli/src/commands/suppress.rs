@@ -1,16 +1,21 @@
 //! `nitless suppress`: edits the suppressions that a repository commits.
 
+mod warnings;
+
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
 use jiff::civil::Date;
+use nitless_engine::ReviewSettings;
 use nitless_engine::config::suppressions::{
     DATE_FORM, EVERYWHERE, Feedback, SUPPRESSIONS_FILE, Suppression, SuppressionsFile,
 };
-use nitless_settings::Problems;
+use nitless_settings::{Group, Problems};
+use strum::VariantNames;
 
+use self::warnings::Addition;
 use crate::git::Repository;
 use crate::job::cache::Cache;
 use crate::output::Exit;
@@ -23,20 +28,20 @@ pub(crate) enum Args {
     /// Add a suppression; it applies once it is on the default branch
     Add {
         /// The kind of decision: accepted_risk, false_positive, wont_fix, not_relevant or duplicate;
-        /// only the first hides a high or critical finding
+        /// only accepted_risk hides a high or critical finding
         #[arg(long, value_name = "TYPE", value_parser = feedback)]
         #[expect(clippy::doc_markdown, reason = "this is help text")]
         feedback: Feedback,
-        /// Which findings are not wanted, and why
+        /// Which findings to hide, and why
         #[arg(long, value_name = "TEXT")]
         rationale: String,
         /// Where the suppression applies: PATH:LINE, a path or a glob
         #[arg(long, default_value = EVERYWHERE)]
         scope: String,
-        /// The id of a finding, from a summary or a JSON report
+        /// The id of a finding, as a review shows it
         #[arg(long, value_name = "ID")]
         finding: Option<String>,
-        /// That finding's title [default: the one that it last had in a review on this machine]
+        /// The finding's title [default: its title in the last review on this machine]
         #[arg(long, value_name = "TEXT")]
         title: Option<String>,
         /// The last day on which the suppression applies, as YYYY-MM-DD
@@ -53,7 +58,7 @@ pub(crate) enum Args {
 }
 
 fn feedback(word: &str) -> Result<Feedback, String> {
-    word.parse().map_err(|_| "see --help for the five types".to_owned())
+    word.parse().map_err(|_| format!("give one of {}", Feedback::VARIANTS.join(", ")))
 }
 
 fn date(text: &str) -> Result<Date, String> {
@@ -62,7 +67,9 @@ fn date(text: &str) -> Result<Date, String> {
 
 pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<Exit> {
     let work_tree = Repository::find(Path::new(".")).await?.and_then(|it| it.work_tree);
-    let path = work_tree.context("this folder is in no git work tree")?.join(SUPPRESSIONS_FILE);
+    let path = work_tree
+        .context("this folder is not in a git work tree; run the command in your repository")?
+        .join(SUPPRESSIONS_FILE);
     let text = match fs::read_to_string(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
         other => other.with_context(|| format!("cannot read {SUPPRESSIONS_FILE}"))?,
@@ -72,37 +79,22 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     let today = today();
     match args {
         Args::Add { feedback, rationale, scope, finding, title, expires } => {
-            let mut rule = Suppression {
+            let rule = Suppression {
                 scope,
                 finding,
                 title,
                 expires,
                 ..Suppression::new(feedback, rationale)
             };
-            if let (Some(id), None) = (&rule.finding, &rule.title) {
-                let cache =
-                    Cache::from_settings(&sources::gather(env_file)?, &mut Problems::default());
-                match cache.and_then(|cache| cache.finding(id)) {
-                    Some(finding) => rule.name(&finding),
-                    None => terminal::print_note(
-                        "No recent review here has that id, so the verifier will decide which finding is meant. Give --title to say it yourself.",
-                    ),
-                }
-            }
-            let rule = rule.checked().map_err(|why| anyhow!(why))?;
-            ensure!(!rule.has_expired(today), "the date after --expires has passed");
-            let listed = describe(&rule, today);
-            file.suppressions.retain(|known| known.id != rule.id);
-            file.suppressions.push(rule);
-            save(&path, &file)?;
-            terminal::print(&listed)?;
-            terminal::print_note(&format!(
-                "Commit {SUPPRESSIONS_FILE}: reviews read it from the default branch."
-            ));
+            add(rule, file, &path, env_file).await?;
         }
         Args::List => {
-            if !file.enabled {
-                terminal::print_note("`enabled` is false, so none of these applies.");
+            if file.suppressions.is_empty() {
+                terminal::print_note(&format!("There are no suppressions in {SUPPRESSIONS_FILE}."));
+            } else if !file.enabled {
+                terminal::warn(&format!(
+                    "none of these applies, because `enabled` is false in {SUPPRESSIONS_FILE}"
+                ));
             }
             terminal::print(
                 &file.suppressions.iter().map(|it| describe(it, today)).collect::<String>(),
@@ -115,9 +107,50 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
                 "no suppression has the id `{id}`; `nitless suppress list` shows them"
             );
             save(&path, &file)?;
+            terminal::print_note(&format!("Removed {id}. {}", commit_hint()));
         }
     }
     Ok(Exit::Passed)
+}
+
+/// Adds `rule` to `file`, saves that at `path`, and warns of each reason why the rule would hide nothing.
+async fn add(
+    mut rule: Suppression,
+    mut file: SuppressionsFile,
+    path: &Path,
+    env_file: Option<&Path>,
+) -> anyhow::Result<()> {
+    // A mistake in the settings is for the commands that review to report.
+    let (sources, ignored) = (sources::gather(env_file)?, &mut Problems::default());
+    let cache = Cache::from_settings(&sources, ignored);
+    let finding = cache.zip(rule.finding.as_ref()).and_then(|(cache, id)| cache.finding(id));
+    if let (Some(finding), None) = (&finding, &rule.title) {
+        rule.name(finding);
+    }
+    let (rule, today) = (rule.checked().map_err(|why| anyhow!(why))?, today());
+    ensure!(
+        !rule.has_expired(today),
+        "the date of --expires has passed, so the suppression would hide nothing; give {today} or later"
+    );
+
+    let before = file.clone();
+    file.suppressions.retain(|known| known.id != rule.id);
+    file.suppressions.push(rule.clone());
+    if !before.suppressions.contains(&rule) {
+        save(path, &file)?;
+    }
+    terminal::print(&describe(&rule, today))?;
+    let settings = &ReviewSettings::read(&sources, ignored);
+    let addition = Addition { rule: &rule, finding: finding.as_ref(), before: &before, settings };
+    for warning in addition.warnings().await {
+        terminal::warn(&sanitize_line(&warning));
+    }
+    terminal::print_note(&commit_hint());
+    Ok(())
+}
+
+fn commit_hint() -> String {
+    format!("Commit {SUPPRESSIONS_FILE}. Reviews use it once it is on the default branch.")
 }
 
 /// Replaces the suppressions file atomically. Fails if the new text would not parse.

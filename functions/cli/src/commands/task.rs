@@ -9,7 +9,7 @@ use nitless_engine::tasks::table::definition;
 use nitless_engine::{Past, Proposal};
 use strum::VariantArray;
 
-use crate::job::apply::Originals;
+use crate::job::apply::{Fix, Originals};
 use crate::job::{Job, JobError, RESULT, Target};
 use crate::output::{self, Exit, ProposalFormat, terminal};
 
@@ -38,7 +38,7 @@ impl clap::Subcommand for TaskCommand {
             .long("apply")
             .action(ArgAction::SetTrue)
             .conflicts_with_all(["diff", "pr"])
-            .help("Write what is proposed to the working tree")
+            .help("Write the proposed code to the working tree")
             .help_heading(RESULT);
         parent.subcommands(Task::VARIANTS.iter().map(|&task| {
             let command =
@@ -91,7 +91,7 @@ pub(crate) async fn run(command: TaskCommand, env_file: Option<&Path>) -> anyhow
     });
     let Some(proposal) = proposal.await else { return Ok(Exit::Interrupted) };
     let exit = print(&job, args.format, &proposal, prepared.subject.commit.as_deref())?;
-    let fixes = proposal.suggestions.iter().map(|it| vec![(&it.path, it.edit())]);
+    let fixes = proposal.suggestions.iter().map(Fix::of_suggestion);
     Ok(originals.map_or(exit, |it| exit.or(it.apply(fixes, &proposal.tests, &job))))
 }
 

@@ -52,7 +52,8 @@ pub(crate) async fn run(args: Args, env_file: Option<&Path>) -> anyhow::Result<E
     let folder = args.path.as_deref().unwrap_or(Path::new("."));
     let repository = Repository::open(folder).await?;
     let subject = repository.select_work_tree(args.base.as_deref()).await?;
-    let files = subject.head.context("there is no work tree here")?;
+    let files =
+        subject.head.context("this repository has no work tree; run the command in a checkout")?;
 
     let audit = rules::audit(&settings, &*files, &subject.change).await;
     terminal::print(&match args.format {
@@ -73,7 +74,7 @@ async fn text(Audit { file, mistakes, notes }: &Audit, files: &dyn Source) -> St
         renderer.render(&[Group::with_title(Level::NOTE.primary_title(sanitize_line(note)))])
     }));
     blocks.push(match (file, mistakes.len()) {
-        (Some(file), 0) => format!("No mistakes in {file}, or in the rules that go with it."),
+        (Some(file), 0) => format!("No mistakes in {file} or in the rule files."),
         (None, 0) => "There is no .github/nitless.yml, and no mistake in any rule file.".into(),
         (_, count) => format!("{}.", counted(count, "mistake")),
     });

@@ -49,7 +49,7 @@ impl KeyRoutes {
                 && holders.iter().all(|name| changes.value(name).is_none())
             {
                 problems
-                    .add(*name, "is for another server; give the new one's too, or an empty value");
+                    .add(*name, "is for another server; also set the new server's key, or an empty value if it needs none");
             }
         }
     }

@@ -86,7 +86,7 @@ impl LocalSettings {
         let sources = self.sources_after(&Changes::default());
         for (name, wanted) in changes.iter() {
             if let Some((_, origin)) = sources.get(name).filter(|(it, _)| Some(*it) != wanted) {
-                terminal::warn(&format!("{name} is set in {origin} too, and that value counts"));
+                terminal::warn(&format!("{name} is set in {origin} too, and that value is used"));
             }
         }
         Ok(())
@@ -109,7 +109,7 @@ fn rewrite(path: &Path, changes: &Changes) -> anyhow::Result<()> {
         opened => (fs::canonicalize(path)?, Some(opened?)),
     };
     let text = old.as_ref().map(sources::read_text).transpose()?.unwrap_or_default();
-    let folder = path.parent().context("it is no file")?;
+    let folder = path.parent().context("it is not a file")?;
     fs::create_dir_all(folder)?;
     let mut new = NamedTempFile::new_in(folder)?;
     // Root may be editing the file of the user that the server runs as.

@@ -22,11 +22,11 @@ fn is_secret(name: &str) -> bool {
 pub(super) fn check(changes: &Changes, problems: &mut Problems) {
     for (name, value) in changes.values() {
         if folders_of(name).is_empty() {
-            problems.add(name, "is of no use to a stack");
+            problems.add(name, "is not used by a stack");
         } else if value.len() > MAX_PARAMETER_BYTES {
             problems.add(name, format!("is over SSM's limit of {MAX_PARAMETER_BYTES} bytes"));
         } else if !is_secret(name) && value.split_once("{{").is_some_and(|it| it.1.contains("}}")) {
-            problems.add(name, "holds {{…}}, which SSM takes for a reference and refuses");
+            problems.add(name, "contains {{…}}, which SSM does not allow in a value");
         }
     }
 }
@@ -69,7 +69,7 @@ impl StackSettings {
         let problem = |(folder, Parameter { name, is_encrypted, .. }): &(&str, Parameter)| {
             let (path, folders) = (self.stack.path(folder), folders_of(name));
             let (cause, verb) = match folders.last() {
-                None => (format!("{name} in {path} is no setting of a stack"), "unset"),
+                None => (format!("{name} in {path} is not a setting that a stack uses"), "unset"),
                 Some(right) if !folders.contains(folder) => (
                     format!("{name} is in {path}, and belongs in {}", self.stack.path(right)),
                     "set",

@@ -107,7 +107,7 @@ async fn diff(sandbox: &Sandbox, command: &[&str]) -> anyhow::Result<Vec<FileCha
     let patch = sandbox.git().args(command).args(options).output().await.map_err(|error| {
         if sandbox.repository.config.get("remote.origin.promisor").is_some() {
             anyhow!(
-                "{error}\nThis is a partial clone: `git diff` of the same change fetches its files."
+                "{error}\nThis is a partial clone. Run `git diff` on the same change to fetch its files, and try again."
             )
         } else {
             error.into()

@@ -41,7 +41,8 @@ pub(crate) struct Trace {
 impl Repository {
     /// Finds the commits that introduced the bugs which the newest commits on `HEAD` fix. Returns at most `limit`.
     pub(crate) async fn traces(self, limit: usize) -> anyhow::Result<Vec<Trace>> {
-        let head = self.revisions(None, None).await?.head.context("this branch has no commit")?;
+        let head =
+            self.revisions(None, None).await?.head.context("this branch has no commit yet")?;
         let sandbox = sandbox(self)?;
         let log =
             ["log", "-z", "--no-merges", "--format=%H %P%n%B", MAX_COMMITS, head.as_str(), "--"];
@@ -61,7 +62,7 @@ impl Repository {
         }
         if let Some(first) = failures.first() {
             let why = format!(
-                "git could not follow {} of the fixes, as in a partial clone: {first:#}",
+                "git could not trace {} of the fixes, perhaps because this is a partial clone: {first:#}",
                 failures.len()
             );
             ensure!(!traces.is_empty(), why);

@@ -35,7 +35,10 @@ impl Repository {
     pub(crate) async fn find(folder: &Path) -> anyhow::Result<Option<Self>> {
         let shown = folder.display();
         let folder = folder.canonicalize().with_context(|| format!("cannot open `{shown}`"))?;
-        ensure!(folder.is_dir(), "`{shown}` is not a folder; a diff file goes after --diff");
+        ensure!(
+            folder.is_dir(),
+            "`{shown}` is not a folder; give the repository's folder, or use --diff for a diff file"
+        );
 
         let named = named_by_environment(&folder);
         let git = || named.iter().fold(Git::new(&folder), |git, (name, path)| git.env(name, path));
@@ -57,7 +60,7 @@ impl Repository {
         let (git_dir, common_dir, up) = match output.lines().collect::<Vec<_>>()[..] {
             [git_dir, common_dir, "true", up] => (git_dir, common_dir, Some(up)),
             [git_dir, common_dir, "false", ..] => (git_dir, common_dir, None),
-            _ => bail!("cannot read where git says the repository is; git 2.31 or later is needed"),
+            _ => bail!("cannot read the output of `git rev-parse`; install git 2.31 or later"),
         };
         Ok(Some(Self {
             config: Config::read(git).await.context("cannot read git's configuration")?,
@@ -124,7 +127,10 @@ impl Repository {
         head: Option<&str>,
     ) -> anyhow::Result<Revisions> {
         let names = [base, head].map(|name| name.unwrap_or("HEAD"));
-        ensure!(!names.iter().any(|name| name.contains('\n')), "a revision has one line");
+        ensure!(
+            !names.iter().any(|name| name.contains('\n')),
+            "--base and --head cannot contain a line break"
+        );
         // The names go to git's standard input, where none can be taken for an option.
         let questions = names.map(|name| format!("{name}^{{commit}}\n")).concat();
         let ask = self.git().args(["cat-file", "--batch-check=%(objectname)"]);

@@ -172,9 +172,9 @@ async fn merge_base(
 ) -> anyhow::Result<ObjectId> {
     let found = sandbox.merge_base(tip, [base]).await?;
     found.context(if sandbox.repository.is_shallow() {
-        "this shallow clone does not reach back to the merge base; run `git fetch --unshallow`"
+        "this shallow clone does not have the merge base; run `git fetch --unshallow`"
     } else {
-        "the change shares no history with its base; name another with --base"
+        "the change shares no history with its base; name another base with --base"
     })
 }
 

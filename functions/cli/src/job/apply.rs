@@ -1,5 +1,7 @@
 //! `--apply`: writes what is proposed to the working tree, each fix whole or not at all.
 
+mod summary;
+
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
@@ -11,15 +13,37 @@ use anyhow::{Context, bail, ensure};
 use nitless_core::journal::Key;
 use nitless_core::source::MAX_FILE_BYTES;
 use nitless_core::{Edit, FileChange, RepoPath, Side, content, edit};
-use nitless_engine::report::proposal::TestFile;
+use nitless_engine::Finding;
+use nitless_engine::report::proposal::{Suggestion, TestFile};
 use tempfile::NamedTempFile;
 
+use self::summary::FixStatus;
 use crate::git::{Repository, Subject, read_regular_file};
 use crate::job::Job;
-use crate::output::{Exit, counted, terminal};
+use crate::output::{Exit, counted, finding_place, terminal};
 
-/// One fix for `--apply`: edits that are written together or not at all, each with its file's path.
-pub(crate) type Fix<'a> = Vec<(&'a RepoPath, Edit<'a>)>;
+/// What `--apply` can write for one finding or suggestion.
+pub(crate) struct Fix<'a> {
+    /// The place and the title of the finding or suggestion, as the user is told them.
+    name: String,
+    /// The edits that are written together or not at all, each with its file's path. Empty if a finding has no fix.
+    edits: Vec<(&'a RepoPath, Edit<'a>)>,
+}
+
+impl<'a> Fix<'a> {
+    pub(crate) fn of_finding(finding: &'a Finding) -> Self {
+        let name = format!("{}: {} (id: {})", finding_place(finding), finding.title, finding.id);
+        Self { name, edits: finding.edits().collect() }
+    }
+
+    pub(crate) fn of_suggestion(suggestion: &'a Suggestion) -> Self {
+        let Suggestion { path, start_line, title, .. } = suggestion;
+        Self {
+            name: format!("{path}:{start_line}: {title}"),
+            edits: vec![(path, suggestion.edit())],
+        }
+    }
+}
 
 /// A file's original text, and the edits that `--apply` has accepted for it but not yet written.
 #[derive(Clone)]
@@ -39,8 +63,9 @@ impl Originals {
     /// Records a hash of each changed file, so that a fix is never written to a file that was edited since.
     pub(crate) async fn record(folder: &Path, subject: &Subject) -> anyhow::Result<Self> {
         let root = Repository::find(folder).await?.and_then(|repository| repository.work_tree);
-        let (root, head) =
-            root.zip(subject.head.as_ref()).context("--apply needs a working tree")?;
+        let (root, head) = root
+            .zip(subject.head.as_ref())
+            .context("--apply needs a working tree; run it in a checkout of the repository")?;
         let mut hashes = HashMap::new();
         for file in subject.change.files.iter().filter(|file| !file.hunks().is_empty()) {
             if let Ok(Some(text)) = head.read(&file.path).await
@@ -53,8 +78,8 @@ impl Originals {
         Ok(Self { root, changed, hashes })
     }
 
-    /// Writes fixes and new test files, and prints the results. If two fixes overlap, the first is applied. Returns
-    /// [`Exit::Incomplete`] if anything was not written.
+    /// Writes fixes and new test files, and prints what was done and what is left. If two fixes overlap, the first is
+    /// applied. Returns [`Exit::Incomplete`] if a fix or a test file was not written.
     pub(crate) fn apply<'a>(
         &self,
         fixes: impl Iterator<Item = Fix<'a>>,
@@ -62,20 +87,8 @@ impl Originals {
         job: &Job<'_>,
     ) -> Exit {
         let (mut accepted, mut exit) = (BTreeMap::new(), Exit::Passed);
-        for fix in fixes {
-            let Some((path, Edit { lines, .. })) = fix.first() else { continue };
-            match self.with_fix(&accepted, &fix) {
-                Ok(edited) => accepted.extend(edited),
-                Err(error) => {
-                    let refusal = format!("the fix for {path}:{} was not applied", lines.end());
-                    terminal::print_error(&error.context(refusal));
-                    exit = Exit::Incomplete;
-                }
-            }
-        }
-        if accepted.is_empty() && tests.is_empty() && exit == Exit::Passed {
-            job.progress.note("There is nothing to apply.");
-        }
+        let mut results: Vec<_> =
+            fixes.map(|fix| (self.accept(&mut accepted, &fix), fix)).collect();
         let edited = accepted.into_iter().map(|(path, file)| (path, self.write(path, file)));
         for (path, result) in edited.chain(tests.iter().map(|it| (&it.path, self.create(it)))) {
             match result {
@@ -83,10 +96,39 @@ impl Originals {
                 Err(error) => {
                     terminal::print_error(&error.context(format!("nothing was written to {path}")));
                     exit = Exit::Incomplete;
+                    for (status, fix) in &mut results {
+                        if fix.edits.iter().any(|(edited, _)| *edited == path) {
+                            *status = FixStatus::Failed;
+                        }
+                    }
                 }
             }
         }
-        exit
+        if tests.is_empty() || !results.is_empty() {
+            job.progress.note(&summary::text(&results, job.target.staged));
+        }
+        let has_failed = results.iter().any(|(status, _)| *status == FixStatus::Failed);
+        if has_failed { Exit::Incomplete } else { exit }
+    }
+
+    /// Adds a fix's edits to the `accepted` ones, or else prints why the fix cannot be applied.
+    fn accept<'a>(
+        &self,
+        accepted: &mut BTreeMap<&'a RepoPath, Pending<'a>>,
+        fix: &Fix<'a>,
+    ) -> FixStatus {
+        let Some((path, Edit { lines, .. })) = fix.edits.first() else { return FixStatus::Absent };
+        match self.with_fix(accepted, fix) {
+            Ok(edited) => {
+                accepted.extend(edited);
+                FixStatus::Applied
+            }
+            Err(error) => {
+                let refusal = format!("the fix for {path}:{} was not applied", lines.end());
+                terminal::print_error(&error.context(refusal));
+                FixStatus::Failed
+            }
+        }
     }
 
     /// Returns each file that `fix` edits, with the fix's edits added to those of the fixes accepted before it.
@@ -96,7 +138,7 @@ impl Originals {
         fix: &Fix<'a>,
     ) -> anyhow::Result<BTreeMap<&'a RepoPath, Pending<'a>>> {
         let mut files = BTreeMap::new();
-        for (path, edit) in fix {
+        for (path, edit) in &fix.edits {
             let file = match (files.entry(*path), accepted.get(path)) {
                 (Entry::Occupied(entry), _) => entry.into_mut(),
                 (Entry::Vacant(entry), Some(file)) => entry.insert(file.clone()),
@@ -114,13 +156,13 @@ impl Originals {
     /// Reads a file, and fails unless it still has the text that was reviewed.
     fn read(&self, path: &RepoPath) -> anyhow::Result<String> {
         // Only the changed files have a hash, so an edit to any other file could not be noticed.
-        ensure!(self.changed.contains(path), "it is outside the change");
+        ensure!(self.changed.contains(path), "the file is outside the change");
         let bytes = read_regular_file(&self.root, path, MAX_FILE_BYTES, &mut None)?;
-        let text = String::from_utf8(bytes.context("it is no longer a regular file")?).ok();
-        let text = text.context("it is not UTF-8")?;
+        let text = String::from_utf8(bytes.context("the file was deleted, or is now a link")?).ok();
+        let text = text.context("the file is not UTF-8")?;
         ensure!(
             self.hashes.get(path) == Some(&Key::of([&*content::decode(text.as_bytes())])),
-            "it has changed since it was read"
+            "the file on disk differs from the version that was read"
         );
         Ok(text)
     }
@@ -146,7 +188,7 @@ impl Originals {
         fs::create_dir_all(self.root.join(path.folder()))?;
         match File::create_new(self.root.join(path.as_str())) {
             Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
-                bail!("it exists, so add the tests to it yourself")
+                bail!("the file exists already; copy the tests into it yourself")
             }
             file => file?.write_all(code.as_bytes())?,
         }

@@ -12,7 +12,7 @@ pub(crate) struct Target {
     /// Any folder of the repository [default: the current one]
     path: Option<PathBuf>,
 
-    /// Start at the merge base with this revision, not with the default branch
+    /// Compare with the merge base of this revision [default: the default branch]
     #[arg(long, value_name = "REV", help_heading = WHAT)]
     base: Option<String>,
 
@@ -20,15 +20,15 @@ pub(crate) struct Target {
     #[arg(long, value_name = "REV", help_heading = WHAT)]
     head: Option<String>,
 
-    /// Read what is staged: against HEAD, or with --base against the merge base
+    /// Read only the staged changes; with --base, also the commits since the merge base
     #[arg(long, conflicts_with = "head", help_heading = WHAT)]
-    staged: bool,
+    pub(super) staged: bool,
 
     /// Read a unified diff; - reads standard input
     #[arg(long, value_name = "FILE", conflicts_with_all = ["base", "head", "staged"], help_heading = WHAT)]
     pub(super) diff: Option<PathBuf>,
 
-    /// Read a pull request, by the address of its page; with none, that of the CI job's event
+    /// Read the pull request at this URL; without a URL, the one that started the CI job
     #[arg(
         long,
         value_name = "URL",

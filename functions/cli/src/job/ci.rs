@@ -20,7 +20,7 @@ const MAX_NAME_CHARS: usize = 32;
 /// The flags of a command that can post a review.
 #[derive(Debug, clap::Args)]
 pub(crate) struct Flags {
-    /// Keep a summary and findings of this reviewer's own, beside others on the same account
+    /// A name that keeps this job's summary and findings apart from other jobs that post with the same account
     #[arg(long, value_parser = name, help_heading = RESULT)]
     pub(crate) name: Option<String>,
 
@@ -28,7 +28,7 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "FORMAT=FILE", help_heading = RESULT)]
     output: Vec<Output>,
 
-    /// Write how it ended to this file, as the name=value lines of a step's outputs
+    /// Write the outcome to this file, as name=value lines for a CI step's outputs
     #[arg(long, value_name = "FILE", help_heading = RESULT)]
     step_outputs: Option<PathBuf>,
 }
@@ -37,7 +37,7 @@ fn name(text: &str) -> anyhow::Result<String> {
     let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     ensure!(
         is_plain && (1..=MAX_NAME_CHARS).contains(&text.len()),
-        "a name has up to {MAX_NAME_CHARS} letters, digits, - and _"
+        "use 1 to {MAX_NAME_CHARS} letters, digits, - or _"
     );
     Ok(text.to_ascii_lowercase())
 }

@@ -19,7 +19,7 @@ pub(super) async fn subject(args: &Target) -> anyhow::Result<Subject> {
         (Some(repository), Some(change)) => repository.select_diff(change).await,
         (None, Some(change)) => Ok(Subject { change, ..Subject::default() }),
         (None, None) => anyhow::bail!(
-            "`{}` is not in a git repository; name one, or use --diff or --pr",
+            "`{}` is not in a git repository; run the command in a repository, or use --diff or --pr",
             args.folder().display()
         ),
     }

@@ -157,7 +157,7 @@ impl Remote {
         if let Err(error) =
             StatelessPublisher::withdraw(&*self.forge, self.number, name, &self.verdict).await
         {
-            terminal::warn(&format!("an earlier approval may still stand: {error}"));
+            terminal::warn(&format!("an earlier approval could not be withdrawn: {error}"));
         }
     }
 

@@ -6,7 +6,7 @@ Exit status:
   0  passed, or nothing to review
   1  a finding at or above --fail-on
   2  bad usage, settings or input
-  3  failed, partial or over a cap, with no such finding";
+  3  no such finding, but the review failed, was incomplete or reached a limit";
 
 /// How a command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

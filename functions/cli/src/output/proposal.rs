@@ -4,12 +4,12 @@ use nitless_bot::render::Answer;
 use nitless_engine::report::proposal::{Suggestion, TestFile};
 
 use super::json;
-use super::text::{list, not_read, paragraphs, usage_line};
+use super::text::{advice_on_failure, list, not_read, paragraphs, usage_line};
 use crate::output::terminal::{sanitize, sanitize_line};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum ProposalFormat {
-    /// What is proposed; all else goes to standard error
+    /// Only the proposed text or code; everything else goes to standard error
     Text,
     /// The whole result, for scripts
     Json,
@@ -50,6 +50,7 @@ impl ProposalFormat {
             list("Notes", proposal.notes.iter().cloned()),
             remark.to_owned(),
             cause.unwrap_or_default(),
+            advice_on_failure(&proposal.files).unwrap_or_default().to_owned(),
             usage_line(commit, &proposal.files, &proposal.model, proposal.usage, elapsed),
         ];
         (self == Self::Text).then(|| format!("\n{}", paragraphs(blocks).trim_end()))

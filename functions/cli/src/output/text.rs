@@ -1,5 +1,7 @@
 //! A report for the terminal: findings drawn over the source, as a compiler draws errors.
 
+use std::collections::BTreeMap;
+use std::iter::once;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -10,7 +12,9 @@ use nitless_engine::{
     Outcome, Prominence, Report, Standing,
 };
 
-use super::{Reviewed, counted, dollars, file_status};
+use super::{
+    Reviewed, TRY_DOCTOR, counted, dollars, file_status, finding_place, status_with_reason,
+};
 use crate::output::terminal::{sanitize, sanitize_line};
 
 pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
@@ -20,8 +24,12 @@ pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
     let rejected = report.rejected.iter().map(|candidate| {
         format!("{}:{}: {} ({})", candidate.path, candidate.line, candidate.title, candidate.reason)
     });
-    let below_min_risk = (report.below_min_risk > 0)
-        .then(|| format!("{} below REVIEW_MIN_RISK.", counted(report.below_min_risk, "finding")));
+    let below_min_risk = (report.below_min_risk > 0).then(|| {
+        format!(
+            "{} not shown, because the risk is below REVIEW_MIN_RISK.",
+            counted(report.below_min_risk, "finding")
+        )
+    });
     let suppressed = (report.suppressed > 0)
         .then(|| format!("{} hidden by suppressions.", counted(report.suppressed, "finding")));
 
@@ -33,7 +41,7 @@ pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
         report.mismatch.iter().map(|it| format!("Not as described: {}", sanitize_line(it))),
     );
     let overview = &report.presentation.overview;
-    blocks.push(list("Labels that fit", overview.labels.iter().cloned()));
+    blocks.push(list("Suggested labels", overview.labels.iter().cloned()));
     blocks.push(list("Reading order", overview.reading_order.iter().map(ToString::to_string)));
     let arrows = overview.diagram.iter().map(|arrow| match &arrow.label {
         Some(label) => format!("{} → {} ({label})", arrow.from, arrow.to),
@@ -45,7 +53,7 @@ pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
     blocks.extend([
         list_findings("Minor findings", &report.shown_as(Prominence::Minor)),
         list_findings(
-            "Unconfirmed, since the code that they quote was not found",
+            "Unconfirmed findings (the quoted code was not found)",
             &report.shown_as(Prominence::Unconfirmed),
         ),
         list("Rejected by the verifier", rejected),
@@ -64,7 +72,7 @@ pub(super) fn estimate(estimate: &Estimate) -> String {
         [Some(likely), Some(min), Some(max)] => {
             format!("about {likely}, plus any reasoning; at least {min} and at most {max}")
         }
-        _ => "unknown".into(),
+        _ => "unknown, because the model's prices are not known (AI_MODELS sets them)".into(),
     };
     let figures = [
         format!("Model:    {}", sanitize_line(&estimate.model)),
@@ -117,14 +125,30 @@ pub(super) fn paragraphs(mut blocks: Vec<String>) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-pub(super) fn list(heading: &str, items: impl Iterator<Item = String>) -> String {
+pub(crate) fn list(heading: &str, items: impl Iterator<Item = String>) -> String {
     let items: Vec<_> = items.map(|item| format!("\n  {}", sanitize_line(&item))).collect();
     if items.is_empty() { String::new() } else { format!("{heading}:{}", items.concat()) }
 }
 
+/// Lists the files that were not read. Files with the same status and reason are listed together, under that reason.
 pub(super) fn not_read(files: &[FileReport]) -> String {
-    let unread = files.iter().filter(|file| file.status != FileStatus::Reviewed);
-    list("Not read", unread.map(file_status))
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for file in files.iter().filter(|file| file.status != FileStatus::Reviewed) {
+        groups.entry(status_with_reason(file)).or_default().push(file);
+    }
+    let rows = groups.into_iter().flat_map(|(status, files)| {
+        if let [only] = files[..] {
+            return vec![file_status(only)];
+        }
+        let heading = format!("{} files ({status})", files.len());
+        once(heading).chain(files.iter().map(|file| format!("  {}", file.path))).collect()
+    });
+    list("Not read", rows)
+}
+
+/// What to do if a review or a task failed for some of the `files`. `None` if it failed for none.
+pub(super) fn advice_on_failure(files: &[FileReport]) -> Option<&'static str> {
+    files.iter().any(|file| file.status == FileStatus::Failed).then_some(TRY_DOCTOR)
 }
 
 fn read_of_all(files: &[FileReport]) -> String {
@@ -135,13 +159,13 @@ fn read_of_all(files: &[FileReport]) -> String {
 /// Lists findings under `heading` without source code: each one's location and title, then its explanation.
 fn list_findings(heading: &str, findings: &[&Finding]) -> String {
     let rows = findings.iter().flat_map(|finding| {
-        let Finding { path, start_line, risk, title, body, other_places, .. } = finding;
-        let line = if finding.grounded { format!(":{start_line}") } else { String::new() };
+        let Finding { id, risk, title, body, other_places, .. } = finding;
+        let place = finding_place(finding);
         let others =
             other_places.iter().map(|it| format!("  Also at {}:{}", it.path, it.start_line));
         let body = body.split_whitespace().collect::<Vec<_>>().join(" ");
-        let fix = if finding.edits().next().is_some() { " (has a fix)" } else { "" };
-        [format!("{path}{line}: [{risk}] {title}{fix}"), format!("  {body}")]
+        let fix = if finding.edits().next().is_some() { ", has a fix" } else { "" };
+        [format!("{place}: [{risk}] {title} (id: {id}{fix})"), format!("  {body}")]
             .into_iter()
             .chain(others)
     });
@@ -190,7 +214,8 @@ fn draw(finding: &Finding) -> Vec<Group<'static>> {
     let place = place
         .element(Level::NOTE.no_name().message(sanitize(finding.body.trim())))
         .elements(others.chain(evidence).chain(rule))
-        .element(Level::NOTE.message(format!("{} confidence, {checked}{by}", finding.confidence)));
+        .element(Level::NOTE.message(format!("{} confidence, {checked}{by}", finding.confidence)))
+        .element(note("id", finding.id.clone()));
     let mut groups = vec![place];
 
     groups.extend(draw_fix(finding, "a possible fix", "delete the marked lines"));
@@ -252,7 +277,7 @@ impl ExcerptText {
     }
 }
 
-/// The line that ends a report: the outcome and the number of findings.
+/// The line that ends a report: the outcome and the number of findings. The cause of a failure follows it.
 fn conclusion(report: &Report, renderer: &Renderer) -> String {
     let blocking = report.findings.iter().filter(|finding| finding.blocking).count();
     let main = report.shown_as(Prominence::Main).len();
@@ -271,7 +296,7 @@ fn conclusion(report: &Report, renderer: &Renderer) -> String {
         Standing::Clean => (Level::NOTE, "no major findings".into()),
     };
     for (prominence, noun) in
-        [(Prominence::Minor, "minor finding"), (Prominence::Unconfirmed, "unconfirmed claim")]
+        [(Prominence::Minor, "minor finding"), (Prominence::Unconfirmed, "unconfirmed finding")]
     {
         let count = report.shown_as(prominence).len();
         if count > 0 {
@@ -281,6 +306,7 @@ fn conclusion(report: &Report, renderer: &Renderer) -> String {
     let title = level.with_name(report.outcome.to_string()).primary_title(summary);
     let mut text = renderer.render(&[Group::with_title(title)]);
     text.extend(report.cause.iter().map(|cause| format!("\n{}", sanitize(cause))));
+    text.extend(advice_on_failure(&report.files).map(|advice| format!("\n{advice}")));
     text
 }
 

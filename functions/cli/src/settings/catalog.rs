@@ -16,8 +16,12 @@ pub(crate) fn find(name: &str) -> anyhow::Result<&'static Declaration> {
     let is_like_a_name = name.bytes().all(|b| b.is_ascii_uppercase() || b == b'_');
     settings().find(|setting| setting.name == name).ok_or_else(|| match nearest(name) {
         Some(meant) => anyhow!("{name} is not a setting; did you mean {meant}?"),
-        None if is_like_a_name => anyhow!("{name} is not a setting"),
-        None => anyhow!("an argument is not a setting's name, or NAME=value"),
+        None if is_like_a_name => {
+            anyhow!("{name} is not a setting; `nitless config --all` lists them")
+        }
+        None => anyhow!(
+            "an argument is not a setting's name; write NAME=value, with the name in capitals"
+        ),
     })
 }
 

@@ -7,17 +7,32 @@ use nitless_models::ModelConfig;
 use nitless_service::groups::GROUPS;
 use nitless_service::{ByRepository, WorkerSettings};
 use nitless_settings::{Group, Problems, Sources};
+use nitless_web::DashboardSettings;
 
 use super::catalog::unknown_names;
+use super::hints::SET_HOSTED_MODEL;
 
 /// What the settings are checked for, which decides the ones that are required.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     /// The settings must be enough to run the service that reviews pull requests.
     Service,
+    /// The settings must be enough to review in the terminal, which needs a model and nothing of the service.
+    Terminal,
     /// The settings may be for any command. Not every command needs a GitHub App or a model, so each of those two
     /// groups of settings is checked only if some setting in it is set.
     Any,
+}
+
+impl Purpose {
+    /// What this machine's settings are meant for: the service if any setting that only it uses is set, or else the
+    /// terminal.
+    pub(crate) fn intended_by(sources: &Sources) -> Self {
+        let groups =
+            [AppSettings::SETTINGS, WebhookSettings::SETTINGS, DashboardSettings::SETTINGS];
+        let mut names = groups.into_iter().flatten().map(|it| it.name).chain(["GITEA_READ_TOKEN"]);
+        if names.any(|name| sources.get(name).is_some()) { Self::Service } else { Self::Terminal }
+    }
 }
 
 /// The mistakes and warnings that a check of all settings has found.
@@ -34,10 +49,12 @@ impl SettingsCheck {
         let (mut problems, mut warnings) = (Problems::default(), unknown_names(sources));
         let is_wanted = |name| purpose == Purpose::Service || sources.get(name).is_some();
 
-        let worker_settings = if is_wanted("AI_PROVIDER") || is_wanted("AI_BASE_URL") {
+        let worker_settings = if purpose != Purpose::Any || ModelConfig::is_chosen(sources) {
             WorkerSettings::read(sources, &mut problems)
         } else {
-            warnings.push("no model is chosen; a review needs AI_PROVIDER or AI_BASE_URL".into());
+            warnings.push(format!(
+                "no model is chosen; set one, for example with `nitless {SET_HOSTED_MODEL}`"
+            ));
             None
         };
         let models =
@@ -54,7 +71,7 @@ impl SettingsCheck {
             (group.check)(sources, &mut problems);
         }
         let has_app = Capabilities::of(ForgeKind::from_settings(sources)).has_app;
-        if !has_app && purpose == Purpose::Any {
+        if !has_app && purpose != Purpose::Service {
             nitless_forge::host(sources, &mut problems);
         } else if AppSettings::SETTINGS.iter().any(|setting| is_wanted(setting.name)) {
             nitless_forge::account(sources, &mut problems);

@@ -121,7 +121,7 @@ fn assignment(text: &str) -> Result<(&str, String, &str), &'static str> {
 /// with the key's last line.
 fn unquoted(text: &str) -> Result<(&str, &str), &'static str> {
     let last_line = if text.trim_start_matches(BLANKS).starts_with("-----BEGIN ") {
-        text.find("-----END ").ok_or("begins a key that never ends")?
+        text.find("-----END ").ok_or("begins a PEM key that has no -----END line")?
     } else {
         0
     };
@@ -234,7 +234,10 @@ mod tests {
             ("A: hunter2", "line 1 is not NAME=value"),
             ("A='1\n2'\nB=\"hunter2", "line 3 opens a quote that is never closed"),
             ("A=\"hunter2\nB=\"x\"", "line 1 has text after its closing quote"),
-            ("# c\nA=-----BEGIN THING-----\nhunter2", "line 2 begins a key that never ends"),
+            (
+                "# c\nA=-----BEGIN THING-----\nhunter2",
+                "line 2 begins a PEM key that has no -----END line",
+            ),
         ] {
             let message = parse(text).unwrap_err().to_string();
             assert!(message.starts_with(expected) && !message.contains("hunter2"), "{message}");

@@ -16,7 +16,7 @@ pub use self::prominence::Prominence;
 use crate::report::presentation::Presentation;
 
 /// How many hexadecimal digits the id of a finding has.
-pub(crate) const ID_LENGTH: usize = 8;
+pub const ID_LENGTH: usize = 8;
 /// The most characters that are stored of a line of a finding's code.
 const MAX_EXCERPT_WIDTH: usize = 500;
 
@@ -397,7 +397,7 @@ impl FileStatus {
 }
 
 /// Whether two titles differ at most in case, white space, backticks and a final full stop.
-pub(crate) fn is_same_title(a: &str, b: &str) -> bool {
+pub fn is_same_title(a: &str, b: &str) -> bool {
     let plain = |title: &str| {
         without_whitespace(&title.trim_end_matches('.').replace('`', "")).to_lowercase()
     };

@@ -198,7 +198,7 @@ impl Budget {
             buffer.add_problem(&why, problems);
         }
         if let Some(cap) = model.max_output_tokens.filter(|&cap| cap > buffer.tokens) {
-            buffer.add_problem(&format!("does not cover max-output-tokens ({cap})"), problems);
+            buffer.add_problem(&format!("must be at least max-output-tokens ({cap})"), problems);
         }
     }
 
@@ -340,7 +340,11 @@ mod tests {
             (&[(MAX_INPUT, "48000")], "context-tokens: 9000", "48000 exceeds the model's context"),
             (&[], "context-tokens: 900, max-output-tokens: 900", "900 leaves no room for a prompt"),
             (&[(OUTPUT_BUFFER, "48000")], "", "48000 leaves no room for a prompt"),
-            (&[(OUTPUT_BUFFER, "100")], "max-output-tokens: 200", "100 does not cover max-output"),
+            (
+                &[(OUTPUT_BUFFER, "100")],
+                "max-output-tokens: 200",
+                "100 must be at least max-output",
+            ),
         ] {
             let message = fit(settings, entry).unwrap_err();
             assert!(message.contains(why), "{message}");

@@ -88,7 +88,7 @@ impl Client {
                 *self.dialect() = dialect;
             }
             Err(failure) => tracing::warn!(
-                "`{name}` is taken for a current Claude, since bedrock:GetInferenceProfile failed: {}",
+                "Nitless assumes that `{name}` is a current Claude model, because bedrock:GetInferenceProfile failed: {}",
                 self.server.runner.to_model_error(&failure)
             ),
         }

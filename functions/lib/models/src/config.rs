@@ -1,6 +1,7 @@
 //! Checks the model settings, and builds a [`Model`] from them.
 
 mod ollama;
+mod preview;
 mod resolve;
 
 use std::collections::{HashMap, HashSet};
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use nitless_core::{Model, ModelError, Profile};
 use nitless_settings::{BaseUrl, Group, Problems, Secret, Sources};
 
+pub use self::preview::PreviewModel;
 use self::resolve::{ConfiguredModel, SharedSettings};
 use crate::budget::Budget;
 use crate::client::{Client, ResolvedModel};
@@ -43,6 +45,20 @@ pub enum ConnectError {
     /// A request to the model's server failed.
     #[error(transparent)]
     Server(#[from] ModelError),
+}
+
+impl ConnectError {
+    /// The error's message on one line. Several mistakes in the settings are joined by semicolons.
+    pub fn on_one_line(&self) -> String {
+        match self {
+            Self::Server(error) => error.to_string(),
+            Self::Settings(problems) => {
+                let all: Vec<_> =
+                    problems.iter().map(|(name, why)| format!("{name} {why}")).collect();
+                all.join("; ")
+            }
+        }
+    }
 }
 
 impl ModelConfig {
@@ -97,6 +113,11 @@ impl ModelConfig {
         let mut seen = HashSet::new();
         warnings.retain(|warning| seen.insert(warning.clone()));
         Some(Self { shared, models, profile, warnings })
+    }
+
+    /// Whether the settings name a provider or a server for the reviewing model.
+    pub fn is_chosen(sources: &Sources) -> bool {
+        ["AI_PROVIDER", "AI_BASE_URL"].iter().any(|name| sources.get(name).is_some())
     }
 
     /// Warnings about settings that are valid, but probably mistakes.
@@ -177,6 +198,20 @@ impl ModelConfig {
     ///
     /// The cap on concurrent calls belongs to the result, so a process connects once and shares it.
     pub async fn connect(&self, waiting: Waiting) -> Result<Arc<dyn Model>, ConnectError> {
+        let mut warnings = Vec::new();
+        let model = self.build_model(waiting, &mut warnings).await;
+        for warning in warnings {
+            tracing::warn!("{warning}");
+        }
+        model
+    }
+
+    /// Builds the [`Model`], and adds to `warnings` what the operator should know about the servers' answers.
+    async fn build_model(
+        &self,
+        waiting: Waiting,
+        warnings: &mut Vec<String>,
+    ) -> Result<Arc<dyn Model>, ConnectError> {
         let SharedSettings { settings, credentials, .. } = &self.shared;
         let shared_runner = CallRunner::new(settings, waiting);
         // A server with a cap of its own, such as an Ollama, gets a runner of its own.
@@ -196,12 +231,12 @@ impl ModelConfig {
         let mut models = Box::new(self.models.clone());
         for ConfiguredModel { endpoint, resolved } in models.all_mut() {
             if resolved.is_none() {
-                *resolved = Some(self.discover(&server(endpoint)?).await?);
+                *resolved = Some(self.discover(&server(endpoint)?, warnings).await?);
             }
             if endpoint.is_own_ollama()
                 && let Some(resolved) = resolved
             {
-                Box::pin(self.shared.fit_to_ollama(&server(endpoint)?, resolved)).await?;
+                Box::pin(self.shared.fit_to_ollama(&server(endpoint)?, resolved, warnings)).await?;
             }
         }
         let routed = models.try_map(|ConfiguredModel { endpoint, resolved }| {
@@ -213,15 +248,18 @@ impl ModelConfig {
 
     /// Finds the model to use when `AI_MODEL` is unset, by listing the server's models. Fails unless there is exactly
     /// one.
-    async fn discover(&self, server: &Server) -> Result<ResolvedModel, ConnectError> {
+    async fn discover(
+        &self,
+        server: &Server,
+        warnings: &mut Vec<String>,
+    ) -> Result<ResolvedModel, ConnectError> {
         let models = server.list_models().await.map_err(|error| ModelError {
             message: format!("AI_MODEL is unset, and listing the server's models failed: {error}"),
             ..error
         })?;
         let mut problems = Problems::default();
-        let mut warnings = Vec::new();
         let resolved = if let [only] = models.as_slice() {
-            Some(self.shared.resolve(only, &server.endpoint, None, &mut warnings, &mut problems))
+            Some(self.shared.resolve(only, &server.endpoint, None, warnings, &mut problems))
         } else {
             let count = models.len();
             let names = &models[..count.min(MAX_MODELS_NAMED)];
@@ -229,9 +267,6 @@ impl ModelConfig {
             problems.add("AI_MODEL", why);
             None
         };
-        for warning in warnings {
-            tracing::warn!("{warning}");
-        }
         Ok(problems.finish(resolved)?)
     }
 }
@@ -289,7 +324,7 @@ mod tests {
             (&[("AI_MODEL", "claude-opus-9")], "no price for `claude-opus-9`"),
             (&[("AI_REASONING_EFFORT", "high")], "AI_REASONING_EFFORT has no effect"),
             (&[("AI_BASE_URL", "http://vllm/v1"), ("AI_API_KEY", "k")], "unencrypted"),
-            (&[("AI_PROTOCOL", "messages"), ("AI_MODELS", "m: {seed: 1}")], "no seed"),
+            (&[("AI_PROTOCOL", "messages"), ("AI_MODELS", "m: {seed: 1}")], "and the seed"),
             (&[("REVIEW_MAX_INPUT_TOKENS", "500000")], "only 128000"),
         ] {
             let warnings = read(&[values, &[LISTED]].concat()).warnings;

@@ -75,14 +75,14 @@ impl Endpoint {
         }
         for end in ["/chat/completions", "/responses", "/messages"] {
             if root.url().path().ends_with(end) {
-                let why = format!("is the root of the API; leave off {end}");
+                let why = format!("must be the root of the API; remove {end} from its end");
                 problems.add(settings.setting("BASE_URL"), why);
             }
         }
 
         let key = settings.key.clone();
         if key.as_ref().is_some_and(|key| !key.expose().bytes().all(|b| b.is_ascii_graphic())) {
-            let why = "holds a space, a line break or a character outside ASCII";
+            let why = "must not contain a space, a line break or a character outside ASCII";
             problems.add(settings.setting("API_KEY"), why);
         }
         if key.is_none()
@@ -105,7 +105,7 @@ impl Endpoint {
         if let (Some(Provider::AiCore), Some(Protocol::Responses | Protocol::Messages)) =
             (provider, settings.protocol)
         {
-            problems.add(settings.setting("PROTOCOL"), "is chat or converse for aicore");
+            problems.add(settings.setting("PROTOCOL"), "must be chat or converse for aicore");
         }
 
         let model = settings.model.as_deref().unwrap_or_default();
@@ -122,7 +122,10 @@ impl Endpoint {
     ) -> Option<BaseUrl> {
         if settings.provider == Some(Provider::AiCore) {
             if settings.base_url.is_some() {
-                problems.add(settings.setting("BASE_URL"), "is not for aicore; set AICORE_API_URL");
+                problems.add(
+                    settings.setting("BASE_URL"),
+                    "is not used with aicore; set AICORE_API_URL",
+                );
             }
             return aicore.root(problems);
         }
@@ -268,8 +271,11 @@ mod tests {
             (&[("AI_PROVIDER", "bedrock"), ("AI_REGION", "a.test/")], "AI_REGION: is required"),
             (&[("AI_PROVIDER", "aicore")], "AICORE_CLIENT_SECRET: is required"),
             (&[("AI_PROVIDER", "opnai")], "`opnai` is not one of openai, anthropic"),
-            (&[("AI_BASE_URL", "http://h/v1/chat/completions")], "leave off /chat/completions"),
-            (&[("AI_BASE_URL", "http://h"), ("AI_API_KEY", "a\nb")], "AI_API_KEY: holds a space"),
+            (&[("AI_BASE_URL", "http://h/v1/chat/completions")], "remove /chat/completions"),
+            (
+                &[("AI_BASE_URL", "http://h"), ("AI_API_KEY", "a\nb")],
+                "AI_API_KEY: must not contain a space",
+            ),
         ] {
             let message = read(values).unwrap_err();
             assert!(message.contains(why), "{message}");

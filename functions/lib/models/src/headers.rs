@@ -53,13 +53,14 @@ impl Value for Headers {
 }
 
 fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
-    let name = HeaderName::try_from(name).map_err(|_| "has a header with no valid name")?;
+    let name = HeaderName::try_from(name).map_err(|_| "has a header whose name is not valid")?;
     if RESERVED.contains(&name.as_str()) {
         return Err(format!("{name} cannot be set"));
     }
     let value = HeaderValue::from_str(value).ok().filter(|value| value.to_str().is_ok());
-    let mut value =
-        value.ok_or_else(|| format!("{name} holds a line break or a character outside ASCII"))?;
+    let mut value = value.ok_or_else(|| {
+        format!("{name} must not contain a line break or a character outside ASCII")
+    })?;
     value.set_sensitive(true);
     Ok((name, value))
 }

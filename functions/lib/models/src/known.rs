@@ -15,14 +15,23 @@ static TABLE: LazyLock<BTreeMap<String, BTreeMap<String, ModelOptions>>> = LazyL
 /// The built-in options of a model, or `None` if `known.yml` does not list it. Unless the endpoint charges the maker's
 /// list prices, they hold only the context size.
 pub(crate) fn options(model: &str, endpoint: &Endpoint) -> Option<ModelOptions> {
-    let name = base_name(model);
-    let (maker, entry) = TABLE.iter().find_map(|(maker, all)| Some((maker, all.get(&name)?)))?;
+    let (maker, entry) = find(model)?;
     let is_list_price = match Provider::of_host(endpoint.root.url()) {
         // A profile that is limited to some regions costs more.
         Some(Provider::Bedrock) => model.starts_with("global.anthropic."),
-        host => host.is_some_and(|host| host.to_string() == *maker),
+        host => host.is_some_and(|host| host.to_string() == maker),
     };
     Some(if is_list_price { entry.clone() } else { entry.without_prices() })
+}
+
+/// The maker of a model, as a value of `AI_PROVIDER`. `None` if `known.yml` does not list the model.
+pub(crate) fn maker(model: &str) -> Option<&'static str> {
+    find(model).map(|(maker, _)| maker)
+}
+
+fn find(model: &str) -> Option<(&'static str, &'static ModelOptions)> {
+    let name = base_name(model);
+    TABLE.iter().find_map(|(maker, all)| Some((maker.as_str(), all.get(&name)?)))
 }
 
 /// A model's name without a reseller's prefix, and without a date or a `-v1:0` at its end. A Claude name is also put in

@@ -26,7 +26,7 @@ mod server;
 mod settings;
 mod transport;
 
-pub use config::{ConnectError, ModelConfig, inherit_settings};
+pub use config::{ConnectError, ModelConfig, PreviewModel, inherit_settings};
 pub use provider::PROVIDERS;
 pub use runner::Waiting;
 pub use server::aicore::AiCoreSettings;

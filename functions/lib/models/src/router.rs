@@ -177,7 +177,10 @@ impl ModelRouter {
                 match &answer {
                     Err(error) if has_failed => {
                         primary.set_cooldown(Some(Instant::now() + COOLDOWN));
-                        tracing::warn!("{} is passed over: {error}", primary.client.profile().name);
+                        tracing::warn!(
+                            "{} failed, so the fallback model is used: {error}",
+                            primary.client.profile().name
+                        );
                     }
                     _ => primary.set_cooldown(None),
                 }
@@ -220,7 +223,7 @@ impl Model for ModelRouter {
         let end = Instant::from_std(*limit.start.get_or_init(|| Instant::now().into_std()))
             + limit.length;
         let message = format!(
-            "it ran out of its {} s; raise its `timeout`, or REVIEW_SPECIALIST_TIMEOUT",
+            "it did not finish in {} s; raise its `timeout`, or REVIEW_SPECIALIST_TIMEOUT",
             limit.length.as_secs()
         );
         let timed_out = Err(ModelError { kind: ErrorKind::OutOfTime, message });
@@ -252,7 +255,7 @@ fn as_error(failure: Result<Completion, ModelError>) -> ModelError {
 fn combine_errors(primary: &ModelError, fallback: &ModelError) -> ModelError {
     let is_permanent = matches!(primary.kind, ErrorKind::SpendLimit | ErrorKind::Rejected);
     let kind = if is_permanent && is_outage(fallback) { fallback.kind } else { primary.kind };
-    ModelError { kind, message: format!("{primary}; and of the fallback: {fallback}") }
+    ModelError { kind, message: format!("{primary}; the fallback model also failed: {fallback}") }
 }
 
 #[cfg(test)]

@@ -104,7 +104,7 @@ impl CallRunner {
             let wait = match failure.retry {
                 Retry::Never => None,
                 Retry::Immediately => {
-                    tracing::debug!("{error}; asking in other terms");
+                    tracing::debug!("{error}; trying again with a changed request");
                     continue;
                 }
                 Retry::After(asked) if by_caller && failure.is_rate_limit => {
@@ -112,7 +112,8 @@ impl CallRunner {
                     None
                 }
                 Retry::After(asked) if asked > MAX_WAIT => {
-                    error.message = format!("{error} (it asks us to wait {}s)", asked.as_secs());
+                    error.message =
+                        format!("{error} (the server asks to wait {}s)", asked.as_secs());
                     None
                 }
                 Retry::After(asked) => waits.next().map(|wait| wait.max(asked)),

@@ -206,7 +206,10 @@ impl Reply {
         }
         let chunk = timeout_at(deadline, self.response.chunk()).await;
         chunk.map_err(|_| on_timeout(self.idle_timeout))?.map_err(|error| {
-            Failure::interrupted(format!("the model's reply broke off: {}", root_cause(&error)))
+            Failure::interrupted(format!(
+                "the connection was lost during the model's reply: {}",
+                root_cause(&error)
+            ))
         })
     }
 }
@@ -226,7 +229,7 @@ fn check_size_within(bytes: usize, limit: usize) -> Result<(), Failure> {
 
 fn idle_too_long(idle_timeout: Duration) -> Failure {
     Failure::interrupted(format!(
-        "the model's server stayed silent for {idle_timeout:?} (AI_TIMEOUT)"
+        "the model's server sent nothing for {idle_timeout:?} (AI_TIMEOUT)"
     ))
 }
 

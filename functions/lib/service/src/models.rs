@@ -39,9 +39,6 @@ async fn try_model(model: &ModelConfig) -> Result<ToolUse, ProbeError> {
     match model.connect(Waiting::ByCaller).await {
         Ok(model) => probe(&*model).await,
         Err(ConnectError::Server(error)) => Err(error.into()),
-        Err(ConnectError::Settings(problems)) => {
-            let why: Vec<_> = problems.iter().map(|(name, why)| format!("{name} {why}")).collect();
-            Err(ProbeError::Settings(why.join("; ")))
-        }
+        Err(error @ ConnectError::Settings(_)) => Err(ProbeError::Settings(error.on_one_line())),
     }
 }

@@ -81,7 +81,9 @@ fn add(layers: &mut BTreeMap<String, Sources>, yaml: &str, is_secret: bool) -> R
         for (name, value) in settings {
             let Some(declared) = overridable_setting(&name) else {
                 let shown = hidden(name);
-                return Err(format!("{shown} is no setting that {pattern} can have of its own"));
+                return Err(format!(
+                    "{shown} is not a setting that can be overridden for {pattern}"
+                ));
             };
             if declared.secret != is_secret {
                 let other = if is_secret { PLAIN } else { SECRET };
@@ -89,7 +91,7 @@ fn add(layers: &mut BTreeMap<String, Sources>, yaml: &str, is_secret: bool) -> R
             }
             let text = as_text(value);
             if text.trim().is_empty() {
-                return Err(format!("{name} is empty for {pattern}; an override cannot unset"));
+                return Err(format!("{name} is empty for {pattern}; give a value, or remove it"));
             } else if layer.get(&name).is_some() {
                 return Err(format!("{name} is given twice for {pattern}"));
             }
@@ -169,10 +171,14 @@ mod tests {
         for (name, yaml, why) in [
             (PLAIN, "acme: {AI_MODEL: m}", "`acme` is not `owner/repo`"),
             (PLAIN, "acme/s*: {AI_MODEL: m}", "`acme/s*` is not"),
-            (PLAIN, "acme/*: {AI_MODLE: m}", "AI_MODLE is no setting that acme/* can have"),
-            (PLAIN, "acme/*: {REVIEW_MONTHLY_BUDGET_USD: 1}", "is no setting"),
+            (
+                PLAIN,
+                "acme/*: {AI_MODLE: m}",
+                "AI_MODLE is not a setting that can be overridden for acme/*",
+            ),
+            (PLAIN, "acme/*: {REVIEW_MONTHLY_BUDGET_USD: 1}", "is not a setting"),
             (PLAIN, "acme/*: {AI_API_KEY: hunter2}", "belongs in REVIEW_OVERRIDE_KEYS"),
-            (PLAIN, "acme/*: {AI_MODEL: }", "cannot unset"),
+            (PLAIN, "acme/*: {AI_MODEL: }", "give a value, or remove it"),
             (PLAIN, "{a/b: {AI_MODEL: m}, A/b: {AI_MODEL: n}}", "given twice"),
             (
                 PLAIN,
@@ -181,7 +187,7 @@ mod tests {
             ),
             (PLAIN, "acme/*: {AI_PROVIDER: anthropic}", "AI_API_KEY for acme/*: is required"),
             (SECRET, "acme/*: hunter2", "is not YAML that maps"),
-            (SECRET, "acme/*: {hunter2}", "a name is no setting"),
+            (SECRET, "acme/*: {hunter2}", "a name is not a setting"),
         ] {
             let mut problems = Problems::default();
             WorkerSettings::read(&general(&[(name, yaml)]), &mut problems);

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// The words that start every message about a required setting that has no value.
+const REQUIRED: &str = "is required";
+
 /// The mistakes that have been found in the settings, at most one for each setting.
 #[derive(Debug, Default)]
 pub struct Problems(Vec<(String, String)>);
@@ -35,9 +38,19 @@ impl Problems {
     /// Returns `value` unchanged. If it is `None`, records that the setting `name` is required.
     pub fn require<T>(&mut self, name: &str, value: Option<T>) -> Option<T> {
         if value.is_none() {
-            self.add(name, "is required");
+            self.add(name, REQUIRED);
         }
         value
+    }
+
+    /// Whether the text of a mistake (`why`) says that the setting is required and has no value.
+    pub fn is_missing(why: &str) -> bool {
+        why.starts_with(REQUIRED)
+    }
+
+    /// Removes the mistakes that are only a required setting with no value, and returns those settings' names.
+    pub fn take_missing(&mut self) -> Vec<String> {
+        self.0.extract_if(.., |(_, why)| Self::is_missing(why)).map(|(name, _)| name).collect()
     }
 
     /// Fails if any mistake in the settings was recorded.

@@ -247,7 +247,10 @@ impl Value for BaseUrl {
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or("is not a URL that starts with http:// or https://")?;
         if !url.username().is_empty() || url.password().is_some() {
-            return Err("holds a user name or password; keys have settings of their own".into());
+            return Err(
+                "must not contain a user name or password; put the key or token in its own setting"
+                    .into(),
+            );
         }
         Ok(Self(url))
     }

@@ -50,7 +50,7 @@ async fn doctor_reports_each_problem_with_the_bots_account() {
     let unknown = doctor(&[("GITEA_TOKEN", &"0".repeat(40))]).await;
     assert_problem(&unknown, ["✗ Token", "401", "config set GITEA_TOKEN"]);
     let down = doctor(&[("GITEA_URL", "http://127.0.0.1:1")]).await;
-    assert_problem(&down, ["✗ Token", "Gitea", "look at GITEA_URL"]);
+    assert_problem(&down, ["✗ Token", "Gitea", "check GITEA_URL"]);
 
     let team = json!({"name": "devs", "includes_all_repositories": true, "units_map": {"repo.code": "write"}});
     let team = gitea.post(OWNER, "/orgs/acme/teams", team).await;

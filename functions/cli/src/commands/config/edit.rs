@@ -50,7 +50,10 @@ pub(super) fn removed(names: Vec<String>, deployment: &Deployment) -> anyhow::Re
 }
 
 pub(super) async fn apply(mut deployment: Deployment, changes: &Changes) -> anyhow::Result<Exit> {
-    ensure!(changes.iter().next().is_some(), "no setting is named");
+    ensure!(
+        changes.iter().next().is_some(),
+        "there is nothing to set; give NAME=value, or a --from file that has settings"
+    );
     deployment.check(changes)?;
     if let Err(error) = deployment.store(changes).await {
         terminal::print_error(&error);

@@ -1,45 +1,61 @@
-//! Every setting's value, where it came from, and what is wrong with it.
+//! Lists the settings: each one's value, where it came from, and what is wrong with it.
 
 use nitless_core::Redactor;
 use nitless_core::model::{LaneLimits, Price};
 use nitless_models::ModelConfig;
-use nitless_service::groups::GROUPS;
+use nitless_service::groups::{GROUPS, GroupInfo};
 use nitless_settings::{BaseUrl, Declaration, Sources, Value};
 
 use crate::deployment::Deployment;
 use crate::output::terminal;
-use crate::settings::catalog;
 use crate::settings::check::SettingsCheck;
 
 const MASK: &str = "********";
 
-/// Prints the settings, and then fails if any is wrong.
-pub(super) fn print(deployment: &Deployment) -> anyhow::Result<()> {
+/// Prints the settings that are set, or `all` of them, and then fails if any is wrong.
+pub(super) fn print(deployment: &Deployment, all: bool) -> anyhow::Result<()> {
     let sources = deployment.sources();
     let SettingsCheck { problems, warnings, worker_settings } =
         SettingsCheck::of(&sources, deployment.purpose());
 
     // The redactor hides a key that was pasted into a setting that is not a secret.
     let redactor = Redactor::default();
-    let mut blocks: Vec<_> = GROUPS
-        .iter()
-        .map(|group| {
-            let row =
-                |setting: &Declaration| (setting.name, describe(setting, &sources, &redactor));
-            block(group.title, group.settings.iter().map(row))
-        })
-        .collect();
-    blocks.extend(worker_settings.map(|it| in_effect(it.general().model())));
+    let section = |group: &GroupInfo| {
+        let listed = group.settings.iter().filter(|it| all || sources.get(it.name).is_some());
+        let rows = listed.map(|setting| (setting.name, describe(setting, &sources, &redactor)));
+        Section { title: group.title, rows: rows.collect() }
+    };
+    let mut sections: Vec<_> =
+        GROUPS.iter().map(section).filter(|it| !it.rows.is_empty()).collect();
+    let rest =
+        if sections.is_empty() { "Nothing is set" } else { "The other settings are not set" };
+    sections.extend(worker_settings.map(|it| in_effect(it.general().model())));
+
+    let names = sections.iter().flat_map(|section| &section.rows).map(|(name, _)| name.len());
+    let width = names.max().unwrap_or_default();
+    let mut blocks: Vec<_> = sections.iter().map(|section| section.text(width)).collect();
+    if !all {
+        let command = deployment.command("config --all");
+        blocks.push(format!("{rest}. To list all settings with their defaults, run {command}.\n"));
+    }
     terminal::print(&terminal::sanitize(&blocks.join("\n")))?;
     let causes = deployment.storage_problems().into_iter().map(|problem| problem.cause);
     warnings.into_iter().chain(causes).for_each(|warning| terminal::warn(&warning));
     Ok(problems.check()?)
 }
 
-fn block(title: &str, rows: impl IntoIterator<Item = (&'static str, String)>) -> String {
-    let width = catalog::settings().map(|setting| setting.name.len()).max().unwrap_or_default();
-    let rows = rows.into_iter().map(|(name, value)| format!("  {name:width$}  {value}\n"));
-    std::iter::once(format!("{title}\n")).chain(rows).collect()
+/// One section of the listing: a title, and rows that each have a name and a value.
+struct Section {
+    title: &'static str,
+    rows: Vec<(&'static str, String)>,
+}
+
+impl Section {
+    /// Formats the section, with each name padded to `width` characters.
+    fn text(&self, width: usize) -> String {
+        let rows = self.rows.iter().map(|(name, value)| format!("  {name:width$}  {value}\n"));
+        std::iter::once(format!("{}\n", self.title)).chain(rows).collect()
+    }
 }
 
 /// A setting's value and where it was set, on one line. A secret is masked.
@@ -66,8 +82,8 @@ fn without_credentials(url: &str) -> String {
     }
 }
 
-/// Formats the "In effect" section of `nitless config`: the model's servers, token limits and price.
-fn in_effect(model: &ModelConfig) -> String {
+/// The "In effect" section of `nitless config`: the model's servers, token limits and price.
+fn in_effect(model: &ModelConfig) -> Section {
     let lane = |LaneLimits { prompt_tokens, answer_tokens, .. }| {
         let prompt = prompt_tokens.get().map_or("any number of".into(), |n| n.to_string());
         format!("{prompt} tokens for the prompt, {answer_tokens} for the answer")
@@ -77,7 +93,7 @@ fn in_effect(model: &ModelConfig) -> String {
     };
     let mut rows = model.servers();
     if model.asks_ollama() {
-        rows.push(("Limits", "fitted to Ollama's context when a review starts".into()));
+        rows.push(("Limits", "read from Ollama when a review starts".into()));
     } else if let Some(profile) = model.profile() {
         rows.extend([
             ("Reviewing", lane(profile.main)),
@@ -85,5 +101,5 @@ fn in_effect(model: &ModelConfig) -> String {
             ("Reviewer's price", profile.price.map_or("unknown".into(), price)),
         ]);
     }
-    block("In effect", rows)
+    Section { title: "In effect", rows }
 }

@@ -25,7 +25,7 @@ pub(super) async fn check(
             return Ok(None);
         }
     };
-    report.add("App", Diagnosis::Pass(format!("GitHub takes the key of {}", profile.slug)))?;
+    report.add("App", Diagnosis::Pass(format!("GitHub accepts the key of {}", profile.slug)))?;
 
     let page = profile.settings_page(app.github());
     let lists_members = deployment.sources().get("DASHBOARD_ALLOWED_ORGS").is_some();
@@ -55,7 +55,7 @@ async fn open(deployment: &Deployment) -> Result<(App, Profile), Diagnosis> {
 fn key_refused(error: &ForgeError, deployment: &Deployment) -> Diagnosis {
     let fix = match error {
         ForgeError::Unauthorized(why) if why.contains("claim ('") => {
-            "set this machine's clock".into()
+            "correct this machine's clock".into()
         }
         ForgeError::Unauthorized(_) => format!(
             "the key is not this App's, or was deleted; generate one on the App's page, and pipe it to {}",
@@ -71,7 +71,7 @@ fn key_refused(error: &ForgeError, deployment: &Deployment) -> Diagnosis {
 }
 
 pub(super) fn request_failed(error: &ForgeError) -> Diagnosis {
-    fail(error.to_string(), "look at GITHUB_API_URL and at GitHub's status, and try again")
+    fail(error.to_string(), "check GITHUB_API_URL and GitHub's status page, and try again")
 }
 
 fn permissions(profile: &Profile, page: &Url, lists_members: bool) -> Diagnosis {
@@ -84,10 +84,7 @@ fn permissions(profile: &Profile, page: &Url, lists_members: bool) -> Diagnosis 
     if !missing.is_empty() {
         fail(format!("the App lacks {missing}"), format!("grant that at {page}/permissions"))
     } else if !spare.is_empty() {
-        warn(
-            format!("the App has no use for {spare}"),
-            format!("remove that at {page}/permissions"),
-        )
+        warn(format!("the App does not need {spare}"), format!("remove that at {page}/permissions"))
     } else if most.missing_permissions(&profile.permissions).is_empty() {
         Diagnosis::Pass("are enough to review, and to resolve threads".into())
     } else {
@@ -98,9 +95,12 @@ fn permissions(profile: &Profile, page: &Url, lists_members: bool) -> Diagnosis 
 fn events(profile: &Profile, page: &Url) -> Diagnosis {
     let missing = AppRequirements::least().missing_events(&profile.events).join(", ");
     if missing.is_empty() {
-        return Diagnosis::Pass("are all subscribed to".into());
+        return Diagnosis::Pass("the App receives all that it needs".into());
     }
-    fail(format!("the App is not sent {missing}"), format!("subscribe at {page}/permissions"))
+    fail(
+        format!("the App does not receive {missing}"),
+        format!("subscribe to these events at {page}/permissions"),
+    )
 }
 
 fn branch_rules(
@@ -112,7 +112,7 @@ fn branch_rules(
     let is_asked_for = reviews_count(&profile.permissions);
     let unaccepted =
         installations.iter().find(|it| is_asked_for && !reviews_count(&it.permissions));
-    let state = |counts| format!("the App's {}", describe(approves, counts));
+    let state = |counts| format!("the App's {} toward them", describe(approves, counts));
     match unaccepted {
         Some(InstallationDetails { id, html_url, .. }) => warn(
             format!("{} in installation {id}", state(false)),
@@ -123,14 +123,16 @@ fn branch_rules(
             state(false),
             format!("grant contents: write at {page}/permissions, which also lets the App push"),
         ),
-        None => Diagnosis::Pass(format!("{}; require its check to block a merge", state(false))),
+        None => {
+            Diagnosis::Pass(format!("{}; to block merges, make its check required", state(false)))
+        }
     }
 }
 
 fn installed(installations: &[InstallationDetails], profile: &Profile) -> Vec<Diagnosis> {
     if installations.is_empty() {
         let fix = format!("install it at {}", profile.install_page());
-        return vec![fail("the App is installed nowhere", fix)];
+        return vec![fail("the App is not installed on any account", fix)];
     }
     let needs = AppRequirements::least();
     let never_asked_for = needs.missing_permissions(&profile.permissions);
@@ -139,9 +141,12 @@ fn installed(installations: &[InstallationDetails], profile: &Profile) -> Vec<Di
         let mut missing = needs.missing_permissions(permissions);
         missing.retain(|permission| !never_asked_for.contains(permission));
         if installation.is_suspended() {
-            return Some(fail(format!("{id} is suspended"), format!("unsuspend it at {html_url}")));
+            return Some(fail(
+                format!("installation {id} is suspended"),
+                format!("unsuspend it at {html_url}"),
+            ));
         }
-        let cause = format!("{id} has not accepted {}", missing.join(", "));
+        let cause = format!("installation {id} has not accepted {}", missing.join(", "));
         (!missing.is_empty()).then(|| fail(cause, format!("accept the request at {html_url}")))
     };
     let failures: Vec<_> = installations.iter().filter_map(failure).collect();

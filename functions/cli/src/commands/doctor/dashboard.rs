@@ -20,11 +20,11 @@ pub(super) async fn check(deployment: &Deployment) -> Diagnosis {
     let url = match HistorySettings::read(sources, ignored).url {
         Some(url) if plan.has_oauth() => url,
         _ if deployment.stack().is_none() => {
-            return Diagnosis::Pass("takes the link that the server prints".into());
+            return Diagnosis::Pass("sign in with the link that `nitless serve` prints".into());
         }
         _ if holds => {
             let fix = format!("run {}", deployment.command("setup --dashboard"));
-            return fail("it is off, so nobody can publish what REVIEW_HOLD holds", fix);
+            return fail("it is off, so nobody can publish the drafts that REVIEW_HOLD makes", fix);
         }
         _ => return Diagnosis::Pass("is off".into()),
     };

@@ -8,8 +8,7 @@ use nitless_settings::Problems;
 
 use super::{Diagnosis, DoctorReport, fail, warn};
 use crate::deployment::Deployment;
-
-const MAX_NAMED: usize = 10;
+use crate::output::short_list;
 
 pub(super) async fn check(
     deployment: &Deployment,
@@ -40,24 +39,37 @@ async fn token(user: &BotUser, token: Token, name: &str, deployment: &Deployment
             format!("it lacks {}", missing.join(", "))
         }
         Ok(ScopeMismatch { dangerous, .. }) if !dangerous.is_empty() => {
-            format!("it has {}, and is given to the part that reads a change", dangerous.join(", "))
+            format!(
+                "it has {}, but must be read-only, because it is used to read untrusted changes",
+                dangerous.join(", ")
+            )
         }
         Ok(_) => return Diagnosis::Pass(format!("has {scopes}")),
         Err(error @ ForgeError::Unauthorized(_)) => error.to_string(),
         Err(error) => return request_failed(&error),
     };
     let command = deployment.command(&format!("config set {name}"));
-    fail(cause, format!("as the bot, make a token with just {scopes}, and give it to {command}"))
+    fail(
+        cause,
+        format!(
+            "sign in as the bot, create a token with only {scopes}, and store it with {command}"
+        ),
+    )
 }
 
 fn repositories(all: &[(RepoName, bool)]) -> Diagnosis {
-    let fix = "make the bot an administrator of each that it is to review";
+    let fix = "make the bot an administrator of each repository that it should review";
     let others: Vec<_> =
         all.iter().filter(|(_, is_admin)| !is_admin).map(|(name, _)| name.as_str()).collect();
     match all.len() - others.len() {
-        0 => fail("the bot administers no repository", fix),
-        count if others.is_empty() => Diagnosis::Pass(format!("the bot administers {count}")),
-        _ => warn(format!("in {}, the bot cannot learn who may push", short_list(&others)), fix),
+        0 => fail("no repository has the bot as an administrator", fix),
+        count if others.is_empty() => {
+            Diagnosis::Pass(format!("the bot is an administrator of {count}"))
+        }
+        _ => warn(
+            format!("in {}, the bot cannot see who has write access", short_list(&others)),
+            fix,
+        ),
     }
 }
 
@@ -66,20 +78,20 @@ async fn teams(user: &BotUser, all: &[(RepoName, bool)]) -> Result<Diagnosis, Fo
     for (name, _) in all.iter().filter(|(_, is_admin)| *is_admin) {
         hidden.extend(user.hidden_teams(name).await?);
     }
-    let hidden: Vec<_> = hidden.iter().map(String::as_str).collect();
     Ok(if hidden.is_empty() {
-        Diagnosis::Pass("hide no writer from the bot".into())
+        Diagnosis::Pass("the bot can see every member who has write access".into())
     } else {
-        let cause = format!("the bot takes the writers in {} for readers", short_list(&hidden));
-        fail(cause, "add the bot to each, since only a team's members see who is in it")
+        let cause = format!(
+            "the bot cannot see who is in {}, so it treats those people as readers",
+            short_list(&hidden)
+        );
+        fail(
+            cause,
+            "add the bot to each of these teams; only a team's members can see who is in it",
+        )
     })
 }
 
-fn short_list(names: &[&str]) -> String {
-    let more = if names.len() > MAX_NAMED { " and others" } else { "" };
-    names[..names.len().min(MAX_NAMED)].join(", ") + more
-}
-
 fn request_failed(error: &ForgeError) -> Diagnosis {
-    fail(error.to_string(), "look at GITEA_URL, and try again")
+    fail(error.to_string(), "check GITEA_URL, and try again")
 }

@@ -22,17 +22,22 @@ pub(super) fn diagnose(
     ModelCheck { name, result }: &ModelCheck,
     deployment: &Deployment,
 ) -> Diagnosis {
-    let without_tools =
-        "reviews go without looking code up, until it is a model and a server that take tools";
+    let without_tools = "choose a model and a server that support tool calls; until then, the model cannot search the repository";
     let unfit = match result {
         Ok(ToolUse::Works) => {
             return Diagnosis::Pass(format!("the {name} called a tool and answered in JSON"));
         }
         Ok(ToolUse::Refused) => {
-            return warn(format!("the {name} is served without tools"), without_tools);
+            return warn(
+                format!("the {name} is on a server that refuses tool calls"),
+                without_tools,
+            );
         }
         Ok(ToolUse::Ignored) => {
-            return warn(format!("the {name} made no use of a tool"), without_tools);
+            return warn(
+                format!("the {name} did not use the tool that it was given"),
+                without_tools,
+            );
         }
         Err(unfit) => unfit,
     };
@@ -42,11 +47,11 @@ pub(super) fn diagnose(
         ProbeError::Cut => {
             "raise its max-output-tokens in AI_MODELS, or lower AI_REASONING_EFFORT".into()
         }
-        ProbeError::Unreadable => "choose a model that can keep to a schema".into(),
+        ProbeError::Unreadable => "choose a model that can follow a JSON schema".into(),
         ProbeError::SpendLimit(_) => "add credit at the provider, or raise its limit".into(),
         ProbeError::RateLimited(_) => "wait, or raise the provider's rate limit".into(),
         ProbeError::Unreachable(_) => {
-            "look at its address and at the provider's status, and try again".into()
+            "check its address and the provider's status page, and try again".into()
         }
         ProbeError::Rejected(_) => format!("correct its key or its name with {set}"),
     };

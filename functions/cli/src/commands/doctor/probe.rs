@@ -24,8 +24,8 @@ const TOPICS: [&str; 5] = ["Ingress", "Control", "Review", "Model", "Return"];
 const HOP_TIMEOUT: Duration = Duration::from_mins(1);
 const MODELS_TIMEOUT: Duration = Duration::from_mins(10);
 const POLL: Duration = Duration::from_millis(250);
-const DEPLOY_AGAIN: &str = "deploy again with this release's template, and see that no boundary or \
-    organisation policy denies it";
+const DEPLOY_AGAIN: &str = "deploy again with this release's template, and check that no permissions \
+    boundary or organisation policy denies the call";
 
 /// Prints that the check named `first`, and each one after it in [`TOPICS`], was not run.
 pub(super) fn skip(report: &mut DoctorReport, first: &str) -> anyhow::Result<()> {
@@ -67,7 +67,10 @@ pub(super) async fn check(
         return skip(report, "Model");
     }
     let Some(checks) = poll(MODELS_TIMEOUT, async || run.probe.models().await).await? else {
-        let cause = format!("review had no answer after {} minutes", MODELS_TIMEOUT.as_secs() / 60);
+        let cause = format!(
+            "the review function got no answer from the model in {} minutes",
+            MODELS_TIMEOUT.as_secs() / 60
+        );
         report.add("Model", fail(cause, run.read_log("review")))?;
         return skip(report, "Return");
     };
@@ -96,7 +99,7 @@ impl ProbeRun<'_> {
     async fn start(&self, sender: Sender) -> Result<(), Diagnosis> {
         if let Err(error) = self.probe.create(self.repo).await {
             let cause = anyhow::Error::new(error).root_cause().to_string();
-            let fix = "see that your credentials may write to the table";
+            let fix = "check that your AWS credentials have dynamodb:PutItem on the table";
             return Err(fail(format!("the probe could not be stored: {cause}"), fix));
         }
         let mut url = self.stack.parts.url.clone();
@@ -105,15 +108,17 @@ impl ProbeRun<'_> {
         let read_log = self.read_log("ingress");
         Err(match sent.await {
             Ok(StatusCode::ACCEPTED) => return Ok(()),
-            Ok(StatusCode::OK) => fail("is too old to know probes", "deploy this release"),
+            Ok(StatusCode::OK) => {
+                fail("runs an older release, which does not support probes", "deploy this release")
+            }
             Ok(StatusCode::UNAUTHORIZED) => fail(
-                "has another webhook secret",
-                format!("a change takes a minute to reach it; after that, {read_log}"),
+                "has a different webhook secret",
+                format!("if you just changed the secret, wait a minute; otherwise {read_log}"),
             ),
             Ok(status) => fail(format!("did not queue the probe, and answered {status}"), read_log),
             Err(error) => fail(
                 format!("{url} cannot be reached: {}", anyhow::Error::new(error).root_cause()),
-                "see that this machine can reach the stack's address",
+                "check that this machine can reach the stack's address",
             ),
         })
     }
@@ -139,7 +144,7 @@ impl ProbeRun<'_> {
                 }
                 Some(Err(why)) if is_forge => (
                     format!("{function} could not {to_do}: {why}"),
-                    "see that the forge takes requests from AWS, whose addresses change".into(),
+                    "check that GitHub or Gitea accepts requests from AWS, where IP addresses are not fixed".into(),
                 ),
                 Some(Err(why)) => {
                     (format!("{function} could not {to_do}: {why}"), DEPLOY_AGAIN.into())
@@ -147,7 +152,7 @@ impl ProbeRun<'_> {
                 None => (
                     format!("{function} did not {to_do} in {} seconds", HOP_TIMEOUT.as_secs()),
                     format!(
-                        "unless it is busy with a backlog, see that its trigger is on, and {}",
+                        "if its queue is long, wait; otherwise check that its SQS trigger is enabled, and {}",
                         self.read_log(function)
                     ),
                 ),
@@ -173,7 +178,9 @@ impl ProbeRun<'_> {
             Hop::EventsToControl => {
                 ("control", "took it from the events queue", "take the probe from the events queue")
             }
-            Hop::ControlToWork => ("control", "sent it on", "send to the work queue"),
+            Hop::ControlToWork => {
+                ("control", "sent it to the work queue", "send to the work queue")
+            }
             Hop::WorkToReview => {
                 ("review", "took it from the work queue", "take the probe from the work queue")
             }

@@ -33,7 +33,7 @@ pub(super) fn check_overrides(
     let names: Vec<_> = repositories.iter().map(|repo| repo.name.as_str()).collect();
     let unmatched = settings.unmatched(&names).join(", ");
     if unmatched.is_empty() {
-        return Diagnosis::Pass("each match a repository".into());
+        return Diagnosis::Pass("each one matches a repository".into());
     }
     let command = deployment.command("config set REVIEW_OVERRIDES");
     let fix = format!("if the name is misspelt or has changed, correct it with {command}");

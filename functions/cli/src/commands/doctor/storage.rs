@@ -31,10 +31,13 @@ pub(super) async fn check_stack(stack: &Stack, report: &mut DoctorReport) -> any
     let queues = match counts([&parts.events_queue, &parts.work_queue]).await {
         Ok([events, _]) if events >= BACKLOG => warn(
             format!("{events} events are waiting"),
-            format!("unless that falls, read {} and see that its trigger is on", logs("control")),
+            format!(
+                "if that number does not fall, read {}, and check that its trigger is enabled",
+                logs("control")
+            ),
         ),
         Ok([events, work]) => Diagnosis::Pass(format!(
-            "answer, with {} and {} waiting",
+            "are reachable, with {} and {} waiting",
             counted(events, "event"),
             counted(work, "review")
         )),
@@ -46,13 +49,13 @@ pub(super) async fn check_stack(stack: &Stack, report: &mut DoctorReport) -> any
     let dead = match counts([&parts.events_dead_letters, &parts.work_dead_letters]).await {
         Ok([0, 0]) => Diagnosis::Pass("there are none".into()),
         Ok([0, work]) => fail(
-            format!("review gave up on {}", counted(work, "message")),
-            format!("mend what {} shows, and purge {}", logs("review"), parts.work_dead_letters),
+            format!("the review function failed on {}", counted(work, "message")),
+            format!("fix the error in {}, and purge {}", logs("review"), parts.work_dead_letters),
         ),
         Ok([events, _]) => fail(
-            format!("control gave up on {}", counted(events, "event")),
+            format!("the control function failed on {}", counted(events, "event")),
             format!(
-                "mend what {} shows, and redrive {}",
+                "fix the error in {}, and redrive {}",
                 logs("control"),
                 parts.events_dead_letters
             ),
@@ -69,7 +72,7 @@ fn unreadable(error: &anyhow::Error) -> Diagnosis {
     if ["ResourceNotFound", "QueueDoesNotExist"].iter().any(|code| cause.contains(code)) {
         fail(cause, "it has been deleted; delete the stack, deploy again, and run `nitless setup`")
     } else {
-        fail(cause, "see that your credentials may read it, and try again")
+        fail(cause, "check that your AWS credentials allow reading it, and try again")
     }
 }
 
@@ -90,11 +93,11 @@ pub(super) async fn check_file(
     let (database, dead) = match read.await {
         Ok((timers, 0)) => (timers, Diagnosis::Pass("there are none".into())),
         Ok((timers, dead)) => {
-            let cause = format!("the server gave up on {}", counted(dead as usize, "message"));
-            (timers, warn(cause, "mend what its log shows, and run `nitless rerun`"))
+            let cause = format!("the server failed on {}", counted(dead as usize, "message"));
+            (timers, warn(cause, "fix the error in its log, and run `nitless rerun`"))
         }
         Err(error) => {
-            let fix = "run this as the server's user and with its release, or restore the file";
+            let fix = "run doctor as the same user and with the same release as the server, or restore the file";
             (fail(format!("{}: {error:#}", path.display()), fix), Diagnosis::Unchecked)
         }
     };
@@ -107,7 +110,7 @@ pub(super) async fn check_file(
 async fn timers(store: &dyn Store, fix: String) -> anyhow::Result<Diagnosis> {
     let overdue = store.due(Timestamp::now() - OVERDUE, 1).await?;
     Ok(match overdue.first().and_then(|item| item.content.due_at) {
-        None => Diagnosis::Pass("answers, and nothing is overdue".into()),
+        None => Diagnosis::Pass("is reachable, and no work is overdue".into()),
         Some(since) => fail(format!("work has been waiting since {since:.0}"), fix),
     })
 }

@@ -56,7 +56,9 @@ async fn endpoint(hook: Hook, page: &Url, deployment: &Deployment) -> Diagnosis 
         Err(error) => {
             format!("{url} cannot be reached: {}", anyhow::Error::new(error).root_cause())
         }
-        Ok(status) if status == 401 => format!("the service at {url} has another secret"),
+        Ok(status) if status == 401 => {
+            format!("the service at {url} has a different webhook secret")
+        }
         Ok(status) if status != 200 => format!("{url} answers {status}"),
         Ok(_) if !verifies_tls => {
             let cause = "GitHub does not check the certificate of the App's webhook";
@@ -64,18 +66,18 @@ async fn endpoint(hook: Hook, page: &Url, deployment: &Deployment) -> Diagnosis 
         }
         Ok(_) if is_elsewhere => {
             let cause = format!("{url} answers, but is not the stack's own address");
-            return warn(cause, format!("unless it leads to the stack, {setup}"));
+            return warn(cause, format!("if it does not forward to the stack, {setup}"));
         }
-        Ok(_) => return Diagnosis::Pass(format!("{url} takes our signature")),
+        Ok(_) => return Diagnosis::Pass(format!("{url} accepts a signed webhook")),
     };
     let fix = match deployment.stack() {
         Some(_) if is_elsewhere => format!("that is not the stack's address; {setup}"),
         Some(stack) => format!(
-            "a change takes a minute to reach it; after that, read the log group {}",
+            "if you just changed a setting, wait a minute; otherwise read the log group {}",
             stack.path("ingress")
         ),
         None => format!(
-            "start {} behind that address, or name another with {}",
+            "start {} behind that address, or set another address with {}",
             deployment.command("serve"),
             deployment.command("setup --url URL")
         ),
@@ -115,10 +117,21 @@ fn deliveries(attempts: &[DeliveryAttempt], page: &Url, deployment: &Deployment)
     let cause =
         format!("{} did not arrive; the last got {answer}", counted(failed.len(), "webhook"));
     if attempts[0].has_arrived() {
-        warn(cause, "later ones have arrived, and Nitless asks for these again by itself")
+        warn(
+            cause,
+            "later ones have arrived, and Nitless asks GitHub to send these again automatically",
+        )
     } else if last.status_code == 401 {
-        fail(cause, format!("the App has another secret; run {}", deployment.command("setup")))
+        fail(
+            cause,
+            format!("the App has a different webhook secret; run {}", deployment.command("setup")),
+        )
     } else {
-        fail(cause, format!("read the answers at {page}/advanced; Nitless asks for them again"))
+        fail(
+            cause,
+            format!(
+                "read the responses at {page}/advanced; Nitless asks GitHub to send these webhooks again"
+            ),
+        )
     }
 }

@@ -69,13 +69,13 @@ impl Case {
         let Subject { change, head, .. } = &self.subject;
         match head.as_ref()?.read(&label.path).await {
             Ok(None) if change.files.iter().all(|file| file.path != label.path) => {
-                Some("names no file of the case")
+                Some("names a file that the case does not have")
             }
             Ok(Some(text))
                 if label.side == Side::Right
                     && !(1..=text.lines().count()).contains(&(label.line as usize)) =>
             {
-                Some("names no line of its file")
+                Some("names a line that its file does not have")
             }
             _ if !label.severity.is_null() && label.severity().is_none() => {
                 Some("has a severity other than critical, high, medium or low")
@@ -110,7 +110,7 @@ pub(super) fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T> {
 pub(super) fn read(file: &Path) -> Result<Vec<Labelled>> {
     let parse = || {
         let cases: Vec<Labelled> = read_json(file)?;
-        ensure!(!cases.is_empty(), "it holds no case");
+        ensure!(!cases.is_empty(), "it has no cases");
         let mut ids = HashSet::new();
         for Labelled { id, .. } in &cases {
             ensure!(ids.insert(id), "two cases have the id `{id}`");
@@ -149,8 +149,8 @@ pub(super) async fn from_history(folder: &Path, limit: usize) -> Result<Vec<Labe
     }
     ensure!(
         !cases.is_empty(),
-        "no fix could be traced. It takes a small commit with `fix` or `bug` in its subject that \
-         changes lines of code, and the history from before those lines"
+        "no fix could be traced to the commit that caused its bug. That needs a small commit with `fix` or \
+         `bug` in its subject that changes lines of code, and a clone with the full history"
     );
     Ok(cases)
 }

@@ -28,7 +28,7 @@ pub(super) fn read(file: &Path) -> Result<Vec<Configuration>> {
     let parse = || {
         let output: Output = cases::read_json(file)?;
         ensure!(output.version == VERSION, "it has version {}, not {VERSION}", output.version);
-        ensure!(!output.configurations.is_empty(), "it holds no results");
+        ensure!(!output.configurations.is_empty(), "it has no results");
         Ok(output)
     };
     let output = parse().with_context(|| {

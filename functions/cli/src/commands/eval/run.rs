@@ -16,6 +16,7 @@ use serde::Deserialize;
 
 use super::cases::Case;
 use super::repeats::{Recording, Repeats};
+use crate::settings::hints::settings_error;
 use crate::settings::sources;
 use crate::system::today;
 
@@ -100,7 +101,8 @@ impl ConnectedModel {
         let mut problems = Problems::default();
         let settings = ReviewSettings::read(sources, &mut problems);
         let model = ModelConfig::read(sources, &mut problems);
-        let model = problems.finish(model)?.connect(Waiting::InCall).await?;
+        let config = problems.finish(model).map_err(|it| settings_error(&it, sources))?;
+        let model = config.connect(Waiting::InCall).await?;
         Ok(Self { model, settings })
     }
 

@@ -39,7 +39,9 @@ pub(super) fn show(evaluation: &Evaluation) -> String {
     let matching = match judge.as_deref().map(sanitize_line) {
         Some(judge) => format!("Findings were matched and graded by a model as judge: {judge}."),
         None => {
-            format!("A finding matches a defect within {MARGIN} lines of it, whatever it says.")
+            format!(
+                "A finding matches a defect within {MARGIN} lines of it. Its text is not compared."
+            )
         }
     };
     let mut lines = vec![
@@ -85,8 +87,8 @@ fn name(measure: Measure) -> &'static str {
         Measure::CallsPerChange => "Calls per change",
         Measure::TokensPerChange => "Tokens per change",
         Measure::InputTokensPerChange => "  input",
-        Measure::RepeatedInput => "Input that repeats an earlier start",
-        Measure::CachedInput => "Input that the provider's cache held",
+        Measure::RepeatedInput => "Input that a cache could serve",
+        Measure::CachedInput => "Input that the provider's cache served",
         Measure::CostUsdPerChange => "Cost per change",
         Measure::SecondsPerChange => "Seconds per change",
     }

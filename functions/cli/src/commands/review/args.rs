@@ -30,7 +30,7 @@ pub(crate) struct Args {
     #[arg(long, value_enum, default_value = "text", ignore_case = true, help_heading = RESULT)]
     pub(super) format: Format,
 
-    /// The least serious kind of finding that gives exit status 1
+    /// Exit with status 1 if a finding is at this level or above
     #[arg(
         long,
         value_enum,
@@ -41,13 +41,22 @@ pub(crate) struct Args {
     )]
     pub(super) fail_on: FailOn,
 
-    /// Print what the review would take, and ask the model nothing
+    /// Print the calls, tokens and cost that the review would need. Needs no model
     #[arg(long, help_heading = RESULT)]
     pub(super) estimate: bool,
 
-    /// Print the rules, context and reviewers of each file and the exact prompts, and ask the model nothing
+    /// Print each file's rules, context and reviewers, and the exact prompts. Needs no model
     #[arg(long, conflicts_with = "estimate", help_heading = RESULT)]
     pub(super) explain: bool,
+
+    /// With --explain, use the rules from this change, to try them before they are merged
+    #[arg(
+        long,
+        requires = "explain",
+        conflicts_with_all = ["diff", "post", "estimate", "apply"],
+        help_heading = RESULT
+    )]
+    pub(super) preview_rules: bool,
 
     /// Write the findings' fixes to the working tree
     #[arg(long, conflicts_with_all = ["diff", "pr", "estimate", "explain"], help_heading = RESULT)]
@@ -58,6 +67,11 @@ pub(crate) struct Args {
 }
 
 impl Args {
+    /// Whether the command only shows what a review would do, and calls no model.
+    pub(super) fn is_preview(&self) -> bool {
+        self.estimate || self.explain
+    }
+
     /// Whether the trigger settings, which choose the pull requests to review, apply. They do only if the review is
     /// posted or runs as a CI step, so that a user can always review a pull request privately.
     pub(super) fn follows_triggers(&self) -> bool {

@@ -1,4 +1,4 @@
-//! Reads the evidence that `--evidence` names.
+//! Reads the evidence for a review: what `--evidence` names, and the CI reports of a pull request.
 
 use std::fs::{self, File};
 use std::io;
@@ -10,6 +10,7 @@ use nitless_core::evidence::Kind;
 use nitless_engine::ci_reports::{Collector, MAX_REPORT_BYTES};
 use nitless_settings::Value;
 
+use crate::job::{Job, PreparedJob};
 use crate::system::read_up_to;
 
 /// The value of one `--evidence` flag, `[KIND=]PATH`: a file or folder of CI reports or documents, and their kind if it
@@ -60,6 +61,33 @@ impl EvidenceArg {
         };
         read().with_context(|| format!("cannot use `{}` as evidence", self.path.display()))
     }
+}
+
+/// Adds the files of `--evidence`, such as test reports, to the change under review. For a pull request, it also reads
+/// the repository's label names and the CI reports from the forge.
+pub(super) async fn add(
+    job: &Job<'_>,
+    flags: &[EvidenceArg],
+    prepared: &mut PreparedJob<'_>,
+) -> anyhow::Result<()> {
+    let reads_coverage = job.settings.patch_coverage_enabled || !flags.is_empty();
+    let PreparedJob { subject, rules, pull, .. } = prepared;
+    let reader = job.remote.as_ref().zip(pull.as_ref()).map(|(remote, pull)| remote.reader(pull));
+    if let Some(reader) = reader {
+        subject.change.known_labels = reader.labels(rules).await;
+    }
+    if flags.is_empty() && (reader.is_none() || rules.policy().evidence.is_empty()) {
+        return Ok(());
+    }
+    let mut collector =
+        Collector::new(&subject.change, rules, subject.head.as_deref(), reads_coverage).await;
+    flags.iter().try_for_each(|evidence| evidence.add_to(&mut collector))?;
+    if let Some(reader) = reader {
+        // A run in CI cannot come back later, so it goes on with what could be read.
+        reader.evidence(rules, &mut collector).await.ok();
+    }
+    subject.change.evidence = collector.finish();
+    Ok(())
 }
 
 /// Reads an `--evidence` file up to one byte past the size limit, so that the [`Collector`] can refuse it.

@@ -51,7 +51,9 @@ impl DataFolder {
         create_private_folder(path)?;
         let lock = private_file(&path.join("nitless.lock"))?;
         match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => bail!("another `nitless serve` is using it"),
+            Err(TryLockError::WouldBlock) => bail!(
+                "another `nitless serve` is using it; stop that one, or name another folder with --data"
+            ),
             locked => locked?,
         }
 

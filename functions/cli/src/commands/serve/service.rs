@@ -108,7 +108,10 @@ impl CheckedSettings {
 
         // The link is a credential, so it stays out of the log.
         let announce = Box::new(move |path: &str| {
-            terminal::print(&format!("Sign in to the dashboard, once, at {root}{path}\n")).ok();
+            terminal::print(&format!(
+                "Sign in to the dashboard with this one-time link: {root}{path}\n"
+            ))
+            .ok();
         });
         let dashboard =
             self.dashboard.start(platform.clone(), app.map(|app| Operator { app, announce }));

@@ -35,11 +35,11 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME=value")]
     set: Vec<String>,
 
-    /// Who serves the model
+    /// The model's provider
     #[arg(long, help_heading = "Model", value_parser = PossibleValuesParser::new(PROVIDERS))]
     provider: Option<String>,
 
-    /// The root of the model's API, if that is not the provider's usual one
+    /// The base URL of the model's API, if that is not the provider's usual one
     #[arg(long, help_heading = "Model", value_name = "URL")]
     base_url: Option<String>,
 
@@ -59,12 +59,12 @@ pub(crate) struct Args {
     #[arg(long, help_heading = "App")]
     name: Option<String>,
 
-    /// Whose clean pull requests Nitless approves [default: never]
+    /// Whose pull requests Nitless approves if it finds no problem [default: never]
     #[arg(long, help_heading = "App", value_name = "WHOSE", value_parser = APPROVALS)]
     approve: Option<String>,
 
-    /// Let it resolve the threads of fixed findings. That takes Contents write, with which it could push, and its
-    /// reviews count toward branch rules
+    /// Let the App resolve the threads of fixed findings. This needs the permission Contents write, which also
+    /// allows it to push, and makes its reviews count toward branch rules
     #[arg(long, help_heading = "App", value_name = "BOOL")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub(super) resolve_threads: Option<bool>,
@@ -78,15 +78,15 @@ pub(crate) struct Args {
     #[arg(long, help_heading = "App", value_name = "URL")]
     github_api_url: Option<String>,
 
-    /// Make another App in place of the one that is stored
+    /// Create a new App, and replace the stored one
     #[arg(long, help_heading = "App")]
     pub(super) new_app: bool,
 
-    /// The port on 127.0.0.1 that the browser comes to, for `ssh -L` [default: a free one]
+    /// The port on 127.0.0.1 that the browser connects to, for `ssh -L` [default: a free one]
     #[arg(long, help_heading = "App", default_value_t = 0, hide_default_value = true)]
     pub(super) port: u16,
 
-    /// Finish with the `code` in the address that GitHub sent the browser to
+    /// Finish an interrupted setup, with the `code` from the URL that GitHub sent the browser to
     #[arg(long, help_heading = "App")]
     pub(super) code: Option<String>,
 }

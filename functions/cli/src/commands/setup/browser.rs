@@ -80,12 +80,15 @@ impl BrowserFlow {
         let server = tokio::spawn(server.into_future());
 
         let code = timeout(FLOW_TIMEOUT, arrived.recv()).await.ok().flatten();
-        let (code, reply) = code.context("no browser came back from GitHub within an hour")?;
+        let (code, reply) = code
+            .context("the App was not confirmed in the browser within an hour; run setup again")?;
         let outcome = finish(code).await;
         // The App is stored even if the browser has gone.
         let _ = reply.send(match &outcome {
             Ok(next) => Redirect::to(next).into_response(),
-            Err(_) => refusal(StatusCode::BAD_GATEWAY, "The terminal says what went wrong."),
+            Err(_) => {
+                refusal(StatusCode::BAD_GATEWAY, "Setup failed. See the error in your terminal.")
+            }
         });
         drop((stop, arrived));
         let _ = timeout(SHUTDOWN_TIMEOUT, server).await;
@@ -101,11 +104,16 @@ async fn callback(
     let is_ours = query.get("state").is_some_and(|it| it == state);
     let code = if is_ours { query.remove("code") } else { None };
     let Some(code) = code else {
-        return refusal(StatusCode::FORBIDDEN, "This is not the set-up that the terminal began.");
+        return refusal(
+            StatusCode::FORBIDDEN,
+            "This page is from a different run of `nitless setup`. Open the link that your terminal shows.",
+        );
     };
     let (reply, replied) = oneshot::channel();
     let _ = codes.send((code, reply)).await;
-    replied.await.unwrap_or_else(|_| refusal(StatusCode::GONE, "This set-up has ended."))
+    replied.await.unwrap_or_else(|_| {
+        refusal(StatusCode::GONE, "This run of `nitless setup` has ended. See your terminal.")
+    })
 }
 
 fn refusal(status: StatusCode, why: &'static str) -> Response {

@@ -50,7 +50,7 @@ pub(super) fn step(stored: &Sources, page: &Url, set: &str) -> Option<String> {
     } else {
         let callback = format!("{url}/{}", OAuth::CALLBACK);
         format!(
-            "At {page}, see that {callback} is a callback URL and generate a client secret; then run {set}"
+            "At {page}, check that {callback} is a callback URL and generate a client secret; then run {set}"
         )
     })
 }

@@ -10,13 +10,16 @@ use crate::deployment::{Changes, Deployment};
 use crate::output::terminal;
 use crate::settings::{catalog, sources};
 
-const OTHER_SERVER: &str = "another server that is compatible with OpenAI's";
+const OTHER_SERVER: &str = "another server with an OpenAI-compatible API";
 
 /// Asks the user what to set up. Returns the name of an AWS stack, or `None` for `nitless serve`.
 pub(super) fn stack() -> anyhow::Result<Option<String>> {
     let places = ["an AWS stack from `make deploy`", "`nitless serve` on this machine"];
-    let place =
-        Select::new().with_prompt("What is to be set up").items(places).default(0).interact()?;
+    let place = Select::new()
+        .with_prompt("What do you want to set up")
+        .items(places)
+        .default(0)
+        .interact()?;
     let name =
         || Input::new().with_prompt("The stack's name").default("nitless".into()).interact_text();
     Ok((place == 0).then(name).transpose()?)
@@ -66,16 +69,17 @@ fn model(changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<()> {
 fn server(changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<()> {
     let choices = PROVIDERS.iter().chain([&OTHER_SERVER]);
     let choice =
-        Select::new().with_prompt("Who serves the model").items(choices).default(0).interact()?;
+        Select::new().with_prompt("The model's provider").items(choices).default(0).interact()?;
     let provider = PROVIDERS.get(choice).copied();
-    let url = provider.is_none().then(|| url("The root of its API", None)).transpose()?;
+    let url = provider.is_none().then(|| url("The base URL of its API", None)).transpose()?;
     set_model_server(changes, deployment, provider, url.map(|url| url.to_string()).as_deref());
 
     let name: String = Input::new().with_prompt("The model's name").interact_text()?;
     changes.set("AI_MODEL", &name);
     if provider.is_none() && changes.value("AI_API_KEY").is_none() {
-        let key =
-            Password::new().with_prompt("Its key, if it takes one").allow_empty_password(true);
+        let key = Password::new()
+            .with_prompt("Its API key (empty if it needs none)")
+            .allow_empty_password(true);
         changes.set("AI_API_KEY", &key.interact()?);
     }
     Ok(())
@@ -88,7 +92,7 @@ fn approvals(changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<(
     };
     let choice = Select::new()
         .with_prompt(
-            "Whose clean pull requests may it approve? Branch rules count that only with Contents write",
+            "If Nitless finds no problem, whose pull requests may it approve? Branch rules count that only if the App has Contents write",
         )
         .items(["nobody's", "those of people who can push", "everybody's"])
         .default(APPROVALS.iter().position(is_stored).unwrap_or_default())
@@ -99,8 +103,8 @@ fn approvals(changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<(
 
 fn app(args: &mut Args, changes: &mut Changes, deployment: &Deployment) -> anyhow::Result<()> {
     if args.resolve_threads.is_none() {
-        let question = "May it resolve the threads of fixed findings? That takes Contents write, \
-                        with which it could push, and its reviews count toward branch rules";
+        let question = "May it resolve the threads of fixed findings? This needs Contents write, \
+                        which also allows it to push, and makes its reviews count toward branch rules";
         args.resolve_threads =
             Some(Confirm::new().with_prompt(question).default(false).interact()?);
     }

@@ -59,15 +59,15 @@ impl Event {
         let event = Self::read()?;
         let pull =
             event.pull_request.as_ref().or_else(|| event.issue.as_ref()?.pull_request.as_ref());
-        let address = pull
-            .and_then(|pull| pull.html_url.clone())
-            .context("the job's event is not of a pull request, so its address has to be given")?;
+        let address = pull.and_then(|pull| pull.html_url.clone()).context(
+            "this CI job was not started by a pull request; give the pull request's URL to --pr",
+        )?;
         Ok((address, event))
     }
 
     fn read() -> anyhow::Result<Self> {
         let path = env::var_os("GITHUB_EVENT_PATH")
-            .context("--pr needs an address outside a CI job, which has GITHUB_EVENT_PATH")?;
+            .context("--pr needs a URL, except in a CI job that sets GITHUB_EVENT_PATH")?;
         let read = || anyhow::Ok(serde_json::from_slice(&fs::read(&path)?)?);
         read().context("cannot read the event in GITHUB_EVENT_PATH")
     }
@@ -99,7 +99,7 @@ impl Event {
             Ok(pull)
         } else if self.is_before_push(&pull, &head.sha) {
             Err(ForgeError::Unavailable(format!(
-                "the forge does not show this job's commit {} as the head yet; run the job again",
+                "the pull request does not have this job's commit {} as its head yet; run the job again",
                 head.sha.short()
             )))
         } else {

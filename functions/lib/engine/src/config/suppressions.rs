@@ -1,8 +1,8 @@
 //! The findings that a team has said it does not want, and the file in which it commits them.
 
 use jiff::civil::Date;
-use nitless_core::Glob;
 use nitless_core::journal::Key;
+use nitless_core::{Glob, Globs, RepoPath};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use strum::{Display, EnumString, VariantNames};
 
@@ -129,6 +129,30 @@ impl Suppression {
         let line =
             self.scope.rsplit_once(':').and_then(|(path, it)| Some((path, it.parse().ok()?)));
         line.map_or((&self.scope, None), |(path, line)| (path, Some(line)))
+    }
+}
+
+/// The files, and perhaps the one line, that a suppression applies to.
+pub struct SuppressionScope {
+    path: String,
+    globs: Globs,
+    /// The line number, if the scope is written as `path:line`.
+    pub line: Option<u32>,
+}
+
+impl SuppressionScope {
+    pub fn of(rule: &Suppression) -> Self {
+        let (path, line) = rule.place();
+        let globs = Glob::new(path).and_then(|glob| Globs::new(&[glob])).unwrap_or_default();
+        Self { path: path.to_owned(), globs, line }
+    }
+
+    pub fn has_file(&self, path: &RepoPath) -> bool {
+        path.as_str() == self.path || self.globs.first_match(path).is_some()
+    }
+
+    pub fn has_finding(&self, finding: &Finding) -> bool {
+        self.has_file(&finding.path) && self.line.is_none_or(|line| finding.covers(line))
     }
 }
 

@@ -1,16 +1,15 @@
 //! Applies the suppressions that are in force to findings.
 
 use jiff::civil::Date;
-use nitless_core::{Glob, Globs};
 
-use crate::config::suppressions::Suppression;
+use crate::config::suppressions::{Suppression, SuppressionScope};
 use crate::config::{ReviewSettings, Rules};
 use crate::ledger::{Entry, Origin, Status};
 use crate::report::{Finding, is_same_title};
 
 /// The suppressions that are in force for one review.
 pub(crate) struct ActiveSuppressions {
-    rules: Vec<(Suppression, Globs)>,
+    rules: Vec<(Suppression, SuppressionScope)>,
     /// False if the repository's file of suppressions could not be read.
     is_complete: bool,
 }
@@ -29,10 +28,9 @@ impl ActiveSuppressions {
         let is_on = settings.memory_enabled && file.is_some_and(|file| file.enabled);
         let all = file.iter().flat_map(|file| &file.suppressions).chain(lessons);
         let compile = |rule: &Suppression| {
-            let globs = Glob::new(rule.place().0).and_then(|glob| Globs::new(&[glob]));
             let title = rule.title.as_deref().map(|title| redactor.text(title).into_owned());
             let rationale = redactor.text(&rule.rationale).into_owned();
-            (Suppression { rationale, title, ..rule.clone() }, globs.unwrap_or_default())
+            (Suppression { rationale, title, ..rule.clone() }, SuppressionScope::of(rule))
         };
         let rules = all.filter(|it| is_on && !it.has_expired(today)).map(compile).collect();
         Self { rules, is_complete: file.is_some() }
@@ -47,11 +45,8 @@ impl ActiveSuppressions {
     /// The suppressions that may hide `finding`: those whose path and line match it. Only a suppression for an accepted
     /// risk may hide a high-risk or critical finding.
     pub(crate) fn over<'a>(&'a self, finding: &Finding) -> impl Iterator<Item = &'a Suppression> {
-        let applies = move |(rule, globs): &&(Suppression, Globs)| {
-            let (path, line) = rule.place();
-            (finding.path.as_str() == path || globs.first_match(&finding.path).is_some())
-                && line.is_none_or(|line| finding.covers(line))
-                && rule.feedback.may_hide(finding.risk)
+        let applies = move |(rule, scope): &&(Suppression, SuppressionScope)| {
+            scope.has_finding(finding) && rule.feedback.may_hide(finding.risk)
         };
         self.rules.iter().filter(applies).map(|(rule, _)| rule)
     }

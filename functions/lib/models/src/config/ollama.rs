@@ -21,21 +21,19 @@ impl SharedSettings {
         &self,
         server: &Server,
         resolved: &mut ResolvedModel,
+        warnings: &mut Vec<String>,
     ) -> Result<(), Problems> {
         let name = resolved.profile.name.clone();
         let mut problems = Problems::default();
-        let mut warnings = Vec::new();
         match server.ask_ollama(&name).await {
             Ok(reported) => {
-                *resolved = self.resolve(&name, &server.endpoint, Some(reported), &mut warnings, &mut problems);
+                *resolved =
+                    self.resolve(&name, &server.endpoint, Some(reported), warnings, &mut problems);
             }
             Err(error) => warnings.push(format!(
-                "Ollama did not tell the context of `{name}`, so it is taken to be the context-tokens \
-                 in AI_MODELS, or else {ASSUMED_CONTEXT}: {error}"
+                "Ollama did not report the context size of `{name}`, so Nitless assumes the \
+                 context-tokens in AI_MODELS, or else {ASSUMED_CONTEXT}: {error}"
             )),
-        }
-        for warning in warnings {
-            tracing::warn!("{warning}");
         }
         problems.check()
     }

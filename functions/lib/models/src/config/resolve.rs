@@ -39,7 +39,7 @@ pub(super) struct ConfiguredModel {
 
 impl fmt::Display for ConfiguredModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = self.resolved.as_ref().map_or("the model that is listed", |it| &it.profile.name);
+        let name = self.resolved.as_ref().map_or("the server's only model", |it| &it.profile.name);
         let Endpoint { provider, protocol, .. } = self.endpoint;
         let provider = provider.map_or("unknown provider".into(), |it| it.to_string());
         write!(f, "{name} at {} ({provider}, {protocol})", self.endpoint.origin())
@@ -59,7 +59,10 @@ impl SharedSettings {
         let endpoint = Endpoint::read(own, region, &self.credentials.aicore, problems)?;
         if endpoint.key.is_some() && endpoint.is_unencrypted() {
             let key = own.setting("API_KEY");
-            warnings.push(format!("{key} travels unencrypted to {}", endpoint.origin()));
+            warnings.push(format!(
+                "{key} is sent unencrypted to {}; use an https URL if you can",
+                endpoint.origin()
+            ));
         }
         let resolved =
             own.model.as_ref().map(|it| self.resolve(it, &endpoint, None, warnings, problems));
@@ -108,7 +111,7 @@ impl SharedSettings {
         if endpoint.protocol != Protocol::Chat && options.sampling().needs_chat() {
             let protocol = endpoint.protocol;
             warnings.push(format!(
-                "`{name}` is asked in {protocol}, which has no penalties and no seed"
+                "the penalties and the seed of `{name}` are not sent, because the protocol {protocol} does not have them"
             ));
         }
 

@@ -25,7 +25,7 @@ pub(crate) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Failure> {
         }
         let body = String::from_utf8_lossy(json);
         Failure::rejected(format!(
-            "the reply is not in the protocol that was asked in ({error}); check AI_BASE_URL: {body}"
+            "the reply is not in the expected protocol ({error}); check AI_BASE_URL: {body}"
         ))
     })
 }

@@ -153,7 +153,7 @@ impl AiCore {
             let models: Vec<_> = running.iter().filter_map(|it| it.model()).collect();
             let group = &self.settings.resource_group;
             return Err(Failure::rejected(format!(
-                "AI Core runs no `{model}` in the resource group `{group}`; it runs {models:?}"
+                "AI Core has no running deployment of `{model}` in the resource group `{group}`; it runs {models:?}"
             )));
         };
         let address = BaseUrl::parse(found.address.as_deref().unwrap_or_default()).ok();

@@ -80,7 +80,7 @@ impl Signer {
         let chain = DefaultCredentialsChain::builder().region(Region::new(self.region.clone()));
         let found = chain.build().await.provide_credentials().await.map_err(|why| {
             Failure::rejected(format!(
-                "Bedrock needs AWS credentials or AI_API_KEY, and there are none: {why}"
+                "Bedrock needs AWS credentials or AI_API_KEY, and neither was found: {why}"
             ))
         })?;
         Ok(cached.insert(found).clone())

@@ -87,7 +87,7 @@ impl Server {
         Ok(OllamaModel {
             context_tokens: context
                 .filter(|&tokens| tokens > 0)
-                .ok_or_else(|| Failure::rejected("the server reports no context for it"))?,
+                .ok_or_else(|| Failure::rejected("the server reports no context size for it"))?,
             thinks: description.capabilities.iter().any(|capability| capability == "thinking"),
             sampling: (!is_remote).then_some(sampling),
         })

@@ -125,7 +125,7 @@ impl Events {
             frame.extend_from_slice(&self.unread.split_to(missing.min(self.unread.len())));
         }
         let message = read_message_from(&frame[..]).map_err(|error| {
-            Failure::transient(format!("the model's reply is garbled: {error}"))
+            Failure::transient(format!("the model's reply cannot be decoded: {error}"))
         })?;
         let header = |name: &str| {
             let header = message.headers().iter().find(|it| it.name().as_str() == name)?;
