@@ -199,7 +199,7 @@ impl ModelConfig {
     /// The cap on concurrent calls belongs to the result, so a process connects once and shares it.
     pub async fn connect(&self, waiting: Waiting) -> Result<Arc<dyn Model>, ConnectError> {
         let mut warnings = Vec::new();
-        let model = self.build_model(waiting, &mut warnings).await;
+        let model = Box::pin(self.build_model(waiting, &mut warnings)).await;
         for warning in warnings {
             tracing::warn!("{warning}");
         }
