@@ -92,7 +92,9 @@ fn the_summary_says_when_a_request_for_changes_cannot_be_dismissed() {
     fix(&shop);
     shop.github.on("PUT", "/dismissals").always().refuse(403, "Dismissals are restricted");
     assert_job(&runner.run(&[]), "green reviewed 0");
-    assert!(shop.pull.comments()[0].body.contains("request for changes by Nitless no longer applies"));
+    assert!(
+        shop.pull.comments()[0].body.contains("request for changes by Nitless no longer applies")
+    );
 }
 
 /// Dependabot's pull request, and a job whose model settings come from secrets, which GitHub leaves empty.

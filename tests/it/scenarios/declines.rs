@@ -115,7 +115,10 @@ async fn a_directive_applies_at_once() {
     replies += &bot.comment(&pull, MAINTAINER, one).await;
     assert_eq!(
         (posts(&pull).as_str(), &*pull.checks()[0].title),
-        ("DISMISSED+2, summary, check neutral", "1 finding, not blocking; 1 dismissed by maintainer (1 of high risk)")
+        (
+            "DISMISSED+2, summary, check neutral",
+            "1 finding, not blocking; 1 dismissed by maintainer (1 of high risk)"
+        )
     );
 
     replies += &bot

@@ -315,7 +315,10 @@ async fn a_finding_whose_risk_is_raised_blocks_from_its_old_comment() {
     assert_contains(&summary(&pull), "· 1 blocking finding");
     assert_contains(
         &pull.inline_comments()[0].body,
-        &format!("**High risk: The logged total wraps** · Blocks the merge · ID `{}`\n\nOver 255", thread(&pull, 0).1),
+        &format!(
+            "**High risk: The logged total wraps** · Blocks the merge · ID `{}`\n\nOver 255",
+            thread(&pull, 0).1
+        ),
     );
 }
 

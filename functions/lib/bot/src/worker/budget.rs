@@ -120,7 +120,7 @@ impl Budget<'_> {
         let limit = Limit {
             amount: Cap::at(self.worker.limits.monthly_budget.micros),
             name: "the monthly budget",
- setting: "REVIEW_MONTHLY_BUDGET_USD",
+            setting: "REVIEW_MONTHLY_BUDGET_USD",
             resets_on: reservation.day.first_of_month() + 1.month(),
         };
         let reserved =
@@ -159,7 +159,7 @@ impl Budget<'_> {
         let all = Limit {
             amount: Cap::at(daily),
             name: "this repository's daily limit on tokens",
- setting: "REVIEW_DAILY_TOKEN_LIMIT",
+            setting: "REVIEW_DAILY_TOKEN_LIMIT",
             resets_on: reservation.day + 1.day(),
         };
         let outsiders = Limit {
@@ -219,15 +219,21 @@ mod tests {
     #[test]
     fn an_abandoned_reservation_counts_as_spent() {
         let (mut counter, start) = (SpendCounter::default(), Timestamp::UNIX_EPOCH);
-        let limit =
-            Limit { amount: Cap::at(10), name: "it", resets_on: jiff::civil::date(1970, 1, 2) };
+        let limit = Limit {
+            amount: Cap::at(10),
+            name: "it",
+            setting: "LIMIT",
+            resets_on: jiff::civil::date(1970, 1, 2),
+        };
         assert_eq!(counter.reserve(6, limit, start), Ok(()));
         assert_eq!(counter.reserve(6, limit, start), Err(Refusal::Busy));
         counter.settle(6, 1);
         assert_eq!(counter.reserve(6, limit, start), Ok(()));
 
         let until = start + Duration::from_hours(24);
-        let spent = Refusal::Spent { message: "it is used up".into(), until };
+        let message =
+            "it is used up. For a higher limit, ask the person who runs Nitless to raise `LIMIT`";
+        let spent = Refusal::Spent { message: message.into(), until };
         assert_eq!(counter.reserve(6, limit, start + ABANDONED_AFTER), Err(spent));
     }
 }

@@ -86,7 +86,7 @@ fn a_failed_summary_call_is_replaced_by_counts() {
         .run();
     assert_eq!(report.outcome, Outcome::Reviewed);
     assert_eq!(report.summary, "3 of 3 changed files reviewed, with 1 finding.");
-    assert_eq!(report.notes.last().unwrap(), "The change could not be written: overloaded.");
+    assert_eq!(report.notes.last().unwrap(), "The summary could not be written: overloaded.");
 }
 
 #[test]
