@@ -11,7 +11,7 @@ use nitless_events::{Cause, Event, PullRef};
 use nitless_forge::InstalledRepo;
 use nitless_store::{Action, Condition, Content, Store, StoreError};
 
-pub use self::draft::{Draft, Preview};
+pub use self::draft::{Draft, DraftStatus, Preview};
 pub use self::status::{Activity, PullStatus};
 use crate::error::Error;
 use crate::platform::Platform;
@@ -22,6 +22,7 @@ use crate::state::{
 };
 
 /// The dashboard's actions on one pull request. The caller has to check that the user may take them.
+#[derive(Clone)]
 pub struct DashboardActions<'a> {
     platform: &'a Platform,
     pull: PullRef,
@@ -30,22 +31,35 @@ pub struct DashboardActions<'a> {
 /// Why a dashboard action was refused. Each message is for the person who asked.
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
+    /// The review was never a draft, or its stored records have expired.
+    #[error("This draft does not exist. Look up the pull request to see its reviews.")]
+    NotFound,
     /// The draft (an unpublished review) is not the pull request's current one.
     #[error(
-        "This draft is no longer waiting: the pull request has moved on, or somebody has decided on it."
+        "This draft can no longer be published, because the pull request has changed or a newer review was started."
     )]
-    Stale,
+    Replaced,
     /// The draft (an unpublished review) is so old that its stored records will soon expire.
     #[error(
-        "This draft is over four weeks old, and cannot be published. Start another from its pull request's page."
+        "This draft is over four weeks old, so it cannot be published. You can start a new draft on the pull request's page."
     )]
-    Old,
+    Expired,
+    /// Somebody has chosen to publish the draft.
+    #[error(
+        "Somebody has already published this draft. To add something, comment on the pull request."
+    )]
+    Published,
+    /// Somebody has chosen to discard the draft.
+    #[error(
+        "Somebody has already discarded this draft. You can start a new draft on the pull request's page."
+    )]
+    Discarded,
     /// The edits have changed since the person opened the draft.
-    #[error("Somebody else has changed this draft since you opened it.")]
+    #[error("Somebody edited this draft after you opened it.")]
     Changed,
     /// Control has not yet read the dashboard's previous request for this pull request.
     #[error(
-        "An earlier request for this pull request is still being handled. Try again in a moment."
+        "Nitless is still handling an earlier request for this pull request. Try again in a minute."
     )]
     Busy,
     /// The edits of the draft review are invalid, for this reason.
@@ -63,11 +77,18 @@ impl<'a> DashboardActions<'a> {
 
     /// Asks for a draft: a review that is not posted until a person publishes it. `focus` says what to concentrate on,
     /// like the text after `/review`. `salt` must be a new value, so that the journal's answers are not reused.
+    /// Nothing changes if the same `salt` is still waiting or being served, as after a double click.
     pub async fn request(&self, focus: &str, salt: &str) -> Result<(), Refusal> {
+        if self.pull_status().await?.has_received(salt) {
+            return Ok(());
+        }
         let focus =
             self.redactor().await?.text(focus.trim()).chars().take(MAX_ARGUMENT_CHARS).collect();
         let request = ReviewRequest { salt: salt.to_owned(), focus: Some(focus), is_draft: true };
-        self.send(DashboardCommand::Review(request), None).await
+        match self.send(DashboardCommand::Review(request), None).await {
+            Err(Refusal::Busy) if self.pull_status().await?.has_received(salt) => Ok(()),
+            other => other,
+        }
     }
 
     fn store(&self) -> &dyn Store {
@@ -92,7 +113,7 @@ impl<'a> DashboardActions<'a> {
         let revision = self.write(extra_write.into_iter().chain([write]).collect()).await?;
         let event = Event::pull(format!("order {revision}"), request.pull, Cause::Dashboard);
         if let Err(error) = self.platform.queue.send_event(&event).await {
-            tracing::warn!(%error, "an order has to wait for the sweep");
+            tracing::warn!(%error, "a dashboard request has to wait for the sweep");
         }
         Ok(())
     }
@@ -107,7 +128,8 @@ impl<'a> DashboardActions<'a> {
             }
             Err(StoreError::Conflict(_)) => Err(Refusal::Changed),
             Err(StoreError::Refused(_)) => {
-                Err(Refusal::Invalid("The changed texts are over 384 KB together.".into()))
+                let why = "Your edits are larger than 384 KB in total. Shorten some of them.";
+                Err(Refusal::Invalid(why.into()))
             }
             Err(error) => Err(Error::from(error).into()),
         }

@@ -5,20 +5,29 @@
 //! not depend on its size.
 
 mod call_log;
+mod carry;
+mod drafts;
+mod failed_posts;
 mod review;
 mod totals;
 mod writer;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
 use jiff::civil::Date;
 use nitless_engine::{Report, ledger};
 use nitless_forge::{InstalledRepo, Login};
-use nitless_store::Key;
+use nitless_store::{Action, Condition, Key, Revision};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::call_log::{CallLog, LoggedCall};
+pub(crate) use self::carry::carry_over;
+pub use self::carry::{Carried, UnmatchedEdit};
+pub(crate) use self::drafts::{DraftContent, DraftEdits};
+pub use self::failed_posts::{FailedPost, Post};
 pub use self::review::{Call, CallResult, Kind, Review};
 pub use self::totals::{FindingCounts, Totals, Usage};
 pub(crate) use self::writer::HistoryWriter;
@@ -37,10 +46,23 @@ pub const MAX_CALLS: usize = 500;
 const CONCURRENT_READS: usize = 32;
 /// The name of the stored index that lists all reviews. Each [`Kind`] of review also has an index of its own.
 const ALL: &str = "all";
+/// How long the record of a new repository is kept. It has to outlast the dashboard's cached lists of repositories.
+const NEW_REPO_KEPT_FOR: Duration = Duration::from_hours(1);
 
 /// Reads the stored reviews and totals that the dashboard shows. The caller has to check who may see which repository.
 #[derive(Clone, Copy)]
 pub struct History<'a>(pub &'a Platform);
+
+/// Which reviews a list shows.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Selection {
+    /// The only kind of review to show, such as failed.
+    pub kind: Option<Kind>,
+    /// The earliest time at which a listed review began.
+    pub since: Option<Timestamp>,
+    /// The ID of the newest review to show, for a later page.
+    pub from: Option<Id>,
+}
 
 /// One page of a list of reviews, newest first.
 #[derive(Debug, Default)]
@@ -58,7 +80,7 @@ pub struct ReviewDetail {
     pub calls: Vec<Call>,
     /// The review's report, without any edits.
     pub report: Option<Report>,
-    /// What people changed in the review before it was published.
+    /// What people have changed in the review while it was a draft.
     pub edits: Edits,
     /// The current status of each finding, by ID. Empty once the pull request's ledger has expired.
     pub statuses: HashMap<String, ledger::Status>,
@@ -73,7 +95,23 @@ where
     stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await
 }
 
+/// Records that a repository is about to get its first stored data, which [`History::last_added_repo`] then shows.
+pub(crate) async fn note_new_repo(platform: &Platform) -> Result<(), Error> {
+    let content = records::encode(&(), Some(platform.now() + NEW_REPO_KEPT_FOR));
+    platform
+        .store
+        .write(vec![Action::put(keys::last_added_repo(), content, Condition::Any)])
+        .await?;
+    Ok(())
+}
+
 impl History<'_> {
+    /// A version tag that changes whenever any repository gets its first stored data. `None` if none has in the last
+    /// hour.
+    pub async fn last_added_repo(self) -> Result<Option<Revision>, Error> {
+        Ok(self.0.store.get(&keys::last_added_repo()).await?.map(|item| item.revision))
+    }
+
     /// Reads and decodes up to `limit` stored records whose keys start with `prefix`. It starts at the key that is
     /// `prefix` followed by `from`.
     async fn values<T: DeserializeOwned>(
@@ -124,13 +162,12 @@ impl History<'_> {
         Ok(counter.is_some_and(|it| it.spent >= Usd::from_dollars(budget_usd * 0.95).micros))
     }
 
-    /// Reads one page of the review history: up to `size` reviews, newest first, starting at `from`. `kind` keeps only
-    /// those with one status, such as failed. This takes one store read for each repository and for each review.
+    /// Reads one page of the review history: up to `size` reviews, newest first. This takes one store read for each
+    /// repository and for each review, and a few more for each unpublished draft.
     pub async fn page<'r>(
         self,
         repos: &[&'r InstalledRepo],
-        kind: Option<Kind>,
-        from: Option<Id>,
+        Selection { kind, since, from }: Selection,
         size: usize,
     ) -> Result<Page<'r>, Error> {
         let kind = kind.map_or(ALL, Into::into);
@@ -141,11 +178,15 @@ impl History<'_> {
             Ok(ids.into_iter().map(move |id| (repo, id)))
         });
         let mut listed: Vec<_> = listed.await?.into_iter().flatten().collect();
+        if let Some(oldest) = since.map(|since| Id::new(0, since, 0).by_time()) {
+            listed.retain(|(_, id)| id.by_time() < oldest);
+        }
         listed.sort_by_cached_key(|(_, id)| id.by_time());
         let next = listed.get(size).map(|(_, id)| *id);
         listed.truncate(size);
         let reviews = read_each(listed, |(repo, id)| async move {
-            Ok(self.review(repo, id).await?.map(|review| (repo, review)))
+            let Some(review) = self.review(repo.into(), id).await? else { return Ok(None) };
+            Ok(Some((repo, self.without_discarded(&pull_ref(repo, id.number), review).await?)))
         });
         Ok(Page { reviews: reviews.await?.into_iter().flatten().collect(), next })
     }
@@ -157,38 +198,45 @@ impl History<'_> {
         number: u64,
         limit: usize,
     ) -> Result<Vec<Review>, Error> {
-        self.values(Repo::from(repo).reviews_of(number), "", limit).await
+        let reviews = self.values(Repo::from(repo).reviews_of(number), "", limit).await?;
+        let pull = pull_ref(repo, number);
+        read_each(reviews, |review| self.without_discarded(&pull, review)).await
     }
 
-    async fn review(self, repo: &InstalledRepo, id: Id) -> Result<Option<Review>, Error> {
-        records::get(&*self.0.store, &Repo::from(repo).review(id)).await
+    pub(crate) async fn review(self, repo: Repo, id: Id) -> Result<Option<Review>, Error> {
+        records::get(&*self.0.store, &repo.review(id)).await
+    }
+
+    /// Reads a review's report. `None` if it has none, or the report has expired.
+    async fn report(self, repo: Repo, review: &Review) -> Result<Option<Report>, Error> {
+        let Some(attempt) = review.attempt else { return Ok(None) };
+        match reports::load(&*self.0.store, &repo.report(review.id, attempt)).await {
+            // The report was written just before the review's own record, and so expires first.
+            Err(Error::BadRecord(_)) => Ok(None),
+            loaded => loaded.map(Some),
+        }
     }
 
     /// Reads one stored review with its model calls, its report and people's edits to its draft. `None` if it has
     /// expired.
     pub async fn detail(self, repo: &InstalledRepo, id: Id) -> Result<Option<ReviewDetail>, Error> {
-        let Some(review) = self.review(repo, id).await? else { return Ok(None) };
-        let (store, keys) = (&*self.0.store, Repo::from(repo));
-        let pull = pull_ref(repo, id.number);
-        let report = async {
-            let Some(attempt) = review.attempt else { return Ok(None) };
-            match reports::load(store, &keys.report(id, attempt)).await {
-                // The report was written just before the review's own record, and so expires first.
-                Err(Error::BadRecord(_)) => Ok(None),
-                loaded => loaded.map(Some),
+        let (keys, pull) = (Repo::from(repo), pull_ref(repo, id.number));
+        let Some(review) = self.review(keys, id).await? else { return Ok(None) };
+        let edits = async {
+            if !review.was_draft {
+                return Ok(Edits::default());
             }
+            self.draft_edits(&pull, &review).await.map(|saved| saved.edits)
         };
-        let edits = keys.edits(id);
         let (mut calls, report, edits, ledger) = futures::try_join!(
             self.values::<Call>(keys.call(id, ""), "", MAX_CALLS),
-            report,
-            records::get::<Edits>(store, &edits),
-            Ledger::load(store, &pull),
+            self.report(keys, &review),
+            edits,
+            Ledger::load(&*self.0.store, &pull),
         )?;
         calls.sort_by_key(|call| call.started_at);
         let statuses = ledger.records.into_iter().map(|it| (it.entry.finding.id, it.entry.status));
-        let (edits, statuses) = (edits.unwrap_or_default(), statuses.collect());
-        Ok(Some(ReviewDetail { review, calls, report, edits, statuses }))
+        Ok(Some(ReviewDetail { review, calls, report, edits, statuses: statuses.collect() }))
     }
 
     /// Reads each repository's active suppressions, newest first.

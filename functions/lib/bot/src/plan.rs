@@ -152,6 +152,7 @@ fn next(state: &State, observed: &Observed, settings: &ControlSettings, now: Tim
     round
         .or(|| comment_jobs::next(state, observed, settings, now))
         .or(|| lag::next_read(state, now))
+        .or(|| drafts::await_end_of_pause(state, settings, now))
 }
 
 /// Whether an earlier `/override` may also pass the check of this incomplete review, which is about to be posted.

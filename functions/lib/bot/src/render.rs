@@ -21,6 +21,7 @@ pub(crate) use check::Check;
 pub use check::CheckText;
 pub(crate) use finding::with_status;
 pub use finding::{Fix, inline_comment};
+pub use markdown::{DisabledSyntax, disabled_syntax};
 pub use marker::Marker;
 pub(crate) use marker::{reviewer_name, with_reviewer_name};
 pub(crate) use reply::{DirectiveResult, Reply, SuppressionRow};

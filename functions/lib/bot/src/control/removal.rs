@@ -11,6 +11,7 @@ use nitless_store::{Action, Condition, Content, Item, MAX_ACTIONS, Store};
 
 use super::Control;
 use crate::error::{Error, redacted_message};
+use crate::history::note_new_repo;
 use crate::platform::Platform;
 use crate::records::{self, Repo, keys, pages};
 use crate::state::RepoIndexEntry;
@@ -26,12 +27,14 @@ const SECOND_ROUND: Duration = Duration::from_mins(20);
 const ASK_AGAIN: Duration = Duration::from_hours(1);
 
 /// Adds a pull request's repository to the stored list of its App installation's repositories, unless it is there.
-pub(super) async fn add_to_index(store: &dyn Store, pull: &PullRef) -> Result<(), Error> {
+pub(super) async fn add_to_index(platform: &Platform, pull: &PullRef) -> Result<(), Error> {
+    let store = &*platform.store;
     let PullRef { installation_id, repository_id, .. } = *pull;
     let key = keys::listed_repo(pull.into());
     if store.get(&key).await?.is_some() {
         return Ok(());
     }
+    note_new_repo(platform).await?;
     let content =
         index_content(RepoIndexEntry { installation_id, repository_id, emptied: false }, None);
     records::create(store, key, content).await.map(drop)

@@ -115,7 +115,7 @@ impl<'a> SavedState<'a> {
 
         // Whatever is stored is listed first, so that an uninstall can find it.
         if self.item.is_none() {
-            removal::add_to_index(store, &state.pull).await?;
+            removal::add_to_index(self.platform, &state.pull).await?;
         }
         if self.item.as_ref().map(|item| item.content.expires_at) != Some(expires_at) {
             let content = records::encode(&state.pull, expires_at.map(|at| at + LISTED_LONGER));

@@ -9,6 +9,7 @@ use nitless_store::{Action, Condition, Key};
 
 use super::review::count_by_risk;
 use super::{Call, CallResult, Id, Review, Usage, totals};
+use crate::clock::day_of;
 use crate::error::{Error, redacted_message};
 use crate::platform::Platform;
 use crate::records::{RETENTION, Repo, Versioned, encode, reports, retry_on_conflict};
@@ -76,7 +77,8 @@ impl CallLog<'_> {
                 |totals: &mut super::Totals| totals.count_call(&end.model, &call.stage, end.usage);
             let mut writes = vec![
                 versioned.put(call, self.platform.history_expiry(Duration::ZERO)),
-                totals::update(self.platform, self.repo, count).await?,
+                totals::update(self.platform, self.repo, day_of(self.platform.now()), count)
+                    .await?,
             ];
             let add = |review: &mut Review| {
                 review.usage += end.usage;

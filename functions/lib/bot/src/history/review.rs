@@ -8,7 +8,7 @@ use nitless_engine::{Finding, Outcome, Risk};
 use nitless_forge::{Login, Sha};
 use serde::{Deserialize, Serialize};
 
-use super::Usage;
+use super::{FailedPost, Usage};
 use crate::render::{Check, CheckText};
 use crate::state::{Id, Skip};
 
@@ -82,6 +82,13 @@ pub struct Review {
     pub usage: Usage,
     /// The model that answered the review's first successful call.
     pub model: Option<String>,
+    /// The parts of the review that the forge did not accept.
+    #[serde(default)]
+    pub failed_posts: Vec<FailedPost>,
+    /// Whether the daily totals count the review under its present kind. False while it runs, and for a review that an
+    /// earlier release has counted under its outcome.
+    #[serde(default)]
+    pub(crate) is_counted_by_kind: bool,
     pub(crate) skip: Option<Skip>,
     /// The number of the worker's attempt whose report is this review's result.
     pub(crate) attempt: Option<u32>,

@@ -11,7 +11,6 @@ use nitless_store::Action;
 use serde::{Deserialize, Serialize};
 
 use super::Kind;
-use crate::clock::day_of;
 use crate::error::Error;
 use crate::platform::Platform;
 use crate::records::{Repo, Versioned};
@@ -27,7 +26,7 @@ const OTHER_MODELS: &str = "(others)";
 /// Counts and sums of reviews, model calls and findings, which can be added across days and repositories.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
-    /// The reviews that ended, by outcome.
+    /// The reviews that are neither running nor skipped, by their present kind. Each counts on the day that it began.
     pub reviews: BTreeMap<Kind, usize>,
     /// The skipped reviews, by reason.
     pub skips: BTreeMap<String, usize>,
@@ -168,10 +167,16 @@ impl Totals {
     }
 
     #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it saturates")]
-    pub(super) fn count_review(&mut self, outcome: Kind, time: Duration) {
-        *self.reviews.entry(outcome).or_default() += 1;
+    pub(super) fn count_time(&mut self, time: Duration) {
         let bucket = (time.as_secs_f64() * 1000.0).log(BUCKET_RATIO).round() as u16;
         *self.times.entry(bucket).or_default() += 1;
+    }
+
+    /// Takes one review out of the count of its former kind.
+    pub(super) fn remove_review(&mut self, kind: Kind) {
+        if let Some(count @ 2..) = self.reviews.remove(&kind) {
+            self.reviews.insert(kind, count - 1);
+        }
     }
 
     pub(super) fn count_call(&mut self, model: &str, stage: &str, usage: Usage) {
@@ -181,18 +186,18 @@ impl Totals {
     }
 }
 
-/// The store write that applies `change` to a repository's totals for today.
+/// The store write that applies `change` to a repository's totals for one day.
 pub(super) async fn update(
     platform: &Platform,
     repo: Repo,
+    day: Date,
     change: impl FnOnce(&mut Totals),
 ) -> Result<Action, Error> {
-    let today = day_of(platform.now());
     let mut versioned =
-        Versioned::<(Date, Totals)>::load(&*platform.store, repo.totals(Some(today))).await?;
+        Versioned::<(Date, Totals)>::load(&*platform.store, repo.totals(Some(day))).await?;
     let mut totals = versioned.value.take().map(|(_, totals)| totals).unwrap_or_default();
     change(&mut totals);
-    Ok(versioned.put(&(today, totals), platform.history_expiry(Duration::ZERO)))
+    Ok(versioned.put(&(day, totals), platform.history_expiry(Duration::ZERO)))
 }
 
 #[cfg(test)]
@@ -206,7 +211,7 @@ mod tests {
         for day in [&[0, 1, 2][..], &[40, 3000, 90_000], &[47]] {
             let mut totals = Totals::default();
             for it in day {
-                totals.count_review(Kind::Reviewed, Duration::from_secs(*it));
+                totals.count_time(Duration::from_secs(*it));
             }
             all += &totals;
         }

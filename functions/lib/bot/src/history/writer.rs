@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use nitless_engine::{ObsoleteReason, Outcome, Status};
 use nitless_forge::Login;
 use nitless_store::{Action, Condition};
 
+use super::failed_posts::failed_posts;
 use super::review::count_by_risk;
-use super::{ALL, FindingCounts, Id, Kind, Review, Totals, Usage, totals};
-use crate::clock::between;
+use super::{ALL, FailedPost, FindingCounts, Id, Kind, Review, Totals, Usage, totals};
+use crate::clock::{between, day_of};
 use crate::error::Error;
 use crate::platform::Platform;
 use crate::records::{self, Edits, Ledger, RETENTION, Repo, Versioned, encode, reports};
@@ -36,7 +38,18 @@ struct Snapshot<'a> {
     skip: Option<&'a Skip>,
     decided_by: Option<&'a Login>,
     has_concluded: bool,
+    failed_posts: Vec<FailedPost>,
 }
+
+/// What one save of a pull request's state changes in the totals of one day.
+#[derive(Default)]
+struct DayChange {
+    added: Totals,
+    /// The former kind of each review that is now counted under another.
+    removed: Vec<Kind>,
+}
+
+type DayChanges = BTreeMap<Date, DayChange>;
 
 impl<'a> Snapshot<'a> {
     fn at(state: &'a State) -> Option<(Self, &'a Generation)> {
@@ -60,14 +73,21 @@ impl<'a> Snapshot<'a> {
         // A newer generation may come between a draft's posts and its check.
         let is_posted = current.editor.is_some()
             && state.publication().is_some_and(|it| it.step > Step::Review);
+        let ends_without_check = check.is_some_and(|check| check.id.is_none())
+            && state.publication().is_some_and(|it| it.step == Step::Done);
         let has_concluded = is_posted
+            || ends_without_check
             || check.is_some_and(|check| matches!(check.check_state, CheckState::Verdict(_)));
         let decided_by = discarder.or(current.editor.as_ref());
-        Some((Self { id, kind, outcome, result, skip, decided_by, has_concluded }, current))
+        let failed_posts = failed_posts(state);
+        let snapshot =
+            Self { id, kind, outcome, result, skip, decided_by, has_concluded, failed_posts };
+        Some((snapshot, current))
     }
 
     fn update(&self, review: &mut Review, now: Timestamp) {
         (review.kind, review.skip) = (self.kind, self.skip.cloned());
+        review.failed_posts.clone_from(&self.failed_posts);
         review.was_draft |= self.kind == Kind::Draft;
         match self.result {
             Some((RunResult::Reported { attempt, .. }, _)) => review.attempt = Some(*attempt),
@@ -83,29 +103,25 @@ impl<'a> Snapshot<'a> {
 impl HistoryWriter<'_> {
     /// The writes to the dashboard's records that must be in the transaction that saves the pull request's state.
     pub(crate) async fn writes(&self) -> Result<Vec<Action>, Error> {
-        let (mut writes, mut counted) = (Vec::new(), Totals::default());
+        let (mut writes, mut days) = (Vec::new(), DayChanges::new());
+        let now = self.platform.now();
         let mut former = Snapshot::at(self.before);
         // If a new generation has begun, or the pull request has closed, an unfinished review ends here.
         if let Some((ended, generation)) = former.take_if(|(it, _)| Some(it.id) != self.after.id())
             && matches!(ended.kind, Kind::Running | Kind::Draft)
         {
             let kind = if self.after.current.is_some() { Kind::Superseded } else { Kind::Closed };
-            writes.extend(self.record(&Snapshot { kind, ..ended }, generation).await?);
+            writes.extend(self.record(&Snapshot { kind, ..ended }, generation, &mut days).await?);
         }
 
         let former = former.map(|(former, _)| former);
         if let Some((latest, current)) = Snapshot::at(self.after)
             && former.as_ref() != Some(&latest)
         {
-            writes.extend(self.record(&latest, current).await?);
-            if let Some(skip) = latest.skip
-                && former.is_none()
-            {
-                counted.skips.insert(<&str>::from(skip).into(), 1);
-            } else if let Some(outcome) = latest.outcome
-                && former.is_none_or(|it| it.outcome.is_none())
-            {
-                counted.count_review(outcome.into(), between(current.since, self.platform.now()));
+            writes.extend(self.record(&latest, current, &mut days).await?);
+            if latest.outcome.is_some() && former.is_none_or(|it| it.outcome.is_none()) {
+                let day = days.entry(day_of(current.since)).or_default();
+                day.added.count_time(between(current.since, now));
             }
         }
 
@@ -113,10 +129,17 @@ impl HistoryWriter<'_> {
         let has_closed =
             (self.before.ledger, self.after.ledger) == (Retention::Live, Retention::Archived);
         if has_closed && self.after.check.is_some() {
-            self.count_merged_findings(&mut counted).await?;
+            self.count_merged_findings(&mut days.entry(day_of(now)).or_default().added).await?;
         }
-        if counted != Totals::default() {
-            writes.push(totals::update(self.platform, self.repo(), |it| *it += &counted).await?);
+        days.retain(|_, change| change.added != Totals::default());
+        for (day, DayChange { added, removed }) in days {
+            let change = |totals: &mut Totals| {
+                *totals += &added;
+                for kind in removed {
+                    totals.remove_review(kind);
+                }
+            };
+            writes.push(totals::update(self.platform, self.repo(), day, change).await?);
         }
         Ok(writes)
     }
@@ -126,11 +149,12 @@ impl HistoryWriter<'_> {
     }
 
     /// Builds the store writes that update the dashboard's record of a review, and the index that lists reviews by
-    /// state.
+    /// state. Adds what that changes in the daily totals to `days`.
     async fn record(
         &self,
         snapshot: &Snapshot<'_>,
         current: &Generation,
+        days: &mut DayChanges,
     ) -> Result<Vec<Action>, Error> {
         let (repo, id) = (self.repo(), snapshot.id);
         let mut versioned =
@@ -145,7 +169,13 @@ impl HistoryWriter<'_> {
             self.leave_out_discarded(&mut review).await?;
         }
 
-        let needed_for = if snapshot.kind == Kind::Draft { RETENTION } else { Duration::ZERO };
+        if former != Some(snapshot.kind) {
+            count_new_kind(&mut review, former, days);
+        }
+
+        // The next draft needs the record of a replaced one, to copy its edits.
+        let is_needed = review.was_draft && matches!(review.kind, Kind::Draft | Kind::Superseded);
+        let needed_for = if is_needed { RETENTION } else { Duration::ZERO };
         let expires_at = self.platform.history_expiry(needed_for);
         let mut writes = vec![versioned.put(&review, expires_at)];
         if former != Some(snapshot.kind) {
@@ -162,14 +192,11 @@ impl HistoryWriter<'_> {
     async fn leave_out_discarded(&self, review: &mut Review) -> Result<(), Error> {
         let (store, repo, id) = (&*self.platform.store, self.repo(), review.id);
         let edits: Edits = records::get(store, &repo.edits(id)).await?.unwrap_or_default();
-        let is_discarded =
-            |id: &str| edits.findings.get(id).is_some_and(|it| it.discarded_by.is_some());
         if let Some(attempt) = review.attempt
             && !edits.findings.is_empty()
         {
             let report = reports::load(store, &repo.report(id, attempt)).await?;
-            review.findings =
-                count_by_risk(report.findings.iter().filter(|it| !is_discarded(&it.id)));
+            review.findings = count_by_risk(edits.kept_findings(&report));
         }
         Ok(())
     }
@@ -193,6 +220,8 @@ impl HistoryWriter<'_> {
             findings: BTreeMap::new(),
             usage: Usage::default(),
             model: None,
+            failed_posts: Vec::new(),
+            is_counted_by_kind: false,
             skip: None,
             attempt: None,
         })
@@ -216,5 +245,23 @@ impl HistoryWriter<'_> {
             *by_confidence.entry(finding.confidence).or_default() += counts;
         }
         Ok(())
+    }
+}
+
+/// Counts a review under its new kind, and no longer under its `former` one. It counts on the day that it began, by
+/// which the list of reviews is filtered too, so that each count agrees with its list.
+fn count_new_kind(review: &mut Review, former: Option<Kind>, days: &mut DayChanges) {
+    let former = former.filter(|kind| *kind != Kind::Running);
+    if review.kind == Kind::Running || (former.is_some() && !review.is_counted_by_kind) {
+        return;
+    }
+    review.is_counted_by_kind = true;
+    let DayChange { added, removed } = days.entry(day_of(review.since)).or_default();
+    removed.extend(former);
+    match &review.skip {
+        Some(skip) if review.kind == Kind::Skipped => {
+            *added.skips.entry(<&str>::from(skip).into()).or_default() += 1;
+        }
+        _ => *added.reviews.entry(review.kind).or_default() += 1,
     }
 }

@@ -91,6 +91,8 @@ pub(crate) enum Done {
     /// every try failed.
     CreateCheck(CheckState, Option<CheckId>),
     UpdateCheck(CheckState),
+    /// Control gave up changing the check run to this state. The text is the forge's last error.
+    AbandonCheckUpdate(CheckState, String),
     Dispatch(Result<(), String>),
     LookForEvidence(EvidenceStatus),
     ReadCi(CiState),
@@ -182,7 +184,7 @@ impl Action {
             Self::LookFor(create) => (TRIES, Done::LookFor(create, Search::Failed)),
             Self::WithdrawApproval => (TRIES, Done::WithdrawApproval { is_withdrawn: false }),
             Self::CreateCheck(check) => (TRIES, Done::CreateCheck(check, None)),
-            Self::UpdateCheck(_, check) => (MANY_TRIES, Done::UpdateCheck(check)),
+            Self::UpdateCheck(_, check) => (MANY_TRIES, Done::AbandonCheckUpdate(check, cause)),
             Self::Dispatch { .. } => (TRIES, Done::Dispatch(Err(cause))),
             Self::LookForEvidence => (FEW_TRIES, Done::LookForEvidence(EvidenceStatus::Unreadable)),
             // CI has a timer of its own, and the verdict says that it could not be read.

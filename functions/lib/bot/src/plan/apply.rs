@@ -11,8 +11,8 @@ use super::{Action, Done, EvidenceStatus, Failure, LedgerSummary, Search, commen
 use crate::clock::between;
 use crate::settings::{Mode, VerdictSettings};
 use crate::state::{
-    CiWait, CommentStage, Create, OwnCheck, PendingWork, Phase, Publication, RequestLabel,
-    Retention, State, Step, UnconfirmedWrite,
+    CheckState, CiWait, CommentStage, Create, OwnCheck, PendingWork, Phase, Publication,
+    RequestLabel, Retention, State, Step, UnconfirmedWrite,
 };
 use crate::verdict::CiState;
 
@@ -99,10 +99,9 @@ fn apply(state: &mut State, done: Done, settings: &VerdictSettings, now: Timesta
             let generation = state.generation;
             state.check = subject.map(|it| OwnCheck { head: it.head, generation, id, check_state });
         }
-        Done::UpdateCheck(check_state) => {
-            if let Some(check) = &mut state.check {
-                check.check_state = check_state;
-            }
+        Done::UpdateCheck(check_state) => apply_check_update(state, check_state, None),
+        Done::AbandonCheckUpdate(check_state, cause) => {
+            apply_check_update(state, check_state, Some(cause));
         }
         Done::Dispatch(result) => apply_dispatch(state, result, now),
         Done::LookForEvidence(evidence) => poll_ci_wait(state, evidence, now),
@@ -125,6 +124,7 @@ fn apply(state: &mut State, done: Done, settings: &VerdictSettings, now: Timesta
         // If the summary is refused, the check run still carries the same text.
         Done::PostSummary(posted) => update_publication(state, |publication| {
             publication.step = if publication.delta.is_some() { Step::Delta } else { Step::Done };
+            publication.summary_error = posted.as_ref().err().cloned();
             if let Ok(url) = posted {
                 publication.summary = url;
             }
@@ -161,6 +161,16 @@ fn apply(state: &mut State, done: Done, settings: &VerdictSettings, now: Timesta
 fn update_publication(state: &mut State, update: impl FnOnce(&mut Publication)) {
     if let Some(publication) = state.publication_mut() {
         update(publication);
+    }
+}
+
+/// Records that a check run needs no more updates to show `check_state`. `error` is set if control gave up.
+fn apply_check_update(state: &mut State, check_state: CheckState, error: Option<String>) {
+    if let Some(check) = &mut state.check {
+        check.check_state = check_state;
+    }
+    if state.current_check().is_some() {
+        update_publication(state, |publication| publication.check_error = error);
     }
 }
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nitless_engine::{Outcome, Standing};
 
-use crate::settings::{Mode, VerdictSettings};
+use super::{Next, PAUSED_POLL};
+use crate::settings::{ControlSettings, Mode, VerdictSettings};
 use crate::state::{DraftDecision, Generation, Phase, Publication, Skip, State};
 
 /// After a person publishes an incomplete draft review, its retry waits at least this long, so that the draft is posted
@@ -31,6 +32,21 @@ pub(super) fn hold(current: &mut Generation, settings: &VerdictSettings) -> bool
         is_advisory: settings.mode == Mode::Comment,
     };
     would_fail
+}
+
+/// Sets control's timer while a request for a draft waits for `REVIEW_PAUSED` to be switched off, which no event
+/// reports.
+pub(super) fn await_end_of_pause(
+    state: &State,
+    settings: &ControlSettings,
+    now: Timestamp,
+) -> Next {
+    let is_requested = state.requests.request.as_ref().is_some_and(|request| request.is_draft);
+    if is_requested && settings.triggers.paused {
+        Next::WakeAt(now + PAUSED_POLL)
+    } else {
+        Next::Idle
+    }
 }
 
 /// Whether the current head already had a review before the current draft review, and `REVIEW_HOLD` is off. If so,

@@ -177,6 +177,8 @@ fn reviewed(result: RunResult, facts: Facts, retry: Option<Retry>, now: Timestam
         retry,
         warnings: Vec::new(),
         summary: None,
+        summary_error: None,
+        check_error: None,
         edition: 0,
         delta: None,
         overridden_by: None,

@@ -24,6 +24,9 @@ pub struct Edits {
     pub findings: BTreeMap<String, Edit>,
     /// Whether somebody has chosen to publish or discard the review, after which it cannot be edited.
     pub is_final: bool,
+    /// Whether the choice that made these edits final was to discard the whole review.
+    #[serde(default)]
+    pub is_discarded: bool,
 }
 
 /// What people changed in one finding of a draft review.
@@ -52,6 +55,24 @@ impl Edit {
 }
 
 impl Edits {
+    /// Whether anything in the review is reworded or left out.
+    pub fn has_changes(&self) -> bool {
+        self.summary.is_some() || self.mismatch.is_some() || !self.findings.is_empty()
+    }
+
+    /// Every text that people have written in the review, except in findings that they then discarded.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        let kept = self.findings.values().filter(|edit| edit.discarded_by.is_none());
+        let of_findings = kept.flat_map(|edit| [&edit.title, &edit.body]);
+        [&self.summary, &self.mismatch].into_iter().chain(of_findings).flatten().map(String::as_str)
+    }
+
+    /// The findings of a report that nobody has discarded.
+    pub fn kept_findings<'a>(&self, report: &'a Report) -> impl Iterator<Item = &'a Finding> {
+        let is_kept = |id| self.findings.get(id).is_none_or(|edit| edit.discarded_by.is_none());
+        report.findings.iter().filter(move |finding| is_kept(&finding.id))
+    }
+
     /// Applies the edits to a report's summary and to its note on how the change differs from its description. The
     /// findings stay unchanged.
     pub fn apply_to(&self, report: &mut Report) {
@@ -99,22 +120,25 @@ impl Edits {
     /// Redacts each text in these edits to a draft. Fails, with a message for the editor, if a text is too long, or if
     /// a finding that is not discarded has an empty title or body.
     pub(crate) fn check(&mut self, redactor: &Redactor) -> Result<(), String> {
-        let check =
-            |text: &mut Option<String>, name: &str, max_chars: usize, may_be_empty: bool| {
-                let Some(text) = text else { return Ok(()) };
-                if text.chars().count() > max_chars {
-                    return Err(format!("{name} is over {max_chars} characters."));
-                } else if text.is_empty() && !may_be_empty {
-                    return Err(format!("{name} is empty. Write one, or discard the finding."));
-                }
-                *text = redactor.text(text).into_owned();
-                Ok(())
-            };
+        let check = |text: &mut Option<String>,
+                     name: &str,
+                     max_chars: usize,
+                     may_be_empty: bool| {
+            let Some(text) = text else { return Ok(()) };
+            if text.chars().count() > max_chars {
+                return Err(format!("{name} is longer than {max_chars} characters. Shorten it."));
+            } else if text.is_empty() && !may_be_empty {
+                return Err(format!("{name} is empty. Fill it in, or discard the finding."));
+            }
+            *text = redactor.text(text).into_owned();
+            Ok(())
+        };
         check(&mut self.summary, "The summary", MAX_PROSE_CHARS, true)?;
-        check(&mut self.mismatch, "The remark on the description", MAX_PROSE_CHARS, true)?;
-        for Edit { title, body, discarded_by, .. } in self.findings.values_mut() {
-            check(title, "A finding's title", MAX_TITLE_CHARS, discarded_by.is_some())?;
-            check(body, "A finding's text", MAX_PROSE_CHARS, discarded_by.is_some())?;
+        check(&mut self.mismatch, "The note on the description", MAX_PROSE_CHARS, true)?;
+        for (id, Edit { title, body, discarded_by, .. }) in &mut self.findings {
+            let is_discarded = discarded_by.is_some();
+            check(title, &format!("The title of finding {id}"), MAX_TITLE_CHARS, is_discarded)?;
+            check(body, &format!("The text of finding {id}"), MAX_PROSE_CHARS, is_discarded)?;
         }
         Ok(())
     }

@@ -25,6 +25,7 @@
 //! | | `lesson#ID` | control, dashboard | for ever, or until it expires |
 //! | | `journal#KEY` | worker | 7 days |
 //! | | `tokens#DATE` | workers | 2 days |
+//! | `repo#any` | `added`, which is written again for each new repository | control | an hour |
 //! | `installation#ID` | `repo#ID`, which lists that partition | control | for ever |
 //! | | `writes` | controls | a day |
 //! | `model` | `line` | workers | a day |
@@ -178,6 +179,11 @@ pub(crate) fn listed_repo(Repo { installation_id, repository_id }: Repo) -> Key 
     Key::new(installation_partition(installation_id), format!("{REPOS}{repository_id}"))
 }
 
+/// The store key of a record whose version tag changes whenever a repository gets its first stored data.
+pub(crate) fn last_added_repo() -> Key {
+    Key::new("repo#any", "added")
+}
+
 pub(crate) fn writes(installation_id: u64) -> Key {
     Key::new(installation_partition(installation_id), "writes")
 }
@@ -253,6 +259,15 @@ impl Repo {
 
     pub(crate) fn edits(self, id: Id) -> Key {
         self.key(format!("edits#{}", id.by_pull()))
+    }
+
+    pub(crate) fn edits_of(self, number: u64) -> Key {
+        self.key(format!("edits#{number}#"))
+    }
+
+    /// The store key of the review whose edits are stored under the key `edits`.
+    pub(crate) fn review_of_edits(self, edits: &Key) -> Key {
+        self.key(edits.sort.replacen("edits#", "review#", 1))
     }
 
     pub(crate) fn totals(self, day: Option<Date>) -> Key {

@@ -4,6 +4,7 @@
 //! never falls inside a fence or a span of the output.
 
 mod blocks;
+mod disabled;
 mod inline;
 
 use std::borrow::Cow;
@@ -18,6 +19,7 @@ use pulldown_cmark::{Event, Parser};
 use regex::{Captures, Regex};
 use url::Url;
 
+pub use self::disabled::{DisabledSyntax, disabled_syntax};
 use self::inline::Inline;
 
 /// Markdown that is safe to post: the only thing that a `.md` template can print.

@@ -29,6 +29,12 @@ pub(crate) struct Publication {
     pub warnings: Vec<PublishWarning>,
     /// The address of the summary comment, once it is posted.
     pub summary: Option<Url>,
+    /// The forge's error, if control gave up its last attempt to post or update the summary comment.
+    #[serde(default)]
+    pub summary_error: Option<String>,
+    /// The forge's error, if control gave up its last attempt to update the review's check run.
+    #[serde(default)]
+    pub check_error: Option<String>,
     /// How many times the findings have changed since the round, for example because a person closed one. Each change
     /// may need another review to be posted.
     pub edition: u32,

@@ -7,9 +7,10 @@ use regex::Regex;
 
 /// Matches a word that GitHub would act on in a post: a mention, a URL, an issue reference, math, an emoji, or another
 /// bot's command. GitHub finds these after Markdown's escapes are gone, so only a code span stops it.
-static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
+pub(super) static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
-        r"(?xi-u) [@$] | :// | www\. | (\#|!|gh-|/issues/|/pull/|/discussions/)\d | :[\w+-]+: | ^/\w",
+        r"(?xi-u) (?<mention>@) | (?<link>://|www\.)
+        | (?<reference>\#|!|gh-|/issues/|/pull/|/discussions/)\d | \$ | :[\w+-]+: | ^/\w",
     )
     .expect("the pattern is valid")
 });

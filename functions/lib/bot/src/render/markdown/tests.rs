@@ -131,3 +131,19 @@ fn counts_read_naturally() {
     let counts = [0, 1, 999, 1_000, 12_034_005].map(|n| count(n, "file").0);
     assert_eq!(counts, ["0 files", "1 file", "999 files", "1,000 files", "12,034,005 files"]);
 }
+
+#[test]
+fn only_markdown_that_a_post_disables_is_reported() {
+    for (text, expected) in [
+        ("See [this](https://a.test).", "links"),
+        ("https://a.test/pull/5 or me@a.test", "links"),
+        ("Ask (@octocat) about #12.", "mentions, references to issues"),
+        ("a | b\n--- | ---\n1 | 2", "tables"),
+        ("# Title\n\n> ![x](y)", "images, headings, quotes"),
+        ("- [x] ~~old~~ <b>new</b>", "task lists, strikethrough, HTML tags"),
+        ("**Bold**, `@code`, Vec<T> and a | b\n\n- item\n\n```\n@a https://a.test\n```", ""),
+    ] {
+        let found: Vec<_> = disabled_syntax(text).iter().map(ToString::to_string).collect();
+        assert_eq!(found.join(", "), expected, "{text}");
+    }
+}
