@@ -8,10 +8,11 @@ use nitless_tests::browser::Browser;
 use nitless_tests::cli::Nitless;
 use nitless_tests::github::{FakeGitHub, Pull};
 use nitless_tests::model::{Gate, Reply, ScriptedModel, Stage, finding};
-use nitless_tests::scenario::{posts, summary};
+use nitless_tests::scenario::{Scenario, posts, summary};
 use nitless_tests::serve::Server;
 use nitless_tests::shop::{REVIEWED, Shop};
 use nitless_tests::wait::until;
+use tokio::net::TcpListener;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)><b>bold";
 const PATH: &str = "<script>alert(2)<\"'&.py";
@@ -34,6 +35,14 @@ pub(crate) fn hostile_shop() -> (Shop, Gate) {
     (Shop { github, model, pull }, gate)
 }
 
+/// Serves a scenario's dashboard on loopback, and returns its address.
+async fn serve_dashboard(bot: &Scenario, settings: &[(&str, &str)]) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
+    let root = format!("http://{}", listener.local_addr().expect("an address"));
+    tokio::spawn(axum::serve(listener, bot.dashboard(&root, settings).routes()).into_future());
+    root
+}
+
 async fn assert_inert(browser: &Browser) {
     let foreign =
         "document.querySelectorAll('main :is(img, script, b, [href^=javascript])').length";
@@ -50,7 +59,7 @@ pub(crate) async fn watch_edit_and_publish(Shop { github, pull, .. }: &Shop, gat
     assert!(!browser.wait_for_text("Sign in with GitHub").await.contains("acme"));
     browser.activate("Sign in with GitHub").await;
 
-    assert!(browser.wait_for_text("In flight").await.contains(MARKUP));
+    assert!(browser.wait_for_text("Waiting for the answer").await.contains(MARKUP));
     browser.wait_for_text("1 of 2 steps").await;
     browser.eval("window.isSamePage = true").await;
     gate.open();
@@ -72,9 +81,9 @@ pub(crate) async fn watch_edit_and_publish(Shop { github, pull, .. }: &Shop, gat
     browser.wait_for_text("Sign in with GitHub").await;
     github.browse_as(Some("outsider"));
     browser.activate("Sign in with GitHub").await;
-    browser.wait_for_text("No reviews in these days").await;
+    browser.wait_for_text("No reviews in this period").await;
     browser.open(&link).await;
-    assert!(!browser.wait_for_text("nothing here that you can see").await.contains(MARKUP));
+    assert!(!browser.wait_for_text("you may not see it").await.contains(MARKUP));
 }
 
 async fn edit_and_publish(browser: &Browser, pull: &Pull) {
@@ -98,7 +107,7 @@ async fn edit_and_publish(browser: &Browser, pull: &Pull) {
     assert!(pull.reviews().is_empty());
 
     browser.activate("Publish").await;
-    browser.wait_for_text("Decided by author").await;
+    browser.wait_for_text("Published by author").await;
     until("it is published", || (posts(pull) == REVIEWED).then_some(())).await;
     assert!(summary(pull).contains("The fee is subtracted"));
 }
@@ -117,6 +126,26 @@ async fn a_writer_can_publish_a_draft_in_the_browser() {
 
     assert_eq!(shop.pull.webhook("opened").post(&server.url("/webhook")).await, 202);
     watch_edit_and_publish(&shop, &gate).await;
+}
+
+#[tokio::test]
+async fn the_page_of_a_review_that_waits_for_ci_updates_itself() {
+    let (bot, browser) = (Scenario::start(&[]).await, Browser::start().await);
+    bot.model.always(Stage::Review, Reply::clean());
+    let rules = [(".github/nitless.yml", "evidence: {failing-checks: true}")];
+    let pull = bot.github.repo("acme/shop", rules).open([("pay.py", "total = 1\n")]);
+    pull.set_check("test", "in_progress");
+    bot.notify_and_wait(&pull, "opened").await;
+    let root = serve_dashboard(&bot, &[]).await;
+    browser.open(&format!("{root}/auth/github?next=/reviews")).await;
+    browser.eval("document.querySelector('.subject a').click()").await;
+    browser.wait_for_text("The review starts when CI has finished").await;
+
+    browser.eval("window.isSamePage = true").await;
+    pull.set_check("test", "success");
+    bot.settle().await;
+    browser.wait_for_text("Review call").await;
+    assert_eq!(browser.eval("window.isSamePage").await, true);
 }
 
 /// Also checks that the link works once, is not logged or stored, and that the session survives a restart.

@@ -45,7 +45,10 @@ impl Page {
     /// The first group of each match of a pattern in the page's HTML.
     pub fn find(&self, pattern: &str) -> Vec<String> {
         let pattern = Regex::new(pattern).expect("a pattern");
-        pattern.captures_iter(&self.body).map(|found| found[1].replace("&amp;", "&")).collect()
+        pattern
+            .captures_iter(&self.body)
+            .map(|found| found[1].replace("&amp;", "&").replace("&#38;", "&"))
+            .collect()
     }
 
     /// The paths of the reviews that the page lists.

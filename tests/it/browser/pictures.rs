@@ -12,7 +12,8 @@ use nitless_tests::model::{Call, Finding, Reply, ScriptedModel, Stage, finding};
 use nitless_tests::scenario::Scenario;
 use nitless_tests::{git, workspace};
 use serde_json::json;
-use tokio::net::TcpListener;
+
+use super::serve_dashboard;
 
 const FILE: &str = "src/checkout.rs";
 const TITLES: [&str; 5] = [
@@ -109,6 +110,11 @@ async fn play_a_month(bot: &Scenario, repos: &[Repo]) {
 /// Takes four screenshots of a page (wide and narrow, light and dark), and checks that it fits the window's width.
 async fn capture(browser: &Browser, name: &str, url: &str) {
     browser.open(url).await;
+    capture_open_page(browser, name).await;
+}
+
+/// Like [`capture`], for the page that the browser shows now.
+async fn capture_open_page(browser: &Browser, name: &str) {
     for (size, width) in [("wide", 1200), ("narrow", 390)] {
         for scheme in ["light", "dark"] {
             let features = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
@@ -139,15 +145,55 @@ async fn newest(browser: &Browser, root: &str) -> String {
         .to_owned()
 }
 
+/// Draws a waiting draft as it is edited, replaced by a push, and published while GitHub refuses the summary.
+async fn capture_the_rest_of_a_draft(bot: &Scenario, browser: &Browser, root: &str, pull: &Pull) {
+    let pull_page = format!("{root}/pulls/acme/shop/{}", pull.number());
+    let first = newest(browser, root).await;
+    capture(browser, "confirm-discard", &format!("{first}/discard")).await;
+    browser.open(&format!("{first}/draft")).await;
+    browser.tab_to("Text").await;
+    browser.press("Ask @finance, or see https://wiki.example/fees. ".chars()).await;
+    browser.tab_to("Title").await;
+    browser.press("Release the hold".chars()).await;
+    browser.activate("Save and preview").await;
+    browser.wait_for_text("posted as plain text").await;
+    browser.open(&pull_page).await;
+    browser.activate("Start a draft").await;
+    browser.wait_for_text("Replace the draft").await;
+    capture_open_page(browser, "confirm-replacement").await;
+
+    pull.push([(FILE, checkout(&LINES[..2]).as_str())]);
+    bot.notify_and_settle(pull, "synchronize").await;
+    let second = newest(browser, root).await;
+    capture(browser, "draft-replaced", &format!("{first}/draft")).await;
+    capture(browser, "draft-carried", &format!("{second}/draft")).await;
+    for _ in 0..2 {
+        browser.tab_to("Discard this finding").await;
+    }
+    browser.press([' ']).await;
+    browser.activate("Save and preview").await;
+    browser.wait_for_text("This is what will be posted").await;
+    capture_open_page(browser, "preview-edited").await;
+    bot.github.on("POST", "/issues/*/comments").refuse(403, "The conversation is locked");
+    browser.activate("Publish").await;
+    browser.wait_for_text("Publishing the draft").await;
+    bot.settle().await;
+    capture(browser, "review-refused", &second).await;
+    bot.comment(pull, "author", "/pause").await;
+    browser.open(&pull_page).await;
+    browser.activate("Start a draft").await;
+    browser.wait_for_text("Your request was sent").await;
+    bot.settle().await;
+    capture(browser, "pull-paused", &pull_page).await;
+}
+
 #[tokio::test]
 #[ignore = "`make pictures` runs it"]
 async fn every_page_fits_its_window() {
     let (bot, browser) = (Scenario::start(&SETTINGS).await, Browser::start().await);
     let repos = ["acme/shop", "acme/billing", "acme/website"]
         .map(|name| bot.github.repo(name, [(FILE, checkout(&[]).as_str())]));
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let root = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, bot.dashboard(&root, &SETTINGS).routes()).into_future());
+    let root = serve_dashboard(&bot, &SETTINGS).await;
     let take =
         async |name: &str, path: &str| capture(&browser, name, &format!("{root}{path}")).await;
 
@@ -164,6 +210,12 @@ async fn every_page_fits_its_window() {
     }
     take("help", "/help").await;
     take("missing", "/nowhere").await;
+    take("lookup", "/pulls?url=example.test/acme/shop").await;
+    take("pull-merged", "/pulls/acme/shop/1").await;
+    browser.open(&format!("{root}/findings")).await;
+    browser.activate("Remove").await;
+    browser.wait_for_text("Remove this suppression").await;
+    capture_open_page(&browser, "confirm-removal").await;
 
     let pull = propose(&repos[0], TITLES[0], &LINES);
     let path = format!("/pulls/acme/shop/{}", pull.number());
@@ -173,7 +225,7 @@ async fn every_page_fits_its_window() {
         Reply::verdicts(["confirmed", "rejected", "confirmed"]).usage(6120, 0, 410),
     );
     browser.activate("Start a draft").await;
-    browser.wait_for_text("on its way").await;
+    browser.wait_for_text("Your request was sent").await;
     bot.run_control().await;
     let review = newest(&browser, &root).await;
     bot.advance_clock(Duration::from_secs(2));
@@ -183,6 +235,7 @@ async fn every_page_fits_its_window() {
     for (name, end) in [("review-full", ""), ("draft", "/draft"), ("preview", "/preview")] {
         capture(&browser, name, &format!("{review}{end}")).await;
     }
+    capture_the_rest_of_a_draft(&bot, &browser, &root, &pull).await;
     let chosen = workspace::root().join("target/pictures/overview-full-wide-light.png");
     fs::copy(chosen, workspace::root().join("docs/dashboard.png")).unwrap();
 }

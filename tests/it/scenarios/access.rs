@@ -100,7 +100,9 @@ async fn only_a_current_writer_can_change_anything() {
         !shown.body.contains("taken twice")
             && !reader.get("/reviews").await.body.contains("1 high")
     );
-    assert_eq!(reader.get(&preview).await.status, 403);
+    for path in [&preview, &format!("{review}/discard"), "/findings/acme/shop/00000000"] {
+        assert_eq!(reader.get(path).await.status, 403, "{path}");
+    }
     for path in
         [&preview, &format!("{review}/draft"), "/pulls/acme/shop/1", "/findings/acme/shop/00000000"]
     {
@@ -161,9 +163,9 @@ async fn a_sign_in_works_once_in_the_browser_that_began_it() {
     let dashboard = bot.dashboard(ADDRESS, &[]);
     let (one, other) = (Visitor::new(&dashboard), Visitor::new(&dashboard));
     let back = one.go_to_github(&bot.github, Some(MAINTAINER)).await;
-    assert_contains(&other.get(&back).await.text(), "not begun in this browser");
+    assert_contains(&other.get(&back).await.text(), "started in another browser");
     let cancelled = other.go_to_github(&bot.github, None).await;
-    assert_contains(&other.get(&back).await.text(), "not begun in this browser");
+    assert_contains(&other.get(&back).await.text(), "started in another browser");
     assert_contains(&other.get(&cancelled).await.text(), "cancelled");
 
     let cookie = one.get(&back).await.headers["set-cookie"].to_str().unwrap().to_owned();

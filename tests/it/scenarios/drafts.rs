@@ -1,5 +1,8 @@
 //! Reviews that wait for a person.
 
+mod carried_edits;
+mod requests;
+
 use nitless_tests::github::AUTHOR;
 use nitless_tests::scenario::{posts, summary};
 
@@ -103,18 +106,101 @@ async fn a_draft_is_published_exactly_once() {
     let form = writer.get(&path).await;
     let (first, second) =
         tokio::join!(writer.submit(&form, &path, &publish), writer.submit(&form, &path, &publish));
-    assert_eq!(first.status + second.status, 303 + 409);
+    assert_eq!([first.location(), second.location()], [&review, &review]);
     assert_contains(&writer.get(&review).await.body, "data-live");
     bot.lose_events();
     bot.settle().await;
 
     assert_eq!(posts(&pull), "CHANGES_REQUESTED+2, summary, check failure");
-    assert_eq!(writer.submit(&form, &path, &publish).await.status, 409);
-    assert_eq!(
-        writer.submit(&form, &format!("{review}/draft"), &[("summary", "Late.")]).await.status,
-        409
-    );
+    assert_eq!(writer.submit(&form, &path, &publish).await.location(), review);
     assert!(!writer.get(&review).await.body.contains("data-live"));
+}
+
+#[tokio::test]
+async fn saving_the_same_form_twice_leads_to_the_preview_each_time() {
+    let HeldReview { bot: _bot, writer, review, .. } = HeldReview::new(&[], MAINTAINER).await;
+    let (path, fields) = (format!("{review}/draft"), [("summary", "In my words.")]);
+    let form = writer.get(&path).await;
+    let save = || writer.submit(&form, &path, &fields);
+    let (first, second) = tokio::join!(save(), save());
+    for saved in [first, second, save().await] {
+        assert_eq!(saved.location(), format!("{review}/preview"), "{}", saved.text());
+    }
+}
+
+#[tokio::test]
+async fn a_published_draft_cannot_be_discarded() {
+    let held = HeldReview::new(&[], MAINTAINER).await;
+    let form = held.writer.get(&format!("{}/discard", held.review)).await;
+    held.decide("publish").await;
+    let refused = held.writer.submit(&form, &format!("{}/preview", held.review), &[]).await;
+    assert_eq!(refused.status, 409);
+    assert_contains(&refused.text(), "already published this draft");
+}
+
+#[tokio::test]
+async fn text_that_is_saved_after_the_draft_was_published_comes_back() {
+    let held = HeldReview::new(&[], MAINTAINER).await;
+    let path = format!("{}/draft", held.review);
+    let form = held.writer.get(&path).await;
+    held.decide("publish").await;
+    let refused = held.writer.submit(&form, &path, &[("summary", "Late.")]).await;
+    assert_eq!(refused.status, 409);
+    assert_contains(&refused.body, ">Late.</textarea>");
+    assert_contains(&refused.text(), "already published this draft");
+    assert!(!refused.body.contains("Save and preview"));
+}
+
+#[tokio::test]
+async fn a_draft_is_discarded_only_after_a_confirmation() {
+    let HeldReview { bot, pull, writer, review, .. } = HeldReview::new(&[], MAINTAINER).await;
+    let preview = writer.get(&format!("{review}/preview")).await;
+    let question = writer.get(&preview.find(r#"href="([^"]+)">Discard"#)[0]).await;
+    assert_contains(&question.text(), "Discard the draft for acme/shop#1?");
+    bot.settle().await;
+    assert_eq!(posts(&pull), WAITING);
+
+    writer.submit(&question, &question.find(r#"action="(/reviews[^"]+)""#)[0], &[]).await;
+    bot.settle().await;
+    assert_eq!(posts(&pull), "check skipped");
+}
+
+#[tokio::test]
+async fn discarded_findings_are_left_out_of_a_drafts_counts() {
+    let held = HeldReview::new(&[], MAINTAINER).await;
+    let [blocker, flaw] = [0, 1].map(|at| format!("discard-{}", held.ids[at]));
+    held.edit(&[(&blocker, "on"), (&flaw, "on")]).await;
+    for is_published in [false, true] {
+        if is_published {
+            held.decide("publish").await;
+        }
+        let page = held.writer.get(&held.review).await.text();
+        assert_contains(&page, "Findings 0 plus 2 discarded");
+        assert_contains(&page, "2 discarded findings The fee is taken twice");
+        for list in ["/reviews", "/pulls/acme/shop/1"] {
+            assert_eq!(held.writer.get(list).await.find(r#"class="risk (\w+)""#), [""; 0]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_editor_names_the_markdown_that_will_be_posted_as_plain_text() {
+    let held = HeldReview::new(&[], MAINTAINER).await;
+    let page = async |name: &str| held.writer.get(&format!("{}/{name}", held.review)).await.text();
+    held.edit(&[("summary", "**Bold**, and `@code`.")]).await;
+    assert!(!page("draft").await.contains("The edited text has"));
+
+    held.edit(&[
+        ("summary", "Ask @octocat about [this](https://wiki.example)."),
+        (&format!("body-{}", held.ids[0]), "a | b\r\n--- | ---\r\n1 | 2"),
+    ])
+    .await;
+    for name in ["draft", "preview"] {
+        assert_contains(
+            &page(name).await,
+            "has links, mentions and tables, which will be posted as plain text",
+        );
+    }
 }
 
 /// This holds even before the webhook of the push arrives. The next draft has the same findings.

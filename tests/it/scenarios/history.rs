@@ -1,5 +1,7 @@
 //! What the dashboard says that reviews did, cost and achieved.
 
+mod pages;
+
 use nitless_tests::model::Gate;
 use nitless_tests::scenario::summary;
 use serde_json::{Value, json};
@@ -36,7 +38,7 @@ async fn a_check_links_to_a_page_with_the_details_of_its_review() {
         "Review call scripted-model 30 s 1,000 100 $1.20 Verify call scripted-model 0 ms 500 50 $0.60 Publishing",
         "The fee is taken twice src/pay.rs :2 high risk",
         BUG,
-        "Rejected by the verifier The logged total wraps",
+        "so they are not posted. The logged total wraps",
         "Cargo.lock Ignored",
     ] {
         assert_contains(&page, phrase);
@@ -66,7 +68,7 @@ async fn totals_count_each_call_once() {
     let found = usage(&visitor, "").await;
     assert_eq!(
         [&found["reviews"], &found["skips"]],
-        [&json!({"reviewed": 1}), &json!({"ignored_author": 1})]
+        [&json!({"reviewed": 1, "superseded": 1}), &json!({"ignored_author": 1})]
     );
     assert_eq!(
         (&found["total"]["input_tokens"], &found["month"]["budget_usd"]),
@@ -103,7 +105,6 @@ async fn totals_count_each_call_once() {
     assert_eq!(visitor.get("/api/usage.json?days=0").await.status, 400);
 }
 
-/// Also checks that a taught suppression can be removed on the findings page.
 #[tokio::test]
 async fn findings_are_counted_only_at_the_merge() {
     let (bot, fixed) = reviewed(&[], &[BUG]).await;
@@ -124,17 +125,13 @@ async fn findings_are_counted_only_at_the_merge() {
     }
 
     let visitor = visitor(&bot, MAINTAINER).await;
-    assert_contains(&visitor.get("/").await.text(), "Fixed by merge 33% 1 of 3 findings");
+    assert_contains(&visitor.get("/").await.text(), "Fixed before merge 33% 1 of 3 findings");
     let page = visitor.get("/findings").await;
     assert_contains(
         &page.text(),
         "Critical – – – 0 High 50% 0% 50% 2 Medium 0% 100% 0% 1 Low – – – 0",
     );
     assert_contains(&page.text(), "High 33% 33% 33% 3");
-    let [remove] = page.find(r#"action="(/findings/[^"]+)""#).try_into().unwrap();
-    assert_eq!(visitor.submit(&page, &remove, &[]).await.status, 303);
-    assert_contains(&visitor.get("/findings").await.text(), "Nothing has been taught");
-    assert_contains(&bot.comment(&fixed, MAINTAINER, "/learnings").await, "Nobody has taught");
 }
 
 /// Also checks its pages and its filters.
@@ -183,17 +180,17 @@ async fn a_pull_requests_page_says_why_it_was_not_reviewed() {
         let found = visitor.get(&format!("/pulls?url={}/files", pull.url())).await;
         assert_contains(&visitor.get(found.location()).await.text(), phrase);
     };
-    says("has not been told that this pull request is open").await;
+    says("has not told Nitless that this pull request is open").await;
     pull.set_draft(true);
     bot.notify_and_settle(&pull, "opened").await;
     says("This commit was not reviewed. Drafts are not reviewed.").await;
     pull.set_draft(false);
     bot.notify(&pull, "ready_for_review").await;
-    says("Waiting for a worker").await;
+    says("The review is queued").await;
     bot.settle().await;
     says("This commit was reviewed.").await;
     pull.push(pay(&[BUG, FLAW]));
-    says("has not heard of this commit yet").await;
+    says("has not told Nitless about this commit yet").await;
     bot.notify_and_settle(&pull, "synchronize").await;
     says("REVIEW_MAX_CHANGED_LINES").await;
     pull.close();
@@ -201,10 +198,6 @@ async fn a_pull_requests_page_says_why_it_was_not_reviewed() {
 
     let visitor = visitor(&bot, MAINTAINER).await;
     assert_eq!(visitor.get("/pulls?url=acme/shop%231").await.location(), "/pulls/acme/shop/1");
-    assert_contains(
-        &visitor.get("/pulls?url=https://git.example/a/b/pull/1").await.text(),
-        "is on git.example",
-    );
     assert_eq!(visitor.get("/pulls/acme/shop/9").await.status, 404);
 }
 

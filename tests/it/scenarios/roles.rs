@@ -32,7 +32,7 @@ async fn each_grant_that_the_bot_has_is_needed() {
     bot.settle().await;
     bot.comment(&pull, MAINTAINER, "/remember Logging may round.").await;
     let findings = writer.get("/findings").await;
-    writer.submit(&findings, &findings.find(r#"action="(/findings/[^"]+)""#)[0], &[]).await;
+    writer.submit(&findings, &findings.find(r#"href="(/findings/[^"]+)""#)[0], &[]).await;
     for page in ["/", "/pulls/acme/shop/1", &review] {
         assert_eq!(writer.get(page).await.status, 200);
     }

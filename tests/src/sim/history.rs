@@ -1,9 +1,11 @@
 //! The dashboard's side of a simulation: drafts, and whether the totals are right.
 
+use std::collections::BTreeMap;
+
 use jiff::civil::Date;
 use nitless_bot::Platform;
 use nitless_bot::dashboard::DashboardActions;
-use nitless_bot::history::{History, Kind, Totals};
+use nitless_bot::history::{History, Kind, Selection, Totals};
 use nitless_forge::{InstallationId, InstalledRepo, RepoId};
 
 use super::Sim;
@@ -27,7 +29,8 @@ impl Sim {
         for _ in 0..2 {
             let publish = async {
                 let (id, _) = actions.pull_status().await.ok()?.current?;
-                actions.draft(id).await.ok()?.decide("", &"writer".into(), true).await.ok()
+                let draft = actions.draft(id).await.ok()?;
+                draft.decide(draft.revision(), &"writer".into(), true).await.ok()
             };
             super::chaos::process(publish).await;
         }
@@ -44,21 +47,26 @@ impl Sim {
                 totals += day;
             }
         }
-        let page = history.page(&[&repo], None, None, 10_000).await.map_err(|it| it.to_string())?;
+        let page = history
+            .page(&[&repo], Selection::default(), 10_000)
+            .await
+            .map_err(|it| it.to_string())?;
         let reviews = || page.reviews.iter().map(|(_, review)| review);
         let (counted, returned) = (totals.used(|_| true).calls, self.model().returned);
         // A call that was cut off is counted only if its worker lived on.
         let made = counted.clamp(returned, returned + self.model().abandoned);
+        let mut listed = BTreeMap::new();
+        for review in reviews().filter(|it| !matches!(it.kind, Kind::Running | Kind::Skipped)) {
+            *listed.entry(review.kind).or_default() += 1;
+        }
+        if listed != totals.reviews {
+            return Err(format!("the history counts {:?} and lists {listed:?}", totals.reviews));
+        }
         let checks = [
             (
                 "reviews that are left running",
                 reviews().filter(|it| it.kind == Kind::Running).count(),
                 0,
-            ),
-            (
-                "reviews",
-                totals.reviews.values().sum(),
-                reviews().filter(|it| it.ended_at.is_some()).count(),
             ),
             (
                 "skips",

@@ -4,6 +4,9 @@
 const SOONEST = 1000;
 const LATEST = 15000;
 
+// The content as the server last sent it. The page itself also changes when a person opens a section.
+let lastSent = document.querySelector("main")?.outerHTML;
+
 /** @param {number} pause The milliseconds to wait first. */
 async function refresh(pause) {
   await new Promise((resolve) => setTimeout(resolve, pause));
@@ -29,7 +32,8 @@ async function fetchMain() {
  * @param {HTMLElement | null} fresh
  */
 function replace(shown, fresh) {
-  if (!fresh || fresh.outerHTML === shown.outerHTML) return;
+  if (!fresh || fresh.outerHTML === lastSent) return;
+  lastSent = fresh.outerHTML;
   const focused = document.activeElement?.id;
   shown.replaceWith(fresh);
   if (focused) document.getElementById(focused)?.focus();

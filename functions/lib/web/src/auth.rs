@@ -49,13 +49,13 @@ impl GitHubSignIn {
                 && person.organisations().await?.iter().any(|it| self.organisations.contains(it)));
         if !is_listed {
             return Err(PageError::Forbidden(
-                "The operator has not listed you, or an organisation of yours.",
+                "Your account is not on the list of people who may sign in. Ask the operator to add you or your organisation.",
             ));
         }
         let access = person.access().await?;
         if access.repos.is_empty() {
             return Err(PageError::Forbidden(
-                "You have access to no repository that the App is installed on.",
+                "You cannot read any repository that Nitless is installed on. Ask a repository's admin for access.",
             ));
         }
         Ok(access)
@@ -78,7 +78,7 @@ fn local_path(next: &str) -> &str {
 #[derive(Template)]
 #[template(path = "signin.html")]
 struct Page<'a> {
-    layout: Layout<'a>,
+    layout: Layout,
     /// The page to go to after signing in. `None` if people do not sign in through GitHub.
     next: Option<&'a str>,
 }
@@ -123,7 +123,7 @@ pub(crate) async fn finish_github_sign_in(
     let (verifier, next) = cookie.split_at(cookie.find('/').unwrap_or_default());
     if verifier.is_empty() || !secrets_match(&oauth_state(verifier), &query.state) {
         return Err(PageError::Forbidden(
-            "This sign-in was not begun in this browser, or took too long.",
+            "This sign-in took too long, or was started in another browser. Sign in again.",
         ));
     }
     let code = query.code.ok_or(PageError::Forbidden("The sign-in was cancelled on GitHub."))?;
@@ -181,7 +181,7 @@ pub(crate) struct LinkQuery {
 /// concurrent requests succeeds.
 pub(crate) async fn follow_link(site: State, Query(link): Query<LinkQuery>) -> Result<Response> {
     const ALREADY_USED: PageError = PageError::Forbidden(
-        "This link has been used or replaced. The server has printed a newer one.",
+        "This link has been used or replaced. Open the newest link that the server has printed.",
     );
     let SignInMethod::Link(_) = site.sign_in else { return Err(PageError::NotFound) };
     let stored = site.platform.store.get(&link_key()).await?;

@@ -103,8 +103,45 @@ pub(crate) fn label(name: impl Display) -> String {
     label
 }
 
+/// The name of a kind of review in addresses and in the style sheet.
 pub(crate) fn kind(kind: impl Borrow<Kind>) -> &'static str {
     kind.borrow().into()
+}
+
+/// The words that a page shows for a kind of review.
+pub(crate) fn outcome(of: impl Borrow<Kind>) -> &'static str {
+    match *of.borrow() {
+        Kind::Partial => "partly reviewed",
+        Kind::Declined => "not run",
+        Kind::Superseded => "replaced",
+        other => kind(other),
+    }
+}
+
+/// The words that a page shows for a reason to skip a review, given the reason's stored name.
+pub(crate) fn skip_reason(name: &str) -> String {
+    let words = match name {
+        "paused" => "The operator paused all reviews",
+        "paused_here" => "The pull request was paused",
+        "draft" => "The pull request was a draft",
+        "ignored_author" => "The author is ignored",
+        "excluded_label" => "It had an excluded label",
+        "missing_label" => "It lacked a required label",
+        "ignored_base" => "The base branch is ignored",
+        "unlisted_base" => "The base branch is not listed",
+        "fork" => "It came from a fork",
+        "not_requested" => "Nobody asked for a review",
+        other => other,
+    };
+    label(words)
+}
+
+/// Joins names as in a sentence, such as `links, mentions and tables`.
+pub(crate) fn listed(names: &[String]) -> String {
+    match names {
+        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
+        _ => names.concat(),
+    }
 }
 
 #[cfg(test)]

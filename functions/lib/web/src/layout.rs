@@ -6,6 +6,7 @@ use askama::Template;
 use axum::extract::Path;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{Html, IntoResponse, Response};
+use nitless_forge::Login;
 
 use crate::error::{PageError, Result};
 use crate::session::hash;
@@ -28,22 +29,28 @@ pub(crate) const SECTIONS: [(&str, &str); 4] =
     [("/", "Overview"), ("/reviews", "Reviews"), ("/findings", "Findings"), ("/help", "Help")];
 
 /// The data for a page's title and navigation bar.
-pub(crate) struct Layout<'a> {
+pub(crate) struct Layout {
     pub(crate) title: String,
-    section: &'static str,
-    pub(crate) viewer: Option<&'a Viewer>,
+    pub(crate) section: &'static str,
+    pub(crate) account: Option<SignedIn>,
     /// Whether the dashboard page refreshes itself in the browser, to show work that is in progress.
     pub(crate) is_live: bool,
 }
 
-impl<'a> Layout<'a> {
-    pub(crate) fn new(viewer: &'a Viewer, section: &'static str, title: impl Into<String>) -> Self {
-        Self { title: title.into(), section, viewer: Some(viewer), is_live: false }
+/// The signed-in person, as the navigation bar and the forms of a page need them.
+pub(crate) struct SignedIn {
+    pub(crate) login: Login,
+    pub(crate) csrf: String,
+}
+
+impl Layout {
+    pub(crate) fn new(viewer: &Viewer, section: &'static str, title: impl Into<String>) -> Self {
+        Self { title: title.into(), section, account: Some(viewer.account()), is_live: false }
     }
 
     /// The layout for a page that needs no sign-in, and so has no navigation bar.
     pub(crate) fn anonymous(title: &str) -> Self {
-        Self { title: title.into(), section: "", viewer: None, is_live: false }
+        Self { title: title.into(), section: "", account: None, is_live: false }
     }
 
     #[must_use]
@@ -55,8 +62,8 @@ impl<'a> Layout<'a> {
         self.section == section
     }
 
-    pub(crate) fn csrf(&self) -> String {
-        self.viewer.map(Viewer::csrf).unwrap_or_default()
+    pub(crate) fn csrf(&self) -> &str {
+        self.account.as_ref().map_or("", |account| &account.csrf)
     }
 }
 

@@ -19,7 +19,7 @@ mod viewer;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::middleware::map_response;
+use axum::middleware::{from_fn_with_state, map_response};
 use axum::routing::{get, post};
 use nitless_bot::Platform;
 use nitless_forge::github::{App, GitHub, OAuth};
@@ -27,7 +27,9 @@ use nitless_store::StoreError;
 
 use self::auth::SignInMethod;
 use self::error::PageError;
-use self::pages::{draft, findings, help, overview, pull, review, reviews, usage};
+use self::pages::{
+    editor, findings, help, lookup, overview, preview, pull, review, reviews, usage,
+};
 pub use self::settings::{DashboardConfig, DashboardSettings};
 use self::viewer::AccessCache;
 
@@ -62,7 +64,9 @@ impl Dashboard {
     fn new(site: Option<Site>) -> Self {
         let site = site.map(Arc::new);
         let pages = match &site {
-            Some(site) => pages().with_state(Arc::clone(site)),
+            Some(site) => pages()
+                .layer(from_fn_with_state(Arc::clone(site), error::complete_error_page))
+                .with_state(Arc::clone(site)),
             None => Router::new().fallback(async || PageError::Off),
         };
         let routes = pages
@@ -95,12 +99,16 @@ fn pages() -> Router<Arc<Site>> {
         .route("/", get(overview::show))
         .route("/reviews", get(reviews::show))
         .route("/reviews/{owner}/{name}/{id}", get(review::show))
-        .route("/reviews/{owner}/{name}/{id}/draft", get(draft::edit).post(draft::save))
-        .route("/reviews/{owner}/{name}/{id}/preview", get(draft::preview).post(draft::decide))
-        .route("/pulls", get(pull::find))
+        .route("/reviews/{owner}/{name}/{id}/draft", get(editor::show).post(editor::save))
+        .route("/reviews/{owner}/{name}/{id}/preview", get(preview::show).post(preview::decide))
+        .route("/reviews/{owner}/{name}/{id}/discard", get(preview::confirm_discard))
+        .route("/pulls", get(lookup::find))
         .route("/pulls/{owner}/{name}/{number}", get(pull::show).post(pull::start_draft))
         .route("/findings", get(findings::show))
-        .route("/findings/{owner}/{name}/{id}", post(findings::forget))
+        .route(
+            "/findings/{owner}/{name}/{id}",
+            get(findings::confirm_removal).post(findings::remove),
+        )
         .route("/help", get(help::show))
         .route("/api/usage.json", get(usage::json))
         .route("/api/usage.csv", get(usage::csv))

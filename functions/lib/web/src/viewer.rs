@@ -13,19 +13,28 @@ use nitless_bot::history::History;
 use nitless_forge::github::Access;
 use nitless_forge::{Account, Forge, InstalledRepo, Login};
 use nitless_settings::Secret;
-use nitless_store::Key;
+use nitless_store::{Key, Revision};
 
 use crate::Site;
 use crate::auth::SignInMethod;
 use crate::error::{PageError, Result};
+use crate::layout::SignedIn;
 use crate::session::{self, Session, SessionId, secrets_match};
 
 /// How long a person's access to repositories is cached. A request that changes something always asks GitHub again.
 const ACCESS_CACHE_LIFETIME: Duration = Duration::from_mins(5);
 
-/// A cache of the repositories that each dashboard session may access, and when that was read from GitHub.
+/// A cache of the repositories that each dashboard session may access.
 #[derive(Default)]
-pub(crate) struct AccessCache(Mutex<HashMap<Key, (Timestamp, Arc<Access>)>>);
+pub(crate) struct AccessCache(Mutex<HashMap<Key, CachedAccess>>);
+
+/// The repositories that one dashboard session may access, as they were last read from GitHub.
+struct CachedAccess {
+    access: Arc<Access>,
+    read_at: Timestamp,
+    /// The value of [`History::last_added_repo`] at the time. If it has changed, `access` may lack a new repository.
+    last_added_repo: Option<Revision>,
+}
 
 /// A person who is signed in to the dashboard, with the repositories that they may see.
 pub(crate) struct Viewer {
@@ -35,6 +44,8 @@ pub(crate) struct Viewer {
     access: Arc<Access>,
     /// Whether the viewer's access to repositories was read from GitHub during this request, and not from the cache.
     is_fresh: bool,
+    /// The value of [`History::last_added_repo`] when this request began.
+    last_added_repo: Option<Revision>,
 }
 
 /// A submitted form whose CSRF token has been checked.
@@ -52,6 +63,13 @@ pub(crate) struct Submission {
 
 fn session_id(site: &Site, headers: &HeaderMap) -> Result<SessionId> {
     site.cookie(headers, session::COOKIE).map(SessionId).ok_or(PageError::SignedOut(None))
+}
+
+/// The person whose session cookie is in `headers`. `None` if there is no valid session, or it cannot be read.
+pub(crate) async fn signed_in_account(site: &Site, headers: &HeaderMap) -> Option<SignedIn> {
+    let session_id = session_id(site, headers).ok()?;
+    let session = session_id.session(site).await.ok()??;
+    Some(SignedIn { login: session.login, csrf: session_id.csrf() })
 }
 
 impl FromRequestParts<Arc<Site>> for Viewer {
@@ -78,7 +96,7 @@ impl FromRequest<Arc<Site>> for Form {
         let form = Self { session_id, fields };
         if !secrets_match(&form.session_id.csrf(), form.get("csrf").unwrap_or_default()) {
             return Err(PageError::Forbidden(
-                "This form is not from this session. Open its page again.",
+                "This form is from an earlier sign-in. Reload its page and try again.",
             ));
         }
         Ok(form)
@@ -113,15 +131,26 @@ impl Submission {
 impl Viewer {
     async fn new(site: &Arc<Site>, session_id: SessionId, must_be_fresh: bool) -> Result<Self> {
         let session = session_id.session(site).await?.ok_or(PageError::SignedOut(None))?;
+        let last_added_repo = History(&site.platform).last_added_repo().await?;
         let cached = {
             let mut all = site.access_cache.0.lock().unwrap_or_else(PoisonError::into_inner);
-            all.retain(|_, (at, _)| *at + ACCESS_CACHE_LIFETIME > site.platform.clock.now());
-            all.get(&session_id.key()).map(|(_, access)| Arc::clone(access))
+            all.retain(|_, cached| {
+                cached.read_at + ACCESS_CACHE_LIFETIME > site.platform.clock.now()
+            });
+            let cached =
+                all.get(&session_id.key()).filter(|it| it.last_added_repo == last_added_repo);
+            cached.map(|cached| Arc::clone(&cached.access))
         };
         let must_refresh = must_be_fresh || cached.is_none();
         let access = cached.unwrap_or_default();
-        let mut viewer =
-            Self { site: Arc::clone(site), session_id, session, access, is_fresh: false };
+        let mut viewer = Self {
+            site: Arc::clone(site),
+            session_id,
+            session,
+            access,
+            is_fresh: false,
+            last_added_repo,
+        };
         if must_refresh {
             viewer.refresh().await?;
         }
@@ -154,7 +183,12 @@ impl Viewer {
         access.repos.sort_by_cached_key(|(repo, _)| repo.name.as_str().to_lowercase());
         self.access = Arc::new(access);
         self.is_fresh = true;
-        cache().insert(key, (site.platform.clock.now(), Arc::clone(&self.access)));
+        let cached = CachedAccess {
+            access: Arc::clone(&self.access),
+            read_at: site.platform.clock.now(),
+            last_added_repo: self.last_added_repo.clone(),
+        };
+        cache().insert(key, cached);
         Ok(())
     }
 
@@ -162,8 +196,8 @@ impl Viewer {
         &self.session.login
     }
 
-    pub(crate) fn csrf(&self) -> String {
-        self.session_id.csrf()
+    pub(crate) fn account(&self) -> SignedIn {
+        SignedIn { login: self.login().clone(), csrf: self.session_id.csrf() }
     }
 
     pub(crate) fn history(&self) -> History<'_> {
@@ -205,7 +239,7 @@ impl Viewer {
 
     /// Fails unless the viewer can push to `repo`.
     pub(crate) fn require_write_access(&self, repo: &InstalledRepo) -> Result<()> {
-        let refusal = PageError::Forbidden("That takes write access to this repository.");
+        let refusal = PageError::Forbidden("You need write access to this repository to do that.");
         if self.can_write(repo) { Ok(()) } else { Err(refusal) }
     }
 

@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 
 use askama::Template;
 use axum::extract::{Path, Query};
-use axum::response::{Redirect, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use nitless_bot::history::{FindingCounts, StoredSuppression};
 use nitless_engine::{Confidence, Risk};
 use nitless_forge::InstalledRepo;
 
+use super::confirm::{Action, Confirmation};
 use super::scope::{Filter, Scope};
 use crate::display;
 use crate::error::{PageError, Result};
@@ -19,10 +20,12 @@ use crate::viewer::{Submission, Viewer};
 const MAX_SUPPRESSIONS: usize = 1000;
 const ID_LENGTH: usize = 8;
 
+type SuppressionPath = Path<(String, String, String)>;
+
 #[derive(Template)]
 #[template(path = "findings.html")]
 struct Page<'a> {
-    layout: Layout<'a>,
+    layout: Layout,
     scope: &'a Scope<'a>,
     all: FindingCounts,
     by_risk: [(String, FindingCounts); 4],
@@ -57,8 +60,34 @@ pub(crate) async fn show(viewer: Viewer, Query(filter): Query<Filter>) -> Result
     }))
 }
 
-pub(crate) async fn forget(
-    Path((owner, name, id)): Path<(String, String, String)>,
+/// The path of the list of a repository's suppressions.
+fn list_path(repo: &InstalledRepo) -> String {
+    format!("/findings?repository={}#suppressions", repo.name)
+}
+
+pub(crate) async fn confirm_removal(
+    mut viewer: Viewer,
+    Path((owner, name, id)): SuppressionPath,
+) -> Result<Response> {
+    let repo = &viewer.readable(&owner, &name).await?;
+    viewer.require_write_access(repo)?;
+    let all = viewer.history().suppressions(&[repo]).await?;
+    let Some(suppression) = all.into_iter().flat_map(|(_, own)| own).find(|it| it.rule.id == id)
+    else {
+        return Ok(Redirect::to(&list_path(repo)).into_response());
+    };
+    let question = format!("Remove this suppression from {}?", repo.name);
+    Ok(layout::render(&Confirmation {
+        layout: Layout::new(&viewer, "/findings", question),
+        action: Action::RemoveSuppression(Box::new(suppression)),
+        target: format!("/findings/{}/{id}", repo.name),
+        fields: &[],
+        back: list_path(repo),
+    }))
+}
+
+pub(crate) async fn remove(
+    Path((owner, name, id)): SuppressionPath,
     submission: Submission,
 ) -> Result<Redirect> {
     let repo = submission.writable(&owner, &name)?;
@@ -66,5 +95,5 @@ pub(crate) async fn forget(
         return Err(PageError::NotFound);
     }
     submission.viewer.history().forget(repo, &id, submission.viewer.login()).await?;
-    Ok(Redirect::to(&format!("/findings?repository={}#memory", repo.name)))
+    Ok(Redirect::to(&list_path(repo)))
 }

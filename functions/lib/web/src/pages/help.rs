@@ -5,18 +5,19 @@ use axum::response::Response;
 use nitless_bot::render;
 use url::Url;
 
+use crate::display;
 use crate::layout::{self, Layout};
 use crate::markup::{self, Markup};
 use crate::viewer::Viewer;
 
 #[derive(Template)]
 #[template(path = "help.html")]
-struct Page<'a> {
-    layout: Layout<'a>,
+struct Page {
+    layout: Layout,
     commands: Markup,
     install_url: Url,
     /// How many days the history of reviews is kept. 0 means that it is kept for ever.
-    days: u64,
+    days: usize,
 }
 
 pub(crate) async fn show(viewer: Viewer) -> Response {
@@ -27,6 +28,13 @@ pub(crate) async fn show(viewer: Viewer) -> Response {
         layout: Layout::new(&viewer, "/help", "Help"),
         commands: markup::post(&render::help(mention)),
         install_url: site.github.install_page(slug),
-        days: site.platform.history.retention.as_secs().div_ceil(24 * 3600),
+        days: site
+            .platform
+            .history
+            .retention
+            .as_secs()
+            .div_ceil(24 * 3600)
+            .try_into()
+            .unwrap_or(usize::MAX),
     })
 }

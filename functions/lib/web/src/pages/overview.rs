@@ -13,11 +13,16 @@ use crate::layout::{self, Layout};
 use crate::markup::Markup;
 use crate::viewer::Viewer;
 
-const OUTCOMES: [(Kind, Colour); 4] = [
+/// The kinds of review that the daily totals count, each with its colour in the chart.
+const OUTCOMES: [(Kind, Colour); 8] = [
     (Kind::Reviewed, Colour::Good),
     (Kind::Partial, Colour::Warning),
     (Kind::Failed, Colour::Bad),
+    (Kind::Draft, Colour::Accent),
     (Kind::Declined, Colour::Muted),
+    (Kind::Discarded, Colour::Muted),
+    (Kind::Superseded, Colour::Muted),
+    (Kind::Closed, Colour::Muted),
 ];
 /// The most bars in a bar chart of the overview page. The table below the chart has every row.
 const MAX_BARS: usize = 6;
@@ -25,7 +30,7 @@ const MAX_BARS: usize = 6;
 #[derive(Template)]
 #[template(path = "overview.html")]
 struct Page<'a> {
-    layout: Layout<'a>,
+    layout: Layout,
     scope: &'a Scope<'a>,
     all: Totals,
     used: Usage,
@@ -101,8 +106,10 @@ impl Page<'_> {
         self.all.skips.values().sum()
     }
 
-    fn outcomes(totals: &Totals) -> [(Kind, usize); 4] {
-        OUTCOMES.map(|(kind, _)| (kind, count(totals, kind)))
+    /// Each kind of review that the period has, with its count.
+    fn outcomes(totals: &Totals) -> Vec<(Kind, usize)> {
+        let counts = OUTCOMES.into_iter().map(|(kind, _)| (kind, count(totals, kind)));
+        counts.filter(|(_, count)| *count > 0).collect()
     }
 
     fn measure(&self) -> &'static str {

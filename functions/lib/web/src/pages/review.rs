@@ -3,8 +3,8 @@
 use askama::Template;
 use axum::extract::Path;
 use axum::response::Response;
-use nitless_bot::dashboard::Activity;
-use nitless_bot::history::{Id, Kind, MAX_CALLS, ReviewDetail};
+use nitless_bot::dashboard::{Activity, Edits};
+use nitless_bot::history::{Id, Kind, MAX_CALLS, Post, ReviewDetail};
 use nitless_bot::render;
 use nitless_engine::{Finding, Report};
 use serde::Deserialize;
@@ -39,23 +39,26 @@ struct FindingView {
     closing_reason: Option<Markup>,
     /// The finding as the model wrote it. `Some` only if its title or body was edited and the viewer can push.
     original: Option<Finding>,
+    is_discarded: bool,
 }
 
 #[derive(Template)]
 #[template(path = "review.html")]
 struct Page<'a> {
-    layout: Layout<'a>,
+    layout: Layout,
     row: Row<'a>,
     pull_url: Url,
     /// What the service is doing for the pull request now. `None` unless this page shows its current review.
     activity: Option<Activity>,
-    /// Whether a person has decided to publish or discard this review, which was held as a draft.
-    is_decided: bool,
+    /// What people have changed in this review while it was a draft, and whether they have decided on it.
+    edits: Edits,
     can_write: bool,
     steps: Vec<Step>,
     has_more_calls: bool,
     report: Option<Report>,
     findings: Vec<FindingView>,
+    /// The findings that people discarded from the draft. Empty for a viewer who cannot push.
+    discarded: Vec<FindingView>,
 }
 
 pub(crate) async fn show(mut viewer: Viewer, path: Path<ReviewPath>) -> Result<Response> {
@@ -66,6 +69,7 @@ pub(crate) async fn show(mut viewer: Viewer, path: Path<ReviewPath>) -> Result<R
     let mut detail = viewer.history().detail(&repo, id).await?.ok_or(PageError::NotFound)?;
     let is_current = pull_status.current.as_ref().is_some_and(|(current, _)| *current == id);
     let is_live = is_current && pull_status.is_live();
+    let is_running = is_current && pull_status.is_in_progress();
     let can_write = viewer.can_write(&repo);
 
     let may_see_report = can_write || !detail.review.is_private();
@@ -74,21 +78,27 @@ pub(crate) async fn show(mut viewer: Viewer, path: Path<ReviewPath>) -> Result<R
         detail.edits.apply_to(report);
     }
     let findings = report.iter().flat_map(|report| &report.findings);
-    let findings =
-        findings.filter_map(|finding| finding_view(finding, &detail, can_write)).collect();
+    let (discarded, findings) = findings
+        .filter_map(|finding| finding_view(finding, &detail, can_write))
+        .partition(|view| view.is_discarded);
     let ReviewDetail { review, calls, edits, .. } = detail;
     Ok(layout::render(&Page {
         layout: Layout::new(&viewer, "/reviews", format!("{}#{}", repo.name, id.number))
             .live(is_live),
         pull_url: viewer.pull_page(&repo, id.number),
         activity: is_current.then_some(pull_status.activity),
-        is_decided: edits.is_final,
+        edits,
         can_write,
-        steps: timeline::steps(&review, &calls, is_live.then(|| viewer.site.platform.clock.now())),
+        steps: timeline::steps(
+            &review,
+            &calls,
+            is_running.then(|| viewer.site.platform.clock.now()),
+        ),
         has_more_calls: calls.len() == MAX_CALLS,
         row: Row::new(&viewer, &repo, review),
         report,
         findings,
+        discarded,
     }))
 }
 
@@ -100,7 +110,8 @@ fn finding_view(original: &Finding, detail: &ReviewDetail, can_write: bool) -> O
     if let Some(edit) = edit {
         edit.apply_to(&mut finding);
     }
-    let closing_reason = match edit.and_then(|edit| edit.discarded_by.as_ref()) {
+    let discarded_by = edit.and_then(|edit| edit.discarded_by.as_ref());
+    let closing_reason = match discarded_by {
         Some(_) if !can_write => return None,
         Some(by) => Some(markup::prose(&format!("Discarded from the draft by `{by}`."))),
         None => detail
@@ -115,5 +126,6 @@ fn finding_view(original: &Finding, detail: &ReviewDetail, can_write: bool) -> O
         original: (can_write && is_reworded).then(|| original.clone()),
         finding,
         closing_reason,
+        is_discarded: discarded_by.is_some(),
     })
 }

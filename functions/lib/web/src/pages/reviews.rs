@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::extract::Query;
 use axum::response::Response;
-use nitless_bot::history::{Id, Kind, Review};
+use nitless_bot::history::{Id, Kind, Review, Selection};
 use nitless_engine::Risk;
 use nitless_forge::InstalledRepo;
 use serde::Deserialize;
@@ -57,17 +57,32 @@ impl<'a> Row<'a> {
 #[derive(Template)]
 #[template(path = "reviews.html")]
 struct Page<'a> {
-    layout: Layout<'a>,
+    layout: Layout,
     scope: &'a Scope<'a>,
     query: &'a ListQuery,
+    /// Whether the list is limited to the scope's period. Otherwise it has the whole history.
+    has_period: bool,
     kinds: &'static [Kind],
     rows: Vec<Row<'a>>,
     next: Option<Id>,
 }
 
+impl Page<'_> {
+    /// The path of the list's first page, with the same filters.
+    fn first_page(&self) -> String {
+        let days = if self.has_period { self.scope.days.len().to_string() } else { String::new() };
+        let filters =
+            [("repository", &self.scope.chosen), ("days", &days), ("kind", &self.query.kind)];
+        format!(
+            "/reviews?{}",
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(filters).finish()
+        )
+    }
+}
+
 fn parse_optional<T: std::str::FromStr>(text: &str, name: &str) -> Result<Option<T>> {
     let parsed = (!text.is_empty()).then(|| text.parse()).transpose();
-    parsed.map_err(|_| PageError::Invalid(format!("The address names no {name} that there is.")))
+    parsed.map_err(|_| PageError::Invalid(format!("The {name} in this address is not valid.")))
 }
 
 pub(crate) async fn show(
@@ -75,15 +90,19 @@ pub(crate) async fn show(
     Query(filter): Query<Filter>,
     Query(query): Query<ListQuery>,
 ) -> Result<Response> {
-    let kind = parse_optional(&query.kind, "kind of review")?;
+    let kind = parse_optional(&query.kind, "outcome")?;
     let from = parse_optional(&query.from, "page")?;
+    let has_period = filter.has_period();
     let scope = Scope::new(&viewer, filter).await?;
-    let page = viewer.history().page(&scope.repos, kind, from, PAGE_SIZE).await?;
+    let since = if has_period { scope.start() } else { None };
+    let page =
+        viewer.history().page(&scope.repos, Selection { kind, since, from }, PAGE_SIZE).await?;
     let rows = page.reviews.into_iter().map(|(repo, review)| Row::new(&viewer, repo, review));
     Ok(layout::render(&Page {
         layout: Layout::new(&viewer, "/reviews", "Reviews"),
         scope: &scope,
         query: &query,
+        has_period,
         kinds: Kind::VARIANTS,
         rows: rows.collect(),
         next: page.next,

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use jiff::ToSpan;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan};
 use nitless_bot::history::{Totals, Usage};
 use nitless_forge::InstalledRepo;
 use serde::Deserialize;
@@ -20,7 +20,15 @@ const MAX_DAYS: u16 = 366;
 pub(crate) struct Filter {
     #[serde(default)]
     repository: String,
-    days: Option<String>,
+    #[serde(default)]
+    days: String,
+}
+
+impl Filter {
+    /// Whether the address chooses a period.
+    pub(super) fn has_period(&self) -> bool {
+        !self.days.is_empty()
+    }
 }
 
 /// The repositories and the days whose data a dashboard page shows.
@@ -44,10 +52,10 @@ pub(super) struct PeriodTotals<'a> {
 
 impl<'a> Scope<'a> {
     pub(super) async fn new(viewer: &'a Viewer, filter: Filter) -> Result<Self> {
-        let count = filter.days.map_or(Some(DEFAULT_DAYS), |days| days.parse().ok());
+        let count = if filter.has_period() { filter.days.parse().ok() } else { Some(DEFAULT_DAYS) };
         let count = count.filter(|count| (1..=MAX_DAYS).contains(count));
         let count = count.ok_or_else(|| {
-            PageError::Invalid(format!("The days are a number from 1 to {MAX_DAYS}."))
+            PageError::Invalid(format!("The number of days must be from 1 to {MAX_DAYS}."))
         })?;
         let today = TimeZone::UTC.to_datetime(viewer.site.platform.clock.now()).date();
         let days = (0..count).rev().map(|back| today - i32::from(back).days()).collect();
@@ -66,11 +74,24 @@ impl<'a> Scope<'a> {
         self.days[self.days.len() - 1]
     }
 
+    /// The time at which the period's first day begins.
+    pub(super) fn start(&self) -> Option<Timestamp> {
+        TimeZone::UTC.to_timestamp(self.days[0].into()).ok()
+    }
+
+    /// The URL query that chooses the same repository and period on another page.
+    pub(super) fn query(&self) -> String {
+        let mut query = form_urlencoded::Serializer::new(String::new());
+        query.append_pair("days", &self.days.len().to_string());
+        query.append_pair("repository", &self.chosen).finish()
+    }
+
     /// The lengths of period, in days, that the page's filter offers.
     pub(super) fn periods(&self) -> Vec<usize> {
         let mut periods = vec![7, 30, 90];
         if !periods.contains(&self.days.len()) {
             periods.push(self.days.len());
+            periods.sort_unstable();
         }
         periods
     }

@@ -53,8 +53,8 @@ pub(super) fn steps(review: &Review, calls: &[Call], now: Option<Timestamp>) -> 
         let class = if end.is_some_and(|end| end.error.is_none()) { "call" } else { "lost" };
         let note = match end {
             Some(end) => end.error.as_ref().map_or(end.model.clone(), display::label),
-            None if now.is_some() => "In flight".into(),
-            None => "Its worker died, so its cost is not known".into(),
+            None if now.is_some() => "Waiting for the answer".into(),
+            None => "Interrupted, so its cost is unknown".into(),
         };
         let to = end.map(|end| call.started_at + end.duration);
         let name = format!("{} call", display::label(&call.stage));
@@ -64,7 +64,9 @@ pub(super) fn steps(review: &Review, calls: &[Call], now: Option<Timestamp>) -> 
 
     let decided_at = decided.as_ref().map(|(_, at)| *at);
     if *was_draft && let Some(end) = *ended_at {
-        let note = decided.as_ref().map(|(by, _)| format!("Decided by {by}")).unwrap_or_default();
+        let decision = if review.kind == Kind::Discarded { "Discarded" } else { "Published" };
+        let note =
+            decided.as_ref().map(|(by, _)| format!("{decision} by {by}")).unwrap_or_default();
         steps.push(Step { note, bar: None, ..step("Draft", "stage", end, decided_at) });
     }
     let is_published = published_at.is_some() || (now.is_some() && review.kind != Kind::Draft);

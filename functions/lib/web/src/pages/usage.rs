@@ -52,7 +52,9 @@ fn rows<'a>(period_totals: &'a PeriodTotals<'_>) -> Result<Vec<Row<'a>>> {
         }
     }
     if rows.len() > MAX_ROWS {
-        let why = format!("That is over {MAX_ROWS} rows. Choose fewer days, or one repository.");
+        let why = format!(
+            "The export would have more than {MAX_ROWS} rows. Choose fewer days, or one repository."
+        );
         return Err(PageError::Invalid(why));
     }
     rows.sort_by_key(|row| row.date);
