@@ -83,7 +83,7 @@ pub(crate) async fn watch_edit_and_publish(Shop { github, pull, .. }: &Shop, gat
     browser.activate("Sign in with GitHub").await;
     browser.wait_for_text("No reviews in this period").await;
     browser.open(&link).await;
-    assert!(!browser.wait_for_text("you may not see it").await.contains(MARKUP));
+    assert!(!browser.wait_for_text("you do not have access to it").await.contains(MARKUP));
 }
 
 async fn edit_and_publish(browser: &Browser, pull: &Pull) {

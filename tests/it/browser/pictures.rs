@@ -151,10 +151,10 @@ async fn capture_the_rest_of_a_draft(bot: &Scenario, browser: &Browser, root: &s
     let first = newest(browser, root).await;
     capture(browser, "confirm-discard", &format!("{first}/discard")).await;
     browser.open(&format!("{first}/draft")).await;
+    browser.tab_to("Title").await;
+    browser.press("Add the fee to the total".chars()).await;
     browser.tab_to("Text").await;
     browser.press("Ask @finance, or see https://wiki.example/fees. ".chars()).await;
-    browser.tab_to("Title").await;
-    browser.press("Release the hold".chars()).await;
     browser.activate("Save and preview").await;
     browser.wait_for_text("posted as plain text").await;
     browser.open(&pull_page).await;
@@ -162,6 +162,9 @@ async fn capture_the_rest_of_a_draft(bot: &Scenario, browser: &Browser, root: &s
     browser.wait_for_text("Replace the draft").await;
     capture_open_page(browser, "confirm-replacement").await;
 
+    pull.push([(FILE, checkout(&LINES[1..2]).as_str())]);
+    bot.notify_and_settle(pull, "synchronize").await;
+    capture(browser, "draft-unmatched", &format!("{}/draft", newest(browser, root).await)).await;
     pull.push([(FILE, checkout(&LINES[..2]).as_str())]);
     bot.notify_and_settle(pull, "synchronize").await;
     let second = newest(browser, root).await;

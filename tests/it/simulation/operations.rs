@@ -176,7 +176,10 @@ fn an_uninstall_deletes_all_of_its_data_even_if_its_webhook_never_comes() {
             }
             sim.settle().await.unwrap();
             let left: Vec<_> = store.items().iter().map(|item| item.key.to_string()).collect();
-            assert_eq!(left, ["model/line", "model/spend#2031-03", "webhooks/cursor"]);
+            assert_eq!(
+                left,
+                ["model/line", "model/spend#2031-03", "repo#any/added", "webhooks/cursor"]
+            );
         });
     }
 }

@@ -80,9 +80,20 @@ async fn text_that_is_saved_while_the_next_review_runs_is_kept() {
     held.pull.push(pay(&["// Moved.", BUG, FLAW]));
     held.bot.notify(&held.pull, "synchronize").await;
     let shown = held.writer.get(held.submit_typed(&form).await.location()).await;
-    assert_contains(&shown.text(), "The saved edits below are copied to the next draft");
+    assert_contains(&shown.text(), "Its saved edits are copied to the next draft");
     assert_contains(&shown.body, ">In my words.</textarea>");
     held.bot.settle().await;
+    held.assert_edits_are_published().await;
+}
+
+#[tokio::test]
+async fn publishing_a_replaced_draft_says_that_its_edits_are_kept() {
+    let held = edited().await;
+    let preview = format!("{}/preview", held.review);
+    let form = held.writer.get(&preview).await;
+    held.push().await;
+    let refused = held.writer.submit(&form, &preview, &[("decision", "publish")]).await;
+    assert_contains(&refused.text(), "Its saved edits are copied to the next draft");
     held.assert_edits_are_published().await;
 }
 

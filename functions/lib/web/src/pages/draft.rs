@@ -72,8 +72,22 @@ impl<'a> OpenDraft<'a> {
         format!("{}#{}", self.repo.name, self.number())
     }
 
+    /// Says why the draft cannot be published, and whether its edits are kept. `None` if it can be published.
+    pub(super) fn obstacle(&self) -> Option<String> {
+        let refusal = self.draft.status.require_waiting().err()?;
+        let keeps_edits = self.draft.accepts_edits && self.draft.edits().has_changes();
+        let edits = if keeps_edits { " Its saved edits are copied to the next draft." } else { "" };
+        Some(format!("{refusal}{edits}"))
+    }
+
+    /// The error page for a refused action on this draft.
     pub(super) fn refused(&self, refusal: Refusal) -> PageError {
-        PageError::refused(refusal, self.pull_page())
+        match (refusal, self.obstacle()) {
+            (Refusal::Replaced | Refusal::Expired, Some(why)) => {
+                PageError::Conflict { why, pull_page: self.pull_page() }
+            }
+            (other, _) => PageError::refused(other, self.pull_page()),
+        }
     }
 }
 

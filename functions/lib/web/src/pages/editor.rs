@@ -69,7 +69,7 @@ fn render(
     layout::render(&Page {
         layout: Layout::new(open.viewer, "/reviews", format!("Draft for {}", open.pull_name())),
         open,
-        obstacle: draft.status.require_waiting().err().map(|refusal| refusal.to_string()),
+        obstacle: open.obstacle(),
         unsaved,
         carried,
         plain_text: posted_as_plain_text(edits),
