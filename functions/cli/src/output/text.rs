@@ -26,7 +26,7 @@ pub(super) fn report(reviewed: &Reviewed, renderer: &Renderer) -> String {
     });
     let below_min_risk = (report.below_min_risk > 0).then(|| {
         format!(
-            "{} not shown, because the risk is below REVIEW_MIN_RISK.",
+            "{} not shown, because the risk is below REVIEW_MIN_RISK or the repository's `min-risk`.",
             counted(report.below_min_risk, "finding")
         )
     });

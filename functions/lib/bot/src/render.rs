@@ -23,6 +23,7 @@ pub use check::CheckText;
 pub use description::Application;
 pub(crate) use description::with_description;
 pub(crate) use finding::{CommentStyle, Fix, inline_comment, with_status};
+pub use markdown::{DisabledSyntax, disabled_syntax};
 pub use marker::Marker;
 pub(crate) use marker::{reviewer_name, with_reviewer_name};
 pub(crate) use reply::{DirectiveResult, FailedFix, OfferedFix, Reply, SuppressionRow};

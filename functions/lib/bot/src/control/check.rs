@@ -195,7 +195,7 @@ impl Executor<'_> {
                 _ => return self.verdict_text().await,
             },
         };
-        Ok(check.text())
+        Ok(check.text_at(check_state.status(&self.settings.verdicts)))
     }
 
     async fn verdict_text(&self) -> Result<CheckText, Error> {

@@ -180,6 +180,8 @@ fn reviewed(result: RunResult, facts: Facts, retry: Option<Retry>, now: Timestam
         retry,
         warnings: Vec::new(),
         summary: None,
+        summary_error: None,
+        check_error: None,
         edition: 0,
         delta: None,
         failed_fixes: Vec::new(),

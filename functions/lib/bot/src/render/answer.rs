@@ -113,7 +113,10 @@ impl<'a> Page<'a> {
             proposal,
             inline: inline.len(),
             blocks: Section::new(noun, blocks),
-            uncovered: rows("file", uncovered.into_iter().map(Row::Unread)),
+            uncovered: rows(
+                "file",
+                uncovered.into_iter().map(|file| Row::unread(file, proposal.cause.as_deref())),
+            ),
             notes: rows("note", proposal.notes.iter().map(|note| Row::Note(note))),
             receipt: receipt::line(commit, &proposal.model, proposal.usage, elapsed),
         }

@@ -2,6 +2,7 @@
 
 use askama::Template;
 use jiff::Timestamp;
+use nitless_forge::CheckStatus;
 
 use super::markdown;
 use crate::state::Skip;
@@ -54,6 +55,22 @@ pub(crate) enum Check<'a> {
 }
 
 impl Check<'_> {
+    /// The text of a check run that has this `status`. For a skipped or unpublished review, it ends by saying whether the
+    /// check lets the pull request be merged.
+    pub(crate) fn text_at(self, status: CheckStatus) -> CheckText {
+        let mut text = self.text();
+        if let (Self::Skipped(_) | Self::Drafted, CheckStatus::Completed(conclusion)) =
+            (self, status)
+        {
+            text.summary += if conclusion.passes() {
+                "\n\nThis check does not block the merge."
+            } else {
+                "\n\nThis check blocks the merge until then."
+            };
+        }
+        text
+    }
+
     pub(crate) fn text(self) -> CheckText {
         let title = match self {
             Self::Queued => "Waiting to start",

@@ -48,6 +48,10 @@ impl Channel {
     pub(super) fn has_commands(self) -> bool {
         matches!(self, Self::Comments { .. })
     }
+
+    pub(super) fn has_threads(self) -> bool {
+        self == Self::Comments { in_threads: true }
+    }
 }
 
 /// The URLs that a review's text links to: its inline comments, the summary comment and the reviewed files.

@@ -101,10 +101,17 @@ impl<'a> Summary<'a> {
             unconfirmed: section(report.shown_as(Prominence::Unconfirmed)),
             closed: rows("finding", closed),
             rejected: rows("claim", report.rejected.iter().map(Row::Rejected)),
-            unread: rows("file", unread.into_iter().map(Row::Unread)),
+            unread: rows(
+                "file",
+                unread.into_iter().map(|file| Row::unread(file, report.cause.as_deref())),
+            ),
             rules: Section::new("source", rules),
             notes: rows("note", report.notes.iter().map(|note| Row::Note(note))),
         }
+    }
+
+    fn has_read_a_file(&self) -> bool {
+        self.round.report.files.iter().any(|file| file.status == FileStatus::Reviewed)
     }
 
     fn walkthrough_title(&self) -> &'static str {
@@ -185,8 +192,20 @@ pub(super) enum Row<'a> {
     Described(&'a FileReport),
     Closed(&'a Entry, &'a str),
     Rejected(&'a Rejected),
-    Unread(&'a FileReport),
+    /// A file that was not read, with the reason to show for it.
+    Unread(&'a FileReport, Option<&'a str>),
     Note(&'a str),
+}
+
+impl<'a> Row<'a> {
+    /// The row of a file that was not read. A failure that `cause` already gives is not repeated for each file.
+    pub(super) fn unread(file: &'a FileReport, cause: Option<&str>) -> Self {
+        let is_given = |reason: &str| {
+            file.status == FileStatus::Failed
+                && cause.is_some_and(|cause| cause.to_lowercase().contains(&reason.to_lowercase()))
+        };
+        Self::Unread(file, file.reason.as_deref().filter(|reason| !is_given(reason)))
+    }
 }
 
 #[derive(Template)]

@@ -69,7 +69,11 @@ impl SpendCounter {
         let cap = limit.amount.or_max();
         let needed = self.spent.saturating_add(amount);
         if needed > cap {
-            let state = if amount > cap { "too small for a single call" } else { "used up" };
+            let state = if amount > cap {
+                "too small for a single call, so every try fails until it is raised"
+            } else {
+                "used up"
+            };
             let until =
                 TimeZone::UTC.to_timestamp(limit.resets_on.into()).unwrap_or(Timestamp::MAX);
             let Limit { name, setting, .. } = limit;
@@ -158,13 +162,13 @@ impl Budget<'_> {
         let Some(daily) = self.worker.limits.daily_tokens.get() else { return Ok(Ok(())) };
         let all = Limit {
             amount: Cap::at(daily),
-            name: "this repository's daily limit on tokens",
+            name: "this repository's daily limit on model tokens",
             setting: "REVIEW_DAILY_TOKEN_LIMIT",
             resets_on: reservation.day + 1.day(),
         };
         let outsiders = Limit {
             amount: Cap::at(daily.div_ceil(OUTSIDERS_PART)),
-            name: "the share of the daily limit on tokens for authors who cannot push",
+            name: "the share of the daily limit on model tokens for authors who cannot push",
             ..all
         };
         let tokens = reservation.max_spend.tokens();
