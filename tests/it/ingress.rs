@@ -83,10 +83,11 @@ async fn each_action_that_matters_becomes_an_event() {
 }
 
 #[tokio::test]
-async fn an_edit_matters_only_if_it_moves_the_base() {
+async fn an_edit_is_a_retarget_only_if_it_moves_the_base() {
     let mut payload = bare_payload("edited");
     payload["changes"] = json!({"title": {"from": "base"}});
-    assert_eq!(deliver(&pull_request(&payload)).await, (200, vec![]));
+    let (_, events) = deliver(&pull_request(&payload)).await;
+    assert!(matches!(events[..], [Event { about: About::Pull { cause: Cause::Edited, .. }, .. }]));
     payload["changes"] = json!({"base": {"ref": {"from": "main"}, "sha": {"from": "0a"}}});
     assert_eq!(deliver(&pull_request(&payload)).await, queued(Action::Retargeted));
 }

@@ -65,7 +65,7 @@ async fn a_reply_that_declines_lifts_the_block() {
     let root = shop.pull.inline_comments()[0].id;
     shop.pull.reply(AUTHOR, root, "It is a rebate.").post(&server.url("/webhook")).await;
     let reply = until("the bot replies", || shop.pull.replies(root).into_iter().nth(1)).await;
-    assert!(reply.contains("Declined"), "{reply}");
+    assert!(reply.contains("Dismissed"), "{reply}");
     assert_eq!(shop.concluded().await, "DISMISSED+1, summary, check success");
     assert!(!server.log().contains("rebate"));
 }

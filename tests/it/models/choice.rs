@@ -85,7 +85,10 @@ async fn a_wrong_key_does_not_start_the_fallback() {
         let report = user.run(&["review", "--format=json"]).await.report();
         assert_eq!((report.outcome, second.calls().len()), (Outcome::Failed, calls));
         assert_eq!(
-            report.cause.unwrap().contains("fallback: the model's server answered 403"),
+            report
+                .cause
+                .unwrap()
+                .contains("the fallback model also failed: the model's server answered 403"),
             calls > 0
         );
     }

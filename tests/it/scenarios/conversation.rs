@@ -54,6 +54,22 @@ async fn ask_gets_an_answer_or_the_reason_for_none() {
 }
 
 #[tokio::test]
+async fn a_question_in_the_conversation_comes_with_the_findings_and_the_named_one_first() {
+    let (bot, pull) = reviewed(&[], &[BUG, FLAW]).await;
+    bot.model.always(Stage::Reply, Reply::intent("decline", None));
+    let id = thread(&pull, 1).1;
+    assert_contains(
+        &bot.comment(&pull, AUTHOR, &format!("/ask Why is {id} a problem?")).await,
+        ANSWER,
+    );
+    let prompt = bot.model.calls_to(Stage::Reply).remove(0).user;
+    let (_, rest) = prompt
+        .split_once(&format!("{id}, medium risk, src/pay.rs:3: The logged total wraps\nOver 255"))
+        .unwrap();
+    assert_contains(rest, "The fee is taken twice");
+}
+
+#[tokio::test]
 async fn ask_in_a_thread_never_dismisses_its_finding() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     bot.model.always(Stage::Reply, Reply::intent("decline", None));
@@ -93,16 +109,23 @@ async fn an_author_without_write_access_is_told_so_a_few_times() {
 #[tokio::test]
 async fn a_command_in_a_reviews_text_is_carried_out_once() {
     let (bot, pull) = reviewed(&[], &[FINE]).await;
-    let old = bot.now() - Duration::from_hours(25);
-    drop(pull.submit_review(MAINTAINER, "/pause", old));
-    bot.deliver_and_wait(&pull.submit_review("stranger", "/review", bot.now())).await;
+    drop(pull.submit_review(MAINTAINER, "/pause"));
+    bot.deliver_and_wait(&pull.submit_review("stranger", "/review")).await;
     assert_eq!(call_counts(&bot), (1, 0));
-    bot.deliver_and_wait(&pull.submit_review(MAINTAINER, "Looks fine.\n\n/review", bot.now()))
-        .await;
+    bot.deliver_and_wait(&pull.submit_review(MAINTAINER, "Looks fine.\n\n/review")).await;
     assert_eq!(call_counts(&bot), (2, 0));
-    bot.deliver_and_wait(&pull.submit_review(MAINTAINER, "/summary", bot.now())).await;
+    bot.deliver_and_wait(&pull.submit_review(MAINTAINER, "/summary")).await;
     assert_contains(&pull.comments().pop().unwrap().body, "[the summary]");
     assert_eq!((call_counts(&bot), pull.comments().len()), ((2, 0), 2));
+}
+
+#[tokio::test]
+async fn a_command_that_was_edited_into_a_review_does_not_count() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    bot.deliver_and_wait(&pull.submit_review(MAINTAINER, "See src/pay.rs.")).await;
+    pull.edit_last_review(&format!("/dismiss {}", thread(&pull, 0).1));
+    bot.deliver_and_wait(&pull.submit_review(AUTHOR, "/summary")).await;
+    assert_eq!((&*conclusion(&pull), pull.comments().len()), ("failure", 2));
 }
 
 #[tokio::test]
@@ -176,7 +199,7 @@ async fn pause_stops_a_running_task_without_waiting_for_it() {
     };
     tokio::join!(bot.worker.handle(&work, None), pause).0.unwrap();
     bot.settle().await;
-    assert!(says("give the command again") && !says("It was lost."));
+    assert!(says("`/describe` was stopped") && !says("It was lost."));
 }
 
 #[tokio::test]

@@ -32,10 +32,28 @@ async fn the_command_that_a_blocked_summary_names_lifts_the_block() {
     let (bot, pull) = reviewed(&[], &[BUG]).await;
     bot.model.always(Stage::Reply, Reply::intent("decline", None));
     assert_contains(&summary(&pull), "`/dismiss ID REASON`");
+    assert_contains(
+        &bot.comment(&pull, MAINTAINER, "/dismiss 12345678").await,
+        "No finding has the ID `12345678`",
+    );
     let command = format!("/dismiss {} The fee is per leg.", thread(&pull, 0).1);
     assert_contains(&bot.comment(&pull, MAINTAINER, &command).await, "**Dismissed:**");
     assert_eq!(conclusion(&pull), "success");
-    assert!(!pull.inline_comments()[0].body.contains("Blocks the merge"));
+}
+
+#[tokio::test]
+async fn a_comment_drops_its_advice_while_its_finding_is_closed() {
+    let (bot, pull) = reviewed(&[], &[BUG]).await;
+    let body = || pull.inline_comments().remove(0).body;
+    let open = body();
+    push(&bot, &pull, &[FINE]).await;
+    assert!(
+        !body().contains("Blocks the merge") && !body().contains("If this is wrong"),
+        "{}",
+        body()
+    );
+    push(&bot, &pull, &[BUG]).await;
+    assert_eq!(body(), open);
 }
 
 #[tokio::test]

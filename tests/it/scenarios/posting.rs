@@ -90,7 +90,7 @@ async fn a_review_that_github_always_refuses_goes_in_the_summary() {
     bot.notify_and_settle(&pull, "opened").await;
     assert_eq!(posts(&pull), "summary, check failure");
     assert_eq!(bot.github.count("POST", "/reviews"), 10);
-    assert_contains(&summary(&pull), "refused the review");
+    assert_contains(&summary(&pull), "The review could not be submitted");
     assert_contains(&summary(&pull), "An empty input reaches this line");
 }
 

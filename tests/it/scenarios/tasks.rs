@@ -160,7 +160,7 @@ async fn a_task_runs_only_where_it_is_allowed() {
     assert_contains(&bot.comment(&pull, "listed", "/improve").await, "needs write access");
     assert_eq!(bot.comment(&pull, MAINTAINER, "See the /changelog page.").await, "");
     bot.comment(&pull, AUTHOR, "/pause").await;
-    assert_contains(&bot.comment(&pull, MAINTAINER, "/describe").await, "`/resume` first");
+    assert_contains(&bot.comment(&pull, MAINTAINER, "/describe").await, "Comment `/resume`");
     assert_eq!(bot.model.calls().len(), 0);
 }
 

@@ -110,6 +110,20 @@ async fn not_as_described_goes_when_the_description_is_corrected() {
     );
 }
 
+#[tokio::test]
+async fn a_description_is_checked_again_five_times_even_where_reviews_need_a_request() {
+    let (bot, pull) = unreviewed(&[("WEBHOOK_REQUIRED_LABELS", "review")], &[FINE]).await;
+    let mismatch = Reply::json(
+        &json!({"summary": "Takes a fee.", "findings": [], "mismatch": "It is no tax."}),
+    );
+    bot.model.always(Stage::Review, mismatch.clone()).always(Stage::Summary, mismatch);
+    bot.comment(&pull, MAINTAINER, "/review").await;
+    for edit in 0..7 {
+        bot.deliver_and_wait(&pull.describe(&format!("A tax, take {edit}."))).await;
+    }
+    assert_eq!((bot.model.calls_to(Stage::Summary).len(), call_counts(&bot)), (5, (1, 0)));
+}
+
 /// Makes the model say of each open finding that `quote` leaves it open.
 fn leave_open(bot: &Scenario, quote: &'static str, reason: Value) {
     bot.model.script(Stage::Review, move |call| {

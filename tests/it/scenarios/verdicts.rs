@@ -75,8 +75,8 @@ async fn a_minor_finding_goes_only_in_the_summary() {
     assert_contains(&summary(&pull), "<summary>Minor findings (1)</summary>");
 
     let declined = "@nitless declined src/pay.rs:3 The logged total wraps";
-    assert_contains(&bot.comment(&pull, MAINTAINER, declined).await, "Declined");
-    assert_contains(&summary(&pull), "Nitless · No findings; approved");
+    assert_contains(&bot.comment(&pull, MAINTAINER, declined).await, "Dismissed");
+    assert_contains(&summary(&pull), "No open findings; approved; 1 dismissed by maintainer");
     assert_contains(&summary(&pull), "<summary>Closed findings (1)</summary>");
 }
 

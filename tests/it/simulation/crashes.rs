@@ -98,7 +98,7 @@ impl Story {
                 &["Suggested fix", "Did you mean `/help`?", "The description now has"]
             }
             Self::NotFixed => &["does not fix this"],
-            Self::Paused => &["give the command again", "paused until somebody"],
+            Self::Paused => &["`/improve` was stopped", "paused until somebody"],
             _ => &[],
         }
     }

@@ -92,7 +92,7 @@ fn a_rerun_restarts_a_review_whose_retries_have_ended() {
             sim.open(buggy(0));
             sim.settle().await.unwrap();
             assert_eq!(sim.model().calls, calls);
-            assert!(!sim.pull(1).own_comments[0].contains("try again"));
+            assert!(!sim.pull(1).own_comments[0].contains("try again by itself"));
 
             sim.model().behaviour.failure = None;
             for _ in 0..2 {

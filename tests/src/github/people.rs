@@ -29,15 +29,19 @@ impl Pull {
     }
 
     /// Someone submits a review with this text and no inline comment.
-    pub fn submit_review(&self, login: &str, body: &str, at: Timestamp) -> Delivery {
-        let id = self.review(login, "COMMENTED", body);
-        self.with(|pull| pull.details.times.insert(id, at));
+    pub fn submit_review(&self, login: &str, body: &str) -> Delivery {
+        self.review(login, "COMMENTED", body);
         self.repo().with(|view| {
             let review = view.repo.pulls[self.index].reviews.last().expect("that review");
             let review = view.review(self.index, review);
             let payload = json!({"action": "submitted", "review": review, "pull_request": {"number": self.number()}});
             view.webhook("pull_request_review", login, payload)
         })
+    }
+
+    /// A writer replaces the text of the newest review, whoever wrote it.
+    pub fn edit_last_review(&self, body: &str) {
+        self.with(|pull| pull.reviews.last_mut().expect("a review").body = body.into());
     }
 
     pub fn description(&self) -> String {

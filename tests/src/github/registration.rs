@@ -14,12 +14,13 @@ use super::{APP_ID, CLIENT_ID, CLIENT_SECRET, FakeGitHub, keys};
 use crate::webhook::{Delivery, SECRET};
 
 /// Each event that can be subscribed to, with the permission that GitHub wants for it.
-const EVENTS: [(&str, &str); 9] = [
+const EVENTS: [(&str, &str); 10] = [
     ("check_run", "checks"),
     ("check_suite", "checks"),
     ("issue_comment", "issues"),
     ("merge_group", "merge_queues"),
     ("pull_request", "pull_requests"),
+    ("pull_request_review", "pull_requests"),
     ("pull_request_review_comment", "pull_requests"),
     ("pull_request_review_thread", "pull_requests"),
     ("push", "contents"),

@@ -235,16 +235,10 @@ impl RepoView<'_> {
     }
 
     pub(super) fn review(&self, pull: usize, review: &Review) -> Value {
-        let time = self.repo.pulls[pull].details.times.get(&review.id);
-        let submitted_at = time.map_or(json!(TIME), |time| json!(time));
         all([
             self.reviewed(pull, review, &format!("pullrequestreview-{}", review.id)),
             json!({"id": review.id, "node_id": format!("PRR_{}", review.id), "state": review.state, "body": review.body}),
-            if review.state == "PENDING" {
-                json!({})
-            } else {
-                json!({"submitted_at": submitted_at})
-            },
+            if review.state == "PENDING" { json!({}) } else { json!({"submitted_at": TIME}) },
         ])
     }
 

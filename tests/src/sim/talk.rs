@@ -53,7 +53,7 @@ impl Sim {
         let text = SimComment { by, at, body: body.to_owned(), thread: None, is_review: true };
         self.edit(number, |pull| pull.user_comments.push(text));
         let mut payload = bare_payload("submitted");
-        payload["review"] = json!({"body": body, "user": {"type": "User"}});
+        payload["review"] = json!({"body": body, "user": {"type": "User", "login": by}});
         payload["pull_request"] = json!({"number": number});
         self.send("pull_request_review", &payload.to_string());
     }

@@ -175,7 +175,7 @@ fn pending_action(state: &State, step: Option<Step>) -> Option<Action> {
         Some(Action::Archive)
     } else if is_open && is_pending(PendingWork::Threads) {
         Some(Action::ReadThreads)
-    } else if is_pending(PendingWork::Reviews) {
+    } else if !state.requests.reviews.is_empty() {
         Some(Action::ReadReviews)
     } else if state.requests.label == RequestLabel::Consumed {
         Some(Action::RemoveLabel)

@@ -331,13 +331,19 @@ pub(crate) fn failed_fixes(report: &Report) -> impl Iterator<Item = &str> {
 pub(crate) fn stale_comments<'a>(
     records: &'a [Record],
     root_comments: &RootComments,
+    channel: Channel,
     settings: &VerdictSettings,
 ) -> Vec<(&'a Record, CommentId, String)> {
     let advisory = settings.mode != Mode::Verdict;
     let stale = |record: &'a Record| {
         let root = root_comments.get(&record.finding().id)?;
-        let body =
-            render::with_status(&root.body, &record.entry, record.since.head.short(), advisory);
+        let body = render::with_status(
+            &root.body,
+            &record.entry,
+            record.since.head.short(),
+            channel,
+            advisory,
+        );
         (body != root.body).then_some((record, root.id, body))
     };
     records.iter().filter_map(stale).collect()

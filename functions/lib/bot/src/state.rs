@@ -167,8 +167,6 @@ pub(crate) enum PendingWork {
     Comments,
     /// A comment has arrived that may be a `/pause`, which must not wait behind a running task.
     Pause,
-    /// Somebody has submitted a review, so control has to look for commands in the reviews' texts.
-    Reviews,
     /// A finding's comment thread may have been resolved or reopened, so control has to read the threads.
     Threads,
     /// A finding's status may have changed, so control has to read the ledger again.

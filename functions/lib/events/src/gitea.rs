@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::payload::{Numbered, Origin, Parsed, Repository, json_of, may_address_us};
-use crate::{About, Action, CHECK_NAME, Cause};
+use crate::payload::{Numbered, Origin, Owner, Parsed, Repository, json_of, may_address_us};
+use crate::{About, Action, CHECK_NAME, Cause, ReviewDigest};
 
 /// Gitea has nothing like a GitHub App's installations, so all its repositories get this installation id.
 const INSTALLATION_ID: u64 = 0;
@@ -21,6 +21,7 @@ struct Payload {
     issue: Option<Numbered>,
     comment: Option<Comment>,
     review: Option<Review>,
+    sender: Option<Owner>,
     sha: Option<String>,
     #[serde(default)]
     context: String,
@@ -70,6 +71,7 @@ pub(crate) fn parse(event: &str, body: &[u8]) -> Parsed {
         issue,
         comment,
         review,
+        sender,
         sha,
         context,
         state,
@@ -87,8 +89,11 @@ pub(crate) fn parse(event: &str, body: &[u8]) -> Parsed {
         }
         ("pull_request", "edited", ..) => Cause::Edited,
         ("pull_request_label", ..) => Cause::Labels,
-        (_, "reviewed", ..) if review.is_some_and(|it| may_address_us(&it.content)) => {
-            Cause::Review
+        (_, "reviewed", ..)
+            if let Some((Review { content }, sender)) = review.as_ref().zip(sender.as_ref())
+                && may_address_us(content) =>
+        {
+            Cause::Review(ReviewDigest::of(&sender.login, content))
         }
         ("pull_request_sync", ..) => Cause::Webhook(Action::Synchronize),
         ("pull_request_comment", "created", _, Some(Comment { id, body }))

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::payload::{Numbered, Origin, Parsed, PayloadError, Repository, json_of, may_address_us};
-use crate::{About, Action, CHECK_NAME, Cause};
+use crate::{About, Action, CHECK_NAME, Cause, ReviewDigest};
 
 /// The most repositories that an [`About::Removal`] names. With more it names none, and control checks them all.
 const MAX_REPOSITORIES: usize = 100;
@@ -123,13 +123,15 @@ fn review(json: &[u8]) -> Parsed {
         user: Option<Author>,
     }
     let Payload { action, review, pull_request } = serde_json::from_slice(json)?;
-    if action != "submitted"
-        || !review.user.is_some_and(|user| user.is_person())
-        || !review.body.is_some_and(|body| may_address_us(&body))
-    {
-        return Ok(None);
+    match review {
+        Review { body: Some(body), user: Some(user) }
+            if action == "submitted" && user.is_person() && may_address_us(&body) =>
+        {
+            let cause = Cause::Review(ReviewDigest::of(&user.login, &body));
+            Ok(Some(About::Pull { pull: origin(json)?.pull(pull_request.number), cause }))
+        }
+        _ => Ok(None),
     }
-    Ok(Some(About::Pull { pull: origin(json)?.pull(pull_request.number), cause: Cause::Review }))
 }
 
 fn check(json: &[u8]) -> Parsed {
@@ -220,6 +222,8 @@ struct Identified {
 
 #[derive(Deserialize)]
 struct Author {
+    #[serde(default)]
+    login: String,
     r#type: String,
 }
 

@@ -16,7 +16,7 @@ pub use forge_kind::ForgeKind;
 pub use ingress::{Ingress, MAX_WEBHOOK_BYTES, OwnDelivery, Sender, WebhookSettings, unavailable};
 pub use message::{
     About, Action, Cause, Event, Job, Message, MessageError, OldHead, ProbeWork, PullRef, Push,
-    RepoToken, Work,
+    RepoToken, ReviewDigest, Work,
 };
 pub use queue::{MAX_DELAY, Queue, QueueError, retry_pause};
 

@@ -159,8 +159,8 @@ pub enum Cause {
         /// Whether the comment is on lines of code, and not in the conversation.
         is_on_lines: bool,
     },
-    /// Somebody has submitted a review whose text may be meant for the bot. Gitea does not say which review.
-    Review,
+    /// Somebody has submitted a review whose text may be meant for the bot.
+    Review(ReviewDigest),
     /// A thread of the pull request was resolved or reopened.
     Thread,
     /// CI has reported on the pull request's head.
@@ -178,6 +178,18 @@ pub enum Cause {
     Worker,
     /// The time that control set to look at the pull request again (`due_at` in the store) has passed.
     Timer,
+}
+
+/// A hash of a review's author and of its text as it was submitted. It identifies the review, since Gitea's webhook has
+/// no id. It also fails to match a text that somebody has edited since, which must not count as its author's command.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReviewDigest([u8; 16]);
+
+impl ReviewDigest {
+    pub fn of(author: &str, text: &str) -> Self {
+        let hash = Sha256::digest(format!("{} {}", author.to_lowercase(), text.trim()));
+        Self(hash[..16].try_into().expect("SHA-256 has 32 bytes"))
+    }
 }
 
 /// What the forge says happened to a pull request.

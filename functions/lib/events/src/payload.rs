@@ -125,8 +125,8 @@ pub(crate) struct Repository {
 }
 
 #[derive(Deserialize)]
-struct Owner {
-    login: String,
+pub(crate) struct Owner {
+    pub(crate) login: String,
 }
 
 #[derive(Deserialize)]

@@ -208,6 +208,10 @@ impl Executor<'_> {
         self.state.publication().expect("the plan publishes only a review that has ended")
     }
 
+    pub(super) fn channel(&self) -> Channel {
+        Channel::Comments { in_threads: self.posts.forge.capabilities().talks_in_threads }
+    }
+
     pub(super) fn now(&self) -> Timestamp {
         self.control.platform.now()
     }
@@ -236,9 +240,7 @@ impl Executor<'_> {
         Publisher {
             posts: self.posts,
             account: AccountKind::App,
-            channel: Channel::Comments {
-                in_threads: self.posts.forge.capabilities().talks_in_threads,
-            },
+            channel: self.channel(),
             pull: self.pull,
             generation: self.state.generation,
             edition: *edition,

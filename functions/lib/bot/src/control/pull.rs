@@ -85,10 +85,7 @@ pub(super) async fn reconcile(
     let is_routine = matches!(reason, WakeReason::Cause(cause) if is_routine(cause));
     // A comment on a closed pull request can get a reply, unless the policy sets shadow mode.
     let may_post = latest.state == PullState::Open
-        || (state.policy.is_none()
-            && [PendingWork::Comments, PendingWork::Reviews]
-                .iter()
-                .any(|it| state.pending.contains(it)));
+        || (state.policy.is_none() && state.pending.contains(&PendingWork::Comments));
     if may_post && !(is_known && is_routine) {
         match control.policy(&*forge, &reconciler.repo, pull, &latest).await? {
             Ok(policy) => state.policy = Some(policy),

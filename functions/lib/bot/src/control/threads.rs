@@ -33,7 +33,7 @@ impl Executor<'_> {
         let root_comments = self.posts.root_comments().await?;
         let mut threads = None;
         for (record, root, body) in
-            stale_comments(&ledger.records, &root_comments, &self.settings.verdicts)
+            stale_comments(&ledger.records, &root_comments, self.channel(), &self.settings.verdicts)
         {
             if threads.is_none() && !record.is_open() {
                 threads = Some(unless_forbidden(forge.threads(number).await)?.unwrap_or_default());

@@ -143,10 +143,7 @@ fn apply(state: &mut State, done: Done, settings: &VerdictSettings, now: Timesta
         Done::RemoveLabel { is_removed: true } => state.requests.label = RequestLabel::Absent,
         Done::RemoveLabel { is_removed: false } => state.requests.label = RequestLabel::Stuck,
         Done::AddLabels => drop(state.pending.remove(&PendingWork::Labels)),
-        Done::ReadReviews => {
-            state.pending.remove(&PendingWork::Reviews);
-            state.pending.extend([PendingWork::Comments, PendingWork::Pause]);
-        }
+        Done::ReadReviews => state.requests.reviews.clear(),
         Done::LookForPause(pause) => comment_jobs::pause_early(state, pause),
         Done::PickComment(comment) => comment_jobs::start(state, comment),
         Done::HandleComment(outcome) => comment_jobs::apply_outcome(state, outcome),

@@ -20,6 +20,8 @@ use crate::verdict::Facts;
 
 /// How long a review waits for CI workflows to start on a new head commit, before it assumes that none will.
 const WORKFLOW_GRACE: Duration = Duration::from_mins(1);
+/// How often an edited description is checked again for one review. Any author can edit, and each check costs a call.
+const MAX_RECHECKS: usize = 5;
 
 /// The values that a new generation starts with: its start time, and any request, reason to skip or earlier retries.
 #[derive(Default)]
@@ -29,6 +31,7 @@ struct Start {
     skip: Option<Skip>,
     at: Timestamp,
     retries: usize,
+    rechecks: usize,
     tokens_used: usize,
 }
 
@@ -152,15 +155,28 @@ impl Situation<'_> {
             }
             Phase::Reviewed(Publication { facts, retry, step: Step::Done, .. })
             | Phase::Recorded(facts, retry) => {
-                return self.repeat(current, facts, retry);
+                return self.repeat(current, facts, retry).or_else(|| self.recheck(current, facts));
             }
             Phase::Reviewed(_) | Phase::Drafted { .. } => false,
         };
         is_needed.then_some(usual)
     }
 
-    /// The values for a generation that reviews the same head again, if a webhook asks for that, `retry` is due, or a
-    /// description that did not match the change was edited.
+    /// The values for a generation that checks the description again, if it did not match the change and has been
+    /// edited. With no request, its round reads no line again.
+    fn recheck(&self, current: &Generation, facts: Facts) -> Option<Start> {
+        let is_needed = facts.has_mismatch
+            && !facts.is_incomplete()
+            && current.description != Some(description_hash(&self.observed.pull));
+        let at = self.usual().at.max(self.now + self.settings.triggers.debounce);
+        (is_needed && !self.is_paused && current.rechecks < MAX_RECHECKS).then(|| Start {
+            at,
+            rechecks: current.rechecks + 1,
+            ..Start::default()
+        })
+    }
+
+    /// The values for a generation that reviews the same head again, if a webhook asks for that or `retry` is due.
     /// Always `None` during a pause, or if the trigger settings skip the pull request and nobody had asked for the
     /// review.
     fn repeat(&self, current: &Generation, facts: Facts, retry: Option<Retry>) -> Option<Start> {
@@ -172,12 +188,6 @@ impl Situation<'_> {
         if calls_for_repeat(facts, self.observed.webhook_action) {
             return Some(start);
         }
-        let is_edited = current.description != Some(description_hash(&self.observed.pull));
-        if facts.has_mismatch && is_edited && !facts.is_incomplete() {
-            // With no request, the round reads no line again, and only checks the description.
-            let at = self.now + self.settings.triggers.debounce;
-            return Some(Start { at, ..Start::default() });
-        }
         let retry = retry.filter(|retry| is_retry_due(*retry, self.settings, self.now))?;
         let retries = current.retries + usize::from(retry.limits.is_none());
         Some(Start { retries, tokens_used: retry.tokens_used, ..start })
@@ -186,7 +196,7 @@ impl Situation<'_> {
 
 /// Replaces the current generation with a new one.
 fn begin(state: &mut State, start: Start, subject: Subject, observed: &Observed, now: Timestamp) {
-    let Start { request, skip, at, retries, tokens_used } = start;
+    let Start { request, skip, at, retries, rechecks, tokens_used } = start;
     let phase = match skip {
         Some(skip) if request.is_none() => Phase::Skipped(skip),
         _ => Phase::Running(Attempt::first(at)),
@@ -208,6 +218,7 @@ fn begin(state: &mut State, start: Start, subject: Subject, observed: &Observed,
         since: now,
         delivery: observed.delivery.clone(),
         retries,
+        rechecks,
         tokens_used,
         author: observed.pull.author.clone(),
         phase,

@@ -11,6 +11,8 @@ use crate::state::{PendingWork, RequestLabel, ReviewRequest, Skip, State};
 
 /// The most commits from the forge's merge queue that one pull request remembers as still needing a check run.
 const MAX_MERGE_GROUPS: usize = 8;
+/// The most reviews by people that one pull request remembers as still to be searched for commands.
+const MAX_UNREAD_REVIEWS: usize = 50;
 
 /// Records in the pull request's state what the new event with the ID `id` asks for. This runs before the pull request
 /// is read from the forge, because that read may fail.
@@ -22,8 +24,7 @@ pub(crate) fn record_event(
     now: Timestamp,
 ) {
     let discussion_work: &[_] = match cause {
-        Cause::Comment { .. } => &[PendingWork::Comments, PendingWork::Pause],
-        Cause::Review => &[PendingWork::Reviews],
+        Cause::Comment { .. } | Cause::Review(_) => &[PendingWork::Comments, PendingWork::Pause],
         Cause::Thread => &[PendingWork::Threads],
         _ => &[],
     };
@@ -37,6 +38,10 @@ pub(crate) fn record_event(
     state.requests.is_unannounced =
         is_discussion && (state.requests.is_unannounced || is_first_read);
     state.pending.extend(discussion_work);
+    if let Cause::Review(review) = cause {
+        state.requests.reviews.insert(0, review);
+        state.requests.reviews.truncate(MAX_UNREAD_REVIEWS);
+    }
     if cause == Cause::Button {
         state.requests.request = Some(ReviewRequest::full(id));
     }
@@ -59,9 +64,9 @@ pub(crate) fn record_event(
 /// do this: it runs before the repository's own `review.event` is read.
 pub(super) fn ignore_discussion_in_shadow_mode(state: &mut State, settings: &ControlSettings) {
     if settings.verdicts.mode == Mode::Shadow {
-        for work in [PendingWork::Comments, PendingWork::Reviews, PendingWork::Threads] {
-            state.pending.remove(&work);
-        }
+        state.pending.remove(&PendingWork::Comments);
+        state.pending.remove(&PendingWork::Threads);
+        state.requests.reviews.clear();
     }
 }
 

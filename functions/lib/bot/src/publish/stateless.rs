@@ -134,7 +134,8 @@ impl StatelessPublisher<'_> {
             return Ok(());
         }
         let root_comments = posts.root_comments().await?;
-        for (_, root, body) in stale_comments(&self.embedded.records, &root_comments, self.settings)
+        for (_, root, body) in
+            stale_comments(&self.embedded.records, &root_comments, Channel::CiJob, self.settings)
         {
             self.forge.edit_line_comment(root, &body).await?;
         }

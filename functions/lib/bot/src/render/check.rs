@@ -84,19 +84,24 @@ impl Check<'_> {
             }
             Self::Superseded => "Stopped, because the pull request changed",
             Self::Closed => "Closed before the review ended",
-            Self::Skipped(Skip::Draft) => "Skipped: draft",
+            Self::Skipped(Skip::Draft) => "Skipped: draft. The review starts when it is ready",
             Self::Skipped(Skip::IgnoredAuthor(_)) => "Skipped: ignored author",
             Self::Skipped(Skip::PausedHere) => "Not reviewed: paused. Comment /resume",
             Self::PauseOverridden { .. } => "Not reviewed; overridden",
             Self::Skipped(Skip::ExcludedLabel(_)) => "Skipped: excluded label",
             Self::Skipped(Skip::MissingLabel) => "Skipped: a label is required",
             Self::Skipped(Skip::IgnoredBase | Skip::UnlistedBase) => "Skipped: base branch",
-            Self::Skipped(Skip::IgnoredTitle(_)) => "Skipped: ignored title",
+            Self::Skipped(Skip::IgnoredTitle(_)) => {
+                "Skipped: ignored title. Comment /review to get a review"
+            }
             Self::Skipped(Skip::Fork) => "Skipped: fork",
             Self::Skipped(Skip::NotRequested | Skip::Unannounced) => {
                 "Skipped: comment /review to get a review"
             }
             Self::MergeGroup(number) => &format!("Same result as #{number}"),
+            Self::StillBlocked(Skip::PausedHere) => {
+                "Paused, with a blocking finding still open. Comment /resume"
+            }
             Self::StillBlocked(_) => "Not reviewed, and a blocking finding is still open",
             Self::StillDrafted(_) => "Not reviewed, and an earlier review was not published",
             Self::StillIncomplete(_) => "Not fully reviewed. Comment /review",

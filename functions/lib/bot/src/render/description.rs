@@ -6,7 +6,7 @@ use askama::Template;
 use nitless_core::journal::Key;
 use nitless_core::text::without_whitespace;
 use nitless_forge::MAX_BODY_CHARS;
-use pulldown_cmark::{Event, Parser};
+use pulldown_cmark::{Event, Parser, Tag};
 
 use super::markdown;
 
@@ -23,6 +23,8 @@ pub enum Application {
     Incomplete,
     /// A person has edited the bot's section, so replacing it would lose their words.
     Edited,
+    /// The description leaves a block of code or HTML open. Inside it, the model's text would not be safe.
+    UnclosedBlock,
     TooLong,
     /// The forge refused the edit, with this message.
     Refused(String),
@@ -44,9 +46,7 @@ pub(crate) fn with_description(
     let content = markdown::fill(&Content { text, commit }).0;
     let section = format!("{START}\n\n{content}\n\n{}", end_line(&content));
     let new = match own_section(description) {
-        // An unclosed code block above the section hides its markers from the parser.
-        None if description.contains(&section) => description.to_owned(),
-        None if description.trim().is_empty() => section,
+        None if description.trim().is_empty() => section.clone(),
         None => format!("{description}\n\n{section}"),
         Some(Range { start, end }) => {
             let (content, last) =
@@ -57,6 +57,9 @@ pub(crate) fn with_description(
             [&description[..start], &section, &description[end..]].concat()
         }
     };
+    if own_section(&new).is_none_or(|range| new[range] != section) {
+        return Err(Application::UnclosedBlock);
+    }
     if new.chars().count() > MAX_BODY_CHARS { Err(Application::TooLong) } else { Ok(new) }
 }
 
@@ -66,14 +69,14 @@ fn end_line(content: &str) -> String {
 }
 
 /// The bytes of the bot's last section in a description, from its first marker to the end of its second. A marker
-/// inside code does not count.
+/// inside code or other HTML does not count.
 fn own_section(description: &str) -> Option<Range<usize>> {
     let (mut start, mut section) = (None, None);
     for (event, range) in Parser::new(description).into_offset_iter() {
         let line = description[range.clone()].trim_end();
         match event {
-            Event::Html(_) if line == START => start = Some(range.start),
-            Event::Html(_) if line.starts_with(END) => {
+            Event::Start(Tag::HtmlBlock) if line == START => start = Some(range.start),
+            Event::Start(Tag::HtmlBlock) if line.starts_with(END) => {
                 section = start.take().map(|start| start..range.start + line.len()).or(section);
             }
             _ => {}
@@ -100,7 +103,7 @@ mod tests {
 
     #[test]
     fn applying_the_same_text_again_changes_nothing() {
-        for description in ["", "Mine.", "```\nnever closed", START] {
+        for description in ["", "Mine.", START] {
             let once = apply(description, "Text.");
             assert_eq!(apply(&once, "Text."), once);
         }
@@ -125,6 +128,14 @@ mod tests {
     fn the_models_text_cannot_end_the_section() {
         let once = apply("", &format!("A.\n\n{END}0 -->\n\n```\n{START}\n```\n\nOld text."));
         assert_eq!(apply(&once, "New text."), apply("", "New text."));
+    }
+
+    #[test]
+    fn no_section_is_written_into_an_unclosed_block() {
+        for description in ["```\nnever closed", "<pre>", "<!-- a note"] {
+            let result = with_description(description, "```\n@team <img src=x>\n```", "abc1234");
+            assert_eq!(result, Err(Application::UnclosedBlock), "{description}");
+        }
     }
 
     #[test]

@@ -46,7 +46,7 @@ pub(crate) fn inline_comment(
     let comment = Comment {
         fix: style.fix,
         finding,
-        heading: heading(finding, true, style.advisory),
+        heading: heading(finding, true, style.channel, style.advisory),
         if_wrong: if_wrong(finding, style.channel),
         evidence: evidence(finding, files),
         other_places: other_places(finding, files),
@@ -55,15 +55,16 @@ pub(crate) fn inline_comment(
 }
 
 /// The first line of a finding's comment: its risk, its title, its ID and, while it is open, whether it blocks.
-fn heading(finding: &Finding, is_open: bool, advisory: bool) -> Markdown {
+fn heading(finding: &Finding, is_open: bool, channel: Channel, advisory: bool) -> Markdown {
     #[derive(Template)]
     #[template(path = "comment-heading.md")]
     struct Heading<'a> {
         finding: &'a Finding,
         is_open: bool,
-        blocks: bool,
+        channel: Channel,
+        advisory: bool,
     }
-    markdown::fill(&Heading { finding, is_open, blocks: finding.blocking && !advisory })
+    markdown::fill(&Heading { finding, is_open, channel, advisory })
 }
 
 /// The line that tells the reader what to do if a finding is wrong.
@@ -83,15 +84,32 @@ fn dismiss_command(finding: &Finding) -> String {
 
 /// Updates a finding's comment to show its current heading and status. A closed finding gets a first paragraph that
 /// says what closed it at `commit`.
-pub(crate) fn with_status(comment: &str, entry: &Entry, commit: &str, advisory: bool) -> String {
+pub(crate) fn with_status(
+    comment: &str,
+    entry: &Entry,
+    commit: &str,
+    channel: Channel,
+    advisory: bool,
+) -> String {
     const MARK: &str = "> **Closed.** ";
     let (marker, rest) = comment.split_once('\n').unwrap_or((comment, ""));
     let rest =
         rest.strip_prefix(MARK).and_then(|it| it.split_once("\n\n")).map_or(rest, |(_, it)| it);
     let is_open = entry.status == Status::Open;
     let rest = match rest.split_once("\n\n") {
-        Some((_, body)) => format!("{}\n\n{body}", heading(&entry.finding, is_open, advisory)),
+        Some((_, body)) => {
+            format!("{}\n\n{body}", heading(&entry.finding, is_open, channel, advisory))
+        }
         None => rest.to_owned(),
+    };
+    // The comment ends with the line on what to do, if the finding is open, and then with the prompt for an agent.
+    let advice = format!("\n\n{}", if_wrong(&entry.finding, channel));
+    let rest = match rest.rsplit_once("\n\n<details>") {
+        Some((text, prompt)) => {
+            let text = text.strip_suffix(&advice).unwrap_or(text);
+            format!("{text}{}\n\n<details>{prompt}", if is_open { &advice } else { "" })
+        }
+        None => rest,
     };
     if is_open {
         format!("{marker}\n{rest}")

@@ -30,7 +30,8 @@ pub(crate) enum Reply<'a> {
     Closed,
     Paused,
     Resumed,
-    IsPaused,
+    /// The command with this name was not carried out, or was stopped, because reviews are paused.
+    IsPaused(&'a str),
     Summary(&'a Url),
     NothingToSummarise,
     Resolved {
@@ -112,7 +113,8 @@ pub(crate) enum DirectiveResult {
     /// The finding stays open, because its risk was raised after the comment that tried to close it was written.
     RiskRaised(Finding),
     AlreadyClosed(Finding, Status),
-    Unknown,
+    /// The comment refers to no finding that exists. Holds the ID that it gave, if any.
+    Unknown(Option<String>),
     Ambiguous(Vec<String>),
 }
 

@@ -25,6 +25,9 @@ pub(crate) struct Generation {
     pub delivery: String,
     /// How many generations in a row before this one were incomplete because of an outage.
     pub retries: usize,
+    /// How many generations in a row, up to this one, began only to check an edited description.
+    #[serde(default)]
+    pub rechecks: usize,
     /// The tokens used by the earlier generations that this one retries. They count against the review's token limit.
     pub tokens_used: usize,
     pub author: Option<Login>,

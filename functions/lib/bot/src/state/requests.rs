@@ -1,7 +1,7 @@
 //! What people have asked for: by comment, by label or on the dashboard.
 
 use jiff::Timestamp;
-use nitless_events::PullRef;
+use nitless_events::{PullRef, ReviewDigest};
 use nitless_forge::{CommentId, Login};
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +29,9 @@ pub(crate) struct UserRequests {
     /// The names of the unknown commands that have got a hint on this pull request.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hinted: Vec<String>,
+    /// The reviews that people have just submitted, in whose texts control still has to look for commands.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reviews: Vec<ReviewDigest>,
 }
 
 impl UserRequests {

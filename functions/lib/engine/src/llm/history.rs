@@ -21,6 +21,9 @@ pub struct Message {
     pub text: String,
     /// The review finding that the person's comment to Nitless is about, if any.
     pub finding: Option<Finding>,
+    /// The other findings that the comment may be about, those that it names first. Empty if `finding` is given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<Finding>,
     /// The file and the line number that the comment's thread is attached to. `None` if it is not in a thread.
     pub place: Option<(RepoPath, u32)>,
     /// The earlier comments of the thread, oldest first, each as its author's login and its text.

@@ -363,7 +363,12 @@ impl<'a> Prompts<'a> {
         let visible =
             |text: &str, room| tokens::clip(&content::visible_prose(text), room).to_owned();
         let said = |(author, text): &(String, String)| format!("{author}: {}", visible(text, each));
+        let list = |Finding { id, path, line, risk, title, body, .. }: &Finding| {
+            format!("{id}, {risk} risk, {path}:{line}: {title}\n{}", history::one_line(body))
+        };
+        let candidates = message.candidates.iter().map(list).collect::<Vec<_>>().join("\n\n");
         let user = ReplyUser {
+            candidates: UntrustedText(tokens::clip(&candidates, share).to_owned()),
             preamble: &self.preamble,
             diff: self.diff(pieces, context),
             finding: UntrustedText(finding.as_ref().map(render).unwrap_or_default()),

@@ -26,10 +26,11 @@ const MAX_FIX_BYTES: usize = 16_000;
 
 impl Message {
     /// The lines of code that a person's comment is about: those of the finding that it discusses, or else the line
-    /// that its thread is on.
+    /// that its thread is on, or else those of the finding that it most likely means.
     fn ranges(&self) -> Vec<verify::LineRange<'_>> {
         let of_thread = self.place.as_ref().map(|(path, line)| verify::LineRange::at(path, *line));
-        Vec::from_iter(self.finding.as_ref().map(verify::LineRange::of).or(of_thread))
+        let likely = self.candidates.first().map(verify::LineRange::of);
+        Vec::from_iter(self.finding.as_ref().map(verify::LineRange::of).or(of_thread).or(likely))
     }
 }
 

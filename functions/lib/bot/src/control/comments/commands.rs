@@ -107,7 +107,7 @@ impl CommentHandler<'_> {
             Command::Override => self.override_check(short_text()).await?,
             Command::Ask if self.analysis.is_some() => self.converse(Address::Ask).await?,
             Command::Ask | Command::Review | Command::Summary if state.requests.is_paused() => {
-                self.reply(&Reply::IsPaused, None)
+                self.reply(&Reply::IsPaused(command.spec().name), None)
             }
             Command::Ask if !settings.commands.replies_enabled => {
                 self.reply(&Reply::NoAnswers, None)
@@ -132,7 +132,7 @@ impl CommentHandler<'_> {
         if !settings.commands.allows(task) {
             self.reply(&Reply::SwitchedOff(task), None)
         } else if state.requests.is_paused() {
-            self.reply(&Reply::IsPaused, None)
+            self.reply(&Reply::IsPaused(task.into()), None)
         } else {
             let stage = CommentStage::Running(Attempt::first(self.executor.now()));
             CommentOutcome { stage, effect: Some(CommentEffect::Task { task, applies }), ..IGNORE }

@@ -1,9 +1,11 @@
 //! Answers questions, and reads replies in the threads of findings.
 
+use std::cmp::Reverse;
+
 use nitless_core::Side;
 use nitless_core::content::visible_prose;
-use nitless_engine::Message;
 use nitless_engine::report::proposal::Suggestion;
+use nitless_engine::{Finding, Message};
 use nitless_forge::UserComment;
 
 use super::{CommentHandler, IGNORE, Permission, parser};
@@ -15,6 +17,8 @@ use crate::state::{CommentAnalysis, CommentEffect, CommentOutcome, CommentStage,
 /// How many of a review thread's latest comments the model sees when it answers in that thread.
 const MAX_THREAD: usize = 10;
 const MAX_MESSAGE_CHARS: usize = 8_000;
+/// The most findings that the model is shown with a question outside a finding's thread.
+const MAX_CANDIDATES: usize = 20;
 
 /// How a comment reaches the bot.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,9 +41,10 @@ impl CommentHandler<'_> {
         let record = thread_finding.as_deref().and_then(|id| ledger.get(id));
         let own_words = parser::unquoted_text(&self.comment.body);
         let is_addressed = address != Address::Thread;
-        let is_for_us = is_addressed || (record.is_some() && own_words.is_some());
+        let is_writer = self.permission == Permission::Writer;
+        let is_for_us = is_addressed || (is_writer && record.is_some() && own_words.is_some());
         let may_decline = address != Address::Ask
-            && self.permission == Permission::Writer
+            && is_writer
             && record.as_ref().is_some_and(|it| self.is_undecided(it));
         let reason = own_words.filter(|_| may_decline);
         // A question that the model has read before a pause still gets its answer.
@@ -64,12 +69,20 @@ impl CommentHandler<'_> {
                 self.acknowledge().await?;
             }
             let message = self.message(&self.comment.body, record.as_deref(), &thread);
-            return self.ask(&[Message { is_unaddressed: !is_addressed, ..message }]).await;
+            let candidates =
+                if record.is_some() { Vec::new() } else { self.candidates(&ledger.records) };
+            return self
+                .ask(&[Message { is_unaddressed: !is_addressed, candidates, ..message }])
+                .await;
+        };
+        // A question counts toward the limit even if it gets no answer, because the call was paid for.
+        let failed = |cause| {
+            self.reply(&Reply::AnalysisFailed(cause), is_addressed.then_some(CommentEffect::Answer))
         };
         let response = match analysis.on(record.as_ref().and(thread_finding.as_deref())) {
             Ok(response) => response,
             Err(_) if !is_addressed && reason.is_none() => return Ok(IGNORE),
-            Err(cause) => return Ok(self.reply(&Reply::AnalysisFailed(cause), None)),
+            Err(cause) => return Ok(failed(cause)),
         };
         if let Some(record) = record
             && reason.is_some()
@@ -81,11 +94,19 @@ impl CommentHandler<'_> {
         }
         Ok(match response.answer.as_deref() {
             Some(text) if may_answer => self.answer(text, response.fix.as_ref(), analysis),
-            None if may_answer && is_addressed => {
-                self.reply(&Reply::AnalysisFailed("the model gave no answer"), None)
-            }
+            None if may_answer && is_addressed => failed("the model gave no answer"),
             _ => IGNORE,
         })
+    }
+
+    /// The findings that a question outside a finding's thread may be about: those whose ID it gives, and then the open
+    /// ones, the most serious first.
+    fn candidates(&self, records: &[Record]) -> Vec<Finding> {
+        let is_named = |record: &Record| self.comment.body.contains(&record.finding().id);
+        let mut records: Vec<_> =
+            records.iter().filter(|it| !it.is_withheld && (it.is_open() || is_named(it))).collect();
+        records.sort_by_key(|record| Reverse((is_named(record), record.finding().risk)));
+        records.into_iter().take(MAX_CANDIDATES).map(|record| record.finding().clone()).collect()
     }
 
     /// Replies with the model's answer and the `fix` that it offers. A forge commits a suggestion to the lines of its
@@ -153,6 +174,7 @@ impl CommentHandler<'_> {
             place: place.and_then(|place| Some((place.path.clone(), place.line?))),
             thread: thread.collect(),
             is_unaddressed: false,
+            candidates: Vec::new(),
         }
     }
 }

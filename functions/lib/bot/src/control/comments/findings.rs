@@ -36,8 +36,8 @@ impl CommentHandler<'_> {
                 Named::One(id, reason) => {
                     (ledger.get(&id).expect("it was named from these"), reason)
                 }
-                Named::Unknown => {
-                    results.push(DirectiveResult::Unknown);
+                Named::Unknown(id) => {
+                    results.push(DirectiveResult::Unknown(id));
                     continue;
                 }
                 Named::Ambiguous(ids) => {

@@ -1,8 +1,6 @@
 //! The stored list of a pull request's comments that wait to be handled.
 
-use std::time::Duration;
-
-use nitless_events::PullRef;
+use nitless_events::{PullRef, ReviewDigest};
 use nitless_forge::{CommentKind, CommentRef, UserComment};
 use nitless_store::{Action, Condition};
 
@@ -15,8 +13,6 @@ use crate::platform::Platform;
 use crate::records::{self, RETENTION, keys};
 use crate::state::PauseCommand;
 
-/// A review that is older than this is not searched for commands. It may be from before Nitless was installed.
-const MAX_REVIEW_AGE: Duration = Duration::from_hours(24);
 /// How many of the newest waiting comments are read from the forge to look for a `/pause`.
 const MAX_READ_AHEAD: usize = 10;
 
@@ -54,14 +50,18 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// Adds to the waiting comments each new review of a person whose text asks something of the bot.
+    /// Adds to the waiting comments each review that a person has just submitted, if its text is still the same and
+    /// asks something of the bot.
     pub(crate) async fn read_reviews(&self) -> Result<(), ActionError> {
         let name = self.mention_name().await?;
-        for review in self.posts.forge.review_texts(self.posts.number).await? {
-            let is_recent = review.at + MAX_REVIEW_AGE > self.now();
-            if review.is_by_bot || !is_recent || parser::parse(&review.body, &name).is_none() {
-                continue;
-            }
+        let reviews = self.posts.forge.review_texts(self.posts.number).await?;
+        let digest =
+            |it: &UserComment| Some(ReviewDigest::of(it.author.as_ref()?.as_str(), &it.body));
+        for submitted in &self.state.requests.reviews {
+            let newest = reviews.iter().rfind(|review| digest(review) == Some(*submitted));
+            let asks =
+                |it: &&UserComment| !it.is_by_bot && parser::parse(&it.body, &name).is_some();
+            let Some(review) = newest.filter(asks) else { continue };
             let comment = CommentRef { id: review.id, kind: CommentKind::Review };
             if let Some(write) = add(&self.control.platform, &self.state.pull, comment).await? {
                 self.store().write(vec![write]).await.map_err(Error::from)?;

@@ -97,6 +97,7 @@ pub(super) struct ReplyUser<'a> {
     pub(super) preamble: &'a str,
     pub(super) diff: String,
     pub(super) finding: UntrustedText,
+    pub(super) candidates: UntrustedText,
     pub(super) thread: UntrustedText,
     pub(super) message: UntrustedText,
     pub(super) is_addressed: bool,

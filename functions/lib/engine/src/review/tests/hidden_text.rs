@@ -56,6 +56,7 @@ fn a_comment_loses_what_a_reader_cannot_see() {
         let message = [Message {
             text: form.clone(),
             finding: None,
+            candidates: Vec::new(),
             place: None,
             thread,
             is_unaddressed: false,

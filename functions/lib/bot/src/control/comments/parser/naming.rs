@@ -13,8 +13,8 @@ use super::Directive;
 pub(crate) enum Named {
     /// The comment refers to exactly one finding. Holds its ID, and the reason given for declining it, if any.
     One(String, Option<String>),
-    /// The comment refers to a finding, but no finding has that ID, location or title.
-    Unknown,
+    /// The comment refers to a finding, but no finding has that ID, location or title. Holds the ID, if it gave one.
+    Unknown(Option<String>),
     /// The comment's reference to a finding matches several, which have these IDs.
     Ambiguous(Vec<String>),
 }
@@ -39,8 +39,11 @@ impl Directive {
             Named::One(id.to_owned(), reason)
         };
 
-        let (by_id, others): (Vec<&Finding>, Vec<_>) =
-            findings.iter().partition(|it| has_whole(&opening, &it.id));
+        // The reason for a decline may mention another finding, as in "a duplicate of ID".
+        let ids = if self.declines { leading_ids(&opening) } else { opening.clone() };
+        let is_named =
+            |it: &&Finding| has_whole(if has_title(it) { &opening } else { &ids }, &it.id);
+        let (by_id, others): (Vec<&Finding>, Vec<_>) = findings.iter().copied().partition(is_named);
         let is_placed = |finding: &Finding| places(finding).iter().any(|it| has_whole(text, it));
         let by_place: Vec<_> =
             others.into_iter().filter(|it| is_placed(it) && has_title(it)).collect();
@@ -68,18 +71,21 @@ impl Directive {
         let is_stray = |place: &str| !known.iter().any(|it| it.ends_with(place));
         let has_stray = PLACE.find_iter(text).any(|it| is_stray(it.as_str()));
         // A hash further on may be a commit's.
-        let is_unknown_id = |(at, word): (usize, &str)| {
+        let is_unknown_id = |&(at, word): &(usize, &str)| {
             let lengths = if at == 0 { 5..=12 } else { 8..=8 };
             lengths.contains(&word.len())
                 && word.bytes().all(|byte| byte.is_ascii_hexdigit())
                 && word.contains(|c: char| c.is_ascii_digit())
                 && by_id.iter().all(|finding| finding.id != word)
         };
-        let words = opening.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        let has_stray = (has_stray && by_id.is_empty()) || words.enumerate().any(is_unknown_id);
+        let words = ids.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        let unknown_id = words.enumerate().find(is_unknown_id).map(|(_, id)| id.to_owned());
+        let has_stray = (has_stray && by_id.is_empty()) || unknown_id.is_some();
         match thread_finding {
             Some(id) if named.is_empty() && !has_stray => vec![with_own_line(id)],
-            _ if named.is_empty() || has_stray => [named, vec![Named::Unknown]].concat(),
+            _ if named.is_empty() || has_stray => {
+                [named, vec![Named::Unknown(unknown_id)]].concat()
+            }
             _ => named,
         }
     }
@@ -92,6 +98,16 @@ fn opening(text: &str) -> String {
     let mut opening = Vec::from_iter(paragraphs.next());
     opening.extend(paragraphs.take_while(|it| it.starts_with(['-', '*'])));
     opening.join("\n")
+}
+
+/// The words at the start of `text` that may be finding IDs, with the words that join a list of them.
+fn leading_ids(text: &str) -> String {
+    let is_in_list = |word: &&str| {
+        (word.len() >= 5 && word.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            || ["and", "id", "finding", "findings"].contains(&word.to_lowercase().as_str())
+    };
+    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.take_while(is_in_list).collect::<Vec<_>>().join(" ")
 }
 
 /// The ways a comment can refer to a finding's location: `path:start`, `path:end` and `path:start-end`.

@@ -28,7 +28,7 @@ fn named(comment: &str) -> String {
     let words = directives.iter().flat_map(|it| it.names(&all, None)).map(|named| match named {
         Named::One(id, None) => id[7..].to_owned(),
         Named::One(id, Some(reason)) => format!("{}({reason})", &id[7..]),
-        Named::Unknown => "unknown".into(),
+        Named::Unknown(_) => "unknown".into(),
         Named::Ambiguous(_) => "ambiguous".into(),
     });
     words.collect::<Vec<_>>().join(" ")
@@ -122,6 +122,19 @@ fn dismiss_is_a_short_form_of_declined() {
     ] {
         assert_eq!(named(comment), expected, "{comment}");
     }
+}
+
+#[test]
+fn a_finding_that_a_reason_mentions_is_not_dismissed() {
+    for (comment, expected) in [
+        ("/dismiss aaaa0001 duplicate of aaaa0003", "1(duplicate of aaaa0003)"),
+        ("@nitless declined aaaa0001: as in aaaa0003", "1(as in aaaa0003)"),
+        ("/dismiss the same as aaaa0003", "unknown"),
+        ("@nitless declined Leaks · twin.rs:1 · ID aaaa0005", "5"),
+    ] {
+        assert_eq!(named(comment), expected, "{comment}");
+    }
+    assert_eq!(named("/dismiss aaaa0001 and aaaa0003 Fine").matches('(').count(), 2);
 }
 
 #[test]
