@@ -165,6 +165,21 @@ impl Story {
         }
     }
 
+    /// How many effects at the start of the story need no crash, because they are a plain first round, which other
+    /// stories crash.
+    fn effects_of_opening(self) -> usize {
+        let pull = match self {
+            Self::Conversed | Self::NotFixed => buggy(0),
+            Self::Paused => clean(),
+            _ => return 0,
+        };
+        story(&[("AI_MAX_CONCURRENT_CALLS", "0")], async |sim| {
+            sim.open(pull);
+            sim.settle().await.expect("the first round ends");
+            sim.chaos.effects().len()
+        })
+    }
+
     /// Crashes the story at each point of the matrix in turn, and describes each failure.
     fn failures(self, tamper: fn(&Sim)) -> Vec<String> {
         let (effects, calls) = self.play(None, tamper).expect("the story ends well with no crash");
@@ -173,7 +188,9 @@ impl Story {
         // No more than the calls in flight are paid for again.
         let in_flight = if matches!(self, Self::Blocked) { 2 } else { 1 };
 
-        let points = (0..effects.len()).flat_map(|at| [(at, Moment::Before), (at, Moment::After)]);
+        let first = self.effects_of_opening();
+        let points =
+            (first..effects.len()).flat_map(|at| [(at, Moment::Before), (at, Moment::After)]);
         let failure = |(at, moment)| {
             let why = match self.play(Some((at, moment)), tamper) {
                 Ok((_, paid)) if paid <= calls + in_flight => return None,
@@ -182,7 +199,7 @@ impl Story {
             };
             Some(format!("{moment:?} effect {at}, a {}: {why}", effects[at]))
         };
-        println!("{self:?}: {} points", 2 * effects.len());
+        println!("{self:?}: {} points", 2 * (effects.len() - first));
         points.filter_map(failure).collect()
     }
 }
