@@ -19,7 +19,7 @@ pub(super) fn headline(round: &Round<'_>) -> String {
 }
 
 /// Says how many findings people have closed without a fix that the bot has seen, and who did, as in "4 dismissed by
-/// ana (1 critical)". `None` if there are none.
+/// ana (1 of critical risk)". `None` if there are none.
 fn dismissals(round: &Round<'_>) -> Option<String> {
     let dismissed: Vec<_> =
         round.closed.iter().filter_map(|(it, _)| Some((dismisser(it)?, it.finding.risk))).collect();
